@@ -1,0 +1,41 @@
+import { FaultError } from "./handler.js";
+
+/** How long work that was told to stop may take to do so, before the attempt ends without it. */
+const STOP_GRACE_MS = 5_000;
+
+/** `setTimeout` fires at once when it is given more than this. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/**
+ * Runs `work` with a signal that aborts at the timeout or with `outer`. A timeout ends the attempt at once. A
+ * cancellation waits a little, so that work that finishes after all is recorded, and can be compensated.
+ */
+export function withDeadline<T>(
+  { what, timeoutMs, outer }: { what: string; timeoutMs: number; outer: AbortSignal },
+  work: (signal: AbortSignal) => T | Promise<T>,
+): Promise<T> {
+  outer.throwIfAborted();
+  const controller = new AbortController();
+  let timer: NodeJS.Timeout;
+  let onAbort: () => void;
+  return new Promise<T>((resolve, reject) => {
+    timer = setTimeout(
+      () => {
+        const message = `${what} did not finish within ${timeoutMs} ms. Raise timeoutMs if it needs longer.`;
+        reject(new FaultError({ code: "timeout", message, retryable: "if-safe" }));
+        controller.abort(new DOMException(message, "TimeoutError"));
+      },
+      Math.min(timeoutMs, LONGEST_TIMER_MS),
+    );
+    onAbort = () => {
+      clearTimeout(timer);
+      timer = setTimeout(() => reject(outer.reason), STOP_GRACE_MS);
+      controller.abort(outer.reason);
+    };
+    outer.addEventListener("abort", onAbort);
+    Promise.resolve(work(controller.signal)).then(resolve, reject);
+  }).finally(() => {
+    clearTimeout(timer);
+    outer.removeEventListener("abort", onAbort);
+  });
+}

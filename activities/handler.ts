@@ -1,0 +1,68 @@
+import { messageOf, RunError, ToolError } from "../contracts/errors.js";
+import type { Fault, Invocation, Operation, Reply } from "../contracts/operations.js";
+import type { Storage } from "../storage/storage.js";
+
+export interface AttemptContext {
+  /** Aborts when the step is cancelled, or when the worker gives the attempt up. */
+  signal: AbortSignal;
+  storage: Storage;
+}
+
+/** The Node side of an operation. Both hosts run the same handlers. */
+export interface Handler {
+  name: string;
+  run(request: never, context: AttemptContext): Promise<unknown>;
+}
+
+export function handle<Request, Result>(
+  operation: Operation<Request, Result>,
+  run: (request: Request, context: AttemptContext) => Promise<Result>,
+): Handler {
+  return { name: operation.name, run };
+}
+
+/** What a handler throws to fail with exactly this fault. */
+export class FaultError extends Error {
+  constructor(readonly fault: Fault) {
+    super(fault.message);
+  }
+}
+
+/** A `ToolError` says for itself whether to retry, a `RunError` is final, and anything else is a crash. */
+export function toFault(error: unknown): Fault {
+  if (error instanceof FaultError) return error.fault;
+  if (RunError.is(error)) return { code: error.code, message: error.reason, data: error.data, retryable: "no" };
+  if (!ToolError.is(error)) return { code: "tool_failed", message: messageOf(error), retryable: "if-safe" };
+  const { code, message, retryable, retryAfterMs = Number.NaN } = error;
+  return {
+    code: typeof code === "string" && code !== "" ? code : "tool_failed",
+    message,
+    retryable: retryable ? "yes" : "no",
+    retryAfterMs: Number.isFinite(retryAfterMs) && retryAfterMs >= 0 ? retryAfterMs : undefined,
+  };
+}
+
+/** Runs one attempt to its end, whatever that is. */
+export async function settle<Result>(attempt: () => Promise<Result>): Promise<Reply<Result>> {
+  try {
+    return { result: await attempt() };
+  } catch (error) {
+    return { fault: toFault(error) };
+  }
+}
+
+export type Invoke = (invocation: Invocation, context: AttemptContext) => Promise<Reply<unknown>>;
+
+export function createInvoke(handlers: readonly Handler[]): Invoke {
+  const byName = new Map(handlers.map((handler) => [handler.name, handler]));
+  return (invocation, context) =>
+    settle(() => {
+      const handler = byName.get(invocation?.op);
+      if (handler !== undefined && invocation.v === 1) return handler.run(invocation.request as never, context);
+      throw new RunError(
+        "no_route",
+        "this Perdure worker cannot run the activity. Either the run needs a newer Perdure, or other Temporal code " +
+          "shares the task queue, which Perdure needs to itself.",
+      );
+    });
+}

@@ -1,0 +1,121 @@
+import type { PendingGate } from "./gates.js";
+import type { Json } from "./json.js";
+
+export const ENVELOPE_SCHEMA = "agents-api/run-result/v1";
+
+export const runStatuses = [
+  "pending",
+  "queued",
+  "running",
+  "cancelling",
+  "cancelled",
+  "succeeded",
+  "failed",
+  "skipped",
+  "completed",
+  "incomplete",
+  "approval_required",
+  "runtime_tool_pending",
+  "budget_exceeded",
+  "stalled",
+  "interrupted",
+] as const;
+
+export type RunStatus = (typeof runStatuses)[number];
+
+export type StepStatus = "pending" | "running" | "succeeded" | "failed" | "skipped" | "cancelled";
+
+/** Points at something outside the envelope: a file, a URL, another run. */
+export interface Ref {
+  type?: string;
+  label?: string;
+  id?: string;
+  url?: string;
+  path?: string;
+  mime_type?: string;
+  sha256?: string;
+  description?: string;
+  [key: string]: unknown;
+}
+
+export interface LogEntry {
+  level: "info" | "warn" | "error";
+  message: string;
+  at: string;
+  step?: string;
+}
+
+/** Tokens that a step or a run has used. */
+export interface Usage {
+  input_tokens: number;
+  output_tokens: number;
+  cache_read_tokens?: number;
+  cache_write_tokens?: number;
+}
+
+export interface ItemCounts {
+  total: number;
+  succeeded: number;
+  failed: number;
+  skipped?: number;
+}
+
+export interface StepRecord {
+  /** The step's path. */
+  id: string;
+  /** The step's kind. */
+  type: string;
+  status: StepStatus;
+  /** In wire form; one over 8 KiB is `{ preview, bytes }`. */
+  output?: Json;
+  started_at: string;
+  ended_at?: string;
+  error?: { code: string; message: string };
+  status_detail?: string;
+  attempts?: number;
+  /** The output came from the resume cache. */
+  cached?: boolean;
+  /** The output came from the run that this one retries. */
+  reused?: boolean;
+  /** Of a `map` or a `pipeline`. */
+  counts?: ItemCounts;
+  /** A kind may add fields of its own. */
+  [key: string]: unknown;
+}
+
+export interface EnvelopeMetadata {
+  /** The oldest open gates: in a root, of the whole run; in a child, its own. */
+  pending?: PendingGate[];
+  pending_count?: number;
+  cost_usd?: number;
+  usage?: Usage;
+  /** How many of this run's own steps have each status. */
+  progress?: Partial<Record<StepStatus, number>>;
+  /** How many entries were left out of each list, to keep the envelope small. Absent when none were. */
+  omitted?: Partial<Record<"steps" | "logs" | "artifact_refs" | "evidence_refs" | "child_run_refs", number>>;
+  /** After a failure or a cancellation: the paths of the steps that were undone, and those that could not be. */
+  compensation?: { undone: string[]; failed: { step: string; code: string; message: string }[]; undone_count: number };
+  [key: string]: unknown;
+}
+
+/** The one answer that every run gives, at any time. Plain JSON, with every key present. */
+export interface Envelope<Output = unknown> {
+  schema: typeof ENVELOPE_SCHEMA;
+  version: 1;
+  run_id: string;
+  status: RunStatus;
+  status_detail: string;
+  outputs: { result?: Output; [key: string]: unknown };
+  artifact_refs: Ref[];
+  evidence_refs: Ref[];
+  logs: LogEntry[];
+  replay: { namespace?: string; workflow_id?: string; run_id?: string };
+  provenance: { workflow_id?: string; perdure_version?: string; bundle_version?: string; [key: string]: unknown };
+  timestamps: { started_at?: string; ended_at?: string; updated_at?: string };
+  error: { code?: string; message?: string; data?: { step?: string; [key: string]: unknown } };
+  cancellation: { requested_at?: string; reason?: string };
+  metadata: EnvelopeMetadata;
+  steps: StepRecord[];
+  parent_run_id: string;
+  child_run_refs: Ref[];
+}

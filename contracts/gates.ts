@@ -1,0 +1,104 @@
+import { isRecord, type Json } from "./json.js";
+import type { Checked } from "./schema.js";
+import { describeValue, listChoices } from "./text.js";
+
+/** An entry of `metadata.pending`. Values are in wire form. */
+export interface PendingGate {
+  /** The full path. */
+  step: string;
+  kind: "approval" | "suspend";
+  /** The workflow that holds the gate: the root, or one of its children. */
+  run_id: string;
+  since: string;
+  deadline?: string;
+  prompt?: string;
+  approvers?: string[];
+  artifacts?: Json;
+  value?: Json;
+  on?: string[];
+  key?: string;
+  /** Why Perdure itself opened the gate, such as `outcome_unknown`. */
+  reason?: string;
+}
+
+/** The argument of the signal `approve`. */
+export interface Decision {
+  approved: boolean;
+  step?: string;
+  who?: string;
+  role?: string;
+  note?: string;
+  value?: Json;
+}
+
+/** The argument of the signal `resume`. */
+export interface ResumeEvent {
+  event: string;
+  step?: string;
+  key?: string;
+  payload?: Json;
+  /** A second event with the same id is dropped. */
+  id?: string;
+}
+
+export type Answer = ({ kind: "approval" } & Decision) | ({ kind: "suspend" } & ResumeEvent);
+
+/** What became of an answer. A held one waits for its gate to open. */
+export type Receipt =
+  { outcome: "taken"; step: string } | { outcome: "held" } | { outcome: "refused" | "duplicate"; reason: string };
+
+type Field = "boolean" | "string" | "name" | "any";
+
+const shapes = {
+  approval: {
+    required: "approved",
+    fields: { approved: "boolean", step: "string", who: "string", role: "string", note: "string", value: "any" },
+    example: '{ "approved": true }',
+  },
+  suspend: {
+    required: "event",
+    fields: { event: "string", step: "string", key: "name", payload: "any", id: "name" },
+    example: '{ "event": "paid" }',
+  },
+} as const satisfies Record<string, { required: string; fields: Record<string, Field>; example: string }>;
+
+/**
+ * Reads the argument of `approve` or `resume`. An unknown key is refused, since a misspelt `step` would send the
+ * answer to another gate. `null` counts as absent, because other SDKs write it for a field that was not set.
+ */
+export function readAnswer(kind: Answer["kind"], raw: unknown): Checked<Answer> {
+  const { required, example } = shapes[kind];
+  const fields: Record<string, Field> = shapes[kind].fields;
+  if (!isRecord(raw)) return { problem: `expected an object such as ${example}, but got ${describeValue(raw)}` };
+
+  const answer: Record<string, unknown> = { kind };
+  for (const [key, value] of Object.entries(raw)) {
+    const type = Object.hasOwn(fields, key) ? fields[key] : undefined;
+    if (type === undefined) {
+      return { problem: `${describeValue(key)} is not one of its fields: ${listChoices(Object.keys(fields))}` };
+    }
+    if (value === undefined || (value === null && key !== "payload")) continue;
+    if (type === "any" || typeof value === type) answer[key] = value;
+    else if (type === "name" && (typeof value === "string" || typeof value === "number")) answer[key] = String(value);
+    else return { problem: `"${key}" must be a ${type === "name" ? "string" : type}, but is ${describeValue(value)}` };
+  }
+  if (!(required in answer)) return { problem: `"${required}" is missing, as in ${example}` };
+  return { value: answer as unknown as Answer };
+}
+
+/** Why this gate cannot take this answer, or `undefined` if it can, schemas aside. */
+export function mismatch(gate: PendingGate, answer: Answer): string | undefined {
+  if (gate.kind !== answer.kind) {
+    return gate.kind === "approval" ? "it waits for a decision, not an event" : "it waits for an event, not a decision";
+  }
+  if (answer.kind === "approval") {
+    const { approvers } = gate;
+    if (!approvers?.length || approvers.some((name) => name === answer.who || name === answer.role)) return undefined;
+    const sender = answer.who ?? answer.role;
+    const fault = sender === undefined ? 'the decision has no "who"' : `${JSON.stringify(sender)} is not an approver`;
+    return `${fault}. Approvers: ${listChoices(approvers)}`;
+  }
+  if (!gate.on?.includes(answer.event)) return `it listens for: ${listChoices(gate.on ?? [])}`;
+  if (gate.key !== undefined && gate.key !== answer.key) return `it waits for the key ${JSON.stringify(gate.key)}`;
+  return undefined;
+}

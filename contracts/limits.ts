@@ -1,0 +1,33 @@
+const KiB = 1024;
+const MiB = 1024 * KiB;
+
+/** The limits that users can meet. `docs/limits.md` states each one. */
+export const limits = {
+  /** The size of one value, as JSON. */
+  valueBytes: 256 * MiB,
+  /** How deeply a value's arrays and objects may nest. */
+  valueDepth: 200,
+  /** A value larger than this goes to storage, and history holds a reference. */
+  inlineBytes: 32 * KiB,
+  /** A run's output larger than this is a reference in `outputs.result`. */
+  resultBytes: 512 * KiB,
+  /** A step's output larger than this is a preview in its record. */
+  recordOutputBytes: 8 * KiB,
+  /** How deeply steps may nest, subworkflows included. */
+  stepDepth: 100,
+  items: 10_000_000,
+  branches: 1_000,
+  /** How often one call may be lost with its worker. */
+  losses: 5,
+  records: 1_000,
+  logs: 200,
+  refs: 1_000,
+  /** Open gates that `metadata.pending` lists. */
+  listedGates: 1_000,
+  /** Signals that are held for gates that have not opened yet. */
+  heldAnswers: 1_000,
+  /** The root of a run fails here, short of Temporal's 51,200 events, 50 MiB and 10,000 signals. */
+  rootEvents: 40_000,
+  rootBytes: 40 * MiB,
+  rootSignals: 9_000,
+} as const;

@@ -1,0 +1,81 @@
+import type { LogEntry, Ref } from "./envelope.js";
+import type { Json, JsonObject } from "./json.js";
+import type { Retryable } from "./retry.js";
+import type { Encoded } from "./values.js";
+
+/**
+ * Something that workflow code asks of a worker's Node process. Runs stay on the bundle that started them while
+ * workers move on, so a request or a result may gain optional fields, and never lose or change one.
+ */
+export interface Operation<Request = never, Result = unknown> {
+  readonly name: string;
+  readonly "~types"?: (request: Request) => Result;
+}
+
+export const operation = <Request, Result>(name: string): Operation<Request, Result> => ({ name });
+
+/** The one argument of every Perdure activity. The activity's type is only a label. */
+export interface Invocation<Request = unknown> {
+  v: 1;
+  op: string;
+  request: Request;
+}
+
+/** What an attempt reports beside its result, whether or not it succeeds. */
+export interface Remarks {
+  logs?: Omit<LogEntry, "step">[];
+  artifacts?: Ref[];
+}
+
+/** Why an attempt failed. On Temporal it is the first detail of the activity's failure. */
+export interface Fault extends Remarks {
+  code: string;
+  message: string;
+  retryable: Retryable;
+  retryAfterMs?: number;
+  data?: JsonObject;
+}
+
+/** An attempt's end. One that was lost with its worker may or may not have done its work. */
+export type Reply<Result> = { result: Result } | { fault: Fault } | { lost: true };
+
+/** The `type` of the failure of an activity that its worker gave up at shutdown. It counts as lost. */
+export const LOST = "perdure.lost";
+
+export interface ToolRequest {
+  tool: string;
+  driver: string;
+  /** The step's path. */
+  step: string;
+  input: Json;
+  context?: Json;
+  /** What the idempotency key is derived from, beside the path. */
+  keySeed: string;
+  attempt: number;
+  timeoutMs: number;
+}
+
+export interface ToolResult extends Remarks {
+  output: Encoded;
+}
+
+export const runTool = operation<ToolRequest, ToolResult>("perdure.tool");
+
+/** Runs calls side by side, each to its own end. */
+export const runToolBatch = operation<ToolRequest[], Reply<ToolResult>[]>("perdure.batch");
+
+/** Puts a value in storage, and gives a reference to it. */
+export const storeValue = operation<Encoded, Encoded>("perdure.store");
+
+/** Gives a value in wire form, with every reference in it resolved. */
+export const loadValue = operation<Json, Json>("perdure.load");
+
+/** What the worker knows that workflow code cannot, asked once by a root and so fixed in its history. */
+export interface Environment {
+  /** The namespace has `PerdureStatus` and `PerdureRoot`. Upserting one that it lacks would wedge the run. */
+  searchAttributes: boolean;
+  perdureVersion: string;
+  bundleVersion?: string;
+}
+
+export const describeEnvironment = operation<null, Environment>("perdure.environment");

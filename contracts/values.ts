@@ -1,0 +1,160 @@
+import { fromBase64, toBase64 } from "./base64.js";
+import { RunError } from "./errors.js";
+import { isRecord, type Json, type JsonObject, setOwn } from "./json.js";
+import { limits } from "./limits.js";
+import { describeValue } from "./text.js";
+
+/** Marks what JSON cannot say, as in `{ "$perdure": "Date", "value": "2030-01-01T00:00:00.000Z" }`. */
+const TAG = "$perdure";
+
+/** A value as it travels and rests. Plain JSON is its own wire form. */
+export interface Encoded {
+  wire: Json;
+  /** About the size of the whole value as JSON, stored parts included. */
+  bytes: number;
+  /** Some part of `wire` is a {@link StoredRef}, so it must be resolved before it is decoded. */
+  stored?: true;
+}
+
+/** Stands in for a value that is in storage, as JSON, under the SHA-256 of that JSON. */
+export type StoredRef = { $perdure: "stored"; sha256: string; bytes: number };
+
+export function isStoredRef(wire: unknown): wire is StoredRef {
+  return isRecord(wire) && wire[TAG] === "stored" && typeof wire.sha256 === "string";
+}
+
+const tagged = (tag: string, value: Json): JsonObject => ({ [TAG]: tag, value });
+
+/** Asks for a built-in's name, since `instanceof` fails for an object made on the other side of the sandbox. */
+const builtInName = (value: object): string => Object.prototype.toString.call(value).slice(8, -1);
+
+function isPlain(value: object): boolean {
+  const prototype = Object.getPrototypeOf(value);
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
+/** Spells a place in a value, as in `items[2].price`. */
+export function fieldPath(root: string, keys: readonly PropertyKey[]): string {
+  return keys.reduce<string>((path, key) => {
+    if (typeof key === "number") return `${path}[${key}]`;
+    if (!/^[A-Za-z_$][\w$]*$/.test(String(key))) return `${path}[${JSON.stringify(String(key))}]`;
+    return path === "" ? String(key) : `${path}.${String(key)}`;
+  }, root);
+}
+
+class Encoder {
+  bytes = 0;
+  private readonly keys: (string | number)[] = [];
+  private readonly ancestors: object[] = [];
+
+  constructor(private readonly role: "input" | "output") {}
+
+  encode(value: unknown): Json {
+    this.bytes += typeof value === "string" ? value.length + 3 : 5;
+    if (this.bytes > limits.valueBytes) {
+      throw new RunError("limit_exceeded", `the ${this.role} is over the limit of ${limits.valueBytes >> 20} MiB`);
+    }
+    switch (typeof value) {
+      case "string":
+      case "boolean":
+        return value;
+      case "number":
+        if (Object.is(value, -0)) return tagged("Number", "-0");
+        return Number.isFinite(value) ? value : tagged("Number", String(value));
+      case "bigint":
+        return tagged("BigInt", this.encode(value.toString()));
+      case "undefined":
+        return { [TAG]: "undefined" };
+      case "object":
+        return value === null ? null : this.nested(value);
+      default:
+        return this.refuse(describeValue(value));
+    }
+  }
+
+  private nested(value: object): Json {
+    if (this.ancestors.includes(value)) this.refuse("a cycle");
+    if (this.ancestors.length >= limits.valueDepth) {
+      throw new RunError("limit_exceeded", `the ${this.role} nests deeper than the limit of ${limits.valueDepth}`);
+    }
+    this.ancestors.push(value);
+    const wire = this.object(value);
+    this.ancestors.pop();
+    return wire;
+  }
+
+  private object(value: object): Json {
+    if (Array.isArray(value)) return this.list(value);
+    switch (builtInName(value)) {
+      case "Date":
+        return tagged("Date", this.encode((value as Date).toJSON()));
+      case "Map":
+        return tagged("Map", this.list([...(value as Map<unknown, unknown>)]));
+      case "Set":
+        return tagged("Set", this.list([...(value as Set<unknown>)]));
+      case "Uint8Array":
+        return tagged("Uint8Array", this.encode(toBase64(value as Uint8Array)));
+    }
+    if (!isPlain(value)) this.refuse(describeValue(value));
+    const members: JsonObject = {};
+    for (const [key, member] of Object.entries(value)) {
+      this.bytes += key.length + 3;
+      setOwn(members, key, this.at(key, member));
+    }
+    return Object.hasOwn(members, TAG) ? tagged("Object", Object.entries(members)) : members;
+  }
+
+  private list(values: unknown[]): Json[] {
+    const wires: Json[] = [];
+    for (let index = 0; index < values.length; index++) wires.push(this.at(index, values[index]));
+    return wires;
+  }
+
+  private at(key: string | number, value: unknown): Json {
+    this.keys.push(key);
+    const wire = this.encode(value);
+    this.keys.pop();
+    return wire;
+  }
+
+  private refuse(what: string): never {
+    throw new RunError(
+      `${this.role}_invalid`,
+      `${fieldPath(this.role, this.keys)} is ${what}, which cannot be stored. ` +
+        "Use JSON values, Date, Map, Set, BigInt, Uint8Array or undefined.",
+    );
+  }
+}
+
+/** Copies a value into its wire form, or throws a {@link RunError} that names the part that has none. */
+export function encodeValue(value: unknown, role: "input" | "output" = "output"): Encoded {
+  const encoder = new Encoder(role);
+  return { wire: encoder.encode(value), bytes: encoder.bytes };
+}
+
+const isPairs = (value: unknown): value is [Json, Json][] =>
+  Array.isArray(value) && value.every((pair) => Array.isArray(pair) && pair.length === 2);
+
+/** The inverse of {@link encodeValue}. An object that only looks tagged is kept as the data that it is. */
+export function decodeValue(wire: Json): unknown {
+  if (typeof wire !== "object" || wire === null) return wire;
+  if (Array.isArray(wire)) return wire.map(decodeValue);
+  const { [TAG]: tag, value } = wire;
+  if (tag === "undefined") return undefined;
+  if (tag === "Date" && (typeof value === "string" || value === null)) return new Date(value ?? Number.NaN);
+  if (tag === "Number" && typeof value === "string") return Number(value);
+  if (tag === "BigInt" && typeof value === "string" && /^-?\d+$/.test(value)) return BigInt(value);
+  if (tag === "Uint8Array" && typeof value === "string") return fromBase64(value);
+  if (tag === "Set" && Array.isArray(value)) return new Set(value.map(decodeValue));
+  if (tag === "Map" && isPairs(value)) return new Map(value.map(([k, v]) => [decodeValue(k), decodeValue(v)]));
+  const members: Record<string, unknown> = {};
+  for (const [key, member] of tag === "Object" && isPairs(value) ? value : Object.entries(wire)) {
+    setOwn(members, String(key), decodeValue(member));
+  }
+  return members;
+}
+
+/** The wire form of an object whose members are already in wire form. */
+export function wireObject(members: [string, Json][]): Json {
+  return members.some(([key]) => key === TAG) ? tagged("Object", members) : Object.fromEntries(members);
+}

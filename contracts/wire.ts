@@ -1,0 +1,38 @@
+import type { Answer, PendingGate, Receipt } from "./gates.js";
+
+export const DEFAULT_TASK_QUEUE = "perdure";
+
+/** The names that any Temporal client may use. */
+export const wire = {
+  /** Query: the envelope. */
+  result: "result",
+  /** Signal: a `Decision`. */
+  approve: "approve",
+  /** Signal: a `ResumeEvent`. */
+  resume: "resume",
+  /** Memo of a cancelled run: a compact envelope. */
+  envelopeMemo: "envelope",
+  /** Keyword search attribute of a root: its envelope's `status`. */
+  statusAttribute: "PerdureStatus",
+  /** Keyword search attribute of a root and all its children: the root's id. */
+  rootAttribute: "PerdureRoot",
+} as const;
+
+/** The names that Perdure's own client and workflows use. Old bundles keep answering to them. */
+export const internalWire = {
+  /** Update, on a root or on the child that holds the gate: an `Answer`, giving a `Receipt`. */
+  answer: "perdure.answer",
+  /** Query, on a root: a step's path, giving its open `PendingGate` or `null`. Cheaper than `result`. */
+  gate: "perdure.gate",
+  /** Signal between the workflows of one run. */
+  message: "perdure.message",
+  /** Signal: why the cancellation that follows was asked for. */
+  cancelReason: "perdure.cancelReason",
+  /** Memo of a child: the root's id. */
+  rootMemo: "perdure.root",
+  /** The prefix of the workflow types that are Perdure's own machinery, and no user's run. */
+  systemPrefix: "perdure.",
+} as const;
+
+export type AnswerUpdate = (answer: Answer) => Receipt;
+export type GateQuery = (step: string) => PendingGate | null;

@@ -1,0 +1,28 @@
+import { isRecord } from "./json.js";
+import type { Schema } from "./schema.js";
+import type { Selector, Step } from "./steps.js";
+
+export interface Workflow<Input = unknown, Output = unknown> {
+  /** The Temporal workflow type. */
+  id: string;
+  description?: string;
+  inputSchema?: Schema;
+  outputSchema?: Schema;
+  steps: readonly Step[];
+  /** Default: the last step's output. */
+  output?: Selector;
+  /** For the compiler only: never set. */
+  readonly "~types"?: { input: Input; output: Output };
+}
+
+export type InputOf<W extends Workflow> = NonNullable<W["~types"]>["input"];
+export type OutputOf<W extends Workflow> = NonNullable<W["~types"]>["output"];
+
+export function defineWorkflow(workflow: Workflow): Workflow {
+  return workflow;
+}
+
+/** Whether an export is meant as a workflow. A `group` step has `id` and `steps` too, but also a `kind`. */
+export function isWorkflow(value: unknown): value is Workflow {
+  return isRecord(value) && "id" in value && "steps" in value && !("kind" in value);
+}

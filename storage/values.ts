@@ -1,0 +1,40 @@
+import { type Json, type JsonObject, setOwn } from "../contracts/json.js";
+import { limits } from "../contracts/limits.js";
+import { type Encoded, isStoredRef, type StoredRef } from "../contracts/values.js";
+import { getContent, putContent } from "./content.js";
+import type { Storage } from "./storage.js";
+
+export const VALUES_AREA = "values";
+
+/** Stores a value, and gives the reference that stands in for it. */
+export async function putValue(storage: Storage, { wire, bytes }: Encoded): Promise<Encoded> {
+  if (isStoredRef(wire)) return { wire, bytes, stored: true };
+  const sha256 = await putContent(storage, VALUES_AREA, Buffer.from(JSON.stringify(wire)));
+  return { wire: { $perdure: "stored", sha256, bytes } satisfies StoredRef, bytes, stored: true };
+}
+
+/** Leaves a small value as it is, and stores a large one. */
+export async function putValueIfLarge(storage: Storage, value: Encoded): Promise<Encoded> {
+  return value.bytes > limits.inlineBytes ? putValue(storage, value) : value;
+}
+
+function holdsRef(wire: Json): boolean {
+  if (typeof wire !== "object" || wire === null) return false;
+  return isStoredRef(wire) || (Array.isArray(wire) ? wire : Object.values(wire)).some(holdsRef);
+}
+
+/** Gives a value in wire form with each reference in it, at any depth, replaced by what it stands for. */
+export async function resolveValue(storage: Storage, wire: Json): Promise<Json> {
+  if (typeof wire !== "object" || wire === null || !holdsRef(wire)) return wire;
+  if (isStoredRef(wire)) {
+    return resolveValue(storage, JSON.parse((await getContent(storage, VALUES_AREA, wire.sha256)).toString()));
+  }
+  if (Array.isArray(wire)) {
+    const items: Json[] = [];
+    for (const item of wire) items.push(holdsRef(item) ? await resolveValue(storage, item) : item);
+    return items;
+  }
+  const members: JsonObject = {};
+  for (const [key, member] of Object.entries(wire)) setOwn(members, key, await resolveValue(storage, member));
+  return members;
+}

@@ -1,0 +1,6 @@
+import type { Storage } from "../storage/storage.js";
+
+/** What `perdure.config.ts` exports by default. */
+export interface Config {
+  storage?: Storage;
+}
