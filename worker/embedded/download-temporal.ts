@@ -1,0 +1,42 @@
+import { createWriteStream } from "node:fs";
+import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { messageOf } from "../../contracts/errors.js";
+import { type Environment, executableName, runProgram } from "./programs.js";
+
+export const TEMPORAL_CLI_VERSION = "1.7.0";
+
+/** A network that drops packets must not hold up the next source, while a slow one may take as long as it needs. */
+const SILENCE_MS = 10_000;
+
+export function officialDownloadUrl(): string {
+  const platform = process.platform === "win32" ? "windows" : process.platform;
+  const arch = process.arch === "x64" ? "amd64" : process.arch;
+  return `https://temporal.download/cli/archive/v${TEMPORAL_CLI_VERSION}?platform=${platform}&arch=${arch}`;
+}
+
+/** Fetches the archive at `url`, unpacks it in `folder`, and gives the binary's path. */
+export async function downloadTemporal(url: string, folder: string, env: Environment): Promise<string> {
+  const archive = join(folder, "archive");
+  const silence = new AbortController();
+  const timer = setTimeout(() => silence.abort(new Error(`no answer for ${SILENCE_MS / 1000} s`)), SILENCE_MS);
+  try {
+    const response = await fetch(url, { signal: silence.signal });
+    if (!response.ok || !response.body) throw new Error(`HTTP ${response.status}`);
+    const { body } = response;
+    await pipeline(async function* (): AsyncGenerator<Uint8Array> {
+      for await (const chunk of body) {
+        timer.refresh();
+        yield chunk;
+      }
+    }, createWriteStream(archive));
+  } catch (error) {
+    // `fetch` says only "fetch failed", and keeps the reason in `cause`.
+    throw new Error(messageOf((error as Error).cause ?? error), { cause: error });
+  } finally {
+    clearTimeout(timer);
+  }
+  // Linux, macOS and Windows all ship a `tar` that recognises their own platform's archive.
+  await runProgram("tar", ["-xf", archive, "-C", folder, executableName("temporal")], env);
+  return join(folder, executableName("temporal"));
+}

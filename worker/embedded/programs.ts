@@ -1,0 +1,57 @@
+import { execFile } from "node:child_process";
+import { accessSync, constants, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, join, resolve } from "node:path";
+import { promisify } from "node:util";
+
+export type Environment = Record<string, string | undefined>;
+
+const INSTALL_TIMEOUT_MS = 10 * 60_000;
+
+export const executableName = (name: string): string => (process.platform === "win32" ? `${name}.exe` : name);
+
+export function isExecutable(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+export function findOnPath(name: string, env: Environment = process.env): string | undefined {
+  return (env.PATH ?? "")
+    .split(delimiter)
+    .filter((folder) => folder !== "")
+    .map((folder) => resolve(folder, executableName(name)))
+    .find(isExecutable);
+}
+
+/** One cache for each user, so that a program is fetched once for all their projects. */
+export function cacheFolder(env: Environment = process.env): string {
+  if (env.XDG_CACHE_HOME) return resolve(env.XDG_CACHE_HOME, "perdure");
+  if (process.platform === "darwin") return join(homedir(), "Library", "Caches", "perdure");
+  if (process.platform === "win32" && env.LOCALAPPDATA) return join(env.LOCALAPPDATA, "perdure", "cache");
+  return join(homedir(), ".cache", "perdure");
+}
+
+/** Runs a program to its end. Its failure is one line: the last that it printed. */
+export async function runProgram(program: string, args: string[], env: Environment = process.env): Promise<void> {
+  try {
+    await promisify(execFile)(program, args, { env, timeout: INSTALL_TIMEOUT_MS, maxBuffer: 2 ** 26 });
+  } catch (cause) {
+    const { stderr, message } = cause as Error & { stderr?: string };
+    throw new Error(`${program} failed: ${(stderr?.trim() || message.trim()).split("\n").at(-1)}`, { cause });
+  }
+}
+
+/** Installs a package of conda-forge, and of no other channel, as a new environment at `prefix`. */
+export async function installFromCondaForge(
+  name: string,
+  prefix: string,
+  env: Environment = process.env,
+): Promise<void> {
+  const conda = ["micromamba", "mamba", "conda"].map((candidate) => findOnPath(candidate, env)).find(Boolean);
+  if (!conda) throw new Error("none of micromamba, mamba and conda is on PATH");
+  await runProgram(conda, ["create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge", name], env);
+}
