@@ -1,0 +1,42 @@
+import { CommanderError } from "commander";
+import { messageOf, RunError } from "../contracts/errors.js";
+import { flush, note } from "./print.js";
+import { style } from "./style.js";
+
+export const exitCodes = { success: 0, failed: 1, usage: 2, parked: 3, interrupted: 130 } as const;
+
+/** A mistake in what the caller typed or passed. */
+export class UsageError extends Error {
+  override readonly name: string = "UsageError";
+}
+
+const callersMistakes = ["input_invalid", "invalid_workflow", "unknown_workflow", "unknown_run", "run_exists"];
+
+/** An error inside a step is the run's own, whatever its code: a tool's input comes from the workflow. */
+export function exitCodeOfError({ code = "", step }: { code?: string; step?: string }): number {
+  const mistaken = callersMistakes.includes(code) && (step === undefined || code === "invalid_workflow");
+  return mistaken ? exitCodes.usage : exitCodes.failed;
+}
+
+export function noteError(error: unknown): void {
+  note(`${style.red("error:")} ${messageOf(error)}`);
+  if (process.env.PERDURE_DEBUG && error instanceof Error) note(style.dim(error.stack ?? ""));
+}
+
+/** Says why a command failed, and sets its exit code. */
+export function reportFailure(error: unknown): void {
+  if (error instanceof CommanderError) {
+    // Commander has printed the help or the mistake already.
+    process.exitCode = error.exitCode === 0 ? exitCodes.success : exitCodes.usage;
+    return;
+  }
+  noteError(error);
+  if (RunError.is(error)) process.exitCode = exitCodeOfError(error);
+  else process.exitCode = error instanceof UsageError ? exitCodes.usage : exitCodes.failed;
+}
+
+/** Ends the process once its output is out, even if a user's module still holds a socket or a timer. */
+export async function exit(): Promise<never> {
+  await flush();
+  process.exit();
+}

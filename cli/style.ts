@@ -1,0 +1,36 @@
+// A style is marked with Unicode noncharacters, which exist for a program's own use, and becomes an escape sequence
+// only as it is written. So every line can have its control characters removed, and each stream decides on colour.
+const codes = [1, 2, 22, 31, 32, 33, 36, 39];
+const FIRST_MARK = 0xfdd0;
+const marks = /[\ufdd0-\ufdd7]/g;
+
+const mark = (code: number): string => String.fromCharCode(FIRST_MARK + codes.indexOf(code));
+
+const between =
+  (open: number, close: number) =>
+  (text: string): string =>
+    text === "" ? "" : `${mark(open)}${text}${mark(close)}`;
+
+export const style = {
+  bold: between(1, 22),
+  dim: between(2, 22),
+  red: between(31, 39),
+  green: between(32, 39),
+  yellow: between(33, 39),
+  cyan: between(36, 39),
+};
+
+export const unstyled = (text: string): string => text.replace(marks, "");
+
+/** Turns styles into escape sequences, or drops them where the stream takes no colour. */
+export function paint(text: string, stream: NodeJS.WriteStream): string {
+  const coloured = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== "dumb";
+  return coloured ? text.replace(marks, (found) => `\x1b[${codes[found.charCodeAt(0) - FIRST_MARK]}m`) : unstyled(text);
+}
+
+/** About how many columns text takes: East Asian characters and emoji take two, combining marks none. */
+export function widthOf(text: string): number {
+  const visible = unstyled(text).replace(/\p{Mark}/gu, "");
+  const wide = visible.match(/[\p{Emoji_Presentation}\p{sc=Han}\p{sc=Hangul}\u3000-\u30ff\uff01-\uff60]/gu);
+  return [...visible].length + (wide?.length ?? 0);
+}
