@@ -1,18 +1,19 @@
-import { spawn } from "node:child_process";
+import { get } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { wire } from "../../contracts/wire.js";
 import { findTemporal } from "./find-temporal.js";
 import { freePorts, LOOPBACK } from "./ports.js";
+import { spawnTethered } from "./tethered-process.js";
 
 export interface DevServerOptions {
   /** The SQLite file. Without one, all is lost when the server stops. */
   database?: string;
-  /** The gRPC port, if it is free. */
-  port?: number;
+  /** The gRPC port, or several in order of preference. If none is free, any other will do. */
+  port?: number | number[];
   /** Whether to serve the Web UI. */
   ui?: boolean;
-  /** The Web UI's port, if it is free. */
-  uiPort?: number;
+  /** The Web UI's port, likewise. */
+  uiPort?: number | number[];
   /** The `temporal` binary, where the caller has already found it. */
   binary?: string;
 }
@@ -21,9 +22,12 @@ export interface DevServer {
   /** `127.0.0.1:<port>` */
   address: string;
   uiUrl?: string;
+  /** The HTTP API of the namespace `default`, which spares its callers a gRPC client. */
+  namespaceUrl: string;
   pid: number;
   /** Settles when the process has ended, whatever ended it. */
   exited: Promise<void>;
+  /** Kills it. All that it has acknowledged is in the database, and a graceful stop takes seconds. */
   stop(): Promise<void>;
 }
 
@@ -32,24 +36,31 @@ type Ports = Record<"grpc" | "ui" | "http", number>;
 const START_TIMEOUT_MS = 90_000;
 const ATTEMPTS = 3;
 
-/** The defaults pace a cluster that many share. For one user they only add latency: about 70 ms to each step. */
 const dynamicConfig = {
+  // The defaults pace a cluster that many share. For one user they only add latency, about 70 ms to each step.
   "history.transferProcessorMaxPollRPS": 10_000,
   "history.timerProcessorMaxPollRPS": 1000,
+  "history.visibilityProcessorMaxPollRPS": 100,
   "system.enableActivityEagerExecution": true,
   "system.enableEagerWorkflowStart": true,
   "matching.numTaskqueueReadPartitions": 1,
   "matching.numTaskqueueWritePartitions": 1,
+  // Finished tasks are dropped every 30 s by default. A server that never lives so long would redo them at each start.
+  "history.transferProcessorUpdateAckInterval": "1s",
+  "history.timerProcessorUpdateAckInterval": "1s",
+  "history.visibilityProcessorUpdateAckInterval": "1s",
   "system.enableDeploymentVersions": true,
+  // A server that the user never asked for by name should not call home.
+  "frontend.enableServerVersionCheck": false,
 };
 
-/** Starts Temporal's dev server on the loopback interface, as a child of this process, and waits until it serves. */
+/** Starts Temporal's dev server on the loopback interface, and waits until it serves. It ends with this process. */
 export async function startDevServer(options: DevServerOptions = {}): Promise<DevServer> {
   const binary = options.binary ?? (await findTemporal());
   for (let attempt = 1; ; attempt++) {
     const ports = await freePorts({
-      grpc: options.port ? [options.port] : [],
-      ui: options.ui && options.uiPort ? [options.uiPort] : [],
+      grpc: [options.port ?? []].flat(),
+      ui: [options.uiPort ?? []].flat(),
       http: [],
     });
     try {
@@ -68,49 +79,41 @@ function commandLine({ database, ui }: DevServerOptions, ports: Ports): string[]
     ui ? ["--ui-port", `${ports.ui}`] : ["--headless"],
     database ? ["--db-filename", database, "--sqlite-pragma", "journal_mode=WAL"] : [],
     ...[wire.statusAttribute, wire.rootAttribute].map((name) => ["--search-attribute", `${name}=Keyword`]),
-    ...Object.entries(dynamicConfig).map(([key, value]) => ["--dynamic-config-value", `${key}=${value}`]),
+    ...Object.entries(dynamicConfig).map(([key, value]) => [
+      "--dynamic-config-value",
+      `${key}=${JSON.stringify(value)}`,
+    ]),
   ].flat();
 }
 
 async function launch(binary: string, options: DevServerOptions, ports: Ports): Promise<DevServer> {
-  const child = spawn(binary, commandLine(options, ports), { stdio: ["ignore", "ignore", "pipe"], windowsHide: true });
-  let lastWords = "";
-  const hear = (text: unknown): void => {
-    lastWords = `${lastWords}${text}`.slice(-2000);
-  };
-  child.stderr.setEncoding("utf8").on("data", hear);
-  child.on("error", hear);
-
-  let running = true;
-  const exited = new Promise<void>((resolve) => child.on("close", () => resolve())).then(() => {
-    running = false;
-  });
-  const stop = async (): Promise<void> => {
-    child.kill("SIGKILL");
-    await exited;
-  };
-
+  const server = spawnTethered(binary, commandLine(options, ports));
+  const namespaceUrl = `http://${LOOPBACK}:${ports.http}/api/v1/namespaces/default`;
   const deadline = Date.now() + START_TIMEOUT_MS;
-  while (!(await serves(ports))) {
-    if (!running || Date.now() > deadline) {
-      const what = running ? `was not ready after ${START_TIMEOUT_MS / 1000} s` : "stopped while starting";
-      await stop();
-      throw new Error(`Temporal's dev server (${binary}) ${what}: ${lastWords.trim() || "it printed nothing"}`);
+  while (!(await answers(namespaceUrl))) {
+    if (!server.isRunning() || Date.now() > deadline) {
+      const what = server.isRunning() ? `was not ready after ${START_TIMEOUT_MS / 1000} s` : "stopped while starting";
+      await server.kill();
+      throw new Error(`Temporal's dev server (${binary}) ${what}: ${server.lastWords() || "it printed nothing"}`);
     }
     await sleep(20);
   }
-  const uiUrl = options.ui ? `http://${LOOPBACK}:${ports.ui}` : undefined;
-  return { address: `${LOOPBACK}:${ports.grpc}`, uiUrl, pid: child.pid as number, exited, stop };
+  return {
+    address: `${LOOPBACK}:${ports.grpc}`,
+    uiUrl: options.ui ? `http://${LOOPBACK}:${ports.ui}` : undefined,
+    namespaceUrl,
+    pid: server.pid as number,
+    exited: server.exited,
+    stop: server.kill,
+  };
 }
 
-/** Asks through the HTTP API, which spares us loading a gRPC client. */
-async function serves(ports: Ports): Promise<boolean> {
-  try {
-    const url = `http://${LOOPBACK}:${ports.http}/api/v1/namespaces/default`;
-    const response = await fetch(url, { signal: AbortSignal.timeout(5000) });
-    await response.arrayBuffer();
-    return response.ok;
-  } catch {
-    return false;
-  }
+function answers(url: string): Promise<boolean> {
+  return new Promise((resolve) => {
+    const request = get(url, { agent: false, signal: AbortSignal.timeout(5000) }, (response) => {
+      response.resume();
+      resolve(response.statusCode === 200);
+    });
+    request.on("error", () => resolve(false));
+  });
 }

@@ -44,7 +44,7 @@ export async function findTemporal(options: FindTemporalOptions = {}): Promise<s
   }
   throw new Error(
     [
-      "The embedded server needs the `temporal` command, which is not on PATH and could not be installed:",
+      "The `temporal` command is not on PATH and could not be installed:",
       ...failures,
       "Install it (`brew install temporal`, or see https://docs.temporal.io/cli), set PERDURE_TEMPORAL_CLI to its path, " +
         "or set TEMPORAL_ADDRESS to a server that is already running.",

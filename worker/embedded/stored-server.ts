@@ -1,0 +1,71 @@
+import { existsSync } from "node:fs";
+import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { formatRunningServer, RUNNING_SERVER_FILE, type RunningServer } from "../../contracts/embedded-server.js";
+import { type DevServer, startDevServer } from "./dev-server.js";
+
+export type StoredServer = DevServer & RunningServer;
+
+const TEMPORAL_PORTS = { grpc: 7233, ui: 8233 };
+const DATABASE_FILE = "temporal.db";
+
+/** How long a closed run stays readable. The dev server's own default is one day. */
+const RETENTION_DAYS = 30;
+
+/** Starts the server whose state is in `folder`. Only the folder's keeper may call this. */
+export async function startStoredServer(folder: string, binary: string): Promise<StoredServer> {
+  const runningFile = join(folder, RUNNING_SERVER_FILE);
+  await rm(runningFile, { force: true });
+
+  const databaseFolder = join(folder, "database");
+  if (!existsSync(databaseFolder)) await createDatabase(databaseFolder, binary);
+
+  // The last ports come first, so that workers reconnect and links into the Web UI still open.
+  const portsFile = join(folder, "ports.json");
+  const last = await readPorts(portsFile);
+  const started = await startDevServer({
+    binary,
+    database: join(databaseFolder, DATABASE_FILE),
+    port: [last.grpc, TEMPORAL_PORTS.grpc],
+    ui: true,
+    uiPort: [last.ui, TEMPORAL_PORTS.ui],
+  });
+  const server: StoredServer = {
+    ...started,
+    uiUrl: started.uiUrl as string,
+    stop: () => rm(runningFile, { force: true }).finally(started.stop),
+  };
+  const portOf = (address: string): number => Number(address.split(":").at(-1));
+  await writeFile(portsFile, JSON.stringify({ version: 1, grpc: portOf(server.address), ui: portOf(server.uiUrl) }));
+  await writeFile(runningFile, formatRunningServer(server));
+  return server;
+}
+
+async function readPorts(file: string): Promise<typeof TEMPORAL_PORTS> {
+  try {
+    return { ...TEMPORAL_PORTS, ...JSON.parse(await readFile(file, "utf8")) };
+  } catch {
+    return TEMPORAL_PORTS;
+  }
+}
+
+/**
+ * The database is made aside, by a server of its own. The dev server never finishes a schema that it was stopped in the
+ * middle of, and it would give the first runs the retention that it cached when it started.
+ */
+async function createDatabase(folder: string, binary: string): Promise<void> {
+  const draft = `${folder}.draft`;
+  await rm(draft, { recursive: true, force: true });
+  await mkdir(draft);
+  const server = await startDevServer({ binary, database: join(draft, DATABASE_FILE) });
+  try {
+    const response = await fetch(`${server.namespaceUrl}/update`, {
+      method: "POST",
+      body: JSON.stringify({ config: { workflowExecutionRetentionTtl: `${RETENTION_DAYS * 86_400}s` } }),
+    });
+    if (!response.ok) throw new Error(`Temporal refused to set the retention of runs: ${await response.text()}`);
+  } finally {
+    await server.stop();
+  }
+  await rename(draft, folder);
+}
