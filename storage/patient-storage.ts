@@ -1,20 +1,16 @@
 import { setTimeout } from "node:timers/promises";
-import { RunError } from "../contracts/errors.js";
+import { messageOf, RunError } from "../contracts/errors.js";
 import type { Storage } from "./storage.js";
 
-/**
- * Waits out an outage instead of passing it on, until `signal` aborts. A tool's result is stored through this, so
- * that storage being down does not lose the result and run the tool again.
- */
-export function patientStorage(storage: Storage, signal: AbortSignal, onWait?: (error: unknown) => void): Storage {
+/** Tries each call again while storage is unreachable, after a `pause` that throws to give up. */
+function retrying(storage: Storage, pause: (error: unknown, failures: number) => Promise<void>): Storage {
   async function persist<T>(attempt: () => Promise<T>): Promise<T> {
-    for (let waitMs = 100; ; waitMs = Math.min(waitMs * 2, 10_000)) {
+    for (let failures = 1; ; failures++) {
       try {
         return await attempt();
       } catch (error) {
         if (RunError.is(error)) throw error;
-        onWait?.(error);
-        await setTimeout(waitMs, undefined, { signal });
+        await pause(error, failures);
       }
     }
   }
@@ -24,4 +20,28 @@ export function patientStorage(storage: Storage, signal: AbortSignal, onWait?: (
     delete: (key) => persist(() => storage.delete(key)),
     list: (prefix) => storage.list(prefix),
   };
+}
+
+const backoffMs = (failures: number): number => Math.min(50 * 2 ** failures, 10_000);
+
+/**
+ * Waits out an outage instead of passing it on, until `signal` aborts. A tool's result is stored through this, so
+ * that storage being down does not lose the result and run the tool again.
+ */
+export function patientStorage(storage: Storage, signal: AbortSignal, onWait?: (error: unknown) => void): Storage {
+  return retrying(storage, (error, failures) => {
+    onWait?.(error);
+    return setTimeout(backoffMs(failures), undefined, { signal });
+  });
+}
+
+const BRIEF_PATIENCE_MS = 2_000;
+
+/** Waits out a blip, and throws `storage_unreachable` for more. Its patience runs from this call. */
+export function brieflyPatientStorage(storage: Storage): Storage {
+  const deadline = Date.now() + BRIEF_PATIENCE_MS;
+  return retrying(storage, (error, failures) => {
+    if (Date.now() + backoffMs(failures) < deadline) return setTimeout(backoffMs(failures));
+    throw new RunError("storage_unreachable", `storage cannot be reached: ${messageOf(error)}`);
+  });
 }

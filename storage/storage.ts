@@ -1,3 +1,5 @@
+import { RunError } from "../contracts/errors.js";
+
 export interface StoredObject {
   key: string;
   bytes: number;
@@ -16,4 +18,13 @@ export interface Storage {
   put(key: string, bytes: Uint8Array): Promise<void>;
   list(prefix: string): AsyncIterable<StoredObject>;
   delete(key: string): Promise<void>;
+}
+
+/** Holds writes that are under way, and probes. What a crash leaves here is garbage. */
+export const SCRATCH_AREA = "tmp";
+
+/** Gives the key back, or throws if it could name something outside the storage. */
+export function checkKey(key: string): string {
+  if (key.split("/").every((segment) => /^(?!\.+$)[a-z0-9._-]+$/.test(segment))) return key;
+  throw new RunError("storage_invalid", `${JSON.stringify(key)} is not a storage key: use [a-z0-9._-] joined by "/".`);
 }

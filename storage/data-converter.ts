@@ -1,0 +1,78 @@
+import { fileURLToPath } from "node:url";
+import { asyncLocalStorage, type Context } from "@temporalio/activity";
+import { type DataConverter, ExternalStorage, type Payload, type PayloadCodec } from "@temporalio/common";
+import { messageOf, RunError } from "../contracts/errors.js";
+import { encryptionCodec } from "./encryption/encryption-codec.js";
+import { keysFromEnvironment } from "./encryption/keys.js";
+import { patientStorage } from "./patient-storage.js";
+import { type PayloadDriver, payloadDriver } from "./payload-driver.js";
+import { Placement, SMALLEST_STORED_BYTES } from "./placement.js";
+import type { Storage } from "./storage.js";
+
+/**
+ * Temporal stores an activity's result once the activity has ended, when an outage would lose the result and no
+ * heartbeat can hold off the timeout. A codec runs before that, so it can wait for storage as long as it takes.
+ */
+async function storeResult(
+  payloads: Payload[],
+  driver: PayloadDriver,
+  storage: Storage,
+  activity: Context,
+): Promise<void> {
+  const heartbeats = activity.info.isLocal ? undefined : setInterval(activity.heartbeat, 1_000);
+  const onWait = (error: unknown): void => activity.log.warn(`Waiting for storage: ${messageOf(error)}`);
+  try {
+    for (const each of payloads)
+      await driver.storeEarly(each, patientStorage(storage, activity.cancellationSignal, onWait));
+  } catch {
+    // The attempt was given up. Temporal asks the driver once more, and reports that failure as it should be.
+  } finally {
+    clearInterval(heartbeats);
+  }
+}
+
+/**
+ * The user's converter, with encryption after their codecs, and large payloads in `storage`.
+ * A workflow bundle must be built with its `failureConverterPath` and `payloadConverterPath`.
+ */
+export function dataConverterFor(storage: Storage, user: DataConverter = {}): DataConverter {
+  if (user.externalStorage !== undefined) {
+    throw new RunError(
+      "storage_invalid",
+      "Perdure sets `dataConverter.externalStorage` itself. Choose the store with `storage` instead.",
+    );
+  }
+  const keys = keysFromEnvironment();
+  const codecs = [...(user.payloadCodecs ?? []), encryptionCodec(keys)];
+  const driver = payloadDriver(storage);
+  const placement = new Placement();
+
+  const codec: PayloadCodec = {
+    async encode(plain, context) {
+      let payloads = plain;
+      for (const each of codecs) payloads = await each.encode(payloads, context);
+      placement.noteEncoding(plain, payloads);
+      const large = payloads.filter((each) => placement.isTooLarge(each));
+      const activity = large.length > 0 ? asyncLocalStorage.getStore() : undefined;
+      if (activity !== undefined) await storeResult(large, driver, storage, activity);
+      return payloads;
+    },
+    async decode(encoded, context) {
+      let payloads = encoded;
+      for (const each of codecs.toReversed()) payloads = await each.decode(payloads, context);
+      return payloads;
+    },
+  };
+
+  const hidingMessages = fileURLToPath(new URL("./encryption/failure-converter.cjs", import.meta.url));
+  return {
+    ...user,
+    failureConverterPath: user.failureConverterPath ?? (keys.length > 0 ? hidingMessages : undefined),
+    payloadCodecs: [codec],
+    externalStorage: new ExternalStorage({
+      drivers: [driver],
+      driverSelector: ({ target }, payload) => (placement.staysInline(payload, target) ? null : driver),
+      payloadSizeThreshold: SMALLEST_STORED_BYTES,
+    }),
+  };
+}

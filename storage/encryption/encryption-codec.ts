@@ -1,0 +1,30 @@
+import type { Payload, PayloadCodec } from "@temporalio/common";
+import { limits } from "../../contracts/limits.js";
+import { payloadFromBytes, payloadToBytes } from "../payload-bytes.js";
+import type { Key, Keys } from "./keys.js";
+import { seal, unseal } from "./seal.js";
+
+const ENCODING = Buffer.from("binary/perdure-encrypted");
+const PLACE = "a payload";
+
+function encrypt(key: Key, payload: Payload): Payload {
+  const plain = payloadToBytes(payload);
+  // A large payload is stored again at each replay. Small ones are often guessable, so equal ones must look unlike.
+  const repeatable = plain.length > limits.inlineBytes;
+  return { metadata: { encoding: ENCODING }, data: seal(key, PLACE, plain, { repeatable }) };
+}
+
+function decrypt(keys: Keys, payload: Payload): Payload {
+  const encoding = payload.metadata?.encoding;
+  if (encoding === undefined || !ENCODING.equals(encoding)) return payload;
+  return payloadFromBytes(unseal(keys, PLACE, payload.data ?? new Uint8Array()));
+}
+
+/** Reads both plain and encrypted payloads. It is needed even with no keys, to say which key a payload lacks. */
+export function encryptionCodec(keys: Keys): PayloadCodec {
+  const [writer] = keys;
+  return {
+    encode: async (payloads) => (writer === undefined ? payloads : payloads.map((each) => encrypt(writer, each))),
+    decode: async (payloads) => payloads.map((each) => decrypt(keys, each)),
+  };
+}

@@ -1,0 +1,39 @@
+import { type Payload, type StorageDriver, StorageDriverClaim } from "@temporalio/common";
+import { getContent, putContent } from "./content.js";
+import { brieflyPatientStorage } from "./patient-storage.js";
+import { payloadFromBytes, payloadToBytes } from "./payload-bytes.js";
+import type { Storage } from "./storage.js";
+
+export const PAYLOADS_AREA = "payloads";
+
+export interface PayloadDriver extends StorageDriver {
+  /** Stores a payload before Temporal asks, so that asking cannot fail. */
+  storeEarly(payload: Payload, through: Storage): Promise<void>;
+}
+
+/**
+ * Temporal's external storage, by content. It gives up soon in an outage: Temporal tries a workflow task again, a
+ * client's caller wants to be told, and an activity that waited for its input would start after its own timeout.
+ */
+export function payloadDriver(storage: Storage): PayloadDriver {
+  const storedEarly = new WeakMap<Payload, string>();
+  const put = (payload: Payload, through: Storage): Promise<string> =>
+    putContent(through, PAYLOADS_AREA, payloadToBytes(payload));
+
+  async function store(payload: Payload): Promise<StorageDriverClaim> {
+    const sha256 = storedEarly.get(payload) ?? (await put(payload, brieflyPatientStorage(storage)));
+    return new StorageDriverClaim({ sha256 });
+  }
+
+  async function retrieve({ claimData }: StorageDriverClaim): Promise<Payload> {
+    return payloadFromBytes(await getContent(brieflyPatientStorage(storage), PAYLOADS_AREA, claimData.sha256 ?? ""));
+  }
+
+  return {
+    name: "perdure",
+    type: "perdure.content.v1",
+    store: ({ limiter }, payloads) => Promise.all(payloads.map((each) => limiter.permit(each, () => store(each)))),
+    retrieve: ({ limiter }, claims) => Promise.all(claims.map((each) => limiter.permit(each, () => retrieve(each)))),
+    storeEarly: async (payload, through) => void storedEarly.set(payload, await put(payload, through)),
+  };
+}

@@ -1,0 +1,75 @@
+import { RunError } from "../../contracts/errors.js";
+
+export interface S3Config {
+  bucket: string;
+  /** Where in the bucket Perdure's keys start. */
+  prefix?: string;
+  /** Default: `AWS_REGION`, `AWS_DEFAULT_REGION`, then `us-east-1`. */
+  region?: string;
+  /** The URL of a compatible store. Default: `AWS_ENDPOINT_URL_S3`, `AWS_ENDPOINT_URL`, then Amazon's own. */
+  endpoint?: string;
+  /** Default: `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY` and `AWS_SESSION_TOKEN`. A function is asked each time. */
+  credentials?: S3Credentials | (() => Promise<S3Credentials>);
+}
+
+export interface S3Credentials {
+  accessKeyId: string;
+  secretAccessKey: string;
+  sessionToken?: string;
+}
+
+export interface S3Settings {
+  /** As in `s3://bucket`, for messages. */
+  name: string;
+  /** The bucket's URL, ending in `/`. */
+  url: string;
+  /** Empty, or ending in `/`. */
+  prefix: string;
+  region: string;
+  credentials(): Promise<S3Credentials>;
+}
+
+const invalid = (message: string): RunError => new RunError("storage_invalid", message);
+
+function credentialsFromEnvironment(): S3Credentials {
+  const { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey, AWS_SESSION_TOKEN } = process.env;
+  if (accessKeyId && secretAccessKey) {
+    return { accessKeyId, secretAccessKey, sessionToken: AWS_SESSION_TOKEN || undefined };
+  }
+  throw invalid("S3 storage has no credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or `s3.credentials`.");
+}
+
+function bucketUrl(bucket: string, region: string, endpoint: string | undefined): string {
+  if (!endpoint) {
+    const host = `s3.${region}.amazonaws.com${region.startsWith("cn-") ? ".cn" : ""}`;
+    // Amazon's certificate covers one label, so a bucket with a dot cannot be part of the host.
+    return bucket.includes(".") ? `https://${host}/${bucket}/` : `https://${bucket}.${host}/`;
+  }
+  const url = URL.canParse(endpoint) ? new URL(endpoint) : undefined;
+  if (url === undefined || !/^https?:$/.test(url.protocol) || url.username || url.password) {
+    throw invalid("the S3 endpoint must be an http:// or https:// URL, with no credentials in it.");
+  }
+  return `${url.origin}${url.pathname.replace(/\/*$/, "/")}${bucket}/`;
+}
+
+export function s3Settings(config: S3Config): S3Settings {
+  const { env } = process;
+  const { bucket } = config;
+  if (typeof bucket !== "string" || !/^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$/.test(bucket)) {
+    throw invalid("the S3 bucket's name must be 3 to 63 lower-case letters, digits, dots and hyphens.");
+  }
+  const segments = (config.prefix ?? "").split("/").filter((segment) => segment !== "");
+  if (!segments.every((segment) => /^(?!\.+$)[\w.-]+$/.test(segment))) {
+    throw invalid('the S3 prefix must be letters, digits, ".", "_" and "-", joined by "/".');
+  }
+  const region = config.region || env.AWS_REGION || env.AWS_DEFAULT_REGION || "us-east-1";
+  if (!/^[\w-]+$/.test(region)) throw invalid(`${JSON.stringify(region)} is not an S3 region, such as "eu-west-1".`);
+  const credentials = config.credentials ?? credentialsFromEnvironment();
+  return {
+    name: `s3://${bucket}`,
+    url: bucketUrl(bucket, region, config.endpoint || env.AWS_ENDPOINT_URL_S3 || env.AWS_ENDPOINT_URL),
+    prefix: segments.map((segment) => `${segment}/`).join(""),
+    region,
+    credentials: typeof credentials === "function" ? credentials : async () => credentials,
+  };
+}
