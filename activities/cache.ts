@@ -1,0 +1,64 @@
+import { recall, remember, type StepCache } from "../contracts/cache.js";
+import { canonicalJson } from "../contracts/json.js";
+import { decodeValue, type Encoded, encodeValue } from "../contracts/values.js";
+import { readEntry, writeEntry } from "../storage/cache-entry.js";
+import { sha256 } from "../storage/content.js";
+import type { Storage } from "../storage/storage.js";
+import { putValueIfLarge, resolveValue } from "../storage/values.js";
+import { type Handler, handle } from "./handler.js";
+
+/** A cache as the interpreter needs it: in wire form, with large values left in storage. */
+interface WireCache {
+  read(storage: Storage, key: string, hash: string): Promise<Encoded | undefined>;
+  write(storage: Storage, key: string, hash: string, output: Encoded): Promise<unknown>;
+}
+
+const cacheInStorage: WireCache = {
+  async read(storage, key, hash) {
+    const entry = await readEntry(storage, key);
+    if (entry?.hash !== hash) return undefined;
+    // A reference that leads nowhere must be a miss here, and not a later step's failure.
+    await resolveValue(storage, entry.output.wire);
+    return entry.output;
+  },
+  write: (storage, key, hash, output) => writeEntry(storage, key, { hash, output }),
+};
+
+/** A user's cache holds real values, since it may outlive the storage. */
+function inWireForm(cache: StepCache): WireCache {
+  return {
+    async read(storage, key, hash) {
+      const entry = await cache.get(key);
+      return entry?.resolvedInputHash === hash ? putValueIfLarge(storage, encodeValue(entry.output)) : undefined;
+    },
+    write: async (storage, key, hash, { wire }) =>
+      cache.set(key, { output: decodeValue(await resolveValue(storage, wire)), resolvedInputHash: hash }),
+  };
+}
+
+/** A cache that fails costs a step's work again, and never the run. */
+async function ignoringFailure<T>(attempt: Promise<T>, signal: AbortSignal): Promise<T | undefined> {
+  try {
+    return await attempt;
+  } catch (error) {
+    if (signal.aborted) throw error;
+    return undefined;
+  }
+}
+
+/** With no `cache`, entries go to the storage that all workers share. */
+export function cacheHandlers(cache?: StepCache): Handler[] {
+  const { read, write } = cache === undefined ? cacheInStorage : inWireForm(cache);
+  return [
+    handle(recall, async ({ cacheKey, identity }, { storage, signal }) => {
+      // A reference's own hash depends on the order of keys, and on which parts happened to be stored.
+      const hash = sha256(canonicalJson(await resolveValue(storage, identity)));
+      const output = await ignoringFailure(read(storage, `${cacheKey}:${hash}`, hash), signal);
+      return output === undefined ? { hash } : { hash, output };
+    }),
+    handle(remember, async ({ cacheKey, hash, output }, { storage, signal }) => {
+      await ignoringFailure(write(storage, `${cacheKey}:${hash}`, hash, output), signal);
+      return null;
+    }),
+  ];
+}
