@@ -1,0 +1,88 @@
+import type { Schema, SchemaInput, SchemaOutput } from "../schema.js";
+import type {
+  ApprovalOutput,
+  ApprovalStep,
+  LoopStep,
+  MapStep,
+  PipelineStep,
+  StepBase,
+  SuspendStep,
+  TolerantFanOutResult,
+  ToolStep,
+} from "../steps.js";
+import type { Tool } from "../tools.js";
+
+// In this file `B` is the type of a selector's argument.
+
+/** A plain step's fields, less those that the builder fills in or types more exactly. */
+export type Fields<S, Retyped extends keyof S = never> = Omit<S, "kind" | keyof StepBase | Retyped>;
+
+export interface ToolOptions<B, T extends Tool> extends Fields<ToolStep, "tool" | "input" | "context"> {
+  tool: T;
+  input: (b: B) => SchemaInput<T["inputSchema"]>;
+  context?: (b: B) => unknown;
+}
+
+export type OnError = "throw" | "collect";
+
+interface FanOutOptions<B, Item, Mode extends OnError> {
+  /** Write it above `body` or `stages`, which learn the type of `item` from it. */
+  over: (b: B) => readonly Item[];
+  /** `"collect"` runs every item and binds a {@link TolerantFanOutResult}. Default: the first failure ends the step. */
+  onError?: Mode;
+}
+
+export interface MapOptions<B, Item, Mode extends OnError, Body>
+  extends FanOutOptions<B, Item, Mode>,
+    Fields<MapStep, "over" | "onError" | "body"> {
+  body: Body;
+}
+
+export interface PipelineOptions<B, Item, Mode extends OnError, Stages>
+  extends FanOutOptions<B, Item, Mode>,
+    Fields<PipelineStep, "over" | "onError" | "stages"> {
+  stages: Stages;
+}
+
+export type FanOutOutput<Mode, Value, Item> = Mode extends "collect" ? TolerantFanOutResult<Value, Item> : Value[];
+
+export interface LoopOptions<B> extends Fields<LoopStep, "while" | "body"> {
+  /** Checked before each iteration, the first included. */
+  while: (b: B, iteration: number) => unknown;
+}
+
+export interface ApprovalOptions<B, S extends Schema, Shown>
+  extends Fields<ApprovalStep, "prompt" | "artifacts" | "value" | "valueSchema" | "onApprove" | "onReject"> {
+  prompt: string | ((b: B) => string);
+  artifacts?: (b: B) => unknown;
+  valueSchema?: S;
+  /** Shown to the approver, who may send back an edit. */
+  value?: (b: B) => Shown;
+}
+
+/** An approval's output. `Shown` is `never` when the step has no `value`. */
+export type Decided<S extends Schema, Shown> = [Shown] extends [never]
+  ? ApprovalOutput<SchemaOutput<S>>
+  : Omit<ApprovalOutput, "value"> & { value: unknown extends SchemaOutput<S> ? Shown : SchemaOutput<S> };
+
+export interface SuspendOptions<B, Event extends string, S extends Schema, Output>
+  extends Fields<SuspendStep, "on" | "key" | "payloadSchema" | "output"> {
+  on: readonly Event[];
+  key?: (b: B) => string | number;
+  payloadSchema?: S;
+  output?: (received: { event: Event; payload: SchemaOutput<S> }) => Output;
+}
+
+export type SleepOptions<B> =
+  | { durationMs: number | ((b: B) => number); until?: never }
+  | { until: Date | string | ((b: B) => Date | string); durationMs?: never };
+
+/** `input` may be left out only if the parent's input will do. */
+export type SubworkflowInput<B, Input> = B extends { input: Input }
+  ? { input?: (b: B) => Input }
+  : { input: (b: B) => Input };
+
+export interface EndError<B> {
+  error: { code: string; message: string | ((b: B) => string) };
+  output?: never;
+}

@@ -1,0 +1,187 @@
+import { type InputOf, type OutputOf, type TolerantFanOutResult, type Workflow, workflow } from "perdure";
+import { expectTypeOf as expect } from "vitest";
+import { z } from "zod";
+import { double, header } from "./fixtures.js";
+
+const start = workflow(header);
+
+// A workflow takes what its schema accepts, and its selectors see what the schema gives.
+const doubling = start.tool("d", { ...double, input: (b) => ({ n: b.input.n }) });
+doubling satisfies Workflow;
+expect<InputOf<typeof doubling>>().toEqualTypeOf<{ n: number; names?: string[] | undefined }>();
+expect<OutputOf<typeof doubling>>().toEqualTypeOf<{ doubled: number }>();
+doubling.transform("t", (b) => {
+  expect(b.input).toEqualTypeOf<{ n: number; names: string[] }>();
+  expect(b.steps.d).toEqualTypeOf<{ doubled: number }>();
+  expect(b.run.id).toBeString();
+});
+workflow({ id: "w" }).transform("t", (b) => expect(b.input).toBeUnknown());
+
+// returns and outputSchema
+const returning = doubling.returns((b) => [b.steps.d.doubled]);
+expect(returning).toEqualTypeOf<Workflow<InputOf<typeof doubling>, number[]>>();
+const parsing = workflow({ id: "w", outputSchema: z.string().transform(Number) })
+  .transform("t", () => "1")
+  .returns((b) => b.steps.t);
+expect<OutputOf<typeof parsing>>().toBeNumber();
+
+// map
+start
+  .map("each", {
+    over: (b) => b.input.names,
+    parallelism: 4,
+    body: (s, item, index, outer) =>
+      s
+        .tool("d", { ...double, input: (b) => ({ n: item.length + index + outer.input.n + b.item.length + b.index }) })
+        .transform("t", (b) => b.steps.d.doubled > 1),
+  })
+  .map("tolerant", {
+    over: (b) => b.steps.each,
+    onError: "collect",
+    body: (s) =>
+      s.map("inner", {
+        over: () => [new Date()],
+        body: (s) => s.transform("t", (b) => b.item.getTime()),
+      }),
+  })
+  .transform("t", (b) => {
+    expect(b.steps.each).toEqualTypeOf<boolean[]>();
+    expect(b.steps.tolerant).toEqualTypeOf<TolerantFanOutResult<number[], boolean>>();
+  });
+
+// pipeline
+start
+  .pipeline("line", {
+    over: (b) => b.input.names,
+    stages: (p) =>
+      p
+        .stage((s, item, _index, prev) => {
+          expect(prev).toBeUndefined();
+          return s.tool("d", { ...double, input: () => ({ n: item.length }) });
+        })
+        .stage((s, item, index, prev) => s.transform("label", () => `${item.trim()} ${index + prev.doubled}`))
+        .stage((s, _item, _index, prev) => s.transform("parts", () => prev.split(" "))),
+  })
+  .transform("t", (b) => expect(b.steps.line).toEqualTypeOf<string[][]>());
+
+// parallel
+start
+  .parallel("both", {
+    left: (s) => s.transform("l", (b) => b.input.n).transform("l2", (b) => [b.steps.l]),
+    right: (s) => s.transform("r", () => "r"),
+  })
+  .transform("t", (b) => {
+    expect(b.steps.both).toEqualTypeOf<{ left: number[]; right: string }>();
+    expect(b.steps.l).toBeNumber();
+    expect(b.steps.r).toBeString();
+  });
+
+// branch: a step of one side is optional, and one that both sides have is not.
+start
+  .branch("side", {
+    cond: (b) => b.input.n > 1,
+    then: (s) => s.transform("only", () => true).transform("shared", () => 1),
+    otherwise: (s) => s.transform("shared", () => "s"),
+  })
+  .branch("half", { cond: () => true, then: (s) => s.transform("h", () => 1) })
+  .transform("t", (b) => {
+    expect(b.steps.only).toEqualTypeOf<boolean | undefined>();
+    expect(b.steps.shared).toEqualTypeOf<number | string>();
+    expect(b.steps.side).toEqualTypeOf<number | string>();
+    expect(b.steps.half).toEqualTypeOf<number | undefined>();
+  });
+
+// loop
+start
+  .loop(
+    "grow",
+    (s) =>
+      s
+        .previous<{ d: { doubled: number } }>()
+        .tool("d", { ...double, input: (b) => ({ n: b.steps.d?.doubled ?? b.input.n }) })
+        .transform("big", (b) => b.steps.d.doubled > 100),
+    { maxIterations: 9, while: (b, iteration) => !b.steps.big && iteration < 5 },
+  )
+  .transform("t", (b) => {
+    expect(b.steps.d).toEqualTypeOf<{ doubled: number } | undefined>();
+    expect(b.steps.grow).toEqualTypeOf<boolean | undefined>();
+  });
+
+// approval
+start
+  .approval("bare", { prompt: "Go?" })
+  .approval("shown", { prompt: (b) => `${b.input.n}?`, value: (b) => b.input.names })
+  .approval("edited", {
+    prompt: "Go?",
+    valueSchema: z.object({ text: z.string().default("") }),
+    value: () => ({}),
+    onApprove: (s) => s.transform("sent", (b) => b.steps.edited.value.text),
+    onReject: (s) => s.transform("filed", (b) => b.steps.edited.note),
+  })
+  .transform("t", (b) => {
+    expect(b.steps.bare.approved).toBeBoolean();
+    expect(b.steps.bare.value).toBeUnknown();
+    expect(b.steps.shown.value).toEqualTypeOf<string[]>();
+    expect(b.steps.edited.value).toEqualTypeOf<{ text: string }>();
+    expect(b.steps.sent).toEqualTypeOf<string | undefined>();
+  });
+
+// suspend
+start
+  .suspend("raw", { on: ["ping"] })
+  .suspend("paid", { on: ["paid"], key: (b) => b.input.n, payloadSchema: z.object({ cents: z.number() }) })
+  .suspend("which", { on: ["yes", "no"], payloadSchema: z.number(), output: (received) => received })
+  .transform("t", (b) => {
+    expect(b.steps.raw).toBeUnknown();
+    expect(b.steps.paid).toEqualTypeOf<{ cents: number }>();
+    expect(b.steps.which).toEqualTypeOf<{ event: "yes" | "no"; payload: number }>();
+  });
+
+// sleep, group, subworkflow and a plain step
+start
+  .sleep("nap", { durationMs: (b) => b.input.n })
+  .sleep("night", { until: new Date() })
+  .group("g", (s) => s.transform("inner", () => 1))
+  .subworkflow("inherits", { workflow: returning })
+  .subworkflow("given", { workflow: doubling, input: (b) => ({ n: b.steps.inner }) })
+  .step({ kind: "transform", id: "plain", compute: () => 1 })
+  .transform("t", (b) => {
+    expect(b.steps.g).toBeNumber();
+    expect(b.steps.inherits).toEqualTypeOf<number[]>();
+    expect(b.steps.given).toEqualTypeOf<{ doubled: number }>();
+    expect(b.steps.plain).toBeUnknown();
+  });
+
+// end: its output joins the workflow's, and the other side of its branch is certain.
+const ending = start
+  .branch("guard", {
+    cond: (b) => b.input.n === 0,
+    then: (s) => s.end("empty", { output: () => "nothing to do" }),
+    otherwise: (s) => s.transform("n", (b) => b.input.n),
+  })
+  .branch("limit", {
+    cond: (b) => b.steps.n > 9,
+    then: (s) => s.end("refuse", { error: { code: "too_big", message: (b) => b.steps.n.toFixed() } }),
+  })
+  .returns((b) => b.steps.n);
+expect<OutputOf<typeof ending>>().toEqualTypeOf<number | string>();
+
+// catch and compensate
+doubling
+  .compensate((s) => s.tool("undo", { ...double, input: (b) => ({ n: -b.steps.d.doubled }) }))
+  .catch((s) => s.transform("why", (b) => b.error.code), { codes: ["timeout"] })
+  .group("g", (s) => s.transform("inner", () => 1))
+  .catch((s) => s.transform("fallback", (b) => b.steps.inner ?? 0))
+  .transform("t", (b) => {
+    expect(b.steps.d).toEqualTypeOf<{ doubled: number } | string>();
+    expect(b.steps.why).toEqualTypeOf<string | undefined>();
+    expect(b.steps.inner).toEqualTypeOf<number | undefined>();
+    expect(b.steps.g).toBeNumber();
+  });
+
+// An id that is computed takes no other id's place.
+declare const computed: string;
+start
+  .transform(computed, () => 1)
+  .transform(`step-${computed}`, () => 1)
+  .transform("step-a", () => 1);
