@@ -29,6 +29,11 @@ export async function startStoredServer(folder: string, binary: string): Promise
     port: [last.grpc, TEMPORAL_PORTS.grpc],
     ui: true,
     uiPort: [last.ui, TEMPORAL_PORTS.ui],
+  }).catch((error: Error) => {
+    if (/not a database|malformed|no such (table|column)|schema/i.test(error.message)) {
+      error.message += `\nThe database is damaged, or from another version of Temporal. To start afresh, without its runs, move ${databaseFolder} away.`;
+    }
+    throw error;
   });
   const server: StoredServer = {
     ...started,
