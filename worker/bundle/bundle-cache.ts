@@ -1,0 +1,42 @@
+import { randomUUID } from "node:crypto";
+import { statSync } from "node:fs";
+import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+
+const KEPT_BUNDLES = 20;
+
+interface CacheEntry {
+  /** Every file in the bundle, with its stamp at the time. */
+  files: [file: string, stamp: string][];
+  code: string;
+}
+
+function stamp(file: string): string {
+  const stats = statSync(file, { throwIfNoEntry: false });
+  // Not the time of modification, which an installer may set to anything.
+  return `${stats?.size}:${stats?.ctimeMs}`;
+}
+
+export async function readCachedBundle(folder: string, key: string): Promise<string | undefined> {
+  try {
+    const { files, code }: CacheEntry = JSON.parse(await readFile(join(folder, `${key}.json`), "utf8"));
+    return files.every(([file, then]) => stamp(file) === then) ? code : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** A home that cannot be written costs time at the next start, and nothing else. */
+export async function cacheBundle(folder: string, key: string, code: string, files: string[]): Promise<void> {
+  const entry: CacheEntry = { files: files.map((file) => [file, stamp(file)]), code };
+  try {
+    await mkdir(folder, { recursive: true });
+    const draft = join(folder, `${randomUUID()}.draft`);
+    await writeFile(draft, JSON.stringify(entry));
+    await rename(draft, join(folder, `${key}.json`));
+    const newestFirst = (await readdir(folder))
+      .map((name) => ({ file: join(folder, name), at: statSync(join(folder, name)).mtimeMs }))
+      .sort((a, b) => b.at - a.at);
+    for (const { file } of newestFirst.slice(KEPT_BUNDLES)) await rm(file, { force: true });
+  } catch {}
+}

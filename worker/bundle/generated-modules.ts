@@ -1,0 +1,83 @@
+import { join } from "node:path";
+import { isRecord } from "../../contracts/json.js";
+import { exportsOf, isContainer, isDriver } from "../project/find-definitions.js";
+import type { Project } from "../project/load-project.js";
+import { distFolder } from "../project/package-files.js";
+
+const text = JSON.stringify;
+
+/**
+ * The names by which generated modules import Perdure's own. An absolute path would end up in the bundle, whose hash
+ * would then depend on where it was built.
+ */
+export const engineModules: Record<string, string> = {
+  "perdure:entry": join(distFolder, "workflows/temporal/entry.js"),
+  "perdure:contracts": join(distFolder, "contracts/index.js"),
+  "perdure:stubs": join(distFolder, "worker/bundle/sandbox-stubs.js"),
+};
+
+export const workflowFileName = (index: number): string => `perdure:file-${index}`;
+
+export const workflowFiles = (project: Project): string[] => [...new Set(project.workflows.map(({ file }) => file))];
+
+/** The module from which Temporal takes workflow functions. */
+export function entryModule(project: Project): string {
+  const files = workflowFiles(project);
+  const workflows = project.workflows.map(({ file, exportName }) => {
+    const module = `require(${text(workflowFileName(files.indexOf(file)))})`;
+    return exportName === "default" ? `defaultOf(${module})` : `${module}[${text(exportName)}]`;
+  });
+  return `
+const { createEntry } = require("perdure:entry");
+const { whileLoading } = require("perdure:stubs");
+const defaultOf = (exports) => (exports.__esModule ? exports.default : exports);
+const workflows = whileLoading(() => [${workflows.join(", ")}]);
+// With no prototype, or Temporal would take Object's own function for a workflow named "constructor".
+module.exports = Object.assign(Object.create(null), { default: createEntry(workflows) });`;
+}
+
+/** What the sandbox does have of a built-in module. */
+const realMembers: Record<string, string> = {
+  url: "{ URL, URLSearchParams }",
+  util: "{ TextEncoder, TextDecoder }",
+};
+
+export function stubModule(name: string): string {
+  return `module.exports = require("perdure:stubs").stub(${text(name)}, ${realMembers[name] ?? "{}"});`;
+}
+
+/** `perdure` itself: what can run anywhere, and stubs for the in-process host. */
+export const perdureModule = `
+const { stub } = require("perdure:stubs");
+module.exports = new Proxy(require("perdure:contracts"), {
+  get: (contracts, key) => (key in contracts || typeof key === "symbol" || key === "then" ? contracts[key] : stub(key)),
+});`;
+
+const isTool = (value: unknown): value is Record<string, unknown> =>
+  isRecord(value) && typeof value.id === "string" && "inputSchema" in value && "outputSchema" in value;
+
+/** Source for the cards and tools in `value`. All else is a stub, because a driver file's constants may be secrets. */
+export function describeForSandbox(value: unknown, name: string, parents: unknown[] = []): string {
+  if (isTool(value)) return text({ ...value, inputSchema: undefined, outputSchema: undefined });
+  const describe = (member: unknown, key: string | number): string =>
+    describeForSandbox(member, `${name}.${key}`, [...parents, value]);
+  if (isDriver(value)) {
+    const card = text({ id: value.id, kind: value.kind, cost: value.cost, implements: value.implements });
+    return "tools" in value ? `{ ...${card}, tools: ${describe(value.tools, "tools")} }` : card;
+  }
+  const stub = `stub(${text(name)})`;
+  if (!isContainer(value) || parents.includes(value) || parents.length > 2) return stub;
+  const members = Object.entries(value).map(([key, member]) => [key, describe(member, key)] as const);
+  if (members.length > 0 && members.every(([, source]) => source.startsWith("stub("))) return stub;
+  return Array.isArray(value)
+    ? `[${members.map(([, source]) => source).join(", ")}]`
+    : `{ ${members.map(([key, source]) => `[${text(key)}]: ${source}`).join(", ")} }`;
+}
+
+/** Stands in for a `*.driver.ts` file. */
+export function driverModule(exports: unknown): string {
+  const members = exportsOf(exports).map(
+    ([name, value]) => `  [${text(name)}]: ${describeForSandbox(value, `the driver file's export ${name}`)},`,
+  );
+  return `const { stub } = require("perdure:stubs");\nmodule.exports = {\n  __esModule: true,\n${members.join("\n")}\n};`;
+}

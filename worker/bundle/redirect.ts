@@ -1,0 +1,56 @@
+import { isBuiltin } from "node:module";
+import { isDriverFile } from "../project/find-files.js";
+import type { Project } from "../project/load-project.js";
+import { isPackage } from "../project/package-files.js";
+import {
+  driverModule,
+  engineModules,
+  perdureModule,
+  stubModule,
+  workflowFileName,
+  workflowFiles,
+} from "./generated-modules.js";
+
+/** Node's globals that the sandbox lacks. In a user's file each is a stub, which says where its use belongs. */
+export const nodeGlobals = ["process", "fetch", "Buffer", "crypto", "performance", "setInterval", "setImmediate"];
+
+export const globalName = (name: string): string => `perdure:global/${name}`;
+
+const NODE_ONLY_PACKAGES = ["perdure", "@temporalio/activity", "@temporalio/client", "@temporalio/worker"];
+
+export const inline = (source: string): string =>
+  `data:text/javascript;base64,${Buffer.from(source).toString("base64")}`;
+
+/** Gives what the sandbox gets in place of an import, or `undefined` where webpack may resolve it by itself. */
+export type Redirect = (request: string, importer: string) => string | undefined;
+
+export function createRedirect(project: Project): Redirect {
+  const named = new Map([
+    ...Object.entries(engineModules),
+    ...workflowFiles(project).map((file, index) => [workflowFileName(index), file] as const),
+    ["perdure", inline(perdureModule)],
+  ]);
+  return (request, importer) => {
+    if (named.has(request)) return named.get(request);
+    const own = project.modules.get(importer);
+    const global = nodeGlobals.find((name) => request === globalName(name));
+    // A package looks for these globals in order to do without them, and must go on finding none.
+    if (global !== undefined) return inline(own ? stubModule(global) : `module.exports = globalThis.${global};`);
+
+    const isTemporal = /[\\/]node_modules[\\/](@temporalio|protobufjs|@protobufjs)[\\/]/.test(importer);
+    if (isTemporal) return undefined;
+    const name = request.replace(/^node:/, "");
+    if (name === "assert" || name === "assert/strict") {
+      return inline(`module.exports = globalThis.${name.replace("/", ".")};`);
+    }
+    if (isBuiltin(request) || NODE_ONLY_PACKAGES.some((each) => isPackage(request, each))) {
+      return inline(stubModule(name));
+    }
+
+    const file = own?.imports.get(request);
+    const target = file === undefined ? undefined : project.modules.get(file);
+    if (target !== undefined && isDriverFile(target.file)) return inline(driverModule(target.exports));
+    // Node's loader has already applied tsconfig's paths, and found a zod for a project that has none.
+    return target !== undefined || isPackage(request, "zod") ? file : undefined;
+  };
+}

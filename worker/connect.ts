@@ -1,0 +1,61 @@
+import { loadClientConnectConfig } from "@temporalio/envconfig";
+import { NativeConnection, type NativeConnectionOptions } from "@temporalio/worker";
+import { wire } from "../contracts/wire.js";
+import { ProjectError } from "./project/project-error.js";
+
+export type ConnectionSource = NativeConnection | NativeConnectionOptions;
+
+export interface Server {
+  connection: NativeConnection;
+  namespace: string;
+  /** Closes the connection, unless it is the caller's. */
+  close(): Promise<void>;
+}
+
+export async function connect(source: ConnectionSource | undefined, givenNamespace?: string): Promise<Server> {
+  const profile = loadClientConnectConfig();
+  const namespace = givenNamespace ?? profile.namespace ?? "default";
+  if (source !== undefined && "workflowService" in source)
+    return { connection: source, namespace, close: async () => {} };
+  const options = source ?? profile.connectionOptions;
+  const connection = await NativeConnection.connect(options).catch((cause) => {
+    throw new ProjectError(
+      `no Temporal server answers at ${options.address ?? "localhost:7233"}. Start one with \`perdure dev\`, or set ` +
+        "TEMPORAL_ADDRESS, and TLS or an API key if the server needs them.",
+      { cause },
+    );
+  });
+  return { connection, namespace, close: () => connection.close() };
+}
+
+const grpcCodes = {
+  invalidArgument: 3,
+  notFound: 5,
+  alreadyExists: 6,
+  permissionDenied: 7,
+  failedPrecondition: 9,
+  unimplemented: 12,
+};
+
+export const hasCode = (error: unknown, ...names: (keyof typeof grpcCodes)[]): boolean =>
+  names.some((name) => (error as { code?: unknown } | undefined)?.code === grpcCodes[name]);
+
+/** Asks by a query, since listing a namespace's search attributes takes an operator's rights. */
+export async function hasSearchAttributes({ connection, namespace }: Server): Promise<boolean> {
+  const query = `${wire.statusAttribute} = "" AND ${wire.rootAttribute} = ""`;
+  try {
+    await connection.workflowService.countWorkflowExecutions({ namespace, query });
+    return true;
+  } catch (cause) {
+    if (hasCode(cause, "invalidArgument", "permissionDenied", "unimplemented")) return false;
+    if (!hasCode(cause, "notFound")) throw cause;
+    throw new ProjectError(`the server has no namespace "${namespace}". Create it, or set TEMPORAL_NAMESPACE.`, {
+      cause,
+    });
+  }
+}
+
+export const searchAttributeAdvice = (namespace: string): string =>
+  `The namespace "${namespace}" lacks Perdure's search attributes, so runs cannot be listed by status. To add them: ` +
+  `temporal operator search-attribute create --namespace ${namespace} --name ${wire.statusAttribute} --type Keyword ` +
+  `--name ${wire.rootAttribute} --type Keyword`;

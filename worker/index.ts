@@ -1,0 +1,3 @@
+export type { Storage, StorageConfig } from "../storage/index.js";
+export { type Config, defineConfig } from "./config.js";
+export { createWorker, type Worker, type WorkerOptions } from "./create-worker.js";

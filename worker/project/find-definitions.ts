@@ -1,0 +1,31 @@
+import type { Driver } from "../../contracts/drivers.js";
+import { isRecord } from "../../contracts/json.js";
+
+export function isDriver(value: unknown): value is Driver {
+  return isRecord(value) && typeof value.id === "string" && "implements" in value && "implementations" in value;
+}
+
+/** Plain objects and arrays, which hold definitions, as opposed to schemas and clients. */
+export function isContainer(value: unknown): value is object {
+  if (Array.isArray(value)) return true;
+  return isRecord(value) && [null, Object.prototype].includes(Object.getPrototypeOf(value));
+}
+
+/** The drivers that can be reached from `root` without calling anything: exports, lists and steps' `candidates`. */
+export function findDrivers(root: unknown): Driver[] {
+  const seen = new Set<unknown>([root]);
+  const drivers: Driver[] = [];
+  for (const value of seen) {
+    if (isDriver(value)) drivers.push(value);
+    else if (isContainer(value)) {
+      for (const { value: member } of Object.values(Object.getOwnPropertyDescriptors(value))) seen.add(member);
+    }
+  }
+  return drivers;
+}
+
+/** A module's exports, by name. A CommonJS module's `module.exports` is its default export. */
+export function exportsOf(exports: unknown): [string, unknown][] {
+  if (!isRecord(exports)) return [["default", exports]];
+  return exports.__esModule ? Object.entries(exports) : [...Object.entries(exports), ["default", exports]];
+}

@@ -1,0 +1,95 @@
+import { collectDrivers, type Driver, driverKinds } from "../../contracts/drivers.js";
+import { describeValue, listChoices } from "../../contracts/text.js";
+import { isWorkflow, type Workflow } from "../../contracts/workflow.js";
+import { exportsOf, findDrivers, isDriver } from "./find-definitions.js";
+import { findFiles, isDriverFile, isModuleFile } from "./find-files.js";
+import { ModuleLoader, type SourceModule } from "./module-loader.js";
+import { ProjectError, showFile } from "./project-error.js";
+
+export interface ProjectWorkflow {
+  workflow: Workflow;
+  file: string;
+  /** The name under which `file` exports it. */
+  exportName: string;
+}
+
+export interface Project {
+  workflows: ProjectWorkflow[];
+  drivers: Map<string, Driver>;
+  /** Every file of the user's that was read: those that `paths` named, and those that they import. */
+  files: string[];
+  /** The files that `paths` named. */
+  entries: string[];
+  modules: ReadonlyMap<string, SourceModule>;
+}
+
+function addDriver(drivers: Map<string, Driver>, homes: Map<string, string>, driver: Driver, file: string): void {
+  const problem = (text: string): ProjectError => new ProjectError(`${showFile(file)}: ${text}`);
+  if (!isDriver(driver) || !Array.isArray(driver.implements) || !Array.isArray(driver.implementations)) {
+    throw problem("a driver needs an `id`, and the arrays `implements` and `implementations`.");
+  }
+  if (!driverKinds.includes(driver.kind)) {
+    throw problem(
+      `the kind of driver "${driver.id}" is ${describeValue(driver.kind)}. Kinds: ${listChoices(driverKinds)}.`,
+    );
+  }
+  const other = drivers.get(driver.id);
+  if (other === driver) return;
+  if (other !== undefined) {
+    const otherFile = homes.get(driver.id) ?? file;
+    const where = otherFile === file ? "" : ` The other comes from ${showFile(otherFile)}.`;
+    throw problem(`two drivers have the id "${driver.id}".${where} Rename one, or define it once and import it.`);
+  }
+  drivers.set(driver.id, driver);
+  homes.set(driver.id, file);
+}
+
+function addWorkflow(workflows: ProjectWorkflow[], found: ProjectWorkflow): void {
+  const { workflow, file } = found;
+  if (workflows.some((known) => known.workflow === workflow)) return;
+  if (isDriverFile(file)) {
+    throw new ProjectError(
+      `${showFile(file)} exports the workflow "${workflow.id}", but a *.driver file never enters the workflow ` +
+        "sandbox. Move the workflow to a file with another name.",
+    );
+  }
+  const other = workflows.find((known) => known.workflow.id === workflow.id);
+  if (other !== undefined) {
+    throw new ProjectError(
+      `duplicate workflow id "${workflow.id}": the export '${other.exportName}' of ${showFile(other.file)}, and the ` +
+        `export '${found.exportName}' of ${showFile(file)}. Give one of them another id.`,
+    );
+  }
+  workflows.push(found);
+}
+
+async function load(paths: readonly string[]): Promise<Project> {
+  const entries = findFiles(paths);
+  const loader = new ModuleLoader();
+  const workflows: ProjectWorkflow[] = [];
+  const drivers = new Map<string, Driver>();
+  const homes = new Map<string, string>();
+
+  for (const file of entries.filter(isModuleFile)) {
+    const { loaded, drivers: defined } = await collectDrivers(() => loader.load(file));
+    const exported = exportsOf(loaded);
+    // A package defines its drivers only when the process first loads it.
+    const packaged = [...loader.packages.values()].flatMap((exports) => Object.values(exports ?? {}).filter(isDriver));
+    for (const driver of [...defined, ...findDrivers(exported), ...packaged]) addDriver(drivers, homes, driver, file);
+    for (const [exportName, workflow] of exported) {
+      if (isWorkflow(workflow)) addWorkflow(workflows, { workflow, file, exportName });
+    }
+  }
+  const files = [...new Set([...entries, ...loader.modules.keys()])];
+  return { workflows, drivers, files, entries, modules: loader.modules };
+}
+
+let previous: Promise<unknown> = Promise.resolve();
+
+/** Evaluates the files as they are at this moment, and gives the workflows and drivers that they define. */
+export function loadProject(paths: readonly string[]): Promise<Project> {
+  // One at a time, since `collectDrivers` listens on the global object.
+  const project = previous.then(() => load(paths));
+  previous = project.catch(() => undefined);
+  return project;
+}

@@ -1,0 +1,37 @@
+import { existsSync, realpathSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { createJiti, type Jiti } from "jiti";
+import { isPackage, perdureEntries } from "./package-files.js";
+
+function nearestTsconfig(folder: string): string | false {
+  const file = join(folder, "tsconfig.json");
+  if (existsSync(file)) return file;
+  return dirname(folder) !== folder && nearestTsconfig(dirname(folder));
+}
+
+/** Resolves imports as TypeScript does, but gives `perdure` as the running copy, and our `zod` to a project with none. */
+export class Resolver {
+  readonly #entries = perdureEntries();
+  readonly #byFolder = new Map<string, Jiti>();
+
+  /** A `require` for the files of one folder. */
+  requireFor(file: string): Jiti {
+    const folder = dirname(file);
+    const jiti =
+      this.#byFolder.get(folder) ??
+      createJiti(file, { alias: this.#entries, moduleCache: false, tsconfigPaths: nearestTsconfig(folder) });
+    this.#byFolder.set(folder, jiti);
+    return jiti;
+  }
+
+  resolve(specifier: string, importer: string): string | undefined {
+    if (isPackage(specifier, "perdure")) return this.#entries[specifier];
+    const url =
+      this.requireFor(importer).esmResolve(specifier, { try: true }) ??
+      (isPackage(specifier, "zod") ? createJiti(import.meta.url).esmResolve(specifier, { try: true }) : undefined);
+    if (url === undefined) return undefined;
+    const file = url.startsWith("file:") ? fileURLToPath(url) : url;
+    return existsSync(file) ? realpathSync(file) : undefined;
+  }
+}
