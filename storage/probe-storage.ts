@@ -6,6 +6,8 @@ import { SCRATCH_AREA, type Storage } from "./storage.js";
 /** Throws at a worker's start what would otherwise hold up its first large value: a wrong bucket, key or folder. */
 export async function probeStorage(storage: Storage): Promise<void> {
   const key = `${SCRATCH_AREA}/${randomUUID()}`;
+  // Reading comes first: some stores would create a misspelled bucket for a write.
+  await brieflyPatientStorage(storage).get(key);
   await brieflyPatientStorage(storage).put(key, Buffer.from(key));
   const read = await brieflyPatientStorage(storage).get(key);
   await brieflyPatientStorage(storage).delete(key);

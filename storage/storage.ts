@@ -23,8 +23,10 @@ export interface Storage {
 /** Holds writes that are under way, and probes. What a crash leaves here is garbage. */
 export const SCRATCH_AREA = "tmp";
 
+export const isKey = (text: string): boolean => text.split("/").every((part) => /^(?!\.+$)[a-z0-9._-]+$/.test(part));
+
 /** Gives the key back, or throws if it could name something outside the storage. */
 export function checkKey(key: string): string {
-  if (key.split("/").every((segment) => /^(?!\.+$)[a-z0-9._-]+$/.test(segment))) return key;
+  if (isKey(key)) return key;
   throw new RunError("storage_invalid", `${JSON.stringify(key)} is not a storage key: use [a-z0-9._-] joined by "/".`);
 }

@@ -31,11 +31,23 @@ export interface S3Settings {
 
 const invalid = (message: string): RunError => new RunError("storage_invalid", message);
 
-function credentialsFromEnvironment(): S3Credentials {
-  const { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey, AWS_SESSION_TOKEN } = process.env;
-  if (accessKeyId && secretAccessKey) {
-    return { accessKeyId, secretAccessKey, sessionToken: AWS_SESSION_TOKEN || undefined };
-  }
+const SETTINGS: readonly string[] = [
+  "bucket",
+  "prefix",
+  "region",
+  "endpoint",
+  "credentials",
+] satisfies (keyof S3Config)[];
+
+function credentialsFrom(given: S3Config["credentials"]): S3Settings["credentials"] {
+  if (typeof given === "function") return given;
+  const { env } = process;
+  const { accessKeyId, secretAccessKey, sessionToken } = given ?? {
+    accessKeyId: env.AWS_ACCESS_KEY_ID,
+    secretAccessKey: env.AWS_SECRET_ACCESS_KEY,
+    sessionToken: env.AWS_SESSION_TOKEN || undefined,
+  };
+  if (accessKeyId && secretAccessKey) return async () => ({ accessKeyId, secretAccessKey, sessionToken });
   throw invalid("S3 storage has no credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or `s3.credentials`.");
 }
 
@@ -54,6 +66,9 @@ function bucketUrl(bucket: string, region: string, endpoint: string | undefined)
 
 export function s3Settings(config: S3Config): S3Settings {
   const { env } = process;
+  // A misspelled `endpoint` would send the data to Amazon.
+  const unknown = Object.keys(config).find((key) => !SETTINGS.includes(key));
+  if (unknown !== undefined) throw invalid(`\`s3\` has no setting "${unknown}". Settings: ${SETTINGS.join(", ")}.`);
   const { bucket } = config;
   if (typeof bucket !== "string" || !/^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$/.test(bucket)) {
     throw invalid("the S3 bucket's name must be 3 to 63 lower-case letters, digits, dots and hyphens.");
@@ -64,12 +79,11 @@ export function s3Settings(config: S3Config): S3Settings {
   }
   const region = config.region || env.AWS_REGION || env.AWS_DEFAULT_REGION || "us-east-1";
   if (!/^[\w-]+$/.test(region)) throw invalid(`${JSON.stringify(region)} is not an S3 region, such as "eu-west-1".`);
-  const credentials = config.credentials ?? credentialsFromEnvironment();
   return {
     name: `s3://${bucket}`,
     url: bucketUrl(bucket, region, config.endpoint || env.AWS_ENDPOINT_URL_S3 || env.AWS_ENDPOINT_URL),
     prefix: segments.map((segment) => `${segment}/`).join(""),
     region,
-    credentials: typeof credentials === "function" ? credentials : async () => credentials,
+    credentials: credentialsFrom(config.credentials),
   };
 }

@@ -1,0 +1,72 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import type { GcReport, Tally } from "../../worker/gc/collect-garbage.js";
+import { print, printJson } from "../print.js";
+import { withServer } from "../server.js";
+
+interface Flags {
+  dryRun?: boolean;
+  minAge: number;
+  cacheAge?: number;
+  forget?: string[];
+  json?: boolean;
+}
+
+const UNIT_MS = { s: 1_000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+
+function parseAge(text: string): number {
+  const [, count, unit] = /^(\d+)([smhd])$/.exec(text) ?? [];
+  if (unit === undefined) throw new InvalidArgumentError("Give a whole number and s, m, h or d, as in 36h.");
+  return Number(count) * UNIT_MS[unit as keyof typeof UNIT_MS];
+}
+
+const counted = (count: number, noun: string): string =>
+  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+const showTally = ({ objects, bytes }: Tally): string =>
+  `${counted(objects, "object")} (${(bytes / 2 ** 20).toFixed(1)} MiB)`;
+
+function printReport({ dryRun, namespaces, runs, kept, removed }: GcReport): void {
+  print(`Read ${counted(runs, "workflow execution")} in ${namespaces.join(", ")}.`);
+  print(`${dryRun ? "Would remove" : "Removed"} ${showTally(removed)}, leaving ${showTally(kept)}.`);
+}
+
+async function collect({ dryRun, minAge, cacheAge, forget }: Flags): Promise<GcReport> {
+  const [{ Connection }, { loadConfig }, { collectGarbage, openStorage }] = await Promise.all([
+    import("@temporalio/client"),
+    import("../../worker/config.js"),
+    import("../../worker/gc/index.js"),
+  ]);
+  const { storage, codecs } = await loadConfig();
+  return withServer(async ({ home, namespace, connectionOptions }) => {
+    const connection = await Connection.connect(connectionOptions);
+    try {
+      return await collectGarbage({
+        storage: openStorage({ home, storage }),
+        service: connection.workflowService,
+        namespace,
+        codecs,
+        minAgeMs: minAge,
+        cacheAgeMs: cacheAge,
+        forget,
+        dryRun,
+      });
+    } finally {
+      await connection.close();
+    }
+  });
+}
+
+export default function gc(command: Command): void {
+  command
+    .description("remove stored data that no retained run, schedule or cache entry needs")
+    .option("--dry-run", "count what would be removed, and remove nothing")
+    .addOption(new Option("--min-age <age>", "keep whatever is younger").argParser(parseAge).default(UNIT_MS.d, "24h"))
+    .option("--cache-age <age>", "also remove cache entries that are older, as in 30d", parseAge)
+    .option("--forget <namespace id...>", "give up the data of a namespace that no longer exists")
+    .option("--json", "print the counts as JSON")
+    .action(async (flags: Flags) => {
+      const report = await collect(flags);
+      if (flags.json) printJson(report);
+      else printReport(report);
+    });
+}

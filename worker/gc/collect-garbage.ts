@@ -1,0 +1,143 @@
+import type { WorkflowService } from "@temporalio/client";
+import type { PayloadCodec } from "@temporalio/common";
+import { messageOf } from "../../contracts/errors.js";
+import { CACHE_AREA } from "../../storage/cache-entry.js";
+import { sha256 } from "../../storage/content.js";
+import { dataConverterFor } from "../../storage/data-converter.js";
+import { PAYLOADS_AREA } from "../../storage/payload-driver.js";
+import { isKey, SCRATCH_AREA, type Storage, type StoredObject } from "../../storage/storage.js";
+import { type Tenant, tenantKey } from "../../storage/tenants.js";
+import { VALUES_AREA } from "../../storage/values.js";
+import { areaOf, Marker, nameOf } from "./marker.js";
+import { findTenants } from "./namespaces.js";
+import { visitRetainedPayloads } from "./retained-payloads.js";
+
+export interface GcOptions {
+  storage: Storage;
+  service: WorkflowService;
+  namespace: string;
+  /** The user's own. */
+  codecs?: PayloadCodec[];
+  /** What is younger may belong to a step that has not reached its history yet. */
+  minAgeMs: number;
+  /** Cache entries that were written longer ago are removed. Default: none is. */
+  cacheAgeMs?: number;
+  /** The ids of namespaces that no longer exist. */
+  forget?: readonly string[];
+  dryRun?: boolean;
+}
+
+export interface Tally {
+  objects: number;
+  bytes: number;
+}
+
+export interface GcReport {
+  dryRun: boolean;
+  namespaces: string[];
+  runs: number;
+  kept: Tally;
+  removed: Tally;
+}
+
+const isOlder = ({ modifiedAt }: StoredObject, time: number): boolean => modifiedAt.getTime() < time;
+
+/** Only an object that is named by its content can be proved unneeded: any other may be found by its name. */
+async function isNamedByContent(storage: Storage, key: string): Promise<boolean> {
+  if (!/^[^/]+\/[0-9a-f]{64}$/.test(key) || areaOf(key) === CACHE_AREA) return false;
+  if (areaOf(key) === VALUES_AREA || areaOf(key) === PAYLOADS_AREA) return true;
+  const bytes = await storage.get(key);
+  return bytes !== undefined && sha256(bytes) === nameOf(key);
+}
+
+async function markObjects(storage: Storage, marker: Marker, cutoff: number): Promise<void> {
+  for await (const object of storage.list("")) {
+    const { key } = object;
+    if (!isKey(key) || areaOf(key) === SCRATCH_AREA || areaOf(key) === "bundles") continue;
+    // An expired cache entry keeps its value once more, for a run that is recalling it at this moment.
+    if (isOlder(object, cutoff) && (await isNamedByContent(storage, key))) marker.suspect(key);
+    else marker.keep(key);
+  }
+}
+
+async function markRuns(
+  service: WorkflowService,
+  namespace: string,
+  tenants: Tenant[],
+  marker: Marker,
+): Promise<number> {
+  const { runs } = await visitRetainedPayloads(service, namespace, async ({ holder, taskQueue, payloads }) => {
+    // Other Temporal code in the namespace has codecs of its own, and no worker of its own writes to this storage.
+    const foreign = tenants.length > 0 && !tenants.some((t) => t.namespace === namespace && t.taskQueue === taskQueue);
+    for (const payload of payloads) {
+      await marker.scanPayload(payload).catch((error) => {
+        if (!foreign) throw new Error(`${holder} cannot be read: ${messageOf(error)}`);
+      });
+    }
+  });
+  return runs;
+}
+
+interface Marks extends Pick<GcReport, "namespaces" | "runs"> {
+  marker: Marker;
+  /** The keys of the tenants to forget. */
+  forgotten: Set<string>;
+}
+
+async function mark(options: GcOptions, cutoff: number): Promise<Marks> {
+  const { storage, service, forget = [] } = options;
+  const { here, elsewhere } = await findTenants(storage, service);
+  const unknown = forget.find((id) => !elsewhere.some(({ namespaceId }) => namespaceId === id));
+  if (unknown !== undefined) throw new Error(`${JSON.stringify(unknown)} is not the id of a namespace that is gone.`);
+  const stranger = elsewhere.find(({ namespaceId }) => !forget.includes(namespaceId));
+  if (stranger !== undefined) {
+    throw new Error(
+      `this storage is also used by the namespace ${JSON.stringify(stranger.namespace)} of another Temporal server, ` +
+        `whose runs cannot be read from here. If they are gone for good, add --forget ${stranger.namespaceId}.`,
+    );
+  }
+
+  const { payloadCodecs = [] } = dataConverterFor(storage, { payloadCodecs: options.codecs });
+  const marker = new Marker(storage, payloadCodecs);
+  await markObjects(storage, marker, cutoff);
+  const namespaces = [...new Set([options.namespace, ...here.map(({ namespace }) => namespace)])];
+  let runs = 0;
+  for (const namespace of namespaces) runs += await markRuns(service, namespace, here, marker);
+  await marker.finish();
+  return { marker, namespaces, runs, forgotten: new Set(elsewhere.map(tenantKey)) };
+}
+
+/** Removes stored objects that nothing refers to. If anything that might refer to one cannot be read, it removes none. */
+export async function collectGarbage(options: GcOptions): Promise<GcReport> {
+  const { storage, minAgeMs, cacheAgeMs = Number.POSITIVE_INFINITY, dryRun = false } = options;
+  const startedAt = Date.now();
+  const { marker, namespaces, runs, forgotten } = await mark(options, startedAt - minAgeMs).catch((cause) => {
+    throw new Error(`nothing was removed, because ${messageOf(cause)}`, { cause });
+  });
+
+  function isGarbage(object: StoredObject): boolean {
+    const { key } = object;
+    if (forgotten.has(key)) return true;
+    if (areaOf(key) === CACHE_AREA)
+      return /^[0-9a-f]{64}$/.test(nameOf(key)) && isOlder(object, startedAt - cacheAgeMs);
+    const abandoned = areaOf(key) === SCRATCH_AREA && /^[0-9a-f-]{36}$/.test(nameOf(key));
+    return (abandoned || marker.isSuspect(key)) && isOlder(object, startedAt - minAgeMs);
+  }
+
+  const report: GcReport = {
+    dryRun,
+    namespaces,
+    runs,
+    kept: { objects: 0, bytes: 0 },
+    removed: { objects: 0, bytes: 0 },
+  };
+  // Listed afresh: a run that has stored the same content meanwhile has made it young again.
+  for await (const object of storage.list("")) {
+    const garbage = isGarbage(object);
+    if (garbage && !dryRun) await storage.delete(object.key);
+    const tally = garbage ? report.removed : report.kept;
+    tally.objects++;
+    tally.bytes += object.bytes;
+  }
+  return report;
+}

@@ -1,0 +1,2 @@
+export { openStorage } from "../../storage/index.js";
+export { collectGarbage } from "./collect-garbage.js";

@@ -1,0 +1,48 @@
+import type { WorkflowService } from "@temporalio/client";
+import type { Storage } from "../../storage/storage.js";
+import { readTenants, recordTenant, type Tenant } from "../../storage/tenants.js";
+import { hasCode } from "../connect.js";
+
+/** Gives `undefined` for what the server says that it does not have. */
+export async function ifFound<T>(call: Promise<T>): Promise<T | undefined> {
+  try {
+    return await call;
+  } catch (error) {
+    if (hasCode(error, "notFound")) return undefined;
+    throw error;
+  }
+}
+
+async function idOf(service: WorkflowService, namespace: string): Promise<string | undefined> {
+  const description = await ifFound(service.describeNamespace({ namespace }));
+  return description && (description.namespaceInfo?.id ?? "");
+}
+
+/** Called by a worker at its start, so that `gc`, wherever it runs, knows whose runs need this storage. */
+export async function enrolTenant(
+  storage: Storage,
+  service: WorkflowService,
+  { namespace, taskQueue }: Omit<Tenant, "namespaceId">,
+): Promise<void> {
+  const namespaceId = await idOf(service, namespace).catch((error) => {
+    if (hasCode(error, "permissionDenied")) return "";
+    throw error;
+  });
+  if (namespaceId !== undefined) await recordTenant(storage, { namespace, namespaceId, taskQueue });
+}
+
+/** The storage's tenants, by whether this server holds their runs. */
+export async function findTenants(
+  storage: Storage,
+  service: WorkflowService,
+): Promise<{ here: Tenant[]; elsewhere: Tenant[] }> {
+  const here: Tenant[] = [];
+  const elsewhere: Tenant[] = [];
+  for (const tenant of await readTenants(storage)) {
+    const id = await idOf(service, tenant.namespace);
+    // A worker that was not allowed to ask for the id leaves only the name to go by.
+    const isHere = id !== undefined && (tenant.namespaceId === id || tenant.namespaceId === "");
+    (isHere ? here : elsewhere).push(tenant);
+  }
+  return { here, elsewhere };
+}
