@@ -1,0 +1,110 @@
+import { randomUUID } from "node:crypto";
+import { WorkflowNotFoundError, WorkflowUpdateFailedError } from "@temporalio/client";
+import { RunError } from "../contracts/errors.js";
+import { type Answer, type PendingGate, type Receipt, readAnswer } from "../contracts/gates.js";
+import { encodeValue } from "../contracts/values.js";
+import { internalWire, wire } from "../contracts/wire.js";
+import { askWorker } from "./ask-worker.js";
+import type { Context } from "./context.js";
+import { describeRun, isOpen, type Run, rootOf } from "./describe-run.js";
+import { grpcCause, grpcCodes } from "./grpc-errors.js";
+
+/** A {@link Receipt}, or word that the answer is safe in Temporal, and that no worker has looked at it yet. */
+export type Delivery = Receipt | { outcome: "queued"; reason: string };
+
+const UPDATE_TIMEOUT_MS = 45_000;
+
+/** With these, the server has turned the update away, and the run will never see it. */
+const refusals: readonly number[] = [
+  grpcCodes.resourceExhausted,
+  grpcCodes.failedPrecondition,
+  grpcCodes.permissionDenied,
+  grpcCodes.unimplemented,
+];
+
+const ended = (run: Run): Receipt => ({
+  outcome: "refused",
+  reason: `the run ${JSON.stringify(run.workflowId)} has ended`,
+});
+
+/** Sends a decision or an event, and says what became of it. */
+export async function answer(context: Context, runId: string, kind: Answer["kind"], given: unknown): Promise<Delivery> {
+  const sent = encodeAnswer(kind, given);
+  const run = await describeRoot(context, runId, sent);
+  if (!isOpen(run)) return ended(run);
+
+  // An update that no worker takes stays on the server, and may be applied later. A query changes nothing, so it goes
+  // first, even for an event, which has no use for the gate.
+  const step = sent.kind === "approval" ? (sent.step ?? null) : null;
+  const reply = await askWorker<PendingGate | null>(context, run, { name: internalWire.gate, args: [step] });
+  if (reply.silence === "no_worker") return signal(context, run, sent, "no worker serves the run");
+  if (reply.silence !== undefined) return signal(context, run, sent, "the run's worker cannot run its code");
+
+  const gate = sent.kind === "approval" ? reply.value : null;
+  if (gate === null) return update(context, run, run.workflowId, sent);
+  return update(context, run, gate.run_id, { ...sent, step: gate.step });
+}
+
+function encodeAnswer(kind: Answer["kind"], given: unknown): Answer {
+  const read = readAnswer(kind, given);
+  if (read.problem !== undefined) {
+    throw new RunError("input_invalid", `the ${kind === "approval" ? "decision" : "event"}: ${read.problem}`);
+  }
+  const sent = read.value;
+  if (sent.kind === "approval") {
+    return sent.value === undefined ? sent : { ...sent, value: encodeValue(sent.value, "input").wire };
+  }
+  // With an id, an event that arrives by two ways is taken once.
+  const event = { ...sent, id: sent.id ?? randomUUID() };
+  return sent.payload === undefined ? event : { ...event, payload: encodeValue(sent.payload, "input").wire };
+}
+
+/** A gate's `run_id` may be a child's. With its `step`, which is a full path, that names the gate just as well. */
+async function describeRoot(context: Context, runId: string, { step }: Answer): Promise<Run> {
+  const run = await describeRun(context, runId);
+  const root = rootOf(run);
+  if (root === undefined) return run;
+  if (step !== undefined) return describeRun(context, root);
+  const [part, whole] = [runId, root].map((id) => JSON.stringify(id));
+  throw new RunError("input_invalid", `${part} is a part of the run ${whole}: answer that run, or name the step`);
+}
+
+async function update(context: Context, root: Run, holder: string, sent: Answer): Promise<Delivery> {
+  const { temporal } = context;
+  try {
+    return await temporal.withDeadline(Date.now() + UPDATE_TIMEOUT_MS, () =>
+      temporal.workflow.getHandle(holder).executeUpdate<Receipt, [Answer]>(internalWire.answer, { args: [sent] }),
+    );
+  } catch (error) {
+    if (error instanceof WorkflowUpdateFailedError) {
+      return { outcome: "refused", reason: error.cause?.message ?? error.message };
+    }
+    if (error instanceof WorkflowNotFoundError) {
+      return holder === root.workflowId ? ended(root) : { outcome: "refused", reason: "the gate has closed" };
+    }
+    const cause = grpcCause(error);
+    if (cause === undefined) throw error;
+    if (refusals.includes(cause.code)) {
+      return signal(context, root, sent, `the server takes no update for this run: ${cause.details}`);
+    }
+    // The update may yet be applied. An event has an id, so it can go again; a decision could answer a second gate.
+    if (sent.kind === "suspend") return signal(context, root, sent, "the worker did not reply");
+    throw new RunError(
+      "answer_unconfirmed",
+      `the decision was sent, but no reply came (${cause.details}). It may yet be taken: ` +
+        "read the run's status, and decide again only if the gate is still open.",
+      { step: sent.step },
+    );
+  }
+}
+
+async function signal(context: Context, root: Run, { kind, ...fields }: Answer, reason: string): Promise<Delivery> {
+  try {
+    const handle = context.temporal.workflow.getHandle(root.workflowId);
+    await handle.signal(kind === "approval" ? wire.approve : wire.resume, fields);
+    return { outcome: "queued", reason };
+  } catch (error) {
+    if (error instanceof WorkflowNotFoundError) return ended(root);
+    throw error;
+  }
+}

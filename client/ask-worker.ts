@@ -1,0 +1,98 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { QueryNotRegisteredError } from "@temporalio/client";
+import type { Context } from "./context.js";
+import { notOurs, type Run } from "./describe-run.js";
+import { grpcCause, grpcCodes } from "./grpc-errors.js";
+
+/** A query's answer, or why there is none. */
+export type Reply<T> = { value: T; silence?: undefined } | { silence: "no_worker" | "task_failing" };
+
+const TASK_QUEUE_TYPE_WORKFLOW = 1;
+const PATIENCE_MS = 60_000;
+
+/**
+ * Queries a run, and tells a slow worker from an absent one within about three seconds.
+ *
+ * The server lists a dead poller for five minutes, so the list alone proves nothing. But a poller's time changes when
+ * it takes a task. So a query that has gone unanswered is sent again, past the queue of the worker that last held the
+ * run: if no poller's time changes then, nobody is there.
+ */
+export async function askWorker<T>(
+  context: Context,
+  run: Run,
+  query: { name: string; args?: unknown[]; patienceMs?: number },
+): Promise<Reply<T>> {
+  const { temporal, namespace } = context;
+  const deadline = Date.now() + (query.patienceMs ?? PATIENCE_MS);
+  const done = new AbortController();
+  const signal = AbortSignal.any([done.signal, context.closed]);
+  const handle = temporal.workflow.getHandle(run.workflowId, run.runId);
+
+  const sent: Promise<Reply<T>>[] = [];
+  const send = (): void => {
+    const answer = temporal.withAbortSignal(signal, () =>
+      temporal.withDeadline(deadline, () => handle.query<T, unknown[]>(query.name, ...(query.args ?? []))),
+    );
+    const reply = answer.then(
+      (value) => ({ value }),
+      (error) => silenceOf<T>(error, run),
+    );
+    // It may fail while nobody waits on it: between two waits, or once we are done.
+    reply.catch(() => {});
+    sent.push(reply);
+  };
+  const wait = (ms: number): Promise<Reply<T> | undefined> => Promise.race([...sent, sleep(ms, undefined, { signal })]);
+
+  try {
+    send();
+    let reply = await wait(400);
+    let before: string | undefined;
+    let probed = false;
+    while (reply === undefined) {
+      const now = await pollerTimes(context, run);
+      if (now === "" || (now === before && probed)) return (await wait(100)) ?? { silence: "no_worker" };
+      probed = now === before;
+      if (probed) {
+        // A caller who may only read is refused this, and then waits for the server to give up on that worker.
+        const execution = { workflowId: run.workflowId, runId: run.runId };
+        await temporal.workflowService.resetStickyTaskQueue({ namespace, execution }).catch(() => wait(5000));
+        send();
+      }
+      before = now;
+      reply = await wait(probed ? 1500 : 800);
+    }
+    return reply;
+  } finally {
+    done.abort();
+  }
+}
+
+/** When each worker that could serve the run last polled, as text to compare. Empty if there is none. */
+async function pollerTimes({ temporal, namespace }: Context, run: Run): Promise<string> {
+  const { pollers } = await temporal.workflowService.describeTaskQueue({
+    namespace,
+    taskQueue: { name: run.taskQueue },
+    taskQueueType: TASK_QUEUE_TYPE_WORKFLOW,
+  });
+  const pinnedTo = run.raw.workflowExecutionInfo?.versioningInfo?.deploymentVersion?.buildId;
+  return pollers
+    .filter(({ deploymentOptions }) => !pinnedTo || deploymentOptions?.buildId === pinnedTo)
+    .map(({ identity, lastAccessTime: time }) => `${identity} ${time?.seconds}.${time?.nanos}`)
+    .sort()
+    .join();
+}
+
+function silenceOf<T>(error: unknown, run: Run): Reply<T> {
+  if (error instanceof QueryNotRegisteredError) {
+    if (/did not register a handler|unknown queryType/i.test(error.message)) throw notOurs(run);
+    return { silence: "task_failing" };
+  }
+  const cause = grpcCause(error);
+  if (cause?.code === grpcCodes.failedPrecondition && /failed state/i.test(cause.details)) {
+    return { silence: "task_failing" };
+  }
+  if (cause?.code === grpcCodes.failedPrecondition || cause?.code === grpcCodes.deadlineExceeded) {
+    return { silence: "no_worker" };
+  }
+  throw error;
+}

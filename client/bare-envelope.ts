@@ -1,0 +1,17 @@
+import type { Envelope } from "../contracts/envelope.js";
+import { defined } from "../contracts/json.js";
+import { normalizeEnvelope } from "../contracts/normalize-envelope.js";
+import type { Context } from "./context.js";
+import { type Run, rootOf } from "./describe-run.js";
+
+/** An envelope of what Temporal itself knows, for a run that cannot speak for itself. The caller sets its status. */
+export function bareEnvelope({ namespace }: Context, run: Run): Envelope {
+  const ended = run.closeTime?.toISOString();
+  return normalizeEnvelope({
+    run_id: run.workflowId,
+    replay: { namespace, workflow_id: run.workflowId, run_id: run.runId },
+    provenance: { workflow_id: run.type },
+    timestamps: defined({ started_at: run.startTime.toISOString(), ended_at: ended, updated_at: ended }),
+    parent_run_id: rootOf(run) === undefined ? "" : run.parentExecution?.workflowId,
+  });
+}

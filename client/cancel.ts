@@ -1,0 +1,40 @@
+import { WorkflowNotFoundError } from "@temporalio/client";
+import { RunError } from "../contracts/errors.js";
+import { describeValue } from "../contracts/text.js";
+import { internalWire } from "../contracts/wire.js";
+import type { Context } from "./context.js";
+import { describeRun, isOpen, rootOf } from "./describe-run.js";
+
+export interface CancelOptions {
+  /** Kept in the envelope's `cancellation`. */
+  reason?: string;
+}
+
+export interface Cancellation {
+  /** `false` when the run had ended already. */
+  requested: boolean;
+}
+
+export async function cancel(context: Context, runId: string, { reason }: CancelOptions = {}): Promise<Cancellation> {
+  if (reason !== undefined && typeof reason !== "string") {
+    throw new RunError("input_invalid", `the reason must be a string, not ${describeValue(reason)}`);
+  }
+  const run = await describeRun(context, runId);
+  const root = rootOf(run);
+  if (root !== undefined) {
+    const [part, whole] = [runId, root].map((id) => JSON.stringify(id));
+    throw new RunError("input_invalid", `${part} is a part of the run ${whole}, and is cancelled only with it`);
+  }
+  if (!isOpen(run)) return { requested: false };
+
+  const handle = context.temporal.workflow.getHandle(runId, run.runId);
+  try {
+    // A run that has had all the signals that Temporal allows must still be cancelled, if without its reason.
+    if (reason) await handle.signal(internalWire.cancelReason, reason).catch(() => {});
+    await handle.cancel();
+    return { requested: true };
+  } catch (error) {
+    if (error instanceof WorkflowNotFoundError) return { requested: false };
+    throw error;
+  }
+}

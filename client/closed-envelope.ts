@@ -1,0 +1,51 @@
+import { ApplicationFailure, WorkflowFailedError } from "@temporalio/client";
+import { ENVELOPE_SCHEMA, type Envelope } from "../contracts/envelope.js";
+import { isRecord } from "../contracts/json.js";
+import { normalizeEnvelope } from "../contracts/normalize-envelope.js";
+import { isOpenStatus } from "../contracts/run-status.js";
+import { wire } from "../contracts/wire.js";
+import { askWorker } from "./ask-worker.js";
+import { bareEnvelope } from "./bare-envelope.js";
+import type { Context } from "./context.js";
+import { notOurs, type Run, rootOf } from "./describe-run.js";
+
+const isEnvelope = (value: unknown): boolean => isRecord(value) && value.schema === ENVELOPE_SCHEMA;
+
+/** The envelope of a closed run. History alone gives it; a worker, if one is there, gives what history left out. */
+export async function closedEnvelope(context: Context, run: Run): Promise<Envelope> {
+  const recorded = await recordedEnvelope(context, run);
+  const compact = run.status.name === "CANCELLED" || rootOf(run) !== undefined;
+  if (!compact || recorded.status === "interrupted") return recorded;
+
+  const reply = await askWorker(context, run, { name: wire.result, patienceMs: 3000 }).catch(() => undefined);
+  if (reply === undefined || reply.silence !== undefined) return recorded;
+  const whole = normalizeEnvelope(reply.value);
+  return isOpenStatus(whole.status) ? recorded : whole;
+}
+
+/** What the event that closed the run says of it. */
+export async function recordedEnvelope(context: Context, run: Run): Promise<Envelope> {
+  if (run.status.name === "CANCELLED") {
+    const memo = run.memo?.[wire.envelopeMemo];
+    return { ...(isEnvelope(memo) ? normalizeEnvelope(memo) : bareEnvelope(context, run)), status: "cancelled" };
+  }
+  try {
+    const result = await context.temporal.workflow.getHandle(run.workflowId, run.runId, { followRuns: false }).result();
+    if (!isEnvelope(result)) throw notOurs(run);
+    return normalizeEnvelope(result);
+  } catch (error) {
+    if (!(error instanceof WorkflowFailedError)) throw error;
+    const failure = error.cause instanceof ApplicationFailure ? error.cause : undefined;
+    if (isEnvelope(failure?.details?.[0])) return normalizeEnvelope(failure?.details?.[0]);
+
+    // The run had no last word: the server ended it, or the SDK did.
+    const failed = run.status.name === "FAILED";
+    const code = failed ? (failure?.type ?? "workflow_failed") : run.status.name.toLowerCase();
+    return {
+      ...bareEnvelope(context, run),
+      status: failed ? "failed" : "interrupted",
+      status_detail: code,
+      error: { code, message: error.cause?.message ?? error.message, data: {} },
+    };
+  }
+}

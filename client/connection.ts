@@ -1,0 +1,50 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  Connection,
+  type ConnectionLike,
+  type ConnectionOptions,
+  defaultGrpcRetryOptions,
+  makeGrpcRetryInterceptor,
+} from "@temporalio/client";
+import { grpcCodes } from "./grpc-errors.js";
+
+export interface OpenConnection {
+  connection: ConnectionLike;
+  close(): Promise<void>;
+}
+
+/** Temporal's own policy tries an absent server for half a minute, and a busy run only once in seconds. */
+const backoff = defaultGrpcRetryOptions({ maxAttempts: 30, initialIntervalMs: () => 40, maxIntervalMs: () => 1000 });
+const ATTEMPTS_WHEN_UNAVAILABLE = 6;
+
+/** Opens a connection, which dials on first use. */
+export function openConnection(options: ConnectionOptions): OpenConnection {
+  let closing = false;
+  let lastRetryAt = 0;
+  const retries = makeGrpcRetryInterceptor({
+    retryableDecider: (attempt, status) =>
+      !closing &&
+      backoff.retryableDecider(attempt, status) &&
+      (status.code !== grpcCodes.unavailable || attempt < ATTEMPTS_WHEN_UNAVAILABLE),
+    delayFunction(attempt, status): number {
+      const delay = backoff.delayFunction(attempt, status);
+      lastRetryAt = Math.max(lastRetryAt, Date.now() + delay);
+      return delay;
+    },
+  });
+  const connection = Connection.lazy({
+    interceptors: [retries],
+    ...options,
+    // gRPC would otherwise wait up to two minutes before it dials a server that has come back.
+    channelArgs: { "grpc.max_reconnect_backoff_ms": 1000, ...options.channelArgs },
+  });
+  return {
+    connection,
+    async close(): Promise<void> {
+      closing = true;
+      // A retry that fires on a closed channel throws from a timer, where nothing can catch it.
+      if (lastRetryAt > 0) await sleep(Math.max(0, lastRetryAt - Date.now()) + 10);
+      await connection.close();
+    },
+  };
+}

@@ -1,0 +1,99 @@
+import { resolve } from "node:path";
+import {
+  type ConnectionLike,
+  type ConnectionOptions,
+  type DataConverter,
+  Client as TemporalClient,
+} from "@temporalio/client";
+import type { PayloadCodec } from "@temporalio/common";
+import { RunError } from "../contracts/errors.js";
+import { isRecord } from "../contracts/json.js";
+import { DEFAULT_TASK_QUEUE } from "../contracts/wire.js";
+import { dataConverterFor, openStorage, type Storage, type StorageConfig, storageErrorIn } from "../storage/index.js";
+import { type OpenConnection, openConnection } from "./connection.js";
+import { findServer, readConnectConfig } from "./find-server.js";
+import { explain } from "./grpc-errors.js";
+
+export interface ClientOptions {
+  /** A connection of your own, which you close, or the options for one. */
+  connection?: ConnectionLike | ConnectionOptions;
+  /** Short for `connection: { address }`. Default: Temporal's own settings, then a running embedded server. */
+  address?: string;
+  /** Default: Temporal's own settings, then `default`. */
+  namespace?: string;
+  /** Default: `PERDURE_TASK_QUEUE`, then `perdure`. */
+  taskQueue?: string;
+  /** Default: `PERDURE_HOME`, then `./.perdure`. */
+  home?: string;
+  /** Where large values are: the same as the workers'. Default: a folder under `home`. */
+  storage?: StorageConfig;
+  /** The same as in the workers' config. */
+  codecs?: PayloadCodec[];
+  /** Temporal's own option, for a converter. Its codecs come after `codecs`. */
+  dataConverter?: DataConverter;
+}
+
+/** What the client's methods share. */
+export interface Context {
+  temporal: TemporalClient;
+  namespace: string;
+  taskQueue: string;
+  storage: Storage;
+  /** Aborted when the client is closed. */
+  closed: AbortSignal;
+  /** Runs a method once the server has answered, and explains a call to the server that fails. */
+  call<T>(method: () => Promise<T>): Promise<T>;
+  close(): Promise<void>;
+}
+
+const CONNECT_TIMEOUT_MS = 10_000;
+
+export function openContext(options: ClientOptions): Context {
+  const home = resolve(options.home ?? (process.env.PERDURE_HOME || ".perdure"));
+  const namespace = options.namespace ?? (readConnectConfig().namespace || "default");
+  const storage = openStorage({ home, storage: options.storage });
+  const { connection, close } = connect(options, home);
+  const payloadCodecs = [...(options.codecs ?? []), ...(options.dataConverter?.payloadCodecs ?? [])];
+  const dataConverter = dataConverterFor(storage, { ...options.dataConverter, payloadCodecs });
+  const temporal = new TemporalClient({ connection, namespace, dataConverter });
+  const closer = new AbortController();
+  let reached = false;
+
+  return {
+    temporal,
+    namespace,
+    taskQueue: options.taskQueue ?? (process.env.PERDURE_TASK_QUEUE || DEFAULT_TASK_QUEUE),
+    storage,
+    closed: closer.signal,
+    async call<T>(method: () => Promise<T>): Promise<T> {
+      try {
+        closer.signal.throwIfAborted();
+        if (!reached) {
+          const deadline = Date.now() + CONNECT_TIMEOUT_MS;
+          await temporal.withDeadline(deadline, () => temporal.workflowService.getSystemInfo({}));
+          reached = true;
+        }
+        return await method();
+      } catch (error) {
+        closer.signal.throwIfAborted();
+        throw storageErrorIn(error) ?? explain(error, { address: addressOf(connection), namespace });
+      }
+    },
+    async close(): Promise<void> {
+      if (closer.signal.aborted) return;
+      closer.abort(new RunError("client_closed", "the client has been closed"));
+      await close();
+    },
+  };
+}
+
+function connect({ connection, address }: ClientOptions, home: string): OpenConnection {
+  if (connection !== undefined && "workflowService" in connection) return { connection, close: async () => {} };
+  // The environment's API key and certificates belong to the environment's address, and go to no other.
+  return openConnection(connection || address ? { address, ...connection } : findServer(home));
+}
+
+function addressOf(connection: ConnectionLike): string {
+  const options = "options" in connection ? connection.options : undefined;
+  return isRecord(options) && typeof options.address === "string" ? options.address : "the connection's address";
+}

@@ -1,0 +1,54 @@
+import type { Envelope } from "../contracts/envelope.js";
+import type { Decision, ResumeEvent } from "../contracts/gates.js";
+import type { InputOf, OutputOf, Workflow } from "../contracts/workflow.js";
+import { answer, type Delivery } from "./answer.js";
+import { type Cancellation, type CancelOptions, cancel } from "./cancel.js";
+import { type ClientOptions, type Context, openContext } from "./context.js";
+import { type ListOptions, list, type RunList } from "./list.js";
+import { type ResultOptions, result } from "./result.js";
+import { type Started, type StartOptions, start } from "./start.js";
+import { status } from "./status.js";
+
+/** The input may be left out only where the workflow takes `undefined`. */
+type StartArguments<Input> = undefined extends Input
+  ? [input?: Input, options?: StartOptions]
+  : [input: Input, options?: StartOptions];
+
+/** Drives runs. A method that fails throws a `RunError`, whose `code` says why. */
+export interface Client {
+  /** Starts a run. Starting twice with one `id` makes one run. */
+  start<W extends Workflow = Workflow>(workflowId: W["id"], ...rest: StartArguments<InputOf<W>>): Promise<Started>;
+  /** The run's envelope as it is now. */
+  status<W extends Workflow = Workflow>(runId: string): Promise<Envelope<OutputOf<W>>>;
+  /** Waits for the run to end, and gives its final envelope, however it ended. */
+  result<W extends Workflow = Workflow>(runId: string, options?: ResultOptions): Promise<Envelope<OutputOf<W>>>;
+  /** A page of the task queue's runs, without their children. */
+  list(options?: ListOptions): Promise<RunList>;
+  /** Approves or rejects at a gate, and says whether the decision was taken. */
+  approve(runId: string, decision: Omit<Decision, "value"> & { value?: unknown }): Promise<Delivery>;
+  /** Sends an event to a `suspend` step, and says whether it was taken. */
+  resume(runId: string, event: Omit<ResumeEvent, "payload"> & { payload?: unknown }): Promise<Delivery>;
+  /** Asks the run to stop. `result` waits until it has. */
+  cancel(runId: string, options?: CancelOptions): Promise<Cancellation>;
+  /** Ends every wait, and closes the connection if the client opened it. */
+  close(): Promise<void>;
+}
+
+/** Makes a client, which connects on first use. */
+export function createClient(options: ClientOptions = {}): Client {
+  return clientOver(openContext(options));
+}
+
+export function clientOver(context: Context): Client {
+  const { call } = context;
+  return {
+    start: (workflowId, ...[input, options]) => call(() => start(context, workflowId, input, options)),
+    status: (runId) => call(() => status(context, runId)),
+    result: (runId, options) => call(() => result(context, runId, options)),
+    list: (options) => call(() => list(context, options)),
+    approve: (runId, decision) => call(() => answer(context, runId, "approval", decision)),
+    resume: (runId, event) => call(() => answer(context, runId, "suspend", event)),
+    cancel: (runId, options) => call(() => cancel(context, runId, options)),
+    close: context.close,
+  };
+}

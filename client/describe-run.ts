@@ -1,0 +1,46 @@
+import { type WorkflowExecutionDescription, WorkflowNotFoundError } from "@temporalio/client";
+import { RunError } from "../contracts/errors.js";
+import { byteLength, describeValue } from "../contracts/text.js";
+import { internalWire, wire } from "../contracts/wire.js";
+import type { Context } from "./context.js";
+
+/** What Temporal itself knows of a run, with no worker's help. */
+export type Run = WorkflowExecutionDescription;
+
+const ID_BYTES = 255;
+
+export function checkId(what: string, id: unknown): void {
+  if (typeof id === "string" && id !== "" && byteLength(id) <= ID_BYTES) return;
+  throw new RunError("input_invalid", `${what} must be a string of 1 to ${ID_BYTES} bytes, not ${describeValue(id)}`);
+}
+
+export async function describeRun({ temporal, namespace }: Context, runId: string): Promise<Run> {
+  checkId("a run's id", runId);
+  try {
+    return await temporal.workflow.getHandle(runId).describe();
+  } catch (error) {
+    if (!(error instanceof WorkflowNotFoundError)) throw error;
+    throw new RunError(
+      "unknown_run",
+      `there is no run ${JSON.stringify(runId)} in the namespace ${JSON.stringify(namespace)}. ` +
+        "`perdure list` shows the runs that there are.",
+    );
+  }
+}
+
+export const isOpen = (run: Run): boolean => run.status.name === "RUNNING";
+
+/** The id of a child's root, or `undefined` for a root. */
+export function rootOf(run: Run): string | undefined {
+  const root = run.memo?.[internalWire.rootMemo];
+  return typeof root === "string" ? root : undefined;
+}
+
+/** The status that a root last wrote to its search attribute, where the namespace has that. */
+export const recordedStatus = (run: Run): string | undefined =>
+  run.typedSearchAttributes.get({ name: wire.statusAttribute, type: "KEYWORD" });
+
+export function notOurs(run: Run): RunError {
+  const what = `${JSON.stringify(run.workflowId)} is a Temporal workflow of the type ${JSON.stringify(run.type)}`;
+  return new RunError("unknown_run", `${what}, and no Perdure run`);
+}

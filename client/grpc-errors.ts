@@ -1,0 +1,46 @@
+import { isGrpcServiceError, NamespaceNotFoundError } from "@temporalio/client";
+import { RunError } from "../contracts/errors.js";
+
+export const grpcCodes = {
+  invalidArgument: 3,
+  deadlineExceeded: 4,
+  permissionDenied: 7,
+  resourceExhausted: 8,
+  failedPrecondition: 9,
+  unimplemented: 12,
+  unavailable: 14,
+  unauthenticated: 16,
+} as const;
+
+/** The server's own answer, which the SDK wraps in errors that say only which call failed. */
+export function grpcCause(error: unknown): { code: number; details: string } | undefined {
+  if (isGrpcServiceError(error)) return error;
+  return error instanceof Error ? grpcCause(error.cause) : undefined;
+}
+
+/** Turns a failed call into an error that names the server and the cause. Any other error stays as it is. */
+export function explain(error: unknown, { address, namespace }: { address: string; namespace: string }): unknown {
+  if (error instanceof NamespaceNotFoundError) {
+    return new RunError("unknown_namespace", `Temporal at ${address} has no namespace ${JSON.stringify(namespace)}`);
+  }
+  const cause = grpcCause(error);
+  switch (cause?.code) {
+    case undefined:
+      return error;
+    case grpcCodes.unavailable:
+    case grpcCodes.deadlineExceeded:
+      return new RunError(
+        "server_unreachable",
+        `no Temporal server answers at ${address} (${/\bE[A-Z]{5,}\b/.exec(cause.details)?.[0] ?? cause.details}). ` +
+          "Check TEMPORAL_ADDRESS, or start the embedded server with `perdure dev`.",
+      );
+    case grpcCodes.unauthenticated:
+    case grpcCodes.permissionDenied:
+      return new RunError(
+        "server_refused",
+        `Temporal at ${address} denied access (${cause.details}). Check TEMPORAL_API_KEY and TEMPORAL_NAMESPACE.`,
+      );
+    default:
+      return new RunError("server_refused", `Temporal at ${address} refused the request: ${cause?.details}`);
+  }
+}

@@ -1,0 +1,10 @@
+export type { Envelope, RunStatus } from "../contracts/envelope.js";
+export { RunError } from "../contracts/errors.js";
+export type { PendingGate } from "../contracts/gates.js";
+export type { Delivery } from "./answer.js";
+export type { Cancellation, CancelOptions } from "./cancel.js";
+export type { ClientOptions } from "./context.js";
+export { type Client, createClient } from "./create-client.js";
+export type { ListOptions, RunList, RunSummary } from "./list.js";
+export type { ResultOptions } from "./result.js";
+export type { Started, StartOptions } from "./start.js";

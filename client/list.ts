@@ -1,0 +1,132 @@
+import type { Envelope, RunStatus } from "../contracts/envelope.js";
+import { RunError } from "../contracts/errors.js";
+import { defined } from "../contracts/json.js";
+import { normalizeStatus } from "../contracts/normalize-status.js";
+import { isOpenStatus } from "../contracts/run-status.js";
+import { describeValue, listChoices } from "../contracts/text.js";
+import { wire } from "../contracts/wire.js";
+import type { Context } from "./context.js";
+import { checkId } from "./describe-run.js";
+import { findRoots, type IndexedRoot, literal } from "./find-roots.js";
+import { readEnvelope } from "./status.js";
+
+export interface ListOptions {
+  /** Only the runs of this workflow. */
+  workflow?: string;
+  /** Only the runs with this status. A stalled run is also found by its `last_status`. */
+  status?: RunStatus;
+  /** From 1 to 1,000. Default: 50. */
+  limit?: number;
+  /** What the page before gave. */
+  cursor?: string;
+}
+
+export interface RunSummary {
+  run_id: string;
+  workflow_id: string;
+  status: RunStatus;
+  /** Of a stalled run: its status when a worker last served it. */
+  last_status?: RunStatus;
+  started_at: string;
+  ended_at?: string;
+}
+
+export interface RunList {
+  /** Open runs first, then the latest to end. */
+  runs: RunSummary[];
+  /** Present when there may be more. */
+  cursor?: string;
+}
+
+type Standing = Pick<RunSummary, "status" | "last_status">;
+
+/** The statuses that Perdure's runs take, each with the states of a Temporal workflow that it implies. */
+const executionsOf: Partial<Record<RunStatus, string[]>> = {
+  running: ["Running"],
+  approval_required: ["Running"],
+  cancelling: ["Running"],
+  stalled: ["Running"],
+  succeeded: ["Completed"],
+  failed: ["Failed"],
+  budget_exceeded: ["Failed"],
+  cancelled: ["Canceled"],
+  interrupted: ["Terminated", "TimedOut"],
+};
+
+export const listedStatuses = Object.keys(executionsOf);
+
+const MOST_RUNS = 1000;
+const PAGE_SIZE = 100;
+
+export async function list(context: Context, options: ListOptions = {}): Promise<RunList> {
+  const { workflow, status, limit = 50 } = checked(options);
+  const where = [
+    ...(workflow === undefined ? [] : [`WorkflowType = ${literal(workflow)}`]),
+    ...(status === undefined ? [] : [`ExecutionStatus IN (${executionsOf[status]?.map(literal).join(", ")})`]),
+  ];
+  const narrowed = status === "approval_required" || status === "cancelling" || status === "budget_exceeded";
+  const whereIndexed = narrowed ? [`${wire.statusAttribute} = ${literal(status)}`] : [];
+
+  const probes = new Map<string | undefined, Promise<Envelope | undefined>>();
+  const runs: RunSummary[] = [];
+  let { cursor } = options;
+  do {
+    const pageSize = Math.min(limit - runs.length, PAGE_SIZE);
+    const page = await findRoots(context, { where, whereIndexed, pageSize, cursor });
+    const found = await Promise.all(
+      page.roots.map(async (root) => summary(root, await standing(context, root, probes))),
+    );
+    runs.push(...found.filter((run) => status === undefined || run.status === status || run.last_status === status));
+    cursor = page.cursor;
+  } while (cursor !== undefined && runs.length < limit);
+  return defined({ runs, cursor });
+}
+
+function checked(options: ListOptions): ListOptions {
+  const { workflow, status, limit } = options;
+  if (workflow !== undefined) checkId("a workflow's id", workflow);
+  if (status !== undefined && !listedStatuses.includes(status)) {
+    const choices = listChoices(listedStatuses);
+    throw new RunError("input_invalid", `the status must be one of ${choices}, not ${describeValue(status)}`);
+  }
+  if (limit !== undefined && !(Number.isInteger(limit) && limit >= 1 && limit <= MOST_RUNS)) {
+    throw new RunError("input_invalid", `the limit must be from 1 to ${MOST_RUNS}, not ${describeValue(limit)}`);
+  }
+  return options;
+}
+
+function summary({ runId, workflowId, startedAt, endedAt }: IndexedRoot, now: Standing): RunSummary {
+  return defined({ run_id: runId, workflow_id: workflowId, ...now, started_at: startedAt, ended_at: endedAt });
+}
+
+/** Temporal's own state decides whether a run has closed: a terminated one keeps the attribute that it last wrote. */
+async function standing(
+  context: Context,
+  root: IndexedRoot,
+  probes: Map<string | undefined, Promise<Envelope | undefined>>,
+): Promise<Standing> {
+  const recorded = root.recorded === undefined ? undefined : normalizeStatus(root.recorded);
+  // A workflow on the queue that is no run, or one that retention has just removed, must not spoil the list.
+  const read = (): Promise<Envelope | undefined> =>
+    readEnvelope(context, root.runId).catch((error) => (RunError.is(error) ? undefined : Promise.reject(error)));
+
+  switch (root.execution) {
+    case "completed":
+      return { status: "succeeded" };
+    case "cancelled":
+      return { status: "cancelled" };
+    case "terminated":
+    case "timed_out":
+      return { status: "interrupted" };
+    case "failed":
+      return { status: (recorded ?? (await read())?.status) === "budget_exceeded" ? "budget_exceeded" : "failed" };
+    case "open": {
+      // Runs that are pinned to one version have the same workers, so one of them is asked for all.
+      if (!probes.has(root.version)) probes.set(root.version, read());
+      if ((await probes.get(root.version))?.status_detail === "no_worker") {
+        return { status: "stalled", last_status: recorded };
+      }
+      return { status: recorded && isOpenStatus(recorded) ? recorded : ((await read())?.status ?? "running") };
+    }
+  }
+}

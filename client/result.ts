@@ -1,0 +1,51 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Envelope } from "../contracts/envelope.js";
+import { closedEnvelope } from "./closed-envelope.js";
+import type { Context } from "./context.js";
+import { describeRun, isOpen, type Run } from "./describe-run.js";
+import { grpcCause, grpcCodes } from "./grpc-errors.js";
+import { withResult } from "./status.js";
+
+export interface ResultOptions {
+  /** Ends the wait, and not the run. */
+  signal?: AbortSignal;
+}
+
+const HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT = 2;
+const LONGEST_OUTAGE_MS = 60_000;
+
+export async function result<Output>(
+  context: Context,
+  runId: string,
+  options: ResultOptions = {},
+): Promise<Envelope<Output>> {
+  const signal = AbortSignal.any([context.closed, ...(options.signal ? [options.signal] : [])]);
+  let run = await describeRun(context, runId);
+  let outageSince: number | undefined;
+  while (isOpen(run)) {
+    try {
+      signal.throwIfAborted();
+      if (outageSince === undefined) await context.temporal.withAbortSignal(signal, () => pollForClose(context, run));
+      run = await describeRun(context, runId);
+      outageSince = undefined;
+    } catch (error) {
+      signal.throwIfAborted();
+      // A run outlives a restart of the server, and so does the wait for it.
+      outageSince ??= Date.now();
+      if (grpcCause(error)?.code !== grpcCodes.unavailable || Date.now() - outageSince > LONGEST_OUTAGE_MS) throw error;
+      await sleep(250);
+    }
+  }
+  return withResult(context, await closedEnvelope(context, run));
+}
+
+/** Returns when the run closes, or when the server ends the long poll. */
+async function pollForClose({ temporal, namespace }: Context, { workflowId, runId }: Run): Promise<void> {
+  await temporal.workflowService.getWorkflowExecutionHistory({
+    namespace,
+    execution: { workflowId, runId },
+    waitNewEvent: true,
+    skipArchival: true,
+    historyEventFilterType: HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT,
+  });
+}

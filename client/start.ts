@@ -1,0 +1,88 @@
+import { randomBytes } from "node:crypto";
+import { WorkflowExecutionAlreadyStartedError } from "@temporalio/client";
+import { RunError } from "../contracts/errors.js";
+import { type RunOptions, readRunOptions } from "../contracts/run-options.js";
+import { clip, describeValue, listChoices } from "../contracts/text.js";
+import { encodeValue } from "../contracts/values.js";
+import { internalWire } from "../contracts/wire.js";
+import type { Context } from "./context.js";
+import { checkId, describeRun } from "./describe-run.js";
+
+export const ifExistsChoices = ["attach", "fail", "new"] as const;
+
+export interface StartOptions extends RunOptions {
+  /** The run's id. Default: the workflow's id and a random suffix. */
+  id?: string;
+  /**
+   * When a run has that id already, open or closed: `"attach"` (the default) gives that run, `"fail"` throws
+   * `run_exists`, and `"new"` starts another under the id and a random suffix.
+   */
+  ifExists?: (typeof ifExistsChoices)[number];
+}
+
+export interface Started {
+  runId: string;
+  /** `false` when the run was there already, and the input was not used. */
+  created: boolean;
+}
+
+const suffixed = (id: string): string => `${clip(id, 200)}-${randomBytes(5).toString("hex")}`;
+
+export async function start(
+  context: Context,
+  workflowId: string,
+  input: unknown,
+  { id, ifExists = "attach", ...runOptions }: StartOptions = {},
+): Promise<Started> {
+  checkId("a workflow's id", workflowId);
+  if (id !== undefined) checkId("a run's id", id);
+  if (workflowId.startsWith(internalWire.systemPrefix)) {
+    throw new RunError("unknown_workflow", `ids that begin with "${internalWire.systemPrefix}" are Perdure's own`);
+  }
+  if (!ifExistsChoices.includes(ifExists)) {
+    const choices = listChoices(ifExistsChoices);
+    throw new RunError("input_invalid", `ifExists must be one of ${choices}, not ${describeValue(ifExists)}`);
+  }
+  const args = argumentsOf(input, readRunOptions(runOptions));
+
+  if (id !== undefined) {
+    if (await create(context, workflowId, id, args)) return { runId: id, created: true };
+    if (ifExists === "fail") throw new RunError("run_exists", `there is a run ${JSON.stringify(id)} already`);
+    if (ifExists === "attach") return attach(context, workflowId, id);
+  }
+  for (;;) {
+    const runId = suffixed(id ?? workflowId);
+    if (await create(context, workflowId, runId, args)) return { runId, created: true };
+  }
+}
+
+/** Only what was given is sent, so that the Web UI shows the input as its author wrote it. */
+function argumentsOf(input: unknown, options: RunOptions): unknown[] {
+  const { wire } = encodeValue(input, "input");
+  if (Object.keys(options).length > 0) return [wire, options];
+  return input === undefined ? [] : [wire];
+}
+
+/** Whether the id was free. The server decides, so two callers at once make one run. */
+async function create(context: Context, type: string, workflowId: string, args: unknown[]): Promise<boolean> {
+  try {
+    await context.temporal.workflow.start(type, {
+      taskQueue: context.taskQueue,
+      workflowId,
+      args,
+      workflowIdConflictPolicy: "FAIL",
+      workflowIdReusePolicy: "REJECT_DUPLICATE",
+    });
+    return true;
+  } catch (error) {
+    if (error instanceof WorkflowExecutionAlreadyStartedError) return false;
+    throw error;
+  }
+}
+
+async function attach(context: Context, workflowId: string, runId: string): Promise<Started> {
+  const { type } = await describeRun(context, runId);
+  if (type === workflowId) return { runId, created: false };
+  const [run, its, asked] = [runId, type, workflowId].map((name) => JSON.stringify(name));
+  throw new RunError("run_exists", `${run} is a run of the workflow ${its}, not of ${asked}. Choose another id.`);
+}
