@@ -8,6 +8,8 @@
 //   settings.ts  `readSettings`: the home and the task queue
 //   print.ts     `print` and `printJson` for stdout, `note` for stderr; all keep control characters off the terminal
 //   style.ts     colours; table.ts, columns; shell.ts, commands to paste
+//   input/       `readData`: a flag's `json|@file|-`; run-flags.ts, the flags that start a run
+//   follow.ts    `follow`: shows a run's progress, asks at its gates, and reports how it ended
 //   exit.ts      the exit codes. An action throws to fail (`UsageError` exits with 2), or sets `process.exitCode`.
 import { readdirSync } from "node:fs";
 import { Command } from "commander";

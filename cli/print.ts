@@ -1,13 +1,13 @@
 import { paint } from "./style.js";
 
 /** What a terminal would obey rather than show: control characters, and those that reorder text. */
-const obeyed = /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
+const obeyed = /(?![\n\t]|\r\n)[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
 
 const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 
 /** Text as it may be written to a stream: styled if it takes colour, and with nothing else that a terminal obeys. */
 export function printable(text: string, stream: NodeJS.WriteStream): string {
-  return paint(text.replaceAll("\r\n", "\n").replace(obeyed, escaped), stream);
+  return paint(text.replace(obeyed, escaped), stream);
 }
 
 /** Keeps a user's text within one line, so that it cannot pass for a line of ours. */
@@ -20,9 +20,16 @@ for (const stream of [process.stdout, process.stderr]) {
   });
 }
 
+const writeStdout = process.stdout.write.bind(process.stdout);
+
+/** Sends to stderr what a user's code writes to stdout, so that stdout holds the command's answer alone. */
+export function reserveStdout(): void {
+  process.stdout.write = (...args) => Reflect.apply(process.stderr.write, process.stderr, args);
+}
+
 /** Writes a line of the command's answer, on stdout. */
 export function print(text = ""): void {
-  process.stdout.write(`${printable(text, process.stdout)}\n`);
+  writeStdout(`${printable(text, process.stdout)}\n`);
 }
 
 /** Writes a line of progress or advice, on stderr. */
@@ -32,10 +39,13 @@ export function note(text = ""): void {
 
 /** Writes JSON on stdout. An escape in a JSON string changes no value. */
 export function printJson(value: unknown): void {
-  process.stdout.write(`${JSON.stringify(value, null, 2).replace(obeyed, escaped)}\n`);
+  writeStdout(`${JSON.stringify(value, null, 2).replace(obeyed, escaped)}\n`);
 }
 
 /** Waits until all that was written has left the process: exiting sooner would cut a pipe's output short. */
 export async function flush(): Promise<void> {
-  await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))));
+  await Promise.all([
+    new Promise((done) => writeStdout("", done)),
+    new Promise((done) => process.stderr.write("", done)),
+  ]);
 }

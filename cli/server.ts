@@ -1,6 +1,8 @@
-import { type ClientConnectConfig, loadClientConnectConfig } from "@temporalio/envconfig";
-import { messageOf } from "../contracts/errors.js";
+import type { ClientConnectConfig } from "@temporalio/envconfig";
+import { readConnectConfig } from "../client/find-server.js";
+import { acquireEmbeddedServer } from "../worker/embedded/index.js";
 import { UsageError } from "./exit.js";
+import { note } from "./print.js";
 import { readSettings, type Settings } from "./settings.js";
 
 export interface Server extends Settings {
@@ -13,20 +15,23 @@ export interface Server extends Settings {
   release(): Promise<void>;
 }
 
-function readConnectConfig(): ClientConnectConfig {
-  try {
-    return loadClientConnectConfig();
-  } catch (error) {
-    // A TOML error goes on to quote the file, which may hold an API key.
-    throw new UsageError(`Temporal's connection settings cannot be read: ${messageOf(error).split("\n")[0]}`);
-  }
-}
-
-/** The server that Temporal's own settings name. The caller releases it. */
+/** The server that Temporal's own settings name, or else the embedded one, started if need be. */
 export async function acquireServer(): Promise<Server> {
-  const { connectionOptions, namespace } = readConnectConfig();
-  const address = connectionOptions.address || "localhost:7233";
-  return { ...readSettings(), address, namespace: namespace || "default", connectionOptions, release: async () => {} };
+  const settings = readSettings();
+  const { connectionOptions, namespace: configured } = readConnectConfig();
+  const namespace = configured || "default";
+  if (connectionOptions.address) {
+    return { ...settings, address: connectionOptions.address, namespace, connectionOptions, release: async () => {} };
+  }
+  // Such settings are meant for another server, and a run must not land on this machine by an oversight.
+  if (namespace !== "default" || connectionOptions.apiKey) {
+    const setting = namespace === "default" ? "An API key" : `The namespace ${JSON.stringify(namespace)}`;
+    throw new UsageError(
+      `${setting} is set, but no address. Set TEMPORAL_ADDRESS, or unset it for the embedded server.`,
+    );
+  }
+  const { address, uiUrl, release } = await acquireEmbeddedServer({ home: settings.home, onProgress: note });
+  return { ...settings, address, namespace, connectionOptions: { address }, uiUrl, release };
 }
 
 export async function withServer<T>(use: (server: Server) => Promise<T>): Promise<T> {
@@ -36,4 +41,9 @@ export async function withServer<T>(use: (server: Server) => Promise<T>): Promis
   } finally {
     await server.release();
   }
+}
+
+/** A run's page in the Web UI, where we know of one. */
+export function runUrl({ uiUrl, namespace }: Server, runId: string): string | undefined {
+  return uiUrl && `${uiUrl}/namespaces/${namespace}/workflows/${encodeURIComponent(runId)}`;
 }

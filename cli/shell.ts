@@ -15,7 +15,17 @@ function invocation(): string {
   return script.endsWith(".js") ? `node ${quote(script)}` : "perdure";
 }
 
-/** A command of ours that can be pasted into a shell. */
-export function shellCommand(...words: string[]): string {
-  return [invocation(), ...words.map(quote)].join(" ");
+/** A command of ours that can be pasted into a shell. A flag that is `true` has no value. */
+export function shellCommand(
+  name: string,
+  operands: readonly string[] = [],
+  flags: Record<string, string | true | undefined> = {},
+): string {
+  const options = Object.entries(flags).flatMap(([flag, value]) => {
+    if (value === undefined) return [];
+    return value === true ? [`--${flag}`] : [`--${flag}`, value];
+  });
+  const passesForFlag = operands.some((operand) => operand.startsWith("-"));
+  const words = passesForFlag ? [...options, "--", ...operands] : [...operands, ...options];
+  return [invocation(), name, ...words.map(quote)].join(" ");
 }

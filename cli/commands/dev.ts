@@ -1,0 +1,79 @@
+import { existsSync } from "node:fs";
+import { relative } from "node:path";
+import type { Command } from "commander";
+import { messageOf } from "../../contracts/errors.js";
+import { listChoices } from "../../contracts/text.js";
+import type { Worker } from "../../worker/create-worker.js";
+import { noteError, UsageError } from "../exit.js";
+import { exitCodeOfStop, interruption, whenAborted } from "../interrupt.js";
+import { note } from "../print.js";
+import { type Server, withServer } from "../server.js";
+import { style } from "../style.js";
+import { table } from "../table.js";
+
+export default function dev(command: Command): void {
+  command
+    .summary("serve workflows, and reload them as they change")
+    .description("Start the embedded server, its Web UI, and a worker that reloads when a file changes.")
+    .argument("<paths...>", "files or folders that export workflows and drivers")
+    .action(async (paths: string[]) => {
+      const missing = paths.find((path) => !existsSync(path));
+      if (missing !== undefined) throw new UsageError(`${JSON.stringify(missing)} does not exist`);
+      await withServer(async (server) => {
+        const stopped = interruption();
+        noteServer(server);
+        await serve(paths, server, stopped);
+        process.exitCode = exitCodeOfStop(stopped);
+      });
+    });
+}
+
+function noteServer({ address, uiUrl, taskQueue }: Server): void {
+  const rows = Object.entries({ server: address, "Web UI": uiUrl, "task queue": taskQueue });
+  note(`${table(rows.flatMap(([name, value]) => (value ? [[style.dim(name), value]] : []))).join("\n")}\n`);
+}
+
+async function serve(paths: string[], server: Server, stopped: AbortSignal): Promise<void> {
+  const { createWorker } = await import("../../worker/create-worker.js");
+  const { nextChange, snapshot, suspects } = await import("../file-changes.js");
+  const { connectionOptions: connection, namespace, taskQueue, home } = server;
+  const running = new Set<Promise<void>>();
+  let current: { worker: Worker; retire: AbortController } | undefined;
+
+  for (;;) {
+    // Taken before loading, so that an edit made meanwhile counts as a change.
+    const beforeLoading = snapshot(paths, current?.worker.files ?? []);
+    let failure: string | undefined;
+    try {
+      const worker = await createWorker({ paths, connection, namespace, taskQueue, home, promote: true });
+      const previous = current;
+      current = { worker, retire: new AbortController() };
+      const retired = AbortSignal.any([stopped, current.retire.signal]);
+      const done = worker
+        .runUntil(() => {
+          previous?.retire.abort();
+          note(`${style.green("✓")} Serving ${listChoices(worker.workflows)}`);
+          return whenAborted(retired);
+        })
+        .catch(noteError)
+        .finally(() => {
+          previous?.retire.abort();
+          running.delete(done);
+        });
+      running.add(done);
+    } catch (error) {
+      failure = messageOf(error);
+      noteError(error);
+      note(style.dim(current ? "The last code that loaded is still being served." : "Waiting for a change."));
+    }
+
+    const files = current?.worker.files ?? [];
+    const look = () =>
+      snapshot(paths, [...files, ...(failure === undefined ? [] : suspects(failure, beforeLoading.keys()))]);
+    const before = new Map([...look()].map(([file, stamp]) => [file, beforeLoading.get(file) ?? stamp]));
+    const changed = await nextChange(before, look, stopped);
+    if (changed === undefined) break;
+    note(style.dim(`${relative(process.cwd(), changed)} changed`));
+  }
+  await Promise.all(running);
+}

@@ -1,0 +1,29 @@
+import type { Command } from "commander";
+import { withClient } from "../connect.js";
+import { follow } from "../follow.js";
+import { interruption } from "../interrupt.js";
+import { print } from "../print.js";
+import { printEnvelope } from "../report.js";
+import { statusLines } from "../view/status-lines.js";
+
+interface Flags {
+  watch?: boolean;
+  json?: boolean;
+}
+
+export default function status(command: Command): void {
+  command
+    .summary("show a run")
+    .description("Show a run: its status, steps, open gates, cost, evidence and result.")
+    .argument("<run>", "the run's id")
+    .option("--watch", "show progress until the run ends, and exit as `run` would")
+    .option("--json", "print only the envelope on stdout")
+    .action((runId: string, { watch, json }: Flags) =>
+      withClient(async (connected) => {
+        if (watch) return follow(connected, runId, { interrupted: interruption(), json, atGates: "wait" });
+        const envelope = await connected.client.status(runId);
+        if (json) printEnvelope(envelope);
+        else print(statusLines(envelope).join("\n"));
+      }),
+    );
+}

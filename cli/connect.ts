@@ -1,0 +1,42 @@
+import type { Context } from "../client/context.js";
+import type { Client } from "../client/create-client.js";
+import { type Config, loadConfig } from "../worker/config.js";
+import { reserveStdout } from "./print.js";
+import { type Server, withServer } from "./server.js";
+
+export interface Connected {
+  client: Client;
+  server: Server;
+  /** For the functions in client/ that are no public method. */
+  context: Context;
+}
+
+/** Gives `use` a client of the configured or the embedded server, with the storage and codecs of the user's config. */
+export async function withClient<T>(use: (connected: Connected) => Promise<T>): Promise<T> {
+  reserveStdout();
+  const config = await loadConfig();
+  // Temporal's client takes about as long to load as the embedded server to start, so the two go side by side.
+  const [answer] = await Promise.all([
+    withServer((server) => withClientOf(server, config, use)),
+    import("../client/create-client.js"),
+  ]);
+  return answer;
+}
+
+export async function withClientOf<T>(
+  server: Server,
+  { storage, codecs }: Config,
+  use: (connected: Connected) => Promise<T>,
+): Promise<T> {
+  const [{ openContext }, { clientOver }] = await Promise.all([
+    import("../client/context.js"),
+    import("../client/create-client.js"),
+  ]);
+  const { connectionOptions: connection, namespace, taskQueue, home } = server;
+  const context = openContext({ connection, namespace, taskQueue, home, storage, codecs });
+  try {
+    return await use({ client: clientOver(context), server, context });
+  } finally {
+    await context.close();
+  }
+}

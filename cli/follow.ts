@@ -1,0 +1,96 @@
+import type { Envelope } from "../contracts/envelope.js";
+import { isOpenStatus } from "../contracts/run-status.js";
+import { canAsk } from "./ask-at-gate.js";
+import type { Connected } from "./connect.js";
+import { exitCodes } from "./exit.js";
+import { GateQuestions, gateKey } from "./gate-questions.js";
+import { Parking } from "./parking.js";
+import { note, oneLine } from "./print.js";
+import { printEnvelope, reportEnd } from "./report.js";
+import { runUrl, type Server } from "./server.js";
+import { shellCommand } from "./shell.js";
+import { style } from "./style.js";
+import { gateHeading, openGates } from "./view/gate-lines.js";
+import { Progress } from "./view/progress.js";
+import { stallAdvice } from "./view/status-lines.js";
+import { watchRun } from "./watch-run.js";
+
+export interface FollowOptions {
+  /** Detaches. */
+  interrupted: AbortSignal;
+  json?: boolean;
+  /** `"answer"` asks on a terminal, and otherwise leaves a parked run with exit code 3. `"wait"` only looks on. */
+  atGates: "answer" | "wait";
+  /** The command that takes the run up again. Default: `status --watch`. */
+  goOn?: string;
+  /** This process serves the run, so it stops when we do, and a moment without a worker is no news. */
+  serving?: boolean;
+}
+
+const MOST_HEADINGS = 5;
+
+export function noteRun(server: Server, runId: string): void {
+  note(`${style.dim("run")}     ${style.bold(oneLine(runId))}`);
+  const url = runUrl(server, runId);
+  if (url !== undefined) note(`${style.dim("Web UI")}  ${url}`);
+  note();
+}
+
+/** Shows a run's progress until it ends, parks or we are interrupted; then says which, and sets the exit code. */
+export async function follow(connected: Connected, runId: string, options: FollowOptions): Promise<void> {
+  const envelope = await showProgress(connected, runId, options);
+  if (envelope !== undefined && !isOpenStatus(envelope.status)) return reportEnd(envelope, options);
+
+  const goOn = `  ${style.cyan(options.goOn ?? shellCommand("status", [runId], { watch: true }))}`;
+  const name = style.bold(oneLine(runId));
+  if (options.interrupted.aborted || envelope === undefined) {
+    note(`\nDetached. ${name} is intact${options.serving ? ", and waits for a worker" : ""}. To go on:\n${goOn}`);
+    process.exitCode = exitCodes.interrupted;
+  } else {
+    note([...openGates(envelope), "", `${name} is parked. Answer as above, then go on with:`, goOn].join("\n"));
+    process.exitCode = exitCodes.parked;
+  }
+  if (options.json && envelope !== undefined) printEnvelope(envelope);
+}
+
+/** Gives the last envelope that was seen. */
+async function showProgress(
+  { client, context }: Connected,
+  runId: string,
+  { interrupted, atGates, serving }: FollowOptions,
+): Promise<Envelope | undefined> {
+  const progress = new Progress();
+  const questions = atGates === "answer" && canAsk() ? new GateQuestions(client, runId) : undefined;
+  const parking = new Parking(context);
+  let last: Envelope | undefined;
+  try {
+    for await (const envelope of watchRun(client, runId, interrupted)) {
+      const stalled = envelope.status === "stalled";
+      if (stalled && serving && envelope.status_detail === "no_worker") continue;
+      const before = last;
+      last = envelope;
+      const gates = envelope.metadata.pending ?? [];
+
+      await questions?.review(gates);
+      if (questions?.asking) continue;
+      progress.show(envelope);
+      if (stalled && before?.status !== "stalled") note(style.yellow("! ") + stallAdvice(envelope));
+      if (atGates === "wait") noteOpenedGates(envelope, before);
+      questions?.askNext(gates, () => progress.pause());
+
+      const unanswerable = atGates === "answer" && (questions?.allPutOff(gates) ?? true);
+      if (unanswerable && (await parking.isParked(envelope))) break;
+    }
+    return last;
+  } finally {
+    await questions?.withdraw();
+    progress.close();
+  }
+}
+
+function noteOpenedGates({ metadata: { pending = [] } }: Envelope, before: Envelope | undefined): void {
+  const known = new Set(before?.metadata.pending?.map(gateKey));
+  const opened = pending.filter((gate) => !known.has(gateKey(gate)));
+  for (const gate of opened.slice(0, MOST_HEADINGS)) note(gateHeading(gate));
+  if (opened.length > MOST_HEADINGS) note(`  … and ${opened.length - MOST_HEADINGS} more`);
+}

@@ -1,0 +1,64 @@
+import type { Client } from "../client/create-client.js";
+import type { PendingGate } from "../contracts/gates.js";
+import { askAtGate } from "./ask-at-gate.js";
+
+export const gateKey = ({ step, since }: PendingGate): string => `${since} ${step}`;
+
+/** Puts a run's gates to the person at the terminal, one at a time, while the run is being followed. */
+export class GateQuestions {
+  private readonly settled = new Map<string, "answered" | "later">();
+  private open?: { gate: PendingGate; withdraw: AbortController; done: Promise<void> };
+  private failure?: { error: unknown };
+
+  constructor(
+    private readonly client: Client,
+    private readonly runId: string,
+  ) {}
+
+  get asking(): boolean {
+    return this.open !== undefined;
+  }
+
+  /** Whether the person has put off every one of these gates. */
+  allPutOff(gates: PendingGate[]): boolean {
+    return gates.every((gate) => this.settled.get(gateKey(gate)) === "later");
+  }
+
+  /** Takes back a question whose gate has closed, or that waits for an event while an approval waits for a person. */
+  async review(gates: PendingGate[]): Promise<void> {
+    if (this.failure) throw this.failure.error;
+    const asked = this.open?.gate;
+    if (asked === undefined) return;
+    const closed = !gates.some((gate) => gateKey(gate) === gateKey(asked));
+    if (closed || (asked.kind === "suspend" && this.next(gates)?.kind === "approval")) await this.withdraw();
+  }
+
+  /** Starts on the next gate, if there is one, and does not wait for the answer. */
+  askNext(gates: PendingGate[], beforeAsking: () => void): void {
+    const gate = this.next(gates);
+    if (gate === undefined) return;
+    beforeAsking();
+    const withdraw = new AbortController();
+    const done = askAtGate(this.client, this.runId, gate, withdraw.signal)
+      .then((outcome) => {
+        if (outcome !== "withdrawn") this.settled.set(gateKey(gate), outcome);
+      })
+      .catch((error) => {
+        this.failure = { error };
+      })
+      .finally(() => {
+        this.open = undefined;
+      });
+    this.open = { gate, withdraw, done };
+  }
+
+  async withdraw(): Promise<void> {
+    this.open?.withdraw.abort();
+    await this.open?.done;
+  }
+
+  private next(gates: PendingGate[]): PendingGate | undefined {
+    const unasked = gates.filter((gate) => !this.settled.has(gateKey(gate)));
+    return unasked.find(({ kind }) => kind === "approval") ?? unasked[0];
+  }
+}

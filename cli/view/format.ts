@@ -1,0 +1,59 @@
+import type { Envelope, RunStatus } from "../../contracts/envelope.js";
+import { style } from "../style.js";
+
+export const count = (number: number): string => number.toLocaleString("en-US");
+
+export const plural = (number: number, noun: string): string => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`;
+  if (ms < 59_950) return `${(ms / 1000).toFixed(1)} s`;
+  const seconds = Math.round(ms / 1000);
+  const [minutes, hours, days] = [60, 3600, 86_400].map((unit) => Math.floor(seconds / unit)) as [
+    number,
+    number,
+    number,
+  ];
+  if (hours === 0) return `${minutes} min ${seconds % 60} s`;
+  return days === 0 ? `${hours} h ${minutes % 60} min` : `${days} d ${hours % 24} h`;
+}
+
+/** How long something took, or has taken so far. */
+export function elapsed({ started_at, ended_at }: { started_at?: string; ended_at?: string }): string {
+  const ms = (ended_at === undefined ? Date.now() : Date.parse(ended_at)) - Date.parse(started_at ?? "");
+  return Number.isNaN(ms) ? "" : duration(ms);
+}
+
+/** In the reader's own time zone. Swedish dates read as ISO 8601 does. */
+export const localTime = (iso: string): string => new Date(iso).toLocaleString("sv-SE");
+
+/** Joins the facts that there are. */
+export const facts = (...all: (string | false | undefined)[]): string => all.filter(Boolean).join(" · ");
+
+/** What a run has cost, and the tokens that it has used. Empty for a run that has used none. */
+export function spending({ metadata: { cost_usd: cost, usage } }: Envelope): string {
+  const tokens = usage !== undefined && usage.input_tokens + usage.output_tokens > 0;
+  return facts(
+    cost ? `$${cost >= 1 ? cost.toFixed(2) : cost >= 0.0001 ? cost.toFixed(4) : cost.toFixed(6)}` : undefined,
+    tokens && `${count(usage.input_tokens)} tokens in, ${count(usage.output_tokens)} out`,
+  );
+}
+
+export function styledStatus(status: RunStatus): string {
+  if (status === "succeeded") return style.green(status);
+  if (status === "running") return style.cyan(status);
+  return ["failed", "budget_exceeded", "interrupted"].includes(status) ? style.red(status) : style.yellow(status);
+}
+
+export const indent = (text: string): string[] => text.split(/\r?\n/).map((line) => (line === "" ? "" : `  ${line}`));
+
+/** A value in a few lines. `--json` gives all of it. */
+export function glimpse(value: unknown, mostLines = 30): string {
+  const compact = typeof value === "string" ? value : JSON.stringify(value);
+  const lines = (typeof value === "string" || compact.length <= 80 ? compact : JSON.stringify(value, null, 2)).split(
+    "\n",
+  );
+  const shown = lines.slice(0, mostLines).map((line) => (line.length > 2000 ? `${line.slice(0, 2000)}…` : line));
+  if (lines.length > mostLines) shown.push(style.dim(`… ${plural(lines.length - mostLines, "more line")}`));
+  return shown.join("\n");
+}

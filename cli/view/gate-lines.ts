@@ -1,0 +1,43 @@
+import type { Envelope } from "../../contracts/envelope.js";
+import type { PendingGate } from "../../contracts/gates.js";
+import { oneLine } from "../print.js";
+import { shellCommand } from "../shell.js";
+import { style } from "../style.js";
+import { facts, glimpse, indent, localTime, plural } from "./format.js";
+
+const MOST_GATES = 10;
+
+export function gateHeading({ step, kind, on = [], key }: PendingGate): string {
+  const awaited = kind === "approval" ? "approval" : `${on.join(" or ")}${key === undefined ? "" : ` (key ${key})`}`;
+  return oneLine(`${style.yellow("?")} ${style.bold(step)} waits for ${awaited}`);
+}
+
+/** All that a person needs to know to answer a gate. */
+export function gateLines(gate: PendingGate): string[] {
+  const { prompt, artifacts, value, approvers, deadline, reason } = gate;
+  const terms = facts(
+    reason,
+    approvers?.length ? `approvers: ${approvers.join(", ")}` : undefined,
+    deadline && `until ${localTime(deadline)}`,
+  );
+  const labelled = (label: string, shown: unknown): string | undefined =>
+    shown === undefined ? undefined : `${style.dim(`${label}:`)} ${glimpse(shown)}`;
+  const parts = [prompt, labelled("artifacts", artifacts), labelled("value", value), style.dim(terms)];
+  return [gateHeading(gate), ...parts.flatMap((part) => (part ? indent(part) : []))];
+}
+
+/** The command that approves at a gate, or sends it the first event that it listens for. */
+export function answerCommand(runId: string, { kind, step, approvers = [], on = [], key }: PendingGate): string {
+  const [who] = approvers;
+  if (kind === "approval") return shellCommand("approve", [runId], { step, who });
+  return shellCommand("resume", [runId, on[0] ?? ""], { step, key });
+}
+
+/** A run's open gates, each with the command that answers it. */
+export function openGates({ run_id, metadata }: Envelope): string[] {
+  const { pending = [], pending_count: all = pending.length } = metadata;
+  const shown = pending.slice(0, MOST_GATES);
+  const lines = shown.flatMap((gate) => ["", ...gateLines(gate), `  ${style.cyan(answerCommand(run_id, gate))}`]);
+  if (all > shown.length) lines.push("", `… and ${plural(all - shown.length, "more gate")}, which --json lists.`);
+  return lines;
+}

@@ -1,0 +1,89 @@
+import type { Envelope, Ref } from "../../contracts/envelope.js";
+import { encodeValue } from "../../contracts/values.js";
+import { oneLine } from "../print.js";
+import { shellCommand } from "../shell.js";
+import { style } from "../style.js";
+import { table } from "../table.js";
+import { elapsed, facts, glimpse, indent, localTime, plural, spending, styledStatus } from "./format.js";
+import { openGates } from "./gate-lines.js";
+import { logLine, stepLine } from "./step-line.js";
+
+const MOST_STEPS = 40;
+const MOST_ENTRIES = 10;
+
+/** The last of some entries under a title, and how many came before them. Nothing, if there are none. */
+function section<T>(title: string, entries: T[], line: (entry: T) => string, most: number, omitted = 0): string[] {
+  if (entries.length === 0) return [];
+  const hidden = Math.max(0, entries.length - most) + omitted;
+  return [
+    "",
+    style.bold(title) + (hidden > 0 ? style.dim(` (${hidden} not shown)`) : ""),
+    ...entries.slice(-most).map(line),
+  ];
+}
+
+function refLine({ type, label, url, path, id, description }: Ref): string {
+  return `  ${oneLine(facts(label, type && style.dim(type), url ?? path ?? id, description))}`;
+}
+
+export function refSections({ artifact_refs, evidence_refs, metadata: { omitted } }: Envelope): string[] {
+  return [
+    ...section("Artifacts", artifact_refs, refLine, MOST_ENTRIES, omitted?.artifact_refs),
+    ...section("Evidence", evidence_refs, refLine, MOST_ENTRIES, omitted?.evidence_refs),
+  ];
+}
+
+/** Why a run failed or was cancelled, and what was undone. */
+export function troubleLines({ error, cancellation, metadata: { compensation } }: Envelope): string[] {
+  return [
+    error.message ?? error.code,
+    cancellation.reason && `Cancelled: ${cancellation.reason}`,
+    compensation?.undone_count ? `${plural(compensation.undone_count, "step")} undone.` : undefined,
+    ...(compensation?.failed ?? []).map(({ step, message }) => style.red(`Not undone: ${step}: ${message}`)),
+  ].flatMap((line) => (line ? indent(line) : []));
+}
+
+/** The two commands that give a run a worker. */
+export function howToServe(runId: string): string {
+  return table([
+    ["", style.cyan(`${shellCommand("run", [], { id: runId })} <paths…>`), style.dim("follows this run")],
+    ["", style.cyan(`${shellCommand("worker")} <paths…>`), style.dim("serves every run")],
+  ]).join("\n");
+}
+
+/** What is wrong with a stalled run, and what to do. */
+export function stallAdvice({ run_id, status_detail }: Envelope): string {
+  return status_detail === "no_worker"
+    ? `No worker serves this run. It goes on when one does:\n${howToServe(run_id)}`
+    : "A worker takes this run, but cannot run its code. The worker's log and the Web UI say why.";
+}
+
+/** A run on one page. */
+export function statusLines(envelope: Envelope): string[] {
+  const { status, status_detail: detail, timestamps, metadata, outputs } = envelope;
+  const { started_at: started, ended_at: ended } = timestamps;
+  const last = typeof metadata.last_status === "string" && `last seen ${metadata.last_status}`;
+  const rows: [string, string | undefined][] = [
+    ["run", style.bold(envelope.run_id)],
+    ["workflow", envelope.provenance.workflow_id],
+    ["part of", envelope.parent_run_id],
+    ["status", facts(styledStatus(status), detail, last)],
+    [
+      "started",
+      started && facts(localTime(started), ended ? `took ${elapsed(timestamps)}` : `${elapsed(timestamps)} ago`),
+    ],
+    ["cost", spending(envelope)],
+  ];
+  const trouble = troubleLines(envelope);
+  const result = outputs.result === undefined ? undefined : glimpse(encodeValue(outputs.result).wire);
+  return [
+    ...table(rows.flatMap(([name, value]) => (value ? [[style.dim(name), value]] : []))),
+    ...section("Steps", envelope.steps, (step) => stepLine(step), MOST_STEPS, metadata.omitted?.steps),
+    ...section("Log", envelope.logs, logLine, MOST_ENTRIES, metadata.omitted?.logs),
+    ...refSections(envelope),
+    ...openGates(envelope),
+    ...(trouble.length > 0 ? ["", style.bold("Why it ended"), ...trouble] : []),
+    ...(result === undefined ? [] : ["", style.bold("Result"), ...indent(result)]),
+    ...(status === "stalled" ? ["", stallAdvice(envelope)] : []),
+  ];
+}

@@ -1,0 +1,43 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Client } from "../client/create-client.js";
+import type { Envelope } from "../contracts/envelope.js";
+import { RunError } from "../contracts/errors.js";
+import { isOpenStatus } from "../contracts/run-status.js";
+
+const SHORTEST_PAUSE_MS = 200;
+const LONGEST_PAUSE_MS = 2000;
+
+/** Yields a run's envelope a few times a second, and its final one as soon as it ends. Returns early on `signal`. */
+export async function* watchRun(client: Client, runId: string, signal: AbortSignal): AsyncGenerator<Envelope> {
+  const stop = new AbortController();
+  const either = AbortSignal.any([signal, stop.signal]);
+  const final = client.result(runId, { signal: either });
+  final.catch(() => {});
+  try {
+    let pause = SHORTEST_PAUSE_MS;
+    for (;;) {
+      const look = async (): Promise<Envelope | undefined> => {
+        await sleep(pause, undefined, { signal: either });
+        const began = Date.now();
+        const envelope = await client.status(runId).catch(duringOutage);
+        // A query takes the worker's time from the run, so a run that is slow to answer is asked less often.
+        pause = Math.min(Math.max(SHORTEST_PAUSE_MS, 3 * (Date.now() - began)), LONGEST_PAUSE_MS);
+        return envelope;
+      };
+      const envelope = await Promise.race([final, look()]);
+      if (envelope === undefined) continue;
+      yield envelope;
+      if (!isOpenStatus(envelope.status)) return;
+    }
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  } finally {
+    stop.abort();
+  }
+}
+
+/** `result` decides how long an outage may last. */
+function duringOutage(error: unknown): undefined {
+  if (RunError.is(error) && error.code === "server_unreachable") return undefined;
+  throw error;
+}
