@@ -1,6 +1,7 @@
 import { loadClientConnectConfig } from "@temporalio/envconfig";
 import { NativeConnection, type NativeConnectionOptions } from "@temporalio/worker";
 import { wire } from "../contracts/wire.js";
+import { hasCode } from "./grpc-codes.js";
 import { ProjectError } from "./project/project-error.js";
 
 export type ConnectionSource = NativeConnection | NativeConnectionOptions;
@@ -27,18 +28,6 @@ export async function connect(source: ConnectionSource | undefined, givenNamespa
   });
   return { connection, namespace, close: () => connection.close() };
 }
-
-const grpcCodes = {
-  invalidArgument: 3,
-  notFound: 5,
-  alreadyExists: 6,
-  permissionDenied: 7,
-  failedPrecondition: 9,
-  unimplemented: 12,
-};
-
-export const hasCode = (error: unknown, ...names: (keyof typeof grpcCodes)[]): boolean =>
-  names.some((name) => (error as { code?: unknown } | undefined)?.code === grpcCodes[name]);
 
 /** Asks by a query, since listing a namespace's search attributes takes an operator's rights. */
 export async function hasSearchAttributes({ connection, namespace }: Server): Promise<boolean> {

@@ -1,126 +1,133 @@
-import { resolve } from "node:path";
-import { type WorkerOptions as TemporalOptions, Worker as TemporalWorker } from "@temporalio/worker";
+import type { WorkerDeploymentVersion } from "@temporalio/common";
+import { type Logger, Worker as TemporalWorker } from "@temporalio/worker";
 import { HEARTBEAT_INTERVAL_MS, temporalActivity } from "../activities/temporal-activity.js";
-import { listChoices } from "../contracts/text.js";
+import { defined } from "../contracts/json.js";
 import { DEFAULT_TASK_QUEUE } from "../contracts/wire.js";
-import { sha256 } from "../storage/content.js";
-import { dataConverterFor, openStorage, probeStorage } from "../storage/index.js";
-import { bundleProject, withSourceMap } from "./bundle/bundle-project.js";
-import { type Config, checkConfig, loadConfig } from "./config.js";
-import { type ConnectionSource, connect, hasSearchAttributes, searchAttributeAdvice } from "./connect.js";
+import { probeStorage } from "../storage/index.js";
+import { connect, hasSearchAttributes, type Server, searchAttributeAdvice } from "./connect.js";
+import { BundleStore, versionOf } from "./deploys/bundle-store.js";
+import { deploy } from "./deploys/deploy.js";
+import { Deployment } from "./deploys/deployment.js";
+import { OtherVersions } from "./deploys/other-versions.js";
+import { enrolTenant } from "./gc/namespaces.js";
 import { wireHandlers } from "./handlers.js";
-import { loadProject } from "./project/load-project.js";
-import { ProjectError } from "./project/project-error.js";
+import { type Lifecycle, lifecycle } from "./lifecycle.js";
+import { readOptions, type Settings, type WorkerOptions } from "./options.js";
+import { type Prepared, prepare } from "./prepare.js";
+import { noWorkflowFound } from "./program.js";
 import { installRuntime } from "./runtime.js";
 import { perdureVersion } from "./version.js";
 
-type OwnedByPerdure =
-  "workflowsPath" | "workflowBundle" | "activities" | "workerDeploymentOptions" | "buildId" | "useVersioning";
-
-export interface WorkerOptions extends Omit<TemporalOptions, OwnedByPerdure | "connection" | "taskQueue"> {
-  /** Files and folders whose workflows and drivers to serve. */
-  paths: readonly string[];
-  /** A promise is awaited after bundling. Default: what Temporal's environment variables and profiles say. */
-  connection?: ConnectionSource | Promise<ConnectionSource>;
-  /** Default: `PERDURE_TASK_QUEUE`, then "perdure". */
-  taskQueue?: string;
-  /** Default: `PERDURE_HOME`, then `.perdure`. */
-  home?: string;
-  /** Default: `perdure.config.ts` in the working folder. */
-  config?: Config;
-  /** For development: new runs take this code even if it is an older version, as it is when an edit is undone. */
-  promote?: boolean;
-}
-
-export interface Worker {
+export interface Worker extends Lifecycle {
   /** The ids of the workflows that it serves. */
   readonly workflows: readonly string[];
   readonly taskQueue: string;
+  /** Temporal's name for its workflow code, whose hash is the `buildId`. Absent with drivers alone, or no versioning. */
+  readonly version?: WorkerDeploymentVersion;
   /** The user's files that it read. */
   readonly files: readonly string[];
-  /** Resolves once the worker has shut down, after `shutdown()`, SIGINT or SIGTERM. */
-  run(): Promise<void>;
-  /** Runs until `work` settles, and gives its result. */
-  runUntil<T>(work: Promise<T> | (() => Promise<T>)): Promise<T>;
-  shutdown(): void;
 }
 
-export async function createWorker(options: WorkerOptions): Promise<Worker> {
-  const {
-    paths,
-    connection,
-    taskQueue: _queue,
-    home: _home,
-    config: _config,
-    promote: _promote,
-    bundlerOptions,
-    ...temporal
-  } = options;
-  // It is awaited only after bundling, and must not count as unhandled until then.
-  Promise.resolve(connection).catch(() => undefined);
-  const taskQueue = options.taskQueue ?? (process.env.PERDURE_TASK_QUEUE || DEFAULT_TASK_QUEUE);
-  const home = resolve(options.home ?? (process.env.PERDURE_HOME || ".perdure"));
-  const config = options.config === undefined ? await loadConfig() : checkConfig(options.config, "`config`");
-  const project = await loadProject(paths);
-  if (project.workflows.length === 0 && (project.drivers.size === 0 || taskQueue === DEFAULT_TASK_QUEUE)) {
-    throw new ProjectError(
-      `no workflow found in ${listChoices(paths)}. Export one, as in \`export default defineWorkflow({ id, steps })\`.` +
-        (project.drivers.size === 0 ? "" : " A worker with drivers alone needs the task queue that their tools name."),
+const temporalDefaults = {
+  // Below the interval, so that no heartbeat is held back: their replies are what carries a cancellation.
+  maxHeartbeatThrottleInterval: HEARTBEAT_INTERVAL_MS * 0.8,
+  // How long the runs of a killed worker wait for it before another takes them.
+  stickyQueueScheduleToStartTimeout: "2s",
+  // Within the 30 s that Kubernetes leaves between SIGTERM and SIGKILL.
+  shutdownGraceTime: "20s",
+} as const;
+
+type Started = Lifecycle & Pick<Worker, "version">;
+
+async function start(settings: Settings, prepared: Prepared, server: Server, logger: Logger): Promise<Started> {
+  const { taskQueue, promote, versioning } = settings;
+  const { program, config, storage, dataConverter } = prepared;
+  const { connection, namespace } = server;
+  const [searchAttributes] = await Promise.all([hasSearchAttributes(server), probeStorage(storage)]);
+  await enrolTenant(storage, connection.workflowService, { namespace, taskQueue });
+  if (!searchAttributes && program.bundle !== undefined) logger.warn(searchAttributeAdvice(namespace));
+  const deployment = new Deployment(connection.workflowService, namespace, taskQueue);
+
+  // A pinned run's activities go to its own version's worker, so every one of them has the current drivers.
+  function createTemporalWorker(bundle: string | undefined): Promise<TemporalWorker> {
+    const bundleVersion = bundle && versionOf(bundle);
+    const environment = { searchAttributes, perdureVersion, bundleVersion };
+    const invoke = wireHandlers({ drivers: program.drivers, environment, config });
+    return TemporalWorker.create({
+      ...temporalDefaults,
+      ...defined(settings.temporal),
+      connection,
+      namespace,
+      taskQueue,
+      dataConverter,
+      activities: { default: temporalActivity(invoke, storage) },
+      workflowBundle: bundle === undefined ? undefined : prepared.link(bundle),
+      workerDeploymentOptions:
+        versioning && bundleVersion !== undefined
+          ? {
+              useWorkerVersioning: true,
+              defaultVersioningBehavior: "PINNED",
+              version: { deploymentName: deployment.name, buildId: bundleVersion },
+            }
+          : undefined,
+    });
+  }
+
+  const { bundle, workflows } = program;
+  // Created first, so that a worker that cannot start has not taken new runs from one that can.
+  const worker = await createTemporalWorker(bundle);
+  if (bundle === undefined || !versioning) return lifecycle(worker, undefined, server.close);
+
+  const store = new BundleStore(storage, deployment);
+  const tools = [
+    ...new Set([...program.drivers.values()].flatMap((driver) => driver.implements.map(({ tool }) => tool))),
+  ];
+  const { own, current } = await deploy({ bundle, workflows, tools }, { deployment, store, promote }).catch(
+    async (error) => {
+      await worker.runUntil(Promise.resolve()).catch(() => undefined);
+      throw error;
+    },
+  );
+  if (current !== own.version) {
+    logger.warn(
+      `This worker's workflows, version ${own.version}, were replaced by version ${current}, which new runs still ` +
+        `take. To go back to them: perdure versions --use ${own.version}`,
     );
   }
-  const storage = openStorage({ home, storage: config.storage });
-  const payloadCodecs = [...(config.codecs ?? []), ...(temporal.dataConverter?.payloadCodecs ?? [])];
-  const dataConverter = dataConverterFor(storage, { ...temporal.dataConverter, payloadCodecs });
-  const { workflowModules, ...interceptors } = temporal.interceptors ?? {};
-  const code =
-    project.workflows.length === 0
-      ? undefined
-      : await bundleProject(
-          project,
-          {
-            ...bundlerOptions,
-            workflowInterceptorModules: workflowModules,
-            payloadConverterPath: dataConverter.payloadConverterPath,
-            failureConverterPath: dataConverter.failureConverterPath,
-            plugins: temporal.plugins,
-          },
-          home,
-        );
+  const others = new OtherVersions({
+    deployment,
+    store,
+    own,
+    tools,
+    current,
+    logger,
+    createWorker: createTemporalWorker,
+  });
+  return {
+    ...lifecycle(worker, others, server.close),
+    version: { deploymentName: deployment.name, buildId: own.version },
+  };
+}
 
+/** Loads and bundles the project, and deploys it: once this resolves, new runs wait for this code. */
+export async function createWorker(options: WorkerOptions): Promise<Worker> {
+  // It is awaited only after bundling, and must not count as unhandled until then.
+  Promise.resolve(options.connection).catch(() => undefined);
+  const settings = readOptions(options);
+  const prepared = await prepare(options);
+  const { workflows, files, bundle, warnings = [] } = prepared.program;
+  const { taskQueue } = settings;
+  if (bundle === undefined && taskQueue === DEFAULT_TASK_QUEUE) {
+    throw noWorkflowFound(options.paths, " A worker with drivers alone needs the task queue that their tools name.");
+  }
   const logger = installRuntime();
-  await probeStorage(storage);
-  const server = await connect(await connection, options.namespace);
+  for (const warning of warnings) logger.warn(warning);
+  const server = await connect(await options.connection, options.namespace);
   try {
-    const searchAttributes = await hasSearchAttributes(server);
-    if (!searchAttributes && code !== undefined) logger.warn(searchAttributeAdvice(server.namespace));
-    const environment = { searchAttributes, perdureVersion, bundleVersion: code && sha256(code).slice(0, 12) };
-    const worker = await TemporalWorker.create({
-      maxHeartbeatThrottleInterval: HEARTBEAT_INTERVAL_MS * 0.8,
-      stickyQueueScheduleToStartTimeout: "2s",
-      shutdownGraceTime: "20s",
-      ...temporal,
-      interceptors,
-      dataConverter,
-      connection: server.connection,
-      namespace: server.namespace,
-      taskQueue,
-      workflowBundle: code === undefined ? undefined : withSourceMap(code),
-      activities: {
-        default: temporalActivity(wireHandlers({ drivers: project.drivers, environment, config }), storage),
-      },
-    });
-    return {
-      workflows: project.workflows.map(({ workflow }) => workflow.id),
-      taskQueue,
-      files: project.files,
-      run: () => worker.run().finally(server.close),
-      runUntil: (work) => worker.runUntil(work).finally(server.close),
-      shutdown() {
-        if (worker.getState() === "RUNNING") worker.shutdown();
-      },
-    };
+    const running = await start(settings, prepared, server, logger);
+    return { workflows, taskQueue, files, ...running };
   } catch (error) {
-    await server.close();
+    await server.close().catch(() => undefined);
     throw error;
   }
 }

@@ -1,3 +1,4 @@
 export type { Storage, StorageConfig } from "../storage/index.js";
 export { type Config, defineConfig } from "./config.js";
-export { createWorker, type Worker, type WorkerOptions } from "./create-worker.js";
+export { createWorker, type Worker } from "./create-worker.js";
+export type { WorkerOptions } from "./options.js";

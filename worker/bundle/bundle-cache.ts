@@ -2,6 +2,9 @@ import { randomUUID } from "node:crypto";
 import { statSync } from "node:fs";
 import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { sha256 } from "../../storage/content.js";
+import { perdureVersion } from "../version.js";
+import type { Compiled } from "./compile.js";
 
 const KEPT_BUNDLES = 20;
 
@@ -17,7 +20,7 @@ function stamp(file: string): string {
   return `${stats?.size}:${stats?.ctimeMs}`;
 }
 
-export async function readCachedBundle(folder: string, key: string): Promise<string | undefined> {
+async function read(folder: string, key: string): Promise<string | undefined> {
   try {
     const { files, code }: CacheEntry = JSON.parse(await readFile(join(folder, `${key}.json`), "utf8"));
     return files.every(([file, then]) => stamp(file) === then) ? code : undefined;
@@ -26,8 +29,8 @@ export async function readCachedBundle(folder: string, key: string): Promise<str
   }
 }
 
-/** A home that cannot be written costs time at the next start, and nothing else. */
-export async function cacheBundle(folder: string, key: string, code: string, files: string[]): Promise<void> {
+/** A folder that cannot be written costs time at the next start, and nothing else. */
+async function write(folder: string, key: string, code: string, files: string[]): Promise<void> {
   const entry: CacheEntry = { files: files.map((file) => [file, stamp(file)]), code };
   try {
     await mkdir(folder, { recursive: true });
@@ -39,4 +42,14 @@ export async function cacheBundle(folder: string, key: string, code: string, fil
       .sort((a, b) => b.at - a.at);
     for (const { file } of newestFirst.slice(KEPT_BUNDLES)) await rm(file, { force: true });
   } catch {}
+}
+
+/** What `build` gave for the same inputs, unless a file in it has changed since. */
+export async function cached(folder: string, inputs: unknown, build: () => Promise<Compiled>): Promise<string> {
+  const key = sha256(JSON.stringify([perdureVersion, inputs]));
+  const known = await read(folder, key);
+  if (known !== undefined) return known;
+  const { code, moduleFiles } = await build();
+  await write(folder, key, code, [...moduleFiles.values()]);
+  return code;
 }

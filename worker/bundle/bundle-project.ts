@@ -1,23 +1,23 @@
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
-import { stripVTControlCharacters } from "node:util";
-import { type BundleOptions, bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
-import { sha256 } from "../../storage/content.js";
 import { isDriverFile } from "../project/find-files.js";
 import type { Project } from "../project/load-project.js";
 import { isPackage } from "../project/package-files.js";
-import { ProjectError, showFile } from "../project/project-error.js";
-import { perdureVersion } from "../version.js";
-import { cacheBundle, readCachedBundle } from "./bundle-cache.js";
+import { cached } from "./bundle-cache.js";
+import {
+  type BundlerOptions,
+  type Compiled,
+  compile,
+  type Plugin,
+  placeholder,
+  type WebpackConfig,
+  withoutAnnotation,
+} from "./compile.js";
 import { driverModule, engineModules, entryModule } from "./generated-modules.js";
-import { createRedirect, inline } from "./redirect.js";
+import { compileShell, link, MODULE_CACHE, sdkPackages } from "./link.js";
+import { createRedirect, globalName, inline, nodeGlobals } from "./redirect.js";
 import { tryBundle } from "./try-bundle.js";
-import { type CompilationReport, createReport, sandboxConfig } from "./webpack-config.js";
 
-export type BundlerOptions = Omit<BundleOptions, "workflowsPath" | "logger">;
-
-/** Temporal wants a file that exists. The generated entry takes its place. */
-const placeholder = fileURLToPath(import.meta.url);
+export type ProjectBundlerOptions = Pick<BundlerOptions, "ignoreModules" | "preloadModules" | "webpackConfigHook">;
 
 /**
  * Modules that are evaluated once, and then frozen and shared by all runs. A project that configures zod keeps a copy
@@ -25,74 +25,76 @@ const placeholder = fileURLToPath(import.meta.url);
  */
 function sharedModules({ modules }: Project): string[] {
   const own = [...modules.values()].filter(({ file }) => !isDriverFile(file));
-  const zod = own.flatMap(({ imports }) =>
-    [...imports].filter(([name]) => isPackage(name, "zod")).map(([, file]) => file),
-  );
+  const zod = own.flatMap(({ imports }) => [...imports].filter(([name]) => isPackage(name, "zod")));
   const configuresZod = own.some(({ source }) => /\b(config|setErrorMap)\(/.test(source));
-  return [...Object.values(engineModules), ...(configuresZod ? [] : zod)];
+  return [...Object.keys(engineModules), ...new Set(configuresZod ? [] : zod.map(([, file]) => file))];
 }
 
-export function compilationError({ errors }: CompilationReport, cause: unknown): unknown {
-  if (errors.length === 0) return cause;
-  const lines = errors.slice(0, 5).map(({ file, message }) => {
-    const [reason] = stripVTControlCharacters(message).split(/\n\s*(?:at |Caused by:)/);
-    return `${file === undefined ? "a module" : showFile(file)} does not compile: ${reason}`;
+function mainModule(project: Project, { preloadModules = [] }: ProjectBundlerOptions): string {
+  const preloads = [...sharedModules(project), ...preloadModules].map((name) => `require(${JSON.stringify(name)});`);
+  return `exports.preload = () => { ${preloads.join(" ")} };\nexports.load = () => require("perdure:workflows");`;
+}
+
+const provideGlobals: Plugin = (compiler) => {
+  const globals = Object.fromEntries(nodeGlobals.map((name) => [name, globalName(name)]));
+  new compiler.webpack.ProvidePlugin(globals).apply(compiler);
+};
+
+/** Temporal loads a run's modules synchronously, and would find a promise in place of the workflow. */
+const refuseTopLevelAwait: Plugin = (compiler) => {
+  compiler.hooks.thisCompilation.tap("perdure", (compilation) => {
+    compilation.hooks.succeedModule.tap("perdure", (module) => {
+      if (!module.buildMeta?.async) return;
+      const error = new compiler.webpack.WebpackError("a workflow file cannot use `await` at its top level.");
+      compilation.errors.push(Object.assign(error, { module }));
+    });
   });
-  return new ProjectError(`${lines.join("\n")}\nCorrect it, or move what only a driver needs to a *.driver.ts file.`);
-}
+};
 
-async function compile(project: Project, options: BundlerOptions): Promise<{ code: string; files: string[] }> {
-  const report = createReport();
-  const redirect = createRedirect(project);
-  const entry = inline(entryModule(project));
-  const { code } = await bundleWorkflowCode({
-    ...options,
-    workflowsPath: placeholder,
-    logger: new DefaultLogger("ERROR", () => undefined),
-    preloadModules: [...sharedModules(project), ...(options.preloadModules ?? [])],
-    webpackConfigHook(config) {
-      const ours = sandboxConfig(
-        config,
-        (request, from) => (request === placeholder ? entry : redirect(request, from)),
-        report,
-      );
-      return options.webpackConfigHook?.(ours) ?? ours;
+/** The output depends on the code alone: not on where it lies, nor on the version of Temporal's SDK. */
+function configure(config: WebpackConfig, main: string): WebpackConfig {
+  return {
+    ...config,
+    entry: [inline(main)],
+    externals: Object.fromEntries(sdkPackages.map((name) => [name, `var __perdure_sdk__[${JSON.stringify(name)}]`])),
+    optimization: { ...config.optimization, moduleIds: "natural" },
+    output: { ...config.output, library: "bundle", strictModuleErrorHandling: true, asyncChunks: false },
+    plugins: [...(config.plugins ?? []), provideGlobals, refuseTopLevelAwait],
+    module: {
+      ...config.module,
+      // Only a driver can use `import()`, a thread or a file's URL, so what they name stays out of the bundle.
+      parser: { javascript: { commonjsMagicComments: true, import: false, url: false, worker: false } },
     },
-  }).catch((error) => Promise.reject(compilationError(report, error)));
-  tryBundle(code, project, report.moduleFiles);
-  return { code, files: [placeholder, ...report.moduleFiles.values()] };
+  };
 }
 
-function cacheKey(project: Project, options: BundlerOptions): string {
+async function compileProject(project: Project, options: ProjectBundlerOptions): Promise<Compiled> {
+  const redirect = createRedirect(project);
+  const workflows = inline(entryModule(project));
+  const [compiled, shell] = await Promise.all([
+    compile(
+      { ignoreModules: options.ignoreModules, webpackConfigHook: options.webpackConfigHook },
+      (request, importer) => (request === "perdure:workflows" ? workflows : redirect(request, importer)),
+      (config) => configure(config, mainModule(project, options)),
+    ),
+    compileShell({}),
+  ]);
+  const body = withoutAnnotation(compiled.code).replaceAll(MODULE_CACHE, "__perdure_modules__");
+  const code = `(function (__perdure_sdk__, __perdure_modules__) {\n${body}\nreturn bundle;\n})`;
+  tryBundle(link(shell, code).code, project, compiled.moduleFiles);
+  return { ...compiled, code };
+}
+
+/**
+ * The project's workflows and the interpreter, as the source of one function. It leaves out Temporal's SDK, which
+ * `link` adds.
+ */
+export async function bundleProject(project: Project, options: ProjectBundlerOptions, home: string): Promise<string> {
+  // What a function would do to the bundle cannot be part of a key.
+  if (options.webpackConfigHook) return (await compileProject(project, options)).code;
   const modules = [...project.modules.values()].map(({ file, source, exports, imports }) =>
     isDriverFile(file) ? [file, driverModule(exports)] : [file, source, [...imports]],
   );
-  return sha256(JSON.stringify([perdureVersion, placeholder, entryModule(project), modules, options]));
-}
-
-/** The project's workflows and the interpreter, as one script for Temporal's sandbox. */
-export async function bundleProject(project: Project, options: BundlerOptions, home: string): Promise<string> {
-  // What a function would do to the bundle cannot be part of a key.
-  if (options.webpackConfigHook || options.plugins?.length) return (await compile(project, options)).code;
-  const folder = join(home, "compiled");
-  const key = cacheKey(project, options);
-  const cached = await readCachedBundle(folder, key);
-  if (cached !== undefined) return cached;
-  const { code, files } = await compile(project, options);
-  await cacheBundle(folder, key, code, files);
-  return code;
-}
-
-/** Temporal requires a source map. A real one is most of a bundle's size and load time; this maps each line to itself. */
-export function withSourceMap(code: string): { code: string } {
-  if (code.includes("\n//# sourceMappingURL=data:", code.lastIndexOf("\n"))) return { code };
-  const file = `workflow-bundle-${sha256(code).slice(0, 12)}.js`;
-  const map = {
-    version: 3,
-    file,
-    sources: [file],
-    names: [],
-    mappings: `AAAA${";AACA".repeat(code.split("\n").length)}`,
-  };
-  return { code: `${code}\n//# sourceMappingURL=data:application/json;base64,${btoa(JSON.stringify(map))}` };
+  const key = [placeholder, entryModule(project), modules, options];
+  return cached(join(home, "compiled"), key, () => compileProject(project, options));
 }

@@ -1,7 +1,7 @@
 import type { WorkflowService } from "@temporalio/client";
 import type { Storage } from "../../storage/storage.js";
 import { readTenants, recordTenant, type Tenant } from "../../storage/tenants.js";
-import { hasCode } from "../connect.js";
+import { hasCode } from "../grpc-codes.js";
 
 /** Gives `undefined` for what the server says that it does not have. */
 export async function ifFound<T>(call: Promise<T>): Promise<T | undefined> {

@@ -1,13 +1,14 @@
 import type { Driver } from "../../contracts/drivers.js";
 import { isRecord } from "../../contracts/json.js";
+import { isWorkflow } from "../../contracts/workflow.js";
 
 export function isDriver(value: unknown): value is Driver {
   return isRecord(value) && typeof value.id === "string" && "implements" in value && "implementations" in value;
 }
 
-/** Plain objects and arrays, which hold definitions, as opposed to schemas and clients. */
+/** Plain objects, arrays and workflows, which hold definitions, as opposed to schemas and clients. */
 export function isContainer(value: unknown): value is object {
-  if (Array.isArray(value)) return true;
+  if (Array.isArray(value) || isWorkflow(value)) return true;
   return isRecord(value) && [null, Object.prototype].includes(Object.getPrototypeOf(value));
 }
 

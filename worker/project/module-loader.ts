@@ -1,13 +1,11 @@
 import { readFileSync } from "node:fs";
 import { isBuiltin } from "node:module";
-import { dirname, isAbsolute } from "node:path";
+import { dirname } from "node:path";
 import { pathToFileURL } from "node:url";
 import { runInThisContext } from "node:vm";
 import { messageOf } from "../../contracts/errors.js";
-import { isModuleFile } from "./find-files.js";
-import { isInstalledFile, isPerdureFile } from "./package-files.js";
 import { ProjectError, showFile } from "./project-error.js";
-import { Resolver } from "./resolver.js";
+import { isOwnImport, isPath, Resolver } from "./resolver.js";
 
 /** One of the user's own files, as opposed to a package's. */
 export interface SourceModule {
@@ -69,15 +67,13 @@ export class ModuleLoader {
   async #import(specifier: string, importer: SourceModule): Promise<unknown> {
     const jiti = this.#resolver.requireFor(importer.file);
     if (isBuiltin(specifier) || specifier.startsWith("data:")) return jiti.import(specifier);
-    const isPath = specifier.startsWith(".") || isAbsolute(specifier);
     const file = this.#resolver.resolve(specifier, importer.file);
     if (file === undefined) {
-      const remedy = isPath || specifier.startsWith("perdure/") ? "Correct the path" : "Install the package";
+      const remedy = isPath(specifier) || specifier.startsWith("perdure/") ? "Correct the path" : "Install the package";
       throw new ProjectError(`${showFile(importer.file)} imports "${specifier}", which cannot be found. ${remedy}.`);
     }
     importer.imports.set(specifier, file);
-    const isOwn = !isPerdureFile(file) && (isPath || !isInstalledFile(file));
-    if (isOwn && (isModuleFile(file) || file.endsWith(".json"))) return this.load(file);
+    if (isOwnImport(specifier, file)) return this.load(file);
     const exports = await jiti.import(pathToFileURL(file).href);
     this.packages.set(file, exports);
     return exports;

@@ -1,13 +1,22 @@
 import { existsSync, realpathSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname, isAbsolute, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { createJiti, type Jiti } from "jiti";
-import { isPackage, perdureEntries } from "./package-files.js";
+import { isModuleFile } from "./find-files.js";
+import { isInstalledFile, isPackage, isPerdureFile, perdureEntries } from "./package-files.js";
 
 function nearestTsconfig(folder: string): string | false {
   const file = join(folder, "tsconfig.json");
   if (existsSync(file)) return file;
   return dirname(folder) !== folder && nearestTsconfig(dirname(folder));
+}
+
+export const isPath = (specifier: string): boolean => specifier.startsWith(".") || isAbsolute(specifier);
+
+/** Whether an import leads to more of the user's own code, as opposed to an installed package. */
+export function isOwnImport(specifier: string, file: string): boolean {
+  const isSource = isModuleFile(file) || file.endsWith(".json");
+  return isSource && !isPerdureFile(file) && (isPath(specifier) || !isInstalledFile(file));
 }
 
 /** Resolves imports as TypeScript does, but gives `perdure` as the running copy, and our `zod` to a project with none. */

@@ -1,0 +1,33 @@
+import type { Command } from "commander";
+import { listChoices } from "../../contracts/text.js";
+import { print, printJson } from "../print.js";
+import { readSettings } from "../settings.js";
+import { table } from "../table.js";
+
+interface Flags {
+  out: string;
+  config?: string;
+  json?: boolean;
+}
+
+export default function build(command: Command): void {
+  command
+    .description("compile workflows, drivers and the config into a folder that `perdure worker` serves")
+    .argument("<paths...>", "workflow files or folders")
+    .option("--out <folder>", "where to write the build", "dist/perdure")
+    .option("--config <file>", "the config to include (default: perdure.config.ts)")
+    .option("--json", "print the summary as JSON")
+    .action(async (paths: string[], { out, config, json }: Flags) => {
+      const { build } = await import("../../worker/build/build.js");
+      const summary = await build({ paths, out, home: readSettings().home, configFile: config });
+      if (json) return printJson(summary);
+      const rows = [
+        ["built", out],
+        ["version", summary.version ?? "none"],
+        ["workflows", listChoices(summary.workflows)],
+        ["drivers", listChoices(summary.drivers)],
+        ["needs", summary.packages.join(", ")],
+      ];
+      for (const line of table(rows)) print(line);
+    });
+}

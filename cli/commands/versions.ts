@@ -1,0 +1,54 @@
+import type { Command } from "commander";
+import { listChoices } from "../../contracts/text.js";
+import type { VersionReport } from "../../worker/deploys/versions.js";
+import { note, print, printJson } from "../print.js";
+import { withServer } from "../server.js";
+import { table } from "../table.js";
+
+interface Flags {
+  use?: string;
+  json?: boolean;
+}
+
+function printVersions(reports: VersionReport[]): void {
+  const rows = reports.map(({ version, state, stored, openWorkflows, deployedAt = "", workflows }) => [
+    version,
+    stored ? state : `${state}, not in storage`,
+    String(openWorkflows),
+    deployedAt.replace(/\.\d+/, ""),
+    workflows === undefined ? "" : listChoices(workflows, 4),
+  ]);
+  for (const line of table([["VERSION", "STATE", "OPEN", "DEPLOYED", "WORKFLOWS"], ...rows])) print(line);
+}
+
+async function showVersions({ use, json }: Flags): Promise<void> {
+  const [{ Connection }, { loadConfig }, { BundleStore, Deployment, listVersions, openStorage, useVersion }] =
+    await Promise.all([
+      import("@temporalio/client"),
+      import("../../worker/config.js"),
+      import("../../worker/deploys/index.js"),
+    ]);
+  const { storage } = await loadConfig();
+  await withServer(async ({ home, namespace, taskQueue, connectionOptions }) => {
+    const connection = await Connection.connect(connectionOptions);
+    try {
+      const deployment = new Deployment(connection.workflowService, namespace, taskQueue);
+      const store = new BundleStore(openStorage({ home, storage }), deployment);
+      if (use !== undefined) note(`New runs take version ${await useVersion(deployment, store, use)}.`);
+      const reports = await listVersions(deployment, store);
+      if (json) printJson(reports);
+      else if (reports.length > 0) printVersions(reports);
+      else note(`Nothing has been deployed to the task queue "${taskQueue}". Starting a worker deploys its workflows.`);
+    } finally {
+      await connection.close();
+    }
+  });
+}
+
+export default function versions(command: Command): void {
+  command
+    .description("list the deployed versions of the workflow code, or roll back to one")
+    .option("--use <version>", "send new runs to this version; open runs stay on theirs")
+    .option("--json", "print the versions as JSON")
+    .action(showVersions);
+}

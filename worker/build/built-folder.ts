@@ -1,0 +1,50 @@
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { loadConfig } from "../config.js";
+import { versionOf } from "../deploys/bundle-store.js";
+import type { Program } from "../program.js";
+import { loadProject } from "../project/load-project.js";
+import { ProjectError, showFile } from "../project/project-error.js";
+import { perdureVersion } from "../version.js";
+
+export const builtFiles = {
+  summary: "perdure-build.json",
+  bundle: "workflows.bundle",
+  drivers: "drivers.mjs",
+  config: "perdure.config.mjs",
+} as const;
+
+export interface BuildSummary {
+  v: 1;
+  perdureVersion: string;
+  /** Absent when there are only drivers. */
+  version?: string;
+  workflows: string[];
+  drivers: string[];
+  /** What the drivers and the config import, and so must be installed beside the folder. */
+  packages: string[];
+}
+
+export const isBuiltFolder = (path: unknown): boolean =>
+  typeof path === "string" && existsSync(join(path, builtFiles.summary));
+
+export async function readBuiltFolder(folder: string): Promise<Program> {
+  const broken = (what: string): ProjectError =>
+    new ProjectError(`${showFile(folder)} is not a whole build: ${what}. Run \`perdure build\` again.`);
+  const read = (name: string): Promise<string> =>
+    readFile(join(folder, name), "utf8").catch(() => Promise.reject(broken(`${name} cannot be read`)));
+
+  const summary: BuildSummary = await read(builtFiles.summary)
+    .then(JSON.parse)
+    .catch(() => Promise.reject(broken(`${builtFiles.summary} is not JSON`)));
+  if (summary?.v !== 1 || summary.perdureVersion.localeCompare(perdureVersion, "en", { numeric: true }) > 0) {
+    throw new ProjectError(
+      `${showFile(folder)} was built by Perdure ${summary?.perdureVersion}, and this is ${perdureVersion}. Upgrade it.`,
+    );
+  }
+  const bundle = summary.version === undefined ? undefined : await read(builtFiles.bundle);
+  if (bundle !== undefined && versionOf(bundle) !== summary.version) throw broken(`${builtFiles.bundle} has changed`);
+  const { drivers, files } = await loadProject([join(folder, builtFiles.drivers)]);
+  return { workflows: summary.workflows, drivers, files, bundle, config: await loadConfig({ cwd: folder }) };
+}

@@ -1,0 +1,48 @@
+import { isBuiltin } from "node:module";
+import { compile, type WebpackConfig, withoutAnnotation } from "../bundle/compile.js";
+import { MODULE_CACHE } from "../bundle/link.js";
+import { inline } from "../bundle/redirect.js";
+import { isOwnImport, Resolver } from "../project/resolver.js";
+
+interface Import {
+  request?: string;
+  contextInfo?: { issuer: string };
+  dependencyType?: string;
+}
+
+const packageOf = (specifier: string): string => specifier.split("/", specifier.startsWith("@") ? 2 : 1).join("/");
+
+/** The user's own files as one ES module. Packages stay outside it, since one may hold a native addon or data files. */
+export async function bundleForNode(entry: string): Promise<{ code: string; packages: string[] }> {
+  const resolver = new Resolver();
+  const packages = new Set<string>();
+
+  /** Gives `undefined` for a package or a built-in. */
+  function ownFile(request: string, importer: string): string | undefined {
+    // The generated entry, which has no file, names the user's files by their full paths.
+    if (!importer || importer.startsWith("data:")) return request;
+    const file = isBuiltin(request) ? undefined : resolver.resolve(request, importer);
+    if (file === undefined) return request.startsWith(".") ? request : undefined;
+    return isOwnImport(request, file) ? file : undefined;
+  }
+
+  const configure = (config: WebpackConfig): WebpackConfig => ({
+    ...config,
+    entry: [inline(entry)],
+    target: "node20",
+    node: false,
+    externalsPresets: { node: false },
+    async externals({ request = "", contextInfo, dependencyType }: Import) {
+      if (ownFile(request, contextInfo?.issuer ?? "") !== undefined) return undefined;
+      if (!isBuiltin(request)) packages.add(packageOf(request));
+      // Perdure's loader gives every module a `require`.
+      return `${dependencyType === "commonjs" ? "commonjs" : "module-import"} ${request}`;
+    },
+    optimization: { ...config.optimization, moduleIds: "natural" },
+    output: { ...config.output, module: true, library: { type: "module" }, asyncChunks: false },
+    module: { ...config.module, parser: { javascript: { importMeta: false, url: false, worker: false } } },
+  });
+
+  const { code } = await compile({}, ownFile, configure);
+  return { code: withoutAnnotation(code).replaceAll(MODULE_CACHE, "{}"), packages: [...packages] };
+}

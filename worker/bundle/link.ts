@@ -1,0 +1,54 @@
+// Temporal runs a bundle only on the very SDK that built it, though any later SDK can replay its histories. A stored
+// bundle therefore leaves the SDK out, and is linked to a shell that holds the installed one. That is how a parked run
+// outlives an upgrade. The shell also holds the converters and interceptors, which like drivers are the current ones.
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { sha256 } from "../../storage/content.js";
+import { cacheFolder } from "../embedded/programs.js";
+import { cached } from "./bundle-cache.js";
+import { type BundlerOptions, type Compiled, compile, placeholder } from "./compile.js";
+import { inline } from "./redirect.js";
+
+/** What a bundle takes from the shell. Stored bundles rely on this list, so it may only grow. */
+export const sdkPackages = ["@temporalio/workflow", "@temporalio/common"];
+
+/** Where Temporal keeps modules: those of each run apart, and the preloaded ones together. */
+export const MODULE_CACHE = "globalThis.__webpack_module_cache__";
+
+function bridgeModule(): string {
+  const { resolve } = createRequire(import.meta.url);
+  const sdk = sdkPackages.map((name) => `${JSON.stringify(name)}: require(${JSON.stringify(resolve(name))})`);
+  return `
+// Temporal takes a stack trace for every promise. Here that shows the interpreter, and costs more than running it.
+Error.stackTraceLimit = 0;
+const { preload, load } = globalThis.__PERDURE_BUNDLE__({ ${sdk.join(", ")} }, ${MODULE_CACHE});
+preload();
+exports.load = load;`;
+}
+
+export type ShellOptions = Omit<BundlerOptions, "preloadModules">;
+
+/** The shell is the same for every project, so it is cached for the user and not for the home. */
+export async function compileShell(options: ShellOptions): Promise<string> {
+  const modules: Record<string, string> = {
+    "perdure:bridge": inline(bridgeModule()),
+    [placeholder]: inline('module.exports = require("perdure:bridge").load();'),
+  };
+  const build = (): Promise<Compiled> =>
+    compile(
+      { ...options, preloadModules: ["perdure:bridge"] },
+      (request) => (Object.hasOwn(modules, request) ? modules[request] : undefined),
+      // Names, so that no id is also one of the bundle's numbers.
+      (config) => ({ ...config, optimization: { ...config.optimization, moduleIds: "named" } }),
+    );
+  if (options.webpackConfigHook || options.plugins?.length) return (await build()).code;
+  return cached(join(cacheFolder(), "compiled"), [Object.values(modules), options], build);
+}
+
+/** What Temporal's worker takes as its `workflowBundle`. */
+export function link(shell: string, bundle: string): { code: string } {
+  const code = `${shell}\n;globalThis.__PERDURE_BUNDLE__ = ${bundle};`;
+  // Temporal requires a source map. A real one would be most of the size and of the time to load.
+  const map = { version: 3, file: `workflows-${sha256(bundle).slice(0, 12)}.js`, sources: [], names: [], mappings: "" };
+  return { code: `${code}\n//# sourceMappingURL=data:application/json;base64,${btoa(JSON.stringify(map))}` };
+}

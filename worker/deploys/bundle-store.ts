@@ -1,0 +1,84 @@
+import { gunzipSync, gzipSync } from "node:zlib";
+import { RunError } from "../../contracts/errors.js";
+import { sha256 } from "../../storage/content.js";
+import type { Storage } from "../../storage/storage.js";
+
+/** What is known of a version that has been current. It outlives the bundle, so that old code is still known as old. */
+export interface DeployRecord {
+  v: 1;
+  version: string;
+  deployedAt: string;
+  workflows: string[];
+  /** The tools that the deploying worker's drivers implemented. */
+  tools: string[];
+  perdureVersion: string;
+}
+
+export const versionOf = (bundle: string): string => sha256(bundle).slice(0, 12);
+
+export const isVersion = (text: string): boolean => /^[0-9a-f]{12}$/.test(text);
+
+function unzip(bytes: Uint8Array): string {
+  try {
+    return gunzipSync(bytes).toString();
+  } catch {
+    return "";
+  }
+}
+
+/** One task queue's bundles: `bundles/<queue>/code/<version>` and `bundles/<queue>/deploys/<version>`. */
+export class BundleStore {
+  readonly #root: string;
+
+  constructor(
+    private readonly storage: Storage,
+    { namespace, taskQueue }: { namespace: string; taskQueue: string },
+  ) {
+    this.#root = `bundles/${sha256(JSON.stringify([namespace, taskQueue])).slice(0, 16)}`;
+  }
+
+  putBundle(bundle: string): Promise<void> {
+    return this.storage.put(`${this.#root}/code/${versionOf(bundle)}`, gzipSync(bundle, { level: 1 }));
+  }
+
+  async getBundle(version: string): Promise<string> {
+    const key = `${this.#root}/code/${version}`;
+    const bytes = isVersion(version) ? await this.storage.get(key) : undefined;
+    const remedy = "Start a worker on that code once, which stores it again.";
+    if (bytes === undefined) {
+      throw new RunError("storage_missing", `${key} is not in storage, which all workers must share. ${remedy}`);
+    }
+    const bundle = unzip(bytes);
+    if (versionOf(bundle) !== version)
+      throw new RunError("storage_damaged", `${key} does not match its hash. ${remedy}`);
+    return bundle;
+  }
+
+  deleteBundle(version: string): Promise<void> {
+    return this.storage.delete(`${this.#root}/code/${version}`);
+  }
+
+  /** The versions whose bundles are stored. The one that a worker brought last comes first. */
+  async versions(): Promise<string[]> {
+    const objects = [];
+    for await (const object of this.storage.list(`${this.#root}/code/`)) objects.push(object);
+    return objects
+      .sort((a, b) => b.modifiedAt.getTime() - a.modifiedAt.getTime())
+      .map(({ key }) => key.slice(key.lastIndexOf("/") + 1))
+      .filter(isVersion);
+  }
+
+  putRecord(record: DeployRecord): Promise<void> {
+    return this.storage.put(`${this.#root}/deploys/${record.version}`, Buffer.from(JSON.stringify(record)));
+  }
+
+  async getRecord(version: string): Promise<DeployRecord | undefined> {
+    const key = `${this.#root}/deploys/${version}`;
+    const bytes = isVersion(version) ? await this.storage.get(key) : undefined;
+    try {
+      return bytes && JSON.parse(Buffer.from(bytes).toString());
+    } catch {
+      throw new RunError("storage_damaged", `${key} is not JSON. Delete it.`);
+    }
+  }
+}

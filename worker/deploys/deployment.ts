@@ -1,0 +1,106 @@
+import type { WorkflowService } from "@temporalio/client";
+import { digest } from "../../contracts/text.js";
+import { hasCode } from "../grpc-codes.js";
+
+const VERSION_ATTRIBUTE = "TemporalWorkerDeploymentVersion";
+
+/** A task queue's Worker Deployment, in which each bundle is a version. */
+export class Deployment {
+  /** Safe in a query. */
+  readonly name: string;
+
+  constructor(
+    private readonly service: WorkflowService,
+    readonly namespace: string,
+    readonly taskQueue: string,
+  ) {
+    const plain = taskQueue.replace(/[^\w-]|^_/g, "-").slice(0, 100);
+    this.name = plain === taskQueue ? plain : `${plain}-${digest(taskQueue)}`;
+  }
+
+  /** The version to which the task queue itself sends new runs, which can lag a moment behind `setCurrent`. */
+  async current(): Promise<string | undefined> {
+    const { versioningInfo } = await this.service.describeTaskQueue({
+      namespace: this.namespace,
+      taskQueue: { name: this.taskQueue },
+    });
+    const current = versioningInfo?.currentDeploymentVersion;
+    return (current?.deploymentName === this.name && current.buildId) || undefined;
+  }
+
+  /** Runs that start before a worker polls for the version wait for one. */
+  async setCurrent(version: string): Promise<void> {
+    await this.service.setWorkerDeploymentCurrentVersion({
+      namespace: this.namespace,
+      deploymentName: this.name,
+      buildId: version,
+      identity: "perdure",
+      allowNoPollers: true,
+      ignoreMissingTaskQueues: true,
+    });
+  }
+
+  /** The version that the server has been told is current, and those that it remembers having been. */
+  async describe(): Promise<{ current?: string; deployed: string[] }> {
+    try {
+      const { workerDeploymentInfo: info } = await this.service.describeWorkerDeployment({
+        namespace: this.namespace,
+        deploymentName: this.name,
+      });
+      return {
+        current: info?.routingConfig?.currentDeploymentVersion?.buildId || undefined,
+        deployed: (info?.versionSummaries ?? [])
+          .filter(({ firstActivationTime }) => firstActivationTime)
+          .flatMap(({ deploymentVersion }) => deploymentVersion?.buildId ?? []),
+      };
+    } catch (error) {
+      if (hasCode(error, "notFound")) return { deployed: [] };
+      throw error;
+    }
+  }
+
+  get #open(): string {
+    return `ExecutionStatus = "Running" AND TemporalWorkerDeployment = "${this.name}"`;
+  }
+
+  /** The versions on which a workflow is open. It takes a query for each, however many workflows there are. */
+  async versionsInUse(): Promise<string[]> {
+    const found: string[] = [];
+    for (;;) {
+      const others = found.map((version) => ` AND ${VERSION_ATTRIBUTE} != "${this.name}:${version}"`).join("");
+      const { executions } = await this.service.listWorkflowExecutions({
+        namespace: this.namespace,
+        query: this.#open + others,
+        pageSize: 1,
+      });
+      const data = executions[0]?.searchAttributes?.indexedFields?.[VERSION_ATTRIBUTE]?.data;
+      const version = data && /:([\w-]+)"$/.exec(Buffer.from(data).toString())?.[1];
+      if (!version || found.includes(version)) return found;
+      found.push(version);
+    }
+  }
+
+  /** Children included. */
+  async countOpen(version: string): Promise<number> {
+    const query = `${this.#open} AND ${VERSION_ATTRIBUTE} = ${JSON.stringify(`${this.name}:${version}`)}`;
+    return Number((await this.service.countWorkflowExecutions({ namespace: this.namespace, query })).count);
+  }
+
+  /** The server refuses while a worker has polled for the version in the last few minutes. */
+  async forget(version: string): Promise<boolean> {
+    try {
+      await this.service.deleteWorkerDeploymentVersion({
+        namespace: this.namespace,
+        deploymentVersion: { deploymentName: this.name, buildId: version },
+        // The caller has counted. The server counts only every few minutes, which a short-lived one never reaches.
+        skipDrainage: true,
+        identity: "perdure",
+      });
+      return true;
+    } catch (error) {
+      if (hasCode(error, "notFound")) return true;
+      if (hasCode(error, "failedPrecondition")) return false;
+      throw error;
+    }
+  }
+}

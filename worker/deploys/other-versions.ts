@@ -1,0 +1,123 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Logger, Worker as TemporalWorker } from "@temporalio/worker";
+import { messageOf } from "../../contracts/errors.js";
+import { listChoices } from "../../contracts/text.js";
+import type { BundleStore, DeployRecord } from "./bundle-store.js";
+import type { Deployment } from "./deployment.js";
+
+/** How often the current version is read. That is cheap, whereas a survey of open runs is a visibility query. */
+const TICK_MS = 2_000;
+const LONGEST_SURVEY_GAP_MS = 30_000;
+
+/** A run shows in a survey a moment after it starts, so a version is kept this long after it was last needed. */
+const LINGER_MS = 5_000;
+
+export interface OtherVersionsOptions {
+  deployment: Deployment;
+  store: BundleStore;
+  own: DeployRecord;
+  /** The tools that this process's drivers implement. */
+  tools: readonly string[];
+  current: string;
+  logger: Logger;
+  createWorker(bundle: string): Promise<TemporalWorker>;
+}
+
+interface Served {
+  worker: TemporalWorker;
+  done: Promise<void>;
+  neededAt: number;
+}
+
+/** Keeps a Temporal worker running for each version, beside the process's own, that is current or has open runs. */
+export class OtherVersions {
+  readonly #served = new Map<string, Served>();
+  readonly #warnings = new Set<string>();
+
+  constructor(private readonly options: OtherVersionsOptions) {}
+
+  /** Resolves once `signal` has aborted and every worker has stopped. It never rejects. */
+  async serve(signal: AbortSignal): Promise<void> {
+    const { deployment } = this.options;
+    let { current } = this.options;
+    let gapMs = TICK_MS;
+    let surveyAt = 0;
+    signal.addEventListener("abort", () => this.#stopAll());
+    while (!signal.aborted) {
+      try {
+        const routed = (await untilAborted(deployment.current(), signal)) ?? current;
+        if (routed !== current) [current, gapMs, surveyAt] = [routed, TICK_MS, 0];
+        if (Date.now() >= surveyAt) {
+          await this.#start(current, signal);
+          const inUse = await untilAborted(deployment.versionsInUse(), signal);
+          for (const version of inUse) await this.#start(version, signal);
+          this.#retireAllBut([current, ...inUse]);
+          surveyAt = Date.now() + gapMs;
+          gapMs = Math.min(gapMs * 2, LONGEST_SURVEY_GAP_MS);
+        }
+      } catch (error) {
+        if (!signal.aborted) this.#warnOnce(`Cannot find out which versions open runs need: ${messageOf(error)}`);
+      }
+      await sleep(TICK_MS, undefined, { signal }).catch(() => undefined);
+    }
+    this.#stopAll();
+    await Promise.all([...this.#served.values()].map(({ done }) => done));
+  }
+
+  async #start(version: string, signal: AbortSignal): Promise<void> {
+    const { store, own, tools, logger, createWorker } = this.options;
+    if (version === own.version || this.#served.has(version) || signal.aborted) return;
+    try {
+      const record = await store.getRecord(version);
+      // In a rolling deploy, newer code is left to the workers that have its tools.
+      const lacking =
+        record && record.deployedAt > own.deployedAt ? record.tools.filter((id) => !tools.includes(id)) : [];
+      if (lacking.length > 0)
+        throw new Error(`it is newer, and this worker has no driver for ${listChoices(lacking)}.`);
+      const worker = await createWorker(await store.getBundle(version));
+      const done = worker
+        .run()
+        .catch((error) => logger.error(`The worker of version ${version} failed: ${messageOf(error)}`))
+        .finally(() => this.#served.delete(version));
+      this.#served.set(version, { worker, done, neededAt: Date.now() });
+      logger.info(`Serving version ${version}`);
+    } catch (error) {
+      this.#warnOnce(`Runs on version ${version} wait for another worker: ${messageOf(error)}`);
+    }
+  }
+
+  #retireAllBut(needed: string[]): void {
+    for (const [version, served] of this.#served) {
+      if (needed.includes(version)) served.neededAt = Date.now();
+      else if (Date.now() - served.neededAt > LINGER_MS && stop(served.worker)) {
+        this.options.logger.info(`Version ${version} has drained`);
+      }
+    }
+  }
+
+  #stopAll(): void {
+    for (const { worker } of this.#served.values()) stop(worker);
+  }
+
+  #warnOnce(message: string): void {
+    if (!this.#warnings.has(message)) this.options.logger.warn(message);
+    this.#warnings.add(message);
+  }
+}
+
+/** Temporal's `shutdown` throws when a signal has got there first. */
+export function stop(worker: TemporalWorker): boolean {
+  const wasRunning = worker.getState() === "RUNNING";
+  if (wasRunning) worker.shutdown();
+  return wasRunning;
+}
+
+/** A call to a server that is down is retried for a long time, which a shutdown must not wait for. */
+function untilAborted<T>(call: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener("abort", abort);
+    call.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
+}

@@ -1,0 +1,74 @@
+import type { WorkerOptions as TemporalOptions } from "@temporalio/worker";
+import { describeValue } from "../contracts/text.js";
+import { DEFAULT_TASK_QUEUE } from "../contracts/wire.js";
+import type { Config } from "./config.js";
+import type { ConnectionSource } from "./connect.js";
+import { ProjectError } from "./project/project-error.js";
+
+const SET_BY_PERDURE = [
+  "workflowsPath",
+  "workflowBundle",
+  "activities",
+  "workerDeploymentOptions",
+  "buildId",
+  "useVersioning",
+] as const;
+
+type PassedThrough = Omit<TemporalOptions, (typeof SET_BY_PERDURE)[number] | "connection" | "taskQueue">;
+
+export interface WorkerOptions extends PassedThrough {
+  /** Files and folders whose workflows and drivers to serve, or one folder that `perdure build` made. */
+  paths: readonly string[];
+  /** A promise is awaited after bundling. Default: what Temporal's environment variables and profiles say. */
+  connection?: ConnectionSource | Promise<ConnectionSource>;
+  /** Default: `PERDURE_TASK_QUEUE`, then "perdure". */
+  taskQueue?: string;
+  /** Default: `PERDURE_HOME`, then `.perdure`. */
+  home?: string;
+  /** Default: `perdure.config.ts` in the working folder. */
+  config?: Config;
+  /** For development: new runs take this code even if it is an older version, as it is when an edit is undone. */
+  promote?: boolean;
+  /** Whether runs stay on the code that started them. Default: true, unless `PERDURE_VERSIONING` is "off". */
+  versioning?: boolean;
+}
+
+export interface Settings {
+  taskQueue: string;
+  promote: boolean;
+  versioning: boolean;
+  /** What goes to Temporal's worker as it is. */
+  temporal: PassedThrough;
+}
+
+function versioningFromEnvironment(): boolean {
+  const setting = process.env.PERDURE_VERSIONING || "on";
+  if (setting === "on" || setting === "off") return setting === "on";
+  throw new ProjectError(`PERDURE_VERSIONING is ${describeValue(setting)}. It must be "on" or "off".`);
+}
+
+export function readOptions(options: WorkerOptions): Settings {
+  const refused = SET_BY_PERDURE.find((name) => (options as Partial<TemporalOptions>)[name] !== undefined);
+  if (refused !== undefined) {
+    throw new ProjectError(
+      `Perdure sets \`${refused}\` itself. Run other Temporal code in a Temporal worker, on a task queue of its own.`,
+    );
+  }
+  const {
+    paths: _paths,
+    connection: _connection,
+    home: _home,
+    config: _config,
+    bundlerOptions: _bundlerOptions,
+    taskQueue = process.env.PERDURE_TASK_QUEUE || DEFAULT_TASK_QUEUE,
+    promote = false,
+    versioning = versioningFromEnvironment(),
+    // Workflow interceptors are compiled into the shell.
+    interceptors: { workflowModules: _workflowModules, ...interceptors } = {},
+    ...temporal
+  } = options;
+  if (typeof taskQueue !== "string" || taskQueue === "") {
+    throw new ProjectError(`\`taskQueue\` must be a name, not ${describeValue(taskQueue)}.`);
+  }
+  return { taskQueue, promote, versioning, temporal: { ...temporal, interceptors } };
+}

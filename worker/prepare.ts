@@ -1,0 +1,40 @@
+import { resolve } from "node:path";
+import type { DataConverter } from "@temporalio/common";
+import { defined } from "../contracts/json.js";
+import { dataConverterFor, openStorage, type Storage } from "../storage/index.js";
+import { compileShell, link } from "./bundle/link.js";
+import { type Config, checkConfig, loadConfig } from "./config.js";
+import type { WorkerOptions } from "./options.js";
+import { loadProgram, type Program } from "./program.js";
+
+export interface Prepared {
+  program: Program;
+  config: Config;
+  storage: Storage;
+  dataConverter: DataConverter;
+  /** Gives Temporal's `workflowBundle` for the program's bundle, or for a stored one. */
+  link(bundle: string): { code: string };
+}
+
+/** All of a worker's start that needs no server. A replay needs the same. */
+export async function prepare(options: WorkerOptions): Promise<Prepared> {
+  const home = resolve(options.home ?? (process.env.PERDURE_HOME || ".perdure"));
+  const given = options.config === undefined ? await loadConfig() : checkConfig(options.config, "`config`");
+  const program = await loadProgram(options.paths, options.bundlerOptions ?? {}, home);
+  const config = { ...program.config, ...defined(given) };
+  const storage = openStorage({ home, storage: config.storage });
+  const payloadCodecs = [...(config.codecs ?? []), ...(options.dataConverter?.payloadCodecs ?? [])];
+  const dataConverter = dataConverterFor(storage, { ...options.dataConverter, payloadCodecs });
+  const shell =
+    program.bundle === undefined
+      ? ""
+      : await compileShell({
+          ignoreModules: options.bundlerOptions?.ignoreModules,
+          webpackConfigHook: options.bundlerOptions?.webpackConfigHook,
+          workflowInterceptorModules: options.interceptors?.workflowModules,
+          payloadConverterPath: dataConverter.payloadConverterPath,
+          failureConverterPath: dataConverter.failureConverterPath,
+          plugins: options.plugins,
+        });
+  return { program, config, storage, dataConverter, link: (bundle) => link(shell, bundle) };
+}

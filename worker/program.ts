@@ -1,0 +1,43 @@
+import { resolve } from "node:path";
+import type { Driver } from "../contracts/drivers.js";
+import { listChoices } from "../contracts/text.js";
+import { isBuiltFolder, readBuiltFolder } from "./build/built-folder.js";
+import { bundleProject, type ProjectBundlerOptions } from "./bundle/bundle-project.js";
+import type { Config } from "./config.js";
+import { loadProject } from "./project/load-project.js";
+import { ProjectError } from "./project/project-error.js";
+
+/** What a worker serves, whether it came from sources or from `perdure build`. */
+export interface Program {
+  workflows: string[];
+  drivers: ReadonlyMap<string, Driver>;
+  files: string[];
+  /** Absent when there are only drivers. */
+  bundle?: string;
+  /** The config that was built with it. */
+  config?: Config;
+  warnings?: readonly string[];
+}
+
+export const noWorkflowFound = (paths: readonly string[], more = ""): ProjectError =>
+  new ProjectError(
+    `no workflow found in ${listChoices(paths)}. Export one, as in \`export default defineWorkflow({ id, steps })\`.${more}`,
+  );
+
+export async function loadProgram(
+  paths: readonly string[],
+  options: ProjectBundlerOptions,
+  home: string,
+): Promise<Program> {
+  const built = Array.isArray(paths) ? paths.find(isBuiltFolder) : undefined;
+  if (built !== undefined) {
+    if (paths.length > 1)
+      throw new ProjectError(`${built} is a build, which is served alone. Build the others into it.`);
+    return readBuiltFolder(resolve(built));
+  }
+  const project = await loadProject(paths);
+  const workflows = project.workflows.map(({ workflow }) => workflow.id);
+  if (workflows.length === 0 && project.drivers.size === 0) throw noWorkflowFound(paths);
+  const bundle = workflows.length === 0 ? undefined : await bundleProject(project, options, home);
+  return { ...project, workflows, bundle };
+}
