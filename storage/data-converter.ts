@@ -1,3 +1,4 @@
+import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { asyncLocalStorage, type Context } from "@temporalio/activity";
 import { type DataConverter, ExternalStorage, type Payload, type PayloadCodec } from "@temporalio/common";
@@ -8,6 +9,10 @@ import { patientStorage } from "./patient-storage.js";
 import { type PayloadDriver, payloadDriver } from "./payload-driver.js";
 import { Placement, SMALLEST_STORED_BYTES } from "./placement.js";
 import type { Storage } from "./storage.js";
+
+/** Not `new URL(…, import.meta.url)`, which a web framework that bundles the client would rewrite. */
+const messageHidingConverter = (): string =>
+  join(dirname(fileURLToPath(import.meta.url)), "encryption", "failure-converter.cjs");
 
 /**
  * Temporal stores an activity's result once the activity has ended, when an outage would lose the result and no
@@ -64,10 +69,9 @@ export function dataConverterFor(storage: Storage, user: DataConverter = {}): Da
     },
   };
 
-  const hidingMessages = fileURLToPath(new URL("./encryption/failure-converter.cjs", import.meta.url));
   return {
     ...user,
-    failureConverterPath: user.failureConverterPath ?? (keys.length > 0 ? hidingMessages : undefined),
+    failureConverterPath: user.failureConverterPath ?? (keys.length > 0 ? messageHidingConverter() : undefined),
     payloadCodecs: [codec],
     externalStorage: new ExternalStorage({
       drivers: [driver],
