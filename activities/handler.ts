@@ -1,3 +1,4 @@
+import type { Driver } from "../contracts/drivers.js";
 import { messageOf, RunError, ToolError } from "../contracts/errors.js";
 import type { Fault, Invocation, Operation, Reply } from "../contracts/operations.js";
 import type { Storage } from "../storage/storage.js";
@@ -6,6 +7,8 @@ export interface AttemptContext {
   /** Aborts when the step is cancelled, or when the worker gives the attempt up. */
   signal: AbortSignal;
   storage: Storage;
+  /** In-process: the driver that a tool's call was routed to. A worker finds it by its id. */
+  driver?: Driver;
 }
 
 /** The Node side of an operation. Both hosts run the same handlers. */

@@ -14,8 +14,14 @@ import { RemarkCollector } from "./remarks.js";
 
 const MESSAGE_BYTES = 4_000;
 
-function findImplementation(drivers: ReadonlyMap<string, Driver>, request: ToolRequest): Implementation {
-  const driver = drivers.get(request.driver);
+export interface DriverSet {
+  drivers: ReadonlyMap<string, Driver>;
+  /** The drivers are newer than the workflows that call them, so one that is missing was removed by a deploy. */
+  outdated?: boolean;
+}
+
+function findImplementation({ drivers, outdated }: DriverSet, request: ToolRequest, given?: Driver): Implementation {
+  const driver = given ?? drivers.get(request.driver);
   const found = driver?.implementations?.find(({ tool }) => tool.id === request.tool);
   if (found !== undefined) return found;
   throw new RunError(
@@ -25,18 +31,18 @@ function findImplementation(drivers: ReadonlyMap<string, Driver>, request: ToolR
           `the top level of a module that the worker loads. It has: ${listChoices(drivers.keys())}.`
       : `the driver "${driver.id}" has no implementation of "${request.tool}". It has: ` +
           `${listChoices((driver.implementations ?? []).map(({ tool }) => tool.id))}.`,
-    { data: { missing: "driver" } },
+    { data: outdated ? { removed: true } : undefined },
   );
 }
 
 async function attemptTool(
-  drivers: ReadonlyMap<string, Driver>,
+  drivers: DriverSet,
   request: ToolRequest,
-  { signal, storage }: AttemptContext,
+  { signal, storage, driver }: AttemptContext,
 ): Promise<ToolResult> {
   const remarks = new RemarkCollector();
   try {
-    const { tool, execute } = findImplementation(drivers, request);
+    const { tool, execute } = findImplementation(drivers, request, driver);
     const what = `tool "${tool.id}"`;
     const input = await parse(tool.inputSchema, decodeValue(request.input), "input", what);
     const returned = await withDeadline({ what, timeoutMs: request.timeoutMs, outer: signal }, (signal) =>
@@ -58,7 +64,7 @@ async function attemptTool(
   }
 }
 
-export function toolHandlers(drivers: ReadonlyMap<string, Driver>): Handler[] {
+export function toolHandlers(drivers: DriverSet): Handler[] {
   return [
     handle(runTool, (request, context) => attemptTool(drivers, request, context)),
     handle(runToolBatch, (requests, context) => {

@@ -87,6 +87,8 @@ export interface EnvelopeMetadata {
   /** The oldest open gates: in a root, of the whole run; in a child, its own. */
   pending?: PendingGate[];
   pending_count?: number;
+  /** Present when gates are open and nothing else is under way. */
+  parked?: true;
   cost_usd?: number;
   usage?: Usage;
   /** How many of this run's own steps have each status. */
@@ -94,7 +96,12 @@ export interface EnvelopeMetadata {
   /** How many entries were left out of each list, to keep the envelope small. Absent when none were. */
   omitted?: Partial<Record<"steps" | "logs" | "artifact_refs" | "evidence_refs" | "child_run_refs", number>>;
   /** After a failure or a cancellation: the paths of the steps that were undone, and those that could not be. */
-  compensation?: { undone: string[]; failed: { step: string; code: string; message: string }[]; undone_count: number };
+  compensation?: {
+    undone: string[];
+    failed: { step: string; code: string; message: string }[];
+    undone_count: number;
+    failed_count: number;
+  };
   [key: string]: unknown;
 }
 

@@ -1,4 +1,6 @@
 // What `perdure` exports that can run anywhere. Inside a workflow bundle, this module stands in for the package.
+export * from "./builder/index.js";
+export type { StepCache, StepCacheEntry } from "./cache.js";
 export { type Driver, type DriverCard, type DriverKind, defineDriver } from "./drivers.js";
 export type * from "./envelope.js";
 export { RunError, ToolError } from "./errors.js";

@@ -15,6 +15,8 @@ export const limits = {
   recordOutputBytes: 8 * KiB,
   /** How deeply steps may nest, subworkflows included. */
   stepDepth: 100,
+  /** A timeout or a sleep: 100 years. */
+  waitMs: 100 * 365 * 86_400_000,
   items: 10_000_000,
   branches: 1_000,
   /** How often one call may be lost with its worker. */

@@ -1,6 +1,7 @@
 import { RunError } from "./errors.js";
+import { amount, fieldProblems, name, type Rule } from "./field-rules.js";
 import { isRecord } from "./json.js";
-import { describeValue, listChoices } from "./text.js";
+import { describeValue } from "./text.js";
 
 /** A run's second argument. */
 export interface RunOptions {
@@ -9,30 +10,19 @@ export interface RunOptions {
   cwd?: string;
 }
 
-type Rule = [wanted: string, holds: (value: unknown) => boolean];
-
-const nonEmptyString: Rule = ["a string that is not empty", (value) => typeof value === "string" && value !== ""];
-
-const rules: Record<keyof RunOptions, Rule> = {
-  maxTotalCostUsd: ["a number, 0 or more", (value) => Number.isFinite(value) && (value as number) >= 0],
-  cacheKey: nonEmptyString,
-  cwd: nonEmptyString,
-};
+const rules: Record<keyof RunOptions, Rule> = { maxTotalCostUsd: amount, cacheKey: name, cwd: name };
 
 /** Throws `input_invalid` for an option that is unknown or wrong: a misspelt cap must not mean no cap. */
 export function readRunOptions(raw: unknown): RunOptions {
   if (raw === undefined || raw === null) return {};
   if (!isRecord(raw))
     throw new RunError("input_invalid", `the run's options must be an object, not ${describeValue(raw)}`);
-
-  const given = Object.entries(raw).filter(([, value]) => value !== undefined && value !== null);
-  const problems = given.flatMap(([name, value]) => {
-    if (!Object.hasOwn(rules, name)) {
-      return `unknown option ${JSON.stringify(name)}. Options: ${listChoices(Object.keys(rules))}`;
-    }
-    const [wanted, holds] = rules[name as keyof RunOptions];
-    return holds(value) ? [] : `the option ${name} must be ${wanted}, not ${describeValue(value)}`;
-  });
-  if (problems.length > 0) throw new RunError("input_invalid", problems.join("; "));
-  return Object.fromEntries(given);
+  // JSON turns a NaN into null, so a null cap is refused. Other SDKs write null for a field that was not set.
+  const given = Object.entries(raw).filter(
+    ([key, value]) => value !== undefined && (value !== null || key === "maxTotalCostUsd"),
+  );
+  const options = Object.fromEntries(given);
+  const problems = fieldProblems(options, rules);
+  if (problems.length > 0) throw new RunError("input_invalid", `the run's options: ${problems.join("; ")}`);
+  return options;
 }

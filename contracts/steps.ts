@@ -9,7 +9,7 @@ export interface Bindings {
   /** Each earlier step's output, under its id. */
   steps: Record<string, unknown>;
   /** The root run. Times are in ISO 8601. */
-  run: { id: string; startedAt: string; scheduledAt?: string };
+  run: { id: string; startedAt: string; scheduledAt?: string; cwd?: string };
   item?: unknown;
   index?: number;
   /** In the steps of a `catch`: the failure that they handle. */
@@ -21,10 +21,17 @@ export type Selector<T = unknown> = (b: Bindings) => T;
 
 export interface StepBase {
   id: string;
+  /** For readers of the workflow. */
+  description?: string;
   /** Handles this step's failure, after its retries. The last output of `steps` is bound in its place. */
   catch?: { codes?: readonly string[]; steps: readonly Step[] };
   /** Undoes this step if the run later fails or is cancelled. It reads this step's output in `b.steps`. */
   compensate?: Step;
+  /**
+   * For the manifest compiler alone. Gives the id of the step of this list to run next, or `null` to end the list.
+   * `taken` counts the steps that the list has run, this one included.
+   */
+  "~next"?(b: Bindings, taken: number): string | null;
 }
 
 /** A tool, and the drivers that may run it. */
@@ -165,6 +172,7 @@ export interface SubworkflowStep extends StepBase {
 
 export interface EndStep extends StepBase {
   kind: "end";
+  /** The workflow's output, in place of its own `output`. Default: `undefined`. */
   output?: Selector;
   error?: { code: string; message: string | Selector<string> };
 }

@@ -17,10 +17,14 @@ export interface Encoded {
 }
 
 /** Stands in for a value that is in storage, as JSON, under the SHA-256 of that JSON. */
-export type StoredRef = { $perdure: "stored"; sha256: string; bytes: number };
+export type StoredRef = { $perdure: "stored"; sha256: string; bytes: number; preview?: string };
 
 export function isStoredRef(wire: unknown): wire is StoredRef {
   return isRecord(wire) && wire[TAG] === "stored" && typeof wire.sha256 === "string";
+}
+
+export function isUndefined(wire: Json): boolean {
+  return isRecord(wire) && wire[TAG] === "undefined";
 }
 
 const tagged = (tag: string, value: Json): JsonObject => ({ [TAG]: tag, value });
@@ -42,6 +46,21 @@ export function fieldPath(root: string, keys: readonly PropertyKey[]): string {
   }, root);
 }
 
+/** A value's share of its JSON, without its members. Close enough for thresholds, and far quicker than exact. */
+function ownBytes(value: unknown): number {
+  if (typeof value === "string") return value.length + 3;
+  return typeof value === "number" ? String(value).length + 1 : typeof value === "object" ? 3 : 5;
+}
+
+/** About the size of a value's wire form, as {@link encodeValue} would count it. */
+export function wireBytes(wire: Json): number {
+  let bytes = ownBytes(wire);
+  if (Array.isArray(wire)) for (const member of wire) bytes += wireBytes(member);
+  else if (isRecord(wire))
+    for (const [key, member] of Object.entries(wire)) bytes += key.length + 3 + wireBytes(member);
+  return bytes;
+}
+
 class Encoder {
   bytes = 0;
   private readonly keys: (string | number)[] = [];
@@ -50,7 +69,7 @@ class Encoder {
   constructor(private readonly role: "input" | "output") {}
 
   encode(value: unknown): Json {
-    this.bytes += typeof value === "string" ? value.length + 3 : 5;
+    this.bytes += ownBytes(value);
     if (this.bytes > limits.valueBytes) {
       throw new RunError("limit_exceeded", `the ${this.role} is over the limit of ${limits.valueBytes >> 20} MiB`);
     }

@@ -11,6 +11,8 @@ export interface Workflow<Input = unknown, Output = unknown> {
   steps: readonly Step[];
   /** Default: the last step's output. */
   output?: Selector;
+  /** For the whole workflow, waits at gates included. When it runs out, the workflow fails with `timeout`. */
+  timeoutMs?: number;
   /** For the compiler only: never set. */
   readonly "~types"?: { input: Input; output: Output };
 }

@@ -1,21 +1,24 @@
+import { cacheHandlers } from "../activities/cache.js";
 import { createInvoke, handle, type Invoke } from "../activities/handler.js";
-import { toolHandlers } from "../activities/tools.js";
+import { type DriverSet, toolHandlers } from "../activities/tools.js";
 import { valueHandlers } from "../activities/values.js";
-import type { Driver } from "../contracts/drivers.js";
+import type { StepCache } from "../contracts/cache.js";
 import { describeEnvironment, type Environment } from "../contracts/operations.js";
 import type { Config } from "./config.js";
 
-export interface Services {
-  drivers: ReadonlyMap<string, Driver>;
+export interface Services extends DriverSet {
   environment: Environment;
   config: Config;
+  /** Default: a cache in storage. */
+  cache?: StepCache;
 }
 
 /** Everything that workflow code can ask of Node, for either host. */
-export function wireHandlers({ drivers, environment }: Services): Invoke {
+export function wireHandlers(services: Services): Invoke {
   return createInvoke([
-    ...toolHandlers(drivers),
+    ...toolHandlers(services),
     ...valueHandlers,
-    handle(describeEnvironment, async () => environment),
+    ...cacheHandlers(services.cache),
+    handle(describeEnvironment, async () => services.environment),
   ]);
 }

@@ -1,0 +1,10 @@
+/** The path of the step or branch `id` inside `container`, which is `""` at the top of a run. */
+export function childPath(container: string, id: string): string {
+  const segment = id.includes("/") ? id.replaceAll("/", "%2F") : id;
+  return container === "" ? segment : `${container}/${segment}`;
+}
+
+/** The path of one item or one iteration of a step. */
+export function indexedPath(step: string, index: number): string {
+  return `${step}[${index}]`;
+}

@@ -1,0 +1,79 @@
+import { RunError } from "../../contracts/errors.js";
+import { type Answer, type Decision, readAnswer } from "../../contracts/gates.js";
+import { defined } from "../../contracts/json.js";
+import { decodeValue, encodeValue } from "../../contracts/values.js";
+import type { Storage } from "../../storage/storage.js";
+import { resolveValue } from "../../storage/values.js";
+import type { OpenGate } from "../../workflows/gates/gates.js";
+
+interface GateRequest {
+  /** The gate's path. */
+  step: string;
+  prompt?: string;
+  /** Why the hook's last answer to this gate was refused. */
+  refused?: string;
+}
+
+export interface ApprovalRequest extends GateRequest {
+  prompt: string;
+  approvers: string[];
+  artifacts: unknown;
+  value?: unknown;
+  reason?: string;
+}
+
+export interface ResumeRequest extends GateRequest {
+  on: string[];
+  key?: string;
+}
+
+export type ApprovalReply = boolean | (Omit<Decision, "step" | "value"> & { value?: unknown });
+
+export interface GateHooks {
+  approve?(request: ApprovalRequest): ApprovalReply | Promise<ApprovalReply>;
+  /** Gives the payload of the first event in `on`. */
+  resume?(request: ResumeRequest): unknown;
+}
+
+/** A refused answer leaves its gate open, so the hook is asked again: but not for ever, as it may always say the same. */
+const MOST_ASKS = 3;
+
+async function askHook({ pending }: OpenGate, hooks: GateHooks, storage: Storage, refused?: string): Promise<unknown> {
+  const { step, kind, prompt, approvers = [], on = [], key, reason } = pending;
+  if (kind === "suspend") {
+    const payload = await hooks.resume?.(defined({ step, on, key, prompt, refused }));
+    return { event: on[0], key, payload: encodeValue(payload, "input").wire };
+  }
+  const [artifacts = [], value] = await Promise.all(
+    [pending.artifacts, pending.value].map(async (wire) =>
+      wire === undefined ? wire : decodeValue(await resolveValue(storage, wire)),
+    ),
+  );
+  const reply = await hooks.approve?.(
+    defined({ step, prompt: prompt ?? "", approvers, artifacts, value, reason, refused }),
+  );
+  if (typeof reply === "boolean") return { approved: reply };
+  return reply?.value === undefined ? reply : { ...reply, value: encodeValue(reply.value, "input").wire };
+}
+
+async function answerByHook(gate: OpenGate, hooks: GateHooks, storage: Storage): Promise<void> {
+  const { kind } = gate.pending;
+  const hook = kind === "approval" ? "approve" : "resume";
+  if (hooks[hook] === undefined) {
+    throw new RunError("hook_missing", `this gate needs an answer, but runWorkflow was given no \`${hook}\` hook`);
+  }
+  let refused: string | undefined;
+  for (let asks = 0; asks < MOST_ASKS; asks++) {
+    const read = readAnswer(kind, await askHook(gate, hooks, storage, refused));
+    if (gate.open.cancelled) return;
+    const receipt = read.problem === undefined ? await gate.answer(read.value as Answer) : { reason: read.problem };
+    if (!("reason" in receipt) || gate.open.cancelled) return;
+    refused = receipt.reason;
+  }
+  throw new RunError("input_invalid", `the \`${hook}\` hook's answer was refused ${MOST_ASKS} times: ${refused}`);
+}
+
+/** Answers each gate that opens by calling the hook for its kind. What a hook throws fails the gate's step. */
+export function askHooks(hooks: GateHooks, storage: Storage): (gate: OpenGate) => void {
+  return (gate) => void answerByHook(gate, hooks, storage).catch(gate.fail);
+}

@@ -1,0 +1,160 @@
+import { randomUUID } from "node:crypto";
+import type { Invoke } from "../../activities/handler.js";
+import type { StepCache } from "../../contracts/cache.js";
+import type { Driver, DriverCard } from "../../contracts/drivers.js";
+import type { Envelope } from "../../contracts/envelope.js";
+import { RunError } from "../../contracts/errors.js";
+import { anything, fieldProblems, type Rules, rule, selector } from "../../contracts/field-rules.js";
+import { isRecord, type Json } from "../../contracts/json.js";
+import type { ToolRequest } from "../../contracts/operations.js";
+import { clip } from "../../contracts/text.js";
+import { decodeValue } from "../../contracts/values.js";
+import type { Workflow } from "../../contracts/workflow.js";
+import { memoryStorage } from "../../storage/memory-storage.js";
+import { resolveValue } from "../../storage/values.js";
+import type { Run } from "../../workflows/children/protocol.js";
+import { Execution } from "../../workflows/execution.js";
+import type { OpenGate } from "../../workflows/gates/gates.js";
+import { projectEnvelope } from "../../workflows/project-envelope.js";
+import { rootPlace, runRoot } from "../../workflows/run-root.js";
+import { STEP_KEY } from "../../workflows/scope.js";
+import type { Config } from "../config.js";
+import { wireHandlers } from "../handlers.js";
+import { perdureVersion } from "../version.js";
+import { type Clock, realClock } from "./clock.js";
+import { askHooks, type GateHooks } from "./gate-hooks.js";
+import { InProcessHost, type World } from "./host.js";
+
+export interface RunWorkflowArgs<Input = unknown, Output = unknown> extends GateHooks {
+  workflow: Workflow<Input, Output>;
+  input?: NoInfer<Input>;
+  /** Cancels the run. */
+  signal?: AbortSignal;
+  cwd?: string;
+  workspaceSlug?: string;
+  maxTotalCostUsd?: number;
+  /** With `cacheKey`, turns the resume cache on. */
+  cache?: StepCache;
+  cacheKey?: string;
+  /** What `perdure.config.ts` would hold. */
+  config?: Config;
+  /** Called with each step's path. */
+  onStepStart?(step: string): unknown;
+  onStepComplete?(step: string, output: unknown): unknown;
+}
+
+export interface RunWorkflowResult<Output = unknown> {
+  output: Output;
+  bindings: { input: unknown; steps: Record<string, unknown> };
+  envelope: Envelope;
+}
+
+/** What `perdure/testing` replaces. */
+export interface Seams {
+  clock?: Clock;
+  /** Takes the place of the hooks: it is told of each gate that opens. */
+  gates?(gate: OpenGate): void;
+  driverFor?(routed: DriverCard, toolId: string): Driver;
+  /** Is given the root, whose envelope and gates it may then use as a client would. */
+  onRoot?(root: Execution): void;
+  /** Wraps every operation. */
+  intercept?(invoke: Invoke): Invoke;
+}
+
+const argumentRules: Rules = {
+  ...Object.fromEntries(
+    ["workflow", "input", "cwd", "workspaceSlug", "maxTotalCostUsd", "cacheKey", "config"].map((key) => [
+      key,
+      anything,
+    ]),
+  ),
+  ...Object.fromEntries(["approve", "resume", "onStepStart", "onStepComplete"].map((key) => [key, selector])),
+  signal: rule("an AbortSignal", (value) => value instanceof AbortSignal),
+  cache: rule(
+    "an object with get and set",
+    (value) => isRecord(value) && selector.holds(value.get) && selector.holds(value.set),
+  ),
+};
+
+/** Runs a workflow in this process, with no server and no durability. A run that fails throws a `RunError`. */
+export function runWorkflow<Input, Output>(args: RunWorkflowArgs<Input, Output>): Promise<RunWorkflowResult<Output>> {
+  return runInProcess(args, {});
+}
+
+export async function runInProcess<Input, Output>(
+  args: RunWorkflowArgs<Input, Output>,
+  seams: Seams,
+): Promise<RunWorkflowResult<Output>> {
+  const problems = fieldProblems(args, argumentRules);
+  if (problems.length > 0) throw new RunError("input_invalid", `runWorkflow's arguments: ${problems.join("; ")}`);
+  const { workflow = null as never, signal, cwd, maxTotalCostUsd, cache, cacheKey } = args;
+
+  const id = randomUUID();
+  const environment = { searchAttributes: false, perdureVersion };
+  const world = createWorld(args, seams, environment);
+  const run: Run = {
+    id,
+    workflow: workflow?.id,
+    startedAt: new Date(world.clock.now()).toISOString(),
+    options: {},
+    environment,
+    keySeed: id,
+  };
+  const execution = new Execution(new InProcessHost(id, world), run, workflow);
+  world.executions.set(id, execution);
+  seams.onRoot?.(execution);
+
+  const place = rootPlace(execution);
+  const cancel = (): void => {
+    if (typeof signal?.reason === "string") execution.cancelReason = clip(signal.reason, 1_000);
+    execution.cancel();
+  };
+  if (signal?.aborted) cancel();
+  signal?.addEventListener("abort", cancel);
+  await runRoot(place, {
+    input: () => args.input,
+    options: { cwd, maxTotalCostUsd, cacheKey: cache && cacheKey },
+    known: [],
+  });
+  signal?.removeEventListener("abort", cancel);
+
+  const envelope = projectEnvelope(execution);
+  const resolve = (wire: Json): Promise<Json> => resolveValue(world.storage, wire);
+  // The storage goes with the run, so the envelope must not refer to it.
+  if ("result" in envelope.outputs) envelope.outputs.result = await resolve(envelope.outputs.result as Json);
+  if (envelope.status !== "succeeded") {
+    throw Object.assign(execution.ending?.error ?? new RunError("cancelled", "the run was cancelled"), { envelope });
+  }
+  const bound = async (key: string): Promise<unknown> =>
+    decodeValue(await resolve(place.scope.get(key)?.encoded.wire ?? null));
+  const steps = await Promise.all(place.scope.stepIds().map(async (step) => [step, await bound(STEP_KEY + step)]));
+  return {
+    output: decodeValue(envelope.outputs.result as Json) as Output,
+    bindings: { input: await bound("input"), steps: Object.fromEntries(steps) },
+    envelope,
+  };
+}
+
+function createWorld(args: RunWorkflowArgs, seams: Seams, environment: Run["environment"]): World {
+  const { onStepStart, onStepComplete, cache, config = {} } = args;
+  const { clock = realClock, intercept = (invoke) => invoke } = seams;
+  const storage = memoryStorage();
+  const invoke = intercept(wireHandlers({ drivers: new Map(), environment, config, cache }));
+  return {
+    workflow: args.workflow,
+    clock,
+    storage,
+    executions: new Map(),
+    invokerFor(routed, request) {
+      if (routed === undefined) return invoke;
+      const driver = seams.driverFor?.(routed, (request as ToolRequest).tool) ?? (routed as Driver);
+      return (invocation, context) => invoke(invocation, { ...context, driver });
+    },
+    ask: seams.gates ?? askHooks(args, storage),
+    stepStarted: onStepStart && (async ({ path }) => void (await onStepStart(path))),
+    stepSucceeded:
+      onStepComplete &&
+      (async ({ path }, { encoded }) =>
+        void (await onStepComplete(path, decodeValue(await resolveValue(storage, encoded.wire))))),
+  };
+}

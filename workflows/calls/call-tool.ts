@@ -1,0 +1,101 @@
+import { RunError } from "../../contracts/errors.js";
+import { type Fault, runTool } from "../../contracts/operations.js";
+import { resolveDriver } from "../../contracts/resolve-driver.js";
+import { parse } from "../../contracts/schema.js";
+import type { ToolRoute } from "../../contracts/steps.js";
+import { type CallPolicy, DEFAULT_TIMEOUT_MS, isUnrepeatable } from "../../contracts/tools.js";
+import { askApproval, rejection } from "../gates/ask-approval.js";
+import type { StepPlace } from "../place.js";
+import { Value } from "../value.js";
+import { retrying } from "./retrying.js";
+
+/** One call of a tool, from a step or from an agent. Its policy overrides the tool's. */
+export interface Call extends ToolRoute, CallPolicy {
+  input: Value;
+  context?: Value;
+}
+
+function needsApproval({ tool, approval = tool.approval }: Call): boolean {
+  return approval === "always" || (approval === "on-mutate" && (tool.mutates?.length ?? 0) > 0);
+}
+
+/** Gives the input to call with, which the approver may have edited. */
+async function approvedInput(place: StepPlace, { tool, input }: Call): Promise<Value> {
+  // Nobody should be asked about a call that is bound to fail.
+  await parse(tool.inputSchema, input.read(), "input", `tool "${tool.id}"`);
+  const decision = await askApproval(place, {
+    prompt: `Call "${tool.id}"?`,
+    value: input,
+    valueSchema: tool.inputSchema,
+  });
+  if (!decision.approved) throw rejection(decision);
+  return decision.edit?.sent ?? input;
+}
+
+async function confirmRepeat(place: StepPlace, { tool }: Call, input: Value): Promise<void> {
+  const lost = `A call of "${tool.id}" was lost with its worker, and may or may not have taken effect`;
+  const prompt = `${lost}. Approve to call it again; reject to fail the step.`;
+  const decision = await askApproval(place, {
+    prompt,
+    reason: "outcome_unknown",
+    artifacts: Value.object([["input", input]]),
+  });
+  if (!decision.approved) throw new RunError("outcome_unknown", `${lost}. ${rejection(decision).reason}`);
+}
+
+/** A deploy has removed a driver that this run still needs. That is no reason to lose the run. */
+async function awaitDriver(place: StepPlace, fault: Fault): Promise<boolean> {
+  if (fault.code !== "no_route" || fault.data?.removed !== true) return false;
+  const prompt = `${fault.message} Deploy the driver again and approve, or reject to fail the step.`;
+  return (await askApproval(place, { prompt, reason: "no_route" })).approved;
+}
+
+/** Routes, gates and retries a call. The path of `place` names it in gates and in its idempotency key. */
+export async function callTool(place: StepPlace, call: Call): Promise<Value> {
+  const { execution, path, cancellation, record } = place;
+  const { tool, context } = call;
+  const driver = resolveDriver(tool, call.candidates, call.driver);
+  const input = needsApproval(call) ? await approvedInput(place, call) : call.input;
+  const policy = call.retry ?? tool.retry;
+  const timeoutMs = call.timeoutMs ?? tool.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+  const { keySeed } = execution.run;
+
+  const result = await retrying(
+    place,
+    {
+      what: `tool "${tool.id}"`,
+      policy,
+      safe: tool.idempotent === true || policy !== undefined,
+      beforeRepeat: isUnrepeatable(tool) ? () => confirmRepeat(place, call, input) : undefined,
+      rescue: (fault) => awaitDriver(place, fault),
+    },
+    (attempt) => {
+      record.fields.attempts = attempt;
+      return execution.host.call(
+        runTool,
+        {
+          tool: tool.id,
+          driver: driver.id,
+          step: path,
+          input: input.encoded.wire,
+          context: context?.encoded.wire,
+          keySeed,
+          attempt,
+          timeoutMs,
+        },
+        {
+          type: tool.id,
+          driver,
+          path,
+          cancellation,
+          timeoutMs,
+          bytes: input.encoded.bytes + (context?.encoded.bytes ?? 0),
+          dispatch: call.dispatch ?? tool.dispatch,
+          taskQueue: call.taskQueue ?? tool.taskQueue,
+        },
+      );
+    },
+  );
+  execution.remark(path, result);
+  return new Value(result.output);
+}

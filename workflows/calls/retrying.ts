@@ -1,0 +1,64 @@
+import { RunError } from "../../contracts/errors.js";
+import { limits } from "../../contracts/limits.js";
+import type { Fault, Operation, Reply } from "../../contracts/operations.js";
+import { type RetryPolicy, retryDelayMs } from "../../contracts/retry.js";
+import type { CallOptions } from "../host.js";
+import type { Place } from "../place.js";
+
+export interface Retrying {
+  /** Names the call in errors. */
+  what: string;
+  policy?: RetryPolicy;
+  /** A crash or a timeout may be followed by another attempt. */
+  safe?: boolean;
+  /** Waited for before an attempt that was lost is made again. It may throw to prevent that. */
+  beforeRepeat?(): Promise<void>;
+  /** May mend the cause of a fault, and then gives true to make the attempt again, whatever the policy. */
+  rescue?(fault: Fault): Promise<boolean>;
+}
+
+/** The one layer of retries. Attempts that were lost with their worker are counted apart from those that failed. */
+export async function retrying<Result>(
+  { execution, cancellation, path }: Place,
+  { what, policy = {}, safe = false, beforeRepeat, rescue }: Retrying,
+  attempt: (number: number) => Promise<Reply<Result>>,
+): Promise<Result> {
+  const { host } = execution;
+  for (let number = 1, failures = 0, losses = 0; ; number++) {
+    const reply = await execution.busyWith(attempt(number));
+    if ("result" in reply) return reply.result;
+    if ("fault" in reply) execution.remark(path, reply.fault);
+    cancellation.throwIfCancelled();
+
+    if ("lost" in reply) {
+      if (++losses >= limits.losses) {
+        throw new RunError(
+          "worker_lost",
+          `${what} was lost with its worker ${losses} times. It may be what kills or blocks the worker.`,
+        );
+      }
+      execution.log("warn", `attempt ${number} of ${what} was lost with its worker`, path);
+      await beforeRepeat?.();
+      continue;
+    }
+    const { fault } = reply;
+    if (await rescue?.(fault)) continue;
+    const delayMs = retryDelayMs(policy, fault, { failures: ++failures, safe, random: host.random() });
+    if (delayMs === undefined) throw new RunError(fault.code, fault.message, { data: fault.data });
+    execution.log("warn", `attempt ${number} of ${what} failed with ${fault.code}: ${fault.message}`, path);
+    if (delayMs > 0) await execution.busyWith(host.sleep(delayMs, `${path}: retry`, cancellation));
+  }
+}
+
+/** Runs one of Perdure's own operations, which must be safe to repeat. */
+export function perform<Request, Result>(
+  place: Place,
+  operation: Operation<Request, Result>,
+  request: Request,
+  options?: Partial<CallOptions>,
+): Promise<Result> {
+  const { execution, path, cancellation } = place;
+  return retrying(place, { what: operation.name, safe: true }, () =>
+    execution.host.call(operation, request, { path, cancellation, ...options }),
+  );
+}

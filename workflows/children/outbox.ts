@@ -1,0 +1,39 @@
+import type { Host } from "../host.js";
+import type { Note } from "./protocol.js";
+
+/** Sends notes in order and in batches: one signal in flight to each workflow, carrying all that has gathered. */
+export class Outbox {
+  private readonly queues = new Map<string, { notes: Note[]; sent: Promise<void> }>();
+
+  constructor(
+    private readonly host: Host,
+    private readonly onClosed: (runId: string) => void,
+  ) {}
+
+  post(runId: string, note: Note): void {
+    const queue = this.queues.get(runId);
+    if (queue !== undefined) {
+      queue.notes.push(note);
+      return;
+    }
+    const notes = [note];
+    this.queues.set(runId, { notes, sent: this.drain(runId, notes) });
+  }
+
+  get empty(): boolean {
+    return this.queues.size === 0;
+  }
+
+  /** Resolves once all that was posted has been delivered, or has found its workflow closed. */
+  async flushed(): Promise<void> {
+    while (this.queues.size > 0) await Promise.all([...this.queues.values()].map(({ sent }) => sent));
+  }
+
+  private async drain(runId: string, notes: Note[]): Promise<void> {
+    while (notes.length > 0) {
+      await this.host.settled();
+      if (!(await this.host.send(runId, notes.splice(0)))) this.onClosed(runId);
+    }
+    this.queues.delete(runId);
+  }
+}

@@ -1,0 +1,70 @@
+import type { Encoded } from "../../contracts/values.js";
+import { portable } from "../calls/stored-values.js";
+import type { Address, Hop, Place, Site } from "../place.js";
+import { Scope } from "../scope.js";
+import { Value } from "../value.js";
+
+type PackedHop = string | number | { scope: number; stage: number; prev?: number };
+
+/** Sites as JSON. Scopes and values are listed once and named by index, since sites share most of them. */
+export interface PackedSites {
+  sites: (Omit<Site, "address" | "scope"> & { hops: PackedHop[]; scope: number })[];
+  scopes: { parent?: number; own: [string, number][] }[];
+  values: Encoded[];
+}
+
+export function hopsOf({ parent, hops }: Address): Hop[] {
+  return parent === undefined ? [...hops] : [...hopsOf(parent), ...hops];
+}
+
+/** Large values go as references, each of which a child loads only if one of its selectors reads it. */
+export async function packSites(place: Place, sites: readonly Site[]): Promise<PackedSites> {
+  const scopes: PackedSites["scopes"] = [];
+  const scopeIndexes = new Map<Scope, number>();
+  const valueIndexes = new Map<Value, number>();
+
+  const valueIndex = (value: Value): number => {
+    if (!valueIndexes.has(value)) valueIndexes.set(value, valueIndexes.size);
+    return valueIndexes.get(value) as number;
+  };
+  const scopeIndex = (scope: Scope): number => {
+    if (!scopeIndexes.has(scope)) {
+      const parent = scope.parent && scopeIndex(scope.parent);
+      scopeIndexes.set(
+        scope,
+        scopes.push({ parent, own: [...scope.own].map(([key, value]) => [key, valueIndex(value)]) }) - 1,
+      );
+    }
+    return scopeIndexes.get(scope) as number;
+  };
+  const packHop = (hop: Hop): PackedHop =>
+    typeof hop === "object"
+      ? { scope: scopeIndex(hop.scope), stage: hop.stage, prev: hop.prev && valueIndex(hop.prev) }
+      : hop;
+
+  const packed = sites.map(({ address, scope, path, workflow, marks, depth }) => {
+    return { hops: hopsOf(address).map(packHop), scope: scopeIndex(scope), path, workflow, marks, depth };
+  });
+  const values = await Promise.all([...valueIndexes.keys()].map((value) => portable(place, value)));
+  return { sites: packed, scopes, values };
+}
+
+export function unpackSites(packed: PackedSites): Site[] {
+  const values = packed.values.map((encoded) => new Value(encoded));
+  const scopes: Scope[] = [];
+  for (const { parent, own } of packed.scopes) {
+    const entries = own.map(([key, index]): [string, Value] => [key, values[index] as Value]);
+    scopes.push(new Scope(parent === undefined ? undefined : scopes[parent], new Map(entries)));
+  }
+  const unpackHop = (hop: PackedHop): Hop =>
+    typeof hop === "object"
+      ? {
+          scope: scopes[hop.scope] as Scope,
+          stage: hop.stage,
+          prev: hop.prev === undefined ? undefined : values[hop.prev],
+        }
+      : hop;
+  return packed.sites.map(({ hops, scope, ...rest }) => {
+    return { ...rest, address: { hops: hops.map(unpackHop) }, scope: scopes[scope] as Scope };
+  });
+}

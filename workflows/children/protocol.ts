@@ -1,0 +1,109 @@
+// What the workflows of one run say to each other. All of them run the same bundle, so these shapes may change freely.
+import type { Envelope, EnvelopeMetadata, ItemCounts } from "../../contracts/envelope.js";
+import type { Failure } from "../../contracts/errors.js";
+import type { Answer, PendingGate } from "../../contracts/gates.js";
+import { isRecord, type Json } from "../../contracts/json.js";
+import type { Environment } from "../../contracts/operations.js";
+import type { RunOptions } from "../../contracts/run-options.js";
+import type { Spend } from "../../contracts/spend.js";
+import type { Encoded } from "../../contracts/values.js";
+import type { PackedSites } from "./pack.js";
+
+/** What every workflow of a run knows of its root. */
+export interface Run {
+  id: string;
+  /** The id of the exported workflow at which addresses start. */
+  workflow: string;
+  startedAt: string;
+  scheduledAt?: string;
+  options: RunOptions;
+  environment: Environment;
+  /** Makes idempotency keys differ between two runs, even if they share an id. */
+  keySeed: string;
+}
+
+/** Some consecutive items of a fan-out. */
+export interface ItemRange {
+  from: number;
+  items: Json[];
+  /** By index: how many equal items come before this one. Only where there is a cache. */
+  repeats?: Record<number, number>;
+  shardSize: number;
+  /** The size of the whole step's window. */
+  window: number;
+  /** The slots that the range starts with. */
+  slots: number;
+  /** Items outside the range wait for a slot. */
+  returnsSlots: boolean;
+  /** The step has other shards. */
+  shared?: boolean;
+}
+
+export type Work =
+  | { type: "workflow" }
+  | { type: "items"; range: ItemRange }
+  | { type: "steps" | "iterations"; from: number }
+  | { type: "undo"; entries: Encoded };
+
+/** A child's one argument: do this work at this site. */
+export interface Task {
+  $perdure: "task";
+  run: Run;
+  /** The ids of the workflows above the child, from the root down to its parent. */
+  lineage: string[];
+  site: PackedSites;
+  work: Work;
+}
+
+export const isTask = (value: unknown): value is Task => isRecord(value) && value.$perdure === "task";
+
+/** What a child hands back, whether it succeeded, failed or was cancelled. */
+export interface Outcome {
+  status: "succeeded" | "failed" | "cancelled";
+  error?: Failure;
+  value?: Encoded;
+  /** The `value` or the `error` is that of an `end` step. */
+  ended?: true;
+  /** Of a segment: what it has bound, and the position at which the next one starts, if there is more to do. */
+  bindings?: [string, Encoded][];
+  next?: number;
+  /** The compensations that the child's steps have left. */
+  undo?: Encoded;
+  compensation?: EnvelopeMetadata["compensation"];
+  progress: Progress;
+}
+
+/** A compact envelope, so that a closed child reads like any run, and the outcome. */
+export type ChildResult = Envelope & { outcome: Outcome };
+
+/** A child's totals so far. */
+export interface Progress {
+  counts?: ItemCounts;
+  spend?: Spend;
+  /** The child, and all below it, waits only for gates. */
+  parked?: boolean;
+  /** A fan-out in it has stopped at the run's cap. */
+  budgetStop?: Failure;
+}
+
+export type ParentNote =
+  | { type: "progress"; from: string; progress: Progress; slots?: number }
+  /** The child has failed, and will close once its work in flight has stopped. */
+  | { type: "failing"; from: string; error: Failure }
+  /** Temporal carries nothing in a cancelled workflow's end, so its result goes ahead of it. */
+  | { type: "result"; from: string; result: ChildResult };
+
+/** A gate's `key` is unique in the run, which its path is not. A `ticket` names an answer that the root has routed. */
+export type RootNote =
+  | { type: "opened"; key: string; gate: PendingGate; lineage: string[] }
+  | { type: "closed"; key: string; ticket?: number }
+  | { type: "refused"; key?: string; ticket?: number; step?: string; kind: Answer["kind"]; reason: string }
+  /** A child has gone without a word, and its gates with it; unless `alone`, those below it too. */
+  | { type: "lost"; runId: string; alone?: boolean }
+  /** A signal that was sent to a child. */
+  | { type: "forwarded"; answer: Answer };
+
+export type ChildNote =
+  { type: "slots"; slots: number } | { type: "answer"; key: string; ticket: number; answer: Answer };
+
+export type Note = ParentNote | RootNote | ChildNote;

@@ -1,0 +1,82 @@
+import { Cancelled, RunError } from "../../contracts/errors.js";
+import { byteLength, clip, digest } from "../../contracts/text.js";
+import { Ended } from "../ended.js";
+import type { Place } from "../place.js";
+import { Value } from "../value.js";
+import { type PackedSites, packSites } from "./pack.js";
+import type { ChildResult, Outcome, ParentNote, Progress, Work } from "./protocol.js";
+
+const ID_BYTES = 255;
+
+/** A child that has not closed, as its parent knows it. */
+export interface LiveChild {
+  progress: Progress;
+  result?: ChildResult;
+  onNote?(note: ParentNote): void;
+}
+
+export interface ChildPlan {
+  /** Unique in the run: the step's path, and for a part of a step, which part. */
+  name: string;
+  /** The workflow type, which is only a label. */
+  type: string;
+  work: Work;
+  /** Default: the place of the caller. */
+  site?: PackedSites;
+  onNote?(note: ParentNote): void;
+}
+
+function fitId(id: string): string {
+  return byteLength(id) <= ID_BYTES ? id : `${clip(id, ID_BYTES - 17)}~${digest(id)}`;
+}
+
+/** A path is unique in its run, so the root's id and the path make an id that is unique, and the same on replay. */
+export function childId(place: Place, name: string): string {
+  return fitId(`${place.execution.run.id}/${name}`);
+}
+
+/** Runs a child to its end, and takes over its logs, refs, spend and compensations, however it ended. */
+export async function runChild(place: Place, plan: ChildPlan): Promise<ChildResult> {
+  const { execution, cancellation, path } = place;
+  const { host, run } = execution;
+  const site = plan.site ?? (await packSites(place, [place]));
+  cancellation.throwIfCancelled();
+
+  const id = childId(place, plan.name);
+  const child: LiveChild = { progress: {}, onNote: plan.onNote };
+  execution.children.set(id, child);
+  execution.childRefs.push({ type: "run", id, label: path });
+  execution.reporter?.checkParked();
+  const lineage = [...execution.lineage, host.runId];
+  const end = await host
+    .runChild(
+      { $perdure: "task", run, lineage, site, work: plan.work },
+      { id, type: fitId(plan.type), path, cancellation },
+    )
+    .finally(() => execution.children.delete(id));
+  execution.reporter?.checkParked();
+
+  const result = "result" in end ? end.result : child.result;
+  if (result === undefined) {
+    execution.adoptProgress(child.progress);
+    execution.tellRoot({ type: "lost", runId: id });
+    cancellation.throwIfCancelled();
+    throw new RunError("interrupted", `its child run "${id}" ${"missing" in end ? end.missing : "gave no result"}`);
+  }
+  execution.adopt(result);
+  const { undo } = result.outcome;
+  if (undo !== undefined) place.undo.push({ name: plan.name, type: plan.type, path, entries: undo });
+  return result;
+}
+
+/** The child's value; or else what stopped it, thrown as if it had happened here. */
+export function resultOf(place: Place, { status, error, value, ended }: Outcome): Value {
+  const result =
+    error === undefined ? (value === undefined ? Value.of(undefined) : new Value(value)) : RunError.from(error);
+  if (status === "cancelled") {
+    throw place.cancellation.cancelled ? new Cancelled() : new RunError("interrupted", "its child run was cancelled");
+  }
+  if (ended) throw new Ended(result);
+  if (RunError.is(result)) throw result;
+  return result;
+}

@@ -1,0 +1,53 @@
+import type { Place } from "../place.js";
+import { Value } from "../value.js";
+import { resultOf, runChild } from "./run-child.js";
+
+/** A list of steps, or a loop's iterations: work that is done one position at a time. */
+export interface Sequence {
+  type: "steps" | "iterations";
+  /** Names the child that starts at `position`. */
+  name(position: number): string;
+  /** Whether there is work at `position`. */
+  has(position: number): boolean | Promise<boolean>;
+  run(position: number): Promise<Value>;
+}
+
+/** A segment stops a little before work inside it would be handed on to segments of its own. */
+const SEGMENT_FULLNESS = 0.8;
+
+/**
+ * Runs a sequence here until this workflow's history is full, and the rest in one child after another. Children, and
+ * not continue-as-new, so that the root keeps its id, its signals and its gates. Gives the last output.
+ */
+export async function runSequence(place: Place, sequence: Sequence): Promise<Value> {
+  let last: Value | undefined;
+  for (let position = 0; await sequence.has(position); ) {
+    if (place.execution.fullness() < 1) {
+      last = await sequence.run(position++);
+      continue;
+    }
+    const { outcome, steps, metadata } = await runChild(place, {
+      name: sequence.name(position),
+      type: `${place.workflow}:segment`,
+      work: { type: sequence.type, from: position },
+    });
+    place.execution.records.adopt({ steps, progress: metadata.progress ?? {} });
+    for (const [key, encoded] of outcome.bindings ?? []) place.scope.set(key, new Value(encoded));
+    last = resultOf(place, outcome);
+    position = outcome.next as number;
+  }
+  return last ?? Value.of(undefined);
+}
+
+/** A child's part of a sequence. Its parent has found that there is work at `from`. */
+export async function runSegment(
+  place: Place,
+  sequence: Sequence,
+  from: number,
+): Promise<{ value: Value; next: number }> {
+  let next = from;
+  let value: Value;
+  do value = await sequence.run(next++);
+  while (place.execution.fullness() < SEGMENT_FULLNESS && (await sequence.has(next)));
+  return { value, next };
+}

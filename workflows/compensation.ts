@@ -1,0 +1,96 @@
+import type { EnvelopeMetadata } from "../contracts/envelope.js";
+import { RunError } from "../contracts/errors.js";
+import type { Json } from "../contracts/json.js";
+import type { Step } from "../contracts/steps.js";
+import { clip } from "../contracts/text.js";
+import type { Encoded } from "../contracts/values.js";
+import { portable, read } from "./calls/stored-values.js";
+import { followAddress } from "./children/follow-address.js";
+import { type PackedSites, packSites, unpackSites } from "./children/pack.js";
+import { resultOf, runChild } from "./children/run-child.js";
+import { stopAt } from "./ended.js";
+import { inside, type Place, type Site } from "./place.js";
+import { runStep } from "./run-step.js";
+import { Scope } from "./scope.js";
+import { Value } from "./value.js";
+
+/** All that a child has left to undo. A child undoes it too, so that no history holds more than its own share. */
+interface ChildUndo {
+  name: string;
+  type: string;
+  path: string;
+  entries: Encoded;
+}
+
+/** A step that has succeeded, with the bindings as they were then; or a child that ran such steps. */
+export type UndoEntry = { site: Site } | ChildUndo;
+
+interface PackedUndo {
+  sites: PackedSites;
+  /** `null` stands for the next of `sites`. */
+  entries: (ChildUndo | null)[];
+}
+
+export type CompensationReport = NonNullable<EnvelopeMetadata["compensation"]>;
+
+const LISTED = 200;
+
+export function addReports(a: CompensationReport | undefined, b: Partial<CompensationReport>): CompensationReport {
+  return {
+    undone: [...(a?.undone ?? []), ...(b.undone ?? [])].slice(0, LISTED),
+    failed: [...(a?.failed ?? []), ...(b.failed ?? [])].slice(0, LISTED),
+    undone_count: (a?.undone_count ?? 0) + (b.undone_count ?? 0),
+    failed_count: (a?.failed_count ?? 0) + (b.failed_count ?? 0),
+  };
+}
+
+/** Undoes the latest step first, shielded from cancellation. One that fails is recorded, and the rest still run. */
+export async function compensate(place: Place, entries: readonly UndoEntry[]): Promise<void> {
+  const { execution } = place;
+  const shielded: Place = { ...place, cancellation: execution.lifetime, undo: [] };
+  for (const entry of entries.toReversed()) {
+    const path = "site" in entry ? entry.site.path : entry.path;
+    try {
+      await ("site" in entry ? undoStep(shielded, entry.site) : undoChild(shielded, entry));
+    } catch (thrown) {
+      const stop = stopAt(path, thrown);
+      const { code, reason } = RunError.is(stop) ? stop : { code: "interrupted", reason: "it was cancelled" };
+      const failed = [{ step: path, code, message: clip(reason, 500) }];
+      execution.compensation = addReports(execution.compensation, { failed, failed_count: 1 });
+    }
+  }
+}
+
+async function undoStep({ execution, cancellation, undo }: Place, site: Site): Promise<void> {
+  const place = inside({ ...site, execution, cancellation, undo }, ["compensate"], { scope: site.scope.child() });
+  await runStep(await followAddress<Step>(place), place);
+  execution.compensation = addReports(execution.compensation, { undone: [site.path], undone_count: 1 });
+}
+
+async function undoChild(shielded: Place, { name, type, path, entries }: ChildUndo): Promise<void> {
+  const place: Place = { ...shielded, path, address: { hops: [] }, scope: new Scope() };
+  const { outcome } = await runChild(place, {
+    name: `${name}~undo`,
+    type: `${type}:undo`,
+    work: { type: "undo", entries },
+  });
+  resultOf(place, outcome);
+}
+
+export async function packUndo(place: Place, entries: readonly UndoEntry[]): Promise<Encoded> {
+  const packed: PackedUndo = {
+    sites: await packSites(
+      place,
+      entries.flatMap((entry) => ("site" in entry ? [entry.site] : [])),
+    ),
+    entries: entries.map((entry) => ("site" in entry ? null : entry)),
+  };
+  // As text, so that the references inside stay references when this one is loaded.
+  return portable(place, Value.ofWire(JSON.stringify(packed) satisfies Json));
+}
+
+export async function unpackUndo(place: Place, encoded: Encoded): Promise<UndoEntry[]> {
+  const packed: PackedUndo = JSON.parse((await read(place, new Value(encoded))) as string);
+  const sites = unpackSites(packed.sites).values();
+  return packed.entries.map((entry) => entry ?? { site: sites.next().value as Site });
+}

@@ -1,0 +1,44 @@
+import type { Cancellation } from "./cancellation.js";
+
+/** Work that runs side by side and fails as one. */
+export interface Crew {
+  /** Cancelled by the first failure. */
+  cancellation: Cancellation;
+  spawn(work: Promise<unknown>): void;
+  fail(error: unknown): void;
+}
+
+/** Fail-fast: the first error cancels the rest of the crew, and is thrown once all of it has stopped. */
+export function concurrently(
+  outer: Cancellation,
+  start: (crew: Crew) => void | Promise<void>,
+  onFirstError?: (error: unknown) => void,
+): Promise<void> {
+  return outer.within(
+    (cancellation) =>
+      new Promise((resolve, reject) => {
+        let running = 0;
+        let first: { error: unknown } | undefined;
+        const fail = (error: unknown): void => {
+          if (first !== undefined) return;
+          first = { error };
+          onFirstError?.(error);
+          cancellation.cancel();
+        };
+        const ended = (): void => {
+          if (--running > 0) return;
+          if (first === undefined) resolve();
+          else reject(first.error);
+        };
+        const failed = (error: unknown): void => {
+          fail(error);
+          ended();
+        };
+        const spawn = (work: Promise<unknown>): void => {
+          running++;
+          work.then(ended, failed);
+        };
+        spawn((async () => start({ cancellation, spawn, fail }))());
+      }),
+  );
+}

@@ -1,0 +1,36 @@
+import type { Step, StepKind, StepOf } from "../contracts/steps.js";
+import type { StepPlace } from "./place.js";
+import { runApproval } from "./steps/approval.js";
+import { runBranch } from "./steps/branch.js";
+import { runEnd } from "./steps/end.js";
+import { runGroup } from "./steps/group.js";
+import { runLoop } from "./steps/loop.js";
+import { runMap } from "./steps/map.js";
+import { runParallel } from "./steps/parallel.js";
+import { runPipeline } from "./steps/pipeline.js";
+import { runSleep } from "./steps/sleep.js";
+import { runSubworkflow } from "./steps/subworkflow.js";
+import { runSuspend } from "./steps/suspend.js";
+import { runToolStep } from "./steps/tool.js";
+import { runTransform } from "./steps/transform.js";
+import type { Value } from "./value.js";
+
+const kinds: { [Kind in StepKind]: (step: StepOf<Kind>, place: StepPlace) => Promise<Value> } = {
+  tool: runToolStep,
+  transform: runTransform,
+  map: runMap,
+  pipeline: runPipeline,
+  parallel: runParallel,
+  branch: runBranch,
+  loop: runLoop,
+  approval: runApproval,
+  suspend: runSuspend,
+  sleep: runSleep,
+  group: runGroup,
+  subworkflow: runSubworkflow,
+  end: runEnd,
+};
+
+export function dispatch(step: Step, place: StepPlace): Promise<Value> {
+  return kinds[step.kind](step as never, place);
+}

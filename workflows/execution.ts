@@ -1,0 +1,247 @@
+import type { ItemCounts, LogEntry, Ref } from "../contracts/envelope.js";
+import type { Failure, RunError } from "../contracts/errors.js";
+import { defined } from "../contracts/json.js";
+import { limits } from "../contracts/limits.js";
+import type { Remarks } from "../contracts/operations.js";
+import { addSpend, noSpend, type Spend } from "../contracts/spend.js";
+import type { Bindings } from "../contracts/steps.js";
+import { clip } from "../contracts/text.js";
+import type { Encoded } from "../contracts/values.js";
+import type { Workflow } from "../contracts/workflow.js";
+import type { Read } from "./bindings.js";
+import { BoundedList } from "./bounded-list.js";
+import { Cancellation } from "./cancellation.js";
+import { Outbox } from "./children/outbox.js";
+import type { ChildResult, Note, ParentNote, Progress, RootNote, Run } from "./children/protocol.js";
+import { Reporter } from "./children/reporter.js";
+import type { LiveChild } from "./children/run-child.js";
+import { addReports, type CompensationReport } from "./compensation.js";
+import { Gates } from "./gates/gates.js";
+import { Router } from "./gates/router.js";
+import type { Host } from "./host.js";
+import { isoTime, Records } from "./records.js";
+import type { Value } from "./value.js";
+
+/** Workflow code must yield every few seconds, so this many steps in a row are followed by a pause. */
+const STEPS_BETWEEN_PAUSES = 10_000;
+
+/** Steps that leave no history still cost time on replay, so they too fill a workflow. */
+const STEPS_IN_A_WORKFLOW = 100_000;
+
+export interface Ending {
+  status: "succeeded" | "failed" | "cancelled";
+  at: number;
+  error?: RunError;
+  output?: Encoded;
+}
+
+/** The state of one workflow of a run: the root, or a child. Its envelope is computed from this. */
+export class Execution {
+  readonly startedAt: number;
+  readonly cancellation = new Cancellation();
+  /** Never cancelled: for work that must go on while the steps around it stop. */
+  readonly lifetime = new Cancellation();
+  readonly records = new Records();
+  readonly logs = new BoundedList<LogEntry>(limits.logs);
+  readonly artifacts = new BoundedList<Ref>(limits.refs);
+  readonly evidence = new BoundedList<Ref>(limits.refs);
+  readonly childRefs = new BoundedList<Ref>(limits.refs);
+  readonly children = new Map<string, LiveChild>();
+  readonly gates = new Gates(this);
+  readonly outbox: Outbox;
+  /** Of a root. */
+  readonly router?: Router;
+  /** Of a child. */
+  readonly reporter?: Reporter;
+  /** The stored values that selectors have tried to read before they were loaded. */
+  readonly misses: Value[] = [];
+  /** The nested workflows whose definitions are known to be valid. */
+  readonly checked = new WeakSet<object>();
+  /** Added to the envelope's `metadata`. */
+  readonly metadata: Record<string, unknown> = {};
+
+  /** The id of the workflow whose steps run here. */
+  workflowId: string;
+  /** Of a shard. */
+  counts?: ItemCounts;
+  /** The slots that came before the shard was ready for them. */
+  earlySlots = 0;
+  onSlots = (slots: number): void => {
+    this.earlySlots += slots;
+  };
+  budgetStop?: Failure;
+  compensation?: CompensationReport;
+  cancelRequest?: { at: number };
+  cancelReason?: string;
+  /** Why the interpreter itself has cancelled the work. */
+  abortedBy?: RunError;
+  ending?: Ending;
+  updatedAt: number;
+
+  private spend?: Spend;
+  private busy = 0;
+  private steps = 0;
+  private pause?: Promise<void>;
+
+  constructor(
+    readonly host: Host,
+    readonly run: Run,
+    /** The run's root workflow, if the worker has it. */
+    readonly definition: Workflow | undefined,
+    /** The ids of the workflows above this one, from the root down. */
+    readonly lineage: readonly string[] = [],
+  ) {
+    this.startedAt = this.updatedAt = host.now();
+    this.workflowId = run.workflow;
+    this.outbox = new Outbox(host, (runId) => this.router?.receive({ type: "lost", runId, alone: true }));
+    if (lineage.length === 0) this.router = new Router(this);
+    else this.reporter = new Reporter(this);
+  }
+
+  get runBinding(): Bindings["run"] {
+    const { id, startedAt, scheduledAt, options } = this.run;
+    return defined({ id, startedAt, scheduledAt, cwd: options.cwd });
+  }
+
+  readonly read: Read = (value) => {
+    if (value === undefined || value.readable) return value?.read();
+    this.misses.push(value);
+    throw new Error("this value is being loaded from storage; the selector will run again");
+  };
+
+  cancel(): void {
+    if (this.ending !== undefined) return;
+    this.cancelRequest ??= { at: this.host.now() };
+    this.cancellation.cancel();
+    this.changed();
+  }
+
+  /** Stops all work, and fails with `error`. */
+  abort(error: RunError): void {
+    if (!this.cancellation.cancelled) this.abortedBy = error;
+    this.cancellation.cancel();
+  }
+
+  changed(): void {
+    this.updatedAt = this.host.now();
+    this.reporter?.checkParked();
+    this.host.changed?.();
+  }
+
+  log(level: LogEntry["level"], message: string, step?: string): void {
+    this.updatedAt = this.host.now();
+    this.logs.push(defined({ level, message: clip(message, 2_000), at: isoTime(this.updatedAt), step }));
+  }
+
+  /** Keeps what an attempt of the step at `path` has logged and produced. */
+  remark(path: string, { logs = [], artifacts = [] }: Remarks): void {
+    for (const entry of logs) this.logs.push({ ...entry, step: path });
+    for (const ref of artifacts) this.artifacts.push(ref);
+  }
+
+  addSpend(spend: Spend): void {
+    this.spend = addSpend(this.spend ?? noSpend(), spend);
+    this.reporter?.progressed();
+  }
+
+  /** Counts a step, and gives the pause that it must wait out, if one is due. */
+  pace(): Promise<void> | undefined {
+    this.updatedAt = this.host.now();
+    if (++this.steps % STEPS_BETWEEN_PAUSES === 0) {
+      this.pause ??= this.busyWith(this.host.sleep(0, "yield", this.lifetime)).then(() => {
+        this.pause = undefined;
+      });
+    }
+    return this.pause;
+  }
+
+  fullness(): number {
+    return Math.max(this.host.fullness(), this.steps / STEPS_IN_A_WORKFLOW);
+  }
+
+  /** Counts a call or a timer as work under way, for as long as it takes. */
+  async busyWith<T>(work: Promise<T>): Promise<T> {
+    if (this.busy++ === 0) this.reporter?.checkParked();
+    try {
+      return await work;
+    } finally {
+      if (--this.busy === 0) this.reporter?.checkParked();
+    }
+  }
+
+  /** Some gate is open here, or some child is parked. */
+  get gated(): boolean {
+    return (
+      this.gates.size > 0 ||
+      (this.children.size > 0 && [...this.children.values()].some(({ progress }) => progress.parked))
+    );
+  }
+
+  /** Something other than a gate is under way, here or below. */
+  get working(): boolean {
+    return this.busy > 0 || [...this.children.values()].some(({ progress }) => !progress.parked);
+  }
+
+  /** Nothing will happen, here or below, until a gate is answered or times out. */
+  get parked(): boolean {
+    return this.gated && !this.working;
+  }
+
+  /** This workflow's totals, with what its open children have reported. */
+  progress(): Progress {
+    let { spend } = this;
+    for (const { progress } of this.children.values()) {
+      if (progress.spend !== undefined) spend = addSpend(spend ?? noSpend(), progress.spend);
+    }
+    return {
+      counts: this.counts && { ...this.counts },
+      spend,
+      parked: this.parked || undefined,
+      budgetStop: this.budgetStop,
+    };
+  }
+
+  adoptProgress({ spend, budgetStop }: Progress): void {
+    if (spend !== undefined) this.addSpend(spend);
+    this.budgetStop ??= budgetStop;
+  }
+
+  /** Takes over what a child that has closed leaves behind. */
+  adopt({ logs, artifact_refs, evidence_refs, metadata: { omitted }, outcome }: ChildResult): void {
+    this.logs.adopt(logs, omitted?.logs);
+    this.artifacts.adopt(artifact_refs, omitted?.artifact_refs);
+    this.evidence.adopt(evidence_refs, omitted?.evidence_refs);
+    this.adoptProgress(outcome.progress);
+    if (outcome.compensation !== undefined) this.compensation = addReports(this.compensation, outcome.compensation);
+  }
+
+  tellRoot(note: RootNote): void {
+    if (this.router !== undefined) this.router.receive(note);
+    else this.outbox.post(this.run.id, note);
+  }
+
+  tellParent(note: ParentNote): void {
+    const parentId = this.lineage.at(-1);
+    if (parentId !== undefined) this.outbox.post(parentId, note);
+  }
+
+  receive(note: Note): void {
+    this.updatedAt = this.host.now();
+    if (note.type === "slots") {
+      this.onSlots(note.slots);
+      this.reporter?.takenForWorking();
+    } else if (note.type === "answer") void this.gates.answerRouted(note);
+    else if (!("from" in note)) this.router?.receive(note);
+    else {
+      const child = this.children.get(note.from);
+      if (child === undefined) return;
+      if (note.type === "result") child.result = note.result;
+      if (note.type === "progress") {
+        child.progress = note.progress;
+        this.reporter?.progressed();
+        this.reporter?.checkParked();
+      }
+      child.onNote?.(note);
+    }
+  }
+}

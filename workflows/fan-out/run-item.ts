@@ -1,0 +1,76 @@
+import { checkItemStep, invalidWorkflow } from "../../contracts/check-workflow.js";
+import type { ItemCounts } from "../../contracts/envelope.js";
+import { RunError } from "../../contracts/errors.js";
+import { canonicalJson } from "../../contracts/json.js";
+import { indexedPath } from "../../contracts/paths.js";
+import type { FanOutStep } from "../../contracts/steps.js";
+import { digest } from "../../contracts/text.js";
+import { compensate, type UndoEntry } from "../compensation.js";
+import { isCatchable, stopAt } from "../ended.js";
+import { type Call, inside, type Place } from "../place.js";
+import { runStep } from "../run-step.js";
+import { nextOf } from "../run-steps.js";
+import type { Scope } from "../scope.js";
+import { Value } from "../value.js";
+import { produceStep } from "./produce-step.js";
+
+export interface Item {
+  value: Value;
+  index: number;
+  /** How many equal items come before it. */
+  repeat?: number;
+}
+
+export function itemScope(enclosing: Scope, item: Value, index: number): Scope {
+  return enclosing.child(["item", item], ["index", Value.ofWire(index)]);
+}
+
+function itemResult(status: string, index: number, members: Record<string, Value>): Value {
+  return Value.object([["status", Value.ofWire(status)], ["index", Value.ofWire(index)], ...Object.entries(members)]);
+}
+
+export function skippedItem({ value, index }: Item, counts: ItemCounts): Value {
+  counts.skipped = (counts.skipped ?? 0) + 1;
+  return itemResult("skipped", index, { item: value });
+}
+
+/** Runs one item through every stage, a map having one. Under `collect`, gives its entry in `results`. */
+export async function runItem(step: FanOutStep, shard: Place, item: Item, counts: ItemCounts): Promise<Value> {
+  const { execution } = shard;
+  const { value, index, repeat = 0 } = item;
+  const path = indexedPath(shard.path, index);
+  const cached = execution.run.options.cacheKey !== undefined;
+  const marks = cached ? `${shard.marks}/${digest(canonicalJson(value.encoded.wire))}.${repeat}` : shard.marks;
+  const collect = step.onError === "collect";
+  const undo: UndoEntry[] = [];
+  try {
+    const ids = new Set<string>();
+    let scope = itemScope(shard.scope, value, index);
+    let prev: Value | undefined;
+    for (let stage = 0; stage < (step.kind === "map" ? 1 : step.stages.length); stage++) {
+      // The stage binds into a layer of its own, so that the call keeps the bindings that it was made with.
+      const call: Call = { scope, stage, prev };
+      const produced = await produceStep(step, shard, call);
+      const problems = checkItemStep(produced, path, ids, execution.checked);
+      if (problems.length > 0) throw invalidWorkflow(problems);
+      scope = scope.child();
+      const place = inside(shard, [call], { path, scope, marks, undo });
+      prev = await runStep(produced, place);
+      if (produced["~next"] !== undefined) await nextOf(produced, place, 1);
+    }
+    counts.succeeded++;
+    return collect ? itemResult("fulfilled", index, { value: prev as Value }) : (prev as Value);
+  } catch (thrown) {
+    const stop = stopAt(path, thrown);
+    if (step.onBudget === "stop" && RunError.is(stop) && stop.code === "budget_exceeded") {
+      execution.budgetStop ??= stop.toFailure();
+      return skippedItem(item, counts);
+    }
+    if (RunError.is(stop)) counts.failed++;
+    if (!collect || !isCatchable(stop)) throw stop;
+    await compensate(shard, undo.splice(0));
+    return itemResult("rejected", index, { item: value, error: Value.ofWire(stop.reason) });
+  } finally {
+    for (const entry of undo) shard.undo.push(entry);
+  }
+}

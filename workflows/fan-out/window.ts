@@ -1,0 +1,30 @@
+import type { Cancellation } from "../cancellation.js";
+
+/** The free slots that one workflow holds of a fan-out's window. An item needs one to start. */
+export class Window {
+  /** Called when slots become free. */
+  onFree?: () => void;
+  private wake?: () => void;
+
+  constructor(public free: number) {}
+
+  take(most: number): number {
+    const taken = Math.min(most, this.free);
+    this.free -= taken;
+    return taken;
+  }
+
+  give(slots: number): void {
+    this.free += slots;
+    this.wake?.();
+    this.wake = undefined;
+    if (slots > 0) this.onFree?.();
+  }
+
+  /** Resolves at the next `give`, even of no slots. Only one caller may wait. */
+  next(cancellation: Cancellation): Promise<void> {
+    return cancellation.wait((resolve) => {
+      this.wake = resolve;
+    });
+  }
+}

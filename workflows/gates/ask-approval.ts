@@ -1,0 +1,41 @@
+import { RunError } from "../../contracts/errors.js";
+import type { Decision } from "../../contracts/gates.js";
+import { check, type Schema } from "../../contracts/schema.js";
+import { decodeValue } from "../../contracts/values.js";
+import type { Place } from "../place.js";
+import { Value } from "../value.js";
+import type { GateSpec } from "./gates.js";
+
+export interface Question
+  extends Pick<GateSpec<unknown>, "approvers" | "artifacts" | "value" | "timeoutMs" | "reason"> {
+  prompt: string;
+  valueSchema?: Schema;
+}
+
+export interface Verdict extends Pick<Decision, "approved" | "who" | "role" | "note"> {
+  /** The approver's value, as it was sent and as its schema parsed it. */
+  edit?: { sent: Value; parsed: Value };
+}
+
+/** Opens an approval gate at the place's path. A timeout is a rejection by `"timeout"`. */
+export async function askApproval(place: Place, { valueSchema, ...question }: Question): Promise<Verdict> {
+  const verdict = await place.execution.gates.wait<Verdict>(place, {
+    ...question,
+    kind: "approval",
+    async accept(answer) {
+      const { approved, who, role, note, value } = answer as Decision;
+      if (!approved || value === undefined) return { value: { approved, who, role, note } };
+      const sent = Value.of(decodeValue(value), "input");
+      const checked = await check(valueSchema, decodeValue(value), "value");
+      if (checked.problem !== undefined) return checked;
+      return { value: { approved, who, role, note, edit: { sent, parsed: Value.of(checked.value, "input") } } };
+    },
+  });
+  return verdict ?? { approved: false, who: "timeout", note: `no decision within ${question.timeoutMs} ms` };
+}
+
+export function rejection({ who, role, note }: Verdict): RunError {
+  const by = who ?? role;
+  const reason = `rejected${by === undefined ? "" : ` by ${by}`}${note === undefined ? "" : `: ${note}`}`;
+  return new RunError("approval_rejected", reason, { data: by === undefined ? undefined : { who: by } });
+}

@@ -1,0 +1,42 @@
+import { RunError } from "../../contracts/errors.js";
+import type { ResumeEvent } from "../../contracts/gates.js";
+import { check, type Schema } from "../../contracts/schema.js";
+import { listChoices } from "../../contracts/text.js";
+import { decodeValue } from "../../contracts/values.js";
+import type { Place } from "../place.js";
+import { Value } from "../value.js";
+
+export interface Expectation {
+  on: readonly string[];
+  key?: string;
+  prompt?: string;
+  timeoutMs?: number;
+  payloadSchema?: Schema;
+}
+
+export interface ReceivedEvent {
+  event: string;
+  payload: Value;
+}
+
+/** Opens a gate at the place's path that waits for an event. Throws `suspend_timeout` when its time runs out. */
+export async function awaitEvent(
+  place: Place,
+  { payloadSchema, on, ...expectation }: Expectation,
+): Promise<ReceivedEvent> {
+  const received = await place.execution.gates.wait<ReceivedEvent>(place, {
+    ...expectation,
+    kind: "suspend",
+    on: [...on],
+    async accept(answer) {
+      const { event, payload } = answer as ResumeEvent;
+      const checked = await check(payloadSchema, payload === undefined ? undefined : decodeValue(payload), "payload");
+      return checked.problem === undefined ? { value: { event, payload: Value.of(checked.value, "input") } } : checked;
+    },
+  });
+  if (received !== undefined) return received;
+  throw new RunError(
+    "suspend_timeout",
+    `no event came within ${expectation.timeoutMs} ms. It listened for: ${listChoices(on)}`,
+  );
+}

@@ -1,0 +1,155 @@
+import { messageOf } from "../../contracts/errors.js";
+import { type Answer, mismatch, type PendingGate, type Receipt } from "../../contracts/gates.js";
+import { defined } from "../../contracts/json.js";
+import type { Checked } from "../../contracts/schema.js";
+import { clip } from "../../contracts/text.js";
+import { portable } from "../calls/stored-values.js";
+import type { Cancellation } from "../cancellation.js";
+import type { Execution } from "../execution.js";
+import type { Place } from "../place.js";
+import { isoTime } from "../records.js";
+import type { Value } from "../value.js";
+
+const PROMPT_BYTES = 16_000;
+
+export interface GateSpec<T> extends Pick<PendingGate, "kind" | "prompt" | "on" | "key" | "reason"> {
+  approvers?: readonly string[];
+  value?: Value;
+  artifacts?: Value;
+  timeoutMs?: number;
+  /** Checks an answer's contents. A problem refuses the answer, and the gate stays open. */
+  accept(answer: Answer): Promise<Checked<T>>;
+}
+
+export interface OpenGate {
+  key: string;
+  pending: PendingGate;
+  spec: GateSpec<unknown>;
+  /** Cancelled when the gate closes. */
+  open: Cancellation;
+  answer(answer: Answer, ticket?: number): Promise<Receipt>;
+  fail(error: unknown): void;
+}
+
+/** The gates that one workflow holds. It alone decides them, so the first answer wins wherever answers come from. */
+export class Gates {
+  private readonly byPath = new Map<string, OpenGate>();
+  private opened = 0;
+
+  constructor(private readonly execution: Execution) {}
+
+  get size(): number {
+    return this.byPath.size;
+  }
+
+  pending(): PendingGate[] {
+    return [...this.byPath.values()].map(({ pending }) => pending);
+  }
+
+  at(path: string): OpenGate | undefined {
+    return this.byPath.get(path);
+  }
+
+  /** The root hears of an answer that comes too late from the gate's closing, so nothing need be said of it here. */
+  async answerRouted({ key, ticket, answer }: { key: string; ticket: number; answer: Answer }): Promise<void> {
+    const gate = this.byPath.get(answer.step as string);
+    if (gate?.key === key) await gate.answer(answer, ticket);
+  }
+
+  /** Opens a gate at the place's path, and gives what `accept` made of its answer, or `undefined` at its timeout. */
+  async wait<T>(place: Place, spec: GateSpec<T>): Promise<T | undefined> {
+    const { execution } = this;
+    const pending = await this.describe(place, spec);
+    const key = `${execution.host.runId}#${this.opened++}`;
+
+    return place.cancellation.within((open) =>
+      open.wait<T | undefined>((resolve, reject) => {
+        let takenBy: number | undefined;
+        const close = (settle: () => void): void => {
+          settle();
+          open.cancel();
+        };
+        const consider = async (answer: Answer, ticket?: number): Promise<Receipt> => {
+          const problem = mismatch(pending, answer);
+          const checked =
+            problem === undefined
+              ? await spec.accept(answer).catch((error) => ({ problem: messageOf(error) }))
+              : { problem };
+          if (open.cancelled) return this.refuse(pending, answer, "the gate has closed", ticket === undefined);
+          if (checked.problem !== undefined)
+            return this.refuse(pending, answer, checked.problem, true, { key, ticket });
+          takenBy = ticket;
+          close(() => resolve(checked.value));
+          return { outcome: "taken", step: pending.step };
+        };
+        // A schema may be async, so answers queue up to keep their order.
+        let queue: Promise<unknown> = Promise.resolve();
+        const gate: OpenGate = {
+          key,
+          pending,
+          spec,
+          open,
+          answer: (answer, ticket) => {
+            const receipt = queue.then(() => consider(answer, ticket));
+            queue = receipt;
+            return receipt;
+          },
+          fail: (error) => close(() => reject(error)),
+        };
+
+        this.register(gate, () => takenBy);
+        if (spec.timeoutMs === undefined) return;
+        execution.host.sleep(spec.timeoutMs, `${place.path}: timeout`, open).then(
+          () => close(() => resolve(undefined)),
+          () => {},
+        );
+      }),
+    );
+  }
+
+  private async describe(place: Place, spec: GateSpec<unknown>): Promise<PendingGate> {
+    const { host } = this.execution;
+    const value = spec.value && (await portable(place, spec.value)).wire;
+    const artifacts = spec.artifacts && (await portable(place, spec.artifacts)).wire;
+    const now = host.now();
+    return defined({
+      step: place.path,
+      kind: spec.kind,
+      run_id: host.runId,
+      since: isoTime(now),
+      deadline: spec.timeoutMs === undefined ? undefined : isoTime(now + spec.timeoutMs),
+      prompt: spec.prompt && clip(spec.prompt, PROMPT_BYTES),
+      approvers: spec.approvers && [...spec.approvers],
+      artifacts,
+      value,
+      on: spec.on,
+      key: spec.key,
+      reason: spec.reason,
+    });
+  }
+
+  private register(gate: OpenGate, takenBy: () => number | undefined): void {
+    const { execution } = this;
+    const { key, pending } = gate;
+    this.byPath.set(pending.step, gate);
+    execution.changed();
+    gate.open.onCancel(() => {
+      this.byPath.delete(pending.step);
+      execution.changed();
+      execution.tellRoot({ type: "closed", key, ticket: takenBy() });
+    });
+    execution.tellRoot({ type: "opened", key, gate: pending, lineage: [...execution.lineage] });
+    execution.host.ask?.(gate);
+  }
+
+  private refuse(
+    { step }: PendingGate,
+    { kind }: Answer,
+    reason: string,
+    report: boolean,
+    routed?: { key: string; ticket?: number },
+  ): Receipt {
+    if (report) this.execution.tellRoot({ type: "refused", ...routed, step, kind, reason });
+    return { outcome: "refused", reason };
+  }
+}

@@ -1,0 +1,203 @@
+import { type Answer, mismatch, type PendingGate, type Receipt } from "../../contracts/gates.js";
+import { limits } from "../../contracts/limits.js";
+import { listChoices } from "../../contracts/text.js";
+import type { RootNote } from "../children/protocol.js";
+import type { Execution } from "../execution.js";
+
+/** An answer that the root has received. Only the first receipt that it settles with reaches its sender. */
+interface Ticket {
+  number: number;
+  answer: Answer;
+  settle(receipt: Receipt): void;
+}
+
+interface KnownGate {
+  key: string;
+  gate: PendingGate;
+  lineage: string[];
+  /** The answers that have been sent down, and not yet taken or refused. */
+  routed: Map<number, Ticket>;
+}
+
+const article = (kind: Answer["kind"]): string => (kind === "approval" ? "a decision" : "an event");
+
+/** The root's list of every open gate in its run. It finds each answer its gate, or holds it until that opens. */
+export class Router {
+  private readonly byKey = new Map<string, KnownGate>();
+  private readonly byPath = new Map<string, KnownGate>();
+  private readonly closedPaths = new Set<string>();
+  private readonly eventIds = new Set<string>();
+  private held: Ticket[] = [];
+  private tickets = 0;
+  private ended = false;
+
+  constructor(private readonly execution: Execution) {}
+
+  /** Oldest first. */
+  pending(): PendingGate[] {
+    return [...this.byKey.values()]
+      .map(({ gate }) => gate)
+      .sort((a, b) => (a.since < b.since ? -1 : a.since > b.since ? 1 : 0));
+  }
+
+  /** The open gate at a path; for `null`, the only open approval. */
+  find(path: string | null): PendingGate | null {
+    const found = path === null ? this.approvals() : [this.byPath.get(path)];
+    return found.length === 1 ? (found[0]?.gate ?? null) : null;
+  }
+
+  submit(answer: Answer): Promise<Receipt> {
+    return new Promise((settle) => {
+      const ticket = { number: this.tickets++, answer, settle };
+      const id = answer.kind === "suspend" ? answer.id : undefined;
+      if (id === undefined || !this.eventIds.has(id)) {
+        if (id !== undefined) this.eventIds.add(id);
+        this.route(ticket);
+        return;
+      }
+      const reason = `an event with the id ${JSON.stringify(id)} has already been received`;
+      this.execution.log("info", `dropped an event: ${reason}`, answer.step);
+      settle({ outcome: "duplicate", reason });
+    });
+  }
+
+  receive(note: RootNote): void {
+    switch (note.type) {
+      case "opened":
+        return this.opened({ ...note, routed: new Map() });
+      case "closed":
+        return this.closed(this.byKey.get(note.key), note.ticket);
+      case "refused":
+        return this.refused(note);
+      case "forwarded":
+        return void this.submit(note.answer);
+      case "lost":
+        for (const known of [...this.byKey.values()]) {
+          if (known.gate.run_id === note.runId || (!note.alone && known.lineage.includes(note.runId)))
+            this.closed(known);
+        }
+    }
+  }
+
+  /** The run has ended: what is still held will never be used. */
+  close(): void {
+    this.ended = true;
+    for (const known of [...this.byKey.values()]) this.closed(known);
+    for (const ticket of this.held.splice(0)) this.refuse(ticket, "the run ended before any gate asked for it");
+  }
+
+  private approvals(): KnownGate[] {
+    return [...this.byKey.values()].filter(({ gate }) => gate.kind === "approval");
+  }
+
+  private route(ticket: Ticket): void {
+    const { answer } = ticket;
+    if (this.ended) return this.refuse(ticket, "the run has ended");
+    if (answer.step !== undefined) return this.routeByPath(ticket, answer.step);
+    if (answer.kind === "suspend") return this.routeEvent(ticket, answer.key);
+
+    const [only, ...others] = this.approvals();
+    if (only === undefined)
+      return this.refuse(ticket, 'no approval is open. To decide one before it opens, give its "step"');
+    if (others.length === 0) return this.deliver(only, ticket);
+    const paths = listChoices(
+      [only, ...others].map(({ gate }) => gate.step),
+      10,
+    );
+    this.refuse(ticket, `${others.length + 1} approvals are open, so give a "step": ${paths}`);
+  }
+
+  private routeByPath(ticket: Ticket, path: string): void {
+    const known = this.byPath.get(path);
+    if (known !== undefined) this.deliver(known, ticket);
+    else if (this.closedPaths.has(path)) this.refuse(ticket, "the gate has closed");
+    else this.hold(ticket);
+  }
+
+  /** To the step that has waited longest, and one that asked for this very key before one that takes any. */
+  private routeEvent(ticket: Ticket, key: string | undefined): void {
+    const rank = ({ gate }: KnownGate): string => `${gate.key === key ? 0 : 1}${gate.since}`;
+    let best: KnownGate | undefined;
+    for (const known of this.byKey.values()) {
+      if (this.wants(known, ticket) && (best === undefined || rank(known) < rank(best))) best = known;
+    }
+    if (best === undefined) this.hold(ticket);
+    else this.deliver(best, ticket);
+  }
+
+  /** A gate that has been sent an event is offered no other until it has refused that one. */
+  private wants({ gate, routed }: KnownGate, { answer }: Ticket): boolean {
+    return answer.step === undefined
+      ? routed.size === 0 && mismatch(gate, answer) === undefined
+      : answer.step === gate.step;
+  }
+
+  private hold(ticket: Ticket): void {
+    if (this.held.length >= limits.heldAnswers) {
+      return this.refuse(
+        ticket,
+        `the run already holds its limit of ${limits.heldAnswers} answers for gates that have not opened`,
+      );
+    }
+    const later = this.held.findIndex(({ number }) => number > ticket.number);
+    this.held.splice(later === -1 ? this.held.length : later, 0, ticket);
+    ticket.settle({ outcome: "held" });
+  }
+
+  private deliver(known: KnownGate, ticket: Ticket): void {
+    const { key, gate } = known;
+    const problem = mismatch(gate, ticket.answer);
+    if (problem !== undefined) return this.refuse(ticket, problem, gate.step);
+    known.routed.set(ticket.number, ticket);
+    const note = { type: "answer", key, ticket: ticket.number, answer: { ...ticket.answer, step: gate.step } } as const;
+    if (gate.run_id === this.execution.host.runId) this.execution.receive(note);
+    else this.execution.outbox.post(gate.run_id, note);
+  }
+
+  private offerHeld(known: KnownGate): void {
+    this.held = this.held.filter((ticket) => {
+      if (!this.wants(known, ticket)) return true;
+      this.deliver(known, ticket);
+      return false;
+    });
+  }
+
+  private opened(known: KnownGate): void {
+    this.byKey.set(known.key, known);
+    this.byPath.set(known.gate.step, known);
+    this.execution.changed();
+    this.offerHeld(known);
+  }
+
+  private closed(known: KnownGate | undefined, takenBy?: number): void {
+    if (known === undefined) return;
+    const { step } = known.gate;
+    this.byKey.delete(known.key);
+    if (this.byPath.get(step) === known) this.byPath.delete(step);
+    this.closedPaths.add(step);
+    this.execution.changed();
+    for (const ticket of known.routed.values()) {
+      if (ticket.number === takenBy) ticket.settle({ outcome: "taken", step });
+      // An event that missed this step may be another's. A decision never is.
+      else if (ticket.answer.kind === "suspend" && ticket.answer.step === undefined) this.route(ticket);
+      else this.refuse(ticket, "the gate has closed", step);
+    }
+  }
+
+  private refused({ key, ticket: number, step, kind, reason }: Extract<RootNote, { type: "refused" }>): void {
+    const known = key === undefined ? undefined : this.byKey.get(key);
+    const ticket = number === undefined ? undefined : known?.routed.get(number);
+    if (known === undefined || ticket === undefined)
+      return this.execution.log("warn", `refused ${article(kind)}: ${reason}`, step);
+    known.routed.delete(ticket.number);
+    this.refuse(ticket, reason, step);
+    this.offerHeld(known);
+  }
+
+  private refuse({ answer, settle }: Ticket, reason: string, step = answer.step): void {
+    // The sender may put it right and send it again under the same id.
+    if (answer.kind === "suspend" && answer.id !== undefined) this.eventIds.delete(answer.id);
+    this.execution.log("warn", `refused ${article(answer.kind)}: ${reason}`, step);
+    settle({ outcome: "refused", reason });
+  }
+}

@@ -1,0 +1,69 @@
+import type { DriverCard } from "../contracts/drivers.js";
+import type { Envelope } from "../contracts/envelope.js";
+import type { Operation, Reply } from "../contracts/operations.js";
+import type { Dispatch } from "../contracts/tools.js";
+import type { Cancellation } from "./cancellation.js";
+import type { ChildResult, Note, Task } from "./children/protocol.js";
+import type { OpenGate } from "./gates/gates.js";
+import type { StepPlace } from "./place.js";
+import type { Value } from "./value.js";
+
+export interface CallOptions {
+  /** The activity's type. Default: the operation's name. */
+  type?: string;
+  /** The path of the step that calls. */
+  path: string;
+  cancellation: Cancellation;
+  /** About the size of the request, if it holds users' values. */
+  bytes?: number;
+  /** The limit that the handler itself enforces. */
+  timeoutMs?: number;
+  /** `"batch"` is for `runTool` alone. */
+  dispatch?: Dispatch;
+  taskQueue?: string;
+  /** Of a tool's call. A host in the caller's own process needs no registry to find it. */
+  driver?: DriverCard;
+}
+
+export interface ChildOptions {
+  id: string;
+  type: string;
+  path: string;
+  cancellation: Cancellation;
+}
+
+/** How a child ended: with its result, or without one, as when it was terminated. */
+export type ChildEnd = { result: ChildResult } | { missing: string };
+
+/**
+ * All that the interpreter may ask of the world. One host serves one workflow: a root or a child. What waits throws
+ * `Cancelled` once its cancellation has taken effect.
+ */
+export interface Host {
+  readonly runId: string;
+  readonly replay: Envelope["replay"];
+  now(): number;
+  random(): number;
+  sleep(ms: number, label: string, cancellation: Cancellation): Promise<void>;
+  /** Makes exactly one attempt. */
+  call<Request, Result>(
+    operation: Operation<Request, Result>,
+    request: Request,
+    options: CallOptions,
+  ): Promise<Reply<Result>>;
+  /** Waits for the child to end, even when it is cancelled. */
+  runChild(task: Task, options: ChildOptions): Promise<ChildEnd>;
+  /** Delivers to another workflow of this run. Gives false if that one has closed. */
+  send(runId: string, notes: Note[]): Promise<boolean>;
+  /** Resolves once everything that can go on without waiting has done so. */
+  settled(): Promise<void>;
+  /** How full this workflow's history is. From 1 on, new work belongs in a child. */
+  fullness(): number;
+
+  /** The run's status or its open gates have changed. */
+  changed?(): void;
+  /** For a host that is asked for answers, and not signalled. */
+  ask?(gate: OpenGate): void;
+  stepStarted?(place: StepPlace): void | Promise<void>;
+  stepSucceeded?(place: StepPlace, output: Value): void | Promise<void>;
+}

@@ -1,0 +1,55 @@
+import type { Cancellation } from "./cancellation.js";
+import type { UndoEntry } from "./compensation.js";
+import type { Execution } from "./execution.js";
+import type { LiveRecord } from "./records.js";
+import type { Scope } from "./scope.js";
+import type { Value } from "./value.js";
+
+/** A call of a map's `body` or of a pipeline's stage. The item and its index are in the scope. */
+export interface Call {
+  scope: Scope;
+  stage: number;
+  prev?: Value;
+}
+
+/** A property to read, or a call to make. */
+export type Hop = string | number | Call;
+
+/**
+ * The way from the run's root workflow to a step or a list of steps. Closures cannot be sent to another workflow, so
+ * a child is sent this instead, and finds the same step by taking the same hops.
+ */
+export interface Address {
+  parent?: Address;
+  hops: readonly Hop[];
+}
+
+/** A point in a run, in a form that can be sent to a child. */
+export interface Site {
+  address: Address;
+  scope: Scope;
+  /** The path of the step, or of the container of the list. */
+  path: string;
+  /** The id of the innermost workflow. */
+  workflow: string;
+  /** Tells items and iterations apart in the cache, where an item's index must not count. */
+  marks: string;
+  depth: number;
+}
+
+/** A site, as the interpreter stands at it. */
+export interface Place extends Site {
+  execution: Execution;
+  cancellation: Cancellation;
+  /** Where steps that succeed here leave their compensations. */
+  undo: UndoEntry[];
+}
+
+export interface StepPlace extends Place {
+  record: LiveRecord;
+}
+
+/** The place of what `hops` lead to from here. */
+export function inside(place: Place, hops: readonly Hop[], changes?: Partial<Place>): Place {
+  return { ...place, address: { parent: place.address, hops }, depth: place.depth + 1, ...changes };
+}

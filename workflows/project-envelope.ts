@@ -1,0 +1,122 @@
+import { ENVELOPE_SCHEMA, type Envelope } from "../contracts/envelope.js";
+import type { PendingGate } from "../contracts/gates.js";
+import { defined, type Json } from "../contracts/json.js";
+import { limits } from "../contracts/limits.js";
+import { valueOrPreview } from "../contracts/preview.js";
+import { runStatus } from "../contracts/run-status.js";
+import { NANO_PER_USD, noSpend } from "../contracts/spend.js";
+import { clip } from "../contracts/text.js";
+import { wireBytes } from "../contracts/values.js";
+import type { Execution } from "./execution.js";
+import { isoTime } from "./records.js";
+
+/** What each part may take, in bytes. With the largest output, a whole envelope stays within Temporal's 2 MiB. */
+const sizes = {
+  whole: { records: limits.records, steps: 300_000, logs: 100_000, refs: 150_000, children: 100_000, gates: 400_000 },
+  /** For a child's result. Its parent takes its logs and refs from there. */
+  child: { records: 40, steps: 8_000, logs: 50_000, refs: 150_000, children: 3_000, gates: 0 },
+  memo: { records: 40, steps: 8_000, logs: 4_000, refs: 4_000, children: 3_000, gates: 0 },
+};
+
+export function openGates(execution: Execution): PendingGate[] {
+  return execution.router?.pending() ?? execution.gates.pending();
+}
+
+export function statusOf(execution: Execution): ReturnType<typeof runStatus> {
+  const { ending } = execution;
+  const gates = openGates(execution);
+  const openApprovals = gates.filter(({ kind }) => kind === "approval").length;
+  return runStatus({
+    ended:
+      ending &&
+      (ending.status === "failed" ? { status: "failed", code: ending.error?.code ?? "" } : { status: ending.status }),
+    cancelRequested: execution.cancelRequest !== undefined,
+    openApprovals,
+    openSuspends: gates.length - openApprovals,
+    working: execution.working,
+  });
+}
+
+/** The oldest gates. Once they have taken `bytes`, what each shows shrinks; the query for one gate gives it whole. */
+function listGates(gates: PendingGate[], bytes: number): PendingGate[] {
+  const shrink = (wire?: Json): Json | undefined =>
+    wire === undefined ? wire : valueOrPreview({ wire, bytes: wireBytes(wire) }, 100);
+  let room = bytes;
+  return gates.slice(0, limits.listedGates).map((gate) => {
+    room -= wireBytes(gate as unknown as Json);
+    if (room >= 0) return gate;
+    return defined({
+      ...gate,
+      prompt: gate.prompt && clip(gate.prompt, 120),
+      value: shrink(gate.value),
+      artifacts: undefined,
+    });
+  });
+}
+
+export function projectEnvelope(execution: Execution, size: keyof typeof sizes = "whole"): Envelope {
+  const { host, run, ending, records, cancelRequest } = execution;
+  const room = sizes[size];
+  const { status, detail } = statusOf(execution);
+  const { spend = noSpend(), counts } = execution.progress();
+  const gates = openGates(execution);
+  const steps = records.project(room.records, room.steps);
+  const logs = execution.logs.project(room.logs);
+  const artifacts = execution.artifacts.project(room.refs);
+  const evidence = execution.evidence.project(room.refs);
+  const children = execution.childRefs.project(room.children);
+  const omitted = Object.entries({
+    steps: records.total - steps.length,
+    logs: logs.omitted,
+    artifact_refs: artifacts.omitted,
+    evidence_refs: evidence.omitted,
+    child_run_refs: children.omitted,
+  }).filter(([, count]) => count > 0);
+  const { error, output } = ending ?? {};
+
+  return {
+    schema: ENVELOPE_SCHEMA,
+    version: 1,
+    run_id: host.runId,
+    status,
+    status_detail: detail,
+    outputs: output === undefined ? {} : { result: output.wire },
+    artifact_refs: artifacts.entries,
+    evidence_refs: evidence.entries,
+    logs: logs.entries,
+    replay: host.replay,
+    provenance: defined({
+      workflow_id: execution.workflowId,
+      perdure_version: run.environment.perdureVersion,
+      bundle_version: run.environment.bundleVersion,
+    }),
+    timestamps: defined({
+      started_at: isoTime(execution.startedAt),
+      ended_at: ending && isoTime(ending.at),
+      updated_at: isoTime(ending?.at ?? execution.updatedAt),
+    }),
+    error:
+      error === undefined
+        ? {}
+        : { code: error.code, message: error.message, data: defined({ step: error.step, ...error.data }) },
+    cancellation:
+      cancelRequest === undefined
+        ? {}
+        : defined({ requested_at: isoTime(cancelRequest.at), reason: execution.cancelReason }),
+    metadata: defined({
+      pending: listGates(gates, room.gates),
+      pending_count: gates.length,
+      parked: (ending === undefined && gates.length > 0 && !execution.working) || undefined,
+      cost_usd: spend.nanoUsd / NANO_PER_USD,
+      usage: spend.usage,
+      progress: { ...records.counts },
+      items: counts,
+      compensation: execution.compensation,
+      omitted: omitted.length === 0 ? undefined : Object.fromEntries(omitted),
+      ...execution.metadata,
+    }),
+    steps,
+    parent_run_id: execution.lineage.at(-1) ?? "",
+    child_run_refs: children.entries,
+  };
+}

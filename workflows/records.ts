@@ -1,0 +1,108 @@
+import type { ItemCounts, StepRecord, StepStatus } from "../contracts/envelope.js";
+import { defined } from "../contracts/json.js";
+import { limits } from "../contracts/limits.js";
+import { previewOf, valueOrPreview } from "../contracts/preview.js";
+import { clip } from "../contracts/text.js";
+import { type Encoded, isUndefined, wireBytes } from "../contracts/values.js";
+
+/** A step's record while its run is open. */
+export interface LiveRecord {
+  path: string;
+  kind: string;
+  status: StepStatus;
+  startedAt: number;
+  endedAt?: number;
+  output?: Encoded;
+  error?: { code: string; message: string };
+  /** Copied into the envelope's record as they are. */
+  fields: { status_detail?: string; attempts?: number; cached?: boolean; counts?: ItemCounts; [key: string]: unknown };
+}
+
+export const isoTime = (ms: number): string => new Date(ms).toISOString();
+
+/** Keeps `most` records: first those that are open or failed, then the two ends of the list. */
+function select(records: LiveRecord[], most: number): LiveRecord[] {
+  if (records.length <= most) return records;
+  const kept = new Set(records.filter(({ status }) => status === "running" || status === "failed").slice(0, most));
+  for (let i = 0; kept.size < most; i++)
+    kept.add(records[i % 2 === 0 ? records.length - 1 - i / 2 : (i - 1) / 2] as LiveRecord);
+  return records.filter((record) => kept.has(record));
+}
+
+/** The records of one workflow's steps: bounded, however many steps it runs. */
+export class Records {
+  readonly counts: Partial<Record<StepStatus, number>> = {};
+  total = 0;
+  private kept: LiveRecord[] = [];
+
+  open(path: string, kind: string, now: number): LiveRecord {
+    return this.add({ path, kind, status: "running", startedAt: now, fields: {} });
+  }
+
+  close(record: LiveRecord, status: StepStatus, now: number, output?: Encoded): void {
+    this.count(record.status, -1);
+    this.count(status, 1);
+    record.status = status;
+    record.endedAt = now;
+    // A large output is cut down here, so that a record does not keep it in memory.
+    const large = output !== undefined && output.bytes > 2 * limits.recordOutputBytes;
+    record.output = large ? { wire: previewOf(output), bytes: 0 } : output;
+  }
+
+  /** Takes over what a segment of this workflow has recorded. */
+  adopt({ steps, progress }: { steps: StepRecord[]; progress: Partial<Record<StepStatus, number>> }): void {
+    for (const { id, type, status, started_at, ended_at, output, error, ...fields } of steps) {
+      const times = {
+        startedAt: Date.parse(started_at),
+        endedAt: ended_at === undefined ? undefined : Date.parse(ended_at),
+      };
+      const encoded = output === undefined ? undefined : { wire: output, bytes: wireBytes(output) };
+      this.keep({ path: id, kind: type, status, ...times, output: encoded, error, fields });
+    }
+    for (const [status, count] of Object.entries(progress)) {
+      this.count(status as StepStatus, count);
+      this.total += count;
+    }
+  }
+
+  /** At most `most` records, whose outputs shrink to previews, and then go, as `bytes` runs out. */
+  project(most: number, bytes: number): StepRecord[] {
+    const records = select(this.kept, most);
+    const share = Math.floor(bytes / Math.max(records.length, 1));
+    let room = bytes / 2;
+    return records.map(({ path, kind, status, startedAt, endedAt, output, error, fields }) => {
+      const shown =
+        output === undefined || isUndefined(output.wire)
+          ? undefined
+          : valueOrPreview(output, room > 0 ? limits.recordOutputBytes : Math.max(share / 2, 256));
+      if (shown !== undefined) room -= wireBytes(shown);
+      return defined({
+        id: path,
+        type: kind,
+        status,
+        output: shown,
+        started_at: isoTime(startedAt),
+        ended_at: endedAt === undefined ? undefined : isoTime(endedAt),
+        error: error && { code: error.code, message: clip(error.message, Math.max(share, 200)) },
+        ...fields,
+      });
+    });
+  }
+
+  private add(record: LiveRecord): LiveRecord {
+    this.total++;
+    this.count(record.status, 1);
+    this.keep(record);
+    return record;
+  }
+
+  private keep(record: LiveRecord): void {
+    if (this.kept.push(record) >= 10 * limits.records) this.kept = select(this.kept, 5 * limits.records);
+  }
+
+  private count(status: StepStatus, change: number): void {
+    const count = (this.counts[status] ?? 0) + change;
+    if (count === 0) delete this.counts[status];
+    else this.counts[status] = count;
+  }
+}

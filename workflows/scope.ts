@@ -1,0 +1,40 @@
+import type { Value } from "./value.js";
+
+/** A step's output is bound under its id after this prefix. Other keys, such as `input`, are the interpreter's. */
+export const STEP_KEY = "steps.";
+
+/** One layer of bindings, which reads those of its parent. */
+export class Scope {
+  private copy?: Scope;
+
+  constructor(
+    readonly parent?: Scope,
+    readonly own: Map<string, Value> = new Map(),
+  ) {}
+
+  child(...entries: [string, Value][]): Scope {
+    return new Scope(this, new Map(entries));
+  }
+
+  get(key: string): Value | undefined {
+    return this.own.get(key) ?? this.parent?.get(key);
+  }
+
+  set(key: string, value: Value): void {
+    this.own.set(key, value);
+    this.copy = undefined;
+  }
+
+  /** The ids of the steps whose outputs are visible here. */
+  stepIds(): string[] {
+    const own = [...this.own.keys()].filter((key) => key.startsWith(STEP_KEY)).map((key) => key.slice(STEP_KEY.length));
+    return [...new Set([...(this.parent?.stepIds() ?? []), ...own])];
+  }
+
+  /** The bindings as they are now, whatever is bound later. Layers that have not changed are shared. */
+  snapshot(): Scope {
+    const parent = this.parent?.snapshot();
+    if (this.copy === undefined || this.copy.parent !== parent) this.copy = new Scope(parent, new Map(this.own));
+    return this.copy;
+  }
+}

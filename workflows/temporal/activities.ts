@@ -1,0 +1,79 @@
+import {
+  ActivityCancellationType,
+  ActivityFailure,
+  ApplicationFailure,
+  isCancellation,
+  scheduleActivity,
+  scheduleLocalActivity,
+  sleep,
+  TimeoutFailure,
+} from "@temporalio/workflow";
+import { Cancelled, messageOf } from "../../contracts/errors.js";
+import { isRecord } from "../../contracts/json.js";
+import { type Fault, type Invocation, LOST, type Reply } from "../../contracts/operations.js";
+import { clip } from "../../contracts/text.js";
+import type { CallOptions } from "../host.js";
+import { summary } from "./markdown.js";
+
+const HEARTBEAT_TIMEOUT_MS = 10_000;
+
+/**
+ * A handler enforces its own timeout, and heartbeats show whether its worker lives. Temporal's limit on an attempt
+ * therefore only has to outlast an outage of storage, and any timeout from Temporal means that the attempt was lost.
+ */
+const SLACK_MS = { activity: 86_400_000, local: 600_000 };
+
+const STORAGE_RETRY_MS = 3_000;
+
+function schedule(invocation: Invocation, options: CallOptions): Promise<unknown> {
+  const type = clip(options.type ?? invocation.op, 255);
+  const local = options.dispatch === "local" && options.taskQueue === undefined;
+  const common = {
+    startToCloseTimeout: Math.ceil(options.timeoutMs ?? 0) + SLACK_MS[local ? "local" : "activity"],
+    // The interpreter owns retries.
+    retry: { maximumAttempts: 1 },
+    cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+    summary: options.path === "" ? undefined : summary(options.path),
+  };
+  return local
+    ? scheduleLocalActivity(type, [invocation], common)
+    : scheduleActivity(type, [invocation], {
+        ...common,
+        heartbeatTimeout: HEARTBEAT_TIMEOUT_MS,
+        taskQueue: options.taskQueue,
+      });
+}
+
+/** The SDK fails an activity whose input it cannot fetch from storage. The handler has not started. */
+function storageFault(failure: ApplicationFailure): Fault | undefined {
+  const [, code, message] = /^(?:step '.*?': )?(\w+) — (.*)$/s.exec(failure.cause?.message ?? "") ?? [];
+  return failure.type === "ExternalStorageDriverError" && code && message
+    ? { code, message, retryable: "no" }
+    : undefined;
+}
+
+function replyFor(error: unknown): Reply<never> {
+  const cause = error instanceof ActivityFailure ? error.cause : error;
+  // A cancellation that nobody here asked for is that of a worker that is shutting down.
+  if (cause instanceof TimeoutFailure || isCancellation(error)) return { lost: true };
+  if (!(cause instanceof ApplicationFailure))
+    return { fault: { code: "tool_failed", message: messageOf(cause), retryable: "no" } };
+  if (cause.type === LOST) return { lost: true };
+  const [detail] = cause.details ?? [];
+  if (isRecord(detail) && "retryable" in detail) return { fault: detail as unknown as Fault };
+  return { fault: storageFault(cause) ?? { code: "tool_failed", message: cause.message, retryable: "no" } };
+}
+
+/** One attempt, as an activity. Call it in the scope of `options.cancellation`. */
+export async function callActivity<Result>(op: string, request: unknown, options: CallOptions): Promise<Reply<Result>> {
+  for (;;) {
+    try {
+      return { result: (await schedule({ v: 1, op, request }, options)) as Result };
+    } catch (error) {
+      if (options.cancellation.cancelled && isCancellation(error)) throw new Cancelled();
+      const reply = replyFor(error);
+      if (!("fault" in reply) || reply.fault.code !== "storage_unreachable") return reply;
+    }
+    await sleep(STORAGE_RETRY_MS, { summary: "wait for storage" });
+  }
+}

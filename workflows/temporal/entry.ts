@@ -1,0 +1,107 @@
+import {
+  ApplicationFailure,
+  allHandlersFinished,
+  CancelledFailure,
+  condition,
+  upsertMemo,
+  workflowInfo,
+} from "@temporalio/workflow";
+import type { Envelope } from "../../contracts/envelope.js";
+import type { Json } from "../../contracts/json.js";
+import { describeEnvironment } from "../../contracts/operations.js";
+import { decodeValue } from "../../contracts/values.js";
+import { wire } from "../../contracts/wire.js";
+import type { Workflow } from "../../contracts/workflow.js";
+import { perform } from "../calls/retrying.js";
+import { isTask, type Run, type Task } from "../children/protocol.js";
+import { Execution } from "../execution.js";
+import { projectEnvelope } from "../project-envelope.js";
+import { rootPlace, runRoot } from "../run-root.js";
+import { runTask } from "../run-task.js";
+import { TemporalHost } from "./host.js";
+import { listen } from "./listen.js";
+import { Publisher } from "./publish.js";
+import { systemWorkflows } from "./system-workflows.js";
+
+/** The bundle's `default` export, to which Temporal's worker sends every workflow type. */
+export function createEntry(workflows: readonly Workflow[]): (...args: unknown[]) => Promise<unknown> {
+  return (...args) => {
+    const { workflowType, parent } = workflowInfo();
+    const system = systemWorkflows.get(workflowType);
+    if (system !== undefined) return system(...(args as never[]));
+
+    const task = parent !== undefined && isTask(args[0]) ? args[0] : undefined;
+    const run = task?.run ?? describeRun();
+    const host = new TemporalHost();
+    const execution = new Execution(
+      host,
+      run,
+      workflows.find(({ id }) => id === run.workflow),
+      task?.lineage,
+    );
+    const publisher = new Publisher(execution);
+    host.changed = () => publisher.soon();
+    listen(execution);
+
+    return host.scopes.shielded(async () => {
+      const envelope = await (task === undefined ? asRoot(execution, args, workflows) : asChild(execution, task));
+      publisher.now();
+      await condition(() => execution.outbox.empty && allHandlersFinished());
+      return close(execution, envelope);
+    });
+  };
+}
+
+function describeRun(): Run {
+  const { workflowId, workflowType, firstExecutionRunId, startTime, searchAttributes } = workflowInfo();
+  const [scheduledAt] = searchAttributes.TemporalScheduledStartTime ?? [];
+  return {
+    id: workflowId,
+    workflow: workflowType,
+    startedAt: startTime.toISOString(),
+    scheduledAt: scheduledAt === undefined ? undefined : new Date(scheduledAt as Date).toISOString(),
+    options: {},
+    environment: { searchAttributes: false, perdureVersion: "" },
+    keySeed: firstExecutionRunId,
+  };
+}
+
+async function asRoot(
+  execution: Execution,
+  [input, options]: unknown[],
+  workflows: readonly Workflow[],
+): Promise<Envelope> {
+  const place = rootPlace(execution);
+  await runRoot(place, {
+    async prepare() {
+      const shielded = { ...place, cancellation: execution.lifetime };
+      execution.run.environment = await perform(shielded, describeEnvironment, null, { dispatch: "local" });
+      execution.changed();
+    },
+    input: () => decodeValue(input as Json),
+    options,
+    known: workflows.map(({ id }) => id),
+  });
+  return projectEnvelope(execution);
+}
+
+async function asChild(execution: Execution, task: Task): Promise<Envelope> {
+  const result = await runTask(execution, task);
+  if (result.outcome.status === "cancelled")
+    execution.tellParent({ type: "result", from: execution.host.runId, result });
+  return result;
+}
+
+/** Ends the workflow in the way that Temporal has for how the run ended. */
+function close(execution: Execution, envelope: Envelope): Envelope {
+  const { status, error } = execution.ending ?? {};
+  if (status === "cancelled") {
+    upsertMemo({ [wire.envelopeMemo]: projectEnvelope(execution, "memo") });
+    throw new CancelledFailure(execution.cancelReason ?? "the run was cancelled");
+  }
+  if (error === undefined) return envelope;
+  const failure = ApplicationFailure.nonRetryable(error.message, error.code, envelope);
+  // The interpreter's own stack says nothing of the user's workflow.
+  failure.stack = "";
+  throw failure;
+}

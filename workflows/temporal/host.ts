@@ -1,0 +1,133 @@
+import {
+  ApplicationFailure,
+  ChildWorkflowCancellationType,
+  ChildWorkflowFailure,
+  getExternalWorkflowHandle,
+  isCancellation,
+  ParentClosePolicy,
+  sleep,
+  startChild,
+  workflowInfo,
+} from "@temporalio/workflow";
+import type { Envelope } from "../../contracts/envelope.js";
+import { messageOf } from "../../contracts/errors.js";
+import { isRecord } from "../../contracts/json.js";
+import { limits } from "../../contracts/limits.js";
+import type { Operation, Reply, ToolRequest } from "../../contracts/operations.js";
+import { internalWire, wire } from "../../contracts/wire.js";
+import type { Cancellation } from "../cancellation.js";
+import type { ChildResult, Note, Task } from "../children/protocol.js";
+import type { CallOptions, ChildEnd, ChildOptions, Host } from "../host.js";
+import { callActivity } from "./activities.js";
+import { Batcher } from "./batcher.js";
+import { Capacity } from "./capacity.js";
+import { summary } from "./markdown.js";
+import { Scopes } from "./scopes.js";
+
+/** A history counts as full here, which leaves room for the work in flight, and keeps replay quick. */
+const FULL = { events: 4_000, bytes: 4 * 1024 * 1024 };
+
+function childEndFor(error: unknown): ChildEnd {
+  const cause = error instanceof ChildWorkflowFailure ? error.cause : error;
+  const [detail] = cause instanceof ApplicationFailure ? (cause.details ?? []) : [];
+  if (isRecord(detail) && "outcome" in detail) return { result: detail as unknown as ChildResult };
+  return { missing: isCancellation(error) ? "was cancelled" : `ended without a result: ${messageOf(cause)}` };
+}
+
+export class TemporalHost implements Host {
+  readonly runId: string;
+  readonly replay: Envelope["replay"];
+  readonly scopes = new Scopes();
+  changed?: () => void;
+  private readonly capacity = new Capacity(this.scopes);
+  private readonly batcher = new Batcher(this);
+  /** A child cannot be signalled before it has started. */
+  private readonly starting = new Map<string, Promise<unknown>>();
+
+  constructor() {
+    const { namespace, workflowId, runId } = workflowInfo();
+    this.runId = workflowId;
+    this.replay = { namespace, workflow_id: workflowId, run_id: runId };
+  }
+
+  now(): number {
+    return Date.now();
+  }
+
+  random(): number {
+    return Math.random();
+  }
+
+  sleep(ms: number, label: string, cancellation: Cancellation): Promise<void> {
+    return this.scopes.under(cancellation, () => sleep(Math.ceil(ms), { summary: summary(label) }));
+  }
+
+  call<Request, Result>(
+    operation: Operation<Request, Result>,
+    request: Request,
+    options: CallOptions,
+  ): Promise<Reply<Result>> {
+    if (options.dispatch === "batch")
+      return this.batcher.call(request as ToolRequest, options) as Promise<Reply<Result>>;
+    return this.capacity.run("activity", options.bytes ?? 0, options.cancellation, () =>
+      callActivity<Result>(operation.name, request, options),
+    );
+  }
+
+  async runChild(task: Task, { id, type, path, cancellation }: ChildOptions): Promise<ChildEnd> {
+    let started = (): void => {};
+    this.starting.set(
+      id,
+      new Promise<void>((resolve) => {
+        started = resolve;
+      }),
+    );
+    const bytes =
+      task.work.type === "items"
+        ? limits.inlineBytes
+        : task.site.values.reduce((sum, { bytes }) => sum + bytes + 50, 1_000);
+    try {
+      return await this.capacity.run("child", bytes, cancellation, async () => {
+        try {
+          const child = await startChild(type, {
+            workflowId: id,
+            args: [task],
+            staticSummary: summary(path),
+            memo: { [internalWire.rootMemo]: task.run.id },
+            searchAttributes: task.run.environment.searchAttributes
+              ? { [wire.rootAttribute]: [task.run.id] }
+              : undefined,
+            cancellationType: ChildWorkflowCancellationType.WAIT_CANCELLATION_COMPLETED,
+            parentClosePolicy: ParentClosePolicy.TERMINATE,
+          });
+          started();
+          return { result: (await child.result()) as ChildResult };
+        } catch (error) {
+          return childEndFor(error);
+        }
+      });
+    } finally {
+      started();
+      this.starting.delete(id);
+    }
+  }
+
+  async send(runId: string, notes: Note[]): Promise<boolean> {
+    await this.starting.get(runId);
+    return this.scopes
+      .shielded(() => getExternalWorkflowHandle(runId).signal(internalWire.message, notes))
+      .then(
+        () => true,
+        () => false,
+      );
+  }
+
+  settled(): Promise<void> {
+    return this.scopes.settled();
+  }
+
+  fullness(): number {
+    const { historyLength, historySize } = workflowInfo();
+    return Math.max(historyLength / FULL.events, historySize / FULL.bytes);
+  }
+}

@@ -1,0 +1,57 @@
+import { setCurrentDetails, upsertSearchAttributes } from "@temporalio/workflow";
+import type { PendingGate } from "../../contracts/gates.js";
+import { defined } from "../../contracts/json.js";
+import { clip } from "../../contracts/text.js";
+import { wire } from "../../contracts/wire.js";
+import type { Execution } from "../execution.js";
+import { openGates, statusOf } from "../project-envelope.js";
+import { codeSpan, escapeMarkdown } from "./markdown.js";
+
+const DETAILED_GATES = 12;
+
+function describeGate({ step, kind, prompt, approvers, on, key }: PendingGate): string {
+  const [signal, argument] =
+    kind === "approval"
+      ? [wire.approve, defined({ approved: true, step, who: approvers?.[0] })]
+      : [wire.resume, defined({ event: on?.[0], step, key })];
+  const asks = prompt === undefined ? "" : `: ${escapeMarkdown(clip(prompt, 300))}`;
+  const waits = kind === "approval" ? "awaits approval" : "awaits an event";
+  return `- ${codeSpan(clip(step, 200))} ${waits}${asks}\n\n  Signal ${codeSpan(signal)} with ${codeSpan(clip(JSON.stringify(argument), 600))}`;
+}
+
+function describeGates(gates: PendingGate[]): string {
+  if (gates.length === 0) return "";
+  const more = gates.length - DETAILED_GATES;
+  return [
+    `**${gates.length} open gate${gates.length === 1 ? "" : "s"}**`,
+    ...gates.slice(0, DETAILED_GATES).map(describeGate),
+    ...(more > 0 ? [`The query ${codeSpan(wire.result)} lists the other ${more}.`] : []),
+  ].join("\n\n");
+}
+
+/** Keeps what the Web UI and list queries show of a workflow in step with its envelope. */
+export class Publisher {
+  private status?: string;
+  private due = false;
+
+  constructor(private readonly execution: Execution) {}
+
+  /** A state that lasts only a moment within one workflow task is not worth an event. */
+  soon(): void {
+    if (this.due) return;
+    this.due = true;
+    void this.execution.host.settled().then(() => this.now());
+  }
+
+  now(): void {
+    const { execution } = this;
+    this.due = false;
+    setCurrentDetails(describeGates(openGates(execution)));
+    if (execution.router === undefined || !execution.run.environment.searchAttributes) return;
+    const { status } = statusOf(execution);
+    if (status === this.status) return;
+    const root = this.status === undefined ? { [wire.rootAttribute]: [execution.run.id] } : {};
+    upsertSearchAttributes({ [wire.statusAttribute]: [status], ...root });
+    this.status = status;
+  }
+}

@@ -1,0 +1,76 @@
+import { RunError } from "../contracts/errors.js";
+import type { Json } from "../contracts/json.js";
+import { limits } from "../contracts/limits.js";
+import { decodeValue, type Encoded, encodeValue, wireBytes, wireObject } from "../contracts/values.js";
+
+/**
+ * What steps give and bindings hold. It is always a copy in wire form, so a value is the same on both hosts and after
+ * a restart. It is decoded when a selector first reads it, and loaded first if it is in storage.
+ */
+export class Value {
+  /** A promise of the form in which to send this value to another workflow, so that it is stored only once. */
+  portable?: Promise<Encoded>;
+  /** A promise of {@link readable}, so that it is loaded only once. */
+  loading?: Promise<void>;
+  private decoded?: { value: unknown };
+
+  constructor(readonly encoded: Encoded) {
+    if (encoded.bytes > limits.valueBytes) {
+      throw new RunError("limit_exceeded", `the output is over the limit of ${limits.valueBytes >> 20} MiB`);
+    }
+  }
+
+  static of(value: unknown, role: "input" | "output" = "output"): Value {
+    return new Value(encodeValue(value, role));
+  }
+
+  static ofWire(wire: Json): Value {
+    return new Value({ wire, bytes: wireBytes(wire) });
+  }
+
+  static list(values: readonly Value[]): Value {
+    return Value.holding(
+      values.map(({ encoded }) => encoded.wire),
+      values,
+    );
+  }
+
+  /** Joins values that are each an array, and none itself a reference. */
+  static concat(lists: readonly Value[]): Value {
+    return Value.holding(
+      lists.flatMap(({ encoded }) => encoded.wire),
+      lists,
+    );
+  }
+
+  static object(members: Iterable<readonly [string, Value]>): Value {
+    const all = [...members];
+    const wire = wireObject(all.map(([key, { encoded }]) => [key, encoded.wire]));
+    const keyBytes = all.reduce((sum, [key]) => sum + key.length + 3, 0);
+    return Value.holding(
+      wire,
+      all.map(([, value]) => value),
+      keyBytes,
+    );
+  }
+
+  private static holding(wire: Json, parts: readonly Value[], extraBytes = 0): Value {
+    const bytes = parts.reduce((sum, { encoded }) => sum + encoded.bytes, 3 + extraBytes);
+    return new Value(parts.some(({ encoded }) => encoded.stored) ? { wire, bytes, stored: true } : { wire, bytes });
+  }
+
+  get readable(): boolean {
+    return this.decoded !== undefined || !this.encoded.stored;
+  }
+
+  /** The value itself. It must be {@link readable}. */
+  read(): unknown {
+    this.decoded ??= { value: decodeValue(this.encoded.wire) };
+    return this.decoded.value;
+  }
+
+  /** Makes a stored value readable, given its wire form with the references resolved. */
+  fill(resolved: Json): void {
+    this.decoded = { value: decodeValue(resolved) };
+  }
+}
