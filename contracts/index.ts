@@ -1,4 +1,5 @@
 // What `perdure` exports that can run anywhere. Inside a workflow bundle, this module stands in for the package.
+export * from "./agents/index.js";
 export * from "./builder/index.js";
 export type { StepCache, StepCacheEntry } from "./cache.js";
 export { type Driver, type DriverCard, type DriverKind, defineDriver } from "./drivers.js";

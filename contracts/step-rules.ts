@@ -1,3 +1,4 @@
+import { agentConflict, agentRules } from "./agents/step.js";
 import {
   amount,
   duration,
@@ -43,6 +44,7 @@ const date = rule("a Date", (value) => Object.prototype.toString.call(value) ===
 
 const ownRules: Record<StepKind, Rules> = {
   tool: { ...toolRouteRules, input: required(selector), context: selector, cacheable: flag, ...callPolicyRules },
+  agent: agentRules,
   transform: { compute: required(selector) },
   map: { ...fanOut, body: required(selector), parallelism: integerFrom(0) },
   pipeline: { ...fanOut, stages: required(listOf(selector, 1)), concurrency: integerFrom(0) },
@@ -90,6 +92,8 @@ export function conflictIn(step: Step): string | undefined {
         ? `"${step.tool.id}" mutates and is not idempotent, so it cannot have dispatch "local": a lost call would ` +
             'leave no trace. Use "activity" or "batch"'
         : undefined;
+    case "agent":
+      return agentConflict(step);
     case "map":
     case "pipeline":
       return step.onBudget === "stop" && step.onError !== "collect"

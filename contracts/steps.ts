@@ -1,3 +1,4 @@
+import type { AgentStep } from "./agents/step.js";
 import type { DriverCard } from "./drivers.js";
 import type { Schema } from "./schema.js";
 import type { CallPolicy, Tool } from "./tools.js";
@@ -179,6 +180,7 @@ export interface EndStep extends StepBase {
 
 export type Step =
   | ToolStep
+  | AgentStep
   | TransformStep
   | MapStep
   | PipelineStep

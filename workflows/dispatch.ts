@@ -1,5 +1,6 @@
 import type { Step, StepKind, StepOf } from "../contracts/steps.js";
 import type { StepPlace } from "./place.js";
+import { runAgent } from "./steps/agent.js";
 import { runApproval } from "./steps/approval.js";
 import { runBranch } from "./steps/branch.js";
 import { runEnd } from "./steps/end.js";
@@ -17,6 +18,7 @@ import type { Value } from "./value.js";
 
 const kinds: { [Kind in StepKind]: (step: StepOf<Kind>, place: StepPlace) => Promise<Value> } = {
   tool: runToolStep,
+  agent: runAgent,
   transform: runTransform,
   map: runMap,
   pipeline: runPipeline,

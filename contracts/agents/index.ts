@@ -1,0 +1,1 @@
+export type { AgentFile, AgentStep } from "./step.js";
