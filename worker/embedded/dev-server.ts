@@ -49,7 +49,11 @@ const dynamicConfig = {
   "history.transferProcessorUpdateAckInterval": "1s",
   "history.timerProcessorUpdateAckInterval": "1s",
   "history.visibilityProcessorUpdateAckInterval": "1s",
+  // Each task queue is a Worker Deployment and each edit a version. A day of development passes the default 100.
   "system.enableDeploymentVersions": true,
+  "matching.maxDeployments": 10_000,
+  "matching.maxVersionsInDeployment": 1000,
+  "frontend.globalNamespaceWorkerDeploymentReadRPS": 1000,
   // A server that the user never asked for by name should not call home.
   "frontend.enableServerVersionCheck": false,
 };
