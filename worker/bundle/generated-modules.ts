@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { isRecord } from "../../contracts/json.js";
 import { exportsOf, isContainer, isDriver } from "../project/find-definitions.js";
-import type { Project } from "../project/load-project.js";
+import type { Project, ProjectWorkflow } from "../project/load-project.js";
 import { distFolder } from "../project/package-files.js";
 
 const text = JSON.stringify;
@@ -13,25 +13,32 @@ const text = JSON.stringify;
 export const engineModules: Record<string, string> = {
   "perdure:entry": join(distFolder, "workflows/temporal/entry.js"),
   "perdure:contracts": join(distFolder, "contracts/index.js"),
+  "perdure:manifests": join(distFolder, "contracts/manifests/compile.js"),
   "perdure:stubs": join(distFolder, "worker/bundle/sandbox-stubs.js"),
 };
 
 export const workflowFileName = (index: number): string => `perdure:file-${index}`;
 
-export const workflowFiles = (project: Project): string[] => [...new Set(project.workflows.map(({ file }) => file))];
+const exported = ({ workflows }: Project): ProjectWorkflow[] =>
+  workflows.filter(({ exportName }) => exportName !== undefined);
+
+export const workflowFiles = (project: Project): string[] => [...new Set(exported(project).map(({ file }) => file))];
 
 /** The module from which Temporal takes workflow functions. */
 export function entryModule(project: Project): string {
   const files = workflowFiles(project);
-  const workflows = project.workflows.map(({ file, exportName }) => {
+  const workflows = exported(project).map(({ file, exportName }) => {
     const module = `require(${text(workflowFileName(files.indexOf(file)))})`;
     return exportName === "default" ? `defaultOf(${module})` : `${module}[${text(exportName)}]`;
   });
+  // Parsed, since an object literal would take a key named __proto__ for its prototype.
+  const manifests = `JSON.parse(${text(text(project.manifests))})`;
   return `
 const { createEntry } = require("perdure:entry");
 const { whileLoading } = require("perdure:stubs");
 const defaultOf = (exports) => (exports.__esModule ? exports.default : exports);
 const workflows = whileLoading(() => [${workflows.join(", ")}]);
+workflows.push(...require("perdure:manifests").compileManifests(${manifests}, { workflows }));
 // With no prototype, or Temporal would take Object's own function for a workflow named "constructor".
 module.exports = Object.assign(Object.create(null), { default: createEntry(workflows) });`;
 }

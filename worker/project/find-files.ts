@@ -6,6 +6,9 @@ const MODULE = /\.[cm]?[jt]s$/;
 const SKIPPED_FILE = /\.(d|test|test-d|spec|config)\.[cm]?[jt]s$/;
 const SKIPPED_FOLDERS = new Set(["node_modules", "dist", "test", "tests", "__tests__"]);
 
+/** Where AIP-15 keeps manifests. */
+const MANIFEST_FOLDER = ".workflows";
+
 export const isModuleFile = (file: string): boolean => MODULE.test(file);
 
 export const isDriverFile = (file: string): boolean => /\.driver\.[cm]?[jt]s$/.test(file);
@@ -16,7 +19,7 @@ function walk(folder: string, seen: Set<string>): string[] {
   if (seen.has(folder)) return [];
   seen.add(folder);
   return readdirSync(folder)
-    .filter((name) => !name.startsWith("."))
+    .filter((name) => !name.startsWith(".") || name === MANIFEST_FOLDER)
     .sort()
     .flatMap((name) => {
       const path = join(folder, name);
@@ -39,7 +42,7 @@ export function findFiles(paths: readonly string[]): string[] {
     if (stats === undefined)
       throw new ProjectError(`${showFile(path)} does not exist. Name a workflow file or a folder.`);
     if (stats.isDirectory()) return walk(realpathSync(path), seen);
-    if (isModuleFile(path) || path.endsWith(".md")) return [realpathSync(path)];
+    if (isModuleFile(path) || /\.md$/i.test(path)) return [realpathSync(path)];
     throw new ProjectError(`${showFile(path)} is not a workflow file. Name a .ts, .js, .mjs or WORKFLOW.md file.`);
   });
   return [...new Set(files)];

@@ -1,6 +1,9 @@
 import { collectDrivers, type Driver, driverKinds } from "../../contracts/drivers.js";
+import { compileManifests } from "../../contracts/manifests/compile.js";
+import type { ManifestSet } from "../../contracts/manifests/manifest.js";
 import { describeValue, listChoices } from "../../contracts/text.js";
 import { isWorkflow, type Workflow } from "../../contracts/workflow.js";
+import { filesDriver, linkManifests, type ManifestSchedule, readManifests } from "../manifests/index.js";
 import { exportsOf, findDrivers, isDriver } from "./find-definitions.js";
 import { findFiles, isDriverFile, isModuleFile } from "./find-files.js";
 import { ModuleLoader, type SourceModule } from "./module-loader.js";
@@ -9,8 +12,8 @@ import { ProjectError, showFile } from "./project-error.js";
 export interface ProjectWorkflow {
   workflow: Workflow;
   file: string;
-  /** The name under which `file` exports it. */
-  exportName: string;
+  /** The name under which `file` exports it. A manifest has none. */
+  exportName?: string;
 }
 
 export interface Project {
@@ -21,6 +24,11 @@ export interface Project {
   /** The files that `paths` named. */
   entries: string[];
   modules: ReadonlyMap<string, SourceModule>;
+  /** What the bundle compiles the manifests' workflows from. */
+  manifests: ManifestSet;
+  schedules: ManifestSchedule[];
+  /** What is probably a mistake, and stops nothing from running. */
+  warnings: string[];
 }
 
 function addDriver(drivers: Map<string, Driver>, homes: Map<string, string>, driver: Driver, file: string): void {
@@ -70,7 +78,10 @@ async function load(paths: readonly string[]): Promise<Project> {
   const drivers = new Map<string, Driver>();
   const homes = new Map<string, string>();
 
-  for (const file of entries.filter(isModuleFile)) {
+  const sources = await readManifests(entries.filter((file) => !isModuleFile(file)));
+  const modules = new Set([...entries, ...sources.flatMap(({ entry }) => entry ?? [])].filter(isModuleFile));
+
+  for (const file of modules) {
     const { loaded, drivers: defined } = await collectDrivers(() => loader.load(file));
     const exported = exportsOf(loaded);
     // A package defines its drivers only when the process first loads it.
@@ -80,8 +91,16 @@ async function load(paths: readonly string[]): Promise<Project> {
       if (isWorkflow(workflow)) addWorkflow(workflows, { workflow, file, exportName });
     }
   }
+
+  const exported = workflows.map(({ workflow }) => workflow);
+  const linked = linkManifests(sources, { workflows: exported, drivers: drivers.values() });
+  if (sources.length > 0) drivers.set(filesDriver.id, filesDriver);
+  for (const [index, workflow] of compileManifests(linked.manifests, { workflows: exported, drivers }).entries()) {
+    workflows.push({ workflow, file: sources[index]?.file ?? "" });
+  }
+
   const files = [...new Set([...entries, ...loader.modules.keys()])];
-  return { workflows, drivers, files, entries, modules: loader.modules };
+  return { workflows, drivers, files, entries, modules: loader.modules, ...linked };
 }
 
 let previous: Promise<unknown> = Promise.resolve();

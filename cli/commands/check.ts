@@ -1,0 +1,26 @@
+import type { Command } from "commander";
+import { listChoices } from "../../contracts/text.js";
+import { UsageError } from "../exit.js";
+import { note, print } from "../print.js";
+import { readSettings } from "../settings.js";
+import { style } from "../style.js";
+import { table } from "../table.js";
+
+export default function check(command: Command): void {
+  command
+    .description("validate manifests and workflow modules, with no server and without running them")
+    .argument("<paths...>", "files or folders, with the modules that define the drivers")
+    .option("--strict", "fail on warnings too")
+    .action(async (paths: string[], { strict }: { strict?: boolean }) => {
+      const { checkProject } = await import("../../worker/manifests/check-project.js");
+      const { workflows, warnings } = await checkProject(paths, readSettings().home);
+      if (workflows.length === 0) {
+        throw new UsageError(
+          `no workflow found in ${listChoices(paths)}. Name a WORKFLOW.md, or a module that exports one.`,
+        );
+      }
+      for (const warning of warnings) note(`${style.yellow("warning:")} ${warning}`);
+      if (strict && warnings.length > 0) throw new UsageError("--strict allows no warning.");
+      for (const line of table(workflows.map(({ id, file }) => [style.green("ok"), id, style.dim(file)]))) print(line);
+    });
+}

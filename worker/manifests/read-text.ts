@@ -1,0 +1,33 @@
+import { isUtf8 } from "node:buffer";
+import { readFile, stat } from "node:fs/promises";
+import { messageOf } from "../../contracts/errors.js";
+import type { Report } from "./problems.js";
+
+const MAX_FILE_KIB = 512;
+
+/** A manifest's text, with LF line ends and no byte-order mark. */
+export async function readText(file: string, report: Report): Promise<string | undefined> {
+  let bytes: Buffer;
+  try {
+    const found = await stat(file);
+    if (!found.isFile()) return report.error([], "this is not a file");
+    if (found.size > MAX_FILE_KIB * 1024) return report.error([], `a manifest may be at most ${MAX_FILE_KIB} KiB`);
+    bytes = await readFile(file);
+  } catch (error) {
+    return report.error([], `the file cannot be read: ${messageOf(error)}`);
+  }
+
+  const encoding = encodingOf(bytes);
+  const text = new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, "\n");
+  if (encoding !== "utf-8" || isUtf8(bytes)) return text;
+  // Which of the older encodings it is cannot be told, and a guess would change the author's text.
+  const lines = text.slice(0, text.indexOf("\ufffd")).split("\n");
+  const position = { line: lines.length, column: (lines.at(-1)?.length ?? 0) + 1 };
+  return report.error([], "this character is not UTF-8. Save the file as UTF-8", position);
+}
+
+// A manifest starts with ASCII, so a zero byte gives UTF-16 away even with no mark.
+function encodingOf([first, second]: Buffer): string {
+  if ((first === 0xff && second === 0xfe) || second === 0) return "utf-16le";
+  return (first === 0xfe && second === 0xff) || first === 0 ? "utf-16be" : "utf-8";
+}
