@@ -1,3 +1,4 @@
+import { checkWorkflow, invalidWorkflow } from "../../contracts/check-workflow.js";
 import { collectDrivers, type Driver, driverKinds } from "../../contracts/drivers.js";
 import { compileManifests } from "../../contracts/manifests/compile.js";
 import type { ManifestSet } from "../../contracts/manifests/manifest.js";
@@ -67,6 +68,10 @@ function addWorkflow(workflows: ProjectWorkflow[], found: ProjectWorkflow): void
       `duplicate workflow id "${workflow.id}": the export '${other.exportName}' of ${showFile(other.file)}, and the ` +
         `export '${found.exportName}' of ${showFile(file)}. Give one of them another id.`,
     );
+  }
+  const problems = checkWorkflow(workflow);
+  if (problems.length > 0) {
+    throw new ProjectError(`${showFile(file)}, the export '${found.exportName}': ${invalidWorkflow(problems).reason}`);
   }
   workflows.push(found);
 }
