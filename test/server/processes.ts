@@ -34,3 +34,15 @@ export function startNode(args: string[], options: { env?: Record<string, string
   onTestFinished(async () => void (await kill()));
   return { pid: child.pid!, stdin: child.stdin, output, exited, kill };
 }
+
+/** Starts the command line as a user would in `cwd`: with no address, so on the embedded server, unless `env` has one. */
+export function startPerdure(args: string[], options: { cwd: string; env?: Record<string, string> }) {
+  const command = startNode([join(import.meta.dirname, "../../dist/cli/main.js"), ...args], options);
+  command.stdin.end();
+  return command;
+}
+
+export async function runPerdure(...args: Parameters<typeof startPerdure>) {
+  const { exited, output } = startPerdure(...args);
+  return { code: await exited, ...output };
+}
