@@ -207,7 +207,7 @@ describe.skipIf(!existsSync(examples))("on Temporal, AIP-15's example", () => {
     const error = await createWorker({ paths: [stubs, example(10), example(11)] }).catch((thrown) => thrown);
     expect(error.message.split("\n").slice(1)).toEqual(
       [
-        /10-.*:33:5: steps\[0\].tool: AIP-15 forbids .* write its id here/,
+        /10-.*:34:5: steps\[0\].tool: AIP-15 forbids .* write its id here/,
         /11-.*:23:1: runtime: Perdure cannot provide a sandbox/,
         /11-.*steps\[0\].tool: AIP-15 forbids/,
         /11-.*steps\[1\].tool: AIP-15 forbids/,

@@ -21,7 +21,7 @@ async function run(text: string | string[], args: object = {}, behaviours = {}, 
 
 describe("a manifest's run", () => {
   test("of the manual's example asks only about a large refund", async () => {
-    const text = /```md\n(.*?)```/s.exec(readFileSync("docs/manifests.md", "utf8"))![1]!;
+    const text = /```text\n(.*?)```/s.exec(readFileSync("docs/manifests.md", "utf8"))![1]!;
     const refund = (cents: number) =>
       run(
         text,
