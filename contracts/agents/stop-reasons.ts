@@ -1,0 +1,67 @@
+/** Why a model stopped generating, whoever provides it. */
+export type StopReason =
+  | "completed"
+  | "tool_calls"
+  | "max_tokens"
+  | "pause"
+  | "refusal"
+  | "content_filter"
+  | "failed"
+  | "unknown"
+  | "cancelled";
+
+/** The raw reason of a reply that filled the context window. No continuation can fit. */
+export const CONTEXT_FULL = "model_context_window_exceeded";
+
+/** By the provider's own word, in lower case. The AI SDK's names lose `pause_turn` and `refusal`. */
+const rawReasons: Record<StopReason, readonly string[]> = {
+  completed: ["end_turn", "stop_sequence", "stop", "completed", "eos", "eos_token"],
+  tool_calls: ["tool_use", "tool_calls", "function_call"],
+  max_tokens: ["max_tokens", "length", "max_output_tokens", CONTEXT_FULL],
+  pause: ["pause_turn", "pause"],
+  refusal: ["refusal"],
+  content_filter: ["content_filter", "safety", "image_safety", "recitation", "blocklist", "prohibited_content", "spii"],
+  failed: ["error", "failed", "malformed_function_call", "unexpected_tool_call"],
+  cancelled: ["cancelled", "canceled"],
+  unknown: [],
+};
+
+export function stopReasonOf(raw: string): StopReason {
+  const word = raw.toLowerCase();
+  return (Object.keys(rawReasons) as StopReason[]).find((reason) => rawReasons[reason].includes(word)) ?? "unknown";
+}
+
+/** A raw reason goes into records and logs, so anything but a short token is dropped. */
+export function keptRawReason(raw: string | undefined): string | undefined {
+  return raw !== undefined && /^[A-Za-z0-9_.:-]{1,80}$/.test(raw) ? raw : undefined;
+}
+
+/** A response that has ended, with all that decides what follows it. */
+export interface Ended {
+  /** Absent if the provider gave none. */
+  reason?: StopReason;
+  raw?: string;
+  /** How many whole tool calls it holds. */
+  calls: number;
+  /** How much of the turn's allowance is spent, and how large that is. */
+  continuations: number;
+  maxContinuations: number;
+}
+
+export type Next = { reason: StopReason } & (
+  | { action: "end" | "run_tools" | "continue" | "cancel" }
+  | { action: "fail"; code: "agent_stopped" | "continuation_limit" | "output_truncated" }
+);
+
+/** Decides what follows a response. */
+export function afterResponse({ reason: given, raw, calls, continuations, maxContinuations }: Ended): Next {
+  // Google, and many compatible servers, say "stop" for a reply that calls tools.
+  const reason = given === undefined || given === "completed" ? (calls > 0 ? "tool_calls" : "completed") : given;
+  if (reason === "completed") return { reason, action: "end" };
+  if (reason === "cancelled") return { reason, action: "cancel" };
+  if (raw === CONTEXT_FULL) return { reason, action: "fail", code: "output_truncated" };
+  const goesOn = reason === "max_tokens" || reason === "pause" || (reason === "tool_calls" && calls > 0);
+  if (!goesOn) return { reason, action: "fail", code: "agent_stopped" };
+  if (continuations >= maxContinuations) return { reason, action: "fail", code: "continuation_limit" };
+  return { reason, action: calls > 0 ? "run_tools" : "continue" };
+}

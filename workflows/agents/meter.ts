@@ -1,0 +1,63 @@
+import { type Budget, type Entry, postEntry, type Ruling } from "../../contracts/agents/budget.js";
+import { budgetExceeded } from "../../contracts/agents/ledger.js";
+import { addSpend, NANO_PER_USD, noSpend, type Spend } from "../../contracts/spend.js";
+import { digest } from "../../contracts/text.js";
+import { perform } from "../calls/retrying.js";
+import type { Run } from "../children/protocol.js";
+import type { StepPlace } from "../place.js";
+
+export function budgetOf({ id, keySeed, options: { maxTotalCostUsd } }: Run): Budget | undefined {
+  if (maxTotalCostUsd === undefined) return undefined;
+  return { root: id, seed: keySeed, cap: Math.round(maxTotalCostUsd * NANO_PER_USD) };
+}
+
+/** Counts what one agent step spends: in its record, in the run's totals and, under a cap, in the ledger. */
+export class Meter {
+  /** Absent in a run with no cap. */
+  readonly budget?: Budget;
+  private spent = noSpend();
+
+  constructor(private readonly place: StepPlace) {
+    this.budget = budgetOf(place.execution.run);
+    this.count(noSpend());
+  }
+
+  /** Names an attempt in the ledger. It is random because a run that was reset repeats its paths. */
+  newId(): string {
+    return digest(`${this.place.path}\n${this.place.execution.host.random()}`);
+  }
+
+  /** Counts what the ledger knows of already. */
+  count(spend: Spend): void {
+    this.spent = addSpend(this.spent, spend);
+    this.place.execution.addSpend(spend);
+    Object.assign(this.place.record.fields, { usage: this.spent.usage, cost_usd: this.spent.nanoUsd / NANO_PER_USD });
+  }
+
+  /** Counts a cost that was reported after the fact. */
+  async charge(spend: Spend): Promise<void> {
+    this.count(spend);
+    if (spend.nanoUsd > 0) await this.post({ type: "settle", id: this.newId(), cost: spend.nanoUsd });
+  }
+
+  /** Charges the whole reservation of an attempt that never said what it cost. */
+  async forfeit(id: string): Promise<void> {
+    const ruling = await this.post({ type: "settle", id });
+    if (ruling?.type === "settled") this.count({ ...noSpend(), nanoUsd: ruling.cost });
+  }
+
+  /** Throws `budget_exceeded` once the run's spend has reached its cap. */
+  async check(): Promise<void> {
+    const ruling = await this.post({ type: "check" });
+    if (ruling?.type === "exceeded" && this.budget !== undefined) throw budgetExceeded(ruling.spent, this.budget.cap);
+  }
+
+  private async post(entry: Entry): Promise<Ruling | undefined> {
+    const { budget, place } = this;
+    if (budget === undefined) return undefined;
+    // What was spent counts even if the step is being cancelled. It is local so that it never queues behind the very
+    // calls that wait for it.
+    const shielded = { ...place, cancellation: place.execution.lifetime };
+    return perform(shielded, postEntry, { budget, entry }, { dispatch: "local" });
+  }
+}

@@ -1,0 +1,59 @@
+import type { AdapterKind, StoredFile } from "../../contracts/agents/adapters.js";
+import type { AgentStep } from "../../contracts/agents/step.js";
+import type { StopReason } from "../../contracts/agents/stop-reasons.js";
+import type { Json, JsonObject } from "../../contracts/json.js";
+import type { StepPlace } from "../place.js";
+import type { Value } from "../value.js";
+import type { Meter } from "./meter.js";
+
+/** An agent step with its selectors evaluated. */
+export interface Agent {
+  place: StepPlace;
+  step: AgentStep;
+  adapter: string;
+  kind: AdapterKind;
+  system?: string;
+  /** The step's, or else the run's. */
+  cwd?: string;
+  context?: Value;
+  /** The step's `outputSchema` as JSON Schema, if it can be said so. */
+  replySchema?: JsonObject;
+  meter: Meter;
+}
+
+/** A conversation after some turn. It goes into bindings and the cache, so `state` is small, in wire form. */
+export interface Session {
+  id: string;
+  state: Json;
+}
+
+export interface Prompt {
+  text: string;
+  files?: readonly StoredFile[];
+}
+
+export interface Turn {
+  session: Session;
+  /** The final reply, whole. */
+  text: string;
+}
+
+/** How a turn's latest response ended. */
+export interface Stop {
+  reason: StopReason;
+  raw?: string;
+  continuations: number;
+}
+
+export interface TurnRequest {
+  /** Absent for the first turn of a conversation. */
+  session?: Session;
+  prompt: Prompt;
+  /** Counts the step's turns from 0: a re-prompt is a turn. */
+  number: number;
+  /** To be told of each ending, before failing or going on. The last one is recorded and published. */
+  stopped(stop: Stop): void;
+}
+
+/** Takes one turn to its `completed` end, or throws. */
+export type TakeTurn = (agent: Agent, request: TurnRequest) => Promise<Turn>;
