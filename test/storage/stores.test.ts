@@ -2,14 +2,17 @@ import { randomBytes, randomUUID } from "node:crypto";
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { inspect } from "node:util";
+import proto from "@temporalio/proto";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { getContent, putContent } from "../../dist/storage/content.js";
 import { openStorage, probeStorage } from "../../dist/storage/index.js";
 import { memoryStorage } from "../../dist/storage/memory-storage.js";
+import { s3Storage } from "../../dist/storage/s3/s3-storage.js";
 import { s3Settings } from "../../dist/storage/s3/settings.js";
 import { freePorts } from "../../dist/worker/embedded/ports.js";
 import { keysIn, newKey, scratch } from "./scratch.js";
 import { startSeaweed } from "./seaweed.js";
+import { serve } from "./serve.js";
 
 let seaweed: Awaited<ReturnType<typeof startSeaweed>>;
 beforeAll(async () => {
@@ -145,6 +148,46 @@ describe("S3", () => {
       expect(inspect(error)).not.toContain("test-secret");
     });
     await Promise.all(probes);
+  });
+
+  test("carries an encrypted run, whose input and errors are in neither history nor storage", async () => {
+    const marker = "MARKER-7c1e-of-a-patient";
+    const s3 = { ...seaweed.s3, prefix: "encrypted" };
+    const raw = s3Storage(s3);
+    vi.stubEnv("PERDURE_ENCRYPTION_KEYS", newKey("k"));
+    const served = await serve({ s3 });
+    try {
+      const input = { text: marker, times: 100_000 };
+      const large = await served.run("large", input, { cacheKey: marker });
+      expect(large.outputs.result === marker.repeat(100_000)).toBe(true);
+      const failed = await served.approve(await served.park("leaky", input));
+      expect(failed.error.message).toContain(`cannot take ${marker}`);
+      const cancelled = await served.park("leaky", input);
+      await served.client.cancel(cancelled, { reason: marker });
+      expect((await served.client.result(cancelled)).status).toBe("cancelled");
+
+      // The three runs and the subworkflow, at least.
+      const query = `TaskQueue = "${served.options.taskQueue}"`;
+      const count = async () => (await served.plain.workflow.count(query)).count;
+      await expect.poll(count, { timeout: 60_000 }).toBeGreaterThanOrEqual(4);
+      const everything = new Map();
+      const [service, namespace] = [served.plain.workflowService, "default"];
+      for (const { execution } of (await service.listWorkflowExecutions({ namespace, query })).executions) {
+        const { history } = await service.getWorkflowExecutionHistory({ namespace, execution });
+        const bytes = proto.temporal.api.history.v1.History.encode(history).finish();
+        everything.set(execution.workflowId, Buffer.from(bytes));
+      }
+      for (const key of await keysIn(raw)) everything.set(key, await raw.get(key));
+      for (const area of ["values/", "payloads/", "cache/"]) expect(await keysIn(raw, area)).not.toEqual([]);
+
+      const inBase64 = [0, 1, 2].map((skip) => Buffer.from(marker.slice(skip, skip + 18)).toString("base64"));
+      const leaks = [...everything].filter(([name, bytes]) =>
+        [marker, ...inBase64].some((form) => name.includes(form) || bytes.includes(form)),
+      );
+      expect(leaks.map(([name]) => name)).toEqual([]);
+    } finally {
+      await served.stop();
+    }
   });
 
   test("does not take a missing bucket for a missing key", async () => {

@@ -50,13 +50,24 @@ async function isNamedByContent(storage: Storage, key: string): Promise<boolean>
   return bytes !== undefined && sha256(bytes) === nameOf(key);
 }
 
-async function markObjects(storage: Storage, marker: Marker, cutoff: number): Promise<void> {
+/** What was last written before these times is old. */
+interface Cutoffs {
+  objects: number;
+  cache: number;
+}
+
+const isExpiredEntry = (object: StoredObject, cutoffs: Cutoffs): boolean =>
+  areaOf(object.key) === CACHE_AREA && /^[0-9a-f]{64}$/.test(nameOf(object.key)) && isOlder(object, cutoffs.cache);
+
+async function markObjects(storage: Storage, marker: Marker, cutoffs: Cutoffs): Promise<void> {
   for await (const object of storage.list("")) {
     const { key } = object;
+    // Bundles refer to nothing, and a deploy removes those that are idle.
     if (!isKey(key) || areaOf(key) === SCRATCH_AREA || areaOf(key) === "bundles") continue;
     // An expired cache entry keeps its value once more, for a run that is recalling it at this moment.
-    if (isOlder(object, cutoff) && (await isNamedByContent(storage, key))) marker.suspect(key);
-    else marker.keep(key);
+    if (isExpiredEntry(object, cutoffs)) marker.keep(key, "if-readable");
+    else if (isOlder(object, cutoffs.objects) && (await isNamedByContent(storage, key))) marker.suspect(key);
+    else marker.keep(key, "readable");
   }
 }
 
@@ -84,7 +95,7 @@ interface Marks extends Pick<GcReport, "namespaces" | "runs"> {
   forgotten: Set<string>;
 }
 
-async function mark(options: GcOptions, cutoff: number): Promise<Marks> {
+async function mark(options: GcOptions, cutoffs: Cutoffs): Promise<Marks> {
   const { storage, service, forget = [] } = options;
   const { here, elsewhere } = await findTenants(storage, service);
   const unknown = forget.find((id) => !elsewhere.some(({ namespaceId }) => namespaceId === id));
@@ -99,7 +110,7 @@ async function mark(options: GcOptions, cutoff: number): Promise<Marks> {
 
   const { payloadCodecs = [] } = dataConverterFor(storage, { payloadCodecs: options.codecs });
   const marker = new Marker(storage, payloadCodecs);
-  await markObjects(storage, marker, cutoff);
+  await markObjects(storage, marker, cutoffs);
   const namespaces = [...new Set([options.namespace, ...here.map(({ namespace }) => namespace)])];
   let runs = 0;
   for (const namespace of namespaces) runs += await markRuns(service, namespace, here, marker);
@@ -110,18 +121,16 @@ async function mark(options: GcOptions, cutoff: number): Promise<Marks> {
 /** Removes stored objects that nothing refers to. If anything that might refer to one cannot be read, it removes none. */
 export async function collectGarbage(options: GcOptions): Promise<GcReport> {
   const { storage, minAgeMs, cacheAgeMs = Number.POSITIVE_INFINITY, dryRun = false } = options;
-  const startedAt = Date.now();
-  const { marker, namespaces, runs, forgotten } = await mark(options, startedAt - minAgeMs).catch((cause) => {
+  const cutoffs = { objects: Date.now() - minAgeMs, cache: Date.now() - cacheAgeMs };
+  const { marker, namespaces, runs, forgotten } = await mark(options, cutoffs).catch((cause) => {
     throw new Error(`nothing was removed, because ${messageOf(cause)}`, { cause });
   });
 
   function isGarbage(object: StoredObject): boolean {
     const { key } = object;
-    if (forgotten.has(key)) return true;
-    if (areaOf(key) === CACHE_AREA)
-      return /^[0-9a-f]{64}$/.test(nameOf(key)) && isOlder(object, startedAt - cacheAgeMs);
+    if (forgotten.has(key) || isExpiredEntry(object, cutoffs)) return true;
     const abandoned = areaOf(key) === SCRATCH_AREA && /^[0-9a-f-]{36}$/.test(nameOf(key));
-    return (abandoned || marker.isSuspect(key)) && isOlder(object, startedAt - minAgeMs);
+    return (abandoned || marker.isSuspect(key)) && isOlder(object, cutoffs.objects);
   }
 
   const report: GcReport = {

@@ -11,10 +11,13 @@ const LEGIBLE = /^(json\/|binary\/(null|plain|protobuf)$|$)/;
 export const areaOf = (key: string): string => key.slice(0, key.indexOf("/"));
 export const nameOf = (key: string): string => key.slice(key.lastIndexOf("/") + 1);
 
+/** What a kept object must be, for its references to be trusted: `"intact"` is matching the hash in its name. */
+type Requirement = "intact" | "readable" | "if-readable";
+
 /** Starts from objects that might be garbage, and spares each one whose hash it comes across. */
 export class Marker {
   private readonly suspectsByHash = new Map<string, string[]>();
-  private readonly unread: { key: string; byContent: boolean }[] = [];
+  private readonly unread: { key: string; must: Requirement }[] = [];
 
   constructor(
     private readonly storage: Storage,
@@ -30,13 +33,13 @@ export class Marker {
   }
 
   /** Spares whatever this object refers to. */
-  keep(key: string, { byContent = false } = {}): void {
-    this.unread.push({ key, byContent });
+  keep(key: string, must: Requirement): void {
+    this.unread.push({ key, must });
   }
 
   scan(bytes: Uint8Array): void {
     for (const hash of hashesIn(bytes)) {
-      for (const key of this.suspectsByHash.get(hash) ?? []) this.keep(key, { byContent: true });
+      for (const key of this.suspectsByHash.get(hash) ?? []) this.keep(key, "intact");
       this.suspectsByHash.delete(hash);
     }
   }
@@ -57,10 +60,12 @@ export class Marker {
   /** Follows references from object to object, to the end. */
   async finish(): Promise<void> {
     for (let next = this.unread.pop(); next !== undefined; next = this.unread.pop()) {
-      const { key, byContent } = next;
-      const bytes = await this.storage.get(key);
+      const { key, must } = next;
+      const bytes = await this.storage.get(key).catch((error) => {
+        if (must !== "if-readable") throw error;
+      });
       if (bytes === undefined) continue;
-      if (byContent && sha256(bytes) !== nameOf(key)) {
+      if (must === "intact" && sha256(bytes) !== nameOf(key)) {
         throw new Error(`${key} is in use and does not match its hash. Restore it from a backup, or delete it.`);
       }
       if (areaOf(key) === PAYLOADS_AREA) await this.scanPayload(payloadFromBytes(bytes));

@@ -1,0 +1,114 @@
+import { asyncLocalStorage } from "@temporalio/activity";
+import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { sha256 } from "../../dist/storage/content.js";
+import { memoryStorage } from "../../dist/storage/memory-storage.js";
+import { keysIn } from "./scratch.js";
+import { patiently, serve } from "./serve.js";
+
+const backend = memoryStorage();
+let isDown = (_call: string) => false;
+const flaky = (method) => async (key, bytes?) => {
+  if (isDown(`${method} ${key}`)) throw new Error("the disk is unplugged");
+  return backend[method](key, bytes);
+};
+
+/** Refuses the calls that match for longer than the 2 s after which a caller that cannot wait gives up. */
+function outageOf(matches: (call: string) => boolean) {
+  const outage = { refused: 0, endsAt: Number.POSITIVE_INFINITY };
+  isDown = (call) => {
+    if (!matches(call) || Date.now() > outage.endsAt) return false;
+    if (outage.refused++ === 0) outage.endsAt = Date.now() + 2_500;
+    return true;
+  };
+  return outage;
+}
+
+let calls: string[] = [];
+globalThis.onToolCall = (name) => calls.push(name);
+
+let served: Awaited<ReturnType<typeof serve>>;
+beforeAll(async () => {
+  served = await serve({ ...backend, get: flaky("get"), put: flaky("put") });
+});
+afterEach(() => {
+  isDown = () => false;
+  calls = [];
+});
+afterAll(() => served?.stop());
+
+const valueKey = (text: string) => `values/${sha256(JSON.stringify(text))}`;
+
+test("a workflow task with over 4 MB of small payloads finishes", async () => {
+  const envelope = await served.run("wide");
+  expect(envelope.error).toEqual({});
+  expect(envelope.outputs.result.b159).toBe(30_159);
+  expect(calls).toHaveLength(160);
+});
+
+test("a plain Temporal client reads a run's result of 400 KB", async () => {
+  const { runId } = await served.client.start("large", { text: "p", times: 400_000 });
+  const envelope = await served.plain.workflow.getHandle(runId).result();
+  expect(envelope.outputs.result).toHaveLength(400_000);
+});
+
+test.each([
+  ["storing a tool's output", "a", (call) => call.startsWith("put values/")],
+  ["storing an activity's result", "b", (call) => call.startsWith("put payloads/") && !!asyncLocalStorage.getStore()],
+  ["fetching an activity's input", "c", (call) => call.startsWith("get payloads/") && isInvocation(call.slice(4))],
+])("an outage while %s delays the run, and repeats no call", async (_, text, matches) => {
+  const outage = outageOf(matches);
+  const envelope = await served.run("measured", { text, times: 100_000 });
+  expect(envelope.error).toEqual({});
+  expect(envelope.outputs.result).toBe(100_001);
+  expect(calls).toEqual(["repeat", "measure"]);
+  expect(outage.refused).toBeGreaterThan(3);
+});
+
+const invocations = new Set<string>();
+const isInvocation = (key: string) => invocations.has(key);
+const put = backend.put;
+backend.put = (key, bytes) => {
+  if (Buffer.from(bytes).includes('{"v":1,"op":')) invocations.add(key);
+  return put(key, bytes);
+};
+
+test.each([
+  ["storage_missing", "m", (key) => backend.delete(key)],
+  ["storage_damaged", "d", (key) => backend.put(key, Buffer.from('"another value"'))],
+])("a value that is lost while its run is parked fails the step with %s", async (code, text, lose) => {
+  const runId = await served.park("parked", { text, times: 100_000 });
+  const key = valueKey(text.repeat(100_000));
+  await lose(key);
+  const { error } = await served.approve(runId);
+  expect(error).toMatchObject({ code, message: expect.stringContaining(key) });
+  expect(calls).toEqual(["repeat"]);
+});
+
+test("a run whose stored input is missing says so, and goes on once it is restored", async () => {
+  const before = new Set(await keysIn(backend));
+  const get = backend.get;
+  backend.get = async (key) => (before.has(key) ? get(key) : undefined);
+  const { runId } = await served.client.start("measured", { text: "i".repeat(50_000), times: 1 });
+  const history = async () => JSON.stringify(await served.plain.workflow.getHandle(runId).fetchHistory());
+  await expect.poll(history, patiently).toMatch(/storage_missing — payloads\/\w{64} is not in storage/);
+  backend.get = get;
+  expect((await served.client.result(runId)).outputs.result).toBe(50_001);
+});
+
+test("a client is told of an outage, and starts no run", async () => {
+  isDown = () => true;
+  const starting = served.client.start("large", { text: "o".repeat(50_000), times: 1 }, { id: "never-started" });
+  await expect(starting).rejects.toMatchObject({
+    code: "storage_unreachable",
+    message: expect.stringContaining("unplugged"),
+  });
+  await expect(served.client.status("never-started")).rejects.toMatchObject({ code: "unknown_run" });
+});
+
+test("a second run with the same cacheKey reuses a large output, and calls again once it is lost", async () => {
+  const sizeOfRun = async () =>
+    (await served.run("large", { text: "k", times: 100_000 }, { cacheKey: "k" })).outputs.result.length;
+  expect([await sizeOfRun(), await sizeOfRun(), calls.length]).toEqual([100_000, 100_000, 1]);
+  await backend.delete(valueKey("k".repeat(100_000)));
+  expect([await sizeOfRun(), calls.length]).toEqual([100_000, 2]);
+});
