@@ -45,7 +45,7 @@ export function packagesOf(lockfile: Record<string, unknown>, project: string): 
     const licence = declaredLicence(entry);
     packages.set(id, { name, version: entry.version, folder: resolve(project, path), ...(licence && { licence }) });
   }
-  return [...packages.values()];
+  return [...packages.values()].sort((a, b) => a.name.localeCompare(b.name, "en"));
 }
 
 /** Version 1 nests its packages as node_modules does, and writes an alias or a link in `version`. */

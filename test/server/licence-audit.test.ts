@@ -89,8 +89,8 @@ test("packages that cannot be read are listed with the reason; workspaces, links
   expect(output).toMatchObject({ packages: 6, allowed: 2, unreadable: 4 });
   expect(report()).toContain("| `@old/style` | `1.0.0` | `(GPL-2.0 OR MIT)` |");
   expect(report()).toContain("| `silent` | `1.0.0` | `its package.json declares no licence` |");
-  expect(report()).toMatch(/`absent`.*no such file.*\n.*`stale`.*installed version is 1.0.0/);
-  expect(report()).toMatch(/`custom`.*only points at a file/);
+  expect(report()).toMatch(/`absent`.*no such file.*\n.*`custom`.*only points at a file/);
+  expect(report()).toMatch(/`stale`.*installed version is 1.0.0/);
 });
 
 test.each([
