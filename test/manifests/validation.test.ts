@@ -108,6 +108,14 @@ steps:
     expect(await errorsOf(manifest(body))).toEqual([expect.stringMatching(reason)]);
   });
 
+  test("with a misspelt route still has its references checked", async () => {
+    const errors = await errorsOf(manifest(steps(echo("first", "next: lsat"), echo("last", "inputs: $steps.last"))));
+    expect(errors).toEqual([
+      expect.stringContaining('Did you mean "last"'),
+      expect.stringContaining("cannot have run"),
+    ]);
+  });
+
   test("has a cycle of subworkflows spelt out", async () => {
     const calling = (id: string, other: string) =>
       manifest(steps(`{ id: call, kind: subworkflow, workflow: ${other} }`), { id });

@@ -50,13 +50,13 @@ export function sightsOf(manifest: Manifest, report: Report): { sights: StepSigh
 
   const walk = (list: PlacedList, outer: Sight, start?: string): void => {
     const stops = stopsOf(list.steps, compensations);
-    const after = new Map(stops.map((stop) => [stop.step.id, successorsOf(stop)]));
-    const first = start ?? stops[0]?.step.id ?? END;
-    const reached = closure([first], (id) => after.get(id) ?? []);
-    // A wrong route has been reported already, and what follows from it would only mislead.
-    const whole =
-      after.size === stops.length && [first, ...after.values()].flat().every((id) => id === END || after.has(id));
-    if (whole && !reached.has(END)) report.error(list.at, `no route through these steps reaches ${END}`);
+    const ids = new Set([...stops.map(({ step }) => step.id), END]);
+    // A wrong name has been reported already. It is taken to lead anywhere, so that it causes no second error.
+    const orAnywhere = (targets: string[]): string[] => (targets.every((id) => ids.has(id)) ? targets : [...ids]);
+    const after = new Map(stops.map((stop) => [stop.step.id, orAnywhere(successorsOf(stop))]));
+    const reached = closure(orAnywhere([start ?? stops[0]?.step.id ?? END]), (id) => after.get(id) ?? []);
+    const distinct = after.size === stops.length;
+    if (distinct && !reached.has(END)) report.error(list.at, `no route through these steps reaches ${END}`);
 
     const holders = new Map(stops.flatMap(({ step }) => boundBy(step).map((id) => [id, step.id])));
     const followers = new Map<string, Set<string>>();
@@ -68,11 +68,14 @@ export function sightsOf(manifest: Manifest, report: Report): { sights: StepSigh
     list.steps.forEach((step, index) => {
       if (compensations.has(step.id)) return;
       const at = [...list.at, index];
-      if (whole && !reached.has(step.id)) report.warn(at, `no route leads to the step "${step.id}", so it never runs`);
+      if (distinct && !reached.has(step.id))
+        report.warn(at, `no route leads to the step "${step.id}", so it never runs`);
       const sees = (id: string): boolean => {
         const holder = holders.get(id);
         if (holder === undefined) return outer.sees(id);
-        return !whole || !reached.has(step.id) || (reached.has(holder) && precedes(holder, step.id)) || outer.sees(id);
+        return (
+          !distinct || !reached.has(step.id) || (reached.has(holder) && precedes(holder, step.id)) || outer.sees(id)
+        );
       };
       enter(step, at, { ...outer, sees });
     });
