@@ -52,7 +52,7 @@ async function start(settings: Settings, prepared: Prepared, server: Server, log
   function createTemporalWorker(bundle: string | undefined): Promise<TemporalWorker> {
     const bundleVersion = bundle && versionOf(bundle);
     const environment = { searchAttributes, perdureVersion, bundleVersion };
-    const invoke = wireHandlers({ drivers: program.drivers, environment, config });
+    const invoke = wireHandlers({ drivers: program.drivers, environment, config, outdated: bundle !== program.bundle });
     return TemporalWorker.create({
       ...temporalDefaults,
       ...defined(settings.temporal),
