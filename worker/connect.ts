@@ -1,5 +1,9 @@
-import { loadClientConnectConfig } from "@temporalio/envconfig";
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { type ClientConnectConfig, loadClientConnectConfig } from "@temporalio/envconfig";
 import { NativeConnection, type NativeConnectionOptions } from "@temporalio/worker";
+import { parseRunningServer, RUNNING_SERVER_FILE, SERVER_FOLDER } from "../contracts/embedded-server.js";
+import { messageOf } from "../contracts/errors.js";
 import { wire } from "../contracts/wire.js";
 import { hasCode } from "./grpc-codes.js";
 import { ProjectError } from "./project/project-error.js";
@@ -13,12 +17,35 @@ export interface Server {
   close(): Promise<void>;
 }
 
-export async function connect(source: ConnectionSource | undefined, givenNamespace?: string): Promise<Server> {
-  const profile = loadClientConnectConfig();
-  const namespace = givenNamespace ?? profile.namespace ?? "default";
+function readProfile(): ClientConnectConfig {
+  try {
+    return loadClientConnectConfig();
+  } catch (error) {
+    // Only the first line: a TOML error goes on to quote the file, which may hold an API key.
+    throw new ProjectError(`Temporal's connection settings cannot be read: ${messageOf(error).split("\n")[0]}`);
+  }
+}
+
+/** Where the home's embedded server listens, if it is running. */
+function embeddedAddress(home: string): Promise<string | undefined> {
+  return readFile(join(home, SERVER_FOLDER, RUNNING_SERVER_FILE), "utf8")
+    .then((text) => parseRunningServer(text))
+    .then((server) => (server && process.kill(server.pid, 0) ? server.address : undefined))
+    .catch(() => undefined);
+}
+
+export async function connect(
+  source: ConnectionSource | undefined,
+  given: { namespace?: string; home: string },
+): Promise<Server> {
+  const profile = readProfile();
+  const namespace = given.namespace ?? (profile.namespace || "default");
   if (source !== undefined && "workflowService" in source)
     return { connection: source, namespace, close: async () => {} };
-  const options = source ?? profile.connectionOptions;
+  const options = source ?? {
+    ...profile.connectionOptions,
+    address: profile.connectionOptions.address || (await embeddedAddress(given.home)),
+  };
   const connection = await NativeConnection.connect(options).catch((cause) => {
     throw new ProjectError(
       `no Temporal server answers at ${options.address ?? "localhost:7233"}. Start one with \`perdure dev\`, or set ` +

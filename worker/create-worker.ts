@@ -115,14 +115,14 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
   Promise.resolve(options.connection).catch(() => undefined);
   const settings = readOptions(options);
   const prepared = await prepare(options);
-  const { workflows, files, bundle, warnings = [] } = prepared.program;
+  const { workflows, files, bundle, warnings } = prepared.program;
   const { taskQueue } = settings;
   if (bundle === undefined && taskQueue === DEFAULT_TASK_QUEUE) {
     throw noWorkflowFound(options.paths, " A worker with drivers alone needs the task queue that their tools name.");
   }
   const logger = installRuntime();
   for (const warning of warnings) logger.warn(warning);
-  const server = await connect(await options.connection, options.namespace);
+  const server = await connect(await options.connection, { namespace: options.namespace, home: prepared.home });
   try {
     const running = await start(settings, prepared, server, logger);
     return { workflows, taskQueue, files, ...running };

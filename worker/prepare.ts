@@ -8,6 +8,7 @@ import type { WorkerOptions } from "./options.js";
 import { loadProgram, type Program } from "./program.js";
 
 export interface Prepared {
+  home: string;
   program: Program;
   config: Config;
   storage: Storage;
@@ -36,5 +37,5 @@ export async function prepare(options: WorkerOptions): Promise<Prepared> {
           failureConverterPath: dataConverter.failureConverterPath,
           plugins: options.plugins,
         });
-  return { program, config, storage, dataConverter, link: (bundle) => link(shell, bundle) };
+  return { home, program, config, storage, dataConverter, link: (bundle) => link(shell, bundle) };
 }

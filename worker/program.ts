@@ -1,22 +1,19 @@
 import { resolve } from "node:path";
-import type { Driver } from "../contracts/drivers.js";
 import { listChoices } from "../contracts/text.js";
-import { isBuiltFolder, readBuiltFolder } from "./build/built-folder.js";
+import { readBuiltFolder } from "./build/built-folder.js";
 import { bundleProject, type ProjectBundlerOptions } from "./bundle/bundle-project.js";
 import type { Config } from "./config.js";
-import { loadProject } from "./project/load-project.js";
+import { isBuiltFolder } from "./project/find-files.js";
+import { loadProject, type Project } from "./project/load-project.js";
 import { ProjectError } from "./project/project-error.js";
 
 /** What a worker serves, whether it came from sources or from `perdure build`. */
-export interface Program {
+export interface Program extends Pick<Project, "drivers" | "files" | "schedules" | "warnings"> {
   workflows: string[];
-  drivers: ReadonlyMap<string, Driver>;
-  files: string[];
   /** Absent when there are only drivers. */
   bundle?: string;
   /** The config that was built with it. */
   config?: Config;
-  warnings?: readonly string[];
 }
 
 export const noWorkflowFound = (paths: readonly string[], more = ""): ProjectError =>

@@ -1,16 +1,17 @@
 import { DefaultLogger, type LogEntry, type Logger, type LogLevel, Runtime } from "@temporalio/worker";
 import { messageOf } from "../contracts/errors.js";
 import { listChoices } from "../contracts/text.js";
+import { storageErrorIn } from "../storage/index.js";
 import { ProjectError } from "./project/project-error.js";
 
 const LEVELS: readonly LogLevel[] = ["TRACE", "DEBUG", "INFO", "WARN", "ERROR"];
 
-/** The SDK warns of these, but to Perdure they are outcomes, which the run's envelope reports. */
-const EXPECTED = /^(Workflow failed|Activity failed|Activity not found on completion)/;
+/** The SDK warns of these, but they are outcomes, which an envelope reports, or a worker with drivers alone. */
+const EXPECTED = /^(Workflow failed|Activity failed|Activity not found on completion|No workflows registered)/;
 
 function write({ level, message, meta }: LogEntry): void {
   const run = meta?.workflowId === undefined ? "" : ` (run ${JSON.stringify(meta.workflowId)})`;
-  const cause = meta?.error ?? meta?.failure;
+  const cause = storageErrorIn(meta?.error) ?? meta?.error ?? meta?.failure;
   process.stderr.write(`${level.toLowerCase()}: ${message}${run}${cause ? `: ${messageOf(cause)}` : ""}\n`);
 }
 

@@ -100,6 +100,24 @@ describe("deploying while a run is parked", { sequential: true }, () => {
   });
 });
 
+test("an old run whose tool has been removed says so, and goes on once the driver is back", async () => {
+  const app = project({ ...flow([gate, call("echo", '() => "late"', "each")]), ...driver("!") });
+  const before = await createWorker(app.options);
+  const old = await app.start("flow");
+  await before.runUntil(parked(old));
+  await old.signal("approve", { approved: true });
+
+  app.write({ "flow.ts": `export default { id: "flow", steps: [${step("a")}] };`, "echo.driver.ts": "" });
+  await (await createWorker(app.options)).runUntil(
+    eventually(async () => (await old.query("result")).metadata.pending).toMatchObject([
+      { step: "each", prompt: expect.stringContaining("echo-driver") },
+    ]),
+  );
+
+  app.write(driver("!"));
+  expect(await (await createWorker(app.options)).runUntil(approved(old))).toEqual(["gate each", "late!"]);
+});
+
 test("old versions are removed before the server's limit, and are still known as old", async () => {
   const deployment = new Deployment(client.workflowService, "default", `it's a "queue": ${randomUUID()}.`);
   const store = new BundleStore(openStorage({ home: project().options.home }), deployment);

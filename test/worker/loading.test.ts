@@ -73,7 +73,7 @@ describe("loading a project", () => {
     [
       "an invalid workflow",
       { "a.ts": 'export default { id: "x", steps: [{ kind: "mop", id: "y" }] };' },
-      /a\.ts exports an invalid workflow.*mop/s,
+      /a\.ts, the export 'default'.*mop/s,
     ],
     [
       "a workflow in a driver file",

@@ -6,11 +6,11 @@ import { bundleProject } from "../bundle/bundle-project.js";
 import { findConfigFile, loadConfig } from "../config.js";
 import { versionOf } from "../deploys/bundle-store.js";
 import { noWorkflowFound } from "../program.js";
-import { isModuleFile } from "../project/find-files.js";
+import { isBuiltFolder, isModuleFile } from "../project/find-files.js";
 import { loadProject } from "../project/load-project.js";
 import { ProjectError, showFile } from "../project/project-error.js";
 import { perdureVersion } from "../version.js";
-import { type BuildSummary, builtFiles, isBuiltFolder } from "./built-folder.js";
+import { type BuildSummary, builtFiles } from "./built-folder.js";
 import { bundleForNode } from "./bundle-for-node.js";
 
 export interface BuildOptions {
@@ -49,6 +49,7 @@ export async function build({ paths, out, home, configFile }: BuildOptions): Pro
     perdureVersion,
     version: bundle && versionOf(bundle),
     workflows: project.workflows.map(({ workflow }) => workflow.id),
+    schedules: project.schedules,
     drivers: [...project.drivers.keys()],
     packages: [...new Set(["perdure", ...drivers.packages, ...(config?.packages ?? [])])].sort(),
   });

@@ -1,15 +1,16 @@
-import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { loadConfig } from "../config.js";
 import { versionOf } from "../deploys/bundle-store.js";
+import { filesDriver, type ManifestSchedule } from "../manifests/index.js";
 import type { Program } from "../program.js";
+import { BUILD_SUMMARY_FILE } from "../project/find-files.js";
 import { loadProject } from "../project/load-project.js";
 import { ProjectError, showFile } from "../project/project-error.js";
 import { perdureVersion } from "../version.js";
 
 export const builtFiles = {
-  summary: "perdure-build.json",
+  summary: BUILD_SUMMARY_FILE,
   bundle: "workflows.bundle",
   drivers: "drivers.mjs",
   config: "perdure.config.mjs",
@@ -24,10 +25,9 @@ export interface BuildSummary {
   drivers: string[];
   /** What the drivers and the config import, and so must be installed beside the folder. */
   packages: string[];
+  /** The schedules of its manifests. */
+  schedules: ManifestSchedule[];
 }
-
-export const isBuiltFolder = (path: unknown): boolean =>
-  typeof path === "string" && existsSync(join(path, builtFiles.summary));
 
 export async function readBuiltFolder(folder: string): Promise<Program> {
   const broken = (what: string): ProjectError =>
@@ -46,5 +46,8 @@ export async function readBuiltFolder(folder: string): Promise<Program> {
   const bundle = summary.version === undefined ? undefined : await read(builtFiles.bundle);
   if (bundle !== undefined && versionOf(bundle) !== summary.version) throw broken(`${builtFiles.bundle} has changed`);
   const { drivers, files } = await loadProject([join(folder, builtFiles.drivers)]);
-  return { workflows: summary.workflows, drivers, files, bundle, config: await loadConfig({ cwd: folder }) };
+  // Perdure's own, for manifests, and so in none of the user's modules.
+  if (summary.drivers.includes(filesDriver.id)) drivers.set(filesDriver.id, filesDriver);
+  const { workflows, schedules } = summary;
+  return { workflows, schedules, warnings: [], drivers, files, bundle, config: await loadConfig({ cwd: folder }) };
 }

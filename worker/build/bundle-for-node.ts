@@ -1,5 +1,5 @@
 import { isBuiltin } from "node:module";
-import { compile, type WebpackConfig, withoutAnnotation } from "../bundle/compile.js";
+import { compile, unescapePath, type WebpackConfig, withoutAnnotation } from "../bundle/compile.js";
 import { MODULE_CACHE } from "../bundle/link.js";
 import { inline } from "../bundle/redirect.js";
 import { isOwnImport, Resolver } from "../project/resolver.js";
@@ -33,7 +33,7 @@ export async function bundleForNode(entry: string): Promise<{ code: string; pack
     node: false,
     externalsPresets: { node: false },
     async externals({ request = "", contextInfo, dependencyType }: Import) {
-      if (ownFile(request, contextInfo?.issuer ?? "") !== undefined) return undefined;
+      if (ownFile(request, unescapePath(contextInfo?.issuer ?? "")) !== undefined) return undefined;
       if (!isBuiltin(request)) packages.add(packageOf(request));
       // Perdure's loader gives every module a `require`.
       return `${dependencyType === "commonjs" ? "commonjs" : "module-import"} ${request}`;

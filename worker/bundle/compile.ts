@@ -19,9 +19,14 @@ export interface Compiled {
 /** Temporal's bundler wants a file of workflows that exists. A `Redirect` may put a module in its place. */
 export const placeholder: string = fileURLToPath(import.meta.url);
 
+/** Webpack reads "#" and "?" in a path as a fragment and a query, unless a NUL comes first. */
+const escapePath = (path: string): string => path.replace(/[#?]/g, "\0$&");
+
+export const unescapePath = (path: string): string => path.replaceAll("\0", "");
+
 function fileOf(module: { nameForCondition(): string | null } | null | undefined): string | undefined {
   const name = module?.nameForCondition();
-  return name && !name.startsWith("data:") ? name : undefined;
+  return name && !name.startsWith("data:") ? unescapePath(name) : undefined;
 }
 
 function describeError(file: string | undefined, message: string): string {
@@ -40,9 +45,8 @@ export async function compile(
   const plugin: Plugin = (compiler) => {
     compiler.hooks.normalModuleFactory.tap("perdure", (factory) => {
       factory.hooks.beforeResolve.tap("perdure", (data) => {
-        const target = redirect(data.request, data.contextInfo.issuer);
-        // Webpack reads "#" and "?" in a path as a fragment and a query, unless they are escaped.
-        if (target !== undefined) data.request = target.replace(/[#?]/g, "\0$&");
+        const target = redirect(data.request, unescapePath(data.contextInfo.issuer));
+        if (target !== undefined) data.request = escapePath(target);
       });
     });
     compiler.hooks.done.tap("perdure", ({ compilation }) => {

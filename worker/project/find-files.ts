@@ -1,4 +1,4 @@
-import { readdirSync, realpathSync, statSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { ProjectError, showFile } from "./project-error.js";
 
@@ -15,6 +15,11 @@ export const isDriverFile = (file: string): boolean => /\.driver\.[cm]?[jt]s$/.t
 
 export const isManifestFile = (file: string): boolean => /(^|\.)WORKFLOW\.md$/i.test(basename(file));
 
+export const BUILD_SUMMARY_FILE = "perdure-build.json";
+
+export const isBuiltFolder = (path: unknown): boolean =>
+  typeof path === "string" && existsSync(join(path, BUILD_SUMMARY_FILE));
+
 function walk(folder: string, seen: Set<string>): string[] {
   if (seen.has(folder)) return [];
   seen.add(folder);
@@ -24,7 +29,8 @@ function walk(folder: string, seen: Set<string>): string[] {
     .flatMap((name) => {
       const path = join(folder, name);
       const stats = statSync(path, { throwIfNoEntry: false });
-      if (stats?.isDirectory()) return SKIPPED_FOLDERS.has(name) ? [] : walk(realpathSync(path), seen);
+      if (stats?.isDirectory())
+        return SKIPPED_FOLDERS.has(name) || isBuiltFolder(path) ? [] : walk(realpathSync(path), seen);
       const wanted = isManifestFile(name) || (isModuleFile(name) && !SKIPPED_FILE.test(name));
       return stats?.isFile() && wanted ? [realpathSync(path)] : [];
     });
