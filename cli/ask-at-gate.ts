@@ -1,8 +1,10 @@
 import { createInterface } from "node:readline/promises";
 import type { Delivery } from "../client/answer.js";
 import type { Client } from "../client/create-client.js";
+import { resolveGate } from "../client/resolve-gate.js";
 import type { PendingGate } from "../contracts/gates.js";
 import { listChoices } from "../contracts/text.js";
+import type { Connected } from "./connect.js";
 import { deliveryLine } from "./delivery.js";
 import { noteError, UsageError } from "./exit.js";
 import { readData } from "./input/read-data.js";
@@ -24,11 +26,12 @@ export const canAsk = (): boolean => Boolean(process.stdin.isTTY && process.stde
 
 /** Asks on the terminal until the gate takes an answer, the person leaves it for later, or `withdrawn` aborts. */
 export async function askAtGate(
-  client: Client,
+  { client, context }: Connected,
   runId: string,
   gate: PendingGate,
   withdrawn: AbortSignal,
 ): Promise<"answered" | "later" | "withdrawn"> {
+  note(["", ...gateLines(await resolveGate(context, gate))].join("\n"));
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const left = new AbortController();
   terminal.on("close", () => left.abort());
@@ -40,7 +43,6 @@ export async function askAtGate(
     return (await terminal.question(printable(`  ${oneLine(question)} `, process.stderr), { signal })).trim();
   };
 
-  note(["", ...gateLines(gate)].join("\n"));
   try {
     for (;;) {
       try {

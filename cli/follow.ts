@@ -47,7 +47,8 @@ export async function follow(connected: Connected, runId: string, options: Follo
     note(`\nDetached. ${name} is intact${options.serving ? ", and waits for a worker" : ""}. To go on:\n${goOn}`);
     process.exitCode = exitCodes.interrupted;
   } else {
-    note([...openGates(envelope), "", `${name} is parked. Answer as above, then go on with:`, goOn].join("\n"));
+    const gates = await openGates(connected.context, envelope);
+    note([...gates, "", `${name} is parked. Answer as above, then go on with:`, goOn].join("\n"));
     process.exitCode = exitCodes.parked;
   }
   if (options.json && envelope !== undefined) printEnvelope(envelope);
@@ -55,16 +56,16 @@ export async function follow(connected: Connected, runId: string, options: Follo
 
 /** Gives the last envelope that was seen. */
 async function showProgress(
-  { client, context }: Connected,
+  connected: Connected,
   runId: string,
   { interrupted, atGates, serving }: FollowOptions,
 ): Promise<Envelope | undefined> {
   const progress = new Progress();
-  const questions = atGates === "answer" && canAsk() ? new GateQuestions(client, runId) : undefined;
-  const parking = new Parking(context);
+  const questions = atGates === "answer" && canAsk() ? new GateQuestions(connected, runId) : undefined;
+  const parking = new Parking(connected.context);
   let last: Envelope | undefined;
   try {
-    for await (const envelope of watchRun(client, runId, interrupted)) {
+    for await (const envelope of watchRun(connected.client, runId, interrupted)) {
       const stalled = envelope.status === "stalled";
       if (stalled && serving && envelope.status_detail === "no_worker") continue;
       const before = last;

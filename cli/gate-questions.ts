@@ -1,6 +1,6 @@
-import type { Client } from "../client/create-client.js";
 import type { PendingGate } from "../contracts/gates.js";
 import { askAtGate } from "./ask-at-gate.js";
+import type { Connected } from "./connect.js";
 
 export const gateKey = ({ step, since }: PendingGate): string => `${since} ${step}`;
 
@@ -11,7 +11,7 @@ export class GateQuestions {
   private failure?: { error: unknown };
 
   constructor(
-    private readonly client: Client,
+    private readonly connected: Connected,
     private readonly runId: string,
   ) {}
 
@@ -39,7 +39,7 @@ export class GateQuestions {
     if (gate === undefined) return;
     beforeAsking();
     const withdraw = new AbortController();
-    const done = askAtGate(this.client, this.runId, gate, withdraw.signal)
+    const done = askAtGate(this.connected, this.runId, gate, withdraw.signal)
       .then((outcome) => {
         if (outcome !== "withdrawn") this.settled.set(gateKey(gate), outcome);
       })

@@ -25,7 +25,8 @@ Environment:
   TEMPORAL_ADDRESS    the Temporal server; without one, Perdure starts its own
   TEMPORAL_NAMESPACE  and TEMPORAL_API_KEY, TEMPORAL_TLS_*, TEMPORAL_PROFILE
   PERDURE_TASK_QUEUE  default: perdure
-  PERDURE_HOME        where runs and large values are kept; default: ./.perdure`;
+  PERDURE_HOME        where runs and large values are kept; default: ./.perdure
+  PERDURE_LOG_LEVEL   of a worker's own log; default: warn`;
 
 function commandNames(): string[] {
   const names = readdirSync(new URL("commands", import.meta.url))

@@ -54,7 +54,11 @@ export function openContext(options: ClientOptions): Context {
   const storage = openStorage({ home, storage: options.storage });
   const { connection, close } = connect(options, home);
   const payloadCodecs = [...(options.codecs ?? []), ...(options.dataConverter?.payloadCodecs ?? [])];
-  const dataConverter = dataConverterFor(storage, { ...options.dataConverter, payloadCodecs });
+  const dataConverter = {
+    ...dataConverterFor(storage, { ...options.dataConverter, payloadCodecs }),
+    // Ours matters only for writing failures, and Temporal would load it by a path, which a bundled app no longer has.
+    failureConverterPath: options.dataConverter?.failureConverterPath,
+  };
   const temporal = new TemporalClient({ connection, namespace, dataConverter });
   const closer = new AbortController();
   let reached = false;

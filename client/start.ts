@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { WorkflowExecutionAlreadyStartedError } from "@temporalio/client";
+import { WorkflowExecutionAlreadyStartedError, type WorkflowStartOptions } from "@temporalio/client";
+import type { WorkerDeploymentVersion } from "@temporalio/common";
 import { RunError } from "../contracts/errors.js";
 import { type RunOptions, readRunOptions } from "../contracts/run-options.js";
 import { clip, describeValue, listChoices } from "../contracts/text.js";
@@ -33,6 +34,8 @@ export async function start(
   workflowId: string,
   input: unknown,
   { id, ifExists = "attach", ...runOptions }: StartOptions = {},
+  /** For a caller that is a worker too: the run takes its code, whichever version is current by then. */
+  pinnedTo?: WorkerDeploymentVersion,
 ): Promise<Started> {
   checkId("a workflow's id", workflowId);
   if (id !== undefined) checkId("a run's id", id);
@@ -43,16 +46,19 @@ export async function start(
     const choices = listChoices(ifExistsChoices);
     throw new RunError("input_invalid", `ifExists must be one of ${choices}, not ${describeValue(ifExists)}`);
   }
-  const args = argumentsOf(input, readRunOptions(runOptions));
+  const request = {
+    args: argumentsOf(input, readRunOptions(runOptions)),
+    versioningOverride: pinnedTo && { pinnedTo },
+  };
 
   if (id !== undefined) {
-    if (await create(context, workflowId, id, args)) return { runId: id, created: true };
+    if (await create(context, workflowId, id, request)) return { runId: id, created: true };
     if (ifExists === "fail") throw new RunError("run_exists", `there is a run ${JSON.stringify(id)} already`);
     if (ifExists === "attach") return attach(context, workflowId, id);
   }
   for (;;) {
     const runId = suffixed(id ?? workflowId);
-    if (await create(context, workflowId, runId, args)) return { runId, created: true };
+    if (await create(context, workflowId, runId, request)) return { runId, created: true };
   }
 }
 
@@ -64,12 +70,17 @@ function argumentsOf(input: unknown, options: RunOptions): unknown[] {
 }
 
 /** Whether the id was free. The server decides, so two callers at once make one run. */
-async function create(context: Context, type: string, workflowId: string, args: unknown[]): Promise<boolean> {
+async function create(
+  context: Context,
+  type: string,
+  workflowId: string,
+  request: Pick<WorkflowStartOptions, "args" | "versioningOverride">,
+): Promise<boolean> {
   try {
     await context.temporal.workflow.start(type, {
       taskQueue: context.taskQueue,
       workflowId,
-      args,
+      ...request,
       workflowIdConflictPolicy: "FAIL",
       workflowIdReusePolicy: "REJECT_DUPLICATE",
     });

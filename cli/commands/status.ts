@@ -4,6 +4,7 @@ import { follow } from "../follow.js";
 import { interruption } from "../interrupt.js";
 import { print } from "../print.js";
 import { printEnvelope } from "../report.js";
+import { openGates } from "../view/gate-lines.js";
 import { statusLines } from "../view/status-lines.js";
 
 interface Flags {
@@ -23,7 +24,7 @@ export default function status(command: Command): void {
         if (watch) return follow(connected, runId, { interrupted: interruption(), json, atGates: "wait" });
         const envelope = await connected.client.status(runId);
         if (json) printEnvelope(envelope);
-        else print(statusLines(envelope).join("\n"));
+        else print(statusLines(envelope, await openGates(connected.context, envelope)).join("\n"));
       }),
     );
 }

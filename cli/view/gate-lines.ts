@@ -1,3 +1,5 @@
+import type { Context } from "../../client/context.js";
+import { resolveGate } from "../../client/resolve-gate.js";
 import type { Envelope } from "../../contracts/envelope.js";
 import type { PendingGate } from "../../contracts/gates.js";
 import { oneLine } from "../print.js";
@@ -34,9 +36,9 @@ export function answerCommand(runId: string, { kind, step, approvers = [], on = 
 }
 
 /** A run's open gates, each with the command that answers it. */
-export function openGates({ run_id, metadata }: Envelope): string[] {
+export async function openGates(context: Context, { run_id, metadata }: Envelope): Promise<string[]> {
   const { pending = [], pending_count: all = pending.length } = metadata;
-  const shown = pending.slice(0, MOST_GATES);
+  const shown = await Promise.all(pending.slice(0, MOST_GATES).map((gate) => resolveGate(context, gate)));
   const lines = shown.flatMap((gate) => ["", ...gateLines(gate), `  ${style.cyan(answerCommand(run_id, gate))}`]);
   if (all > shown.length) lines.push("", `… and ${plural(all - shown.length, "more gate")}, which --json lists.`);
   return lines;

@@ -5,7 +5,6 @@ import { shellCommand } from "../shell.js";
 import { style } from "../style.js";
 import { table } from "../table.js";
 import { elapsed, facts, glimpse, indent, localTime, plural, spending, styledStatus } from "./format.js";
-import { openGates } from "./gate-lines.js";
 import { logLine, stepLine } from "./step-line.js";
 
 const MOST_STEPS = 40;
@@ -58,8 +57,8 @@ export function stallAdvice({ run_id, status_detail }: Envelope): string {
     : "A worker takes this run, but cannot run its code. The worker's log and the Web UI say why.";
 }
 
-/** A run on one page. */
-export function statusLines(envelope: Envelope): string[] {
+/** A run on one page, around the lines that show its open gates. */
+export function statusLines(envelope: Envelope, gates: string[]): string[] {
   const { status, status_detail: detail, timestamps, metadata, outputs } = envelope;
   const { started_at: started, ended_at: ended } = timestamps;
   const last = typeof metadata.last_status === "string" && `last seen ${metadata.last_status}`;
@@ -81,7 +80,7 @@ export function statusLines(envelope: Envelope): string[] {
     ...section("Steps", envelope.steps, (step) => stepLine(step), MOST_STEPS, metadata.omitted?.steps),
     ...section("Log", envelope.logs, logLine, MOST_ENTRIES, metadata.omitted?.logs),
     ...refSections(envelope),
-    ...openGates(envelope),
+    ...gates,
     ...(trouble.length > 0 ? ["", style.bold("Why it ended"), ...trouble] : []),
     ...(result === undefined ? [] : ["", style.bold("Result"), ...indent(result)]),
     ...(status === "stalled" ? ["", stallAdvice(envelope)] : []),

@@ -1,0 +1,60 @@
+import { expect, test } from "vitest";
+import { gatesOf, useQueue } from "./harness.js";
+
+const { client, startWorker, temporal } = useQueue("no-worker");
+const start = async (workflow: string, input: unknown = {}) => (await client.start(workflow, input)).runId;
+
+test("a run on a queue that no worker has ever polled is stalled", async () => {
+  const runId = await start("echo");
+  expect(await client.status(runId)).toMatchObject({
+    run_id: runId,
+    status: "stalled",
+    status_detail: "no_worker",
+    provenance: { workflow_id: "echo" },
+  });
+});
+
+test("with the worker killed, closed runs are read, open ones are stalled, and answers wait and count once", async () => {
+  const worker = await startWorker();
+  const [succeeded, failed, cancelled, terminated, gated, suspended] = await Promise.all([
+    start("echo", { at: new Date(1) }),
+    start("job", { fail: "no luck" }),
+    start("release"),
+    start("release"),
+    start("two-gates"),
+    start("order"),
+  ]);
+  await Promise.all([cancelled, terminated, gated, suspended].map((runId) => gatesOf(client, runId)));
+  await client.cancel(cancelled, { reason: "enough" });
+  await Promise.all([succeeded, failed, cancelled].map((runId) => client.result(runId)));
+  await worker.kill();
+  await temporal("workflow", "terminate", "--workflow-id", terminated, "--reason", "by hand");
+
+  const [envelopes, page, ...deliveries] = await Promise.all([
+    Promise.all([succeeded, failed, cancelled, terminated, gated].map((runId) => client.status(runId))),
+    client.list({ status: "approval_required" }),
+    client.approve(gated, { approved: true, who: "ada" }),
+    client.resume(suspended, { event: "paid", key: "k1", payload: 1 }),
+  ]);
+  expect(envelopes).toMatchObject([
+    { status: "succeeded", outputs: { result: { at: new Date(1) } } },
+    { status: "failed", error: { code: "told_to_fail" } },
+    { status: "cancelled", cancellation: { reason: "enough" } },
+    { status: "interrupted", status_detail: "terminated", error: { message: "by hand" } },
+    { status: "stalled", status_detail: "no_worker", metadata: { last_status: "approval_required" } },
+  ]);
+  expect(page.runs).toMatchObject([{ run_id: gated, status: "stalled", last_status: "approval_required" }]);
+  expect(deliveries).toMatchObject([{ outcome: "queued" }, { outcome: "queued" }]);
+
+  // Either answer would fit the second gate too, had it been delivered twice.
+  await startWorker();
+  expect(await gatesOf(client, gated)).toMatchObject([{ step: "second" }]);
+  expect(await gatesOf(client, suspended)).toMatchObject([{ step: "balance" }]);
+});
+
+test("a run that Temporal timed out is interrupted", async () => {
+  const runId = `timed-out-${Date.now()}`;
+  const where = ["--workflow-id", runId, "--task-queue", `${runId}-unserved`];
+  await temporal("workflow", "start", ...where, "--type", "release", "--execution-timeout", "1s");
+  expect(await client.result(runId)).toMatchObject({ status: "interrupted", status_detail: "timed_out" });
+});
