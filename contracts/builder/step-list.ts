@@ -16,6 +16,10 @@ export class StepList {
     return this.add("tool", id, fields);
   }
 
+  agent(id: string, fields: Fields): StepList {
+    return this.add("agent", id, fields);
+  }
+
   transform(id: string, compute: unknown): StepList {
     return this.add("transform", id, { compute });
   }

@@ -1,3 +1,4 @@
+import type { AgentFile, AgentStep } from "../agents/step.js";
 import type { Schema, SchemaInput, SchemaOutput } from "../schema.js";
 import type {
   ApprovalOutput,
@@ -22,6 +23,33 @@ export interface ToolOptions<B, T extends Tool> extends Fields<ToolStep, "tool" 
   input: (b: B) => SchemaInput<T["inputSchema"]>;
   context?: (b: B) => unknown;
 }
+
+type Text<B> = string | ((b: B) => string);
+
+interface AgentFields<B, S extends Schema>
+  extends Fields<
+    AgentStep,
+    "adapter" | "sessionRef" | "prompt" | "system" | "cwd" | "files" | "context" | "outputSchema"
+  > {
+  prompt: Text<B>;
+  system?: Text<B>;
+  cwd?: Text<B>;
+  files?: (b: B) => readonly AgentFile[];
+  /** Goes to the agent's tools, and never to the model. */
+  context?: (b: B) => unknown;
+  outputSchema?: S;
+}
+
+/** `Known` is the ids that `sessionRef` may name. */
+export type AgentOptions<B, S extends Schema, Known> = AgentFields<B, S> & {
+  adapter?: Text<B>;
+  /** The id of an earlier agent step, whose conversation this one continues. */
+  sessionRef?: Known;
+} & ({ adapter: unknown } | { sessionRef: unknown });
+
+export type AgentOutput<S extends Schema> = [S] extends [never]
+  ? { sessionId: string; text: string }
+  : { sessionId: string; output: SchemaOutput<S> };
 
 export type OnError = "throw" | "collect";
 
@@ -53,7 +81,7 @@ export interface LoopOptions<B> extends Fields<LoopStep, "while" | "body"> {
 
 export interface ApprovalOptions<B, S extends Schema, Shown>
   extends Fields<ApprovalStep, "prompt" | "artifacts" | "value" | "valueSchema" | "onApprove" | "onReject"> {
-  prompt: string | ((b: B) => string);
+  prompt: Text<B>;
   artifacts?: (b: B) => unknown;
   valueSchema?: S;
   /** Shown to the approver, who may send back an edit. */
@@ -63,7 +91,10 @@ export interface ApprovalOptions<B, S extends Schema, Shown>
 /** An approval's output. `Shown` is `never` when the step has no `value`. */
 export type Decided<S extends Schema, Shown> = [Shown] extends [never]
   ? ApprovalOutput<SchemaOutput<S>>
-  : Omit<ApprovalOutput, "value"> & { value: unknown extends SchemaOutput<S> ? Shown : SchemaOutput<S> };
+  : Omit<ApprovalOutput, "value"> & { value: unknown extends SchemaOutput<S> ? Shown : Edited<SchemaOutput<S>, Shown> };
+
+/** An edit is bound as its schema parsed it, and a value that nobody edited as it was shown. */
+type Edited<Parsed, Shown> = Shown extends Parsed ? Parsed : Parsed | Shown;
 
 export interface SuspendOptions<B, Event extends string, S extends Schema, Output>
   extends Fields<SuspendStep, "on" | "key" | "payloadSchema" | "output"> {
@@ -83,6 +114,6 @@ export type SubworkflowInput<B, Input> = B extends { input: Input }
   : { input: (b: B) => Input };
 
 export interface EndError<B> {
-  error: { code: string; message: string | ((b: B) => string) };
+  error: { code: string; message: Text<B> };
   output?: never;
 }

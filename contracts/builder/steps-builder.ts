@@ -2,7 +2,7 @@ import type { Schema, SchemaInput, SchemaOutput } from "../schema.js";
 import type { Bindings, Step } from "../steps.js";
 import type { Tool } from "../tools.js";
 import type { InputOf, OutputOf, Workflow } from "../workflow.js";
-import type { Bind, Built, Either, Exit, ExitsOf, FactsOf, LastOf, Maybe, Nothing } from "./facts.js";
+import type { Bind, Built, Either, Exit, ExitsOf, FactsOf, IdsOf, LastOf, Maybe, Nothing } from "./facts.js";
 import type { LoopBuilder, Remembering } from "./loop-builder.js";
 import type { BindingsAt, Free, Inside, Place, Signature } from "./place.js";
 import type * as Options from "./step-options.js";
@@ -24,6 +24,12 @@ export interface StepsBuilder<P extends Place, Facts, Last> extends Built<Facts,
     id: Free<Id, P, Facts>,
     options: Options.ToolOptions<BindingsAt<P, Facts>, T>,
   ): Next<P, Facts, Id, SchemaOutput<T["outputSchema"]>>;
+
+  /** Prompts an agent. Its output has `text`, or with an `outputSchema`, `output`. */
+  agent<Id extends string, S extends Schema = never>(
+    id: Free<Id, P, Facts>,
+    options: Options.AgentOptions<BindingsAt<P, Facts>, S, IdsOf<Facts | P["outer"]> | NoInfer<Id>>,
+  ): Next<P, Facts, Id, Options.AgentOutput<S>>;
 
   /** Computes a value, with a pure function. */
   transform<Id extends string, Value>(
@@ -106,7 +112,7 @@ export interface StepsBuilder<P extends Place, Facts, Last> extends Built<Facts,
   sleep<Id extends string>(
     id: Free<Id, P, Facts>,
     options: Options.SleepOptions<BindingsAt<P, Facts>>,
-  ): Next<P, Facts, Id, undefined>;
+  ): Next<P, Facts, Id, { until: string }>;
 
   /** Makes one step of several, such as to give them one `catch`. */
   group<Id extends string, Steps extends Built>(
@@ -145,7 +151,7 @@ export interface AfterStep<P extends Place, Earlier, Id extends string, Value, I
   catch<Handler extends Built>(
     steps: List<Inside<P, Earlier | Maybe<Inner>, Id, Required<Pick<Bindings, "error">>>, Handler>,
     options?: { codes?: readonly string[] },
-  ): Next<P, Earlier, Id, Value | LastOf<Handler>, Either<Built<Inner, Value>, Handler>>;
+  ): Next<P, Earlier, Id, Value | LastOf<Handler>, Maybe<Inner> | Extract<FactsOf<Handler>, Exit>>;
 
   /** Undoes the last step, if the run later fails or is cancelled. */
   compensate(steps: List<Inside<P, Earlier | Inner | Bind<Id, Value>, Id>, Built>): this;
@@ -161,7 +167,7 @@ export interface StagesBuilder<P extends Place, Item, Prev> extends Built<never,
       prev: Prev,
       b: BindingsAt<P, never>,
     ) => Stage,
-  ): StagesBuilder<P, Item, LastOf<Stage>>;
+  ): StagesBuilder<Inside<P, FactsOf<Stage>, never>, Item, LastOf<Stage>>;
 }
 
 type Result<S extends Signature, Facts, Value> = unknown extends S["output"] ? Value | ExitsOf<Facts> : S["output"];

@@ -25,6 +25,23 @@ const parsing = workflow({ id: "w", outputSchema: z.string().transform(Number) }
   .returns((b) => b.steps.t);
 expect<OutputOf<typeof parsing>>().toBeNumber();
 
+// agent
+start
+  .agent("draft", { adapter: "anthropic/any", prompt: (b) => b.input.names.join(), tools: [double] })
+  .agent("grade", {
+    sessionRef: "draft",
+    prompt: (b) => b.steps.draft.text,
+    outputSchema: z.object({ score: z.number() }),
+  })
+  .loop("chat", (s) => s.agent("turn", { adapter: (b) => b.run.id, sessionRef: "turn", prompt: "Go on." }), {
+    maxIterations: 2,
+    while: (b) => b.steps.turn?.text !== "done",
+  })
+  .transform("t", (b) => {
+    expect(b.steps.draft).toEqualTypeOf<{ sessionId: string; text: string }>();
+    expect(b.steps.grade).toEqualTypeOf<{ sessionId: string; output: { score: number } }>();
+  });
+
 // map
 start
   .map("each", {
@@ -60,7 +77,7 @@ start
           return s.tool("d", { ...double, input: () => ({ n: item.length }) });
         })
         .stage((s, item, index, prev) => s.transform("label", () => `${item.trim()} ${index + prev.doubled}`))
-        .stage((s, _item, _index, prev) => s.transform("parts", () => prev.split(" "))),
+        .stage((s, _item, _index, prev) => s.transform("parts", (b) => prev.split(" ", b.steps.d.doubled))),
   })
   .transform("t", (b) => expect(b.steps.line).toEqualTypeOf<string[][]>());
 
@@ -114,7 +131,7 @@ start
   .approval("edited", {
     prompt: "Go?",
     valueSchema: z.object({ text: z.string().default("") }),
-    value: () => ({}),
+    value: () => ({ text: "draft" }),
     onApprove: (s) => s.transform("sent", (b) => b.steps.edited.value.text),
     onReject: (s) => s.transform("filed", (b) => b.steps.edited.note),
   })
@@ -146,6 +163,7 @@ start
   .subworkflow("given", { workflow: doubling, input: (b) => ({ n: b.steps.inner }) })
   .step({ kind: "transform", id: "plain", compute: () => 1 })
   .transform("t", (b) => {
+    expect(b.steps.night.until).toBeString();
     expect(b.steps.g).toBeNumber();
     expect(b.steps.inherits).toEqualTypeOf<number[]>();
     expect(b.steps.given).toEqualTypeOf<{ doubled: number }>();
@@ -174,7 +192,7 @@ doubling
   .catch((s) => s.transform("fallback", (b) => b.steps.inner ?? 0))
   .transform("t", (b) => {
     expect(b.steps.d).toEqualTypeOf<{ doubled: number } | string>();
-    expect(b.steps.why).toEqualTypeOf<string | undefined>();
+
     expect(b.steps.inner).toEqualTypeOf<number | undefined>();
     expect(b.steps.g).toBeNumber();
   });

@@ -50,6 +50,20 @@ start.pipeline("p", {
   stages: (p) => p.stage((s, n) => s.transform("a", () => n)).stage((s, _n, _i, prev) => s.transform("b", prev.trim)),
 });
 
+start.pipeline("p", {
+  ...each,
+  // @ts-expect-error the step id 'a' is already taken
+  stages: (p) => p.stage((s) => s.transform("a", () => 1)).stage((s) => s.transform("a", () => 2)),
+});
+
+const drafted = start.agent("draft", { adapter: "a", prompt: "Write." });
+// @ts-expect-error Property 'output' does not exist
+drafted.transform("t", (b) => b.steps.draft.output);
+// @ts-expect-error Did you mean '"draft"'?
+drafted.agent("again", { sessionRef: "drafft", prompt: "Again." });
+// @ts-expect-error is missing
+start.agent("a", { prompt: "Write." });
+
 const sided = start.branch("if", { cond: () => true, then: (s) => s.transform("maybe", () => 1) });
 // @ts-expect-error 'b.steps.maybe' is possibly 'undefined'
 sided.transform("t", (b) => b.steps.maybe + 1);
@@ -80,6 +94,8 @@ start.subworkflow("s", { workflow: needsText, input: (b) => b.input.n });
 
 // @ts-expect-error Property 'total' does not exist
 one.catch((s) => s.transform("c", (b) => b.steps.total));
+// @ts-expect-error Property 'c' does not exist
+one.catch((s) => s.transform("c", () => 2)).transform("t", (b) => b.steps.c);
 // @ts-expect-error Property 'error' does not exist
 one.transform("t", (b) => b.error);
 // @ts-expect-error Property 'catch' does not exist

@@ -27,6 +27,7 @@ test("each kind gives the plain step", () => {
     .sleep("nap", { durationMs: 5 })
     .group("g", (s) => s.transform("in", one))
     .subworkflow("sub", { workflow: child })
+    .agent("ask", { adapter: "a", prompt: "Hi." })
     .end("stop");
   expect(steps).toStrictEqual([
     {
@@ -44,6 +45,7 @@ test("each kind gives the plain step", () => {
     { kind: "sleep", id: "nap", durationMs: 5 },
     { kind: "group", id: "g", steps: [transform("in")] },
     { kind: "subworkflow", id: "sub", workflow: child },
+    { kind: "agent", id: "ask", adapter: "a", prompt: "Hi." },
     { kind: "end", id: "stop" },
   ]);
 });
