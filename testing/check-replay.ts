@@ -1,0 +1,80 @@
+import { existsSync, statSync } from "node:fs";
+import { mkdtemp, readdir, readFile, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+
+import { historyFromJSON } from "@temporalio/common/proto-utils";
+import type { temporal } from "@temporalio/proto";
+import { Worker } from "@temporalio/worker";
+import { messageOf } from "../contracts/errors.js";
+import { clip } from "../contracts/text.js";
+import type { Config } from "../worker/config.js";
+import { prepare } from "../worker/prepare.js";
+import { installRuntime } from "../worker/runtime.js";
+import { RECORDED_STORAGE } from "./record-histories.js";
+
+export interface ReplayOptions {
+  /** Files and folders that hold the workflows as they are to be. */
+  paths: readonly string[];
+  /** A history in Temporal's JSON, or a folder of them. */
+  histories: string;
+  /** The codecs and storage that the histories were written with. `perdure.config.ts` is not read. */
+  config?: Config;
+}
+
+interface Recorded {
+  file: string;
+  workflowId: string;
+  history: temporal.api.history.v1.IHistory;
+}
+
+export async function checkReplay({ paths, histories, config }: ReplayOptions): Promise<{ replayed: number }> {
+  const files = await findHistories(histories);
+  const recorded: Recorded[] = [];
+  for (const file of files) recorded.push(await readHistory(file));
+
+  const home = await mkdtemp(join(tmpdir(), "perdure-replay-"));
+  try {
+    const beside = join(dirname(files[0] as string), RECORDED_STORAGE);
+    const storage = existsSync(beside) ? { dir: beside } : config?.storage;
+    const { program, dataConverter, link } = await prepare({ paths, home, config: { ...config, storage } });
+    if (program.bundle === undefined) throw new Error(`no workflow found in ${paths.join(", ")}`);
+    installRuntime();
+
+    const failures: string[] = [];
+    let replayed = 0;
+    // Results come in the order of the histories.
+    for await (const { error } of Worker.runReplayHistories(
+      { workflowBundle: link(program.bundle), dataConverter },
+      recorded,
+    )) {
+      if (error !== undefined) failures.push(`  ${files[replayed]}: ${clip(messageOf(error), 1_000)}`);
+      replayed++;
+    }
+    if (failures.length === 0) return { replayed };
+    throw new Error(`${failures.length} of ${files.length} histories do not replay:\n${failures.join("\n")}`);
+  } finally {
+    await rm(home, { recursive: true, force: true });
+  }
+}
+
+/** Finding none is an error, since a check of nothing would always pass. */
+async function findHistories(path: string): Promise<string[]> {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (stats?.isFile()) return [path];
+  const names = stats === undefined ? [] : (await readdir(path)).filter((name) => name.endsWith(".json")).sort();
+  if (names.length > 0) return names.map((name) => join(path, name));
+  throw new Error(`no history found in ${path}. Write some there with a test server's \`record\`.`);
+}
+
+async function readHistory(file: string): Promise<Recorded> {
+  try {
+    const history = historyFromJSON(JSON.parse((await readFile(file, "utf8")).replace(/^\uFEFF/, "")));
+    // Children's ids are derived from it, so a replay under another id would not match.
+    const workflowId = history.events?.[0]?.workflowExecutionStartedEventAttributes?.workflowId;
+    if (!workflowId) throw new Error("it does not begin with the start of a workflow");
+    return { file, workflowId, history };
+  } catch (cause) {
+    throw new Error(`${file} is not a history in Temporal's JSON: ${messageOf(cause)}`, { cause });
+  }
+}

@@ -1,0 +1,103 @@
+import { type Decision, type PendingGate, type ResumeEvent, readAnswer } from "../contracts/gates.js";
+import { isRecord, type Json } from "../contracts/json.js";
+import { describeValue, listChoices } from "../contracts/text.js";
+import { encodeValue } from "../contracts/values.js";
+import type { OpenGate } from "../workflows/gates/gates.js";
+import type { VirtualClock } from "./virtual-clock.js";
+
+interface Delay {
+  /** How long after the gate opens the answer comes, in virtual time. Default: 0. */
+  afterMs?: number;
+}
+
+/** A decision, an event, or `"timeout"` for no answer. An event's name and key default to those that the gate wants. */
+export type GateAnswer =
+  | boolean
+  | "timeout"
+  | (Omit<Decision, "step" | "value"> & { value?: unknown } & Delay)
+  | (Partial<Pick<ResumeEvent, "event" | "key">> & { payload?: unknown } & Delay);
+
+/** A gate as its approver would see it. */
+export type SeenGate = Omit<PendingGate, "value" | "artifacts"> & { value?: unknown; artifacts?: unknown };
+
+/** One answer for every gate that it matches, a list with one for each in turn, or a function of the gate. */
+export type GateScript = GateAnswer | readonly GateAnswer[] | ((gate: SeenGate) => GateAnswer | Promise<GateAnswer>);
+
+/** Answers gates by their scripts. Where a script is missing or wrong, `answer` throws: the test is at fault. */
+export class ScriptedGates {
+  readonly seen: SeenGate[] = [];
+  private readonly turns = new Map<string, number>();
+
+  constructor(
+    private readonly scripts: Readonly<Record<string, GateScript>>,
+    private readonly clock: VirtualClock,
+    private readonly decode: (wire: Json) => Promise<unknown>,
+  ) {}
+
+  async answer(gate: OpenGate): Promise<void> {
+    const { pending } = gate;
+    const given = await this.clock.hold(() => this.choose(pending));
+    if (given === "timeout") {
+      // The run may close the gate itself, by its timeout, a failure beside it, or a cancellation.
+      if (await this.staysOpen(gate, Infinity))
+        throw mistake(pending, 'has no timeoutMs, so "timeout" would wait for ever');
+      return;
+    }
+
+    const fields: unknown = typeof given === "boolean" ? { approved: given, who: pending.approvers?.[0] } : given;
+    if (!isRecord(fields))
+      throw mistake(pending, `takes a boolean, an object or "timeout", not ${describeValue(given)}`);
+    const { afterMs = 0, ...raw } = fields;
+    if (typeof afterMs !== "number" || !(afterMs >= 0 && afterMs < Infinity)) {
+      throw mistake(pending, `takes an afterMs that is a number, 0 or more, not ${describeValue(afterMs)}`);
+    }
+    for (const key of ["value", "payload"]) if (raw[key] !== undefined) raw[key] = encodeValue(raw[key], "input").wire;
+    const read = readAnswer(pending.kind, pending.on ? { event: pending.on[0], key: pending.key, ...raw } : raw);
+    if (read.problem !== undefined) throw mistake(pending, `cannot take its scripted answer: ${read.problem}`);
+
+    if (!(await this.staysOpen(gate, afterMs))) return;
+    const receipt = await this.clock.hold(() => gate.answer(read.value));
+    if ("reason" in receipt && !gate.open.cancelled)
+      throw mistake(pending, `refused its scripted answer: ${receipt.reason}`);
+  }
+
+  private async choose(pending: PendingGate): Promise<GateAnswer> {
+    const { step } = pending;
+    const seen: SeenGate = { ...pending };
+    this.seen.push(seen);
+    const id = step.slice(step.lastIndexOf("/") + 1).replaceAll("%2F", "/");
+    const key = [step, step.replace(/\[\d+\]\//g, "[*]/"), id].find((name) => Object.hasOwn(this.scripts, name));
+    const script = key === undefined ? undefined : this.scripts[key];
+    if (key === undefined || script === undefined) {
+      throw mistake(
+        pending,
+        `has no script. Add one to \`gates\`, which has: ${listChoices(Object.keys(this.scripts))}`,
+      );
+    }
+    const turn = this.turns.get(key) ?? 0;
+    this.turns.set(key, turn + 1);
+
+    for (const field of ["value", "artifacts"] as const) {
+      if (pending[field] !== undefined) seen[field] = await this.decode(pending[field]);
+    }
+    if (typeof script === "function") return script(seen);
+    if (!Array.isArray(script)) return script as GateAnswer;
+    if (turn >= script.length) throw mistake(pending, `needs answer ${turn + 1} of a script that has ${script.length}`);
+    return script[turn];
+  }
+
+  private staysOpen({ open }: OpenGate, ms: number): Promise<boolean> {
+    if (open.cancelled) return Promise.resolve(false);
+    return new Promise((resolve) => {
+      const clear = this.clock.after(ms, () => resolve(true));
+      open.onCancel(() => {
+        clear();
+        resolve(false);
+      });
+    });
+  }
+}
+
+function mistake({ kind, step }: PendingGate, problem: string): Error {
+  return new Error(`the ${kind} gate '${step}' ${problem}`);
+}

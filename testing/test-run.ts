@@ -1,0 +1,123 @@
+import type { Driver } from "../contracts/drivers.js";
+import type { Envelope } from "../contracts/envelope.js";
+import { RunError } from "../contracts/errors.js";
+import type { SchemaOutput } from "../contracts/schema.js";
+import { describeValue } from "../contracts/text.js";
+import type { Implementation, Tool } from "../contracts/tools.js";
+import { decodeValue } from "../contracts/values.js";
+import type { Workflow } from "../contracts/workflow.js";
+import { memoryStorage } from "../storage/memory-storage.js";
+import { resolveValue } from "../storage/values.js";
+import { type RunWorkflowArgs, runInProcess, type Seams } from "../worker/in-process/run-workflow.js";
+import { type GateScript, ScriptedGates, type SeenGate } from "./scripted-gates.js";
+import { VirtualClock } from "./virtual-clock.js";
+
+export interface TestRunOptions<Input> extends Omit<RunWorkflowArgs<Input>, "workflow" | "approve" | "resume"> {
+  /** Each is made by `implementTool`, and takes its tool's calls in place of any driver. */
+  stubs?: readonly Implementation[];
+  /** By a gate's path, by its path with `[*]` for each index, or by its step's id. The first of those wins. */
+  gates?: Readonly<Record<string, GateScript>>;
+  /** When the run starts. Default: the real time. */
+  now?: Date;
+  /** Cancels the run after this much virtual time. */
+  cancelAfterMs?: number;
+}
+
+export interface TestRun<Output> {
+  /** Reading it throws the run's error, if there is one. */
+  readonly output: Output;
+  /** Why the run failed, or was cancelled. */
+  error?: RunError;
+  envelope: Envelope;
+  /** In virtual time. */
+  elapsedMs: number;
+  /** Every attempt that reached a stub or a driver, in order. `atMs` counts from the run's start. */
+  calls: { tool: string; input: unknown; attempt: number; atMs: number }[];
+  /** The inputs of those calls that went to one tool. */
+  callsTo<T extends Tool>(tool: T): SchemaOutput<T["inputSchema"]>[];
+  /** Every gate that opened, in order. */
+  gates: SeenGate[];
+}
+
+/** Runs a workflow in this process, on virtual time. It resolves however the run ends, and rejects for a wrong test. */
+export async function testRun<Input, Output>(
+  workflow: Workflow<Input, Output>,
+  { stubs = [], gates: scripts = {}, now = new Date(), cancelAfterMs, ...args }: TestRunOptions<NoInfer<Input>> = {},
+): Promise<TestRun<Output>> {
+  checkOptions({ stubs, now, cancelAfterMs, ...args });
+  const start = now.getTime();
+  const clock = new VirtualClock(start);
+  // The run's own takes its place with the first operation, before which nothing is stored.
+  let storage = memoryStorage();
+  const gates = new ScriptedGates(scripts, clock, async (wire) => decodeValue(await resolveValue(storage, wire)));
+  const calls: TestRun<Output>["calls"] = [];
+  const mistakes: unknown[] = [];
+  let cancel = (): void => {};
+
+  const seams: Seams = {
+    clock,
+    onRoot(root) {
+      cancel = () => root.cancel();
+    },
+    intercept: (invoke) => (invocation, context) => {
+      storage = context.storage;
+      return clock.hold(() => invoke(invocation, context));
+    },
+    gates(gate) {
+      gates.answer(gate).catch((error) => {
+        // Failing the gate alone would let the workflow's own `catch` go on as if the test were right.
+        mistakes.push(error);
+        cancel();
+        gate.fail(error);
+      });
+    },
+    driverFor(routed, toolId) {
+      const driver = routed as Driver;
+      const found = [...stubs, ...(driver.implementations ?? [])].find(({ tool }) => tool.id === toolId);
+      if (found === undefined) return driver;
+      const execute: Implementation["execute"] = (call) => {
+        calls.push({ tool: toolId, input: call.input, attempt: call.attempt, atMs: clock.now() - start });
+        return found.execute(call);
+      };
+      return { ...driver, implementations: [{ tool: found.tool, execute }] };
+    },
+  };
+
+  const { onStepStart, onStepComplete } = args;
+  const hooks: Pick<RunWorkflowArgs, "onStepStart" | "onStepComplete"> = {
+    onStepStart: onStepStart && ((step) => clock.hold(() => onStepStart(step))),
+    onStepComplete: onStepComplete && ((step, output) => clock.hold(() => onStepComplete(step, output))),
+  };
+  const clearCancel = cancelAfterMs === undefined ? undefined : clock.after(cancelAfterMs, () => cancel());
+  const { output, error, envelope } = await runInProcess({ ...args, ...hooks, workflow }, seams)
+    .then((result) => ({ ...result, error: undefined }), failedRun)
+    .finally(clearCancel);
+  if (mistakes.length > 0) throw mistakes[0];
+
+  const callsTo = (tool: Tool): unknown[] => calls.filter((call) => call.tool === tool.id).map(({ input }) => input);
+  const run = { error, envelope, elapsedMs: clock.now() - start, calls, callsTo, gates: gates.seen };
+  // Not enumerable, so that printing a run that failed does not throw.
+  return Object.defineProperty(run as TestRun<Output>, "output", {
+    get() {
+      if (error !== undefined) throw error;
+      return output;
+    },
+  });
+}
+
+function failedRun(error: unknown): { output: undefined; error: RunError; envelope: Envelope } {
+  if (RunError.is(error) && error.envelope !== undefined) return { output: undefined, error, envelope: error.envelope };
+  throw error;
+}
+
+function checkOptions({ stubs, now, cancelAfterMs = 0, ...rest }: TestRunOptions<unknown>): void {
+  const wrong = (problem: string): TypeError => new TypeError(`testRun's options: ${problem}`);
+  if (!Array.isArray(stubs) || !stubs.every((stub) => typeof stub?.execute === "function" && stub.tool?.id)) {
+    throw wrong("`stubs` must be an array of what implementTool(tool, execute) gives");
+  }
+  if (Number.isNaN(now?.getTime?.() ?? NaN)) throw wrong(`\`now\` must be a valid Date, not ${describeValue(now)}`);
+  if (!Number.isFinite(cancelAfterMs) || cancelAfterMs < 0) {
+    throw wrong(`\`cancelAfterMs\` must be a number, 0 or more, not ${describeValue(cancelAfterMs)}`);
+  }
+  if ("approve" in rest || "resume" in rest) throw wrong("`gates` takes the place of the hooks `approve` and `resume`");
+}
