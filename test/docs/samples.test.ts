@@ -1,0 +1,48 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { beforeAll, expect, test } from "vitest";
+import { compile, type Diagnostic } from "../support/compile.js";
+
+const root = new URL("../../", import.meta.url);
+const docs = readdirSync(new URL("docs", root)).filter((name) => name.endsWith(".md"));
+const pages = ["README.md", ...docs.map((name) => `docs/${name}`)].filter((page) => existsSync(new URL(page, root)));
+
+/** Each TypeScript block that is not marked `fragment`, with the line of its opening fence. */
+function samplesOf(markdown: string) {
+  const blocks = markdown.matchAll(/^ *(`{3,})(.*)\n([\s\S]*?)^ *\1\s*$/gm);
+  return [...blocks]
+    .filter(([, , info]) => /^(ts|typescript)\b/.test(info!) && !/\bfragment\b/.test(info!))
+    .map((block) => ({ code: block[3]!, fence: markdown.slice(0, block.index).split("\n").length }));
+}
+
+const samples = pages.flatMap((page) =>
+  samplesOf(readFileSync(new URL(page, root), "utf8")).map((sample) => ({
+    ...sample,
+    page,
+    file: `${page}-${sample.fence}/sample.ts`,
+  })),
+);
+
+let diagnostics: Diagnostic[];
+beforeAll(() => {
+  diagnostics = compile({
+    ...Object.fromEntries(samples.map(({ file, code }) => [file, code])),
+    "wrong.ts": 'import { workflow } from "perdure"; workflow({ id: 1 });',
+  });
+}, 120_000);
+
+test.each(pages)("every sample in %s compiles against the built package", (page) => {
+  const errors = samples
+    .filter((sample) => sample.page === page)
+    .flatMap(({ file, fence }) =>
+      diagnostics
+        .filter((found) => found.file === file)
+        .map(({ line, message }) => `${page}:${fence + line} ${message}`),
+    );
+  expect(errors).toEqual([]);
+});
+
+// One syntax error anywhere stops tsc before it checks any type, which would let every other page pass.
+test("the samples are found, and their types are checked", () => {
+  expect(samples.length).toBeGreaterThan(3);
+  expect(diagnostics).toContainEqual(expect.objectContaining({ file: "wrong.ts" }));
+});
