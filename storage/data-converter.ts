@@ -3,11 +3,12 @@ import { fileURLToPath } from "node:url";
 import { asyncLocalStorage, type Context } from "@temporalio/activity";
 import { type DataConverter, ExternalStorage, type Payload, type PayloadCodec } from "@temporalio/common";
 import { messageOf, RunError } from "../contracts/errors.js";
+import { limits } from "../contracts/limits.js";
 import { encryptionCodec } from "./encryption/encryption-codec.js";
 import { keysFromEnvironment } from "./encryption/keys.js";
 import { patientStorage } from "./patient-storage.js";
 import { type PayloadDriver, payloadDriver } from "./payload-driver.js";
-import { Placement, SMALLEST_STORED_BYTES } from "./placement.js";
+import { Placement } from "./placement.js";
 import type { Storage } from "./storage.js";
 
 /** Not `new URL(…, import.meta.url)`, which a web framework that bundles the client would rewrite. */
@@ -57,7 +58,7 @@ export function dataConverterFor(storage: Storage, user: DataConverter = {}): Da
       let payloads = plain;
       for (const each of codecs) payloads = await each.encode(payloads, context);
       placement.noteEncoding(plain, payloads);
-      const large = payloads.filter((each) => placement.isTooLarge(each));
+      const large = payloads.filter((each) => placement.belongsInStorage(each));
       const activity = large.length > 0 ? asyncLocalStorage.getStore() : undefined;
       if (activity !== undefined) await storeResult(large, driver, storage, activity);
       return payloads;
@@ -75,8 +76,8 @@ export function dataConverterFor(storage: Storage, user: DataConverter = {}): Da
     payloadCodecs: [codec],
     externalStorage: new ExternalStorage({
       drivers: [driver],
-      driverSelector: ({ target }, payload) => (placement.staysInline(payload, target) ? null : driver),
-      payloadSizeThreshold: SMALLEST_STORED_BYTES,
+      driverSelector: (_, payload) => (placement.belongsInStorage(payload) ? driver : null),
+      payloadSizeThreshold: limits.inlineBytes,
     }),
   };
 }

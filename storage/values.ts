@@ -1,16 +1,22 @@
 import { type Json, type JsonObject, setOwn } from "../contracts/json.js";
 import { limits } from "../contracts/limits.js";
+import { clip } from "../contracts/text.js";
 import { type Encoded, isStoredRef, type StoredRef } from "../contracts/values.js";
 import { getContent, putContent } from "./content.js";
 import type { Storage } from "./storage.js";
 
 export const VALUES_AREA = "values";
 
+const PREVIEW_BYTES = 200;
+
 /** Stores a value, and gives the reference that stands in for it. */
 export async function putValue(storage: Storage, { wire, bytes }: Encoded): Promise<Encoded> {
   if (isStoredRef(wire)) return { wire, bytes, stored: true };
-  const sha256 = await putContent(storage, VALUES_AREA, Buffer.from(JSON.stringify(wire)));
-  return { wire: { $perdure: "stored", sha256, bytes } satisfies StoredRef, bytes, stored: true };
+  const json = JSON.stringify(wire);
+  const sha256 = await putContent(storage, VALUES_AREA, Buffer.from(json));
+  // Copied through a buffer, since a slice of a string keeps the whole of it in memory.
+  const preview = Buffer.from(clip(json, PREVIEW_BYTES)).toString();
+  return { wire: { $perdure: "stored", sha256, bytes, preview } satisfies StoredRef, bytes, stored: true };
 }
 
 /** Leaves a small value as it is, and stores a large one. */

@@ -38,11 +38,11 @@ afterAll(() => served?.stop());
 
 const valueKey = (text: string) => `values/${sha256(JSON.stringify(text))}`;
 
-test("a workflow task with over 4 MB of small payloads finishes", async () => {
+test("a workflow task with 6 MB of payloads finishes", async () => {
   const envelope = await served.run("wide");
   expect(envelope.error).toEqual({});
-  expect(envelope.outputs.result.b159).toBe(30_159);
-  expect(calls).toHaveLength(160);
+  expect(envelope.outputs.result.b39).toBe(150_039);
+  expect(calls).toHaveLength(40);
 });
 
 test("a plain Temporal client reads a run's result of 400 KB", async () => {
