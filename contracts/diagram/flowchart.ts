@@ -109,10 +109,10 @@ export class Flowchart {
     return { head: from, tails: box.catch ? [...tails, ...this.lane(box.catch, from, true)] : tails };
   }
 
-  private lookOf({ kind, lanes, progress }: Box): Look {
-    if (this.ofRun) return progress?.status ?? "unreached";
+  private lookOf({ kind, lanes, progress, inItem }: Box): Look {
+    if (this.ofRun) return progress?.status ?? (inItem ? "control" : "unreached");
     if (kind === "approval" || kind === "suspend" || kind === "sleep") return "gate";
-    return lanes.length > 0 || kind === "end" ? "control" : "step";
+    return lanes.length > 0 || kind === "branch" || kind === "end" ? "control" : "step";
   }
 
   private node(kind: string, label: string, look: Look): string {

@@ -24,7 +24,7 @@ export function drawWorkflow(definition: Definition): string {
 
 /** A run as a Mermaid flowchart, with each step's status. Given its workflow, it shows the steps not reached too. */
 export function drawRun(envelope: Envelope, definition?: Definition): string {
-  const boxes = definition === undefined ? outlineRecords(envelope.steps) : outline(definition);
+  const boxes = definition === undefined ? outlineRecords(envelope) : outline(definition);
   const ending = definition !== undefined || envelope.status === "succeeded" ? "done" : undefined;
   return new Flowchart(true).draw(`${envelope.run_id} (${envelope.status})`, markProgress(boxes, envelope), ending);
 }

@@ -18,24 +18,26 @@ export function markProgress(boxes: readonly Box[], { steps, metadata }: Envelop
   const gates = (metadata.pending ?? []).map((gate) => general(gate.step));
   const undone = new Set(metadata.compensation?.undone.map(general));
 
-  const mark = (box: Box, prefix: string): Box => {
+  const mark = (box: Box, prefix: string, inItem: boolean): Box => {
     const path = general(prefix + childPath("", box.id));
+    const fansOut = (box.kind === "map" || box.kind === "pipeline") && records.has(path);
     const markLane = (lane: Lane): Lane => ({
       ...lane,
-      boxes: lane.boxes.map((inner) => mark(inner, path + lane.infix)),
+      boxes: lane.boxes.map((inner) => mark(inner, path + lane.infix, inItem || (fansOut && lane.infix !== "/"))),
     });
     // A gate in a step that is drawn as one box, such as a subworkflow, shows on that box.
     const holds = (gate: string): boolean =>
       gate === path || (box.lanes.length === 0 && (gate.startsWith(`${path}/`) || gate.startsWith(`${path}[]/`)));
     return {
       ...box,
+      inItem,
       lanes: box.lanes.map(markLane),
       catch: box.catch && markLane(box.catch),
       compensate: box.compensate && markLane(box.compensate),
       progress: progressOf(records.get(path) ?? [], gates.filter(holds).length, undone.has(path)),
     };
   };
-  return boxes.map((box) => mark(box, ""));
+  return boxes.map((box) => mark(box, "", false));
 }
 
 function progressOf(records: readonly StepRecord[], openGates: number, undone: boolean): Progress | undefined {

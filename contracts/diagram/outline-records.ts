@@ -1,18 +1,31 @@
-import type { StepRecord } from "../envelope.js";
+import type { Envelope } from "../envelope.js";
 import type { Box, Lane } from "./outline.js";
 
 /** The boxes of the steps that a run has reached, from its records alone. A loop's iterations share their boxes. */
-export function outlineRecords(records: readonly StepRecord[]): Box[] {
+export function outlineRecords({ steps, metadata: { compensation } }: Envelope): Box[] {
   const top: Box[] = [];
   const seen = new Map<string, Box>();
-  for (const { id: path, type: kind } of records) {
+  // A side that was not taken would look as if it followed the side that was.
+  for (const { id: path, type: kind } of steps.filter(({ status }) => status !== "skipped")) {
     const { siblings, segment } = placeOf(path, seen) ?? { siblings: top, segment: path };
     const id = segment.replaceAll("%2F", "/");
     const box = siblings.find((sibling) => sibling.id === id) ?? { id, kind, lanes: [] };
     if (!siblings.includes(box)) siblings.push(box);
     seen.set(path, box);
   }
+  for (const path of [...(compensation?.undone ?? []), ...(compensation?.failed ?? []).map(({ step }) => step)]) {
+    const box = seen.get(path);
+    if (box !== undefined && box.compensate === undefined) setCompensationAside(box);
+  }
   return top;
+}
+
+/** A compensation is recorded as the last step inside the step that it undoes. */
+function setCompensationAside(box: Box): void {
+  const undo = box.lanes.find(({ infix }) => infix === "/")?.boxes.pop();
+  if (undo === undefined) return;
+  box.compensate = { label: "undo", infix: "/", boxes: [undo] };
+  box.lanes = box.lanes.filter(({ boxes }) => boxes.length > 0);
 }
 
 const indexed = /^\[\d+\]\//;

@@ -11,6 +11,8 @@ export interface Box {
   /** In a manifest: where a run may go from here, in place of the next box. */
   routes?: Route[];
   progress?: Progress;
+  /** It is in a fan-out that has started, so its records are in child runs. */
+  inItem?: boolean;
 }
 
 export interface Route {

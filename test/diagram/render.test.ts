@@ -68,7 +68,9 @@ test("a run that waits shows its gates inside items, and the steps that it has n
 
 test("a failed run is drawn from its records alone, with its error and what was undone", async () => {
   const { envelope } = await testRun(release, { input, gates: { sign: true, ship: false } });
-  const { nodes } = await mermaid.render("run-failed", drawRun(envelope));
+  const { nodes, arrows } = await mermaid.render("run-failed", drawRun(envelope));
+  expect(arrows).toContain("undo");
+  expect(nodes.flat()).not.toContain("nothing");
   expect(nodes).toEqual(
     expect.arrayContaining([
       ["test", "tool", "succeeded"],
