@@ -1,4 +1,5 @@
 import { operation } from "../operations.js";
+import { clip, digest } from "../text.js";
 
 /** Names the ledger of a capped run. Money is in billionths of a dollar. */
 export interface Budget {
@@ -24,3 +25,14 @@ export type Ruling =
   | { type: "settled"; cost: number };
 
 export const postEntry = operation<{ budget: Budget; entry: Entry }, Ruling>("perdure.ledger");
+
+/** The names by which workers reach a ledger on Temporal. */
+export const ledgerWire = {
+  type: "perdure.ledger",
+  /** Update, on the ledger: a list of entries, giving their rulings. */
+  post: "perdure.ledger.post",
+  /** Signal, on the root: start the ledger unless it is running. */
+  open: "perdure.ledger.open",
+} as const;
+
+export const ledgerId = ({ root, seed }: Budget): string => `${clip(root, 200)}/ledger:${digest(`${root}\n${seed}`)}`;

@@ -1,2 +1,9 @@
+import { ledgerWire } from "../../contracts/agents/budget.js";
+import { ledgerWorkflow } from "./ledger.js";
+
+type SystemWorkflow = (...args: never[]) => Promise<unknown>;
+
 /** Perdure's own machinery, by workflow type. Each type begins with `internalWire.systemPrefix`. */
-export const systemWorkflows: ReadonlyMap<string, (...args: never[]) => Promise<unknown>> = new Map([]);
+export const systemWorkflows: ReadonlyMap<string, SystemWorkflow> = new Map<string, SystemWorkflow>([
+  [ledgerWire.type, ledgerWorkflow],
+]);

@@ -1,0 +1,52 @@
+import type { Json, JsonObject } from "../../contracts/json.js";
+import { openai } from "./openai.js";
+import { type Fields, fieldsOf, filesIn, listOf, message, type Protocol, textOf } from "./protocol.js";
+import type { ScriptedMessage } from "./script.js";
+
+const nameOf = (entry: Fields): string => String(fieldsOf(entry.function).name);
+
+function messagesOf({ role, content, tool_calls }: Fields): ScriptedMessage[] {
+  if (role !== "user" && role !== "assistant" && role !== "tool") return [];
+  const files = filesIn(listOf(content).map((part) => fieldsOf(part.image_url).url ?? fieldsOf(part.file).file_data));
+  return [message(role, textOf(content), { files, toolCalls: listOf(tool_calls).map(nameOf) })];
+}
+
+/** The Chat Completions API. */
+export const openaiCompatible: Protocol = {
+  name: "openai-compatible",
+  path: /\/chat\/completions$/,
+  stops: { completed: "stop", max_tokens: "length", refusal: "stop" },
+  read: (body) => ({
+    model: String(body.model),
+    system: textOf(listOf(body.messages).find(({ role }) => role === "system")?.content),
+    messages: listOf(body.messages).flatMap(messagesOf),
+    tools: listOf(body.tools).map(nameOf),
+    maxOutputTokens: (body.max_tokens ?? body.max_completion_tokens) as number | undefined,
+  }),
+  stream({ id, model, pieces, calls, stop, usage, refused }) {
+    const chunk = (delta: Json, finish_reason: Json = null): JsonObject => ({
+      id,
+      object: "chat.completion.chunk",
+      created: 0,
+      model,
+      choices: [{ index: 0, delta, finish_reason }],
+    });
+    const tokens = {
+      prompt_tokens: usage.input,
+      completion_tokens: usage.output,
+      total_tokens: usage.input + usage.output,
+      prompt_tokens_details: { cached_tokens: usage.cacheRead },
+    };
+    return {
+      content: [
+        chunk({ role: "assistant" }),
+        ...pieces.map((piece) => chunk({ [refused ? "refusal" : "content"]: piece })),
+        ...calls.map(({ id, ...call }, index) =>
+          chunk({ tool_calls: [{ index, id, type: "function", function: call }] }),
+        ),
+      ],
+      ending: [chunk({}, stop), { ...chunk({}), choices: [], usage: tokens }, "[DONE]"],
+    };
+  },
+  error: openai.error,
+};

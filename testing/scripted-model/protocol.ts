@@ -1,0 +1,56 @@
+import { isRecord, type Json } from "../../contracts/json.js";
+import type { ProtocolName, ScriptedMessage, ScriptedRequest, ScriptedUsage } from "./script.js";
+
+/** A reply with every default filled in. */
+export interface Answer {
+  id: string;
+  model: string;
+  /** The text, in the pieces that are streamed. */
+  pieces: string[];
+  calls: { id: string; name: string; arguments: string }[];
+  /** In the protocol's words. */
+  stop: string | null;
+  refused: boolean;
+  usage: Required<ScriptedUsage>;
+}
+
+export type Fields = Record<string, unknown>;
+
+export interface Protocol {
+  name: ProtocolName;
+  path: RegExp;
+  /** Its words for the neutral stop reasons. */
+  stops: Record<string, string>;
+  read(
+    body: Fields,
+    path: string,
+  ): Pick<ScriptedRequest, "model" | "system" | "messages" | "tools" | "maxOutputTokens">;
+  /** The events of a reply. `ending` holds those that say that it is whole. */
+  stream(answer: Answer): { content: Json[]; ending: Json[] };
+  /** The reply in one piece, for a path that asks for no stream. */
+  whole?(answer: Answer, path: string): Json | undefined;
+  error(status: number, message: string): Json;
+}
+
+export const fieldsOf = (value: unknown): Fields => (isRecord(value) ? value : {});
+
+export const listOf = (value: unknown): Fields[] => (Array.isArray(value) ? value.map(fieldsOf) : []);
+
+/** The text of content that is a string, or a list of parts. */
+export const textOf = (content: unknown): string =>
+  typeof content === "string"
+    ? content
+    : listOf(content)
+        .map(({ text }) => text ?? "")
+        .join("");
+
+export function message(role: ScriptedMessage["role"], text: string, rest?: Partial<ScriptedMessage>): ScriptedMessage {
+  return { role, text, toolCalls: [], files: [], ...rest };
+}
+
+export function filesIn(urls: unknown[]): ScriptedMessage["files"] {
+  return urls.flatMap((url) => {
+    const [, mediaType, base64] = /^data:(.*?);base64,(.*)$/s.exec(String(url)) ?? [];
+    return mediaType === undefined || base64 === undefined ? [] : [{ mediaType, base64 }];
+  });
+}

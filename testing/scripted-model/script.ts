@@ -1,0 +1,58 @@
+import type { Json } from "../../contracts/json.js";
+
+export type ProtocolName = "anthropic" | "openai" | "google" | "openai-compatible";
+
+/** A message of a request, in the same shape whatever the protocol. Each tool result is a message of its own. */
+export interface ScriptedMessage {
+  role: "user" | "assistant" | "tool";
+  text: string;
+  /** The names of the tools that an assistant's message calls. */
+  toolCalls: string[];
+  files: { mediaType: string; base64: string }[];
+}
+
+export interface ScriptedRequest {
+  /** Counts the endpoint's requests from 0. */
+  index: number;
+  protocol: ProtocolName;
+  model: string;
+  system: string;
+  messages: ScriptedMessage[];
+  /** The text of the last user message. */
+  prompt: string;
+  /** The names of the tools on offer. */
+  tools: string[];
+  maxOutputTokens?: number;
+  headers: Record<string, string | string[] | undefined>;
+  body: Json;
+  /** What the endpoint has billed for it. */
+  usage?: ScriptedUsage;
+}
+
+/** In tokens. `input` includes `cacheRead`. */
+export interface ScriptedUsage {
+  input: number;
+  output: number;
+  cacheRead?: number;
+}
+
+export interface ScriptedReply {
+  text?: string;
+  /** `arguments` is sent as it is, so it may be cut off. Google's protocol cannot carry that, and leaves it out. */
+  toolCalls?: { name: string; input?: Json; arguments?: string }[];
+  /**
+   * `completed`, `tool_calls`, `max_tokens`, `pause`, `refusal` and `content_filter` are put into the protocol's own
+   * words. Anything else is sent as it is, and `null` sends none. Default: what the reply holds implies.
+   */
+  stop?: string | null;
+  /** Default: a token for every four characters. A reply over the request's output limit is cut off there. */
+  usage?: Partial<ScriptedUsage>;
+  /** Answers with this HTTP error, whose message is `text`. It is not billed. */
+  status?: number;
+  headers?: Record<string, string>;
+  /** Leaves out the stream's ending, and then closes it politely, or resets the connection. */
+  breaks?: "close" | "reset";
+}
+
+/** A string stands for `{ text }`. */
+export type Script = (request: ScriptedRequest) => ScriptedReply | string | Promise<ScriptedReply | string>;
