@@ -1,0 +1,110 @@
+import { Readable, Writable } from "node:stream";
+import { setTimeout } from "node:timers/promises";
+import {
+  type AgentCapabilities,
+  type ClientConnection,
+  type ContentBlock,
+  client,
+  ndJsonStream,
+  type RequestPermissionRequest,
+  type RequestPermissionResponse,
+  type SessionNotification,
+} from "@agentclientprotocol/sdk";
+import { amount } from "../../../contracts/field-rules.js";
+import type { AgentProcess } from "./agent-process.js";
+import { Permission } from "./permission.js";
+import { Reply } from "./reply.js";
+import type { Secrets } from "./secrets.js";
+
+/** How long an agent has to end a turn that was cancelled. */
+const CANCEL_MS = 1_500;
+
+export type Happening = { permission: Permission } | { response: unknown } | { error: unknown };
+
+/** The conversation with one process, which takes one prompt. It outlives an attempt when it waits at a gate. */
+export class LiveAgent {
+  readonly reply = new Reply();
+  readonly connection: ClientConnection;
+  abilities: AgentCapabilities = {};
+  /** The latest running total that it has reported, in dollars. */
+  totalUsd?: number;
+  /** Told of each sign of work on the prompt. */
+  onUpdate?: () => void;
+  private sessionId?: string;
+  private ended?: Promise<unknown>;
+  private readonly asked = new Set<Permission>();
+  private readonly queue: Happening[] = [];
+  private wake?: () => void;
+
+  constructor(
+    readonly process: AgentProcess,
+    readonly secrets: Secrets,
+  ) {
+    const { stdin, stdout } = process.child;
+    this.connection = client({ name: "perdure" })
+      .onRequest("session/request_permission", ({ params }) => this.ask(params))
+      .onNotification("session/update", ({ params }) => this.hear(params))
+      .connect(ndJsonStream(Writable.toWeb(stdin), Readable.toWeb(stdout) as ReadableStream<Uint8Array>));
+    // Its output ends with it, unless a daemon that got away still holds the pipe.
+    void process.exited.then(() => setTimeout(500, undefined, { ref: false })).then(() => this.connection.close());
+  }
+
+  get isAlive(): boolean {
+    return !this.connection.signal.aborted;
+  }
+
+  prompt(sessionId: string, prompt: ContentBlock[]): void {
+    this.sessionId = sessionId;
+    this.ended = this.connection.agent.request("session/prompt", { sessionId, prompt }).then(
+      (response) => this.push({ response }),
+      (error) => this.push({ error }),
+    );
+  }
+
+  /** Waits for the next permission request, or for the turn's end. Requests that come together are given in turn. */
+  async next(): Promise<Happening> {
+    while (this.queue.length === 0) {
+      await new Promise<void>((resolve) => {
+        this.wake = resolve;
+      });
+    }
+    return this.queue.shift() as Happening;
+  }
+
+  /** Cancels the turn if it is still going, so that the agent reports its cost, and then ends the process. */
+  async leave(): Promise<void> {
+    const { sessionId, connection, ended } = this;
+    if (sessionId !== undefined && this.isAlive) {
+      connection.agent.notify("session/cancel", { sessionId }).catch(() => {});
+      for (const permission of this.asked) permission.cancel();
+      await Promise.race([ended, setTimeout(CANCEL_MS, undefined, { ref: false })]);
+    }
+    await this.process.stop("gently");
+  }
+
+  private push(happening: Happening): void {
+    if (!("permission" in happening)) this.sessionId = undefined;
+    this.queue.push(happening);
+    this.wake?.();
+  }
+
+  private ask({ toolCall, options }: RequestPermissionRequest): Promise<RequestPermissionResponse> {
+    const permission = new Permission(this.reply.wholeCall(toolCall), options, this.secrets);
+    if (this.sessionId === undefined) permission.cancel();
+    else this.push({ permission });
+    this.asked.add(permission);
+    return permission.response.finally(() => this.asked.delete(permission));
+  }
+
+  private hear({ sessionId, update }: SessionNotification): void {
+    const cost = update.sessionUpdate === "usage_update" ? update.cost : undefined;
+    const isOurs = sessionId === this.sessionId;
+    if (cost?.currency === "USD" && amount.holds(cost.amount) && (isOurs || this.sessionId === undefined)) {
+      this.totalUsd = cost.amount;
+    }
+    // Before the prompt, updates are the history that a loaded session replays.
+    if (!isOurs) return;
+    this.reply.take(update);
+    if (/^(agent_|tool_call|usage_)/.test(update.sessionUpdate)) this.onUpdate?.();
+  }
+}

@@ -1,0 +1,64 @@
+import { randomUUID } from "node:crypto";
+import type {
+  PermissionOption,
+  RequestPermissionOutcome,
+  RequestPermissionResponse,
+  ToolCallUpdate,
+} from "@agentclientprotocol/sdk";
+import { canonicalJson, type JsonObject, setOwn } from "../../../contracts/json.js";
+import { clip } from "../../../contracts/text.js";
+import { sha256 } from "../../../storage/content.js";
+import type { Secrets } from "./secrets.js";
+
+const TITLE_BYTES = 1_000;
+
+/** A copy with each string masked, keys included. */
+function masked(value: unknown, secrets: Secrets): unknown {
+  if (typeof value === "string") return secrets.mask(value);
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map((entry) => masked(entry, secrets));
+  const copy = {};
+  for (const [key, member] of Object.entries(value)) setOwn(copy, secrets.mask(key), masked(member, secrets));
+  return copy;
+}
+
+/** One request of a live agent, which waits for `response`. Only the first answer counts. */
+export class Permission {
+  readonly id = randomUUID();
+  readonly fingerprint: string;
+  readonly title: string;
+  /** The call, as the approver sees it. */
+  readonly details: unknown;
+  readonly response: Promise<RequestPermissionResponse>;
+  private respond!: (outcome: RequestPermissionOutcome) => void;
+
+  constructor(
+    { title, name, kind, rawInput, content, locations }: ToolCallUpdate,
+    private readonly options: readonly PermissionOption[],
+    secrets: Secrets,
+  ) {
+    // The call's id is left out, as a reloaded session gives the same call another.
+    const call: JsonObject = JSON.parse(JSON.stringify({ title, name, kind, input: rawInput, content, locations }));
+    this.fingerprint = sha256(canonicalJson(call));
+    this.details = masked(call, secrets);
+    this.title = clip(secrets.mask(title || name || "a tool call"), TITLE_BYTES);
+    this.response = new Promise((resolve) => {
+      this.respond = (outcome) => resolve({ outcome });
+    });
+  }
+
+  /** "Always" is never chosen: it would allow calls that nobody has seen, and agents write it into their settings. */
+  get canBeAllowed(): boolean {
+    return this.options.some(({ kind }) => kind === "allow_once");
+  }
+
+  answer(allowed: boolean): void {
+    const option = this.options.find(({ kind }) => kind === (allowed ? "allow_once" : "reject_once"));
+    if (option === undefined) this.cancel();
+    else this.respond({ outcome: "selected", optionId: option.optionId });
+  }
+
+  cancel(): void {
+    this.respond({ outcome: "cancelled" });
+  }
+}

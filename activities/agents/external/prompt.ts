@@ -1,0 +1,40 @@
+import type { AgentCapabilities, ContentBlock } from "@agentclientprotocol/sdk";
+import type { ExternalTurnRequest } from "../../../contracts/agents/external-turn.js";
+import { RunError } from "../../../contracts/errors.js";
+import type { Storage } from "../../../storage/storage.js";
+import { resolveValue } from "../../../storage/values.js";
+
+/** ACP can load a session but not take up its unfinished turn, so the agent has to be told where it stands. */
+function interruption({ answered }: ExternalTurnRequest): string {
+  const lead = "Your work on the request below was interrupted. Check what is already done, and do only the rest.";
+  if (answered === undefined) return lead;
+  const verdict = answered.approved
+    ? "It was approved, but has not been carried out: make exactly the same call again."
+    : "It was rejected: do not carry it out, in that way or any other.";
+  return `${lead} You had asked for permission for ${JSON.stringify(answered.title)}. ${verdict}`;
+}
+
+export async function promptBlocks(
+  request: ExternalTurnRequest,
+  { storage, begun, abilities }: { storage: Storage; begun?: boolean; abilities: AgentCapabilities },
+): Promise<ContentBlock[]> {
+  const { adapter, system, replySchema, files = [] } = request;
+  const parts = [
+    begun && interruption(request),
+    system,
+    await resolveValue(storage, request.prompt),
+    replySchema && `End with a message that is JSON alone, and fits this JSON Schema:\n${JSON.stringify(replySchema)}`,
+  ];
+  const blocks: ContentBlock[] = [{ type: "text", text: parts.filter(Boolean).join("\n\n") }];
+  for (const { mediaType, data } of files) {
+    // ACP could carry a PDF as a blob, but an agent may drop a blob without a word.
+    if (!mediaType.startsWith("image/") || !abilities.promptCapabilities?.image) {
+      throw new RunError(
+        "input_invalid",
+        `"${adapter}" cannot be sent a file of type ${mediaType}. Put it in the step's cwd, and name it in the prompt.`,
+      );
+    }
+    blocks.push({ type: "image", mimeType: mediaType, data: (await resolveValue(storage, data)) as string });
+  }
+  return blocks;
+}

@@ -1,0 +1,70 @@
+import type { Json, JsonObject } from "../json.js";
+import { operation } from "../operations.js";
+import type { Spend } from "../spend.js";
+import type { Encoded } from "../values.js";
+import type { StoredFile } from "./adapters.js";
+import type { AwaitingPolicy } from "./external.js";
+
+/** How far a turn has come, over all its attempts. */
+export interface Progress {
+  sessionId?: string;
+  /** The agent has had the prompt, and may have acted on it. */
+  begun?: boolean;
+  /** The agent's latest running total, in billionths of a dollar. */
+  reported?: number;
+  spend: Spend;
+}
+
+/** A permission request that waits for a person. */
+export interface Ask {
+  /** Names this one request, in the process that made it. */
+  id: string;
+  /** A hash of all that is shown, by which the same request is known in a reloaded session. */
+  fingerprint: string;
+  title: string;
+  details: Encoded;
+}
+
+export interface Answered extends Omit<Ask, "details"> {
+  approved: boolean;
+}
+
+export interface ExternalTurnRequest {
+  /** Names the turn in storage. */
+  turn: string;
+  adapter: string;
+  /** The id of the step that began the conversation. */
+  label: string;
+  /** The turn goes on with the session of an earlier step, or of an earlier turn of this step. */
+  continues?: "step" | "turn";
+  cwd?: string;
+  /** A string, or a reference to one. */
+  prompt: Json;
+  system?: string;
+  files?: readonly StoredFile[];
+  /** The reply will be parsed. `replySchema` says how, if JSON Schema can. */
+  structured: boolean;
+  replySchema?: JsonObject;
+  policy: AwaitingPolicy;
+  capped: boolean;
+  timeoutMs: number;
+  /** How much of the timeout the turn used before its last gate. */
+  workedMs: number;
+  progress: Progress;
+  answered?: Answered;
+  /** The fingerprints of the requests that were rejected in this turn. */
+  denied: readonly string[];
+  /** If another worker holds the process that asked, end that and reload the session here. */
+  takeOver: boolean;
+}
+
+/** A turn is one activity, or one for each stretch between its gates. */
+export type Stretch = { progress: Progress; workedMs: number } & (
+  | { type: "ended"; text: Encoded; stopReason?: string }
+  | { type: "asked"; ask: Ask }
+);
+
+export const runExternalTurn = operation<ExternalTurnRequest, Stretch | { type: "elsewhere" }>("perdure.turn");
+
+/** Ends the process that waits at the turn's gate, wherever it is. Gives what the turn's attempts had noted. */
+export const abandonExternalTurn = operation<{ turn: string }, { progress?: Progress }>("perdure.abandon");

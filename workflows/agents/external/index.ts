@@ -1,0 +1,1 @@
+export { takeExternalTurn } from "./take-turn.js";
