@@ -1,11 +1,18 @@
+import type { Workflow } from "../contracts/workflow.js";
 import type { ReplayOptions } from "./check-replay.js";
 import type { TestServer, TestServerOptions } from "./test-server.js";
 
 export type { GateAnswer, GateScript, SeenGate } from "./scripted-gates.js";
+export * from "./scripted-model/index.js";
 export { type TestRun, type TestRunOptions, testRun } from "./test-run.js";
 export type { ReplayOptions, TestServer, TestServerOptions };
 
-// These two load on first use, so that a test with no server does not wait for Temporal's SDK.
+// These load on first use, so that a test that needs none of them does not wait for a compiler or Temporal's SDK.
+
+/** Loads files and folders as a worker would, and gives one of their workflows, such as a manifest's. */
+export async function loadWorkflow(id: string, paths: readonly string[]): Promise<Workflow> {
+  return (await import("../worker/manifests/load-workflow.js")).loadWorkflow(id, paths);
+}
 
 /** Starts a Temporal server of its own, in memory and on a free port, with a worker and a client. */
 export async function startTestServer(options: TestServerOptions): Promise<TestServer> {

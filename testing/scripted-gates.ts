@@ -65,8 +65,10 @@ export class ScriptedGates {
     const { step } = pending;
     const seen: SeenGate = { ...pending };
     this.seen.push(seen);
-    const id = step.slice(step.lastIndexOf("/") + 1).replaceAll("%2F", "/");
-    const key = [step, step.replace(/\[\d+\]\//g, "[*]/"), id].find((name) => Object.hasOwn(this.scripts, name));
+    // A manifest's step is `review~2` on its second visit.
+    const general = step.replace(/~\d+(?=$|[/[])/g, "").replace(/\[\d+\]\//g, "[*]/");
+    const id = general.slice(general.lastIndexOf("/") + 1).replaceAll("%2F", "/");
+    const key = [step, general, id].find((name) => Object.hasOwn(this.scripts, name));
     const script = key === undefined ? undefined : this.scripts[key];
     if (key === undefined || script === undefined) {
       throw mistake(

@@ -112,7 +112,7 @@ export interface StepsBuilder<P extends Place, Facts, Last> extends Built<Facts,
   sleep<Id extends string>(
     id: Free<Id, P, Facts>,
     options: Options.SleepOptions<BindingsAt<P, Facts>>,
-  ): Next<P, Facts, Id, { until: string }>;
+  ): Next<P, Facts, Id, undefined>;
 
   /** Makes one step of several, such as to give them one `catch`. */
   group<Id extends string, Steps extends Built>(

@@ -163,7 +163,7 @@ start
   .subworkflow("given", { workflow: doubling, input: (b) => ({ n: b.steps.inner }) })
   .step({ kind: "transform", id: "plain", compute: () => 1 })
   .transform("t", (b) => {
-    expect(b.steps.night.until).toBeString();
+    expect(b.steps.night).toBeUndefined();
     expect(b.steps.g).toBeNumber();
     expect(b.steps.inherits).toEqualTypeOf<number[]>();
     expect(b.steps.given).toEqualTypeOf<{ doubled: number }>();

@@ -1,4 +1,5 @@
 import { workflow } from "perdure";
+import { testRun } from "perdure/testing";
 import { expect, test } from "vitest";
 import { double, header } from "./fixtures.js";
 
@@ -81,6 +82,54 @@ test("catch and compensate apply to the step before them, and leave the earlier 
   ]);
   expect(base.steps).toStrictEqual([transform("a"), transform("b")]);
   expect(start).toHaveProperty("steps", []);
+});
+
+test("the interpreter binds what the builder's types promise", async () => {
+  const built = start
+    .map("each", {
+      over: (b) => b.input.names,
+      onError: "collect",
+      body: (s) => s.transform("a", (b) => b.item).transform("b", (b) => b.steps.a.length + b.index),
+    })
+    .pipeline("line", {
+      over: () => [3],
+      stages: (p) =>
+        p
+          .stage((s, n) => s.tool("d", { ...double, input: () => ({ n }) }))
+          .stage((s, _n, _i, prev) => s.transform("sum", (b) => prev.doubled + b.steps.d.doubled)),
+    })
+    .parallel("both", { left: (s) => s.transform("l", one) })
+    .branch("half", { cond: () => false, then: (s) => s.transform("never", one) })
+    .loop("count", (s) => s.previous<{ n: number }>().transform("n", (b) => (b.steps.n ?? 0) + 1), {
+      maxIterations: 3,
+      while: () => true,
+    })
+    .approval("gate", {
+      prompt: "Go?",
+      value: () => 5,
+      onApprove: (s) => s.transform("seen", (b) => b.steps.gate.value),
+    })
+    .sleep("nap", { durationMs: 1000 })
+    .suspend("wait", { on: ["paid"], timeoutMs: 1 })
+    .catch((s) => s.transform("why", (b) => b.error.code))
+    .returns((b) => b.steps);
+  const run = await testRun(built, {
+    input: { n: 1, names: ["abc"] },
+    gates: { gate: true, wait: "timeout" },
+  });
+  expect(run.output).toEqual({
+    each: { results: [{ status: "fulfilled", index: 0, value: 3 }], succeeded: 1, failed: 0 },
+    line: [12],
+    both: { left: 1 },
+    l: 1,
+    half: undefined,
+    n: 3,
+    count: 3,
+    gate: { approved: true, value: 5 },
+    seen: 5,
+    nap: undefined,
+    wait: "suspend_timeout",
+  });
 });
 
 test.each<[(w: any) => unknown, string]>([

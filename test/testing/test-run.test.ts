@@ -1,9 +1,11 @@
 import { setTimeout as realSleep } from "node:timers/promises";
 import { implementTool, ToolError, workflow } from "perdure";
-import { testRun } from "perdure/testing";
+import { loadWorkflow, testRun } from "perdure/testing";
 import { afterEach, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { double } from "../builder/fixtures.js";
+
+import { folderWith, manifest } from "../manifests/project.js";
 
 const HOUR = 3_600_000;
 const DAY = 24 * HOUR;
@@ -110,6 +112,15 @@ test("a list answers in turn, and a function sees and edits the gate's value, ho
   });
   expect(run.gates).toHaveLength(4);
   expect(run.output).toEqual(new Set([3_000_000]));
+});
+
+test("a manifest's gate takes its script's answers in turn, one for each visit", async () => {
+  const steps = `steps:
+  - { id: review, kind: approval, prompt: Go?, approvers: [{ role: legal }], on_approve: { next: $end }, on_reject: { next: review } }`;
+  const sample = await loadWorkflow("sample", [folderWith({ "WORKFLOW.md": manifest(steps) })]);
+  const run = await testRun(sample, { gates: { review: [false, false, true] } });
+  expect(run.gates.map(({ step }) => step)).toEqual(["review", "review~2", "review~3"]);
+  expect(run.output).toMatchObject({ approved: true, who: "legal" });
 });
 
 const waiting = start.suspend("wait", {
