@@ -1,0 +1,78 @@
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import fc from "fast-check";
+import type { Envelope } from "perdure";
+import { afterAll, expect, test } from "vitest";
+import { inProcessHost, statusesOf, temporalHost } from "../support/hosts.js";
+import { buildWorkflow, type Shape } from "./fixtures/generated.js";
+import { labelsOf } from "./fixtures/probe.js";
+
+const SEED = 20_261;
+const fails = fc.integer({ min: 0, max: 4 }).map((n) => n === 0);
+const leaf = fc.record({
+  kind: fc.constantFrom("tool", "tool", "tool", "transform", "approval", "suspend"),
+  fails,
+  undoable: fc.boolean(),
+});
+
+function shapeOf(depth: number): fc.Arbitrary<unknown> {
+  if (depth === 0) return leaf;
+  const step = shapeOf(depth - 1);
+  const steps = fc.array(step, { minLength: 1, maxLength: 2 });
+  const fanOut = {
+    items: fc.nat(3),
+    steps,
+    collect: fc.boolean(),
+    cap: fc.nat(2),
+    shardSize: fc.integer({ min: 1, max: 3 }),
+  };
+  return fc.oneof(
+    leaf,
+    fc.record({ kind: fc.constantFrom("group", "subworkflow", "loop"), steps }),
+    fc.record({ kind: fc.constantFrom("branch", "parallel"), steps, others: steps }),
+    fc.record({ kind: fc.constant("catch"), step, steps }),
+    fc.record({ kind: fc.constantFrom("map", "pipeline"), ...fanOut }),
+  );
+}
+
+const generated = fc.sample(fc.array(shapeOf(3), { minLength: 1, maxLength: 3 }), {
+  seed: SEED,
+  numRuns: 30,
+  unbiased: true,
+}) as Shape[][];
+const cases = generated.map((shapes, n) => ({ id: `generated-${n}`, shapes }));
+
+const folder = mkdtempSync(join(tmpdir(), "perdure-parity-"));
+afterAll(() => rmSync(folder, { recursive: true }));
+writeFileSync(
+  join(folder, "generated.ts"),
+  [
+    `import { buildWorkflow } from ${JSON.stringify(join(import.meta.dirname, "fixtures/generated.ts"))};`,
+    ...cases.map(({ id, shapes }, n) => `export const w${n} = buildWorkflow("${id}", ${JSON.stringify(shapes)});`),
+  ].join("\n"),
+);
+const temporal = temporalHost(folder);
+
+const essence = (envelope: Envelope) => ({
+  status: envelope.status,
+  outputs: envelope.outputs,
+  error: envelope.error,
+  steps: statusesOf(envelope),
+  calls: labelsOf(envelope.run_id).sort(),
+  undone: envelope.metadata.compensation?.undone.toSorted(),
+});
+
+test.concurrent.for(cases)("$id gives the same outputs, statuses and calls on both hosts", async ({ id, shapes }) => {
+  const [local, durable] = await Promise.all([inProcessHost().run(buildWorkflow(id, shapes), 1), temporal.run(id, 1)]);
+  expect(local.error.code).not.toBe("invalid_workflow");
+  expect(essence(durable)).toEqual(essence(local));
+});
+
+test("the generated workflows hold every kind, and both succeed and fail", async () => {
+  const kinds = new Set([...JSON.stringify(generated).matchAll(/"kind":"(\w+)"/g)].map(([, kind]) => kind));
+  const runs = await Promise.all(cases.map(({ id, shapes }) => inProcessHost().run(buildWorkflow(id, shapes), 1)));
+  expect(kinds.size).toBe(12);
+  expect(runs.filter(({ status }) => status === "failed").length).toBeGreaterThanOrEqual(4);
+  expect(runs.filter(({ status }) => status === "succeeded").length).toBeGreaterThanOrEqual(10);
+});
