@@ -187,7 +187,7 @@ describe("at size", () => {
       await run.approve({ approved: true, step: "spin[35999]/if/gate" });
       const envelope = await run.result();
       expect(outputOf(envelope)).toBe(36_000);
-      expect(envelope.child_run_refs).toMatchObject([{ id: expect.stringMatching(/\/spin\[\d+\+]$/) }]);
+      expect(envelope.child_run_refs[0]?.id).toMatch(/\/spin\[\d+\+]$/);
     },
   );
 });

@@ -288,7 +288,7 @@ describe.concurrent("on the wire", () => {
     await run.gates("a`b");
     const { currentDetails } = await run.handle.query<any>("__temporal_workflow_metadata");
     expect(currentDetails).toContain(
-      "`` a`b `` awaits approval: \\[click\\]\\(http\\:\\/\\/x\\.example\\) \\# \\<img src\\=x\\>",
+      "`` a`b `` awaits approval: \\[click\\]\\(http\\://x\\.example\\) \\# \\<img src=x\\>",
     );
     expect(currentDetails).toContain('Signal `approve` with `` {"approved":true,"step":"a`b"} ``');
     expect((await run.handle.describe()).searchAttributes.PerdureStatus).toEqual(["approval_required"]);

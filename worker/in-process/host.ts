@@ -1,4 +1,3 @@
-import { setImmediate } from "node:timers/promises";
 import type { Invoke } from "../../activities/handler.js";
 import { Cancelled } from "../../contracts/errors.js";
 import type { Operation, Reply } from "../../contracts/operations.js";
@@ -87,7 +86,7 @@ export class InProcessHost implements Host {
   }
 
   settled(): Promise<void> {
-    return setImmediate();
+    return this.world.clock.nextTurn();
   }
 
   fullness(): number {

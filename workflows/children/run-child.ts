@@ -45,7 +45,7 @@ export async function runChild(place: Place, plan: ChildPlan): Promise<ChildResu
   const id = childId(place, plan.name);
   const child: LiveChild = { progress: {}, onNote: plan.onNote };
   execution.children.set(id, child);
-  execution.childRefs.push({ type: "run", id, label: path });
+  execution.childRefs.push({ type: "run", id, label: path || plan.name });
   execution.reporter?.checkParked();
   const lineage = [...execution.lineage, host.runId];
   const end = await host

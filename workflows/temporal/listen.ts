@@ -18,6 +18,7 @@ import type { Note } from "../children/protocol.js";
 import type { Execution } from "../execution.js";
 import { receiveAnswer } from "../gates/receive-answer.js";
 import { projectEnvelope } from "../project-envelope.js";
+import { offerLedger } from "./ledger.js";
 
 /** Past its limits Temporal would terminate the workflow, and leave no envelope. This fails it first, and says why. */
 function guardHistory(execution: Execution, signals: number): void {
@@ -71,4 +72,5 @@ export function listen(execution: Execution): void {
   });
 
   CancellationScope.current().cancelRequested.catch(() => execution.cancel());
+  offerLedger(execution);
 }

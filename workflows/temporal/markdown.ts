@@ -6,10 +6,13 @@ const SUMMARY_BYTES = 160;
 /** Text in which Markdown finds nothing to do, such as most paths. */
 const inert = /^[A-Za-z0-9](?:[A-Za-z0-9 ,.:/+~%[\]-]|(?<=[A-Za-z0-9])_(?=[A-Za-z0-9]))*$/;
 
+/** What the Web UI's renderer gives a meaning, and unescapes. It would show a backslash before any other mark. */
+const special = /[\\`*_{}[\]()#+\-.!:|&<>~^$]/g;
+
 /** The Web UI renders summaries and details as Markdown, and users' text must stay text. */
 export function escapeMarkdown(text: string): string {
   const line = text.replace(/[\p{Cc}\u2028\u2029]+/gu, " ");
-  return inert.test(line) && !/~.*~|:\/\/|\]:/.test(line) ? line : line.replace(/[!-/:-@[-`{-~]/g, "\\$&");
+  return inert.test(line) && !/~.*~|:\/\/|\]:/.test(line) ? line : line.replace(special, "\\$&");
 }
 
 /** A code span, fenced by more backticks than the text holds in a row. */
