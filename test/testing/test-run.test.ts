@@ -80,7 +80,8 @@ test("a map's parallelism shows in how long its sleeping items take, across shar
     shardSize: 7,
     body: (s) => s.sleep("nap", { durationMs: HOUR }),
   });
-  expect((await testRun(naps)).elapsedMs).toBe(6 * HOUR);
+  // Shards gather their free slots for a moment before they hand them on.
+  expect((await testRun(naps)).elapsedMs / HOUR).toBeCloseTo(6, 2);
 });
 
 test("a script is found by path, then by pattern, then by id", async () => {
