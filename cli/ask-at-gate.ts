@@ -7,6 +7,7 @@ import { listChoices } from "../contracts/text.js";
 import type { Connected } from "./connect.js";
 import { deliveryLine } from "./delivery.js";
 import { noteError, UsageError } from "./exit.js";
+import { parseJson } from "./input/parse-json.js";
 import { readData } from "./input/read-data.js";
 import { note, oneLine, printable } from "./print.js";
 import { style } from "./style.js";
@@ -73,8 +74,8 @@ async function choose(ask: Ask, question: string, choices: string[]): Promise<st
 
 async function askForData(ask: Ask, name: string, hint: string): Promise<unknown> {
   const typed = await ask(`${name} ${style.dim(`(${hint}):`)}`);
-  if (typed === "-") throw new UsageError(`${name} must be JSON or @file`);
-  return typed === "" ? undefined : readData(name, typed);
+  if (typed === "") return undefined;
+  return typed.startsWith("@") ? readData(name, typed) : parseJson(typed, name);
 }
 
 async function decide({ client, runId, gate, ask }: Asking): Promise<Sent | undefined> {

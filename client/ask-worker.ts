@@ -8,6 +8,7 @@ import { grpcCause, grpcCodes } from "./grpc-errors.js";
 export type Reply<T> = { value: T; silence?: undefined } | { silence: "no_worker" | "task_failing" };
 
 const TASK_QUEUE_TYPE_WORKFLOW = 1;
+const PENDING_WORKFLOW_TASK_STATE_STARTED = 2;
 const PATIENCE_MS = 60_000;
 
 /**
@@ -50,8 +51,11 @@ export async function askWorker<T>(
     let probed = false;
     while (reply === undefined) {
       const now = await pollerTimes(context, run);
-      if (now === "" || (now === before && probed)) return (await wait(100)) ?? { silence: "no_worker" };
-      probed = now === before;
+      const unchanged = now === before;
+      if (unchanged && (now === "" || (probed && !(await isInHand(context, run))))) {
+        return (await wait(100)) ?? { silence: "no_worker" };
+      }
+      probed = unchanged && !probed;
       if (probed) {
         // A caller who may only read is refused this, and then waits for the server to give up on that worker.
         const execution = { workflowId: run.workflowId, runId: run.runId };
@@ -80,6 +84,13 @@ async function pollerTimes({ temporal, namespace }: Context, run: Run): Promise<
     .map(({ identity, lastAccessTime: time }) => `${identity} ${time?.seconds}.${time?.nanos}`)
     .sort()
     .join();
+}
+
+/** A query waits while a worker has the run's task. If that worker is dead, the task times out in ten seconds. */
+async function isInHand({ temporal, namespace }: Context, { workflowId, runId }: Run): Promise<boolean> {
+  const execution = { workflowId, runId };
+  const { pendingWorkflowTask } = await temporal.workflowService.describeWorkflowExecution({ namespace, execution });
+  return pendingWorkflowTask?.state === PENDING_WORKFLOW_TASK_STATE_STARTED;
 }
 
 function silenceOf<T>(error: unknown, run: Run): Reply<T> {

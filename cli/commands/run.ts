@@ -51,6 +51,10 @@ async function action(paths: string[], flags: RunFlags & { workflow?: string }):
         await follow(connected, runId, { interrupted, json: flags.json, atGates: "answer", goOn, serving: true });
       }),
     );
+  } catch (error) {
+    // The worker hears the signal too, and may stop under what we were doing.
+    if (!interrupted.aborted) throw error;
+    process.exitCode = exitCodes.interrupted;
   } finally {
     await starting.then((server) => server.release()).catch(() => {});
   }

@@ -1,7 +1,11 @@
-import { expect, test } from "vitest";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Connection } from "@temporalio/client";
+import { createClient } from "perdure/client";
+import { expect, onTestFinished, test } from "vitest";
 import { gatesOf, useQueue } from "./harness.js";
 
-const { client, startWorker, temporal } = useQueue("no-worker");
+const queue = useQueue("no-worker");
+const { client, startWorker, temporal } = queue;
 const start = async (workflow: string, input: unknown = {}) => (await client.start(workflow, input)).runId;
 
 test("a run on a queue that no worker has ever polled is stalled", async () => {
@@ -50,6 +54,22 @@ test("with the worker killed, closed runs are read, open ones are stalled, and a
   await startWorker();
   expect(await gatesOf(client, gated)).toMatchObject([{ step: "second" }]);
   expect(await gatesOf(client, suspended)).toMatchObject([{ step: "balance" }]);
+});
+
+test("a worker that is slow over a workflow task is not taken for dead", async () => {
+  const { address, taskQueue } = queue;
+  const connection = await Connection.connect({ address });
+  onTestFinished(() => connection.close());
+  const slow = createClient({ connection, taskQueue: `${taskQueue}-slow`, home: queue.home });
+  const { runId } = await slow.start("echo");
+  // As a worker would, this takes the run's first task. It then polls no more.
+  const { workflowService } = connection;
+  const request = { namespace: "default", identity: "slow", taskQueue: { name: `${taskQueue}-slow` } };
+  await workflowService.pollWorkflowTaskQueue(request);
+  const status = slow.status(runId).then(({ status }) => status);
+  expect(await Promise.race([status, sleep(5000, "still waiting")])).toBe("still waiting");
+  await temporal("workflow", "terminate", "--workflow-id", runId);
+  expect(await status).toBe("interrupted");
 });
 
 test("a run that Temporal timed out is interrupted", async () => {
