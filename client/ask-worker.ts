@@ -15,8 +15,8 @@ const PATIENCE_MS = 60_000;
  * Queries a run, and tells a slow worker from an absent one within about three seconds.
  *
  * The server lists a dead poller for five minutes, so the list alone proves nothing. But a poller's time changes when
- * it takes a task. So a query that has gone unanswered is sent again, past the queue of the worker that last held the
- * run: if no poller's time changes then, nobody is there.
+ * it takes a task. So when a query goes unanswered, we see that a task is on offer to every worker: the run's own, or
+ * the query again, sent past the worker that last held the run. If no poller's time changes then, nobody is there.
  */
 export async function askWorker<T>(
   context: Context,
@@ -48,22 +48,22 @@ export async function askWorker<T>(
     send();
     let reply = await wait(400);
     let before: string | undefined;
-    let probed = false;
+    let offered = false;
     while (reply === undefined) {
       const now = await pollerTimes(context, run);
-      const unchanged = now === before;
-      if (unchanged && (now === "" || (probed && !(await isInHand(context, run))))) {
-        return (await wait(100)) ?? { silence: "no_worker" };
-      }
-      probed = unchanged && !probed;
-      if (probed) {
+      const task = now === before && now !== "" ? await workflowTask(context, run) : undefined;
+      // A query waits while a worker has the run's task. If that worker is dead, the task times out in ten seconds.
+      const quiet: boolean = now === before && task !== "started";
+      if (quiet && (offered || now === "")) return (await wait(100)) ?? { silence: "no_worker" };
+      if (quiet && task === "none") {
         // A caller who may only read is refused this, and then waits for the server to give up on that worker.
         const execution = { workflowId: run.workflowId, runId: run.runId };
         await temporal.workflowService.resetStickyTaskQueue({ namespace, execution }).catch(() => wait(5000));
         send();
       }
       before = now;
-      reply = await wait(probed ? 1500 : 800);
+      offered = quiet;
+      reply = await wait(quiet ? 1800 : 800);
     }
     return reply;
   } finally {
@@ -86,11 +86,14 @@ async function pollerTimes({ temporal, namespace }: Context, run: Run): Promise<
     .join();
 }
 
-/** A query waits while a worker has the run's task. If that worker is dead, the task times out in ten seconds. */
-async function isInHand({ temporal, namespace }: Context, { workflowId, runId }: Run): Promise<boolean> {
+async function workflowTask(
+  { temporal, namespace }: Context,
+  { workflowId, runId }: Run,
+): Promise<"none" | "scheduled" | "started"> {
   const execution = { workflowId, runId };
   const { pendingWorkflowTask } = await temporal.workflowService.describeWorkflowExecution({ namespace, execution });
-  return pendingWorkflowTask?.state === PENDING_WORKFLOW_TASK_STATE_STARTED;
+  if (!pendingWorkflowTask) return "none";
+  return pendingWorkflowTask.state === PENDING_WORKFLOW_TASK_STATE_STARTED ? "started" : "scheduled";
 }
 
 function silenceOf<T>(error: unknown, run: Run): Reply<T> {

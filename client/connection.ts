@@ -15,7 +15,7 @@ export interface OpenConnection {
 
 /** Temporal's own policy tries an absent server for half a minute, and a busy run only once in seconds. */
 const backoff = defaultGrpcRetryOptions({ maxAttempts: 30, initialIntervalMs: () => 40, maxIntervalMs: () => 1000 });
-const ATTEMPTS_WHEN_UNAVAILABLE = 6;
+const ATTEMPTS_UNLESS_BUSY = 6;
 
 /** Opens a connection, which dials on first use. */
 export function openConnection(options: ConnectionOptions): OpenConnection {
@@ -25,7 +25,7 @@ export function openConnection(options: ConnectionOptions): OpenConnection {
     retryableDecider: (attempt, status) =>
       !closing &&
       backoff.retryableDecider(attempt, status) &&
-      (status.code !== grpcCodes.unavailable || attempt < ATTEMPTS_WHEN_UNAVAILABLE),
+      (status.code === grpcCodes.resourceExhausted || attempt < ATTEMPTS_UNLESS_BUSY),
     delayFunction(attempt, status): number {
       const delay = backoff.delayFunction(attempt, status);
       lastRetryAt = Math.max(lastRetryAt, Date.now() + delay);

@@ -1,4 +1,5 @@
 import { RunError } from "../contracts/errors.js";
+import { digest } from "../contracts/text.js";
 import { internalWire, wire } from "../contracts/wire.js";
 import type { Context } from "./context.js";
 import { grpcCause, grpcCodes } from "./grpc-errors.js";
@@ -17,7 +18,8 @@ export interface IndexedRoot {
 }
 
 export interface RootSearch {
-  /** Conditions in Temporal's list filter language. */
+  workflow?: string;
+  /** Conditions in Temporal's list filter language, which hold no user's text. */
   where: string[];
   /** More of them, which name Perdure's search attributes, and are left out on a namespace that lacks those. */
   whereIndexed?: string[];
@@ -34,36 +36,48 @@ const executions: Record<number, IndexedRoot["execution"]> = {
   7: "timed_out",
 };
 
-/** Text as a string in Temporal's list filter language. */
-export const literal = (text: string): string => `'${text.replace(/['\\]/g, "\\$&")}'`;
+/**
+ * A condition that a field has some text. Servers differ in how they read an escape, so text that needs one is kept
+ * out of the query, and only compared with what comes back.
+ */
+const equals = (field: string, text: string | undefined): string[] =>
+  text === undefined || /['"\\\p{Cc}]/u.test(text) ? [] : [`${field} = '${text}'`];
+
+/** The server meets a damaged token with an error that looks like an outage, so a cursor carries a check. */
+const cursorOf = (token: string): string => `${token}.${digest(token).slice(0, 8)}`;
+
+function tokenOf(cursor: string): Uint8Array {
+  const [token = ""] = String(cursor).split(".");
+  if (cursorOf(token) !== cursor)
+    throw new RunError("input_invalid", "the cursor is not one that an earlier page gave");
+  return Buffer.from(token, "base64url");
+}
 
 /** One page of the task queue's roots, which may hold fewer than `pageSize` and still have a next. */
 export async function findRoots(
-  context: Context,
-  { where, whereIndexed = [], pageSize, cursor }: RootSearch,
+  { temporal, namespace, taskQueue }: Context,
+  { workflow, where, whereIndexed = [], pageSize, cursor }: RootSearch,
 ): Promise<{ roots: IndexedRoot[]; cursor?: string }> {
-  const { temporal, namespace, taskQueue } = context;
-  const ask = (conditions: string[]) =>
-    temporal.workflowService.listWorkflowExecutions({
-      namespace,
-      pageSize,
-      nextPageToken: cursor === undefined ? undefined : Buffer.from(cursor, "base64url"),
-      query: [`TaskQueue = ${literal(taskQueue)}`, "ExecutionStatus != 'ContinuedAsNew'", ...conditions].join(" AND "),
-    });
-  const invalid = (error: unknown): boolean => grpcCause(error)?.code === grpcCodes.invalidArgument;
-
+  const always = [
+    ...equals("TaskQueue", taskQueue),
+    ...equals("WorkflowType", workflow),
+    "ExecutionStatus != 'ContinuedAsNew'",
+    ...where,
+  ];
+  const request = { namespace, pageSize, nextPageToken: cursor === undefined ? undefined : tokenOf(cursor) };
   // A root has no parent, unless a plain Temporal workflow started it; and it has no attribute until a worker takes it.
   const isRoot = `(ParentWorkflowId IS NULL OR ${wire.statusAttribute} IS NOT NULL)`;
-  const page = await ask([...where, ...whereIndexed, isRoot])
-    .catch((error) => (invalid(error) ? ask(where) : Promise.reject(error)))
+  const page = await temporal.workflowService
+    .listWorkflowExecutions({ ...request, query: [...always, ...whereIndexed, isRoot].join(" AND ") })
     .catch((error) => {
-      if (cursor === undefined || !/token/i.test(grpcCause(error)?.details ?? "")) throw error;
-      throw new RunError("input_invalid", "the cursor is not one that an earlier page gave");
+      if (grpcCause(error)?.code !== grpcCodes.invalidArgument) throw error;
+      return temporal.workflowService.listWorkflowExecutions({ ...request, query: always.join(" AND ") });
     });
 
   const roots = page.executions.flatMap((raw): IndexedRoot[] => {
     const workflowId = raw.type?.name ?? "";
     if (workflowId.startsWith(internalWire.systemPrefix) || raw.memo?.fields?.[internalWire.rootMemo]) return [];
+    if (raw.taskQueue !== taskQueue || workflowId !== (workflow ?? workflowId)) return [];
     const keyword = (name: string): string | undefined => {
       const data = raw.searchAttributes?.indexedFields?.[name]?.data;
       return data?.length ? [JSON.parse(Buffer.from(data).toString())].flat()[0] : undefined;
@@ -82,7 +96,7 @@ export async function findRoots(
   });
   return {
     roots,
-    cursor: page.nextPageToken.length ? Buffer.from(page.nextPageToken).toString("base64url") : undefined,
+    cursor: page.nextPageToken.length ? cursorOf(Buffer.from(page.nextPageToken).toString("base64url")) : undefined,
   };
 }
 

@@ -7,7 +7,7 @@ import { describeValue, listChoices } from "../contracts/text.js";
 import { wire } from "../contracts/wire.js";
 import type { Context } from "./context.js";
 import { checkId } from "./describe-run.js";
-import { findRoots, type IndexedRoot, literal } from "./find-roots.js";
+import { findRoots, type IndexedRoot } from "./find-roots.js";
 import { readEnvelope } from "./status.js";
 
 export interface ListOptions {
@@ -53,26 +53,23 @@ const executionsOf: Partial<Record<RunStatus, string[]>> = {
   interrupted: ["Terminated", "TimedOut"],
 };
 
-export const listedStatuses = Object.keys(executionsOf);
+const listedStatuses = Object.keys(executionsOf);
 
 const MOST_RUNS = 1000;
 const PAGE_SIZE = 100;
 
 export async function list(context: Context, options: ListOptions = {}): Promise<RunList> {
   const { workflow, status, limit = 50 } = checked(options);
-  const where = [
-    ...(workflow === undefined ? [] : [`WorkflowType = ${literal(workflow)}`]),
-    ...(status === undefined ? [] : [`ExecutionStatus IN (${executionsOf[status]?.map(literal).join(", ")})`]),
-  ];
+  const where = status === undefined ? [] : [`ExecutionStatus IN ('${executionsOf[status]?.join("', '")}')`];
   const narrowed = status === "approval_required" || status === "cancelling" || status === "budget_exceeded";
-  const whereIndexed = narrowed ? [`${wire.statusAttribute} = ${literal(status)}`] : [];
+  const whereIndexed = narrowed ? [`${wire.statusAttribute} = '${status}'`] : [];
 
   const probes = new Map<string | undefined, Promise<Envelope | undefined>>();
   const runs: RunSummary[] = [];
   let { cursor } = options;
   do {
     const pageSize = Math.min(limit - runs.length, PAGE_SIZE);
-    const page = await findRoots(context, { where, whereIndexed, pageSize, cursor });
+    const page = await findRoots(context, { workflow, where, whereIndexed, pageSize, cursor });
     const found = await Promise.all(
       page.roots.map(async (root) => summary(root, await standing(context, root, probes))),
     );

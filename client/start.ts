@@ -9,7 +9,7 @@ import { internalWire } from "../contracts/wire.js";
 import type { Context } from "./context.js";
 import { checkId, describeRun } from "./describe-run.js";
 
-export const ifExistsChoices = ["attach", "fail", "new"] as const;
+const ifExistsChoices = ["attach", "fail", "new"] as const;
 
 export interface StartOptions extends RunOptions {
   /** The run's id. Default: the workflow's id and a random suffix. */

@@ -4,10 +4,10 @@ import { gatesOf, useQueue } from "./harness.js";
 import { oddlyNamed } from "./workflows.js";
 
 describe.each([
-  ["with", "default"],
-  ["without", `bare-${Date.now()}`],
-])("on a namespace %s the search attributes", (_, namespace) => {
-  const { client, startWorker, temporal } = useQueue("list's", namespace);
+  ["with", "default", "list"],
+  ["without", `bare-${Date.now()}`, "list's"],
+])("on a namespace %s the search attributes", (_, namespace, queueName) => {
+  const { client, startWorker, temporal } = useQueue(queueName, namespace);
   const start = async (workflow: string, input: unknown = {}) => (await client.start(workflow, input)).runId;
   const idsOf = async (options = {}) => (await client.list(options)).runs.map(({ run_id }) => run_id);
   const runs: Record<string, string> = {};
@@ -49,6 +49,7 @@ describe.each([
   test("a workflow's id is text, whatever it holds", async () => {
     expect(await idsOf({ workflow: oddlyNamed.id })).toEqual([oddRun]);
     expect(await idsOf({ workflow: "x' OR WorkflowType != 'x" })).toEqual([]);
+    expect(await idsOf({ workflow: "job" })).toEqual([runs.failed]);
     expect(await idsOf({ workflow: "x\\" })).toEqual([]);
   });
 

@@ -65,7 +65,7 @@ test("a worker that is slow over a workflow task is not taken for dead", async (
   // As a worker would, this takes the run's first task. It then polls no more.
   const { workflowService } = connection;
   const request = { namespace: "default", identity: "slow", taskQueue: { name: `${taskQueue}-slow` } };
-  await workflowService.pollWorkflowTaskQueue(request);
+  await connection.withDeadline(Date.now() + 60_000, () => workflowService.pollWorkflowTaskQueue(request));
   const status = slow.status(runId).then(({ status }) => status);
   expect(await Promise.race([status, sleep(5000, "still waiting")])).toBe("still waiting");
   await temporal("workflow", "terminate", "--workflow-id", runId);
