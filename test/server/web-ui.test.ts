@@ -50,7 +50,7 @@ test("the Web UI shows a run by its workflow's id, with its steps and its open g
   await expectText("licence-audit", "lockfile.list • packages", "licences", "report.write • exceptions/draft");
 
   await page.getByRole("tab", { name: "User Metadata" }).click();
-  await expectText("exceptions/review", "outside the allowed list", "approve");
+  await expectText("exceptions/review", "outside the allowed list? BSD-3-Clause (", "Signal approve with");
   await screenshot("web-ui-gate.png");
 
   const approved = await runPerdure(["approve", "audit-42", "--who", "legal"], { cwd, env });
