@@ -1,16 +1,24 @@
+import { externalHandlers } from "../activities/agents/external/index.js";
+import { type AgentServices, agentHandlers } from "../activities/agents/handlers.js";
 import { cacheHandlers } from "../activities/cache.js";
 import { createInvoke, handle, type Invoke } from "../activities/handler.js";
 import { type DriverSet, toolHandlers } from "../activities/tools.js";
 import { valueHandlers } from "../activities/values.js";
+import type { AgentConfig } from "../contracts/agents/config.js";
+import type { AgentSessionHost } from "../contracts/agents/external.js";
 import type { StepCache } from "../contracts/cache.js";
 import { describeEnvironment, type Environment } from "../contracts/operations.js";
 import type { Config } from "./config.js";
 
-export interface Services extends DriverSet {
+export interface Services extends DriverSet, AgentServices {
   environment: Environment;
-  config: Config;
+  config: Config & AgentConfig;
   /** Default: a cache in storage. */
   cache?: StepCache;
+  agents?: AgentSessionHost;
+  workspaceSlug?: string;
+  /** Aborts when the worker, or the in-process run, has ended. */
+  closed?: AbortSignal;
 }
 
 /** Everything that workflow code can ask of Node, for either host. */
@@ -19,6 +27,8 @@ export function wireHandlers(services: Services): Invoke {
     ...toolHandlers(services),
     ...valueHandlers,
     ...cacheHandlers(services.cache),
+    ...agentHandlers(services),
+    ...externalHandlers(services),
     handle(describeEnvironment, async () => services.environment),
   ]);
 }

@@ -1,1 +1,3 @@
+export type { AgentSessionHost } from "./external.js";
 export type { AgentFile, AgentStep } from "./step.js";
+export type { StopReason } from "./stop-reasons.js";

@@ -17,7 +17,7 @@ export const CONTEXT_FULL = "model_context_window_exceeded";
 const rawReasons: Record<StopReason, readonly string[]> = {
   completed: ["end_turn", "stop_sequence", "stop", "completed", "eos", "eos_token"],
   tool_calls: ["tool_use", "tool_calls", "function_call"],
-  max_tokens: ["max_tokens", "length", "max_output_tokens", CONTEXT_FULL],
+  max_tokens: ["max_tokens", "length", "max_output_tokens", "continuation", CONTEXT_FULL],
   pause: ["pause_turn", "pause"],
   refusal: ["refusal"],
   content_filter: ["content_filter", "safety", "image_safety", "recitation", "blocklist", "prohibited_content", "spii"],

@@ -52,6 +52,8 @@ export interface ScriptedReply {
   headers?: Record<string, string>;
   /** Leaves out the stream's ending, and then closes it politely, or resets the connection. */
   breaks?: "close" | "reset";
+  /** Sends the ending a second time, with this reason. */
+  repeats?: string;
 }
 
 /** A string stands for `{ text }`. */

@@ -75,6 +75,9 @@ async function serve(
   if (whole !== undefined) return sendJson(response, 200, whole, reply.headers);
 
   const { content, ending } = protocol.stream(answer);
+  if (reply.repeats !== undefined) {
+    ending.push(...protocol.stream(answerOf({ ...reply, stop: reply.repeats }, request, protocol)).ending);
+  }
   response.writeHead(200, { "content-type": "text/event-stream", ...reply.headers });
   const text = [...content, ...(reply.breaks === undefined ? ending : [])].map(eventText).join("");
   if (reply.breaks === "reset") response.write(text, () => response.destroy());

@@ -1,5 +1,7 @@
 import { randomUUID } from "node:crypto";
+import { memoryLedgers } from "../../activities/agents/budget/teller.js";
 import type { Invoke } from "../../activities/handler.js";
+import type { AgentSessionHost } from "../../contracts/agents/external.js";
 import type { StepCache } from "../../contracts/cache.js";
 import type { Driver, DriverCard } from "../../contracts/drivers.js";
 import type { Envelope } from "../../contracts/envelope.js";
@@ -19,7 +21,7 @@ import { projectEnvelope } from "../../workflows/project-envelope.js";
 import { rootPlace, runRoot } from "../../workflows/run-root.js";
 import { STEP_KEY } from "../../workflows/scope.js";
 import type { Config } from "../config.js";
-import { wireHandlers } from "../handlers.js";
+import { type Services, wireHandlers } from "../handlers.js";
 import { perdureVersion } from "../version.js";
 import { type Clock, realClock } from "./clock.js";
 import { askHooks, type GateHooks } from "./gate-hooks.js";
@@ -30,7 +32,10 @@ export interface RunWorkflowArgs<Input = unknown, Output = unknown> extends Gate
   input?: NoInfer<Input>;
   /** Cancels the run. */
   signal?: AbortSignal;
+  /** Takes the turns of every agent step, whatever its `adapter`. */
+  agents?: AgentSessionHost;
   cwd?: string;
+  /** Given to `spawn` of an `AgentSessionHost`. */
   workspaceSlug?: string;
   maxTotalCostUsd?: number;
   /** With `cacheKey`, turns the resume cache on. */
@@ -70,6 +75,10 @@ const argumentRules: Rules = {
   ),
   ...Object.fromEntries(["approve", "resume", "onStepStart", "onStepComplete"].map((key) => [key, selector])),
   signal: rule("an AbortSignal", (value) => value instanceof AbortSignal),
+  agents: rule(
+    "an AgentSessionHost, with spawn and sendPromptAndWait",
+    (value) => isRecord(value) && selector.holds(value.spawn) && selector.holds(value.sendPromptAndWait),
+  ),
   cache: rule(
     "an object with get and set",
     (value) => isRecord(value) && selector.holds(value.get) && selector.holds(value.set),
@@ -91,7 +100,8 @@ export async function runInProcess<Input, Output>(
 
   const id = randomUUID();
   const environment = { searchAttributes: false, perdureVersion };
-  const world = createWorld(args, seams, environment);
+  const closed = new AbortController();
+  const world = createWorld(args, seams, { environment, closed: closed.signal });
   const run: Run = {
     id,
     workflow: workflow?.id,
@@ -117,6 +127,7 @@ export async function runInProcess<Input, Output>(
     known: [],
   });
   signal?.removeEventListener("abort", cancel);
+  closed.abort();
 
   const envelope = projectEnvelope(execution);
   const resolve = (wire: Json): Promise<Json> => resolveValue(world.storage, wire);
@@ -135,11 +146,13 @@ export async function runInProcess<Input, Output>(
   };
 }
 
-function createWorld(args: RunWorkflowArgs, seams: Seams, environment: Run["environment"]): World {
-  const { onStepStart, onStepComplete, cache, config = {} } = args;
+function createWorld(args: RunWorkflowArgs, seams: Seams, given: Pick<Services, "environment" | "closed">): World {
+  const { onStepStart, onStepComplete, cache, agents, workspaceSlug, config = {} } = args;
   const { clock = realClock, intercept = (invoke) => invoke } = seams;
   const storage = memoryStorage();
-  const invoke = intercept(wireHandlers({ drivers: new Map(), environment, config, cache }));
+  const invoke = intercept(
+    wireHandlers({ ...given, drivers: new Map(), ledgers: memoryLedgers(), config, cache, agents, workspaceSlug }),
+  );
   return {
     workflow: args.workflow,
     clock,

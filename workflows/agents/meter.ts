@@ -16,6 +16,7 @@ export class Meter {
   /** Absent in a run with no cap. */
   readonly budget?: Budget;
   private spent = noSpend();
+  private priced = true;
 
   constructor(private readonly place: StepPlace) {
     this.budget = budgetOf(place.execution.run);
@@ -31,7 +32,18 @@ export class Meter {
   count(spend: Spend): void {
     this.spent = addSpend(this.spent, spend);
     this.place.execution.addSpend(spend);
-    Object.assign(this.place.record.fields, { usage: this.spent.usage, cost_usd: this.spent.nanoUsd / NANO_PER_USD });
+    const { fields } = this.place.record;
+    fields.usage = this.spent.usage;
+    fields.cost_usd = this.priced ? this.spent.nanoUsd / NANO_PER_USD : undefined;
+  }
+
+  /** Leaves the cost out of the record, since an unknown one must not read as nothing. */
+  unpriced(adapter: string): void {
+    if (!this.priced) return;
+    this.priced = false;
+    const { execution, path, record } = this.place;
+    record.fields.cost_usd = undefined;
+    execution.log("warn", `"${adapter}" has no known price, so cost_usd leaves its calls out`, path);
   }
 
   /** Counts a cost that was reported after the fact. */

@@ -19,6 +19,8 @@ export interface Agent {
   /** The step's `outputSchema` as JSON Schema, if it can be said so. */
   replySchema?: JsonObject;
   meter: Meter;
+  /** How many tool calls the step has made, which keeps their paths apart. */
+  toolCalls: number;
 }
 
 /** A conversation after some turn. It goes into bindings and the cache, so `state` is small, in wire form. */

@@ -1,8 +1,9 @@
 import type { AgentStep } from "../../contracts/agents/step.js";
-import { RunError } from "../../contracts/errors.js";
+import { converse, judgeBySchema } from "../agents/converse.js";
+import { runConversation } from "../agents/run-conversation.js";
 import type { StepPlace } from "../place.js";
 import type { Value } from "../value.js";
 
-export async function runAgent(_step: AgentStep, _place: StepPlace): Promise<Value> {
-  throw new RunError("no_route", "this build has no adapters");
+export function runAgent(step: AgentStep, place: StepPlace): Promise<Value> {
+  return runConversation(step, place, (agent, start) => converse(agent, start, judgeBySchema(agent)));
 }

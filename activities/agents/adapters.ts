@@ -1,0 +1,59 @@
+import type { AdapterKind, DescribeAdapterRequest } from "../../contracts/agents/adapters.js";
+import { type AgentConfig, isSdkModel } from "../../contracts/agents/config.js";
+import { RunError } from "../../contracts/errors.js";
+import { clip, listChoices } from "../../contracts/text.js";
+import { codingAgents, isExternalAdapter } from "./external/index.js";
+import { configuredModel, type Model } from "./models/model.js";
+import { findPricing, priceUnknown } from "./models/pricing.js";
+import { providers } from "./models/providers.js";
+
+export interface Adapters {
+  config: AgentConfig;
+  /** The host that was given to `runWorkflow`, which takes every adapter's name. */
+  agents?: object;
+}
+
+const configured = ({ config: { adapters = {} } }: Adapters, name: string): unknown =>
+  Object.hasOwn(adapters, name) ? adapters[name] : undefined;
+
+function isExternal(adapters: Adapters, name: string): boolean {
+  const given = configured(adapters, name);
+  return (
+    adapters.agents !== undefined || (given === undefined ? codingAgents.includes(name) : isExternalAdapter(given))
+  );
+}
+
+/** Finds a model by its adapter's name, or says what to set. */
+export async function findModel(adapters: Adapters, name: string): Promise<Model> {
+  const given = configured(adapters, name);
+  if (isSdkModel(given)) return configuredModel(given);
+  if (given !== undefined) {
+    throw new RunError(
+      "no_route",
+      `the config's adapter "${name}" must be an AI SDK model, an ACP command or an AgentSessionHost`,
+    );
+  }
+  const [, prefix = "", modelId] = /^([^/]+)\/(.+)$/.exec(name) ?? [];
+  const provider = providers.get(prefix);
+  if (provider !== undefined && modelId !== undefined) return provider(modelId);
+  const patterns = [...providers.keys()].map((known) => `${known}/<model>`);
+  const choices = listChoices([...patterns, ...codingAgents, ...Object.keys(adapters.config.adapters ?? {})]);
+  throw new RunError(
+    "no_route",
+    `unknown adapter ${JSON.stringify(clip(name, 200))}. Adapters: ${choices}. Add others under "adapters" in perdure.config.ts.`,
+  );
+}
+
+/** Fallbacks are checked too, so that a wrong one does not come to light only in an outage. */
+export async function checkAdapters(
+  adapters: Adapters,
+  { adapter, fallback = [], capped }: DescribeAdapterRequest,
+): Promise<AdapterKind> {
+  if (isExternal(adapters, adapter)) return "external";
+  for (const name of [adapter, ...fallback]) {
+    if (isExternal(adapters, name)) throw new RunError("invalid_workflow", `the fallback "${name}" is not a model`);
+    const model = await findModel(adapters, name);
+    if (capped && (await findPricing(adapters.config, name, model)) === undefined) throw priceUnknown(name);
+  }
+  return "model";
+}

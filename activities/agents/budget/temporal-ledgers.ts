@@ -1,0 +1,46 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Client } from "@temporalio/client";
+import { type Budget, type Entry, ledgerId, ledgerWire, type Ruling } from "../../../contracts/agents/budget.js";
+import { messageOf, RunError, ToolError } from "../../../contracts/errors.js";
+import type { Ledgers } from "./teller.js";
+
+const PATIENCE_MS = 60_000;
+
+const isNotFound = (error: unknown): boolean => error instanceof Error && error.name === "WorkflowNotFoundError";
+
+async function askRootForLedger({ workflow }: Client, { root }: Budget): Promise<void> {
+  try {
+    await workflow.getHandle(root).signal(ledgerWire.open);
+  } catch (error) {
+    if (isNotFound(error)) throw new RunError("cancelled", "the run has ended, and its budget with it");
+  }
+}
+
+/** Entries are harmless to repeat, so any failure is followed by another try. */
+async function post(client: Client, budget: Budget, entries: Entry[]): Promise<Ruling[]> {
+  const ledger = client.workflow.getHandle(ledgerId(budget));
+  const deadline = Date.now() + PATIENCE_MS;
+  for (let waitMs = 20; ; waitMs = Math.min(waitMs * 2, 2_000)) {
+    try {
+      return await ledger.executeUpdate<Ruling[], [Entry[]]>(ledgerWire.post, { args: [entries] });
+    } catch (error) {
+      if (Date.now() > deadline) {
+        const message = `the run's budget cannot be reached: ${messageOf(error)}`;
+        throw new ToolError({ code: "budget_unreachable", message, retryable: true });
+      }
+      if (isNotFound(error)) await askRootForLedger(client, budget);
+    }
+    await sleep(waitMs);
+  }
+}
+
+/** Reaches the ledger workflow of a run, from any of its activities. */
+export const temporalLedgers: Ledgers = {
+  seats: 32,
+  async post(budget, entries) {
+    // Imported late, since the in-process host has no use for Temporal.
+    const { client } = (await import("@temporalio/activity")).Context.current();
+    // A batch serves many activities, so it must not stop with the one whose client it has borrowed.
+    return client.withAbortSignal(AbortSignal.timeout(2 * PATIENCE_MS), () => post(client, budget, entries));
+  },
+};

@@ -1,0 +1,29 @@
+import { describeAdapter, storeFiles } from "../../contracts/agents/adapters.js";
+import { postEntry } from "../../contracts/agents/budget.js";
+import { callModel } from "../../contracts/agents/model-call.js";
+import { type Handler, handle } from "../handler.js";
+import { type Adapters, checkAdapters } from "./adapters.js";
+import { type Ledgers, Tellers } from "./budget/teller.js";
+import { temporalLedgers } from "./budget/temporal-ledgers.js";
+import { putFiles } from "./files.js";
+import { attemptModelCall } from "./models/call-model.js";
+import type { ModelObserver } from "./models/observer.js";
+
+export interface AgentServices extends Adapters {
+  /** Default: a workflow for each capped run. */
+  ledgers?: Ledgers;
+  modelObservers?: readonly ModelObserver[];
+}
+
+export function agentHandlers(services: AgentServices): Handler[] {
+  const tellers = new Tellers(services.ledgers ?? temporalLedgers);
+  const { modelObservers: observers = [] } = services;
+  return [
+    handle(describeAdapter, async (request) => ({ kind: await checkAdapters(services, request) })),
+    handle(storeFiles, (request, { storage }) => putFiles(storage, request)),
+    handle(postEntry, ({ budget, entry }) => tellers.use(budget, (teller) => teller.post(entry))),
+    handle(callModel, (request, context) =>
+      attemptModelCall(request, context, { adapters: services, tellers, observers }),
+    ),
+  ];
+}

@@ -1,0 +1,130 @@
+import type { Deferred, Generated, ModelRequest } from "../../../contracts/agents/model-call.js";
+import { noSpend, type Spend } from "../../../contracts/spend.js";
+import { withDeadline } from "../../deadline.js";
+import { type AttemptContext, FaultError } from "../../handler.js";
+import { type Adapters, findModel } from "../adapters.js";
+import { type Reservation, reserve } from "../budget/reserve.js";
+import type { Tellers } from "../budget/teller.js";
+import { explain } from "./faults.js";
+import type { Model } from "./model.js";
+import type { ModelObserver } from "./observer.js";
+import { type Plan, planCall } from "./plan.js";
+import { findPricing, type Pricing, priceUnknown } from "./pricing.js";
+import { type Response, readStream } from "./read-stream.js";
+import { keysOf } from "./redact.js";
+import { joined, type Reply, Transcript, textOf } from "./transcript.js";
+import { worstInputTokens } from "./worst-input.js";
+
+export interface ModelServices {
+  adapters: Adapters;
+  tellers: Tellers;
+  observers: readonly ModelObserver[];
+}
+
+interface Call {
+  request: ModelRequest;
+  model: Model;
+  pricing?: Pricing;
+  transcript: Transcript;
+  plan: Plan;
+  signal: AbortSignal;
+  observers: readonly ModelObserver[];
+}
+
+/** The one place where a request goes to a provider. Every reservation that comes here is settled. */
+async function send(
+  call: Call,
+  limit: number,
+  reservation?: Reservation,
+): Promise<{ response: Response; spend: Spend }> {
+  const { request, model, pricing, plan, signal } = call;
+  const { run, step, adapter, turn, generation, attempt, timeoutMs } = request;
+  const { provider, modelId } = model.sdk;
+  const replaces = plan.continued === undefined && call.transcript.messages.at(-1)?.role === "assistant";
+  const watchers = call.observers.map((observe) =>
+    observe({ run, step, adapter, turn, generation, attempt, provider, model: modelId, replaces }),
+  );
+  const onText = (delta: string): void => {
+    for (const watcher of watchers) watcher.text?.(delta);
+  };
+  const charge = async (cost: number | undefined): Promise<number> => (await reservation?.settle(cost)) ?? cost ?? 0;
+
+  let sent = false;
+  let response: Response;
+  try {
+    response = await withDeadline({ what: `a call of "${adapter}"`, timeoutMs, outer: signal }, async (abortSignal) => {
+      sent = true;
+      const options = { ...plan.options, maxOutputTokens: limit, includeRawChunks: true, abortSignal };
+      return readStream((await model.sdk.doStream(options)).stream, model, onText);
+    });
+  } catch (error) {
+    const { fault, free } = explain(error, adapter, plan, await keysOf(model.sdk));
+    const spend = { ...noSpend(), nanoUsd: await charge(free || !sent ? 0 : undefined) };
+    for (const watcher of watchers) watcher.end?.({ fault, spend });
+    throw new FaultError(Object.assign(fault, { spend }));
+  }
+  const { usage, reason, raw } = response;
+  const spend = { usage: usage ?? noSpend().usage, nanoUsd: await charge(usage && pricing?.(usage)) };
+  for (const watcher of watchers) watcher.end?.({ reason, raw, spend });
+  return { response, spend };
+}
+
+function replyOf({ parts, reason, cutCall }: Response, { request, plan }: Call, limit: number): Reply {
+  const reply: Reply = { role: "assistant", adapter: request.adapter, parts, limit, continues: plan.continued && true };
+  if (parts.some(({ type }) => type === "call")) return reply;
+  if (reason === "pause") return { ...reply, unfinished: "paused" };
+  return reason === "max_tokens" ? { ...reply, unfinished: cutCall ? "call" : "text" } : reply;
+}
+
+async function generate(call: Call, reservation?: Reservation): Promise<Generated> {
+  const { plan, pricing, transcript } = call;
+  const limit = reservation?.outputLimit ?? plan.most;
+  const { response, spend } = await send(call, limit, reservation);
+  const reply = replyOf(response, call, limit);
+  const calls = reply.parts.flatMap((part) =>
+    part.type === "call" ? [{ id: part.id, name: part.name, arguments: part.arguments }] : [],
+  );
+  const goesOn = calls.length > 0 || reply.unfinished !== undefined;
+  return {
+    transcript: await transcript.saveWith(reply),
+    text: goesOn ? "" : textOf(plan.continued === undefined ? reply : joined(plan.continued, reply)),
+    calls,
+    reason: response.reason,
+    raw: response.raw,
+    outputLimit: plan.most,
+    spend,
+    unpriced: pricing === undefined || (response.usage === undefined && reservation === undefined) || undefined,
+  };
+}
+
+/** One attempt at one generation: it reads the transcript, reserves under a cap, calls, settles and stores. */
+export async function attemptModelCall(
+  request: ModelRequest,
+  { storage, signal }: AttemptContext,
+  { adapters, tellers, observers }: ModelServices,
+): Promise<Generated | Deferred> {
+  const { adapter, reservation: account, timeoutMs } = request;
+  const model = await findModel(adapters, adapter);
+  const pricing = await findPricing(adapters.config, adapter, model);
+  const transcript = await Transcript.open(storage, request.transcript, request.said);
+  const plan = planCall(request, model, transcript.messages);
+  const call: Call = { request, model, pricing, transcript, plan, signal, observers };
+  if (account === undefined) return generate(call);
+  if (pricing === undefined) throw priceUnknown(adapter);
+
+  const input_tokens = worstInputTokens(plan.options, model.sdk.modelId);
+  // Writing to a provider's cache costs more than plain input, and some do it unasked.
+  const worstCost = (output_tokens: number): number =>
+    Math.max(
+      pricing({ input_tokens, output_tokens }),
+      pricing({ input_tokens, output_tokens, cache_write_tokens: input_tokens }),
+    );
+  return tellers.use(account.budget, async (teller) => {
+    const reservation = await reserve(
+      teller,
+      { ...account, timeoutMs, worstCost, most: plan.most, least: plan.least },
+      signal,
+    );
+    return reservation === undefined ? { deferred: true } : generate(call, reservation);
+  });
+}

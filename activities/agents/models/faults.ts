@@ -1,0 +1,84 @@
+import { MODEL_UNAVAILABLE, type ModelFault } from "../../../contracts/agents/model-call.js";
+import { messageOf } from "../../../contracts/errors.js";
+import { isRecord } from "../../../contracts/json.js";
+import { clip } from "../../../contracts/text.js";
+import { FaultError, toFault } from "../../handler.js";
+import { type Plan, truncated } from "./plan.js";
+import { BrokenStream } from "./read-stream.js";
+import { redact } from "./redact.js";
+
+/** Why a call failed, and whether the provider is known not to have billed it. */
+export interface Failed {
+  fault: ModelFault;
+  free: boolean;
+}
+
+/** A connection that failed in one of these ways has carried no request. */
+const NEVER_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|EHOSTUNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
+
+/** The AI SDK's errors for a request that it would not send. */
+const NOT_SENDABLE = /^AI_(UnsupportedFunctionality|InvalidArgument|InvalidPrompt|LoadAPIKey|LoadSetting)Error$/;
+
+function causesOf(error: unknown): Record<string, unknown>[] {
+  const causes: Record<string, unknown>[] = [];
+  for (let cause = error; isRecord(cause) && causes.length < 10; cause = cause.cause) causes.push(cause);
+  return causes;
+}
+
+function retryAfterMs(headers: unknown): number | undefined {
+  const { "retry-after-ms": ms, "retry-after": after = "" } = (headers ?? {}) as Record<string, string | undefined>;
+  const waits = [
+    Number.parseFloat(ms ?? ""),
+    after.trim() === "" ? Number.NaN : Number(after) * 1_000,
+    Date.parse(after) - Date.now(),
+  ];
+  const wait = waits.find(Number.isFinite);
+  return wait === undefined ? undefined : Math.max(wait, 0);
+}
+
+/** A 4xx other than 429. Providers have no codes for these cases, so their words must do. */
+function refusal(status: number, message: string, { feature, replaced, hasFiles }: Plan): ModelFault {
+  const fault: ModelFault = { code: "model_failed", message, retryable: "no", data: { status } };
+  if (![400, 413, 415, 422].includes(status)) return fault;
+  if (feature === "prefill") return { ...fault, refused: feature };
+  if (replaced !== undefined) return toFault(truncated(replaced.limit, `a higher limit was refused: ${message}`));
+  if (feature !== undefined && /schema|(response|output)[_. ]?(format|config|mime)/i.test(message))
+    return { ...fault, refused: feature };
+  const aboutFiles = status === 413 || /image|pdf|file|media|mime|document|vision|multimodal/i.test(message);
+  return hasFiles && aboutFiles ? { ...fault, code: "input_invalid" } : fault;
+}
+
+/** Says what a call's error means. No key is left in its message. */
+export function explain(error: unknown, adapter: string, plan: Plan, keys: unknown[]): Failed {
+  if (error instanceof FaultError) return { fault: error.fault, free: false };
+  const causes = causesOf(error);
+  const [{ name, statusCode: status, responseHeaders } = {}] = causes;
+  const words = [...new Set([error, causes.at(-1) ?? error].map(messageOf))].join(": ");
+  const say = (what: string): string => `"${adapter}" ${what}: ${clip(redact(words, keys), 2_000)}`;
+
+  if (typeof status === "number" && status >= 400) {
+    const message = say(`answered ${status}`);
+    if (status !== 429 && status < 500) return { fault: refusal(status, message, plan), free: true };
+    const wait = retryAfterMs(responseHeaders);
+    const fault: ModelFault = {
+      code: MODEL_UNAVAILABLE,
+      message,
+      retryable: "yes",
+      retryAfterMs: wait,
+      data: { status },
+    };
+    // A gateway that gave up waiting may have left the model at work.
+    return { fault, free: status !== 504 && status !== 524 };
+  }
+  if (NOT_SENDABLE.test(String(name))) {
+    const code = /Load/.test(String(name)) ? "no_route" : "input_invalid";
+    return { fault: { code, message: say("cannot be called"), retryable: "no" }, free: true };
+  }
+  const free = causes.some(({ code }) => NEVER_SENT.test(String(code)));
+  const broken = error instanceof BrokenStream;
+  if (broken || name === "AI_APICallError" || causes.some(({ code }) => typeof code === "string")) {
+    const message = say(broken ? "broke off its stream" : "cannot be reached");
+    return { fault: { code: MODEL_UNAVAILABLE, message, retryable: "yes" }, free };
+  }
+  return { fault: { code: "model_failed", message: say("failed"), retryable: "no" }, free };
+}

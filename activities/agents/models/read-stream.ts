@@ -1,0 +1,94 @@
+import { keptRawReason, type StopReason, stopReasonOf } from "../../../contracts/agents/stop-reasons.js";
+import type { Usage } from "../../../contracts/envelope.js";
+import { messageOf } from "../../../contracts/errors.js";
+import { defined } from "../../../contracts/json.js";
+import type { Model, StreamPart } from "./model.js";
+import { ReplyParts } from "./reply-parts.js";
+import type { ReplyPart } from "./transcript.js";
+
+type Finish = Extract<StreamPart, { type: "finish" }>;
+
+/** A response that has properly ended. */
+export interface Response {
+  parts: ReplyPart[];
+  /** A tool call was cut off, and is not among the parts. */
+  cutCall: boolean;
+  reason?: StopReason;
+  raw?: string;
+  /** Absent if the provider did not say. */
+  usage?: Usage;
+}
+
+/** A stream that began, and then failed or closed before its ending. */
+export class BrokenStream extends Error {}
+
+/** For a model that gives no raw reason. */
+const unifiedReasons: Partial<Record<Finish["finishReason"]["unified"], StopReason>> = {
+  length: "max_tokens",
+  "content-filter": "content_filter",
+  "tool-calls": "tool_calls",
+};
+
+function reasonOf({ finishReason: { unified, raw } }: Finish, first = raw, model: Model): StopReason | undefined {
+  // OpenAI's protocols carry a refusal in the content, beside an ordinary ending.
+  if (unified === "content-filter" && (first === "stop" || first === "completed")) return "refusal";
+  if (first === undefined) return unifiedReasons[unified];
+  const reason = stopReasonOf(first);
+  // Of a provider whose words Perdure does not know, the SDK's reading is the best there is.
+  if (reason !== "unknown" || first !== raw || model.vendor === "openai") return reason;
+  return unified === "stop" ? "completed" : (unifiedReasons[unified] ?? reason);
+}
+
+/** Where Anthropic's, the Chat Completions and the Responses protocol say why a reply ended. */
+interface Chunk {
+  delta?: { stop_reason?: unknown };
+  choices?: { finish_reason?: unknown }[];
+  type?: unknown;
+  response?: { incomplete_details?: { reason?: unknown } };
+}
+
+/** The stop reason in a provider's own chunk. The SDKs keep the last that they see, and a repeat must not count. */
+function rawReasonIn(chunk: unknown): string | undefined {
+  const { delta, choices, type, response } = (chunk ?? {}) as Chunk;
+  const status = /^response\.(completed|incomplete)$/.exec(String(type))?.[1];
+  const reason = delta?.stop_reason ?? choices?.[0]?.finish_reason ?? response?.incomplete_details?.reason ?? status;
+  return typeof reason === "string" && reason !== "" ? reason : undefined;
+}
+
+function usageOf({ usage: { inputTokens, outputTokens } }: Finish): Usage | undefined {
+  if (!inputTokens.total && !outputTokens.total) return undefined;
+  return defined({
+    input_tokens: inputTokens.total ?? 0,
+    output_tokens: outputTokens.total ?? 0,
+    cache_read_tokens: inputTokens.cacheRead || undefined,
+    cache_write_tokens: inputTokens.cacheWrite || undefined,
+  });
+}
+
+/** Reads a response to its first ending. A failure of the transport outranks any reason that came before it. */
+export async function readStream(
+  stream: ReadableStream<StreamPart>,
+  model: Model,
+  onText: (delta: string) => void,
+): Promise<Response> {
+  const parts = new ReplyParts();
+  let firstRaw: string | undefined;
+  try {
+    for await (const event of stream) {
+      if (event.type === "raw") firstRaw ??= rawReasonIn(event.rawValue);
+      else if (event.type === "text-delta") onText(event.delta);
+      else if (event.type === "error") {
+        if (!(/without a finish reason/.test(messageOf(event.error)) && model.ended?.())) throw event.error;
+      } else if (event.type === "finish") {
+        const { unified, raw = firstRaw } = event.finishReason;
+        if (raw === undefined && (unified === "other" || unified === "error") && !model.ended?.()) break;
+        const reason = reasonOf(event, firstRaw, model);
+        return { ...parts.finish(reason), reason, raw: keptRawReason(firstRaw ?? raw), usage: usageOf(event) };
+      }
+      parts.add(event);
+    }
+  } catch (error) {
+    throw new BrokenStream(messageOf(error), { cause: error });
+  }
+  throw new BrokenStream("it closed before the reply had ended");
+}

@@ -1,0 +1,87 @@
+import type { Said } from "../../../contracts/agents/model-call.js";
+import type { Json, JsonObject } from "../../../contracts/json.js";
+import { isStoredRef, wireBytes } from "../../../contracts/values.js";
+import { getContent } from "../../../storage/content.js";
+import type { Storage } from "../../../storage/storage.js";
+import { putValue, resolveValue, VALUES_AREA } from "../../../storage/values.js";
+
+/** `metadata` is what only the provider understands and wants back, such as the signature of its reasoning. */
+export type ReplyPart = { metadata?: Record<string, JsonObject> } & (
+  | { type: "text" | "reasoning"; text: string }
+  | { type: "call"; id: string; name: string; arguments: string }
+);
+
+export type Reply = {
+  role: "assistant";
+  adapter: string;
+  parts: ReplyPart[];
+  /** The next reply either continues this one or takes its place. `"call"` was cut off in a tool call's arguments. */
+  unfinished?: "text" | "call" | "paused";
+  /** The output limit that it was generated under. */
+  limit: number;
+  continues?: true;
+};
+
+export type Message = Said | Reply;
+
+/** What one model call has added. A transcript is a list of pages, and each of them is stored once. */
+type Page = { v: 1; messages: Message[] };
+
+export const textOf = ({ parts }: Reply): string =>
+  parts.map((part) => (part.type === "text" ? part.text : "")).join("");
+
+/**
+ * A prefill is sent without its trailing whitespace, which the model may or may not then write again. So the seam
+ * keeps the second part's whitespace if it begins with any, and otherwise the first's.
+ */
+export function joined(first: Reply, second: Reply): Reply {
+  const [last, next] = [first.parts.at(-1), second.parts[0]];
+  const parts = [...first.parts, ...second.parts];
+  if (last?.type === "text" && next?.type === "text") {
+    const text = (/^\s/.test(next.text) ? last.text.trimEnd() : last.text) + next.text;
+    parts.splice(first.parts.length - 1, 2, { ...next, text });
+  }
+  return { ...second, parts, limit: first.limit + second.limit };
+}
+
+function folded(messages: Message[]): Message[] {
+  const whole: Message[] = [];
+  for (const message of messages) {
+    const before = whole.at(-1);
+    const follows = before?.role === "assistant" && before.unfinished !== undefined && message.role === "assistant";
+    if (follows) whole.pop();
+    whole.push(follows && message.continues ? joined(before, message) : message);
+  }
+  return whole;
+}
+
+/** A conversation in storage. History holds one reference to it for each call, whatever its length. */
+export class Transcript {
+  private constructor(
+    private readonly storage: Storage,
+    /** References, or the pages themselves if they came from a user's cache. */
+    private readonly pages: Json[],
+    private readonly said: Said[],
+    /** With files and tools' outputs resolved. */
+    readonly messages: Message[],
+  ) {}
+
+  static async open(storage: Storage, stored: Json | undefined, said: Said[]): Promise<Transcript> {
+    const list = isStoredRef(stored)
+      ? JSON.parse((await getContent(storage, VALUES_AREA, stored.sha256)).toString())
+      : stored;
+    const pages: Json[] = list ?? [];
+    const latest: Page = { v: 1, messages: said };
+    const read = (await Promise.all([...pages, latest].map((page) => resolveValue(storage, page)))) as Page[];
+    return new Transcript(storage, pages, said, folded(read.flatMap(({ messages }) => messages)));
+  }
+
+  /** Stores what was said and the reply to it, and gives the reference to the whole. */
+  async saveWith(reply: Reply): Promise<Json> {
+    const put = async (wire: Json): Promise<Json> =>
+      (await putValue(this.storage, { wire, bytes: wireBytes(wire) })).wire;
+    // Through JSON, so that the page is the same in memory as in storage.
+    const page: Json = JSON.parse(JSON.stringify({ v: 1, messages: [...this.said, reply] } satisfies Page));
+    return put(await Promise.all([...this.pages, page].map((entry) => (isStoredRef(entry) ? entry : put(entry)))));
+  }
+}

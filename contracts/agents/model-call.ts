@@ -1,0 +1,74 @@
+import type { Json, JsonObject } from "../json.js";
+import { type Fault, operation } from "../operations.js";
+import type { Spend } from "../spend.js";
+import type { StoredFile } from "./adapters.js";
+import type { Budget } from "./budget.js";
+import type { StopReason } from "./stop-reasons.js";
+
+/** What workflow code adds to a transcript. The model's own replies never pass through it. */
+export type Said =
+  | { role: "system"; text: string }
+  | { role: "user"; text: string; files?: StoredFile[] }
+  /** `output` is in wire form, and may refer to storage. */
+  | { role: "tool"; id: string; name: string; output: Json; failed?: true };
+
+export type OfferedTool = { name: string; description: string; schema: JsonObject };
+
+/** `arguments` is the model's text, which need not be JSON. */
+export type RequestedCall = { id: string; name: string; arguments: string };
+
+/** What a request may do without, once a provider has refused it. */
+export type Feature = "prefill" | "native_schema";
+
+export interface ModelRequest {
+  adapter: string;
+  /** The step's path, and the id of the run's root. */
+  step: string;
+  run: string;
+  /** Count from 0, 0 and 1: the turn of the step, the generation of the turn and the attempt of the generation. */
+  turn: number;
+  generation: number;
+  attempt: number;
+  /** The conversation so far, as an earlier result gave it. */
+  transcript?: Json;
+  said: Said[];
+  tools: OfferedTool[];
+  replySchema?: JsonObject;
+  outputLimit?: number;
+  without: Feature[];
+  timeoutMs: number;
+  /** In a capped run: the ledger, and this attempt's name in it. */
+  reservation?: { budget: Budget; id: string };
+}
+
+export interface Generated {
+  /** With what was said and the reply. */
+  transcript: Json;
+  /** The whole text of the reply, with any part that it continues. Empty while the turn goes on. */
+  text: string;
+  calls: RequestedCall[];
+  reason?: StopReason;
+  raw?: string;
+  /** The limit that this generation asked for, from which the next one starts. */
+  outputLimit: number;
+  spend: Spend;
+  /** The adapter has no known price, so `spend` has only tokens. */
+  unpriced?: true;
+}
+
+/** The call has not been made: its reservation does not fit yet, and too many others wait on this worker. */
+export interface Deferred {
+  deferred: true;
+}
+
+export interface ModelFault extends Fault {
+  /** What the attempt was charged. Absent if it never got as far as knowing. */
+  spend?: Spend;
+  /** The provider has refused this, and the call may be made again without it. */
+  refused?: Feature;
+}
+
+/** The code of a 429, a 5xx or a dropped connection: what is retried, and then goes to a fallback. */
+export const MODEL_UNAVAILABLE = "model_unavailable";
+
+export const callModel = operation<ModelRequest, Generated | Deferred>("perdure.model");

@@ -1,0 +1,71 @@
+import { jsonIn, schemaInstruction } from "../../contracts/agents/reply-json.js";
+import { RunError } from "../../contracts/errors.js";
+import { check } from "../../contracts/schema.js";
+import { clip } from "../../contracts/text.js";
+import { takeExternalTurn } from "./external/index.js";
+import { takeModelTurn } from "./model-turn.js";
+import type { Agent, Prompt, Session, Stop, Turn, TurnRequest } from "./turn.js";
+
+const DEFAULT_RETRIES = 2;
+
+/** Accepts the reply of turn `number`, or asks again, or throws to give up. */
+export type Judge<T> = (reply: string, number: number) => Promise<{ value: T } | { reprompt: string }>;
+
+/** Takes a turn with either kind of adapter, and publishes how it ended, once. */
+async function takeTurn(agent: Agent, request: Omit<TurnRequest, "stopped">): Promise<Turn> {
+  const { execution, record, path } = agent.place;
+  let last: Stop | undefined;
+  const stopped = (stop: Stop): void => {
+    last = stop;
+    const { reason, raw, continuations } = stop;
+    Object.assign(record.fields, { stop_reason: reason, raw_stop_reason: raw, continuations });
+  };
+  try {
+    if (agent.kind === "model") return await takeModelTurn(agent, { ...request, stopped });
+    await agent.meter.check();
+    return await takeExternalTurn(agent, { ...request, stopped });
+  } catch (error) {
+    // What ended the turn outranks whatever the provider said before that.
+    const byProvider = RunError.is(error) && error.data?.stop_reason !== undefined;
+    const reason = RunError.is(error) ? "failed" : "cancelled";
+    if (!byProvider) stopped({ reason, continuations: last?.continuations ?? 0 });
+    throw error;
+  } finally {
+    execution.log(
+      "info",
+      `turn ended: ${last?.reason ?? "completed"}, continuations: ${last?.continuations ?? 0}`,
+      path,
+    );
+  }
+}
+
+/** Prompts, and prompts again in the same session, until `judge` accepts a reply. */
+export async function converse<T>(
+  agent: Agent,
+  start: { session?: Session; prompt: Prompt },
+  judge: Judge<T>,
+): Promise<Turn & { value: T }> {
+  for (let number = 0, next = start; ; number++) {
+    const turn = await takeTurn(agent, { ...next, number });
+    const verdict = await judge(turn.text, number);
+    if ("value" in verdict) return { ...turn, value: verdict.value };
+    next = { session: turn.session, prompt: { text: verdict.reprompt } };
+  }
+}
+
+/** Accepts what the step's `outputSchema` does, or any text if it has none. Gives what is bound beside `sessionId`. */
+export function judgeBySchema({ step, replySchema }: Agent): Judge<{ text: string } | { output: unknown }> {
+  const { outputSchema, maxRetries = DEFAULT_RETRIES } = step;
+  return async (reply, number) => {
+    if (outputSchema === undefined) return { value: { text: reply } };
+    const json = jsonIn(reply);
+    const checked = json.problem === undefined ? await check(outputSchema, json.value, "output") : json;
+    if (checked.problem === undefined) return { value: { output: checked.value } };
+    const problem = clip(checked.problem, 4_000);
+    if (number < maxRetries)
+      return { reprompt: `Your reply was not accepted: ${problem}\n\n${schemaInstruction(replySchema)}` };
+    throw new RunError("output_invalid", `the reply fails "outputSchema", after ${number} re-prompts: ${problem}`, {
+      data: { reply: clip(reply, 1_000) },
+    });
+  };
+}

@@ -1,0 +1,93 @@
+import {
+  callModel,
+  type Deferred,
+  type Feature,
+  type Generated,
+  MODEL_UNAVAILABLE,
+  type ModelFault,
+  type ModelRequest,
+} from "../../contracts/agents/model-call.js";
+import { Cancelled, RunError } from "../../contracts/errors.js";
+import type { Json } from "../../contracts/json.js";
+import type { Reply } from "../../contracts/operations.js";
+import { wireBytes } from "../../contracts/values.js";
+import { retrying } from "../calls/retrying.js";
+import type { Agent } from "./turn.js";
+
+const DEFAULT_TIMEOUT_MS = 600_000;
+
+/** A wait for the budget grows by half each time, so that a long one leaves little history. */
+const DEFERRAL_MS = { first: 500, longest: 300_000 };
+
+type Generation = Omit<ModelRequest, "adapter" | "step" | "run" | "attempt" | "without" | "timeoutMs" | "reservation">;
+
+/** Makes one attempt, and counts its cost however it ends. */
+async function attempt({ place, step, meter }: Agent, given: ModelRequest): Promise<Reply<Generated | Deferred>> {
+  const { execution, path, cancellation } = place;
+  cancellation.throwIfCancelled();
+  const id = meter.newId();
+  const request = { ...given, reservation: meter.budget && { budget: meter.budget, id } };
+  const { adapter: type, timeoutMs } = request;
+  const bytes = wireBytes(request as unknown as Json);
+  const reply = await execution.host
+    .call(callModel, request, { type, path, cancellation, timeoutMs, bytes, taskQueue: step.taskQueue })
+    .catch(async (error) => {
+      if (Cancelled.is(error)) await meter.forfeit(id);
+      throw error;
+    });
+  if ("result" in reply && "deferred" in reply.result) return reply;
+  const { spend } = ("result" in reply ? reply.result : "fault" in reply ? reply.fault : {}) as Partial<ModelFault>;
+  if (spend === undefined) await meter.forfeit(id);
+  else meter.count(spend);
+  return reply;
+}
+
+async function attemptWhenAffordable(agent: Agent, request: ModelRequest): Promise<Reply<Generated>> {
+  const { execution, path, cancellation } = agent.place;
+  for (let waitMs = DEFERRAL_MS.first; ; waitMs = Math.min(waitMs * 1.5, DEFERRAL_MS.longest)) {
+    const reply = await attempt(agent, request);
+    if (!("result" in reply && "deferred" in reply.result)) return reply as Reply<Generated>;
+    await execution.host.sleep(waitMs * (1 + execution.host.random()), `${path}: budget`, cancellation);
+  }
+}
+
+async function generateWith(
+  agent: Agent,
+  adapter: string,
+  generation: Generation,
+  without: Feature[],
+): Promise<Generated> {
+  const { place, step, meter } = agent;
+  const { timeoutMs = DEFAULT_TIMEOUT_MS, retry: policy } = step;
+  const rescue = async ({ refused }: ModelFault): Promise<boolean> =>
+    refused !== undefined && !without.includes(refused) && without.push(refused) > 0;
+  const request = { ...generation, adapter, step: place.path, run: place.execution.run.id, timeoutMs };
+  const generated = await retrying(place, { what: `a call of "${adapter}"`, policy, rescue }, (number) =>
+    attemptWhenAffordable(agent, { ...request, attempt: number, without: [...without] }),
+  );
+  place.record.fields.adapter = adapter;
+  if (generated.unpriced) meter.unpriced(adapter);
+  return generated;
+}
+
+/** One generation, from the step's adapter or else a fallback. `refused` keeps what each adapter has turned down. */
+export async function generate(
+  agent: Agent,
+  generation: Generation,
+  refused: Map<string, Feature[]>,
+): Promise<Generated> {
+  const { place, step } = agent;
+  const fallbacks = [...(step.fallback ?? [])];
+  for (let { adapter } = agent; ; ) {
+    const without = refused.get(adapter) ?? [];
+    refused.set(adapter, without);
+    try {
+      return await generateWith(agent, adapter, generation, without);
+    } catch (error) {
+      const next = fallbacks.shift();
+      if (next === undefined || !RunError.is(error) || error.code !== MODEL_UNAVAILABLE) throw error;
+      place.execution.log("warn", `falling back to "${next}": ${error.reason}`, place.path);
+      adapter = next;
+    }
+  }
+}

@@ -1,0 +1,50 @@
+import type { Feature, Said } from "../../contracts/agents/model-call.js";
+import { afterResponse, type Next } from "../../contracts/agents/stop-reasons.js";
+import { Cancelled, RunError } from "../../contracts/errors.js";
+import { digest } from "../../contracts/text.js";
+import { generate } from "./generate.js";
+import { Toolbox } from "./toolbox.js";
+import type { Stop, TakeTurn } from "./turn.js";
+
+const DEFAULT_CONTINUATIONS = 16;
+
+function failure({ code }: Next & { action: "fail" }, { reason, raw, continuations }: Stop): RunError {
+  const why = raw === undefined || raw === reason ? reason : `${reason} (${raw})`;
+  const messages = {
+    agent_stopped: `the model stopped with ${why}${reason === "tool_calls" ? ", but called no tool" : ""}`,
+    continuation_limit: `the turn is not over after ${continuations} tool rounds and continuations. Raise maxContinuations if it needs more.`,
+    output_truncated: "the reply was cut off because the model's context window is full",
+  };
+  return new RunError(code, messages[code], { data: { stop_reason: reason, ...(raw && { raw_stop_reason: raw }) } });
+}
+
+/** Generates, and runs tools or continues as each stop reason says, until the model has finished. */
+export const takeModelTurn: TakeTurn = async (agent, { session, prompt, number, stopped }) => {
+  const { place, step, system, replySchema } = agent;
+  const { maxContinuations = DEFAULT_CONTINUATIONS } = step;
+  const toolbox = new Toolbox(agent);
+  const refused = new Map<string, Feature[]>();
+  let transcript = session?.state;
+  let outputLimit = step.maxOutputTokens;
+  let said: Said[] = [{ role: "user", text: prompt.text, ...(prompt.files && { files: [...prompt.files] }) }];
+  if (system !== undefined && number === 0) said.unshift({ role: "system", text: system });
+
+  for (let continuations = 0; ; continuations++) {
+    const request = { turn: number, generation: continuations, transcript, said, outputLimit, replySchema };
+    const response = await generate(agent, { ...request, tools: toolbox.offered }, refused);
+    ({ transcript, outputLimit } = response);
+
+    const { raw, calls, text } = response;
+    const next = afterResponse({ reason: response.reason, raw, calls: calls.length, continuations, maxContinuations });
+    const stop = { reason: next.reason, raw, continuations };
+    stopped(stop);
+    if (next.action === "fail") throw failure(next, stop);
+    if (next.action === "cancel") throw new Cancelled();
+    if (next.action === "end") {
+      const id = session?.id ?? `sess_${digest(`${place.execution.run.keySeed}\n${place.path}`)}`;
+      return { session: { id, state: transcript }, text };
+    }
+    said = [];
+    for (const call of calls) said.push(await toolbox.run(call));
+  }
+};

@@ -1,0 +1,118 @@
+import { type AdapterKind, describeAdapter, storeFiles } from "../../contracts/agents/adapters.js";
+import { jsonSchemaOf } from "../../contracts/agents/reply-json.js";
+import type { AgentStep } from "../../contracts/agents/step.js";
+import { RunError } from "../../contracts/errors.js";
+import type { Json, JsonObject } from "../../contracts/json.js";
+import { describeValue, digest } from "../../contracts/text.js";
+import { remembered } from "../calls/remembered.js";
+import { perform } from "../calls/retrying.js";
+import { resolved } from "../calls/stored-values.js";
+import { evaluateField, evaluateValue } from "../evaluate.js";
+import type { StepPlace } from "../place.js";
+import { Value } from "../value.js";
+import { Meter } from "./meter.js";
+import { type BoundSession, bindSession, findSession } from "./sessions.js";
+import { offersOf } from "./toolbox.js";
+import type { Agent, Prompt, Session, Turn } from "./turn.js";
+
+/** Holds the conversation of one step. `value` has the members that are bound beside `sessionId`. */
+export type Conduct = (agent: Agent, start: { session?: Session; prompt: Prompt }) => Promise<Turn & { value: object }>;
+
+type Asked = Omit<Agent, "kind"> & { prompt: Prompt; earlier?: BoundSession };
+
+async function textOf(
+  place: StepPlace,
+  step: AgentStep,
+  field: "adapter" | "prompt" | "system" | "cwd",
+): Promise<string | undefined> {
+  const given = await evaluateField(place, field, step[field]);
+  if (typeof given === "string" || (given === undefined && field !== "prompt")) return given;
+  throw new RunError("step_failed", `"${field}" must give a string, but gave ${describeValue(given)}`);
+}
+
+async function evaluateStep(step: AgentStep, place: StepPlace): Promise<Asked> {
+  const earlier = await findSession(place, step);
+  const adapter = (await textOf(place, step, "adapter")) ?? earlier?.adapter;
+  if (adapter === undefined)
+    throw new RunError("invalid_workflow", 'there is no session to continue, so give an "adapter"');
+  const cwd = (await textOf(place, step, "cwd")) ?? earlier?.cwd ?? place.execution.run.options.cwd;
+  const prompt: Prompt = { text: (await textOf(place, step, "prompt")) as string };
+  if (step.files !== undefined) {
+    const { wire: files, bytes } = (await evaluateValue(place, "files", step.files, "input")).encoded;
+    prompt.files = await perform(place, storeFiles, { files, cwd }, { bytes, taskQueue: step.taskQueue });
+  }
+  place.record.fields.adapter = adapter;
+  return {
+    ...{ place, step, adapter, cwd, prompt, earlier },
+    system: await textOf(place, step, "system"),
+    context: step.context && (await evaluateValue(place, "context", step.context, "input")),
+    replySchema: step.outputSchema && jsonSchemaOf(step.outputSchema),
+    meter: new Meter(place),
+    toolCalls: 0,
+  };
+}
+
+/** All that decides the step's output. */
+function identityOf({ step, adapter, prompt, system, cwd, context, replySchema, earlier }: Asked): JsonObject {
+  return {
+    adapter,
+    prompt: prompt.text,
+    files: [...(prompt.files ?? [])],
+    system: system ?? null,
+    cwd: cwd ?? null,
+    context: context?.encoded.wire ?? null,
+    tools: offersOf(step.tools).map(({ route: { tool }, schema }) => [
+      tool.id,
+      tool.version ?? null,
+      tool.description,
+      schema,
+    ]),
+    schema: replySchema ?? step.outputSchema !== undefined,
+    // A transcript says all about a model's session. Another kind of session is somewhere else, under its id.
+    session: earlier === undefined ? null : earlier.kind === "model" ? earlier.state : [earlier.id, earlier.turns],
+  };
+}
+
+async function kindOf({ place, step, adapter, meter, earlier }: Asked): Promise<AdapterKind> {
+  const { fallback = [], tools = [], taskQueue } = step;
+  const request = { adapter, fallback, capped: meter.budget !== undefined };
+  const { kind } = await perform(place, describeAdapter, request, { dispatch: "local", taskQueue });
+  if (kind === "external" && fallback.length + tools.length > 0) {
+    throw new RunError(
+      "invalid_workflow",
+      `"tools" and "fallback" need a model, and "${adapter}" takes its turns by itself`,
+    );
+  }
+  if (earlier !== undefined && adapter !== earlier.adapter && [kind, earlier.kind].includes("external")) {
+    throw new RunError("invalid_workflow", `"${adapter}" cannot continue a session of "${earlier.adapter}"`);
+  }
+  return kind;
+}
+
+/** Gives the step's output with its session, since the cache must keep both. */
+async function hold(asked: Asked, conduct: Conduct): Promise<Value> {
+  const { step, adapter, cwd = null, prompt, earlier } = asked;
+  const kind = await kindOf(asked);
+  const { session, text, value } = await conduct({ ...asked, kind }, { session: earlier, prompt });
+  const turns = digest(JSON.stringify([earlier?.turns, prompt.text, text]));
+  const { id, state } = session;
+  const bound: BoundSession = { id, state, adapter, kind, cwd, origin: earlier?.origin ?? step.id, turns };
+  return Value.object([
+    ["output", Value.of({ sessionId: id, ...value })],
+    ["session", Value.ofWire(bound)],
+  ]);
+}
+
+/** What surrounds an agent's conversation: its selectors, its adapter, its session and the cache. */
+export async function runConversation(step: AgentStep, place: StepPlace, conduct: Conduct): Promise<Value> {
+  const asked = await evaluateStep(step, place);
+  const held = await remembered(
+    place,
+    step,
+    () => identityOf(asked),
+    () => hold(asked, conduct),
+  );
+  const { output, session } = (await resolved(place, held)).wire as { output: Json; session: BoundSession };
+  await bindSession(place, step.id, session);
+  return Value.ofWire(output);
+}

@@ -1,0 +1,89 @@
+import type { OfferedTool, RequestedCall, Said } from "../../contracts/agents/model-call.js";
+import { jsonSchemaOf } from "../../contracts/agents/reply-json.js";
+import { messageOf, RunError } from "../../contracts/errors.js";
+import { isRecord } from "../../contracts/json.js";
+import { childPath, indexedPath } from "../../contracts/paths.js";
+import type { ToolRoute } from "../../contracts/steps.js";
+import { clip, listChoices } from "../../contracts/text.js";
+import { callTool } from "../calls/call-tool.js";
+import { isCatchable, stopAt } from "../ended.js";
+import { Value } from "../value.js";
+import type { Agent } from "./turn.js";
+
+interface Offer extends OfferedTool {
+  route: ToolRoute;
+  /** Providers take only objects as arguments, so any other input is asked for as `{ input }`. */
+  wrapped: boolean;
+}
+
+/** What every provider accepts as a name. */
+const nameFor = (id: string): string =>
+  id
+    .replace(/[^\w-]/g, "_")
+    .replace(/^(?=[\d-])/, "_")
+    .slice(0, 60);
+
+export function offersOf(routes: readonly ToolRoute[] = []): Offer[] {
+  const names = new Set<string>();
+  return routes.map((route) => {
+    const { id, description, inputSchema } = route.tool;
+    let name = nameFor(id);
+    for (let n = 2; names.has(name); n++) name = `${nameFor(id)}_${n}`;
+    names.add(name);
+    const input = jsonSchemaOf(inputSchema) ?? { type: "object" };
+    const wrapped = input.type !== "object";
+    const schema = wrapped ? { type: "object", properties: { input }, required: ["input"] } : input;
+    return { name, description, schema, route, wrapped };
+  });
+}
+
+function inputOf({ arguments: text }: RequestedCall, { wrapped }: Offer): Value {
+  let given: unknown;
+  try {
+    given = JSON.parse(text);
+  } catch (error) {
+    throw new RunError("input_invalid", `the arguments are not JSON: ${messageOf(error)}`);
+  }
+  return Value.of(wrapped && isRecord(given) ? given.input : given, "input");
+}
+
+/** The tools of one agent step, as a model sees them and calls them. */
+export class Toolbox {
+  readonly offered: OfferedTool[];
+  private readonly offers: Offer[];
+
+  constructor(private readonly agent: Agent) {
+    this.offers = offersOf(agent.step.tools);
+    this.offered = this.offers.map(({ name, description, schema }) => ({ name, description, schema }));
+  }
+
+  /** Gives the call's result. A failure is one too, since a provider refuses a transcript with an unanswered call. */
+  async run(call: RequestedCall): Promise<Said> {
+    const { place, context } = this.agent;
+    const { records, host } = place.execution;
+    const offer =
+      this.offers.find(({ name }) => name === call.name) ??
+      this.offers.find(({ route }) => route.tool.id === call.name);
+    const path = childPath(place.path, indexedPath(offer?.route.tool.id ?? nameFor(call.name), this.agent.toolCalls++));
+    const record = records.open(path, "tool", host.now());
+    const result = { role: "tool", id: call.id, name: call.name } as const;
+    try {
+      if (offer === undefined) {
+        const choices = listChoices(this.offers.map(({ name }) => name));
+        throw new RunError("no_route", `there is no tool ${JSON.stringify(clip(call.name, 100))}. Tools: ${choices}.`);
+      }
+      const { encoded } = await callTool(
+        { ...place, path, record },
+        { ...offer.route, input: inputOf(call, offer), context },
+      );
+      records.close(record, "succeeded", host.now(), encoded);
+      return { ...result, output: encoded.wire };
+    } catch (thrown) {
+      const stop = stopAt(path, thrown);
+      if (RunError.is(stop)) record.error = { code: stop.code, message: stop.reason };
+      records.close(record, RunError.is(stop) ? "failed" : "cancelled", host.now());
+      if (!isCatchable(stop)) throw stop;
+      return { ...result, output: `${stop.code}: ${stop.reason}`, failed: true };
+    }
+  }
+}
