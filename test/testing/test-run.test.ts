@@ -1,7 +1,7 @@
 import { setTimeout as realSleep } from "node:timers/promises";
 import { implementTool, ToolError, workflow } from "perdure";
-import { loadWorkflow, testRun } from "perdure/testing";
-import { afterEach, expect, test, vi } from "vitest";
+import { loadWorkflow, scriptedModel, testRun } from "perdure/testing";
+import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { double } from "../builder/fixtures.js";
 
@@ -122,6 +122,25 @@ test("a manifest's gate takes its script's answers in turn, one for each visit",
   const run = await testRun(sample, { gates: { review: [false, false, true] } });
   expect(run.gates.map(({ step }) => step)).toEqual(["review", "review~2", "review~3"]);
   expect(run.output).toMatchObject({ approved: true, who: "legal" });
+});
+
+test("an agent waits out a rate limit in virtual time, and its tools are stubbed", async () => {
+  const model = await scriptedModel(({ index, tools, messages }) => {
+    if (index === 0) return { status: 429, headers: { "retry-after": "120" } };
+    return index === 1 ? { toolCalls: [{ name: tools[0]!, input: { n: 4 } }] } : messages.at(-1)!.text;
+  });
+  onTestFinished(async () => {
+    vi.unstubAllEnvs();
+    await model.close();
+  });
+  for (const [name, value] of Object.entries(model.env)) vi.stubEnv(name, value);
+  const asking = start
+    .agent("ask", { adapter: "openai-compatible/any", prompt: "Double 4.", tools: [double] })
+    .returns((b) => b.steps.ask.text);
+  const run = await testRun(asking, { stubs: [implementTool(double.tool, () => ({ doubled: 99 }))] });
+  expect(run.output).toContain("99");
+  expect(run.callsTo(double.tool)).toEqual([{ n: 4 }]);
+  expect(run.elapsedMs).toBeGreaterThanOrEqual(120_000);
 });
 
 const waiting = start.suspend("wait", {
