@@ -51,7 +51,13 @@ test("a run started before any worker, or by a plain workflow, reaches a tool on
   const connection = await NativeConnection.connect(app.options.connection);
   const taskQueue = `${app.options.taskQueue}-plain`;
   const workflowsPath = new URL("plain-workflows.ts", import.meta.url).pathname;
-  const plain = await Worker.create({ connection, taskQueue, workflowsPath });
+  // Reading the SDK's source maps is most of the time that this bundle takes.
+  const webpackConfigHook = (config) => ({
+    ...config,
+    module: { ...config.module, rules: config.module.rules.slice(1) },
+  });
+  const bundlerOptions = { webpackConfigHook };
+  const plain = await Worker.create({ connection, taskQueue, workflowsPath, bundlerOptions });
   onTestFinished(() => connection.close());
 
   const results = async () => [

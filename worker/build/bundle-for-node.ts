@@ -1,7 +1,6 @@
 import { isBuiltin } from "node:module";
-import { compile, unescapePath, type WebpackConfig, withoutAnnotation } from "../bundle/compile.js";
+import { compile, inline, unescapePath, type WebpackConfig, withoutAnnotation } from "../bundle/compile.js";
 import { MODULE_CACHE } from "../bundle/link.js";
-import { inline } from "../bundle/redirect.js";
 import { isOwnImport, Resolver } from "../project/resolver.js";
 
 interface Import {

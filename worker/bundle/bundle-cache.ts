@@ -6,7 +6,7 @@ import { sha256 } from "../../storage/content.js";
 import { perdureVersion } from "../version.js";
 import type { Compiled } from "./compile.js";
 
-const KEPT_BUNDLES = 20;
+const KEPT_BUNDLES = 40;
 
 interface CacheEntry {
   /** Every file in the bundle, with its stamp at the time. */

@@ -1,38 +1,24 @@
 import { join } from "node:path";
+import { sha256 } from "../../storage/content.js";
 import { isDriverFile } from "../project/find-files.js";
 import type { Project } from "../project/load-project.js";
-import { isPackage } from "../project/package-files.js";
 import { cached } from "./bundle-cache.js";
-import {
-  type BundlerOptions,
-  type Compiled,
-  compile,
-  type Plugin,
-  placeholder,
-  type WebpackConfig,
-  withoutAnnotation,
-} from "./compile.js";
-import { driverModule, engineModules, entryModule } from "./generated-modules.js";
-import { compileShell, link, MODULE_CACHE, sdkPackages } from "./link.js";
-import { createRedirect, globalName, inline, nodeGlobals } from "./redirect.js";
+import { type BundlerOptions, type Compiled, compile, inline, type Plugin } from "./compile.js";
+import { driverModule, entryModule } from "./generated-modules.js";
+import { compileLibrary, type Library, libraryOf, requireFromLibrary } from "./library.js";
+import { compileShell, link } from "./link.js";
+import { asFunction, partConfig } from "./part.js";
+import { createRedirect, globalName, nodeGlobals } from "./redirect.js";
 import { tryBundle } from "./try-bundle.js";
 
 export type ProjectBundlerOptions = Pick<BundlerOptions, "ignoreModules" | "preloadModules" | "webpackConfigHook">;
 
-/**
- * Modules that are evaluated once, and then frozen and shared by all runs. A project that configures zod keeps a copy
- * for each run, since a frozen one would refuse.
- */
-function sharedModules({ modules }: Project): string[] {
-  const own = [...modules.values()].filter(({ file }) => !isDriverFile(file));
-  const zod = own.flatMap(({ imports }) => [...imports].filter(([name]) => isPackage(name, "zod")));
-  const configuresZod = own.some(({ source }) => /\b(config|setErrorMap)\(/.test(source));
-  return [...Object.keys(engineModules), ...new Set(configuresZod ? [] : zod.map(([, file]) => file))];
-}
-
-function mainModule(project: Project, { preloadModules = [] }: ProjectBundlerOptions): string {
-  const preloads = [...sharedModules(project), ...preloadModules].map((name) => `require(${JSON.stringify(name)});`);
-  return `exports.preload = () => { ${preloads.join(" ")} };\nexports.load = () => require("perdure:workflows");`;
+function mainModule(library: Library, { preloadModules = [] }: ProjectBundlerOptions): string {
+  const preloads = [
+    ...library.shared.map((file) => requireFromLibrary(library, file)),
+    ...preloadModules.map((name) => `require(${JSON.stringify(name)})`),
+  ];
+  return `exports.preload = () => [${preloads.join(", ")}];\nexports.load = () => require("perdure:workflows");`;
 }
 
 const provideGlobals: Plugin = (compiler) => {
@@ -51,50 +37,36 @@ const refuseTopLevelAwait: Plugin = (compiler) => {
   });
 };
 
-/** The output depends on the code alone: not on where it lies, nor on the version of Temporal's SDK. */
-function configure(config: WebpackConfig, main: string): WebpackConfig {
-  return {
-    ...config,
-    entry: [inline(main)],
-    externals: Object.fromEntries(sdkPackages.map((name) => [name, `var __perdure_sdk__[${JSON.stringify(name)}]`])),
-    optimization: { ...config.optimization, moduleIds: "natural" },
-    output: { ...config.output, library: "bundle", strictModuleErrorHandling: true, asyncChunks: false },
-    plugins: [...(config.plugins ?? []), provideGlobals, refuseTopLevelAwait],
-    module: {
-      ...config.module,
-      // Only a driver can use `import()`, a thread or a file's URL, so what they name stays out of the bundle.
-      parser: { javascript: { commonjsMagicComments: true, import: false, url: false, worker: false } },
-    },
-  };
-}
-
-async function compileProject(project: Project, options: ProjectBundlerOptions): Promise<Compiled> {
-  const redirect = createRedirect(project);
-  const workflows = inline(entryModule(project));
-  const [compiled, shell] = await Promise.all([
-    compile(
-      { ignoreModules: options.ignoreModules, webpackConfigHook: options.webpackConfigHook },
-      (request, importer) => (request === "perdure:workflows" ? workflows : redirect(request, importer)),
-      (config) => configure(config, mainModule(project, options)),
-    ),
-    compileShell({}),
-  ]);
-  const body = withoutAnnotation(compiled.code).replaceAll(MODULE_CACHE, "__perdure_modules__");
-  const code = `(function (__perdure_sdk__, __perdure_modules__) {\n${body}\nreturn bundle;\n})`;
-  tryBundle(link(shell, code).code, project, compiled.moduleFiles);
-  return { ...compiled, code };
-}
+const assemble = (library: string, own: string): string => `(function (__perdure_sdk__, __perdure_modules__) {
+const __perdure_library__ = ${library}();
+return ${own}();
+})`;
 
 /**
  * The project's workflows and the interpreter, as the source of one function. It leaves out Temporal's SDK, which
  * `link` adds.
  */
 export async function bundleProject(project: Project, options: ProjectBundlerOptions, home: string): Promise<string> {
+  const library = libraryOf(project);
+  const libraryCode = await compileLibrary(library);
+  const main = inline(mainModule(library, options));
+
+  async function compileOwn(): Promise<Compiled> {
+    const { code, moduleFiles } = await compile(
+      { ignoreModules: options.ignoreModules, webpackConfigHook: options.webpackConfigHook },
+      createRedirect(project, library),
+      (config) => partConfig(config, main, [provideGlobals, refuseTopLevelAwait]),
+    );
+    const own = asFunction(code);
+    tryBundle(link(await compileShell({}), assemble(libraryCode, own)).code, project, moduleFiles);
+    return { code: own, moduleFiles };
+  }
+
   // What a function would do to the bundle cannot be part of a key.
-  if (options.webpackConfigHook) return (await compileProject(project, options)).code;
+  if (options.webpackConfigHook) return assemble(libraryCode, (await compileOwn()).code);
   const modules = [...project.modules.values()].map(({ file, source, exports, imports }) =>
     isDriverFile(file) ? [file, driverModule(exports)] : [file, source, [...imports]],
   );
-  const key = [placeholder, entryModule(project), modules, options];
-  return cached(join(home, "compiled"), key, () => compileProject(project, options));
+  const key = [sha256(libraryCode), entryModule(project), modules, options];
+  return assemble(libraryCode, await cached(join(home, "compiled"), key, compileOwn));
 }

@@ -2,13 +2,19 @@ import { fileURLToPath } from "node:url";
 import { stripVTControlCharacters } from "node:util";
 import { type BundleOptions, bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
 import { ProjectError, showFile } from "../project/project-error.js";
-import type { Redirect } from "./redirect.js";
 
 export type BundlerOptions = Omit<BundleOptions, "workflowsPath" | "logger">;
 
 export type WebpackConfig = Parameters<NonNullable<BundleOptions["webpackConfigHook"]>>[0];
 
 export type Plugin = Extract<NonNullable<WebpackConfig["plugins"]>[number], (compiler: never) => unknown>;
+
+/** Gives the module that takes the place of an import, or `undefined` where webpack may resolve it by itself. */
+export type Redirect = (request: string, importer: string) => string | undefined;
+
+/** A module that has no file. */
+export const inline = (source: string): string =>
+  `data:text/javascript;base64,${Buffer.from(source).toString("base64")}`;
 
 export interface Compiled {
   code: string;

@@ -6,8 +6,7 @@ import { join } from "node:path";
 import { sha256 } from "../../storage/content.js";
 import { cacheFolder } from "../embedded/programs.js";
 import { cached } from "./bundle-cache.js";
-import { type BundlerOptions, type Compiled, compile, placeholder } from "./compile.js";
-import { inline } from "./redirect.js";
+import { type BundlerOptions, type Compiled, compile, inline, placeholder } from "./compile.js";
 
 /** What a bundle takes from the shell. Stored bundles rely on this list, so it may only grow. */
 export const sdkPackages = ["@temporalio/workflow", "@temporalio/common"];

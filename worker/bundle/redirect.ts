@@ -2,14 +2,17 @@ import { isBuiltin } from "node:module";
 import { isDriverFile } from "../project/find-files.js";
 import type { Project } from "../project/load-project.js";
 import { isPackage } from "../project/package-files.js";
+import { inline, type Redirect } from "./compile.js";
 import {
   driverModule,
   engineModules,
+  entryModule,
   perdureModule,
   stubModule,
   workflowFileName,
   workflowFiles,
 } from "./generated-modules.js";
+import { type Library, requireFromLibrary } from "./library.js";
 
 /** Node's globals that the sandbox lacks. In a user's file each is a stub, which says where its use belongs. */
 export const nodeGlobals = ["process", "fetch", "Buffer", "crypto", "performance", "setInterval", "setImmediate"];
@@ -18,15 +21,11 @@ export const globalName = (name: string): string => `perdure:global/${name}`;
 
 const NODE_ONLY_PACKAGES = ["perdure", "@temporalio/activity", "@temporalio/client", "@temporalio/worker"];
 
-export const inline = (source: string): string =>
-  `data:text/javascript;base64,${Buffer.from(source).toString("base64")}`;
-
-/** Gives what the sandbox gets in place of an import, or `undefined` where webpack may resolve it by itself. */
-export type Redirect = (request: string, importer: string) => string | undefined;
-
-export function createRedirect(project: Project): Redirect {
+export function createRedirect(project: Project, library: Library): Redirect {
+  const fromLibrary = (file: string): string => inline(`module.exports = ${requireFromLibrary(library, file)};`);
   const named = new Map([
-    ...Object.entries(engineModules),
+    ...Object.entries(engineModules).map(([name, file]) => [name, fromLibrary(file)] as const),
+    ["perdure:workflows", inline(entryModule(project))],
     ...workflowFiles(project).map((file, index) => [workflowFileName(index), file] as const),
     ["perdure", inline(perdureModule)],
   ]);
@@ -51,6 +50,6 @@ export function createRedirect(project: Project): Redirect {
     const target = file === undefined ? undefined : project.modules.get(file);
     if (target !== undefined && isDriverFile(target.file)) return inline(driverModule(target.exports));
     // Node's loader has already applied tsconfig's paths, and found a zod for a project that has none.
-    return target !== undefined || isPackage(request, "zod") ? file : undefined;
+    return file !== undefined && library.files.includes(file) ? fromLibrary(file) : target?.file;
   };
 }
