@@ -1,6 +1,6 @@
 import type { DriverCard } from "../drivers.js";
 import { RunError } from "../errors.js";
-import { isRecord } from "../json.js";
+import { isRecord, type JsonObject } from "../json.js";
 import type { Schema } from "../schema.js";
 import type { Bindings, Step, ToolRoute } from "../steps.js";
 import type { Workflow } from "../workflow.js";
@@ -20,12 +20,15 @@ export interface ProjectValues {
 
 /** Gives a workflow for each manifest of a set that has been checked against this project, in the set's order. */
 export function compileManifests(set: ManifestSet, project: ProjectValues): Workflow[] {
-  const anything = standardSchema({});
+  const unchecked = (schema: JsonObject): Schema => standardSchema(schema, () => []);
   const driver = (card: DriverCard): DriverCard => project.drivers?.get(card.id) ?? card;
   const tools = new Map<string, ToolRoute>(
-    set.tools.map(({ tool, candidates }) => [
+    set.tools.map(({ tool, input = { type: "object" }, candidates }) => [
       tool.id,
-      { tool: { ...tool, inputSchema: anything, outputSchema: anything }, candidates: candidates.map(driver) },
+      {
+        tool: { ...tool, inputSchema: unchecked(input), outputSchema: unchecked({}) },
+        candidates: candidates.map(driver),
+      },
     ]),
   );
   const manifests = new Map(set.manifests.map((manifest) => [manifest.id, manifest]));

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { type Client, createClient } from "perdure/client";
+import { loadWorkflow, testRun } from "perdure/testing";
 import { createWorker, type Worker } from "perdure/worker";
 import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from "vitest";
 import { folderWith, manifest } from "./project.js";
@@ -231,5 +232,35 @@ describe.skipIf(!existsSync(examples))("on Temporal, AIP-15's example", () => {
 
   test("project also serves a manifest that calls a module's workflow", async () => {
     expect((await finish("sample", { n: 21 })).output).toBe(42);
+  });
+});
+
+describe.skipIf(!existsSync(examples))("on virtual time, AIP-15's example", () => {
+  const DAY = 86_400_000;
+
+  test("4 escalates once its second review has waited a day", async () => {
+    const run = await testRun(await loadWorkflow("contract-send", [stubs, example(4)]), {
+      input: { customerId: "c1", productSku: "gold" },
+      gates: { "legal-review": [{ approved: false, role: "legal", afterMs: 1_000 }, "timeout"] },
+    });
+    expect(run.calls.at(-1)).toMatchObject({ tool: "notify-founder", atMs: DAY + 1_000 });
+    expect(run.output).toEqual({ notified: true });
+  });
+
+  test("5 ends after thirty days with no payment, by the run's own limit", async () => {
+    const run = await testRun(await loadWorkflow("onboarding-after-payment", [stubs, example(5)]), {
+      input: { customerId: "c1", email: "a@example.org" },
+      gates: { welcome: { approved: true, afterMs: 1_000 }, "wait-payment": "timeout" },
+    });
+    expect([run.error?.code, run.elapsedMs]).toEqual(["timeout", 30 * DAY]);
+  });
+
+  test("6 releases the stock when nobody approves the charge in the default ten minutes", async () => {
+    const run = await testRun(await loadWorkflow("order-fulfillment-saga", [stubs, example(6)]), {
+      input: { orderId: "o1" },
+      gates: { charge: "timeout" },
+    });
+    expect(run.error?.code).toBe("timeout");
+    expect(run.calls.at(-1)).toMatchObject({ tool: "inventory-release", atMs: 600_000 });
   });
 });

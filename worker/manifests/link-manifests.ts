@@ -1,3 +1,4 @@
+import { jsonSchemaOf } from "../../contracts/agents/reply-json.js";
 import type { Driver } from "../../contracts/drivers.js";
 import { RunError } from "../../contracts/errors.js";
 import type { Json } from "../../contracts/json.js";
@@ -102,8 +103,8 @@ class Toolbox {
         cost,
         implements: all.filter(({ tool }) => tool === found.id),
       }));
-    const { inputSchema: _input, outputSchema: _output, ...tool } = found;
-    this.linked.set(id, { tool, candidates });
+    const { inputSchema, outputSchema: _output, ...tool } = found;
+    this.linked.set(id, { tool, input: jsonSchemaOf(inputSchema), candidates });
     try {
       resolveDriver(found, candidates, pin);
     } catch (error) {
