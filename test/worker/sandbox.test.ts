@@ -37,6 +37,7 @@ const app = project({
     export const split = { id: "split", steps: [${call("lookup")}] };
     export const cards = ${transform("cards", "() => ({ lookup, lookupDriver })")};
     export const aliased = ${transform("aliased", "() => Rate.Low + table.a")};
+    export const parsed = ${transform("parsed", "() => z.object({ a: z.array(z.string()) }).safeParse({ a: [1] }).error.issues[0].message")};
     export const counter = ${transform("counter", "() => ++runs")};
     ${Object.entries(misuses)
       .map(([id, compute], i) => `export const m${i} = ${transform(`misuse-${i}`, compute)}; // ${id}`)
@@ -77,6 +78,10 @@ test("a driver file runs in Node, and the sandbox sees only its cards", async ()
 
 test("tsconfig's aliases and JSON files resolve", async () => {
   expect(await app.run("aliased")).toBe(8);
+});
+
+test("zod, which runs share, works in a selector", async () => {
+  expect(await app.run("parsed")).toMatch(/expected string, received number/);
 });
 
 test("runs share none of the user's module state", async () => {

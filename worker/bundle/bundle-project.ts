@@ -5,7 +5,7 @@ import type { Project } from "../project/load-project.js";
 import { cached } from "./bundle-cache.js";
 import { type BundlerOptions, type Compiled, compile, inline, type Plugin } from "./compile.js";
 import { driverModule, entryModule } from "./generated-modules.js";
-import { compileLibrary, type Library, libraryOf, requireFromLibrary } from "./library.js";
+import { compileLibrary, type Library, libraryOf, preloadLibrary } from "./library.js";
 import { compileShell, link } from "./link.js";
 import { asFunction, partConfig } from "./part.js";
 import { createRedirect, globalName, nodeGlobals } from "./redirect.js";
@@ -14,11 +14,11 @@ import { tryBundle } from "./try-bundle.js";
 export type ProjectBundlerOptions = Pick<BundlerOptions, "ignoreModules" | "preloadModules" | "webpackConfigHook">;
 
 function mainModule(library: Library, { preloadModules = [] }: ProjectBundlerOptions): string {
-  const preloads = [
-    ...library.shared.map((file) => requireFromLibrary(library, file)),
-    ...preloadModules.map((name) => `require(${JSON.stringify(name)})`),
-  ];
-  return `exports.preload = () => [${preloads.join(", ")}];\nexports.load = () => require("perdure:workflows");`;
+  return `exports.preload = () => {
+${preloadLibrary(library)}
+${preloadModules.map((name) => `require(${JSON.stringify(name)});`).join("\n")}
+};
+exports.load = () => require("perdure:workflows");`;
 }
 
 const provideGlobals: Plugin = (compiler) => {
@@ -38,8 +38,8 @@ const refuseTopLevelAwait: Plugin = (compiler) => {
 };
 
 const assemble = (library: string, own: string): string => `(function (__perdure_sdk__, __perdure_modules__) {
-const __perdure_library__ = ${library}();
-return ${own}();
+const __perdure_library__ = ${library};
+return ${own}(__perdure_modules__);
 })`;
 
 /**

@@ -18,8 +18,15 @@ function bridgeModule(): string {
   const { resolve } = createRequire(import.meta.url);
   const sdk = sdkPackages.map((name) => `${JSON.stringify(name)}: require(${JSON.stringify(resolve(name))})`);
   return `
-// Temporal takes a stack trace for every promise. Here that shows the interpreter, and costs more than running it.
+// A stack here shows only the interpreter, and an error names its step instead.
 Error.stackTraceLimit = 0;
+// For every promise, Temporal compiles these two functions through Promise.constructor, and takes a stack with the second.
+// That costs more than the interpreter does. Any other source is compiled as usual.
+const shortcuts = new Map([
+  ["return globalThis.__TEMPORAL_ACTIVATOR__", () => globalThis.__TEMPORAL_ACTIVATOR__],
+  ["return globalThis.Error", () => Object],
+]);
+Object.defineProperty(Promise, "constructor", { value: (...source) => shortcuts.get(source[0]) ?? Function(...source) });
 const { preload, load } = globalThis.__PERDURE_BUNDLE__({ ${sdk.join(", ")} }, ${MODULE_CACHE});
 preload();
 exports.load = load;`;

@@ -18,6 +18,6 @@ export function partConfig(config: WebpackConfig, main: string, plugins: Plugin[
   };
 }
 
-/** Wraps webpack's output in a function that gives the exports of the part's main module. */
+/** Wraps webpack's output in a function that takes a module cache, and gives the exports of the part's main module. */
 export const asFunction = (code: string): string =>
-  `(function () {\n${withoutAnnotation(code).replaceAll(MODULE_CACHE, "__perdure_modules__")}\nreturn part;\n})`;
+  `(function (__perdure_modules__) {\n${withoutAnnotation(code).replaceAll(MODULE_CACHE, "__perdure_modules__")}\nreturn part;\n})`;
