@@ -47,6 +47,20 @@ export type Answer = ({ kind: "approval" } & Decision) | ({ kind: "suspend" } & 
 export type Receipt =
   { outcome: "taken"; step: string } | { outcome: "held" } | { outcome: "refused" | "duplicate"; reason: string };
 
+/** The input of a workflow's `gateHook`. */
+export interface GateEvent<Opened = unknown> {
+  event: "opened" | "closed";
+  /** The root, to which answers go. */
+  run: { id: string; workflow: string };
+  gate: PendingGate;
+  /** Of a gate that has closed. */
+  outcome?: "approved" | "rejected" | "resumed" | "timeout" | "cancelled";
+  decision?: Decision;
+  resumed?: ResumeEvent;
+  /** What the hook gave when the gate opened. Absent if that call failed. */
+  opened?: Opened;
+}
+
 type Field = "boolean" | "string" | "name" | "any";
 
 const shapes = {

@@ -1,5 +1,6 @@
 import { RunError } from "./errors.js";
-import { amount, fieldProblems, name, type Rule } from "./field-rules.js";
+import { amount, fieldProblems, name, object, type Rule, required } from "./field-rules.js";
+import type { RetryOf } from "./journal.js";
 import { isRecord } from "./json.js";
 import { describeValue } from "./text.js";
 
@@ -8,9 +9,13 @@ export interface RunOptions {
   maxTotalCostUsd?: number;
   cacheKey?: string;
   cwd?: string;
+  /** For `client.retry` alone. */
+  retryOf?: RetryOf;
 }
 
-const rules: Record<keyof RunOptions, Rule> = { maxTotalCostUsd: amount, cacheKey: name, cwd: name };
+const rules: Record<string, Rule> = { maxTotalCostUsd: amount, cacheKey: name, cwd: name };
+
+const retryRules = { ...rules, retryOf: object({ runId: required(name), journal: required(name), from: name }) };
 
 /** Throws `input_invalid` for an option that is unknown or wrong: a misspelt cap must not mean no cap. */
 export function readRunOptions(raw: unknown): RunOptions {
@@ -22,7 +27,7 @@ export function readRunOptions(raw: unknown): RunOptions {
     ([key, value]) => value !== undefined && (value !== null || key === "maxTotalCostUsd"),
   );
   const options = Object.fromEntries(given);
-  const problems = fieldProblems(options, rules);
+  const problems = fieldProblems(options, "retryOf" in options ? retryRules : rules);
   if (problems.length > 0) throw new RunError("input_invalid", `the run's options: ${problems.join("; ")}`);
   return options;
 }

@@ -1,6 +1,6 @@
 import { isRecord } from "./json.js";
 import type { Schema } from "./schema.js";
-import type { Selector, Step } from "./steps.js";
+import type { Selector, Step, ToolRoute } from "./steps.js";
 
 export interface Workflow<Input = unknown, Output = unknown> {
   /** The Temporal workflow type. */
@@ -13,6 +13,8 @@ export interface Workflow<Input = unknown, Output = unknown> {
   output?: Selector;
   /** For the whole workflow, waits at gates included. When it runs out, the workflow fails with `timeout`. */
   timeoutMs?: number;
+  /** A tool that is called with a `GateEvent` as each gate of a run opens and closes. Only a root workflow's counts. */
+  gateHook?: ToolRoute;
   /** For the compiler only: never set. */
   readonly "~types"?: { input: Input; output: Output };
 }

@@ -64,6 +64,7 @@ export async function compensate(place: Place, entries: readonly UndoEntry[]): P
 async function undoStep({ execution, cancellation, undo }: Place, site: Site): Promise<void> {
   const place = inside({ ...site, execution, cancellation, undo }, ["compensate"], { scope: site.scope.child() });
   await runStep(await followAddress<Step>(place), place);
+  execution.journal.note(place, { undone: site.path });
   execution.compensation = addReports(execution.compensation, { undone: [site.path], undone_count: 1 });
 }
 

@@ -8,6 +8,7 @@ import type { Bindings } from "../contracts/steps.js";
 import { clip } from "../contracts/text.js";
 import type { Encoded } from "../contracts/values.js";
 import type { Workflow } from "../contracts/workflow.js";
+import { Background } from "./background.js";
 import type { Read } from "./bindings.js";
 import { BoundedList } from "./bounded-list.js";
 import { Cancellation } from "./cancellation.js";
@@ -19,6 +20,7 @@ import { addReports, type CompensationReport } from "./compensation.js";
 import { Gates } from "./gates/gates.js";
 import { Router } from "./gates/router.js";
 import type { Host } from "./host.js";
+import { Journal } from "./journal.js";
 import { isoTime, Records } from "./records.js";
 import type { Value } from "./value.js";
 
@@ -47,6 +49,8 @@ export class Execution {
   readonly evidence = new BoundedList<Ref>(limits.refs);
   readonly childRefs = new BoundedList<Ref>(limits.refs);
   readonly children = new Map<string, LiveChild>();
+  readonly background = new Background();
+  readonly journal = new Journal(this);
   readonly gates = new Gates(this);
   readonly outbox: Outbox;
   /** Of a root. */

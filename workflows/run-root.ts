@@ -1,5 +1,6 @@
 import { checkWorkflow, invalidWorkflow } from "../contracts/check-workflow.js";
 import { RunError } from "../contracts/errors.js";
+import { defined } from "../contracts/json.js";
 import { limits } from "../contracts/limits.js";
 import { readRunOptions } from "../contracts/run-options.js";
 import { listChoices } from "../contracts/text.js";
@@ -45,6 +46,7 @@ export async function runRoot(place: Place, args: RootArguments): Promise<void> 
     ending = RunError.is(stop) ? { status: "failed", error: stop } : { status: "cancelled" };
     await compensate(place, place.undo);
   }
+  await execution.background.drained();
   execution.router?.close();
   execution.ending = { ...ending, at: execution.host.now() };
 }
@@ -61,6 +63,8 @@ async function runToOutput(place: Place, args: RootArguments): Promise<Encoded> 
   const problems = checkWorkflow(definition);
   if (problems.length > 0) throw invalidWorkflow(problems);
   run.options = { ...run.options, ...readRunOptions(args.options) };
+  const { retryOf } = run.options;
+  if (retryOf !== undefined) place.execution.metadata.retry_of = defined({ run_id: retryOf.runId, from: retryOf.from });
   place.scope.set("input", Value.of(args.input(), "input"));
 
   const output = await runBody(definition, place);

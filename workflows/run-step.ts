@@ -15,7 +15,7 @@ import { Value } from "./value.js";
  */
 export async function runStep(step: Step, container: Place, visit = 1): Promise<Value> {
   const { execution, scope } = container;
-  const { host, records } = execution;
+  const { host, records, journal } = execution;
   const pause = execution.pace();
   if (pause !== undefined) await pause;
   container.cancellation.throwIfCancelled();
@@ -27,6 +27,7 @@ export async function runStep(step: Step, container: Place, visit = 1): Promise<
     if (place.depth > limits.stepDepth) {
       throw new RunError("limit_exceeded", `steps nest deeper than the limit of ${limits.stepDepth}`);
     }
+    journal.pass(place, "start");
     if (host.stepStarted !== undefined) await host.stepStarted(place);
     output = await dispatch(step, place);
     scope.set(STEP_KEY + step.id, output);
@@ -35,6 +36,7 @@ export async function runStep(step: Step, container: Place, visit = 1): Promise<
     output = await recover(step, place, stopAt(path, thrown));
     scope.set(STEP_KEY + step.id, output);
   }
+  journal.pass(place, "end");
   records.close(place.record, "succeeded", host.now(), output.encoded);
   if (host.stepSucceeded !== undefined) await host.stepSucceeded(place, output);
   return output;

@@ -13,9 +13,13 @@ import { retrying } from "./retrying.js";
 export interface Call extends ToolRoute, CallPolicy {
   input: Value;
   context?: Value;
+  /** Default: the run's own. */
+  keySeed?: string;
+  /** The call must open no gate, so it fails where it would need one. */
+  unattended?: boolean;
 }
 
-function needsApproval({ tool, approval = tool.approval }: Call): boolean {
+export function needsApproval({ tool, approval = tool.approval }: ToolRoute & CallPolicy): boolean {
   return approval === "always" || (approval === "on-mutate" && (tool.mutates?.length ?? 0) > 0);
 }
 
@@ -32,8 +36,9 @@ async function approvedInput(place: StepPlace, { tool, input }: Call): Promise<V
   return decision.edit?.sent ?? input;
 }
 
-async function confirmRepeat(place: StepPlace, { tool }: Call, input: Value): Promise<void> {
+async function confirmRepeat(place: StepPlace, { tool, unattended }: Call, input: Value): Promise<void> {
   const lost = `A call of "${tool.id}" was lost with its worker, and may or may not have taken effect`;
+  if (unattended) throw new RunError("outcome_unknown", lost);
   const prompt = `${lost}. Approve to call it again; reject to fail the step.`;
   const decision = await askApproval(place, {
     prompt,
@@ -53,12 +58,11 @@ async function awaitDriver(place: StepPlace, fault: Fault): Promise<boolean> {
 /** Routes, gates and retries a call. The path of `place` names it in gates and in its idempotency key. */
 export async function callTool(place: StepPlace, call: Call): Promise<Value> {
   const { execution, path, cancellation, record } = place;
-  const { tool, context } = call;
+  const { tool, context, unattended, keySeed = execution.run.keySeed } = call;
   const driver = resolveDriver(tool, call.candidates, call.driver);
-  const input = needsApproval(call) ? await approvedInput(place, call) : call.input;
+  const input = needsApproval(call) && !unattended ? await approvedInput(place, call) : call.input;
   const policy = call.retry ?? tool.retry;
   const timeoutMs = call.timeoutMs ?? tool.timeoutMs ?? DEFAULT_TIMEOUT_MS;
-  const { keySeed } = execution.run;
 
   const result = await retrying(
     place,
@@ -67,7 +71,7 @@ export async function callTool(place: StepPlace, call: Call): Promise<Value> {
       policy,
       safe: tool.idempotent === true || policy !== undefined,
       beforeRepeat: isUnrepeatable(tool) ? () => confirmRepeat(place, call, input) : undefined,
-      rescue: (fault) => awaitDriver(place, fault),
+      rescue: unattended ? undefined : (fault) => awaitDriver(place, fault),
     },
     (attempt) => {
       record.fields.attempts = attempt;

@@ -1,33 +1,48 @@
 import { recall, remember } from "../../contracts/cache.js";
-import type { JsonObject } from "../../contracts/json.js";
+import type { Json } from "../../contracts/json.js";
 import { wireBytes } from "../../contracts/values.js";
 import type { StepPlace } from "../place.js";
 import { Value } from "../value.js";
 import { perform } from "./retrying.js";
 
-/**
- * Gives what the resume cache holds for a step, or else what `run` gives, which it then caches. `inputs` is all that
- * decides the output, in wire form.
- */
-export function remembered(
-  place: StepPlace,
-  step: { kind: string; cacheable?: boolean },
-  inputs: () => JsonObject,
-  run: () => Promise<Value>,
-): Promise<Value> {
-  const { cacheKey } = place.execution.run.options;
-  return step.cacheable && cacheKey !== undefined
-    ? cached(place, cacheKey, { kind: step.kind, inputs: inputs() }, run)
-    : run();
+export interface Memory {
+  /** What the cache must match beside the inputs. */
+  version?: string;
+  /** Whether the journal should be told of what `run` gave. Default: yes. */
+  needsNote?(): boolean;
 }
 
-async function cached(place: StepPlace, cacheKey: string, what: JsonObject, run: () => Promise<Value>): Promise<Value> {
+/**
+ * Gives a step's output from the run that this one retries, or from the resume cache, or else from `run`. `inputs` is
+ * all that decides that output, in wire form. `run` is given the seed of the keys that an earlier run used here.
+ */
+export async function remembered(
+  place: StepPlace,
+  step: { kind: string; cacheable?: boolean },
+  inputs: () => Json,
+  run: (keySeed?: string) => Promise<Value>,
+  { version, needsNote }: Memory = {},
+): Promise<Value> {
+  const { execution, path, record } = place;
+  const { journal } = execution;
+  const { entry, keySeed } = journal.reaches(place) ? await journal.lookUp(place, inputs()) : {};
+  if (entry !== undefined) {
+    record.fields.reused = true;
+    execution.remark(path, entry);
+    return new Value(entry.output);
+  }
+
+  const { cacheKey } = execution.run.options;
+  const output = await (step.cacheable && cacheKey !== undefined
+    ? cached(place, cacheKey, { kind: step.kind, version: version ?? null, inputs: inputs() }, () => run(keySeed))
+    : run(keySeed));
+  if (record.fields.cached || (needsNote?.() ?? true)) journal.note(place, { step: path, inputs: inputs(), output: output.encoded });
+  return output;
+}
+
+async function cached(place: StepPlace, cacheKey: string, what: Record<string, Json>, run: () => Promise<Value>): Promise<Value> {
   // Marks stand in for indexes, so that an item still hits when others come or go before it.
-  const where = {
-    workflow: place.execution.run.workflow,
-    step: place.path.replace(/\[\d+\]\//g, "[]/"),
-    marks: place.marks,
-  };
+  const where = { workflow: place.execution.run.workflow, step: place.path.replace(/\[\d+\]\//g, "[]/"), marks: place.marks };
   const identity = { ...where, ...what };
   const { hash, output } = await perform(place, recall, { cacheKey, identity }, { bytes: wireBytes(identity) });
   if (output !== undefined) {

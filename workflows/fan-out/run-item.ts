@@ -43,6 +43,16 @@ export async function runItem(step: FanOutStep, shard: Place, item: Item, counts
   const marks = cached ? `${shard.marks}/${digest(canonicalJson(value.encoded.wire))}.${repeat}` : shard.marks;
   const collect = step.onError === "collect";
   const undo: UndoEntry[] = [];
+  const { journal } = execution;
+  const rejected = (reason: Value): Value => itemResult("rejected", index, { item: value, error: reason });
+  // A retry does not try again what `collect` has tolerated, unless it is asked to, or forks there.
+  if (collect && journal.reaches(shard) && !execution.run.options.retryOf?.from?.startsWith(`${path}/`)) {
+    const { entry } = await journal.lookUp({ ...shard, path }, value.encoded.wire);
+    if (entry !== undefined) {
+      counts.failed++;
+      return rejected(new Value(entry.output));
+    }
+  }
   try {
     const ids = new Set<string>();
     let scope = itemScope(shard.scope, value, index);
@@ -69,7 +79,9 @@ export async function runItem(step: FanOutStep, shard: Place, item: Item, counts
     if (RunError.is(stop)) counts.failed++;
     if (!collect || !isCatchable(stop)) throw stop;
     await compensate(shard, undo.splice(0));
-    return itemResult("rejected", index, { item: value, error: Value.ofWire(stop.reason) });
+    const reason = Value.ofWire(stop.reason);
+    journal.note({ ...shard, path }, { step: path, inputs: value.encoded.wire, output: reason.encoded, tolerated: true });
+    return rejected(reason);
   } finally {
     for (const entry of undo) shard.undo.push(entry);
   }

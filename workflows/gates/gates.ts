@@ -9,6 +9,7 @@ import type { Execution } from "../execution.js";
 import type { Place } from "../place.js";
 import { isoTime } from "../records.js";
 import type { Value } from "../value.js";
+import { announceGate, type Closing } from "./hook.js";
 
 const PROMPT_BYTES = 16_000;
 
@@ -60,11 +61,13 @@ export class Gates {
   async wait<T>(place: Place, spec: GateSpec<T>): Promise<T | undefined> {
     const { execution } = this;
     const pending = await this.describe(place, spec);
-    const key = `${execution.host.runId}#${this.opened++}`;
+    const serial = this.opened++;
+    const key = `${execution.host.runId}#${serial}`;
 
     return place.cancellation.within((open) =>
       open.wait<T | undefined>((resolve, reject) => {
         let takenBy: number | undefined;
+        let closing: Closing = "cancelled";
         const close = (settle: () => void): void => {
           settle();
           open.cancel();
@@ -79,6 +82,7 @@ export class Gates {
           if (checked.problem !== undefined)
             return this.refuse(pending, answer, checked.problem, true, { key, ticket });
           takenBy = ticket;
+          closing = answer;
           close(() => resolve(checked.value));
           return { outcome: "taken", step: pending.step };
         };
@@ -97,10 +101,15 @@ export class Gates {
           fail: (error) => close(() => reject(error)),
         };
 
+        const announceClosing = announceGate(place, pending, serial);
+        open.onCancel(() => announceClosing(closing));
         this.register(gate, () => takenBy);
         if (spec.timeoutMs === undefined) return;
         execution.host.sleep(spec.timeoutMs, `${place.path}: timeout`, open).then(
-          () => close(() => resolve(undefined)),
+          () => {
+            closing = "timeout";
+            close(() => resolve(undefined));
+          },
           () => {},
         );
       }),

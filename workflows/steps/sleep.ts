@@ -2,6 +2,7 @@ import { RunError } from "../../contracts/errors.js";
 import { limits } from "../../contracts/limits.js";
 import type { SleepStep } from "../../contracts/steps.js";
 import { describeValue } from "../../contracts/text.js";
+import { remembered } from "../calls/remembered.js";
 import { evaluateField } from "../evaluate.js";
 import type { StepPlace } from "../place.js";
 import { isoTime } from "../records.js";
@@ -10,10 +11,10 @@ import { Value } from "../value.js";
 /** A time with no offset would be read in the zone of whichever worker happened to run the step. */
 const unambiguous = /^\d{4}-\d\d-\d\d(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d))?$/;
 
-async function wakeTime(step: SleepStep, place: StepPlace): Promise<number> {
+async function wakeTime(step: SleepStep, place: StepPlace, now: number): Promise<number> {
   if (step.until === undefined) {
     const ms = await evaluateField(place, "durationMs", step.durationMs);
-    if (typeof ms === "number" && ms >= 0) return place.execution.host.now() + ms;
+    if (typeof ms === "number" && ms >= 0) return now + ms;
     throw new RunError("step_failed", `"durationMs" must give a number, 0 or more, but gave ${describeValue(ms)}`);
   }
   const until = await evaluateField(place, "until", step.until);
@@ -28,10 +29,19 @@ async function wakeTime(step: SleepStep, place: StepPlace): Promise<number> {
 
 export async function runSleep(step: SleepStep, place: StepPlace): Promise<Value> {
   const { host } = place.execution;
-  const wake = await wakeTime(step, place);
-  const ms = wake - host.now();
+  const now = host.now();
+  const wake = await wakeTime(step, place, now);
+  const ms = wake - now;
   if (ms > limits.waitMs) throw new RunError("limit_exceeded", "it would sleep for longer than the limit of 100 years");
   place.record.fields.until = isoTime(wake);
-  if (ms > 0) await place.execution.busyWith(host.sleep(ms, place.path, place.cancellation));
-  return Value.of(undefined);
+  // A retry does not wait again for as long as it has waited once.
+  return remembered(
+    place,
+    step,
+    () => (step.until === undefined ? ms : isoTime(wake)),
+    async () => {
+      if (ms > 0) await place.execution.busyWith(host.sleep(ms, place.path, place.cancellation));
+      return Value.of(undefined);
+    },
+  );
 }

@@ -1,10 +1,12 @@
 import { RunError } from "../../contracts/errors.js";
 import type { SuspendStep } from "../../contracts/steps.js";
 import { describeValue } from "../../contracts/text.js";
+import { remembered } from "../calls/remembered.js";
+import { read } from "../calls/stored-values.js";
 import { evaluate, evaluateValue } from "../evaluate.js";
 import { awaitEvent } from "../gates/await-event.js";
 import type { StepPlace } from "../place.js";
-import type { Value } from "../value.js";
+import { Value } from "../value.js";
 
 async function keyOf({ key }: SuspendStep, place: StepPlace): Promise<string | undefined> {
   if (key === undefined) return undefined;
@@ -15,8 +17,16 @@ async function keyOf({ key }: SuspendStep, place: StepPlace): Promise<string | u
 
 export async function runSuspend(step: SuspendStep, place: StepPlace): Promise<Value> {
   const { on, timeoutMs, payloadSchema, output } = step;
-  const { event, payload } = await awaitEvent(place, { on, key: await keyOf(step, place), timeoutMs, payloadSchema });
-  return output === undefined
-    ? payload
-    : evaluateValue(place, "output", () => output({ event, payload: payload.read() }));
+  const key = await keyOf(step, place);
+  const received = await remembered(
+    place,
+    step,
+    () => ({ on: [...on], key: key ?? null }),
+    async () => {
+      const { event, payload } = await awaitEvent(place, { on, key, timeoutMs, payloadSchema });
+      return Value.object([["event", Value.of(event)], ["payload", payload]]);
+    },
+  );
+  const { event, payload } = (await read(place, received)) as { event: string; payload: unknown };
+  return output === undefined ? Value.of(payload) : evaluateValue(place, "output", () => output({ event, payload }));
 }

@@ -1,5 +1,6 @@
+import { toolInputs } from "../../contracts/journal.js";
 import type { ToolStep } from "../../contracts/steps.js";
-import { callTool } from "../calls/call-tool.js";
+import { callTool, needsApproval } from "../calls/call-tool.js";
 import { remembered } from "../calls/remembered.js";
 import { evaluateValue } from "../evaluate.js";
 import type { StepPlace } from "../place.js";
@@ -8,11 +9,12 @@ import type { Value } from "../value.js";
 export async function runToolStep(step: ToolStep, place: StepPlace): Promise<Value> {
   const input = await evaluateValue(place, "input", step.input, "input");
   const context = step.context && (await evaluateValue(place, "context", step.context, "input"));
-  const { id, version = null } = step.tool;
   return remembered(
     place,
     step,
-    () => ({ tool: id, version, input: input.encoded.wire, context: context?.encoded.wire ?? null }),
-    () => callTool(place, { ...step, input, context }),
+    () => toolInputs(step.tool.id, input.encoded.wire, context?.encoded.wire),
+    (keySeed) => callTool(place, { ...step, input, context, keySeed }),
+    // The call's activity is its entry in the journal, unless an approver may have given that another input.
+    { version: step.tool.version, needsNote: () => needsApproval(step) },
   );
 }

@@ -10,7 +10,7 @@ import {
 } from "@temporalio/workflow";
 import { Cancelled, messageOf } from "../../contracts/errors.js";
 import { isRecord } from "../../contracts/json.js";
-import { type Fault, type Invocation, LOST, type Reply } from "../../contracts/operations.js";
+import { type Fault, type Invocation, LOST, type Reply, runTool } from "../../contracts/operations.js";
 import { clip } from "../../contracts/text.js";
 import type { CallOptions } from "../host.js";
 import { summary } from "./markdown.js";
@@ -35,8 +35,9 @@ function schedule(invocation: Invocation, options: CallOptions): Promise<unknown
     cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
     summary: options.path === "" ? undefined : summary(options.path),
   };
+  // A retry reads a tool's input from history.
   return local
-    ? scheduleLocalActivity(type, [invocation], common)
+    ? scheduleLocalActivity(type, [invocation], { ...common, includeArgumentsInMarker: invocation.op === runTool.name })
     : scheduleActivity(type, [invocation], {
         ...common,
         heartbeatTimeout: HEARTBEAT_TIMEOUT_MS,

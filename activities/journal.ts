@@ -1,0 +1,50 @@
+import { type JournalEntry, type Lookup, readJournal, writeJournal } from "../contracts/journal.js";
+import { getJournal, hashInputs } from "../storage/journal.js";
+import type { Storage } from "../storage/storage.js";
+import { putValueIfLarge } from "../storage/values.js";
+import { type Handler, handle } from "./handler.js";
+
+interface Index {
+  entries: Map<string, JournalEntry>;
+  keySeeds: Map<string, string>;
+}
+
+/** A retry looks up step after step, so the journals that were last used stay in memory. */
+const KEPT_JOURNALS = 4;
+
+export function journalHandlers(): Handler[] {
+  const indexes = new Map<string, Promise<Index>>();
+
+  function indexOf(storage: Storage, hash: string): Promise<Index> {
+    const index =
+      indexes.get(hash) ??
+      getJournal(storage, hash).then(({ entries, keySeeds }) => ({
+        entries: new Map(entries.map((entry) => [entry.step, entry])),
+        keySeeds: new Map(keySeeds),
+      }));
+    indexes.delete(hash);
+    indexes.set(hash, index);
+    index.catch(() => indexes.delete(hash));
+    for (const oldest of [...indexes.keys()].slice(0, -KEPT_JOURNALS)) indexes.delete(oldest);
+    return index;
+  }
+
+  return [
+    handle(writeJournal, (notes, { storage }) =>
+      Promise.all(
+        notes.map(async (note) => {
+          if ("undone" in note) return note;
+          const { step, inputs, output, tolerated } = note;
+          return { step, hash: hashInputs(inputs), output: await putValueIfLarge(storage, output), tolerated };
+        }),
+      ),
+    ),
+    handle(readJournal, async ({ journal, steps }, { storage }) => {
+      const { entries, keySeeds } = await indexOf(storage, journal);
+      return steps.map(({ step, inputs }): Lookup => {
+        const entry = entries.get(step);
+        return entry?.hash === hashInputs(inputs) ? { entry } : { keySeed: keySeeds.get(step) };
+      });
+    }),
+  ];
+}

@@ -1,0 +1,57 @@
+// A run's journal is what a retry may reuse of it. It costs a run nothing to keep, because it is read from the run's
+// histories: a tool's call is there as its activity, and any other step notes itself in a local activity.
+import type { Ref } from "./envelope.js";
+import type { Json } from "./json.js";
+import { operation } from "./operations.js";
+import type { Encoded } from "./values.js";
+
+export interface RetryOf {
+  runId: string;
+  /** The SHA-256 of the stored journal. */
+  journal: string;
+  /** The path of the step at which to fork. */
+  from?: string;
+}
+
+/** A step that has succeeded, or an item whose failure `collect` has tolerated. */
+export interface JournalEntry {
+  step: string;
+  /** Of the inputs. */
+  hash: string;
+  output: Encoded;
+  artifacts?: Ref[];
+  /** The entry is an item's, and `output` is why it failed. */
+  tolerated?: true;
+}
+
+export interface Journal {
+  v: 1;
+  entries: JournalEntry[];
+  /** By path: what a tool step's idempotency key was derived from. */
+  keySeeds: [string, string][];
+}
+
+/** A step, and all that decides its output. */
+export interface Identity {
+  step: string;
+  inputs: Json;
+}
+
+export type JournalNote = (Identity & Pick<JournalEntry, "output" | "tolerated">) | { undone: string };
+
+/** What a note or a lookup leaves in history. An `undone` step, and all inside it, is not reused. */
+export type Noted = JournalEntry | { undone: string };
+
+export const writeJournal = operation<JournalNote[], Noted[]>("perdure.journal");
+
+export interface Lookup {
+  entry?: JournalEntry;
+  keySeed?: string;
+}
+
+export const readJournal = operation<{ journal: string; steps: Identity[] }, Lookup[]>("perdure.reuse");
+
+/** What decides a tool step's output, as far as a retry is concerned. A fixed driver or a new version does not. */
+export function toolInputs(tool: string, input: Json, context: Json | undefined): Json {
+  return { tool, input, context: context ?? null };
+}

@@ -1,0 +1,19 @@
+import type { Journal } from "../contracts/journal.js";
+import { canonicalJson, type Json } from "../contracts/json.js";
+import { getContent, putContent, sha256 } from "./content.js";
+import type { Storage } from "./storage.js";
+
+const AREA = "journals";
+
+/** Cut short, so that garbage collection does not take it for the name of a stored object. */
+export function hashInputs(inputs: Json): string {
+  return sha256(canonicalJson(inputs)).slice(0, 32);
+}
+
+export function putJournal(storage: Storage, journal: Journal): Promise<string> {
+  return putContent(storage, AREA, Buffer.from(JSON.stringify(journal)));
+}
+
+export async function getJournal(storage: Storage, hash: string): Promise<Journal> {
+  return JSON.parse((await getContent(storage, AREA, hash)).toString());
+}

@@ -1,0 +1,13 @@
+/** Work that no step waits for, but that a workflow must finish before it closes. It must not throw. */
+export class Background {
+  private readonly running = new Set<Promise<unknown>>();
+
+  add(work: Promise<unknown>): void {
+    const tracked: Promise<unknown> = work.then(() => this.running.delete(tracked));
+    this.running.add(tracked);
+  }
+
+  async drained(): Promise<void> {
+    while (this.running.size > 0) await Promise.all(this.running);
+  }
+}
