@@ -36,13 +36,23 @@ export async function remembered(
   const output = await (step.cacheable && cacheKey !== undefined
     ? cached(place, cacheKey, { kind: step.kind, version: version ?? null, inputs: inputs() }, () => run(keySeed))
     : run(keySeed));
-  if (record.fields.cached || (needsNote?.() ?? true)) journal.note(place, { step: path, inputs: inputs(), output: output.encoded });
+  if (record.fields.cached || (needsNote?.() ?? true))
+    journal.note(place, { step: path, inputs: inputs(), output: output.encoded });
   return output;
 }
 
-async function cached(place: StepPlace, cacheKey: string, what: Record<string, Json>, run: () => Promise<Value>): Promise<Value> {
+async function cached(
+  place: StepPlace,
+  cacheKey: string,
+  what: Record<string, Json>,
+  run: () => Promise<Value>,
+): Promise<Value> {
   // Marks stand in for indexes, so that an item still hits when others come or go before it.
-  const where = { workflow: place.execution.run.workflow, step: place.path.replace(/\[\d+\]\//g, "[]/"), marks: place.marks };
+  const where = {
+    workflow: place.execution.run.workflow,
+    step: place.path.replace(/\[\d+\]\//g, "[]/"),
+    marks: place.marks,
+  };
   const identity = { ...where, ...what };
   const { hash, output } = await perform(place, recall, { cacheKey, identity }, { bytes: wireBytes(identity) });
   if (output !== undefined) {

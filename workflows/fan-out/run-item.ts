@@ -80,7 +80,10 @@ export async function runItem(step: FanOutStep, shard: Place, item: Item, counts
     if (!collect || !isCatchable(stop)) throw stop;
     await compensate(shard, undo.splice(0));
     const reason = Value.ofWire(stop.reason);
-    journal.note({ ...shard, path }, { step: path, inputs: value.encoded.wire, output: reason.encoded, tolerated: true });
+    journal.note(
+      { ...shard, path },
+      { step: path, inputs: value.encoded.wire, output: reason.encoded, tolerated: true },
+    );
     return rejected(reason);
   } finally {
     for (const entry of undo) shard.undo.push(entry);

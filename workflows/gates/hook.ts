@@ -35,12 +35,20 @@ export function announceGate(place: Place, gate: PendingGate, serial: number): (
     const here = { ...place, path, record, cancellation: execution.lifetime };
     try {
       // Its parts are in wire form already, and some may be references.
-      const { encoded } = Value.ofWire(defined({ event, run: { id: run.id, workflow: run.workflow }, gate, ...more }) as unknown as Json);
-      const whole = JSON.stringify(encoded.wire).includes('"stored"') ? await resolved(here, new Value({ ...encoded, stored: true })) : encoded;
+      const { encoded } = Value.ofWire(
+        defined({ event, run: { id: run.id, workflow: run.workflow }, gate, ...more }) as unknown as Json,
+      );
+      const whole = JSON.stringify(encoded.wire).includes('"stored"')
+        ? await resolved(here, new Value({ ...encoded, stored: true }))
+        : encoded;
       const output = await callTool(here, { ...route, input: new Value(whole), unattended: true });
       return output.encoded.wire;
     } catch (thrown) {
-      execution.log("error", `the gate's hook failed as the gate ${event}: ${(stopAt("", thrown) as Error).message}`, gate.step);
+      execution.log(
+        "error",
+        `the gate's hook failed as the gate ${event}: ${(stopAt("", thrown) as Error).message}`,
+        gate.step,
+      );
       return undefined;
     }
   };

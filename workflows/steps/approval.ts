@@ -49,7 +49,9 @@ export async function runApproval(step: ApprovalStep, place: StepPlace): Promise
   place.scope.set(STEP_KEY + step.id, output);
 
   const decision = (await read(place, output)) as ApprovalOutput;
-  const [taken, other] = decision.approved ? (["onApprove", "onReject"] as const) : (["onReject", "onApprove"] as const);
+  const [taken, other] = decision.approved
+    ? (["onApprove", "onReject"] as const)
+    : (["onReject", "onApprove"] as const);
   skipSteps(step[other], place, step[taken]);
   await runSteps(step[taken] ?? [], inside(place, [taken]));
   if (!decision.approved && guardsWhatFollows(step)) throw rejection(decision);

@@ -24,7 +24,10 @@ export async function runSuspend(step: SuspendStep, place: StepPlace): Promise<V
     () => ({ on: [...on], key: key ?? null }),
     async () => {
       const { event, payload } = await awaitEvent(place, { on, key, timeoutMs, payloadSchema });
-      return Value.object([["event", Value.of(event)], ["payload", payload]]);
+      return Value.object([
+        ["event", Value.of(event)],
+        ["payload", payload],
+      ]);
     },
   );
   const { event, payload } = (await read(place, received)) as { event: string; payload: unknown };
