@@ -1,6 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import type { PayloadCodec } from "@temporalio/common";
+import { type AgentConfig, isPrice } from "../contracts/agents/config.js";
 import { isRecord } from "../contracts/json.js";
 import { describeValue, listChoices } from "../contracts/text.js";
 import type { Limits } from "../contracts/tools.js";
@@ -8,7 +9,7 @@ import type { StorageConfig } from "../storage/index.js";
 import { ProjectError, showFile } from "./project/project-error.js";
 
 /** What `perdure.config.ts` exports by default. */
-export interface Config {
+export interface Config extends AgentConfig {
   /** Where large values, the cache and bundles are kept. Default: a folder under the home. */
   storage?: StorageConfig;
   /** Applied to every payload, by workers and by the command line. */
@@ -21,6 +22,11 @@ const shapes: Record<keyof Config, [expected: string, matches: (value: unknown) 
   storage: ["an object", isRecord],
   codecs: ["an array of payload codecs", Array.isArray],
   limits: ["an object of limits, by id", isRecord],
+  adapters: ["an object of adapters, by name", isRecord],
+  prices: [
+    "an object of prices, by adapter: { input, output } in dollars for a million tokens, or { perTurn }",
+    (value) => isRecord(value) && Object.values(value).every(isPrice),
+  ],
 };
 
 const CONFIG_FILES = ["ts", "mts", "js", "mjs"].map((extension) => `perdure.config.${extension}`);

@@ -47,12 +47,23 @@ async function start(settings: Settings, prepared: Prepared, server: Server, log
   await enrolTenant(storage, connection.workflowService, { namespace, taskQueue });
   if (!searchAttributes && program.bundle !== undefined) logger.warn(searchAttributeAdvice(namespace));
   const deployment = new Deployment(connection.workflowService, namespace, taskQueue);
+  const closing = new AbortController();
+  const close = (): Promise<void> => {
+    closing.abort();
+    return server.close();
+  };
 
   // A pinned run's activities go to its own version's worker, so every one of them has the current drivers.
   function createTemporalWorker(bundle: string | undefined): Promise<TemporalWorker> {
     const bundleVersion = bundle && versionOf(bundle);
     const environment = { searchAttributes, perdureVersion, bundleVersion };
-    const invoke = wireHandlers({ drivers: program.drivers, environment, config, outdated: bundle !== program.bundle });
+    const invoke = wireHandlers({
+      drivers: program.drivers,
+      environment,
+      config,
+      outdated: bundle !== program.bundle,
+      closed: closing.signal,
+    });
     return TemporalWorker.create({
       ...temporalDefaults,
       ...defined(settings.temporal),
@@ -76,7 +87,7 @@ async function start(settings: Settings, prepared: Prepared, server: Server, log
   const { bundle, workflows } = program;
   // Created first, so that a worker that cannot start has not taken new runs from one that can.
   const worker = await createTemporalWorker(bundle);
-  if (bundle === undefined || !versioning) return lifecycle(worker, undefined, server.close);
+  if (bundle === undefined || !versioning) return lifecycle(worker, undefined, close);
 
   const store = new BundleStore(storage, deployment);
   const tools = [
@@ -104,7 +115,7 @@ async function start(settings: Settings, prepared: Prepared, server: Server, log
     createWorker: createTemporalWorker,
   });
   return {
-    ...lifecycle(worker, others, server.close),
+    ...lifecycle(worker, others, close),
     version: { deploymentName: deployment.name, buildId: own.version },
   };
 }

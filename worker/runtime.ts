@@ -6,8 +6,18 @@ import { ProjectError } from "./project/project-error.js";
 
 const LEVELS: readonly LogLevel[] = ["TRACE", "DEBUG", "INFO", "WARN", "ERROR"];
 
-/** The SDK warns of these, but they are outcomes, which an envelope reports, or a worker with drivers alone. */
-const EXPECTED = /^(Workflow failed|Activity failed|Activity not found on completion|No workflows registered)/;
+/** The SDK warns of these, though nothing is amiss. */
+const EXPECTED = [
+  // Outcomes, which the run's envelope reports.
+  "Workflow failed",
+  "Activity failed",
+  // The run has ended, or the caller has left.
+  "Activity not found on completion",
+  "Task not found when completing",
+  "Query not found when attempting",
+  // A worker with drivers alone.
+  "No workflows registered",
+];
 
 function write({ level, message, meta }: LogEntry): void {
   const run = meta?.workflowId === undefined ? "" : ` (run ${JSON.stringify(meta.workflowId)})`;
@@ -23,7 +33,7 @@ export function installRuntime(): Logger {
   }
   const verbose = LEVELS.indexOf(level) < LEVELS.indexOf("WARN");
   const logger = new DefaultLogger(level, (entry) => {
-    if (verbose || !EXPECTED.test(entry.message)) write(entry);
+    if (verbose || !EXPECTED.some((start) => entry.message.startsWith(start))) write(entry);
   });
   try {
     const filter = { core: level, other: "ERROR" } as const;

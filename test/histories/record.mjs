@@ -1,0 +1,64 @@
+// Records the corpus, and the bundle that ran it, in a folder named for the package's version. Build first:
+//   node scripts/build.mjs && node test/histories/record.mjs
+// The folder of a version that has been released is never recorded again.
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { gzipSync } from "node:zlib";
+import { Client, Connection } from "@temporalio/client";
+import { createWorker } from "perdure/worker";
+import { recordHistories } from "../../dist/testing/record-histories.js";
+import { startDevServer } from "../../dist/worker/embedded/index.js";
+import { prepare } from "../../dist/worker/prepare.js";
+import { perdureVersion } from "../../dist/worker/version.js";
+
+const here = fileURLToPath(new URL(".", import.meta.url));
+const folder = join(here, perdureVersion);
+const home = mkdtempSync(join(tmpdir(), "perdure-corpus-"));
+const options = { paths: [join(here, "workflows.mjs")], home, config: {}, taskQueue: "corpus", identity: "corpus" };
+
+const server = await startDevServer();
+try {
+  const connection = await Connection.connect({ address: server.address });
+  const client = new Client({ connection, identity: "corpus" });
+  const start = (type, workflowId = type) =>
+    client.workflow.start(type, { taskQueue: "corpus", workflowId, args: [{}] });
+  async function parked(workflowId) {
+    const run = await start("gates", workflowId);
+    while ((await run.query("result")).status !== "approval_required") await sleep(50);
+    return run;
+  }
+
+  const worker = await createWorker({ ...options, connection: { address: server.address } });
+  const runs = await worker.runUntil(async () => {
+    const [approved, cancelled] = [await parked("approved"), await parked("cancelled")];
+    await approved.signal("resume", { event: "paid", payload: 12 });
+    await approved.signal("approve", { approved: true });
+    await cancelled.cancel();
+    const all = [approved, cancelled, await start("calls"), await start("undone")];
+    const ends = (await Promise.allSettled(all.map((run) => run.result()))).map(({ status }) => status).join();
+    if (ends !== "fulfilled,rejected,fulfilled,rejected") throw new Error(`the runs ended as ${ends}`);
+    return all;
+  });
+
+  const { program, storage } = await prepare(options);
+  rmSync(folder, { recursive: true, force: true });
+  mkdirSync(folder);
+  writeFileSync(join(folder, "bundle.gz"), gzipSync(program.bundle));
+  for (const { workflowId } of runs)
+    await recordHistories({ connection, namespace: "default", storage }, workflowId, folder);
+  // Nobody reads them, and on one line they are a third of the size. A stack would name this machine's folders.
+  for (const name of readdirSync(folder).filter((each) => each.endsWith(".json"))) {
+    const history = JSON.parse(readFileSync(join(folder, name), "utf8"), (key, value) =>
+      key === "stackTrace" ? "" : value,
+    );
+    writeFileSync(join(folder, name), `${JSON.stringify(history)}\n`);
+  }
+  await connection.close();
+  console.log(`Recorded ${folder}`);
+} finally {
+  await server.stop();
+  rmSync(home, { recursive: true, force: true });
+}
