@@ -1,0 +1,93 @@
+import type { Ref } from "../../contracts/envelope.js";
+import { defined } from "../../contracts/json.js";
+import { resultLimits } from "../../contracts/results/limits.js";
+import type { Inspection } from "../../contracts/results/operations.js";
+import { clip } from "../../contracts/text.js";
+import { sha256 } from "../../storage/content.js";
+import { readSource, type Source } from "./read-source.js";
+import { type Citation, quoted, type Resolved, type Target } from "./resolve-paths.js";
+
+const withLf = (text: string): string => text.replace(/\r\n?/g, "\n");
+
+/** Each part of a citation that its source does not bear out, as `[part, why]`. */
+function missesOf({ evidence, target }: Citation, { text, why }: Source): [string, string][] {
+  return (["section", "observed"] as const).flatMap((part): [string, string][] => {
+    const cited = evidence[part];
+    if (!cited || text?.includes(withLf(cited))) return [];
+    const name = quoted(target.name);
+    return [[part, `${quoted(cited)} ${why ? `was not checked: ${name} ${why}` : `does not appear in ${name}`}`]];
+  });
+}
+
+function evidenceRef({ field, claim, evidence, target }: Citation, hash: string | undefined, misses: string[]): Ref {
+  const [section, observed] = [evidence.section, evidence.observed].map((text) => (text ? clip(text, 300) : undefined));
+  const cited = observed ?? section;
+  const support = cited === undefined ? "nothing quoted" : `held: ${quoted(cited)}`;
+  return defined({
+    type: "citation",
+    label: clip(claim, 200),
+    path: target.name,
+    sha256: hash,
+    held: misses.length === 0,
+    description: misses.length === 0 ? support : `NOT HELD: ${misses.join("; ")}`,
+    field,
+    section,
+    observed,
+  });
+}
+
+/** Reads each target once and one at a time, so that one file's text is all that is in memory. */
+async function* sourcesOf(targets: Target[], body: string, signal?: AbortSignal): AsyncGenerator<[string, Source]> {
+  let room: number = resultLimits.readBytes;
+  for (const [name, target] of new Map(targets.map((target) => [target.name, target]))) {
+    if (target.found === "body") yield [name, { sha256: sha256(body), text: body }];
+    else if (target.bytes > room)
+      yield [name, { why: `is past the ${resultLimits.readBytes >> 30} GiB that one check reads` }];
+    else {
+      room -= target.bytes;
+      yield [name, await readSource(target, signal)];
+    }
+  }
+}
+
+/** The fourth stage. Nothing that it finds blocks. */
+export async function checkCitations(
+  { citations, files }: Resolved,
+  { body, root, signal }: { body: string; root: string; signal?: AbortSignal },
+): Promise<Pick<Inspection, "findings" | "refs">> {
+  const targets = [...citations, ...files].flatMap(({ target }) => target ?? []);
+  const hashes = new Map<string, string | undefined>();
+  const missed = new Map<Citation, [string, string][]>();
+  for await (const [name, source] of sourcesOf(targets, body, signal)) {
+    hashes.set(name, source.sha256);
+    const searched = { ...source, text: source.text && withLf(source.text) };
+    for (const citation of citations)
+      if (citation.target.name === name) missed.set(citation, missesOf(citation, searched));
+  }
+
+  const findings: string[] = [];
+  const artifacts: Ref[] = [];
+  for (const { field, item, target } of files) {
+    if (target === undefined) findings.push(`${field}: ${quoted(item.filename)} does not exist in the workspace`);
+    artifacts.push(
+      defined({
+        type: "file",
+        label: item.filename,
+        path: target?.name,
+        sha256: target && hashes.get(target.name),
+        workspace: target?.found === "file" ? root : undefined,
+        description: target ? undefined : "NOT FOUND",
+      }),
+    );
+  }
+  const evidence = citations.map((citation) => {
+    const misses = missed.get(citation) ?? [];
+    findings.push(...misses.map(([part, why]) => `${citation.field}.${part}: ${why}`));
+    return evidenceRef(
+      citation,
+      hashes.get(citation.target.name),
+      misses.map(([, why]) => why),
+    );
+  });
+  return { findings, refs: { evidence, artifacts } };
+}

@@ -1,0 +1,81 @@
+import { randomUUID } from "node:crypto";
+import type { Driver } from "../../contracts/drivers.js";
+import { RunError } from "../../contracts/errors.js";
+import { either, fieldProblems, flag, name, object, required, selector } from "../../contracts/field-rules.js";
+import { type Reply, runTool, type ToolRequest, type ToolResult } from "../../contracts/operations.js";
+import { resolveDriver } from "../../contracts/resolve-driver.js";
+import type { ResultIR, Verdict } from "../../contracts/results/result-ir.js";
+import { checkWitness, type VerifierAnswer, type VerifierInput } from "../../contracts/results/witness.js";
+import type { ToolRoute } from "../../contracts/steps.js";
+import { toolRouteRules } from "../../contracts/tool-rules.js";
+import { DEFAULT_TIMEOUT_MS } from "../../contracts/tools.js";
+import { decodeValue, encodeValue } from "../../contracts/values.js";
+import { memoryStorage } from "../../storage/memory-storage.js";
+import { resolveValue } from "../../storage/values.js";
+import { createInvoke } from "../handler.js";
+import { toolHandlers } from "../tools.js";
+import { inspect } from "./inspect.js";
+
+export interface VerifyOptions {
+  /** The folder whose files the reply may cite. */
+  workspace: string;
+  verifier?: ToolRoute | ((input: VerifierInput) => VerifierAnswer | Promise<VerifierAnswer>);
+  requireVerified?: boolean;
+}
+
+/** `errors` block, and `findings` do not. Each begins with its field. */
+export type Verification = { findings: string[]; errors: string[]; verdict: Verdict } & (
+  | { ok: true; body: string; result_ir: ResultIR }
+  | { ok: false; body: string | undefined; result_ir: ResultIR | undefined }
+);
+
+const optionRules = {
+  workspace: required(name),
+  verifier: { ...either(selector, object(toolRouteRules)), fields: toolRouteRules },
+  requireVerified: flag,
+};
+
+/** One attempt, with the tool's schemas and timeout. */
+async function callVerifier({ tool, candidates, driver: pin }: ToolRoute, input: VerifierInput): Promise<unknown> {
+  if (tool.approval === "always" || (tool.approval === "on-mutate" && tool.mutates?.length)) {
+    throw new RunError("hook_missing", `tool "${tool.id}" needs approval, and verifyResult has nobody to ask`);
+  }
+  const driver = resolveDriver(tool, candidates, pin) as Driver;
+  const request: ToolRequest = {
+    ...{ tool: tool.id, driver: driver.id, step: "verifier", keySeed: randomUUID(), attempt: 1 },
+    input: encodeValue(input, "input").wire,
+    timeoutMs: tool.timeoutMs ?? DEFAULT_TIMEOUT_MS,
+  };
+  const context = { driver, storage: memoryStorage(), signal: new AbortController().signal };
+  const invoke = createInvoke(toolHandlers({ drivers: new Map() }));
+  const reply = (await invoke({ v: 1, op: runTool.name, request }, context)) as Exclude<
+    Reply<ToolResult>,
+    { lost: true }
+  >;
+  if ("fault" in reply) throw RunError.from(reply.fault);
+  return decodeValue(await resolveValue(context.storage, reply.result.output.wire));
+}
+
+/**
+ * Checks a reply from anywhere, as an agent step with `result` does. `reply` is the model's text, or the JSON value
+ * in it. A bad reply resolves with `ok: false`; bad options, or a verifier that fails, reject.
+ */
+export async function verifyResult(reply: unknown, options: VerifyOptions): Promise<Verification> {
+  const problems = fieldProblems(options ?? {}, optionRules);
+  if (problems.length > 0) throw new RunError("input_invalid", `verifyResult: ${problems.join("; ")}`);
+  const { workspace, verifier, requireVerified } = options;
+  const text = typeof reply === "string" ? reply : JSON.stringify(reply ?? null);
+  const { reply: read, body, errors, findings } = await inspect({ text, workspace });
+  if (read?.kind !== "RESULT") {
+    if (read !== undefined) errors.push(`kind: is "${read.kind}", so the reply holds no result`);
+    return { ok: false, body: read?.body ?? body, result_ir: undefined, findings, errors, verdict: "unwitnessed" };
+  }
+  const verify = typeof verifier === "object" ? (input: VerifierInput) => callVerifier(verifier, input) : verifier;
+  const { result_ir } = read;
+  const { verdict, error } = await checkWitness(
+    { witness: result_ir.witness, body: read.body },
+    { verify, requireVerified },
+  );
+  if (error !== undefined) errors.push(error);
+  return { ok: errors.length === 0, body: read.body, result_ir, findings, errors, verdict };
+}

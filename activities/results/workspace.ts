@@ -1,0 +1,40 @@
+import { lstat, realpath, stat } from "node:fs/promises";
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { RunError } from "../../contracts/errors.js";
+
+/** `name` is relative to the workspace, and `real` has no link in it. */
+export type WorkspaceFile = { found: "file"; name: string; real: string; bytes: number };
+
+export type Located = WorkspaceFile | { found: "nothing" | "other" | "outside" };
+
+const orNothing = (): undefined => undefined;
+
+/** Where a path leads, even if its last parts do not exist. A link that cannot be followed leads nowhere. */
+async function destination(path: string): Promise<string | undefined> {
+  const real = await realpath(path).catch(orNothing);
+  if (real !== undefined || dirname(path) === path || (await lstat(path).catch(orNothing))) return real;
+  const folder = await destination(dirname(path));
+  return folder && join(folder, basename(path));
+}
+
+/** The one folder whose files a result may cite. */
+export class Workspace {
+  private constructor(readonly root: string) {}
+
+  static async open(folder = "."): Promise<Workspace> {
+    const root = await realpath(folder).catch(orNothing);
+    if (root !== undefined && (await stat(root)).isDirectory()) return new Workspace(root);
+    throw new RunError("input_invalid", `the workspace ${resolve(folder)} is not a folder on this machine`);
+  }
+
+  /** Opens nothing. All that is outside gets one answer, so that a reply cannot learn what exists there. */
+  async locate(path: string): Promise<Located> {
+    const real = await destination(resolve(this.root, path));
+    if (real === undefined) return { found: "outside" };
+    const parts = relative(this.root, real).split(sep);
+    if (parts[0] === ".." || isAbsolute(parts.join(sep))) return { found: "outside" };
+    const stats = await lstat(real).catch(orNothing);
+    if (stats === undefined) return { found: "nothing" };
+    return stats.isFile() ? { found: "file", name: parts.join("/"), real, bytes: stats.size } : { found: "other" };
+  }
+}

@@ -1,0 +1,93 @@
+import { RunError } from "../../contracts/errors.js";
+import { defined } from "../../contracts/json.js";
+import { resultLimits } from "../../contracts/results/limits.js";
+import { inspectReply, type ResultRefs } from "../../contracts/results/operations.js";
+import type { ResultOptions } from "../../contracts/results/options.js";
+import { answerPrompt, listErrors, repairPrompt } from "../../contracts/results/prompts.js";
+import type { ResultOutput } from "../../contracts/results/result-ir.js";
+import { checkWitness, type VerifierInput } from "../../contracts/results/witness.js";
+import { clip } from "../../contracts/text.js";
+import type { Judge } from "../agents/converse.js";
+import type { Agent } from "../agents/turn.js";
+import { perform } from "../calls/retrying.js";
+import { awaitEvent } from "../gates/await-event.js";
+import { callVerifier } from "./call-verifier.js";
+
+const DEFAULT_REPAIRS = 1;
+
+/** Long enough to hash all that one check may read, from a slow disk. */
+const INSPECTION_MS = 600_000;
+
+export type Accepted = Omit<ResultOutput, "sessionId"> & { refs: ResultRefs };
+
+/** Judges the replies of one step, until one is a result that passes. */
+export class Review {
+  /** What the agent has asked, and what it was told. */
+  readonly answers: { question: string; answer: string }[] = [];
+  private repairs = 0;
+  /** What repairs leave as it is. */
+  private body?: string;
+  /** Why the verifier turned down a witness of this body. Leaving the witness out does not answer that. */
+  private rejection?: string;
+
+  constructor(
+    private readonly agent: Agent,
+    private readonly options: ResultOptions,
+  ) {}
+
+  readonly judge: Judge<Accepted> = async (text) => {
+    const { place, step, cwd: workspace } = this.agent;
+    const { verifier, requireVerified } = this.options;
+    const { reply, body, errors, findings, refs } = await perform(
+      place,
+      inspectReply,
+      { text, workspace, body: this.body },
+      { bytes: text.length + (this.body?.length ?? 0), timeoutMs: INSPECTION_MS, taskQueue: step.taskQueue },
+    );
+    this.body = body;
+    if (reply === undefined) return this.repair(errors, text);
+    if (reply.kind === "REQUEST_INPUT") return this.ask(reply.body);
+    if (reply.kind !== "RESULT") {
+      throw new RunError("agent_blocked", `the agent is blocked by a higher priority: ${clip(reply.body, 4_000)}`);
+    }
+
+    const { result_ir } = reply;
+    const { witness } = result_ir;
+    const verify = verifier && ((input: VerifierInput) => callVerifier(this.agent, verifier, input));
+    const { verdict, error, rejected } = await checkWitness({ witness, body: reply.body }, { verify, requireVerified });
+    if (rejected) this.rejection = error;
+    const withdrawn = !witness && this.rejection && `${this.rejection}. It must be mended, not left out`;
+    const blocking = withdrawn || error;
+    if (blocking !== undefined) return this.repair([...errors, blocking], text);
+    if (errors.length > 0) return this.repair(errors, text);
+    return { value: { body: reply.body, result_ir, findings, verdict, refs } };
+  };
+
+  private repair(errors: string[], text: string): { reprompt: string } {
+    const { place } = this.agent;
+    const { body, repairs } = this;
+    if (repairs >= (this.options.maxRepairs ?? DEFAULT_REPAIRS)) {
+      const after = `after ${repairs} ${repairs === 1 ? "repair" : "repairs"}`;
+      const listed = errors.slice(0, resultLimits.listedErrors);
+      throw new RunError("result_invalid", `the result is not accepted, ${after}:\n${listErrors(errors)}`, {
+        data: defined({ errors: listed, reply: clip(text, 1_000), ...(body && { body: clip(body, 8_000) }) }),
+      });
+    }
+    place.record.fields.repairs = ++this.repairs;
+    place.execution.log("warn", `asking for a repair: ${errors.join("; ")}`, place.path);
+    return { reprompt: repairPrompt(errors, body !== undefined) };
+  }
+
+  private async ask(question: string): Promise<{ reprompt: string }> {
+    if (this.answers.length >= resultLimits.questions) {
+      throw new RunError("limit_exceeded", `the agent has asked for input more than ${resultLimits.questions} times`);
+    }
+    const { payload } = await awaitEvent(this.agent.place, { on: ["input"], prompt: question });
+    const given = payload.read() ?? "(none was given)";
+    const answer = typeof given === "string" ? given : JSON.stringify(payload.encoded.wire);
+    this.answers.push({ question, answer });
+    // The answer may change the deliverable, so the next reply starts afresh.
+    this.rejection = undefined;
+    return { reprompt: answerPrompt(answer) };
+  }
+}

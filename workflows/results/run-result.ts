@@ -1,0 +1,49 @@
+import { jsonSchemaOf } from "../../contracts/agents/reply-json.js";
+import type { AgentStep } from "../../contracts/agents/step.js";
+import { resolveDriver } from "../../contracts/resolve-driver.js";
+import { readStandard } from "../../contracts/results/operations.js";
+import { type ResultOptions, resultOptionsOf } from "../../contracts/results/options.js";
+import { instructions } from "../../contracts/results/prompts.js";
+import { converse } from "../agents/converse.js";
+import { type Conduct, runConversation } from "../agents/run-conversation.js";
+import { perform } from "../calls/retrying.js";
+import type { StepPlace } from "../place.js";
+import { Value } from "../value.js";
+import { referenceIn, sessionAfter } from "./follow-up.js";
+import { type Accepted, Review } from "./review.js";
+
+function conductFor(options: ResultOptions): Conduct {
+  return async (agent, { session, prompt }) => {
+    const { place, step, cwd: workspace } = agent;
+    const { verifier } = options;
+    // A verifier without a driver, like a missing workspace, should fail before anything is paid for.
+    if (verifier !== undefined) resolveDriver(verifier.tool, verifier.candidates, verifier.driver);
+    const standard = await perform(place, readStandard, { workspace }, { taskQueue: step.taskQueue });
+    const rules = instructions(standard, options, jsonSchemaOf(verifier?.tool.inputSchema));
+    const text = [rules, referenceIn(session), `# Request\n\n${prompt.text}`].filter(Boolean).join("\n\n");
+
+    const review = new Review(agent, options);
+    const { session: after, value } = await converse(agent, { session, prompt: { ...prompt, text } }, review.judge);
+    const asked = review.answers.map(({ question, answer }) => `Question: ${question}\nAnswer: ${answer}`);
+    const request = { ...prompt, text: [prompt.text, ...asked].join("\n\n") };
+    const { body } = value;
+    return { session: await sessionAfter(agent, { before: session, after, prompt: request, body }), text: body, value };
+  };
+}
+
+/** An agent step with `result`. Its refs pass through the cache with its output, so a hit publishes them too. */
+export async function runResult(step: AgentStep, place: StepPlace, result: true | ResultOptions): Promise<Value> {
+  const { execution, path, record } = place;
+  const held = await runConversation(step, place, conductFor(resultOptionsOf(result)));
+  const { refs, ...output } = held.read() as Accepted;
+  const origin = { step: path, ...(record.fields.cached && { cached: true }) };
+  for (const ref of refs.evidence) execution.evidence.push({ ...ref, ...origin });
+  for (const ref of refs.artifacts) execution.artifacts.push({ ...ref, ...origin });
+
+  const { verdict, findings } = output;
+  Object.assign(record.fields, { verdict, findings: findings.length });
+  const summary = `result: ${verdict}, findings: ${findings.length}`;
+  if (findings.length === 0) execution.log("info", summary, path);
+  else execution.log("warn", `${summary}. ${findings.join("; ")}`, path);
+  return Value.of(output);
+}
