@@ -68,8 +68,10 @@ export class AcpStretch {
     if (this.live.onUpdate !== undefined) await this.count(false);
   }
 
-  /** What to fail with, once the process has ended. */
-  async explain(error: unknown): Promise<unknown> {
+  /** Ends the process, and gives what to fail with. */
+  async fail(error: unknown): Promise<unknown> {
+    const hungUp = !this.live.isAlive;
+    await this.close();
     if (RunError.is(error) || error instanceof FaultError) return error;
     const { process, secrets } = this.live;
     const { adapter } = this.request;
@@ -79,7 +81,9 @@ export class AcpStretch {
       return new RunError("no_route", `"${adapter}" is not logged in: ${said}. Set ${key} for the worker, or log in.`);
     }
     const what =
-      error instanceof RequestError ? `failed: ${said}` : `exited with status ${await process.exited} (${said})`;
+      hungUp && !(error instanceof RequestError)
+        ? `exited with status ${await process.exited} (${said})`
+        : `failed: ${said}`;
     const stderr = await process.lastWords(secrets);
     const message = `"${adapter}" ${what}${stderr && `. Its stderr ends:\n${stderr}`}`;
     return new FaultError({ code: "agent_failed", message, retryable: "if-safe" });

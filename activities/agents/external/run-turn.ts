@@ -71,8 +71,7 @@ async function runOverAcp(attempt: Attempt, agent: CodingAgent, held: Held | und
     await holds.keep(storage, request.turn, { agent: stretch.live, permission }, agent.holdMs ?? DEFAULT_HOLD_MS);
     return { type: "asked", ask, progress: tally.progress, workedMs };
   } catch (error) {
-    await stretch.close();
-    throw await stretch.explain(error);
+    throw await stretch.fail(error);
   }
 }
 

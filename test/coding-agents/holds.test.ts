@@ -1,0 +1,51 @@
+import { expect, test } from "vitest";
+import { externalHandlers } from "../../dist/activities/agents/external/index.js";
+import { createInvoke } from "../../dist/activities/handler.js";
+import { noSpend } from "../../dist/contracts/spend.js";
+import { memoryStorage } from "../../dist/storage/memory-storage.js";
+import { config, play, workspace } from "./workspace.js";
+
+// Temporal picks the worker, so these tests stand in for it: two workers' handlers, and the storage that they share.
+async function askedOnOneOfTwo() {
+  const space = workspace();
+  const context = { storage: memoryStorage(), signal: new AbortController().signal };
+  const [holder, other] = [0, 1].map(() => {
+    const invoke = createInvoke(externalHandlers({ config }));
+    return async (op: string, request: object) => ((await invoke({ v: 1, op, request }, context)) as any).result;
+  });
+  const take = [{ ask: "deploy" }, { say: "Done." }];
+  const request = {
+    turn: "turn",
+    adapter: "scripted",
+    cwd: space.cwd,
+    prompt: play(take, take),
+    policy: { awaiting: "escalate" },
+    timeoutMs: 60_000,
+    workedMs: 0,
+    progress: { spend: noSpend() },
+    denied: [],
+  };
+  const { ask, progress } = await holder("perdure.turn", request);
+  return { ...space, holder, other, answer: { ...request, progress, answered: { ...ask, approved: true } } };
+}
+
+test("a worker passes on an answer whose process is with another", async () => {
+  const { holder, other, answer, events } = await askedOnOneOfTwo();
+  expect(await other("perdure.turn", answer)).toEqual({ type: "elsewhere" });
+  expect(await holder("perdure.turn", answer)).toMatchObject({ type: "ended" });
+  expect(events("start")).toHaveLength(1);
+});
+
+test("a worker that takes over has the other's process killed, so the approval is used once", async () => {
+  const { other, answer, events, emptied } = await askedOnOneOfTwo();
+  expect(await other("perdure.turn", { ...answer, takeOver: true })).toMatchObject({ type: "ended" });
+  await emptied();
+  expect(events("answer")).toMatchObject([{ choice: "allow_once", pid: events("load")[0].pid }]);
+});
+
+test("a cancellation that reaches another worker still ends the process", async () => {
+  const { other, answers, emptied } = await askedOnOneOfTwo();
+  await other("perdure.abandon", { turn: "turn" });
+  await emptied();
+  expect(answers()).toEqual([]);
+});
