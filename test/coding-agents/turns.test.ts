@@ -58,7 +58,7 @@ describe("a turn", () => {
 
     expect(output).toEqual({ n: 1 });
     expect(events("prompt")).toMatchObject([{ sessionId }, { sessionId }]);
-    expect(events("prompt")[0].text).toMatch(/^Be brief\.\n\nPLAY .*JSON Schema:\n.*"n":\{"type":"number"\}/s);
+    expect(events("prompt")[0].text).toMatch(/^Be brief\.\n\nPLAY .*JSON Schema.*"n":\{"type":"number"\}/s);
   });
 
   test("that outlasts timeoutMs is killed with its children, though it ignores the cancellation", async () => {

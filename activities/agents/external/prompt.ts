@@ -1,5 +1,6 @@
 import type { AgentCapabilities, ContentBlock } from "@agentclientprotocol/sdk";
 import type { ExternalTurnRequest } from "../../../contracts/agents/external-turn.js";
+import { schemaInstruction } from "../../../contracts/agents/reply-json.js";
 import { RunError } from "../../../contracts/errors.js";
 import type { Storage } from "../../../storage/storage.js";
 import { resolveValue } from "../../../storage/values.js";
@@ -23,7 +24,7 @@ export async function promptBlocks(
     begun && interruption(request),
     system,
     await resolveValue(storage, request.prompt),
-    replySchema && `End with a message that is JSON alone, and fits this JSON Schema:\n${JSON.stringify(replySchema)}`,
+    replySchema && schemaInstruction(replySchema),
   ];
   const blocks: ContentBlock[] = [{ type: "text", text: parts.filter(Boolean).join("\n\n") }];
   for (const { mediaType, data } of files) {
