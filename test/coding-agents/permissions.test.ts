@@ -1,5 +1,5 @@
 import { runWorkflow } from "perdure";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { inProcessHost, outputOf, temporalHost } from "../support/hosts.js";
 import { allowing, failing, single } from "./workflows.js";
 import { config, here, KEY, play, workspace } from "./workspace.js";
@@ -143,13 +143,14 @@ describe("once the process that asked has gone", () => {
   });
 
   test("an agent that cannot load sessions is kept for as long as it takes, and is session_lost if it dies", async () => {
-    const { cwd, running, emptied } = workspace();
+    const { cwd, events } = workspace();
     const run = await local.start(single, { adapter: "forgetful", cwd, prompt: play([{ ask: "a" }, { ask: "b" }]) });
     await run.gates(gate(0));
     await run.approve({ approved: true });
     await run.gates(gate(1));
-    process.kill(running()[0], "SIGKILL");
-    await emptied();
+    const [{ pid, warden }] = events("start");
+    process.kill(pid, "SIGKILL");
+    await vi.waitFor(() => expect(() => process.kill(warden, 0)).toThrow(), 60_000);
     await run.approve({ approved: true });
 
     expect((await run.result()).error).toMatchObject({ code: "session_lost" });

@@ -50,7 +50,7 @@ export class LiveAgent {
   }
 
   get isAlive(): boolean {
-    return !this.connection.signal.aborted;
+    return !this.connection.signal.aborted && this.process.child.exitCode === null;
   }
 
   prompt(sessionId: string, prompt: ContentBlock[]): void {
