@@ -6,6 +6,7 @@ import { type Cancellation, type CancelOptions, cancel } from "./cancel.js";
 import { type ClientOptions, type Context, openContext } from "./context.js";
 import { type ListOptions, list, type RunList } from "./list.js";
 import { type ResultOptions, result } from "./result.js";
+import { type RetryOptions, retry } from "./retry/retry.js";
 import { type Started, type StartOptions, start } from "./start.js";
 import { status } from "./status.js";
 
@@ -30,6 +31,8 @@ export interface Client {
   resume(runId: string, event: Omit<ResumeEvent, "payload"> & { payload?: unknown }): Promise<Delivery>;
   /** Asks the run to stop. `result` waits until it has. */
   cancel(runId: string, options?: CancelOptions): Promise<Cancellation>;
+  /** Starts a run that reuses what has succeeded in a closed one, or forks that at a step. */
+  retry(runId: string, options?: RetryOptions): Promise<Started>;
   /** Ends every wait, and closes the connection if the client opened it. */
   close(): Promise<void>;
 }
@@ -49,6 +52,7 @@ export function clientOver(context: Context): Client {
     approve: (runId, decision) => call(() => answer(context, runId, "approval", decision)),
     resume: (runId, event) => call(() => answer(context, runId, "suspend", event)),
     cancel: (runId, options) => call(() => cancel(context, runId, options)),
+    retry: (runId, options) => call(() => retry(context, runId, options)),
     close: context.close,
   };
 }

@@ -7,4 +7,5 @@ export type { ClientOptions } from "./context.js";
 export { type Client, createClient } from "./create-client.js";
 export type { ListOptions, RunList, RunSummary } from "./list.js";
 export type { ResultOptions } from "./result.js";
+export type { RetryOptions } from "./retry/retry.js";
 export type { Started, StartOptions } from "./start.js";

@@ -1,0 +1,39 @@
+import type { Command } from "commander";
+import { withClient } from "../connect.js";
+import { reportStart } from "../report-start.js";
+import { dollars } from "../run-flags.js";
+
+interface Flags {
+  from?: string;
+  failedItems?: boolean;
+  maxCost?: number;
+  id?: string;
+  wait?: boolean;
+  json?: boolean;
+}
+
+export default function retry(command: Command): void {
+  command
+    .summary("run a closed run again, reusing what succeeded")
+    .description(
+      "Start a run on the current code that reuses each step of a closed run whose path and input are the same.",
+    )
+    .argument("<run>", "the closed run's id")
+    .option("--from <step>", "fork: run this step again, and all that comes after it")
+    .option("--failed-items", "also run again the items whose failures `collect` tolerated")
+    .option(
+      "--max-cost <usd>",
+      "the most that the new run may spend, in US dollars (default: the first run's cap)",
+      dollars,
+    )
+    .option("--id <run>", "the new run's id")
+    .option("--wait", "show progress, ask at gates, and print the result")
+    .option("--json", "print only the envelope on stdout")
+    .action((earlier: string, flags: Flags) =>
+      withClient(async (connected) => {
+        const { from, failedItems, maxCost: maxTotalCostUsd, id } = flags;
+        const { runId } = await connected.client.retry(earlier, { from, failedItems, maxTotalCostUsd, id });
+        await reportStart(connected, runId, flags);
+      }),
+    );
+}

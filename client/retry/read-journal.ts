@@ -1,0 +1,124 @@
+import {
+  type Journal,
+  type JournalEntry,
+  type Lookup,
+  type Noted,
+  readJournal,
+  toolInputs,
+  writeJournal,
+} from "../../contracts/journal.js";
+import {
+  type Invocation,
+  type Reply,
+  runTool,
+  runToolBatch,
+  type ToolRequest,
+  type ToolResult,
+} from "../../contracts/operations.js";
+import { internalWire } from "../../contracts/wire.js";
+import { hashInputs } from "../../storage/journal.js";
+import type { Context } from "../context.js";
+import { decodePayloads, eventsOf, type HistoryEvent, type WorkflowRef } from "./history.js";
+
+const HISTORIES_AT_ONCE = 8;
+
+/** Gathers a run's journal from the histories of its root and of every child. */
+export class JournalReader {
+  /** Every workflow of the run, the root first. */
+  readonly workflows: WorkflowRef[] = [];
+  private readonly entries: Map<string, JournalEntry>;
+  private readonly keySeeds: Map<string, string>;
+  private readonly undone = new Set<string>();
+
+  /** `base` is the journal that the run itself was a retry from. What the run did not reach of that still stands. */
+  constructor(
+    private readonly context: Context,
+    base?: Journal,
+  ) {
+    this.entries = new Map(base?.entries.map((entry) => [entry.step, entry]));
+    this.keySeeds = new Map(base?.keySeeds);
+  }
+
+  async read(root: WorkflowRef): Promise<Journal> {
+    this.workflows.push(root);
+    for (let next = 0; next < this.workflows.length; ) {
+      const group = this.workflows.slice(next, next + HISTORIES_AT_ONCE);
+      next += group.length;
+      await Promise.all(group.map((workflow) => this.readHistory(workflow)));
+    }
+    // What was undone must be done anew, and with a new key, or the other side would take it for a repeat.
+    return {
+      v: 1,
+      entries: [...this.entries.values()].filter(({ step }) => !this.isUndone(step)),
+      keySeeds: [...this.keySeeds].filter(([step]) => !this.isUndone(step)),
+    };
+  }
+
+  private isUndone(path: string): boolean {
+    return (
+      this.undone.size > 0 && [...path.matchAll(/[/[]|$/g)].some(({ index }) => this.undone.has(path.slice(0, index)))
+    );
+  }
+
+  private async readHistory(workflow: WorkflowRef): Promise<void> {
+    const scheduled = new Map<string, Invocation | undefined>();
+    for await (const event of eventsOf(this.context, workflow)) {
+      const child = event.childWorkflowExecutionStartedEventAttributes;
+      const { workflowId, runId } = child?.workflowExecution ?? {};
+      if (workflowId && runId && !this.isMachinery(child?.workflowType?.name))
+        this.workflows.push({ workflowId, runId });
+
+      const activity = event.activityTaskScheduledEventAttributes;
+      if (activity) scheduled.set(String(event.eventId), await this.invocationIn(activity.input));
+
+      const completed = event.activityTaskCompletedEventAttributes;
+      const invocation = completed && scheduled.get(String(completed.scheduledEventId));
+      if (invocation) this.take(invocation, (await decodePayloads(this.context, completed.result))[0]);
+
+      if (event.markerRecordedEventAttributes?.markerName === "core_local_activity") await this.readMarker(event);
+    }
+  }
+
+  private isMachinery(type: string | null | undefined): boolean {
+    return type === `${internalWire.systemPrefix}ledger`;
+  }
+
+  private async readMarker({ markerRecordedEventAttributes: marker }: HistoryEvent): Promise<void> {
+    const { data, input, result } = marker?.details ?? {};
+    // Temporal's core writes this part itself, so no codec has touched it.
+    const { activity_type: op } = JSON.parse(Buffer.from(data?.payloads?.[0]?.data ?? []).toString() || "{}");
+    const invocation = input ? await this.invocationIn(input) : { op };
+    if (invocation && result) this.take(invocation, (await decodePayloads(this.context, result))[0]);
+  }
+
+  private async invocationIn(input: Parameters<typeof decodePayloads>[1]): Promise<Invocation | undefined> {
+    const [invocation] = (await decodePayloads(this.context, input)) as (Invocation | undefined)[];
+    for (const { step, keySeed } of toolRequests(invocation)) this.keySeeds.set(step, keySeed);
+    return invocation;
+  }
+
+  private take(invocation: Partial<Invocation>, result: unknown): void {
+    const replies = (invocation.op === runTool.name ? [{ result }] : result) as Reply<ToolResult>[];
+    for (const [index, { step, tool, input, context }] of toolRequests(invocation).entries()) {
+      const reply = replies[index];
+      if (reply === undefined || !("result" in reply)) continue;
+      const { output, artifacts } = reply.result;
+      this.entries.set(step, { step, hash: hashInputs(toolInputs(tool, input, context)), output, artifacts });
+    }
+    const noted =
+      invocation.op === writeJournal.name
+        ? (result as Noted[])
+        : invocation.op === readJournal.name
+          ? (result as Lookup[]).flatMap(({ entry }) => entry ?? [])
+          : [];
+    for (const note of noted) {
+      if ("undone" in note) this.undone.add(note.undone);
+      else this.entries.set(note.step, note);
+    }
+  }
+}
+
+function toolRequests(invocation: Partial<Invocation> | undefined): ToolRequest[] {
+  if (invocation?.op === runTool.name) return [invocation.request as ToolRequest];
+  return invocation?.op === runToolBatch.name ? (invocation.request as ToolRequest[]) : [];
+}

@@ -1,0 +1,112 @@
+import { RunError } from "../../contracts/errors.js";
+import { amount, fieldProblems, flag, name } from "../../contracts/field-rules.js";
+import type { Journal } from "../../contracts/journal.js";
+import { defined, isRecord, type Json } from "../../contracts/json.js";
+import type { RunOptions } from "../../contracts/run-options.js";
+import { clip, listChoices } from "../../contracts/text.js";
+import { decodeValue } from "../../contracts/values.js";
+import { getJournal, putJournal } from "../../storage/journal.js";
+import { recordedEnvelope } from "../closed-envelope.js";
+import type { Context } from "../context.js";
+import { describeRun, isOpen, type Run, rootOf } from "../describe-run.js";
+import { type Started, start } from "../start.js";
+import { decodePayloads, eventsOf, type WorkflowRef } from "./history.js";
+import { JournalReader } from "./read-journal.js";
+
+export interface RetryOptions {
+  /** Forks the run: the step at this path runs again, and so does all that comes after it. */
+  from?: string;
+  /** Also runs again the items whose failures `collect` has tolerated. */
+  failedItems?: boolean;
+  /** Caps the new run's own spend. Default: the first run's cap. */
+  maxTotalCostUsd?: number;
+  /** The new run's id. Retrying twice with one id makes one run. Default: the first run's id and a suffix. */
+  id?: string;
+}
+
+const rules = { from: name, failedItems: flag, maxTotalCostUsd: amount, id: name };
+
+/** Starts a run, on the current code, that reuses what has succeeded in a closed one. */
+export async function retry(context: Context, runId: string, options: RetryOptions = {}): Promise<Started> {
+  const problems = fieldProblems(options, rules);
+  if (problems.length > 0) throw new RunError("input_invalid", `the retry's options: ${problems.join("; ")}`);
+  const { from, failedItems, maxTotalCostUsd, id } = options;
+  const run = await closedRoot(context, runId);
+  const [input, given] = await argumentsOf(context, run);
+  const { retryOf, ...runOptions } = (isRecord(given) ? given : {}) as RunOptions;
+
+  // A fork's base holds what it was meant to run again, so only what the fork itself reused is carried on.
+  const base =
+    retryOf === undefined || retryOf.from !== undefined
+      ? undefined
+      : await getJournal(context.storage, retryOf.journal);
+  const reader = new JournalReader(context, base);
+  const { entries, keySeeds } = await reader.read({ workflowId: runId, runId: run.runId });
+  if (from !== undefined) await checkStep(context, from, entries, reader.workflows);
+  const journal = await putJournal(context.storage, {
+    v: 1,
+    entries: entries.filter(({ tolerated }) => !(tolerated && failedItems)),
+    keySeeds,
+  });
+
+  return start(
+    { ...context, taskQueue: run.taskQueue },
+    run.type,
+    input === undefined ? input : decodeValue(input as Json),
+    {
+      ...runOptions,
+      ...defined({ maxTotalCostUsd }),
+      retryOf: defined({ runId, journal, from }),
+      id: id ?? `${clip(runId.replace(/-retry(-[0-9a-f]{10})?$/, ""), 200)}-retry`,
+      ifExists: id === undefined ? "new" : "attach",
+    },
+  );
+}
+
+async function closedRoot(context: Context, runId: string): Promise<Run> {
+  const run = await describeRun(context, runId);
+  const [shown, root] = [JSON.stringify(runId), rootOf(run)];
+  if (root !== undefined)
+    throw new RunError("input_invalid", `${shown} is a child. Retry its root, ${JSON.stringify(root)}.`);
+  if (isOpen(run))
+    throw new RunError("run_open", `${shown} is still open. Cancel it, or let it end, before retrying it.`);
+  // This refuses a Temporal workflow that is no run.
+  await recordedEnvelope(context, run);
+  return run;
+}
+
+async function argumentsOf(context: Context, { workflowId, runId }: Run): Promise<unknown[]> {
+  for await (const { workflowExecutionStartedEventAttributes: started } of eventsOf(context, { workflowId, runId })) {
+    return decodePayloads(context, started?.input);
+  }
+  return [];
+}
+
+/** A child's envelope holds only some of its items' records, so one item vouches for the steps of the others. */
+async function checkStep(
+  context: Context,
+  from: string,
+  entries: Journal["entries"],
+  workflows: WorkflowRef[],
+): Promise<void> {
+  if (entries.some(({ step, tolerated }) => step === from && !tolerated)) return;
+  const shape = (path: string): string => path.replace(/\[\d+\]\//g, "[]/");
+  const known = new Map<string, string>();
+  const lastIndex = new Map<string, number>();
+  for (const { workflowId } of workflows) {
+    const { steps } = await recordedEnvelope(context, await describeRun(context, workflowId));
+    for (const { id, counts } of steps.filter(({ status }) => status !== "skipped")) {
+      if (id === from) return;
+      if (!known.has(shape(id))) known.set(shape(id), id);
+      if (counts !== undefined) lastIndex.set(id, counts.total - 1);
+    }
+  }
+  const inRange = [...from.matchAll(/\[(\d+)\]\//g)].every(
+    ({ 1: item, index }) => Number(item) <= (lastIndex.get(from.slice(0, index)) ?? -1),
+  );
+  if (inRange && known.has(shape(from))) return;
+  throw new RunError(
+    "input_invalid",
+    `the run has no step ${JSON.stringify(from)}. Its steps: ${listChoices(known.values())}.`,
+  );
+}
