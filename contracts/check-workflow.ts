@@ -1,10 +1,11 @@
 import { RunError } from "./errors.js";
-import { duration, fieldProblems, name, type Rules, required, schema, selector, text } from "./field-rules.js";
+import { duration, fieldProblems, name, object, type Rules, required, schema, selector, text } from "./field-rules.js";
 import { isRecord } from "./json.js";
 import { limits } from "./limits.js";
 import { childPath } from "./paths.js";
 import { conflictIn, stepList, stepRules } from "./step-rules.js";
 import { describeValue, listChoices } from "./text.js";
+import { toolRouteRules } from "./tool-rules.js";
 
 const workflowRules: Rules = {
   id: required(name),
@@ -13,8 +14,10 @@ const workflowRules: Rules = {
   inputSchema: schema,
   outputSchema: schema,
   steps: required(stepList),
+  "~steps": selector,
   output: selector,
   timeoutMs: duration,
+  gateHook: object(toolRouteRules),
 };
 
 interface Position {

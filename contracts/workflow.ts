@@ -15,6 +15,8 @@ export interface Workflow<Input = unknown, Output = unknown> {
   timeoutMs?: number;
   /** A tool that is called with a `GateEvent` as each gate of a run opens and closes. Only a root workflow's counts. */
   gateHook?: ToolRoute;
+  /** For Perdure's own workflows alone. Makes the steps from a root's input, in place of `steps`. */
+  "~steps"?: Selector<readonly Step[]>;
   /** For the compiler only: never set. */
   readonly "~types"?: { input: Input; output: Output };
 }

@@ -4,7 +4,7 @@ import type { Workflow } from "../contracts/workflow.js";
 import { read } from "./calls/stored-values.js";
 import { concurrently } from "./concurrently.js";
 import { Ended } from "./ended.js";
-import { evaluateValue } from "./evaluate.js";
+import { evaluate, evaluateValue } from "./evaluate.js";
 import { inside, type Place } from "./place.js";
 import { runSteps } from "./run-steps.js";
 import { Value } from "./value.js";
@@ -25,7 +25,12 @@ export async function runBody(workflow: Workflow, place: Place): Promise<Value> 
 
 async function runToEnd(workflow: Workflow, place: Place): Promise<Value> {
   try {
-    const last = await runSteps(workflow.steps, inside(place, ["steps"], { depth: place.depth }));
+    const make = workflow["~steps"];
+    const steps = make === undefined ? workflow.steps : await evaluate(place, "steps", make);
+    const last = await runSteps(
+      steps,
+      inside(place, [make === undefined ? "steps" : "~steps"], { depth: place.depth }),
+    );
     return workflow.output === undefined ? last : await evaluateValue(place, "output", workflow.output);
   } catch (stop) {
     if (!(stop instanceof Ended)) throw stop;

@@ -3,6 +3,7 @@ import {
   decodeArrayFromPayloads,
   decodeExternalStorageReferences,
   externalStorageRetrieveVisitOptions,
+  limit,
   visit,
   walkGetWorkflowExecutionHistoryResponse,
 } from "@temporalio/common/internal/internal-non-workflow";
@@ -10,6 +11,8 @@ import type { temporal } from "@temporalio/proto";
 import type { Context } from "../context.js";
 
 export type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
+
+const READS_AT_ONCE = 8;
 
 export interface WorkflowRef {
   workflowId: string;
@@ -19,11 +22,14 @@ export interface WorkflowRef {
 /** A workflow's events. `fetchHistory` would leave out the payloads that are in storage, so this fetches those too. */
 export async function* eventsOf({ temporal, namespace }: Context, execution: WorkflowRef): AsyncIterable<HistoryEvent> {
   const converter = temporal.options.loadedDataConverter;
+  const { externalStorage } = converter;
+  const driverOperationLimit = limit(READS_AT_ONCE);
+  const retrieval = externalStorageRetrieveVisitOptions({ externalStorage, payloadCache: false, driverOperationLimit });
   let nextPageToken: Uint8Array | undefined;
   do {
     const page = await temporal.workflowService.getWorkflowExecutionHistory({ namespace, execution, nextPageToken });
     await decodeExternalStorageReferences(page, walkGetWorkflowExecutionHistoryResponse, converter);
-    await visit(page, walkGetWorkflowExecutionHistoryResponse, externalStorageRetrieveVisitOptions(converter));
+    await visit(page, walkGetWorkflowExecutionHistoryResponse, retrieval);
     yield* page.history?.events ?? [];
     nextPageToken = page.nextPageToken;
   } while (nextPageToken?.length);

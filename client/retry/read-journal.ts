@@ -1,3 +1,4 @@
+import { ledgerWire } from "../../contracts/agents/budget.js";
 import {
   type Journal,
   type JournalEntry,
@@ -15,7 +16,6 @@ import {
   type ToolRequest,
   type ToolResult,
 } from "../../contracts/operations.js";
-import { internalWire } from "../../contracts/wire.js";
 import { hashInputs } from "../../storage/journal.js";
 import type { Context } from "../context.js";
 import { decodePayloads, eventsOf, type HistoryEvent, type WorkflowRef } from "./history.js";
@@ -65,7 +65,7 @@ export class JournalReader {
     for await (const event of eventsOf(this.context, workflow)) {
       const child = event.childWorkflowExecutionStartedEventAttributes;
       const { workflowId, runId } = child?.workflowExecution ?? {};
-      if (workflowId && runId && !this.isMachinery(child?.workflowType?.name))
+      if (workflowId && runId && child?.workflowType?.name !== ledgerWire.type)
         this.workflows.push({ workflowId, runId });
 
       const activity = event.activityTaskScheduledEventAttributes;
@@ -77,10 +77,6 @@ export class JournalReader {
 
       if (event.markerRecordedEventAttributes?.markerName === "core_local_activity") await this.readMarker(event);
     }
-  }
-
-  private isMachinery(type: string | null | undefined): boolean {
-    return type === `${internalWire.systemPrefix}ledger`;
   }
 
   private async readMarker({ markerRecordedEventAttributes: marker }: HistoryEvent): Promise<void> {

@@ -1,5 +1,6 @@
 import { RunError } from "../../contracts/errors.js";
-import type { FanOutStep } from "../../contracts/steps.js";
+import type { FanOutStep, Selector } from "../../contracts/steps.js";
+import { evaluate } from "../evaluate.js";
 import { produceStep } from "../fan-out/produce-step.js";
 import type { Place } from "../place.js";
 import { hopsOf } from "./pack.js";
@@ -13,6 +14,7 @@ export async function followAddress<T>(place: Place): Promise<T> {
       typeof hop === "object"
         ? await produceStep(found as FanOutStep, place, hop)
         : (found as Record<string, unknown>)[hop];
+    if (hop === "~steps") found = await evaluate(place, "steps", found as Selector);
   }
   if (found !== undefined && found !== null) return found as T;
   throw new RunError(
