@@ -5,10 +5,9 @@ import { defined } from "../contracts/json.js";
 import { DEFAULT_TASK_QUEUE } from "../contracts/wire.js";
 import { probeStorage } from "../storage/index.js";
 import { connect, hasSearchAttributes, type Server, searchAttributeAdvice } from "./connect.js";
-import { BundleStore, versionOf } from "./deploys/bundle-store.js";
-import { deploy } from "./deploys/deploy.js";
+import { versionOf } from "./deploys/bundle-store.js";
 import { Deployment } from "./deploys/deployment.js";
-import { OtherVersions } from "./deploys/other-versions.js";
+import { refuseVersionedQueue, rollOut } from "./deploys/roll-out.js";
 import { enrolTenant } from "./gc/namespaces.js";
 import { wireHandlers } from "./handlers.js";
 import { type Lifecycle, lifecycle } from "./lifecycle.js";
@@ -84,40 +83,28 @@ async function start(settings: Settings, prepared: Prepared, server: Server, log
     });
   }
 
-  const { bundle, workflows } = program;
+  const { bundle } = program;
+  if (bundle === undefined || !versioning) {
+    await refuseVersionedQueue(deployment);
+    return lifecycle(await createTemporalWorker(bundle), undefined, close);
+  }
   // Created first, so that a worker that cannot start has not taken new runs from one that can.
   const worker = await createTemporalWorker(bundle);
-  if (bundle === undefined || !versioning) return lifecycle(worker, undefined, close);
-
-  const store = new BundleStore(storage, deployment);
-  const tools = [
-    ...new Set([...program.drivers.values()].flatMap((driver) => driver.implements.map(({ tool }) => tool))),
-  ];
-  const { own, current } = await deploy({ bundle, workflows, tools }, { deployment, store, promote }).catch(
-    async (error) => {
-      await worker.runUntil(Promise.resolve()).catch(() => undefined);
-      throw error;
-    },
-  );
-  if (current !== own.version) {
-    logger.warn(
-      `This worker's workflows, version ${own.version}, were replaced by version ${current}, which new runs still ` +
-        `take. To go back to them: perdure versions --use ${own.version}`,
-    );
+  try {
+    const others = await rollOut(bundle, program, {
+      deployment,
+      storage,
+      promote,
+      logger,
+      createWorker: createTemporalWorker,
+    });
+    const version = { deploymentName: deployment.name, buildId: versionOf(bundle) };
+    return { ...lifecycle(worker, others, close), version };
+  } catch (error) {
+    // Temporal frees a worker only by running it.
+    await worker.runUntil(Promise.resolve()).catch(() => undefined);
+    throw error;
   }
-  const others = new OtherVersions({
-    deployment,
-    store,
-    own,
-    tools,
-    current,
-    logger,
-    createWorker: createTemporalWorker,
-  });
-  return {
-    ...lifecycle(worker, others, close),
-    version: { deploymentName: deployment.name, buildId: own.version },
-  };
 }
 
 /** Loads and bundles the project, and deploys it: once this resolves, new runs wait for this code. */

@@ -87,6 +87,12 @@ describe("deploying while a run is parked", { sequential: true }, () => {
     );
   });
 
+  test("a worker with versioning off, which this queue would give nothing, is refused", async () => {
+    await expect(createWorker({ ...app.options, versioning: false })).rejects.toThrow(
+      /sends its work to version.*--unversioned/,
+    );
+  });
+
   test("a rollback to a version that is unknown or damaged is refused", async () => {
     const unknown = await app.perdure("versions", "--use", "nope");
     expect(unknown).toMatchObject({ code: 2, stderr: expect.stringContaining(versions.first) });
@@ -116,6 +122,16 @@ test("an old run whose tool has been removed says so, and goes on once the drive
 
   app.write(driver("!"));
   expect(await (await createWorker(app.options)).runUntil(approved(old))).toEqual(["gate each", "late!"]);
+});
+
+test("workers that start together all deploy, and agree on one version", async () => {
+  const { home, taskQueue } = project().options;
+  const deployment = new Deployment(client.workflowService, "default", taskQueue);
+  const context = { deployment, store: new BundleStore(openStorage({ home }), deployment), promote: false };
+  const release = { bundle: "shared", workflows: [], tools: [] };
+  const results = await Promise.all(Array.from({ length: 8 }, () => deploy(release, context)));
+  expect(new Set(results.map(({ current }) => current))).toEqual(new Set([versionOf("shared")]));
+  expect((await deployment.describe()).current).toBe(versionOf("shared"));
 });
 
 test("old versions are removed before the server's limit, and are still known as old", async () => {

@@ -7,14 +7,15 @@ vi.mock("node:timers/promises", () => ({ setTimeout: (ms) => new Promise((resolv
 beforeEach(() => vi.useFakeTimers());
 afterEach(() => vi.useRealTimers());
 
-function fleet(server, records = {}) {
+function fleet(server, records = {}, promote = false) {
   const running = new Set();
   const warnings = [];
   const stopping = new AbortController();
   const others = new OtherVersions({
     deployment: { current: async () => server.current, versionsInUse: async () => server.inUse() },
     store: { getRecord: async (version) => records[version], getBundle: async (version) => version },
-    own: { version: "own", deployedAt: "2" },
+    own: { version: "own", deployedAt: "2", workflows: ["mine"] },
+    promote,
     tools: ["kept"],
     current: server.current,
     logger: { info() {}, warn: (message) => warnings.push(message) },
@@ -53,10 +54,17 @@ test("a survey that fails drops nothing, and is reported once", async () => {
 
 test("newer code is left to workers that have its tools, and older code is served even without them", async () => {
   const records = {
-    newer: { deployedAt: "3", tools: ["kept", "added"] },
+    newer: { version: "newer", deployedAt: "3", tools: ["kept", "added"] },
     old: { deployedAt: "1", tools: ["removed"] },
   };
   const { after, warnings } = fleet({ current: "newer", inUse: () => ["newer", "old"] }, records);
   expect(await after(10_000)).toEqual(["old"]);
   expect(warnings).toEqual([expect.stringMatching(/version newer.*no driver for added/)]);
+});
+
+test("a developer's worker leaves alone the runs of another file, whose drivers it lacks", async () => {
+  const record = (id) => ({ deployedAt: "1", workflows: [id], tools: ["other"] });
+  const records = { edited: record("mine"), unrelated: record("theirs") };
+  const { after, warnings } = fleet({ current: "own", inUse: () => ["edited", "unrelated"] }, records, true);
+  expect([await after(10_000), warnings]).toEqual([["edited"], []]);
 });

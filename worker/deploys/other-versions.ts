@@ -19,6 +19,8 @@ export interface OtherVersionsOptions {
   /** The tools that this process's drivers implement. */
   tools: readonly string[];
   current: string;
+  /** Whether this is a developer's worker, whose queue other files may use in turn. */
+  promote: boolean;
   logger: Logger;
   createWorker(bundle: string): Promise<TemporalWorker>;
 }
@@ -65,15 +67,11 @@ export class OtherVersions {
   }
 
   async #start(version: string, signal: AbortSignal): Promise<void> {
-    const { store, own, tools, logger, createWorker } = this.options;
+    const { store, own, logger, createWorker } = this.options;
     if (version === own.version || this.#served.has(version) || signal.aborted) return;
     try {
       const record = await store.getRecord(version);
-      // In a rolling deploy, newer code is left to the workers that have its tools.
-      const lacking =
-        record && record.deployedAt > own.deployedAt ? record.tools.filter((id) => !tools.includes(id)) : [];
-      if (lacking.length > 0)
-        throw new Error(`it is newer, and this worker has no driver for ${listChoices(lacking)}.`);
+      if (record !== undefined && this.#leavesToOthers(record)) return;
       const worker = await createWorker(await store.getBundle(version));
       const done = worker
         .run()
@@ -84,6 +82,21 @@ export class OtherVersions {
     } catch (error) {
       this.#warnOnce(`Runs on version ${version} wait for another worker: ${messageOf(error)}`);
     }
+  }
+
+  /** Older code is served even without its tools, so that its runs can say what they miss. There are two exceptions. */
+  #leavesToOthers({ version, deployedAt, workflows, tools }: DeployRecord): boolean {
+    const { own, promote } = this.options;
+    const lacking = tools.filter((id) => !this.options.tools.includes(id));
+    if (lacking.length === 0) return false;
+    // It is another file's, and its runs go on when that file is next run.
+    if (promote && !workflows.some((id) => own.workflows.includes(id))) return true;
+    // It is newer, as in a rolling deploy.
+    if (deployedAt <= own.deployedAt) return false;
+    this.#warnOnce(
+      `Runs on version ${version} wait for a newer worker: this has no driver for ${listChoices(lacking)}.`,
+    );
+    return true;
   }
 
   #retireAllBut(needed: string[]): void {

@@ -1,0 +1,46 @@
+import type { Logger, Worker as TemporalWorker } from "@temporalio/worker";
+import type { Storage } from "../../storage/storage.js";
+import type { Program } from "../program.js";
+import { ProjectError } from "../project/project-error.js";
+import { BundleStore } from "./bundle-store.js";
+import { deploy } from "./deploy.js";
+import type { Deployment } from "./deployment.js";
+import { OtherVersions } from "./other-versions.js";
+
+interface RollOutOptions {
+  deployment: Deployment;
+  storage: Storage;
+  promote: boolean;
+  logger: Logger;
+  createWorker(bundle: string): Promise<TemporalWorker>;
+}
+
+/** Deploys the bundle, and gives what will serve the other versions beside it. */
+export async function rollOut(
+  bundle: string,
+  { workflows, drivers }: Program,
+  { storage, ...options }: RollOutOptions,
+): Promise<OtherVersions> {
+  const store = new BundleStore(storage, options.deployment);
+  const tools = [...new Set([...drivers.values()].flatMap((driver) => driver.implements.map(({ tool }) => tool)))];
+  const { own, current } = await deploy({ bundle, workflows, tools }, { ...options, store });
+  if (current !== own.version) {
+    options.logger.warn(
+      `This worker's workflows, version ${own.version}, were replaced by version ${current}, which new runs still ` +
+        `take. To go back to them: perdure versions --use ${own.version}`,
+    );
+  }
+  return new OtherVersions({ ...options, store, own, tools, current });
+}
+
+/** A worker without a version would poll such a queue for ever, and be given nothing. */
+export async function refuseVersionedQueue(deployment: Deployment): Promise<undefined> {
+  // A server that cannot say has no versions.
+  const current = await deployment.current().catch(() => undefined);
+  if (current === undefined) return;
+  throw new ProjectError(
+    `the task queue "${deployment.taskQueue}" sends its work to version ${current}, and none to a worker with drivers ` +
+      "alone or with versioning off. Serve the workflows too, or use another queue, or release this one: temporal " +
+      `worker deployment set-current-version --deployment-name ${deployment.name} --unversioned`,
+  );
+}
