@@ -84,6 +84,8 @@ class Checker {
     if (step.kind === "branch") this.alternatives([step.then, step.otherwise], inner);
     if (step.kind === "approval") this.alternatives([step.onApprove, step.onReject], inner);
     if (step.kind === "subworkflow" && isRecord(step.workflow)) this.workflow(step.workflow, inner.path, inner.depth);
+    if (step.kind === "graph" && Array.isArray(step.workflows))
+      for (const workflow of step.workflows.filter(isRecord)) this.workflow(workflow, inner.path, inner.depth);
     if (step.kind === "parallel" && Array.isArray(step.branches)) this.branches(step.branches, inner);
     if (step.catch === undefined && step.compensate === undefined) return;
 

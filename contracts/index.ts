@@ -6,6 +6,7 @@ export { type Driver, type DriverCard, type DriverKind, defineDriver } from "./d
 export type * from "./envelope.js";
 export { RunError, ToolError } from "./errors.js";
 export type { Decision, PendingGate, Receipt, ResumeEvent } from "./gates.js";
+export * from "./graphs/index.js";
 export type { Json } from "./json.js";
 export { normalizeEnvelope } from "./normalize-envelope.js";
 export { normalizeStatus } from "./normalize-status.js";

@@ -16,6 +16,7 @@ import {
   selector,
   text,
 } from "./field-rules.js";
+import { graphConflict, graphStepRules } from "./graphs/step.js";
 import { isRecord } from "./json.js";
 import { limits } from "./limits.js";
 import type { Step, StepKind } from "./steps.js";
@@ -77,6 +78,7 @@ const ownRules: Record<StepKind, Rules> = {
   sleep: { durationMs: either(amount, selector), until: either(either(date, name), selector) },
   group: { steps: required(stepList) },
   subworkflow: { workflow: required(rule("a workflow", isRecord)), input: selector },
+  graph: graphStepRules,
   end: { output: selector, error: object({ code: required(name), message: required(either(text, selector)) }) },
 };
 
@@ -94,6 +96,8 @@ export function conflictIn(step: Step): string | undefined {
         : undefined;
     case "agent":
       return agentConflict(step);
+    case "graph":
+      return graphConflict(step);
     case "map":
     case "pipeline":
       return step.onBudget === "stop" && step.onError !== "collect"

@@ -1,5 +1,6 @@
 import type { AgentStep } from "./agents/step.js";
 import type { DriverCard } from "./drivers.js";
+import type { GraphStep } from "./graphs/step.js";
 import type { Schema } from "./schema.js";
 import type { CallPolicy, Tool } from "./tools.js";
 import type { Workflow } from "./workflow.js";
@@ -192,6 +193,7 @@ export type Step =
   | SleepStep
   | GroupStep
   | SubworkflowStep
+  | GraphStep
   | EndStep;
 
 export type StepKind = Step["kind"];

@@ -1,6 +1,7 @@
 import { externalHandlers } from "../activities/agents/external/index.js";
 import { type AgentServices, agentHandlers } from "../activities/agents/handlers.js";
 import { cacheHandlers } from "../activities/cache.js";
+import { type GraphServices, graphHandlers } from "../activities/graphs/handlers.js";
 import { createInvoke, handle, type Invoke } from "../activities/handler.js";
 import { type DriverSet, toolHandlers } from "../activities/tools.js";
 import { valueHandlers } from "../activities/values.js";
@@ -12,7 +13,7 @@ import type { Config } from "./config.js";
 
 export interface Services extends DriverSet, AgentServices {
   environment: Environment;
-  config: Config & AgentConfig;
+  config: GraphServices["config"] & Config & AgentConfig;
   /** Default: a cache in storage. */
   cache?: StepCache;
   agents?: AgentSessionHost;
@@ -29,6 +30,7 @@ export function wireHandlers(services: Services): Invoke {
     ...cacheHandlers(services.cache),
     ...agentHandlers(services),
     ...externalHandlers(services),
+    ...graphHandlers(services),
     handle(describeEnvironment, async () => services.environment),
   ]);
 }

@@ -4,6 +4,7 @@ import { runAgent } from "./steps/agent.js";
 import { runApproval } from "./steps/approval.js";
 import { runBranch } from "./steps/branch.js";
 import { runEnd } from "./steps/end.js";
+import { runGraphStep } from "./steps/graph.js";
 import { runGroup } from "./steps/group.js";
 import { runLoop } from "./steps/loop.js";
 import { runMap } from "./steps/map.js";
@@ -30,6 +31,7 @@ const kinds: { [Kind in StepKind]: (step: StepOf<Kind>, place: StepPlace) => Pro
   sleep: runSleep,
   group: runGroup,
   subworkflow: runSubworkflow,
+  graph: runGraphStep,
   end: runEnd,
 };
 

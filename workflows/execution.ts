@@ -19,6 +19,7 @@ import type { LiveChild } from "./children/run-child.js";
 import { addReports, type CompensationReport } from "./compensation.js";
 import { Gates } from "./gates/gates.js";
 import { Router } from "./gates/router.js";
+import { hearOfLaunch, type LaunchNote } from "./graphs/launch.js";
 import type { Host } from "./host.js";
 import { Journal } from "./journal.js";
 import { isoTime, Records } from "./records.js";
@@ -64,6 +65,12 @@ export class Execution {
   /** Added to the envelope's `metadata`. */
   readonly metadata: Record<string, unknown> = {};
 
+  /** Of a root: the runs that it has launched, which may outlive it, and the graphs among them that have ended. */
+  readonly heirs: string[] = [];
+  readonly settledGraphs = new Set<string>();
+
+  /** Of a graph with very many children. */
+  hushesChildren = false;
   /** The id of the workflow whose steps run here. */
   workflowId: string;
   /** Of a shard. */
@@ -219,8 +226,8 @@ export class Execution {
     if (outcome.compensation !== undefined) this.compensation = addReports(this.compensation, outcome.compensation);
   }
 
-  tellRoot(note: RootNote): void {
-    if (this.router !== undefined) this.router.receive(note);
+  tellRoot(note: RootNote | LaunchNote): void {
+    if (this.router !== undefined) this.receive(note);
     else this.outbox.post(this.run.id, note);
   }
 
@@ -235,6 +242,7 @@ export class Execution {
       this.onSlots(note.slots);
       this.reporter?.takenForWorking();
     } else if (note.type === "answer") void this.gates.answerRouted(note);
+    else if (note.type === "launched" || note.type === "graph") hearOfLaunch(this, note);
     else if (!("from" in note)) this.router?.receive(note);
     else {
       const child = this.children.get(note.from);

@@ -5,6 +5,7 @@ import type { Dispatch } from "../contracts/tools.js";
 import type { Cancellation } from "./cancellation.js";
 import type { ChildResult, Note, Task } from "./children/protocol.js";
 import type { OpenGate } from "./gates/gates.js";
+import type { Launch } from "./graphs/launch.js";
 import type { StepPlace } from "./place.js";
 import type { Value } from "./value.js";
 
@@ -53,6 +54,8 @@ export interface Host {
   ): Promise<Reply<Result>>;
   /** Waits for the child to end, even when it is cancelled. */
   runChild(task: Task, options: ChildOptions): Promise<ChildEnd>;
+  /** Starts a root that outlives this workflow. Gives false if a run with its id is open. */
+  launch(launch: Launch, options: Pick<ChildOptions, "type" | "path">): Promise<boolean>;
   /** Delivers to another workflow of this run. Gives false if that one has closed. */
   send(runId: string, notes: Note[]): Promise<boolean>;
   /** Resolves once everything that can go on without waiting has done so. */

@@ -12,8 +12,8 @@ export interface Call {
   prev?: Value;
 }
 
-/** A property to read, or a call to make. */
-export type Hop = string | number | Call;
+/** A property to read, a call to make, or the task of a graph whose step to build. */
+export type Hop = string | number | Call | { task: Value };
 
 /**
  * The way from the run's root workflow to a step or a list of steps. Closures cannot be sent to another workflow, so

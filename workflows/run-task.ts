@@ -13,9 +13,11 @@ import { compensate, packUndo, unpackUndo } from "./compensation.js";
 import { Ended, stopAt } from "./ended.js";
 import type { Execution } from "./execution.js";
 import { runRange } from "./fan-out/run-range.js";
+import { runStepGraph } from "./graphs/run-launched.js";
 import type { Place, Site } from "./place.js";
 import { projectEnvelope } from "./project-envelope.js";
 import { runBody } from "./run-body.js";
+import { runStep } from "./run-step.js";
 import { stepSequence } from "./run-steps.js";
 import { iterationSequence } from "./steps/loop.js";
 import { Value } from "./value.js";
@@ -24,6 +26,13 @@ async function doWork(work: Work, place: Place): Promise<{ value: Value; next?: 
   switch (work.type) {
     case "workflow":
       return { value: await runBody(await followAddress<Workflow>(place), place) };
+    case "step":
+      return { value: await runStep(await followAddress<Step>(place), place) };
+    case "graph": {
+      const { outcome, stop } = await runStepGraph(place, work);
+      if (stop !== undefined) throw stop;
+      return { value: outcome };
+    }
     case "items":
       return { value: await runRange(await followAddress<FanOutStep>(place), place, work.range) };
     case "steps":
@@ -37,10 +46,11 @@ async function doWork(work: Work, place: Place): Promise<{ value: Value; next?: 
 }
 
 /** Runs a child to its end. Like a root, it never throws. */
-export async function runTask(execution: Execution, { site, work }: Task): Promise<ChildResult> {
+export async function runTask(execution: Execution, { site, work, hushed }: Task): Promise<ChildResult> {
   const place: Place = { ...(unpackSites(site)[0] as Site), execution, cancellation: execution.cancellation, undo: [] };
   const boundBefore = new Map(place.scope.own);
   execution.workflowId = place.workflow;
+  if (hushed && execution.reporter !== undefined) execution.reporter.hushed = true;
 
   let end: { value?: Value; next?: number; error?: RunError; ended?: true } | undefined;
   try {
@@ -51,6 +61,7 @@ export async function runTask(execution: Execution, { site, work }: Task): Promi
     const ended = stop instanceof Ended || undefined;
     if (!Cancelled.is(cause)) end = cause instanceof Value ? { value: cause, ended } : { error: cause, ended };
   }
+  await execution.background.drained();
   execution.reporter?.stop();
 
   const shielded: Place = { ...place, cancellation: execution.lifetime };

@@ -76,6 +76,10 @@ export class StepList {
     return this.add("subworkflow", id, fields);
   }
 
+  graph(id: string, fields: Fields): StepList {
+    return this.add("graph", id, fields);
+  }
+
   end(id: string, fields: Fields = {}): StepList {
     return this.add("end", id, fields);
   }

@@ -1,4 +1,6 @@
 import type { AgentFile, AgentStep } from "../agents/step.js";
+import type { GraphOutcome, SubmittedGraph, TaskGraph } from "../graphs/graph.js";
+import type { GraphSettings } from "../graphs/step.js";
 import type { Schema, SchemaInput, SchemaOutput } from "../schema.js";
 import type {
   ApprovalOutput,
@@ -112,6 +114,16 @@ export type SleepOptions<B> =
 export type SubworkflowInput<B, Input> = B extends { input: Input }
   ? { input?: (b: B) => Input }
   : { input: (b: B) => Input };
+
+export interface GraphOptions<B, G extends TaskGraph> extends GraphSettings {
+  graph: (b: B) => G;
+}
+
+type OutputUnder<Continuation> = Continuation extends "none" | "reinvoke" ? SubmittedGraph : GraphOutcome;
+
+export type GraphOutput<G extends TaskGraph> = "continuation" extends keyof G
+  ? OutputUnder<G["continuation"]>
+  : GraphOutcome;
 
 export interface EndError<B> {
   error: { code: string; message: Text<B> };

@@ -1,3 +1,4 @@
+import type { TaskGraph } from "../graphs/graph.js";
 import type { Schema, SchemaInput, SchemaOutput } from "../schema.js";
 import type { Bindings, Step } from "../steps.js";
 import type { Tool } from "../tools.js";
@@ -125,6 +126,12 @@ export interface StepsBuilder<P extends Place, Facts, Last> extends Built<Facts,
     id: Free<Id, P, Facts>,
     options: { workflow: W } & Options.SubworkflowInput<BindingsAt<P, Facts>, InputOf<W>>,
   ): Next<P, Facts, Id, OutputOf<W>>;
+
+  /** Runs a graph of dependent tasks. Its output is the outcome, or the graph's id if the run does not wait. */
+  graph<Id extends string, const G extends TaskGraph>(
+    id: Free<Id, P, Facts>,
+    options: Options.GraphOptions<BindingsAt<P, Facts>, G>,
+  ): Next<P, Facts, Id, Options.GraphOutput<G>>;
 
   /** Ends the workflow early: well, with `output`, or badly, with `error`. */
   end<Id extends string>(

@@ -16,6 +16,7 @@ const shapes: Record<string, [open: string, close: string]> = {
   approval: ["[/", "/]"],
   suspend: ["[/", "/]"],
   subworkflow: ["[[", "]]"],
+  graph: ["[[", "]]"],
   end: ["([", "])"],
 };
 

@@ -82,6 +82,8 @@ function detailOf(step: Step): string | undefined {
       return atOnce(step.parallelism ?? 1);
     case "pipeline":
       return atOnce(step.concurrency ?? 0);
+    case "graph":
+      return step.maxTasks === undefined ? undefined : `at most ${step.maxTasks} tasks`;
     case "loop":
       return `at most ${step.maxIterations}`;
     case "approval":

@@ -6,6 +6,8 @@ import type { Storage } from "../../storage/storage.js";
 import type { Cancellation } from "../../workflows/cancellation.js";
 import type { Note, Task } from "../../workflows/children/protocol.js";
 import { Execution } from "../../workflows/execution.js";
+import type { Launch } from "../../workflows/graphs/launch.js";
+import { runLaunched } from "../../workflows/graphs/run-launched.js";
 import type { CallOptions, ChildEnd, ChildOptions, Host } from "../../workflows/host.js";
 import { runTask } from "../../workflows/run-task.js";
 import type { Clock } from "./clock.js";
@@ -77,6 +79,16 @@ export class InProcessHost implements Host {
     unlink();
     world.executions.delete(id);
     return { result };
+  }
+
+  async launch(launch: Launch): Promise<boolean> {
+    const { world } = this;
+    const { id } = launch.run;
+    if (world.executions.has(id)) return false;
+    const root = new Execution(new InProcessHost(id, world), launch.run, world.workflow);
+    world.executions.set(id, root);
+    void runLaunched(root, launch).then(() => world.executions.delete(id));
+    return true;
   }
 
   async send(runId: string, notes: Note[]): Promise<boolean> {

@@ -6,7 +6,8 @@ import { perform } from "../calls/retrying.js";
 import type { Run } from "../children/protocol.js";
 import type { StepPlace } from "../place.js";
 
-export function budgetOf({ id, keySeed, options: { maxTotalCostUsd } }: Run): Budget | undefined {
+export function budgetOf({ id, keySeed, budget, options: { maxTotalCostUsd } }: Run): Budget | undefined {
+  if (budget !== undefined) return budget;
   if (maxTotalCostUsd === undefined) return undefined;
   return { root: id, seed: keySeed, cap: Math.round(maxTotalCostUsd * NANO_PER_USD) };
 }

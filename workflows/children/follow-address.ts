@@ -1,7 +1,11 @@
 import { RunError } from "../../contracts/errors.js";
+import type { GraphTask } from "../../contracts/graphs/graph.js";
+import type { GraphStep } from "../../contracts/graphs/step.js";
 import type { FanOutStep, Selector } from "../../contracts/steps.js";
+import { read } from "../calls/stored-values.js";
 import { evaluate } from "../evaluate.js";
 import { produceStep } from "../fan-out/produce-step.js";
+import { taskStep } from "../graphs/task-step.js";
 import type { Place } from "../place.js";
 import { hopsOf } from "./pack.js";
 
@@ -10,10 +14,9 @@ export async function followAddress<T>(place: Place): Promise<T> {
   let found: unknown = place.execution.definition;
   for (const hop of hopsOf(place.address)) {
     if (found === undefined || found === null) break;
-    found =
-      typeof hop === "object"
-        ? await produceStep(found as FanOutStep, place, hop)
-        : (found as Record<string, unknown>)[hop];
+    if (typeof hop !== "object") found = (found as Record<string, unknown>)[hop];
+    else if ("task" in hop) found = taskStep(found as GraphStep, (await read(place, hop.task)) as GraphTask);
+    else found = await produceStep(found as FanOutStep, place, hop);
     if (hop === "~steps") found = await evaluate(place, "steps", found as Selector);
   }
   if (found !== undefined && found !== null) return found as T;

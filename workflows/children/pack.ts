@@ -4,7 +4,7 @@ import type { Address, Hop, Place, Site } from "../place.js";
 import { Scope } from "../scope.js";
 import { Value } from "../value.js";
 
-type PackedHop = string | number | { scope: number; stage: number; prev?: number };
+type PackedHop = string | number | { scope: number; stage: number; prev?: number } | { task: number };
 
 /** Sites as JSON. Scopes and values are listed once and named by index, since sites share most of them. */
 export interface PackedSites {
@@ -37,10 +37,11 @@ export async function packSites(place: Place, sites: readonly Site[]): Promise<P
     }
     return scopeIndexes.get(scope) as number;
   };
-  const packHop = (hop: Hop): PackedHop =>
-    typeof hop === "object"
-      ? { scope: scopeIndex(hop.scope), stage: hop.stage, prev: hop.prev && valueIndex(hop.prev) }
-      : hop;
+  const packHop = (hop: Hop): PackedHop => {
+    if (typeof hop !== "object") return hop;
+    if ("task" in hop) return { task: valueIndex(hop.task) };
+    return { scope: scopeIndex(hop.scope), stage: hop.stage, prev: hop.prev && valueIndex(hop.prev) };
+  };
 
   const packed = sites.map(({ address, scope, path, workflow, marks, depth }) => {
     return { hops: hopsOf(address).map(packHop), scope: scopeIndex(scope), path, workflow, marks, depth };
@@ -56,14 +57,12 @@ export function unpackSites(packed: PackedSites): Site[] {
     const entries = own.map(([key, index]): [string, Value] => [key, values[index] as Value]);
     scopes.push(new Scope(parent === undefined ? undefined : scopes[parent], new Map(entries)));
   }
-  const unpackHop = (hop: PackedHop): Hop =>
-    typeof hop === "object"
-      ? {
-          scope: scopes[hop.scope] as Scope,
-          stage: hop.stage,
-          prev: hop.prev === undefined ? undefined : values[hop.prev],
-        }
-      : hop;
+  const unpackHop = (hop: PackedHop): Hop => {
+    if (typeof hop !== "object") return hop;
+    if ("task" in hop) return { task: values[hop.task] as Value };
+    const prev = hop.prev === undefined ? undefined : values[hop.prev];
+    return { scope: scopes[hop.scope] as Scope, stage: hop.stage, prev };
+  };
   return packed.sites.map(({ hops, scope, ...rest }) => {
     return { ...rest, address: { hops: hops.map(unpackHop) }, scope: scopes[scope] as Scope };
   });

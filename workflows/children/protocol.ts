@@ -1,12 +1,15 @@
 // What the workflows of one run say to each other. All of them run the same bundle, so these shapes may change freely.
+import type { Budget } from "../../contracts/agents/budget.js";
 import type { Envelope, EnvelopeMetadata, ItemCounts } from "../../contracts/envelope.js";
 import type { Failure } from "../../contracts/errors.js";
 import type { Answer, PendingGate } from "../../contracts/gates.js";
+import type { Continuation } from "../../contracts/graphs/graph.js";
 import { isRecord, type Json } from "../../contracts/json.js";
 import type { Environment } from "../../contracts/operations.js";
 import type { RunOptions } from "../../contracts/run-options.js";
 import type { Spend } from "../../contracts/spend.js";
 import type { Encoded } from "../../contracts/values.js";
+import type { LaunchNote } from "../graphs/launch.js";
 import type { PackedSites } from "./pack.js";
 
 /** What every workflow of a run knows of its root. */
@@ -20,6 +23,18 @@ export interface Run {
   environment: Environment;
   /** Makes idempotency keys differ between two runs, even if they share an id. */
   keySeed: string;
+  /** Of a root that another run has launched: the budget of that run, if it has one. */
+  budget?: Budget;
+  /** How many graphs in a row have started the workflow again, to make this run. */
+  reinvocations?: number;
+}
+
+/** A graph that its step has checked. */
+export interface GraphWork {
+  type: "graph";
+  graph: Encoded;
+  submitterId: string;
+  continuation: Continuation;
 }
 
 /** Some consecutive items of a fan-out. */
@@ -40,7 +55,8 @@ export interface ItemRange {
 }
 
 export type Work =
-  | { type: "workflow" }
+  | { type: "workflow" | "step" }
+  | GraphWork
   | { type: "items"; range: ItemRange }
   | { type: "steps" | "iterations"; from: number }
   | { type: "undo"; entries: Encoded };
@@ -53,6 +69,8 @@ export interface Task {
   lineage: string[];
   site: PackedSites;
   work: Work;
+  /** The parent has too many children to hear of their progress before they end. */
+  hushed?: true;
 }
 
 export const isTask = (value: unknown): value is Task => isRecord(value) && value.$perdure === "task";
@@ -106,4 +124,4 @@ export type RootNote =
 export type ChildNote =
   { type: "slots"; slots: number } | { type: "answer"; key: string; ticket: number; answer: Answer };
 
-export type Note = ParentNote | RootNote | ChildNote;
+export type Note = ParentNote | RootNote | ChildNote | LaunchNote;

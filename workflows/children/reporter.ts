@@ -11,6 +11,8 @@ const PROMPT_REPORTS = 24;
 export class Reporter {
   /** Gives up the slots that this workflow no longer needs. */
   takeSlots?: () => number;
+  /** Says only when it parks and when it goes on. */
+  hushed = false;
   private timer?: { due: number; cancellation: Cancellation };
   private sent = 0;
   private parked = false;
@@ -21,7 +23,7 @@ export class Reporter {
 
   /** Counts and costs are only for people to look at, so the older the workflow, the longer they may wait. */
   progressed(): void {
-    if (this.timer !== undefined) return;
+    if (this.hushed || this.timer !== undefined) return;
     this.reportWithin(Math.max(1_000, (this.execution.host.now() - this.execution.startedAt) / 5));
   }
 

@@ -21,6 +21,8 @@ export interface ChildPlan {
   /** The workflow type, which is only a label. */
   type: string;
   work: Work;
+  /** The path to show for it. Default: that of the caller. */
+  label?: string;
   /** Default: the place of the caller. */
   site?: PackedSites;
   onNote?(note: ParentNote): void;
@@ -37,7 +39,8 @@ export function childId(place: Place, name: string): string {
 
 /** Runs a child to its end, and takes over its logs, refs, spend and compensations, however it ended. */
 export async function runChild(place: Place, plan: ChildPlan): Promise<ChildResult> {
-  const { execution, cancellation, path } = place;
+  const { execution, cancellation } = place;
+  const { label: path = place.path } = plan;
   const { host, run } = execution;
   const site = plan.site ?? (await packSites(place, [place]));
   cancellation.throwIfCancelled();
@@ -50,7 +53,7 @@ export async function runChild(place: Place, plan: ChildPlan): Promise<ChildResu
   const lineage = [...execution.lineage, host.runId];
   const end = await host
     .runChild(
-      { $perdure: "task", run, lineage, site, work: plan.work },
+      { $perdure: "task", run, lineage, site, work: plan.work, hushed: execution.hushesChildren || undefined },
       { id, type: fitId(plan.type), path, cancellation },
     )
     .finally(() => execution.children.delete(id));

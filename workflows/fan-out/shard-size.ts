@@ -34,6 +34,7 @@ function weigh(step: Step): number {
       return extras + 1;
     case "suspend":
     case "subworkflow":
+    case "graph":
       return extras + 4;
     default:
       return extras + 20;

@@ -7,6 +7,7 @@ import {
   workflowInfo,
 } from "@temporalio/workflow";
 import type { Envelope } from "../../contracts/envelope.js";
+import { SUBMITTED_GRAPH } from "../../contracts/graphs/submission.js";
 import type { Json } from "../../contracts/json.js";
 import { describeEnvironment } from "../../contracts/operations.js";
 import { decodeValue } from "../../contracts/values.js";
@@ -15,6 +16,9 @@ import type { Workflow } from "../../contracts/workflow.js";
 import { perform } from "../calls/retrying.js";
 import { isTask, type Run, type Task } from "../children/protocol.js";
 import { Execution } from "../execution.js";
+import { isLaunch, type Launch } from "../graphs/launch.js";
+import { runLaunched } from "../graphs/run-launched.js";
+import { runSubmitted, submittedGraphWorkflow } from "../graphs/run-submitted.js";
 import { projectEnvelope } from "../project-envelope.js";
 import { rootPlace, runRoot } from "../run-root.js";
 import { runTask } from "../run-task.js";
@@ -31,12 +35,15 @@ export function createEntry(workflows: readonly Workflow[]): (...args: unknown[]
     if (system !== undefined) return system(...(args as never[]));
 
     const task = parent !== undefined && isTask(args[0]) ? args[0] : undefined;
-    const run = task?.run ?? describeRun();
+    const launch = parent !== undefined && isLaunch(args[0]) ? args[0] : undefined;
+    const run = (task ?? launch)?.run ?? describeRun();
     const host = new TemporalHost();
     const execution = new Execution(
       host,
       run,
-      workflows.find(({ id }) => id === run.workflow),
+      run.workflow === SUBMITTED_GRAPH
+        ? submittedGraphWorkflow(workflows)
+        : workflows.find(({ id }) => id === run.workflow),
       task?.lineage,
     );
     const publisher = new Publisher(execution);
@@ -44,7 +51,11 @@ export function createEntry(workflows: readonly Workflow[]): (...args: unknown[]
     listen(execution);
 
     return host.scopes.shielded(async () => {
-      const envelope = await (task === undefined ? asRoot(execution, args, workflows) : asChild(execution, task));
+      const envelope = await (task
+        ? asChild(execution, task)
+        : launch
+          ? asLaunched(execution, launch)
+          : asRoot(execution, args, workflows));
       publisher.now();
       await condition(() => execution.outbox.empty && allHandlersFinished());
       return close(execution, envelope);
@@ -72,7 +83,7 @@ async function asRoot(
   workflows: readonly Workflow[],
 ): Promise<Envelope> {
   const place = rootPlace(execution);
-  await runRoot(place, {
+  await (execution.run.workflow === SUBMITTED_GRAPH ? runSubmitted : runRoot)(place, {
     async prepare() {
       const shielded = { ...place, cancellation: execution.lifetime };
       execution.run.environment = await perform(shielded, describeEnvironment, null, { dispatch: "local" });
@@ -82,6 +93,11 @@ async function asRoot(
     options,
     known: workflows.map(({ id }) => id),
   });
+  return projectEnvelope(execution);
+}
+
+async function asLaunched(execution: Execution, launch: Launch): Promise<Envelope> {
+  await runLaunched(execution, launch);
   return projectEnvelope(execution);
 }
 

@@ -1,3 +1,4 @@
+import { WorkflowExecutionAlreadyStartedError } from "@temporalio/common";
 import {
   ApplicationFailure,
   ChildWorkflowCancellationType,
@@ -14,9 +15,11 @@ import { messageOf } from "../../contracts/errors.js";
 import { isRecord } from "../../contracts/json.js";
 import { limits } from "../../contracts/limits.js";
 import type { Operation, Reply, ToolRequest } from "../../contracts/operations.js";
+import { clip } from "../../contracts/text.js";
 import { internalWire, wire } from "../../contracts/wire.js";
-import type { Cancellation } from "../cancellation.js";
+import { Cancellation } from "../cancellation.js";
 import type { ChildResult, Note, Task } from "../children/protocol.js";
+import type { Launch } from "../graphs/launch.js";
 import type { CallOptions, ChildEnd, ChildOptions, Host } from "../host.js";
 import { callActivity } from "./activities.js";
 import { Batcher } from "./batcher.js";
@@ -109,6 +112,26 @@ export class TemporalHost implements Host {
     } finally {
       started();
       this.starting.delete(id);
+    }
+  }
+
+  async launch(launch: Launch, { type, path }: Pick<ChildOptions, "type" | "path">): Promise<boolean> {
+    try {
+      const child = await this.capacity.run("child", limits.inlineBytes, new Cancellation(), () =>
+        startChild(clip(type, 255), {
+          workflowId: launch.run.id,
+          args: [launch],
+          staticSummary: summary(path),
+          cancellationType: ChildWorkflowCancellationType.ABANDON,
+          parentClosePolicy: ParentClosePolicy.ABANDON,
+        }),
+      );
+      // How it ends is its own affair.
+      child.result().catch(() => {});
+      return true;
+    } catch (error) {
+      if (error instanceof WorkflowExecutionAlreadyStartedError) return false;
+      throw error;
     }
   }
 

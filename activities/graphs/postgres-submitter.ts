@@ -1,0 +1,145 @@
+import { RunError } from "../../contracts/errors.js";
+import { fieldProblems, name, object, type Rules, required, rule, selector } from "../../contracts/field-rules.js";
+import type { GraphOutcome } from "../../contracts/graphs/graph.js";
+import type { Abandoned, Marker, Settlement, Submitter } from "../../contracts/graphs/settlement.js";
+import { isRecord } from "../../contracts/json.js";
+import { encodeValue } from "../../contracts/values.js";
+
+export interface PostgresSubmitterOptions {
+  /** A `Pool` of `pg`, or anything else with its `query`. */
+  pool: { query(text: string, values?: unknown[]): Promise<{ rows: Record<string, unknown>[] }> };
+  /** The application's table, with a row for each submitter, as `name` or `schema.name`. */
+  table: string;
+  /** Default: `id`, `status` and `graph_cost_usd`. With `error`, `perdure reconcile` writes its reason there. */
+  columns?: { id?: string; status?: string; cost?: string; error?: string };
+  /** The status that a `Paused` submitter moves to. Default: `Completed`, `Failed` or `Cancelled`, as the graph ended. */
+  wakeTo?: string;
+  /** Called before an outcome is recorded as delivered. After a crash between the two, it is called again. */
+  onDeliver?(settlement: Settlement, outcome: GraphOutcome): unknown;
+}
+
+const rules: Rules = {
+  pool: required(rule("a pool, with query", (value) => isRecord(value) && selector.holds(value.query))),
+  table: required(name),
+  columns: object({ id: name, status: name, cost: name, error: name }),
+  wakeTo: name,
+  onDeliver: selector,
+};
+
+const identifier = (text: string): string => `"${text.replaceAll('"', '""')}"`;
+
+/** The lock is held to the end of the statement's transaction: `IF NOT EXISTS` alone fails when two workers race. */
+const SET_UP = `
+  SELECT pg_advisory_xact_lock(hashtext('perdure_settlements_v1'));
+  CREATE TABLE IF NOT EXISTS perdure_settlements_v1 (
+    idempotency_key text PRIMARY KEY, submitter_table text NOT NULL, submitter_id text NOT NULL, graph_id text NOT NULL,
+    status text NOT NULL, continuation text NOT NULL, cost_usd numeric NOT NULL, settled_at timestamptz NOT NULL,
+    found_status text, marker text, outcome json, delivered_at timestamptz, reconciled text);
+  CREATE INDEX IF NOT EXISTS perdure_settlements_v1_submitter ON perdure_settlements_v1 (submitter_table, submitter_id)`;
+
+const statusAfter = { succeeded: "Completed", failed: "Failed", cancelled: "Cancelled" };
+
+/**
+ * Submitters that are rows of a PostgreSQL table. Markers and outcomes go in a table of Perdure's own, where no save
+ * of a whole row can undo them.
+ */
+export function postgresSubmitter(options: PostgresSubmitterOptions): Required<Submitter> {
+  const problems = fieldProblems(options ?? {}, rules);
+  if (problems.length > 0) throw new RunError("input_invalid", `postgresSubmitter's options: ${problems.join("; ")}`);
+  const { pool, columns = {}, wakeTo, onDeliver } = options;
+  const table = options.table.split(".").map(identifier).join(".");
+  const [id, status, cost] = [columns.id ?? "id", columns.status ?? "status", columns.cost ?? "graph_cost_usd"].map(
+    identifier,
+  );
+
+  let ready = false;
+  async function query(text: string, ...values: unknown[]): Promise<Record<string, unknown>[]> {
+    // A role that may not create tables can still use one that was made for it.
+    if (!ready && !(await pool.query("SELECT to_regclass('perdure_settlements_v1') AS t")).rows[0]?.t)
+      await pool.query(SET_UP);
+    ready = true;
+    return (await pool.query(text, values)).rows;
+  }
+
+  // A later graph's settlement shows that the submitter lived on.
+  const abandoned = `
+    FROM perdure_settlements_v1 s JOIN ${table} t ON t.${id}::text = s.submitter_id
+    WHERE s.submitter_table = $1 AND s.found_status = 'Running' AND s.reconciled IS NULL AND t.${status} = 'Running'
+      AND NOT EXISTS (SELECT FROM perdure_settlements_v1 later WHERE later.submitter_table = $1
+        AND later.submitter_id = s.submitter_id AND later.settled_at > s.settled_at)`;
+
+  return {
+    async readStatus({ submitterId }) {
+      const { rows } = await pool.query(`SELECT ${status} AS status FROM ${table} WHERE ${id} = $1`, [submitterId]);
+      return rows[0]?.status as string | undefined;
+    },
+
+    async assignCost({ idempotencyKey, submitterId, graphId, status, continuation, costUsd, settledAt }) {
+      await query(
+        "INSERT INTO perdure_settlements_v1 VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING",
+        ...[idempotencyKey, options.table, submitterId, graphId, status, continuation, costUsd, settledAt],
+      );
+      // Two graphs of one submitter may settle at once, and the staler sum be written last. So each looks again.
+      const sum = "(SELECT sum(cost_usd) FROM perdure_settlements_v1 WHERE submitter_table = $1 AND submitter_id = $2)";
+      const values = [options.table, submitterId];
+      for (let written: unknown; ; ) {
+        const [{ total } = {}] = await query(`SELECT ${sum}::text AS total`, ...values);
+        if (total === written) return;
+        await query(`UPDATE ${table} SET ${cost} = $2 WHERE ${id} = $1`, submitterId, total);
+        written = total;
+      }
+    },
+
+    // One statement notes what it found, and only the first to do so wakes: a repeat must not end a later pause.
+    async wake({ idempotencyKey, submitterId, status: ended }) {
+      await query(
+        `WITH found AS (SELECT ${status}::text AS status FROM ${table} WHERE ${id} = $2 FOR UPDATE),
+         noted AS (UPDATE perdure_settlements_v1 SET found_status = coalesce((SELECT status FROM found), '')
+           WHERE idempotency_key = $1 AND found_status IS NULL RETURNING found_status)
+         UPDATE ${table} SET ${status} = $3 WHERE ${id} = $2 AND (SELECT found_status FROM noted) = 'Paused'`,
+        ...[idempotencyKey, submitterId, wakeTo ?? statusAfter[ended]],
+      );
+    },
+
+    async claim({ idempotencyKey }, marker) {
+      const claim = "UPDATE perdure_settlements_v1 SET marker = coalesce(marker, $2) WHERE idempotency_key = $1";
+      return (await query(`${claim} RETURNING marker`, idempotencyKey, marker))[0]?.marker as Marker;
+    },
+
+    async deliver(settlement, outcome) {
+      const key = settlement.idempotencyKey;
+      const due = "WHERE idempotency_key = $1 AND delivered_at IS NULL";
+      if ((await query(`SELECT FROM perdure_settlements_v1 ${due}`, key)).length === 0) return;
+      await onDeliver?.(settlement, outcome);
+      const json = JSON.stringify(encodeValue(outcome).wire);
+      await query(`UPDATE perdure_settlements_v1 SET outcome = $2, delivered_at = now() ${due}`, key, json);
+    },
+
+    async listAbandoned() {
+      const rows = await query(
+        `SELECT s.submitter_id, s.graph_id, s.settled_at ${abandoned} ORDER BY 3, 1`,
+        options.table,
+      );
+      return rows.map(
+        (row): Abandoned => ({
+          submitterId: String(row.submitter_id),
+          graphId: String(row.graph_id),
+          settledAt: new Date(row.settled_at as Date).toISOString(),
+        }),
+      );
+    },
+
+    async failAbandoned({ submitterId, graphId }, reason) {
+      const error = columns.error === undefined ? "" : `, ${identifier(columns.error)} = $5::text`;
+      const rows = await query(
+        `WITH due AS (SELECT s.idempotency_key ${abandoned} AND s.submitter_id = $2 AND s.graph_id = $3),
+         failed AS (UPDATE ${table} SET ${status} = 'Failed'${error}
+           WHERE ${id} = $4 AND ${status} = 'Running' AND EXISTS (SELECT FROM due) RETURNING 1)
+         UPDATE perdure_settlements_v1 SET reconciled = $5::text
+         WHERE idempotency_key IN (SELECT idempotency_key FROM due) AND EXISTS (SELECT FROM failed) RETURNING 1`,
+        ...[options.table, submitterId, graphId, submitterId, reason],
+      );
+      return rows.length > 0;
+    },
+  };
+}

@@ -1,0 +1,52 @@
+import { flag, integerFrom, listOf, name, object, type Rules, required, rule, selector } from "../field-rules.js";
+import { isRecord } from "../json.js";
+import type { Selector, StepBase, ToolRoute } from "../steps.js";
+import { toolRouteRules } from "../tool-rules.js";
+import type { Workflow } from "../workflow.js";
+import type { Allowed } from "./check-graph.js";
+import { graphLimits, type TaskGraph } from "./graph.js";
+
+/** What the tasks of a graph may use, and how they run. */
+export interface GraphSettings {
+  tools?: readonly ToolRoute[];
+  workflows?: readonly Workflow[];
+  adapters?: readonly string[];
+  /** Tasks in flight at once, approvals aside. Default: no cap. */
+  concurrency?: number;
+  /** Default, and at most: 1,000. */
+  maxTasks?: number;
+  /** Makes the tool and agent tasks cacheable. */
+  cacheable?: boolean;
+}
+
+export interface GraphStep extends StepBase, GraphSettings {
+  kind: "graph";
+  graph: Selector<TaskGraph>;
+}
+
+export const graphStepRules: Rules = {
+  graph: required(selector),
+  tools: listOf(object(toolRouteRules)),
+  workflows: listOf(rule("a workflow", isRecord)),
+  adapters: listOf(name),
+  concurrency: integerFrom(1),
+  maxTasks: rule(
+    `an integer from 1 to ${graphLimits.tasks}`,
+    (value) => integerFrom(1).holds(value) && (value as number) <= graphLimits.tasks,
+  ),
+  cacheable: flag,
+};
+
+export function allowedBy({ tools = [], workflows = [], adapters = [], maxTasks }: GraphSettings): Allowed {
+  return { tools: tools.map(({ tool }) => tool.id), workflows: workflows.map(({ id }) => id), adapters, maxTasks };
+}
+
+/** A task names what it uses by id, so an id must mean one thing. */
+export function graphConflict(step: GraphStep): string | undefined {
+  const { tools = [], workflows = [] } = allowedBy(step);
+  for (const [field, ids] of Object.entries({ tools, workflows })) {
+    const twice = ids.find((id, index) => ids.indexOf(id) < index);
+    if (twice !== undefined) return `"${field}" lists "${twice}" twice`;
+  }
+  return undefined;
+}

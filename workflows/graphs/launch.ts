@@ -1,0 +1,73 @@
+import { postEntry } from "../../contracts/agents/budget.js";
+import type { GraphOutcome } from "../../contracts/graphs/graph.js";
+import { isRecord } from "../../contracts/json.js";
+import { NANO_PER_USD, type Spend } from "../../contracts/spend.js";
+import { digest } from "../../contracts/text.js";
+import type { Encoded } from "../../contracts/values.js";
+import { budgetOf } from "../agents/meter.js";
+import { perform } from "../calls/retrying.js";
+import type { PackedSites } from "../children/pack.js";
+import type { GraphWork, Run } from "../children/protocol.js";
+import type { Execution } from "../execution.js";
+import type { Place } from "../place.js";
+import { isoTime } from "../records.js";
+
+/** The one argument of a root that another run has started, and which outlives that run. */
+export interface Launch {
+  $perdure: "launch";
+  run: Run;
+  start: (GraphWork & { site: PackedSites }) | { type: "reinvocation"; input: Encoded };
+}
+
+export const isLaunch = (value: unknown): value is Launch => isRecord(value) && value.$perdure === "launch";
+
+/** What a root hears of what its run has launched: that it has started, and of a graph, how it ended. */
+export type LaunchNote =
+  | { type: "launched"; runId: string; label: string }
+  | { type: "graph"; graphId: string; status: GraphOutcome["status"]; spend?: Spend };
+
+/** A run of its own, which spends from this run's budget. */
+export function heirOf({ run, host }: Execution, id: string): Run {
+  const keySeed = digest(`${run.keySeed}\n${id}`);
+  // What a retry reuses belongs to the run that was retried.
+  const options = { ...run.options, retryOf: undefined };
+  return {
+    ...run,
+    id,
+    keySeed,
+    options,
+    startedAt: isoTime(host.now()),
+    scheduledAt: undefined,
+    budget: budgetOf(run),
+  };
+}
+
+/** Starts a root and does not wait for it. Gives false if its id is taken. */
+export async function launch(place: Place, type: string, given: Omit<Launch, "$perdure">): Promise<boolean> {
+  const { execution, path } = place;
+  const { id, budget } = given.run;
+  // This opens the ledger if no model call has yet, while there is still a run to open it.
+  if (budget !== undefined)
+    await perform(place, postEntry, { budget, entry: { type: "check" } }, { dispatch: "local" });
+  place.cancellation.throwIfCancelled();
+  const started = await execution.busyWith(execution.host.launch({ $perdure: "launch", ...given }, { type, path }));
+  if (started) execution.tellRoot({ type: "launched", runId: id, label: path });
+  return started;
+}
+
+export function hearOfLaunch(root: Execution, note: LaunchNote): void {
+  if (note.type === "launched") {
+    root.heirs.push(note.runId);
+    root.childRefs.push({ type: "run", id: note.runId, label: note.label });
+    return;
+  }
+  const { graphId, status, spend } = note;
+  // A graph's cost is final, so hearing it again changes nothing.
+  if (root.ending !== undefined || root.settledGraphs.has(graphId)) return;
+  root.settledGraphs.add(graphId);
+  if (spend !== undefined) root.addSpend(spend);
+  root.log(
+    "info",
+    `the graph "${graphId}" has ended as ${status}, at a cost of $${(spend?.nanoUsd ?? 0) / NANO_PER_USD}`,
+  );
+}

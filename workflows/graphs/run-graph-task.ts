@@ -1,0 +1,90 @@
+import { RunError } from "../../contracts/errors.js";
+import { edgesOf, type GraphTask } from "../../contracts/graphs/graph.js";
+import type { GraphSettings } from "../../contracts/graphs/step.js";
+import { childPath } from "../../contracts/paths.js";
+import type { Step } from "../../contracts/steps.js";
+import { clip } from "../../contracts/text.js";
+import { resultOf, runChild } from "../children/run-child.js";
+import { compensate, type UndoEntry } from "../compensation.js";
+import { isCatchable, stopAt } from "../ended.js";
+import { FORKED } from "../journal.js";
+import { inside, type Place } from "../place.js";
+import { runStep } from "../run-step.js";
+import { type Scope, STEP_KEY } from "../scope.js";
+import { Value } from "../value.js";
+import { type TaskEnd, taskOutcome } from "./task-outcome.js";
+import { taskStep } from "./task-step.js";
+
+/** Past this, in units of `Host.fullness`, a history has no room left for another task and for settlement. */
+const NO_ROOM = 8;
+
+/** A task sees its own dependencies and nothing else, so what is sent to a child does not grow with the graph. */
+function scopeOf(graph: Place, task: GraphTask, ends: ReadonlyMap<string, TaskEnd>): Scope {
+  const dependencies = edgesOf(task).map(({ task: id }) => [id, ends.get(id) as TaskEnd] as const);
+  const scope = graph.scope.child();
+  if (dependencies.some(([, { forked }]) => forked)) scope.set(FORKED, Value.of(true));
+  if ("prompt" in task) scope.set("input", Value.object(dependencies.map(([id, end]) => [id, taskOutcome(end)])));
+  else for (const [id, { output }] of dependencies) if (output !== undefined) scope.set(STEP_KEY + id, output);
+  return scope;
+}
+
+/** A conversation has no bound that a thousand of them could share, so each has a history of its own. */
+async function runApart({ id, kind }: Step, container: Place): Promise<Value> {
+  const { records, host } = container.execution;
+  const path = childPath(container.path, id);
+  const record = records.open(path, kind, host.now());
+  try {
+    const { outcome, steps } = await runChild(container, {
+      name: path,
+      label: path,
+      type: `${container.workflow}:task`,
+      work: { type: "step" },
+    });
+    const own = steps.find((step) => step.id === path);
+    const { id: _, type, status, started_at, ended_at, output, error, ...fields } = own ?? {};
+    Object.assign(record.fields, fields);
+    const value = resultOf(container, outcome);
+    records.close(record, "succeeded", host.now(), value.encoded);
+    return value;
+  } catch (thrown) {
+    const stop = stopAt(path, thrown);
+    if (RunError.is(stop)) record.error = { code: stop.code, message: stop.reason };
+    records.close(record, RunError.is(stop) ? "failed" : "cancelled", host.now());
+    throw stop;
+  }
+}
+
+export const failedTask = ({ code, reason }: RunError): TaskEnd => ({
+  status: "failed",
+  error: { code, message: clip(reason, 2_000) },
+});
+
+/** Runs one task, whose dependencies are in `ends`. It throws only what must stop the whole graph. */
+export async function runGraphTask(
+  settings: GraphSettings,
+  graph: Place,
+  task: GraphTask,
+  ends: ReadonlyMap<string, TaskEnd>,
+): Promise<TaskEnd> {
+  if (graph.execution.host.fullness() > NO_ROOM) {
+    const advice = 'Divide it, or give some of its work to a "workflow" task.';
+    throw new RunError("limit_exceeded", `the graph's tasks have filled its history. ${advice}`);
+  }
+  const undo: UndoEntry[] = [];
+  const path = childPath(graph.path, task.id);
+  const scope = scopeOf(graph, task, ends);
+  const forked = (): boolean => scope.get(FORKED) !== undefined || graph.execution.run.options.retryOf?.from === path;
+  try {
+    const step = taskStep(settings, task);
+    const place = inside(graph, [{ task: Value.of(task) }], { scope, undo });
+    const output = await (task.kind === "agent" ? runApart : runStep)(step, place);
+    return { status: "succeeded", output, forked: forked() };
+  } catch (thrown) {
+    const stop = stopAt(path, thrown);
+    if (!isCatchable(stop)) throw stop;
+    await compensate(graph, undo.splice(0));
+    return { ...failedTask(stop), forked: forked() };
+  } finally {
+    for (const entry of undo) graph.undo.push(entry);
+  }
+}

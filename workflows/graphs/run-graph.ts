@@ -1,0 +1,70 @@
+import { RunError } from "../../contracts/errors.js";
+import type { GraphOutcome, GraphTask, TaskGraph } from "../../contracts/graphs/graph.js";
+import type { GraphSettings } from "../../contracts/graphs/step.js";
+import { NANO_PER_USD } from "../../contracts/spend.js";
+import { compensate } from "../compensation.js";
+import { type Stop, stopAt } from "../ended.js";
+import type { Place } from "../place.js";
+import { Value } from "../value.js";
+import { Schedule } from "./schedule.js";
+import { type Recipient, settle } from "./settle.js";
+import { taskOutcome } from "./task-outcome.js";
+
+/** With more children than this, their reports of progress alone could pass Temporal's limit on signals. */
+const TALKATIVE_CHILDREN = 100;
+
+export interface GraphEnd {
+  status: GraphOutcome["status"];
+  outcome: Value;
+  /** What stopped the graph before all its tasks had ended. */
+  stop?: Stop;
+}
+
+export interface GraphPlan {
+  graph: TaskGraph;
+  settings: GraphSettings;
+}
+
+const runsInChild = ({ kind }: GraphTask): boolean => kind === "agent" || kind === "workflow";
+
+/** Runs a graph's tasks and settles it, however they end: even if `prepare` throws, the submitter hears of it. */
+export async function runGraph(
+  place: Place,
+  recipient: Recipient,
+  prepare: () => Promise<GraphPlan>,
+): Promise<GraphEnd> {
+  const { execution } = place;
+  execution.metadata.settlement = { state: "pending" };
+  let tasks = Value.of({});
+  let failed = false;
+  let stop: Stop | undefined;
+  try {
+    const { graph, settings } = await prepare();
+    execution.metadata.graph = { name: graph.name.slice(0, 200), tasks: graph.tasks.length };
+    execution.hushesChildren = graph.tasks.filter(runsInChild).length > TALKATIVE_CHILDREN;
+    const schedule = new Schedule(settings, graph, place);
+    await schedule.run().finally(() => {
+      const ends = graph.tasks.map(
+        ({ id }) => [id, schedule.ends.get(id) ?? { status: "cancelled" as const }] as const,
+      );
+      failed = ends.some(([, { status }]) => status === "failed");
+      tasks = Value.object(ends.map(([id, end]) => [id, taskOutcome(end)]));
+    });
+  } catch (thrown) {
+    stop = execution.abortedBy ?? stopAt(place.path, thrown);
+    // A child leaves this to its root.
+    if (execution.router !== undefined) await compensate(place, place.undo.splice(0));
+  }
+
+  const error = RunError.is(stop) ? { code: stop.code, message: stop.reason } : undefined;
+  const status = stop !== undefined && !error ? "cancelled" : error || failed ? "failed" : "succeeded";
+  const costUsd = (execution.progress().spend?.nanoUsd ?? 0) / NANO_PER_USD;
+  const outcome = Value.object([
+    ["status", Value.of(status)],
+    ["tasks", tasks],
+    ["cost_usd", Value.of(costUsd)],
+    ...(error === undefined ? [] : [["error", Value.of(error)] as const]),
+  ]);
+  await settle(execution, recipient, { status, costUsd, outcome });
+  return { status, outcome, stop };
+}

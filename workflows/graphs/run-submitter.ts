@@ -1,0 +1,49 @@
+import type { Continuation } from "../../contracts/graphs/graph.js";
+import type { Marker } from "../../contracts/graphs/settlement.js";
+import { portable } from "../calls/stored-values.js";
+import { childId } from "../children/run-child.js";
+import type { Place } from "../place.js";
+import { heirOf, launch } from "./launch.js";
+import type { Recipient } from "./settle.js";
+
+/**
+ * The Perdure run `submitterId`, as the graph at `place` settles with it. A run parks in the very workflow task that
+ * starts its graph, or else does not park at all, so it is never found `Running` on its way there.
+ */
+export function runSubmitter(graph: Place, submitterId: string, continuation: Continuation): Recipient {
+  const { execution } = graph;
+  const place = { ...graph, cancellation: execution.lifetime };
+  const waits = continuation === "message";
+  // Only the graph's own workflow claims it, so its history keeps it.
+  let claimed: Marker | undefined;
+  return {
+    submitterId,
+    continuation,
+    submitter: {
+      readStatus: async () => (!waits ? "Continued" : execution.cancelRequest ? "Cancelled" : "Paused"),
+      async assignCost({ graphId, status }) {
+        // A submitter that waits takes the totals from its child's result.
+        if (!waits)
+          await execution.host.send(submitterId, [
+            { type: "graph", graphId, status, spend: execution.progress().spend },
+          ]);
+      },
+      // The child's end wakes a submitter that waits, and carries the outcome to it.
+      async wake() {},
+      async claim(_, marker) {
+        claimed ??= marker;
+        return claimed;
+      },
+      async deliver(_, outcome) {
+        if (continuation !== "reinvoke") return;
+        const run = heirOf(execution, childId(place, "~again"));
+        run.reinvocations = (run.reinvocations ?? 0) + 1;
+        // The id is the idempotency key: a second start of it is refused.
+        await launch(place, run.workflow, {
+          run,
+          start: { type: "reinvocation", input: await portable(place, outcome) },
+        });
+      },
+    },
+  };
+}

@@ -1,0 +1,96 @@
+import { messageOf } from "../../contracts/errors.js";
+import {
+  GRACE_MS,
+  isSubmittingRunReady,
+  type Marker,
+  markerFor,
+  type Settlement,
+  type SettlementReport,
+  type Submitter,
+} from "../../contracts/graphs/settlement.js";
+import { clip, digest } from "../../contracts/text.js";
+import type { Execution } from "../execution.js";
+import { isoTime } from "../records.js";
+import type { Value } from "../value.js";
+
+/** Whom a graph is settled with. */
+export interface Recipient extends Pick<Settlement, "submitterId" | "continuation"> {
+  submitter: Submitter<Value>;
+}
+
+/** A submitter usually parks within moments, so the first waits are short. */
+const WAIT_MS = { first: 100, atGate: 10_000, longest: 3_600_000 };
+
+/** About a week of failures. A history could not hold them for ever. */
+const MOST_PASSES = 220;
+
+/** The one way in which a graph is settled. Cancellation does not stop it, and nothing makes it throw. */
+export async function settle(
+  execution: Execution,
+  { submitter, ...recipient }: Recipient,
+  { outcome, ...end }: Pick<Settlement, "status" | "costUsd"> & { outcome: Value },
+): Promise<void> {
+  const { host, run, lifetime } = execution;
+  const endedAt = host.now();
+  const age = (): number => host.now() - endedAt;
+  const settlement: Settlement = {
+    ...recipient,
+    ...end,
+    graphId: host.runId,
+    idempotencyKey: digest(`${run.keySeed}\n${host.runId}`) + digest(`${host.runId}\n${run.keySeed}`),
+    settledAt: isoTime(endedAt),
+  };
+  const report: SettlementReport = { state: "waiting", graph_status: end.status, settled_at: settlement.settledAt };
+  execution.metadata.settlement = report;
+
+  async function gateOpens(): Promise<boolean> {
+    let why = "was not found";
+    const status = await submitter.readStatus(settlement).catch((error) => {
+      why = `cannot be read (${messageOf(error)})`;
+      return undefined;
+    });
+    if (status === undefined) report.error = clip(`the submitter ${why}`, 500);
+    else report.submitter_status = status;
+    // One that cannot be read may be Running.
+    if (!isSubmittingRunReady(status ?? "Running", age())) return false;
+    if (status !== undefined && status !== "Running") return true;
+    report.overdue = true;
+    const stands = status === undefined ? why : "is still Running, and may have died before it parked";
+    const who = `the submitter ${JSON.stringify(settlement.submitterId)}`;
+    execution.log("warn", `${who} ${stands}; settling all the same, as ${GRACE_MS / 1000} s of grace have passed`);
+    return true;
+  }
+
+  async function writeAndDeliver(): Promise<Marker> {
+    await submitter.assignCost(settlement);
+    if (settlement.continuation !== "none") await submitter.wake(settlement);
+    // The marker that stands decides, whichever pass claimed it, so a crash just after a claim loses nothing.
+    const marker = await submitter.claim(settlement, markerFor(end.status, age()));
+    if (marker === "delivered" && settlement.continuation !== "none") await submitter.deliver(settlement, outcome);
+    return marker;
+  }
+
+  for (let passes = 1, waitMs = WAIT_MS.first; passes <= MOST_PASSES; passes++) {
+    report.passes = passes;
+    delete report.error;
+    try {
+      // Once open, the gate stays open: a submitter that is Running after that may be so because it was woken.
+      if (report.state === "settling" || (await gateOpens())) {
+        report.state = "settling";
+        report.state = await writeAndDeliver();
+        if (report.state === "expired")
+          execution.log("warn", "the outcome is over 24 hours old, and was not delivered");
+        return;
+      }
+    } catch (error) {
+      report.error = clip(messageOf(error), 500);
+      execution.log("warn", `pass ${passes} of settlement failed, and will be repeated: ${report.error}`);
+    }
+    const atGate = report.state === "waiting";
+    const ms = atGate ? Math.min(waitMs, Math.max(GRACE_MS + 1 - age(), 1)) : waitMs;
+    await execution.busyWith(host.sleep(ms, "settlement", lifetime));
+    waitMs = Math.min(waitMs * 2, atGate ? WAIT_MS.atGate : WAIT_MS.longest);
+  }
+  report.state = "failed";
+  execution.log("error", `settlement was given up after ${MOST_PASSES} passes: ${report.error}`);
+}
