@@ -1,3 +1,4 @@
+import { isRecord } from "../json.js";
 import type { Continuation, GraphOutcome } from "./graph.js";
 
 /** How long a graph that has ended waits for its submitter to park. */
@@ -71,4 +72,9 @@ export interface SettlementReport {
   passes?: number;
   /** Why the last pass did not finish. */
   error?: string;
+}
+
+export function isSubmitter(value: unknown): value is Submitter {
+  const methods = ["readStatus", "assignCost", "wake", "claim", "deliver"];
+  return isRecord(value) && methods.every((method) => typeof value[method] === "function");
 }
