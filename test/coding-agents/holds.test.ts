@@ -3,6 +3,8 @@ import { externalHandlers } from "../../dist/activities/agents/external/index.js
 import { createInvoke } from "../../dist/activities/handler.js";
 import { noSpend } from "../../dist/contracts/spend.js";
 import { memoryStorage } from "../../dist/storage/memory-storage.js";
+import { runInProcess } from "../../dist/worker/in-process/run-workflow.js";
+import { single } from "./workflows.js";
 import { config, play, workspace } from "./workspace.js";
 
 // Temporal picks the worker, so these tests stand in for it: two workers' handlers, and the storage that they share.
@@ -48,4 +50,22 @@ test("a cancellation that reaches another worker still ends the process", async 
   await other("perdure.abandon", { turn: "turn" });
   await emptied();
   expect(answers()).toEqual([]);
+});
+
+test("an answer is offered eight times before a worker is told to take over", async () => {
+  const { cwd, answers } = workspace();
+  const offers: any[] = [];
+  const intercept = (invoke: any) => async (invocation: any, context: object) => {
+    if (invocation.request?.answered === undefined) return invoke(invocation, context);
+    offers.push(invocation.request);
+    return invocation.request.takeOver ? invoke(invocation, context) : { result: { type: "elsewhere" } };
+  };
+  const approve = () => true;
+  await runInProcess(
+    { workflow: single, input: { cwd, prompt: play([{ ask: "deploy" }]) }, config, approve },
+    { intercept },
+  );
+
+  expect(offers.map(({ takeOver }) => takeOver)).toEqual([...Array(8).fill(false), true]);
+  expect(answers()).toEqual(["deploy: allow_once"]);
 });

@@ -1,6 +1,8 @@
 import { createWorker } from "perdure/worker";
 import { expect, onTestFinished, test } from "vitest";
+import { openStorage } from "../../dist/storage/index.js";
 import { outputOf, temporalServer } from "../support/hosts.js";
+import { until } from "../support/until.js";
 import { startWorkerProcess } from "../support/worker-process.js";
 import { single } from "./workflows.js";
 import { config, here, play, workspace } from "./workspace.js";
@@ -12,6 +14,16 @@ async function startWorker() {
   const worker = await startWorkerProcess(server, here("workflows.ts"), { options: { config } });
   onTestFinished(() => worker.kill());
   return worker;
+}
+
+/** How many turns have a cost that would outlive their worker. */
+async function notedCosts() {
+  const storage = openStorage({ home: server.home });
+  let count = 0;
+  for await (const { key } of storage.list("tmp/agent-turns/")) {
+    if (JSON.parse(String(await storage.get(key))).progress.spend.nanoUsd > 0) count++;
+  }
+  return count;
 }
 
 test("a worker's SIGKILL leaves no process, and the next worker loads the sessions and honours each decision once", async () => {
@@ -30,8 +42,7 @@ test("a worker's SIGKILL leaves no process, and the next worker loads the sessio
   await Promise.all(runs.map((run) => run.gates(gate(0))));
   await Promise.all([usedRun.approve({ approved: true }), rejectedRun.approve({ approved: false })]);
   await Promise.all([used.saw("waiting"), rejected.saw("waiting")]);
-  // A query goes through the worker, which has by then heard of what the agents spent.
-  await Promise.all(runs.map((run) => run.status()));
+  await until(notedCosts, (count) => count === 2);
 
   await first.kill("SIGKILL");
   await Promise.all([used.emptied(), waiting.emptied(), rejected.emptied()]);

@@ -65,14 +65,16 @@ export class AgentProcess {
     // In a group of its own, the warden outlives a signal to the worker's group.
     const detached = process.platform !== "win32";
     this.child = spawn(process.execPath, [WARDEN, program, ...(agent.args ?? [])], { cwd, env, detached });
-    this.child.stdin.on("error", () => {});
-    this.child.stderr.setEncoding("utf8").on("data", (text) => this.hear(text));
     this.exited = new Promise((resolve) => {
       this.child.on("exit", resolve).on("error", (error) => {
         this.hear(error.message);
         resolve(null);
       });
     });
+    // A worker that has run out of file descriptors gets no pipes, and then an error that must be listened for.
+    if (!this.child.stdin) throw new RunError("agent_failed", `the worker could not start a process for "${adapter}"`);
+    this.child.stdin.on("error", () => {});
+    this.child.stderr.setEncoding("utf8").on("data", (text) => this.hear(text));
   }
 
   /** Whether it keeps the worker's process alive. One that only waits at a gate must not. */
