@@ -1,0 +1,37 @@
+// Each engine runs in a process of its own, which times a workload when it is asked to, and checks every result.
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { fileURLToPath } from "node:url";
+
+const file = fileURLToPath(import.meta.url);
+
+export async function startEngine(name, settings) {
+  const child = fork(file, [name, JSON.stringify(settings)], { env: { ...process.env, LANGSMITH_TRACING: "false" } });
+  const exited = once(child, "exit");
+  const reply = async () => (await Promise.race([once(child, "message"), exited.then(() => Promise.reject(new Error(`${name} exited`)))]))[0];
+  await reply();
+  return {
+    /** Gives `{ ms, peakBytes }`. With no workload, it only gives the latter. */
+    time(workload = {}) {
+      child.send(workload);
+      return reply();
+    },
+    async stop() {
+      child.kill("SIGKILL");
+      await exited;
+    },
+  };
+}
+
+if (process.argv[1] === file) {
+  process.on("disconnect", () => process.exit());
+  const run = await (await import(`./engines/${process.argv[2]}.mjs`)).default(JSON.parse(process.argv[3]));
+  process.on("message", async ({ shape, size, dispatch = "activity", runs = shape ? 1 : 0 }) => {
+    const start = performance.now();
+    const results = await Promise.all(Array.from({ length: runs }, () => run(shape, size, dispatch)));
+    const ms = performance.now() - start;
+    if (results.some((result) => result !== size)) throw new Error(`${shape} of ${size} gave ${results}`);
+    process.send({ ms, peakBytes: process.resourceUsage().maxRSS * 1024 });
+  });
+  process.send("ready");
+}

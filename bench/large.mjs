@@ -1,0 +1,128 @@
+// Runs at the sizes that the manual promises. Each checks its result, and the largest history that it leaves.
+import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Client, Connection } from "@temporalio/client";
+import { createClient } from "../dist/client/index.js";
+import { startEngine } from "./engine-process.mjs";
+import { figure, median, table, times } from "./report.mjs";
+
+const MiB = 1024 * 1024;
+
+async function timed(work) {
+  const start = performance.now();
+  return [await work(), performance.now() - start];
+}
+
+async function until(client, runId, holds) {
+  for (const deadline = Date.now() + 900_000; Date.now() < deadline; await sleep(500)) {
+    const envelope = await client.status(runId);
+    assert.ok(envelope.timestamps.ended_at === undefined, envelope.error.message);
+    if (holds(envelope)) return envelope;
+  }
+  throw new Error(`${runId} never came to ${holds}`);
+}
+
+/** Each gives the id of its run, and what it found. */
+const cases = {
+  async million({ run, worker }) {
+    const small = [];
+    for (let repeat = 0; repeat < 3; repeat++) small.push((await timed(() => run("fanOut-batch", 10_000, 10_000)))[1] / 10_000);
+    const [runId, ms] = await timed(() => run("fanOut-batch", 1_000_000, 1_000_000));
+    const peak = (await worker.current.time()).peakBytes;
+    return [runId, "Map of 1,000,000, batched", `${figure(ms / 1e6)} ms an item, ${times(ms / 1e6 / median(small))} that at 10,000; worker's peak ${figure(peak / MiB)} MiB`];
+  },
+
+  async activities({ run }) {
+    const [runId, ms] = await timed(() => run("fanOut-activity", 20_000, 20_000));
+    return [runId, "Map of 20,000 activities", `${figure(ms / 20_000)} ms an item`];
+  },
+
+  async loop({ client }) {
+    const { runId } = await client.start("loop", 20_000);
+    const { times: marks, done } = (await client.result(runId)).outputs.result;
+    assert.equal(done, 20_001);
+    const [first, last] = [marks[1] - marks[0], marks.at(-1) - marks.at(-2)];
+    return [runId, "Loop of 20,000 calls", `${figure((marks.at(-1) - marks[0]) / 20_000)} ms a call; the last thousand take ${times(last / first)} the first`];
+  },
+
+  async value({ client }) {
+    const { runId } = await client.start("huge", 100_000_000);
+    const { outputs, error } = await client.result(runId);
+    assert.ok(outputs.result === "x".repeat(100_000_000), error.message);
+    return [runId, "100 MB through a tool, a map, a subworkflow and out", ""];
+  },
+
+  wide: async ({ run }) => [await run("wide", null, 300 * 60_000), "300 concurrent steps of 60 KB", ""],
+
+  async parked({ client }) {
+    const { runId } = await client.start("parked", 100_000);
+    await until(client, runId, ({ steps }) => steps[0]?.counts?.succeeded === 99_999);
+    await client.approve(runId, { approved: true });
+    assert.equal((await client.result(runId)).outputs.result, 100_000);
+    return [runId, "Map of 100,000 with a cap of 500 and one item parked", "the other 99,999 end before it is approved"];
+  },
+
+  async gates({ client, worker, temporal }) {
+    const { runId } = await client.start("gates", 1_000);
+    await until(client, runId, ({ metadata }) => metadata.pending_count === 1_000);
+    await worker.restart();
+    const { metadata } = await until(client, runId, ({ metadata }) => metadata.pending?.length === 1_000);
+    const [, queryMs] = await timed(() => temporal.workflow.getHandle(runId).query("result"));
+    const waiting = metadata.pending.values();
+    const approveAll = async () => {
+      for (const { step } of waiting) assert.equal((await client.approve(runId, { approved: true, step })).outcome, "taken");
+    };
+    const [, ms] = await timed(() => Promise.all(Array.from({ length: 8 }, approveAll)));
+    assert.equal((await client.result(runId)).outputs.result, 1_000);
+    const calls = (await historiesOf(temporal, runId)).flat().filter((event) => event.activityTaskScheduledEventAttributes?.activityType.name === "increment");
+    assert.equal(calls.length, 1_000);
+    return [runId, "1,000 open gates, across a killed worker", `\`result\` answers in ${figure(queryMs)} ms; ${figure(ms / 1_000)} ms an approval, eight at a time`];
+  },
+};
+
+async function workflowsOf(temporal, runId) {
+  const all = [];
+  for await (const info of temporal.workflow.list({ query: `PerdureRoot = '${runId}'` })) all.push(info);
+  return all;
+}
+
+async function historiesOf(temporal, runId) {
+  const ids = (await workflowsOf(temporal, runId)).map(({ workflowId }) => workflowId);
+  return Promise.all(ids.map(async (id) => (await temporal.workflow.getHandle(id).fetchHistory()).events));
+}
+
+export const largeCases = Object.keys(cases);
+
+export async function atSize(settings, names) {
+  const client = createClient(settings);
+  const connection = await Connection.connect(settings);
+  const temporal = new Client({ connection });
+  const worker = {
+    async restart() {
+      await this.current?.stop();
+      this.current = await startEngine("perdure", settings);
+    },
+  };
+  const run = async (workflow, input, expected) => {
+    const { runId } = await client.start(workflow, input);
+    const { outputs, error } = await client.result(runId);
+    assert.equal(outputs.result, expected, error.message);
+    return runId;
+  };
+
+  const row = table("Run", "Seconds", "Found", "Workflows", "Largest history");
+  try {
+    for (const name of names) {
+      await worker.restart();
+      const [runId, what, found] = await cases[name]({ client, temporal, worker, run });
+      const { started_at, ended_at } = (await client.status(runId)).timestamps;
+      const all = await Promise.all((await workflowsOf(temporal, runId)).map(({ workflowId }) => temporal.workflow.getHandle(workflowId).describe()));
+      const [events, bytes] = ["historyLength", "historySize"].map((key) => Math.max(...all.map((info) => info[key])));
+      row(what, figure((Date.parse(ended_at) - Date.parse(started_at)) / 1_000), found, all.length, `${events.toLocaleString("en")} events, ${(bytes / MiB).toFixed(1)} MiB`);
+      assert.ok(all.length > 0 && events <= 10_000 && bytes <= 10 * MiB, "a history has passed 10,000 events or 10 MiB");
+    }
+  } finally {
+    await worker.current?.stop();
+    await Promise.all([client.close(), connection.close()]);
+  }
+}
