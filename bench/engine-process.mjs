@@ -8,7 +8,8 @@ const file = fileURLToPath(import.meta.url);
 export async function startEngine(name, settings) {
   const child = fork(file, [name, JSON.stringify(settings)], { env: { ...process.env, LANGSMITH_TRACING: "false" } });
   const exited = once(child, "exit");
-  const reply = async () => (await Promise.race([once(child, "message"), exited.then(() => Promise.reject(new Error(`${name} exited`)))]))[0];
+  const reply = async () =>
+    (await Promise.race([once(child, "message"), exited.then(() => Promise.reject(new Error(`${name} exited`)))]))[0];
   await reply();
   return {
     /** Gives `{ ms, peakBytes }`. With no workload, it only gives the latter. */

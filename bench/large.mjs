@@ -26,10 +26,15 @@ async function until(client, runId, holds) {
 const cases = {
   async million({ run, worker }) {
     const small = [];
-    for (let repeat = 0; repeat < 3; repeat++) small.push((await timed(() => run("fanOut-batch", 10_000, 10_000)))[1] / 10_000);
+    for (let repeat = 0; repeat < 3; repeat++)
+      small.push((await timed(() => run("fanOut-batch", 10_000, 10_000)))[1] / 10_000);
     const [runId, ms] = await timed(() => run("fanOut-batch", 1_000_000, 1_000_000));
     const peak = (await worker.current.time()).peakBytes;
-    return [runId, "Map of 1,000,000, batched", `${figure(ms / 1e6)} ms an item, ${times(ms / 1e6 / median(small))} that at 10,000; worker's peak ${figure(peak / MiB)} MiB`];
+    return [
+      runId,
+      "Map of 1,000,000, batched",
+      `${figure(ms / 1e6)} ms an item, ${times(ms / 1e6 / median(small))} that at 10,000; worker's peak ${figure(peak / MiB)} MiB`,
+    ];
   },
 
   async activities({ run }) {
@@ -42,7 +47,11 @@ const cases = {
     const { times: marks, done } = (await client.result(runId)).outputs.result;
     assert.equal(done, 20_001);
     const [first, last] = [marks[1] - marks[0], marks.at(-1) - marks.at(-2)];
-    return [runId, "Loop of 20,000 calls", `${figure((marks.at(-1) - marks[0]) / 20_000)} ms a call; the last thousand take ${times(last / first)} the first`];
+    return [
+      runId,
+      "Loop of 20,000 calls",
+      `${figure((marks.at(-1) - marks[0]) / 20_000)} ms a call; the last thousand take ${times(last / first)} the first`,
+    ];
   },
 
   async value({ client }) {
@@ -59,7 +68,11 @@ const cases = {
     await until(client, runId, ({ steps }) => steps[0]?.counts?.succeeded === 99_999);
     await client.approve(runId, { approved: true });
     assert.equal((await client.result(runId)).outputs.result, 100_000);
-    return [runId, "Map of 100,000 with a cap of 500 and one item parked", "the other 99,999 end before it is approved"];
+    return [
+      runId,
+      "Map of 100,000 with a cap of 500 and one item parked",
+      "the other 99,999 end before it is approved",
+    ];
   },
 
   async gates({ client, worker, temporal }) {
@@ -70,13 +83,20 @@ const cases = {
     const [, queryMs] = await timed(() => temporal.workflow.getHandle(runId).query("result"));
     const waiting = metadata.pending.values();
     const approveAll = async () => {
-      for (const { step } of waiting) assert.equal((await client.approve(runId, { approved: true, step })).outcome, "taken");
+      for (const { step } of waiting)
+        assert.equal((await client.approve(runId, { approved: true, step })).outcome, "taken");
     };
     const [, ms] = await timed(() => Promise.all(Array.from({ length: 8 }, approveAll)));
     assert.equal((await client.result(runId)).outputs.result, 1_000);
-    const calls = (await historiesOf(temporal, runId)).flat().filter((event) => event.activityTaskScheduledEventAttributes?.activityType.name === "increment");
+    const calls = (await historiesOf(temporal, runId))
+      .flat()
+      .filter((event) => event.activityTaskScheduledEventAttributes?.activityType.name === "increment");
     assert.equal(calls.length, 1_000);
-    return [runId, "1,000 open gates, across a killed worker", `\`result\` answers in ${figure(queryMs)} ms; ${figure(ms / 1_000)} ms an approval, eight at a time`];
+    return [
+      runId,
+      "1,000 open gates, across a killed worker",
+      `\`result\` answers in ${figure(queryMs)} ms; ${figure(ms / 1_000)} ms an approval, eight at a time`,
+    ];
   },
 };
 
@@ -116,10 +136,23 @@ export async function atSize(settings, names) {
       await worker.restart();
       const [runId, what, found] = await cases[name]({ client, temporal, worker, run });
       const { started_at, ended_at } = (await client.status(runId)).timestamps;
-      const all = await Promise.all((await workflowsOf(temporal, runId)).map(({ workflowId }) => temporal.workflow.getHandle(workflowId).describe()));
+      const all = await Promise.all(
+        (await workflowsOf(temporal, runId)).map(({ workflowId }) =>
+          temporal.workflow.getHandle(workflowId).describe(),
+        ),
+      );
       const [events, bytes] = ["historyLength", "historySize"].map((key) => Math.max(...all.map((info) => info[key])));
-      row(what, figure((Date.parse(ended_at) - Date.parse(started_at)) / 1_000), found, all.length, `${events.toLocaleString("en")} events, ${(bytes / MiB).toFixed(1)} MiB`);
-      assert.ok(all.length > 0 && events <= 10_000 && bytes <= 10 * MiB, "a history has passed 10,000 events or 10 MiB");
+      row(
+        what,
+        figure((Date.parse(ended_at) - Date.parse(started_at)) / 1_000),
+        found,
+        all.length,
+        `${events.toLocaleString("en")} events, ${(bytes / MiB).toFixed(1)} MiB`,
+      );
+      assert.ok(
+        all.length > 0 && events <= 10_000 && bytes <= 10 * MiB,
+        "a history has passed 10,000 events or 10 MiB",
+      );
     }
   } finally {
     await worker.current?.stop();

@@ -10,7 +10,8 @@ import { againstPeers, againstTemporal } from "./peers.mjs";
 import { startUp } from "./start-up.mjs";
 
 // The benchmark starts its own servers, and must never reach a cluster that the shell is set up for.
-for (const name of Object.keys(process.env)) if (/^(TEMPORAL|PERDURE)_/.test(name) && name !== "PERDURE_TEMPORAL_CLI") delete process.env[name];
+for (const name of Object.keys(process.env))
+  if (/^(TEMPORAL|PERDURE)_/.test(name) && name !== "PERDURE_TEMPORAL_CLI") delete process.env[name];
 process.env.TEMPORAL_CONFIG_FILE = fileURLToPath(new URL("../test/support/no-profiles.toml", import.meta.url));
 
 /** On a database file, as the embedded server is, since the peers write to a disk too. */
@@ -23,7 +24,8 @@ const withServer = (part) => async (settings) => {
   }
 };
 
-const script = (name) => () => execFileSync(process.execPath, [fileURLToPath(new URL(name, import.meta.url))], { stdio: "inherit" });
+const script = (name) => () =>
+  execFileSync(process.execPath, [fileURLToPath(new URL(name, import.meta.url))], { stdio: "inherit" });
 
 const usual = {
   temporal: withServer(againstTemporal),

@@ -40,8 +40,20 @@ export function againstTemporal(settings) {
     const row = table("Workload", "Activities", "Perdure, ms", "Hand-written, ms", "Ratio");
     for (const dispatch of ["activity", "local"]) {
       for (const workload of workloads) {
-        const [ours, theirs] = await race([[perdure, dispatch], [temporal, dispatch]], workload);
-        row(`${workload.name}, ${workload.unit}`, dispatch === "local" ? "local" : "regular", figure(ours), figure(theirs), times(ours / theirs));
+        const [ours, theirs] = await race(
+          [
+            [perdure, dispatch],
+            [temporal, dispatch],
+          ],
+          workload,
+        );
+        row(
+          `${workload.name}, ${workload.unit}`,
+          dispatch === "local" ? "local" : "regular",
+          figure(ours),
+          figure(theirs),
+          times(ours / theirs),
+        );
       }
     }
   });
@@ -49,19 +61,47 @@ export function againstTemporal(settings) {
 
 export async function againstPeers(settings) {
   const cwd = fileURLToPath(new URL(".", import.meta.url));
-  if (!existsSync(`${cwd}node_modules`)) execFileSync("npm", ["ci", "--ignore-scripts"], { cwd, stdio: ["ignore", 2, 2] });
+  if (!existsSync(`${cwd}node_modules`))
+    execFileSync("npm", ["ci", "--ignore-scripts"], { cwd, stdio: ["ignore", 2, 2] });
   const { startPostgres } = await createJiti(import.meta.url).import("../test/support/postgres.ts");
   const postgres = await startPostgres();
   try {
-    await withEngines(["perdure", "temporal", "dbos", "langgraph"], { ...settings, postgres: postgres.url }, async ([perdure, temporal, dbos, langgraph]) => {
-      const row = table("Workload", "Perdure's dispatch", "Perdure, ms", "Hand-written, local", "DBOS", "LangGraph", "Perdure ÷ fastest");
-      const large = { name: "Map of 10,000", shape: "fanOut", size: 10_000, repeats: 3, per: 10_000, unit: "an item" };
-      for (const workload of [...workloads, large]) {
-        const dispatch = workload.shape === "fanOut" ? "batch" : "local";
-        const [ours, ...theirs] = await race([[perdure, dispatch], [temporal, "local"], [dbos], [langgraph]], workload);
-        row(`${workload.name}, ${workload.unit}`, dispatch, ...[ours, ...theirs].map(figure), times(ours / Math.min(...theirs)));
-      }
-    });
+    await withEngines(
+      ["perdure", "temporal", "dbos", "langgraph"],
+      { ...settings, postgres: postgres.url },
+      async ([perdure, temporal, dbos, langgraph]) => {
+        const row = table(
+          "Workload",
+          "Perdure's dispatch",
+          "Perdure, ms",
+          "Hand-written, local",
+          "DBOS",
+          "LangGraph",
+          "Perdure ÷ fastest",
+        );
+        const large = {
+          name: "Map of 10,000",
+          shape: "fanOut",
+          size: 10_000,
+          repeats: 3,
+          per: 10_000,
+          unit: "an item",
+        };
+        for (const workload of [...workloads, large]) {
+          const dispatch = workload.shape === "fanOut" ? "batch" : "local";
+          const [ours, ...theirs] = await race(
+            [[perdure, dispatch], [temporal, "local"], [dbos], [langgraph]],
+            workload,
+          );
+          row(
+            `${workload.name}, ${workload.unit}`,
+            dispatch,
+            ...[ours, ...theirs].map(figure),
+            times(ours / Math.min(...theirs)),
+          );
+        }
+      },
+    );
   } finally {
     await postgres.stop();
   }

@@ -1,6 +1,7 @@
 export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 
-export const figure = (value) => (value === undefined ? "" : value >= 100 ? Math.round(value).toLocaleString("en") : value.toPrecision(3));
+export const figure = (value) =>
+  value === undefined ? "" : value >= 100 ? Math.round(value).toLocaleString("en") : value.toPrecision(3);
 
 export const times = (ratio) => `${ratio.toFixed(2)}×`;
 

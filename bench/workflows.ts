@@ -1,10 +1,26 @@
 // Perdure's side of the benchmark. Every call does nothing, so a time is the engine's own overhead.
-import { defineDriver, defineTool, type Dispatch, implementTool, type Step, type Workflow } from "perdure";
+import { type Dispatch, defineDriver, defineTool, implementTool, type Step, type Workflow } from "perdure";
 import { z } from "zod";
 
-const increment = defineTool({ id: "increment", description: "Adds one.", inputSchema: z.number(), outputSchema: z.number() });
-const clock = defineTool({ id: "clock", description: "Tells the time.", inputSchema: z.null(), outputSchema: z.number() });
-const echo = defineTool({ id: "echo", description: "Gives its input.", inputSchema: z.string(), outputSchema: z.string(), timeoutMs: 300_000 });
+const increment = defineTool({
+  id: "increment",
+  description: "Adds one.",
+  inputSchema: z.number(),
+  outputSchema: z.number(),
+});
+const clock = defineTool({
+  id: "clock",
+  description: "Tells the time.",
+  inputSchema: z.null(),
+  outputSchema: z.number(),
+});
+const echo = defineTool({
+  id: "echo",
+  description: "Gives its input.",
+  inputSchema: z.string(),
+  outputSchema: z.string(),
+  timeoutMs: 300_000,
+});
 
 const driver = defineDriver({
   id: "bench",
@@ -21,7 +37,14 @@ const driver = defineDriver({
 
 const range = (count: unknown): number[] => Array.from({ length: count as number }, (_, index) => index);
 
-const add = (id: string, input: Extract<Step, { kind: "tool" }>["input"], dispatch?: Dispatch): Step => ({ kind: "tool", id, tool: increment, candidates: [driver], input, dispatch });
+const add = (id: string, input: Extract<Step, { kind: "tool" }>["input"], dispatch?: Dispatch): Step => ({
+  kind: "tool",
+  id,
+  tool: increment,
+  candidates: [driver],
+  input,
+  dispatch,
+});
 
 const chain = (length: number, dispatch: Dispatch): Workflow => ({
   id: `sequence-${length}-${dispatch}`,
@@ -37,7 +60,13 @@ const inOrder = (id: string): Step => ({
 const fanOut = (dispatch: Dispatch): Workflow => ({
   id: `fanOut-${dispatch}`,
   steps: [
-    { kind: "map", id: "each", over: (b) => range(b.input), parallelism: 0, body: (item) => add("add", () => item, dispatch) },
+    {
+      kind: "map",
+      id: "each",
+      over: (b) => range(b.input),
+      parallelism: 0,
+      body: (item) => add("add", () => item, dispatch),
+    },
     inOrder("each"),
   ],
 });
@@ -85,12 +114,25 @@ export const gates: Workflow = {
 export const parked: Workflow = {
   id: "parked",
   steps: [
-    { kind: "map", id: "each", over: (b) => range(b.input), parallelism: 500, shardSize: 2_000, body: (item) => (item === 0 ? gated(item) : add("add", () => item, "batch")) },
+    {
+      kind: "map",
+      id: "each",
+      over: (b) => range(b.input),
+      parallelism: 500,
+      shardSize: 2_000,
+      body: (item) => (item === 0 ? gated(item) : add("add", () => item, "batch")),
+    },
     inOrder("each"),
   ],
 };
 
-const echoes = (id: string, input: Extract<Step, { kind: "tool" }>["input"]): Step => ({ kind: "tool", id, tool: echo, candidates: [driver], input });
+const echoes = (id: string, input: Extract<Step, { kind: "tool" }>["input"]): Step => ({
+  kind: "tool",
+  id,
+  tool: echo,
+  candidates: [driver],
+  input,
+});
 
 export const huge: Workflow = {
   id: "huge",
@@ -100,7 +142,12 @@ export const huge: Workflow = {
       kind: "map",
       id: "each",
       over: () => [0],
-      body: () => ({ kind: "subworkflow", id: "inner", input: (b) => b.steps.made, workflow: { id: "inner", steps: [echoes("again", (b) => b.input)] } }),
+      body: () => ({
+        kind: "subworkflow",
+        id: "inner",
+        input: (b) => b.steps.made,
+        workflow: { id: "inner", steps: [echoes("again", (b) => b.input)] },
+      }),
     },
   ],
   output: (b) => (b.steps.each as string[])[0],
@@ -108,6 +155,12 @@ export const huge: Workflow = {
 
 export const wide: Workflow = {
   id: "wide",
-  steps: [{ kind: "parallel", id: "all", branches: range(300).map((n) => ({ id: `b${n}`, steps: [echoes(`echo${n}`, () => `${n}`.padEnd(60_000, "x"))] })) }],
+  steps: [
+    {
+      kind: "parallel",
+      id: "all",
+      branches: range(300).map((n) => ({ id: `b${n}`, steps: [echoes(`echo${n}`, () => `${n}`.padEnd(60_000, "x"))] })),
+    },
+  ],
   output: (b) => Object.values(b.steps.all as Record<string, string>).join("").length,
 };

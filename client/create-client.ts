@@ -1,5 +1,6 @@
 import type { Envelope } from "../contracts/envelope.js";
 import type { Decision, ResumeEvent } from "../contracts/gates.js";
+import type { TaskGraph } from "../contracts/graphs/graph.js";
 import type { InputOf, OutputOf, Workflow } from "../contracts/workflow.js";
 import { answer, type Delivery } from "./answer.js";
 import { type Cancellation, type CancelOptions, cancel } from "./cancel.js";
@@ -9,6 +10,7 @@ import { type ResultOptions, result } from "./result.js";
 import { type RetryOptions, retry } from "./retry/retry.js";
 import { type Started, type StartOptions, start } from "./start.js";
 import { status } from "./status.js";
+import { type SubmitGraphOptions, submitGraph } from "./submit-graph.js";
 
 /** The input may be left out only where the workflow takes `undefined`. */
 type StartArguments<Input> = undefined extends Input
@@ -33,6 +35,8 @@ export interface Client {
   cancel(runId: string, options?: CancelOptions): Promise<Cancellation>;
   /** Starts a run that reuses what has succeeded in a closed one, or forks that at a step. */
   retry(runId: string, options?: RetryOptions): Promise<Started>;
+  /** Starts a task graph, which is settled with a record in the application's own store when it ends. */
+  submitGraph(graph: TaskGraph, options: SubmitGraphOptions): Promise<Started>;
   /** Ends every wait, and closes the connection if the client opened it. */
   close(): Promise<void>;
 }
@@ -53,6 +57,7 @@ export function clientOver(context: Context): Client {
     resume: (runId, event) => call(() => answer(context, runId, "suspend", event)),
     cancel: (runId, options) => call(() => cancel(context, runId, options)),
     retry: (runId, options) => call(() => retry(context, runId, options)),
+    submitGraph: (graph, options) => call(() => submitGraph(context, graph, options)),
     close: context.close,
   };
 }

@@ -9,3 +9,4 @@ export type { ListOptions, RunList, RunSummary } from "./list.js";
 export type { ResultOptions } from "./result.js";
 export type { RetryOptions } from "./retry/retry.js";
 export type { Started, StartOptions } from "./start.js";
+export type { SubmitGraphOptions } from "./submit-graph.js";

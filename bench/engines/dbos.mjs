@@ -12,7 +12,8 @@ export default async function start({ postgres }) {
       { name: "sequence" },
     ),
     fanOut: DBOS.registerWorkflow(
-      async (items) => (await Promise.all(Array.from({ length: items }, (_, i) => increment(i)))).filter((n, i) => n === i + 1).length,
+      async (items) =>
+        (await Promise.all(Array.from({ length: items }, (_, i) => increment(i)))).filter((n, i) => n === i + 1).length,
       { name: "fanOut" },
     ),
   };

@@ -9,7 +9,11 @@ import { installRuntime } from "../../dist/worker/runtime.js";
 export default async function start({ address, home }) {
   installRuntime();
   const connection = await NativeConnection.connect({ address });
-  const worker = await createWorker({ paths: [fileURLToPath(new URL("../workflows.ts", import.meta.url))], connection, home });
+  const worker = await createWorker({
+    paths: [fileURLToPath(new URL("../workflows.ts", import.meta.url))],
+    connection,
+    home,
+  });
   void worker.run();
   const client = new Client({ connection });
   return async (shape, size, dispatch) => {

@@ -16,5 +16,10 @@ export default async function start({ address }) {
   void worker.run();
   const client = new Client({ connection });
   return (type, size, dispatch) =>
-    client.workflow.execute(type, { taskQueue, workflowId: randomUUID(), args: [size, dispatch === "local"], requestEagerStart: true });
+    client.workflow.execute(type, {
+      taskQueue,
+      workflowId: randomUUID(),
+      args: [size, dispatch === "local"],
+      requestEagerStart: true,
+    });
 }
