@@ -5,7 +5,7 @@ export type { StepCache, StepCacheEntry } from "./cache.js";
 export { type Driver, type DriverCard, type DriverKind, defineDriver } from "./drivers.js";
 export type * from "./envelope.js";
 export { RunError, ToolError } from "./errors.js";
-export type { Decision, PendingGate, Receipt, ResumeEvent } from "./gates.js";
+export type { Decision, GateEvent, PendingGate, Receipt, ResumeEvent } from "./gates.js";
 export * from "./graphs/index.js";
 export type { Json } from "./json.js";
 export { normalizeEnvelope } from "./normalize-envelope.js";

@@ -69,6 +69,8 @@ export class Execution {
   readonly heirs: string[] = [];
   readonly settledGraphs = new Set<string>();
 
+  /** What the host must still do once the work has ended. */
+  beforeClose?: () => Promise<void>;
   /** Of a graph with very many children. */
   hushesChildren = false;
   /** The id of the workflow whose steps run here. */

@@ -51,12 +51,11 @@ export function createEntry(workflows: readonly Workflow[]): (...args: unknown[]
     listen(execution);
 
     return host.scopes.shielded(async () => {
-      const envelope = await (task
-        ? asChild(execution, task)
-        : launch
-          ? asLaunched(execution, launch)
-          : asRoot(execution, args, workflows));
+      let envelope: Envelope;
+      if (task !== undefined) envelope = await asChild(execution, task);
+      else envelope = await (launch === undefined ? asRoot(execution, args, workflows) : asLaunched(execution, launch));
       publisher.now();
+      await execution.beforeClose?.();
       await condition(() => execution.outbox.empty && allHandlersFinished());
       return close(execution, envelope);
     });
