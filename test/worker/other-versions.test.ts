@@ -12,7 +12,11 @@ function fleet(server, records = {}, promote = false) {
   const warnings = [];
   const stopping = new AbortController();
   const others = new OtherVersions({
-    deployment: { current: async () => server.current, versionsInUse: async () => server.inUse() },
+    deployment: {
+      current: async () => server.current,
+      describe: async () => ({ current: server.told }),
+      versionsInUse: async () => server.inUse(),
+    },
     store: { getRecord: async (version) => records[version], getBundle: async (version) => version },
     own: { version: "own", deployedAt: "2", workflows: ["mine"] },
     promote,
@@ -67,4 +71,12 @@ test("a developer's worker leaves alone the runs of another file, whose drivers 
   const records = { edited: record("mine"), unrelated: record("theirs") };
   const { after, warnings } = fleet({ current: "own", inUse: () => ["edited", "unrelated"] }, records, true);
   expect([await after(10_000), warnings]).toEqual([["edited"], []]);
+});
+
+test("a version whose worker died between deploying and polling is served", async () => {
+  const server = { current: "own", inUse: () => [] };
+  const { after } = fleet(server);
+  await after(60_000);
+  Object.assign(server, { current: undefined, told: "orphan" });
+  expect(await after(3_000)).toEqual(["orphan"]);
 });

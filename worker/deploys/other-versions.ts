@@ -47,7 +47,7 @@ export class OtherVersions {
     signal.addEventListener("abort", () => this.#stopAll());
     while (!signal.aborted) {
       try {
-        const routed = (await untilAborted(deployment.current(), signal)) ?? current;
+        const routed = (await untilAborted(this.#findCurrent(surveyAt === 0), signal)) ?? current;
         if (routed !== current) [current, gapMs, surveyAt] = [routed, TICK_MS, 0];
         if (Date.now() >= surveyAt) {
           await this.#start(current, signal);
@@ -64,6 +64,15 @@ export class OtherVersions {
     }
     this.#stopAll();
     await Promise.all([...this.#served.values()].map(({ done }) => done));
+  }
+
+  /**
+   * The task queue knows of a version only once a worker has polled for it. If that worker died first, only the
+   * deployment can say what new runs are waiting for. At the start it is this process that has yet to poll.
+   */
+  async #findCurrent(starting: boolean): Promise<string | undefined> {
+    const { deployment } = this.options;
+    return (await deployment.current()) ?? (starting ? undefined : (await deployment.describe()).current);
   }
 
   async #start(version: string, signal: AbortSignal): Promise<void> {
