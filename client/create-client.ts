@@ -1,4 +1,5 @@
 import type { Envelope } from "../contracts/envelope.js";
+import type { RunEvent } from "../contracts/events.js";
 import type { Decision, ResumeEvent } from "../contracts/gates.js";
 import type { TaskGraph } from "../contracts/graphs/graph.js";
 import type { InputOf, OutputOf, Workflow } from "../contracts/workflow.js";
@@ -10,6 +11,7 @@ import { type ResultOptions, result } from "./result.js";
 import { type RetryOptions, retry } from "./retry/retry.js";
 import { type Started, type StartOptions, start } from "./start.js";
 import { status } from "./status.js";
+import { type StreamOptions, stream } from "./stream/stream.js";
 import { type SubmitGraphOptions, submitGraph } from "./submit-graph.js";
 
 /** The input may be left out only where the workflow takes `undefined`. */
@@ -25,6 +27,8 @@ export interface Client {
   status<W extends Workflow = Workflow>(runId: string): Promise<Envelope<OutputOf<W>>>;
   /** Waits for the run to end, and gives its final envelope, however it ended. */
   result<W extends Workflow = Workflow>(runId: string, options?: ResultOptions): Promise<Envelope<OutputOf<W>>>;
+  /** The run's events, from its start or from a cursor, as they happen. The last one is `run_ended`. */
+  stream<W extends Workflow = Workflow>(runId: string, options?: StreamOptions): AsyncIterable<RunEvent<OutputOf<W>>>;
   /** A page of the task queue's runs, without their children. */
   list(options?: ListOptions): Promise<RunList>;
   /** Approves or rejects at a gate, and says whether the decision was taken. */
@@ -52,6 +56,7 @@ export function clientOver(context: Context): Client {
     start: (workflowId, ...[input, options]) => call(() => start(context, workflowId, input, options)),
     status: (runId) => call(() => status(context, runId)),
     result: (runId, options) => call(() => result(context, runId, options)),
+    stream: (runId, options) => stream(context, runId, options),
     list: (options) => call(() => list(context, options)),
     approve: (runId, decision) => call(() => answer(context, runId, "approval", decision)),
     resume: (runId, event) => call(() => answer(context, runId, "suspend", event)),

@@ -1,5 +1,6 @@
 export type { Envelope, RunStatus } from "../contracts/envelope.js";
 export { RunError } from "../contracts/errors.js";
+export type { RunEvent } from "../contracts/events.js";
 export type { PendingGate } from "../contracts/gates.js";
 export type { Delivery } from "./answer.js";
 export type { Cancellation, CancelOptions } from "./cancel.js";
@@ -9,4 +10,5 @@ export type { ListOptions, RunList, RunSummary } from "./list.js";
 export type { ResultOptions } from "./result.js";
 export type { RetryOptions } from "./retry/retry.js";
 export type { Started, StartOptions } from "./start.js";
+export type { StreamOptions } from "./stream/stream.js";
 export type { SubmitGraphOptions } from "./submit-graph.js";

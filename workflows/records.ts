@@ -14,6 +14,8 @@ export interface LiveRecord {
   endedAt?: number;
   output?: Encoded;
   error?: { code: string; message: string };
+  /** It was made in a segment, and not in this workflow. */
+  adopted?: true;
   /** Copied into the envelope's record as they are. */
   fields: { status_detail?: string; attempts?: number; cached?: boolean; counts?: ItemCounts; [key: string]: unknown };
 }
@@ -29,10 +31,28 @@ function select(records: LiveRecord[], most: number): LiveRecord[] {
   return records.filter((record) => kept.has(record));
 }
 
+function describe(record: LiveRecord, output: StepRecord["output"], messageBytes: number): StepRecord {
+  const { path, kind, status, startedAt, endedAt, error, fields } = record;
+  return defined({
+    id: path,
+    type: kind,
+    status,
+    output,
+    started_at: isoTime(startedAt),
+    ended_at: endedAt === undefined ? undefined : isoTime(endedAt),
+    error: error && { code: error.code, message: clip(error.message, messageBytes) },
+    ...fields,
+  });
+}
+
 /** The records of one workflow's steps: bounded, however many steps it runs. */
 export class Records {
   readonly counts: Partial<Record<StepStatus, number>> = {};
   total = 0;
+  /** How often a step has started or ended in this workflow itself. */
+  events = 0;
+  /** A record has been opened or closed. */
+  onChange?: (record: LiveRecord) => void;
   private kept: LiveRecord[] = [];
 
   open(path: string, kind: string, now: number): LiveRecord {
@@ -47,6 +67,8 @@ export class Records {
     // A large output is cut down here, so that a record does not keep it in memory.
     const large = output !== undefined && output.bytes > 2 * limits.recordOutputBytes;
     record.output = large ? { wire: previewOf(output), bytes: 0 } : output;
+    this.events++;
+    this.onChange?.(record);
   }
 
   /** Takes over what a segment of this workflow has recorded. */
@@ -57,7 +79,7 @@ export class Records {
         endedAt: ended_at === undefined ? undefined : Date.parse(ended_at),
       };
       const encoded = output === undefined ? undefined : { wire: output, bytes: wireBytes(output) };
-      this.keep({ path: id, kind: type, status, ...times, output: encoded, error, fields });
+      this.keep({ path: id, kind: type, status, ...times, output: encoded, error, fields, adopted: true });
     }
     for (const [status, count] of Object.entries(progress)) {
       this.count(status as StepStatus, count);
@@ -70,29 +92,30 @@ export class Records {
     const records = select(this.kept, most);
     const share = Math.floor(bytes / Math.max(records.length, 1));
     let room = bytes / 2;
-    return records.map(({ path, kind, status, startedAt, endedAt, output, error, fields }) => {
+    return records.map((record) => {
+      const { output } = record;
       const shown =
         output === undefined || isUndefined(output.wire)
           ? undefined
           : valueOrPreview(output, room > 0 ? limits.recordOutputBytes : Math.max(share / 2, 256));
       if (shown !== undefined) room -= wireBytes(shown);
-      return defined({
-        id: path,
-        type: kind,
-        status,
-        output: shown,
-        started_at: isoTime(startedAt),
-        ended_at: endedAt === undefined ? undefined : isoTime(endedAt),
-        error: error && { code: error.code, message: clip(error.message, Math.max(share, 200)) },
-        ...fields,
-      });
+      return describe(record, shown, Math.max(share, 200));
     });
+  }
+
+  /** This workflow's own records that have changed at `time` or later, and its agents under way, without outputs. */
+  since(time: number): StepRecord[] {
+    const wanted = ({ adopted, kind, startedAt, endedAt }: LiveRecord): boolean =>
+      !adopted && ((endedAt ?? startedAt) >= time || (kind === "agent" && endedAt === undefined));
+    return this.kept.filter(wanted).map((record) => describe(record, undefined, 1_000));
   }
 
   private add(record: LiveRecord): LiveRecord {
     this.total++;
     this.count(record.status, 1);
     this.keep(record);
+    this.events++;
+    this.onChange?.(record);
     return record;
   }
 

@@ -19,6 +19,8 @@ import type { Execution } from "../execution.js";
 import { receiveAnswer } from "../gates/receive-answer.js";
 import { projectEnvelope } from "../project-envelope.js";
 import { offerLedger } from "./ledger.js";
+import { offerRecent } from "./recent.js";
+import { reportToWorker } from "./report.js";
 
 /** Past its limits Temporal would terminate the workflow, and leave no envelope. This fails it first, and says why. */
 function guardHistory(execution: Execution, signals: number): void {
@@ -73,4 +75,6 @@ export function listen(execution: Execution): void {
 
   CancellationScope.current().cancelRequested.catch(() => execution.cancel());
   offerLedger(execution);
+  offerRecent(execution);
+  reportToWorker(execution);
 }

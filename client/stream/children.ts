@@ -1,0 +1,65 @@
+import { optionalTsToMs } from "@temporalio/common";
+import { internalWire } from "../../contracts/wire.js";
+import type { Context } from "../context.js";
+import type { HistoryEvent, WorkflowRef } from "../retry/history.js";
+
+export interface Child extends WorkflowRef {
+  type: string;
+  startedAt: number;
+  closedAt?: number;
+}
+
+/** The children of one workflow in the order they started, read from its history, which needs no worker and no key. */
+export class Children {
+  readonly all: Child[] = [];
+  /** By the id of the event that asked for each. Other children are not Perdure's. */
+  private readonly ours = new Map<string, Child | undefined>();
+  private unread: HistoryEvent[] = [];
+  private nextPageToken?: Uint8Array;
+  private length = 0;
+
+  constructor(
+    private readonly context: Context,
+    private readonly execution: WorkflowRef,
+  ) {}
+
+  /** Reads on to the event `length`, which must exist. */
+  async readTo(length: number): Promise<void> {
+    const { temporal, namespace } = this.context;
+    while (this.length < length) {
+      if (this.unread.length === 0) {
+        const { execution, nextPageToken } = this;
+        // Only a long poll gives a token at the end of an open history.
+        const request = { namespace, execution, nextPageToken, waitNewEvent: true };
+        const page = await temporal.workflowService.getWorkflowExecutionHistory(request);
+        this.unread = (page.history?.events ?? []).reverse();
+        this.nextPageToken = page.nextPageToken;
+      }
+      const event = this.unread.pop();
+      if (event !== undefined && Number(event.eventId) > this.length) this.take(event);
+    }
+  }
+
+  private take(event: HistoryEvent): void {
+    this.length = Number(event.eventId);
+    const at = optionalTsToMs(event.eventTime) ?? 0;
+    const memo = event.startChildWorkflowExecutionInitiatedEventAttributes?.memo?.fields;
+    if (memo?.[internalWire.rootMemo] !== undefined) this.ours.set(String(event.eventId), undefined);
+
+    const started = event.childWorkflowExecutionStartedEventAttributes;
+    if (started && this.ours.has(String(started.initiatedEventId))) {
+      const { workflowId, runId } = started.workflowExecution as WorkflowRef;
+      const child = { workflowId, runId, type: started.workflowType?.name ?? "", startedAt: at };
+      this.ours.set(String(started.initiatedEventId), child);
+      this.all.push(child);
+    }
+    const closed =
+      event.childWorkflowExecutionCompletedEventAttributes ??
+      event.childWorkflowExecutionFailedEventAttributes ??
+      event.childWorkflowExecutionCanceledEventAttributes ??
+      event.childWorkflowExecutionTerminatedEventAttributes ??
+      event.childWorkflowExecutionTimedOutEventAttributes;
+    const child = closed && this.ours.get(String(closed.initiatedEventId));
+    if (child) child.closedAt = at;
+  }
+}

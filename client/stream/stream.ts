@@ -1,0 +1,82 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { RunError } from "../../contracts/errors.js";
+import type { RunEvent } from "../../contracts/events.js";
+import { closedEnvelope } from "../closed-envelope.js";
+import type { Context } from "../context.js";
+import { describeRun, isOpen, type Run } from "../describe-run.js";
+import { withResult } from "../status.js";
+import { type Position, readCursor, writeCursor } from "./cursor.js";
+import { Follower } from "./follower.js";
+import { Source } from "./source.js";
+
+export interface StreamOptions {
+  /** The `cursor` of the last event that you have. Default: the run's start. */
+  cursor?: string;
+  /** Ends the stream, which then throws the signal's reason. The run goes on. */
+  signal?: AbortSignal;
+}
+
+const PAUSE_MS = { shortest: 100, quiet: 1_000, longest: 5_000 };
+const LONGEST_OUTAGE_MS = 60_000;
+
+const isOutage = (error: unknown): boolean =>
+  RunError.is(error) && (error.code === "server_unreachable" || error.code === "storage_unreachable");
+
+/** A run's events. Those of the children that it `skips`, and of all below them, are left out. */
+export async function* stream<Output>(
+  outer: Context,
+  runId: string,
+  options: StreamOptions = {},
+  skips: (childId: string) => boolean = () => false,
+): AsyncGenerator<RunEvent<Output>> {
+  const signal = AbortSignal.any([outer.closed, ...(options.signal ? [options.signal] : [])]);
+  const context = { ...outer, closed: signal };
+  const call = async <T>(work: () => Promise<T>): Promise<T> => {
+    signal.throwIfAborted();
+    return context.call(work).finally(() => signal.throwIfAborted());
+  };
+  const run = await call(() => describeRun(context, runId));
+  const position = readCursor(run, options.cursor);
+  if (position === null) return;
+
+  const closed = yield* follow<Output>(context, call, run, position, skips);
+  const envelope = await call(async () => withResult<Output>(context, await closedEnvelope(context, closed)));
+  yield { type: "run_ended", envelope, cursor: writeCursor(run, null) };
+}
+
+/** Looks again and again, more slowly while nothing happens, until the run has closed and all has been given. */
+async function* follow<Output>(
+  context: Context,
+  call: Context["call"],
+  first: Run,
+  position: Position,
+  skips: (childId: string) => boolean,
+): AsyncGenerator<RunEvent<Output>, Run> {
+  const source = new Source(context);
+  const follower = new Follower(source, first, position, skips);
+  let outageSince: number | undefined;
+  let stuck = false;
+  for (let run = first, pause = PAUSE_MS.shortest; ; pause = Math.min(pause * 1.25, PAUSE_MS.quiet)) {
+    source.askedMs = 0;
+    try {
+      if (stuck) run = await call(async () => (await source.describe(first)) ?? describeRun(context, run.workflowId));
+      source.runClosed = !isOpen(run);
+      const events = follower.look();
+      let next = await call(() => events.next());
+      for (; !next.done; next = await call(() => events.next())) {
+        pause = PAUSE_MS.shortest;
+        yield { ...next.value, cursor: writeCursor(first, position) } as RunEvent<Output>;
+      }
+      if (next.value === "done") return await call(async () => (await source.describe(first)) ?? run);
+      stuck = next.value === "blocked";
+      outageSince = undefined;
+    } catch (error) {
+      // A run outlives a restart of the server, and so does its stream.
+      outageSince ??= Date.now();
+      if (!isOutage(error) || Date.now() - outageSince > LONGEST_OUTAGE_MS) throw error;
+    }
+    // A query takes the worker's time from the run, so a run that is slow to answer is asked less often.
+    const wait = stuck ? pause : Math.min(Math.max(pause, 2 * source.askedMs), PAUSE_MS.longest);
+    await call(() => sleep(wait, undefined, { signal: context.closed }));
+  }
+}

@@ -1,0 +1,44 @@
+import type { Envelope, StepRecord } from "./envelope.js";
+import type { PendingGate } from "./gates.js";
+
+/** What happens in a run. `step` is a path, and `at` is in ISO 8601. */
+export type Happening<Output = unknown> =
+  | { type: "step_started"; step: string; at: string; kind: string }
+  /** The record has no `output`. */
+  | { type: "step_ended"; step: string; at: string; record: StepRecord }
+  /** The gate has no `value` and no `artifacts`. */
+  | { type: "gate_opened"; step: string; at: string; gate: PendingGate }
+  | { type: "gate_closed"; step: string; at: string }
+  /** More of an agent's text. */
+  | { type: "text"; step: string; text: string }
+  /** All but the first `keep` UTF-16 units of the step's text is void. */
+  | { type: "text_reset"; step: string; keep: number }
+  /** This many step events of the workflow `run_id` are no longer known. */
+  | { type: "omitted"; run_id: string; count: number }
+  | { type: "run_ended"; envelope: Envelope<Output> };
+
+/** A stream that is given an event's `cursor` goes on with the event after it. */
+export type RunEvent<Output = unknown> = Happening<Output> & { cursor: string };
+
+export type GateHappening = Extract<Happening, { type: "gate_opened" | "gate_closed" }>;
+
+/** Query, on a root or a child: a `RecentRequest`, giving a `Recent`. Old bundles keep answering to it. */
+export const RECENT_QUERY = "perdure.recent";
+
+export interface RecentRequest {
+  /** In milliseconds of the workflow's own time. */
+  since: number;
+  /** How many gate events the caller has. */
+  gates: number;
+}
+
+/** What one workflow has done of late. Step events are computed from records, and so cost nothing until asked for. */
+export interface Recent {
+  /** Without outputs: those that have started or ended since, and the agents under way, in the order they started. */
+  records: StepRecord[];
+  /** How many starts and ends of steps the workflow has seen in all. */
+  stepEvents: number;
+  gates: GateHappening[];
+  /** How much of the workflow's history this reflects. Absent if it has had no child. */
+  historyLength?: number;
+}

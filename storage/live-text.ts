@@ -1,0 +1,60 @@
+import { sha256 } from "./content.js";
+import { SCRATCH_AREA, type Storage } from "./storage.js";
+
+/** What one attempt at a model call has said so far. It only grows, or is emptied when the attempt fails. */
+export interface CallText {
+  v: 1;
+  turn: number;
+  generation: number;
+  /** It takes the place of a reply that was cut off. */
+  replaces: boolean;
+  startedAt: number;
+  text: string;
+  /** `"cut"` if a later call may continue it. Absent while it is arriving, and if it failed. */
+  ended?: "whole" | "cut";
+}
+
+/** A step, in the Temporal run of the workflow that holds it. */
+export interface TextPlace {
+  runId: string;
+  step: string;
+}
+
+/** How long a watcher's request holds. It is long, so that clocks need not agree well. */
+export const WATCH_MS = 120_000;
+
+// Names of 36 hexadecimal digits in the scratch area are what `perdure gc` clears away.
+const watchKey = (runId: string): string => `${SCRATCH_AREA}/watched/${sha256(runId).slice(0, 36)}`;
+
+function prefixOf({ runId, step }: TextPlace): string {
+  const hash = sha256(`${runId}\n${step}`);
+  return `${SCRATCH_AREA}/text/${hash.slice(0, 2)}/${hash.slice(0, 28)}`;
+}
+
+const callKey = (place: TextPlace, call: number): string => prefixOf(place) + call.toString(16).padStart(8, "0");
+
+/** `call` is the number of the attempt's activity, which orders the calls of a step. */
+export function putCallText(storage: Storage, place: TextPlace, call: number, text: CallText): Promise<void> {
+  return storage.put(callKey(place, call), Buffer.from(JSON.stringify(text)));
+}
+
+/** A step's calls in order, from the one numbered `from`. */
+export async function* callTexts(storage: Storage, place: TextPlace, from: number): AsyncIterable<[number, CallText]> {
+  const calls: number[] = [];
+  for await (const { key } of storage.list(prefixOf(place))) calls.push(Number.parseInt(key.slice(-8), 16));
+  for (const call of calls.filter((each) => each >= from).sort((a, b) => a - b)) {
+    const bytes = await storage.get(callKey(place, call));
+    const text = bytes && JSON.parse(Buffer.from(bytes).toString());
+    if (text?.v === 1) yield [call, text];
+  }
+}
+
+/** Asks workers to write the text of a workflow's calls as it arrives, and not only once it is whole. */
+export function askToWatch(storage: Storage, runId: string): Promise<void> {
+  return storage.put(watchKey(runId), Buffer.from(JSON.stringify({ v: 1, until: Date.now() + WATCH_MS })));
+}
+
+export async function isWatched(storage: Storage, runId: string): Promise<boolean> {
+  const bytes = await storage.get(watchKey(runId));
+  return bytes !== undefined && JSON.parse(Buffer.from(bytes).toString()).until > Date.now();
+}

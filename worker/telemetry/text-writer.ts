@@ -1,0 +1,60 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { CallEnd, CallStart } from "../../activities/agents/models/observer.js";
+import { type CallText, isWatched, putCallText, type TextPlace } from "../../storage/live-text.js";
+import type { Storage } from "../../storage/storage.js";
+
+const WRITE_INTERVAL_MS = 100;
+const LOOK_INTERVAL_MS = 1_000;
+
+/** Puts one call's text in storage: once at its end, and as it arrives for as long as somebody watches. */
+export class TextWriter {
+  /** Resolves once the last text has been written, or could not be. It never rejects. */
+  written: Promise<void> = Promise.resolve();
+  private readonly state: CallText;
+  private readonly ended = new AbortController();
+  private relaying?: Promise<void>;
+  private shown = 0;
+
+  constructor(
+    private readonly storage: Storage,
+    private readonly place: TextPlace,
+    private readonly call: number,
+    { turn, generation, replaces }: CallStart,
+  ) {
+    this.state = { v: 1, turn, generation, replaces, startedAt: Date.now(), text: "" };
+  }
+
+  text(delta: string): void {
+    this.state.text += delta;
+    this.relaying ??= this.relay();
+  }
+
+  end(end: CallEnd): void {
+    const { state } = this;
+    this.ended.abort();
+    if ("fault" in end) state.text = "";
+    else state.ended = end.reason === "max_tokens" || end.reason === "pause" ? "cut" : "whole";
+    // What the model says after its tools have run is another paragraph.
+    if ("reason" in end && end.reason === "tool_calls" && state.text !== "") state.text += "\n\n";
+    const voids = state.replaces || (state.turn > 0 && state.generation === 0);
+    if (state.text === "" && this.shown === 0 && !voids) return;
+    this.written = Promise.resolve(this.relaying).then(() => this.write());
+  }
+
+  private async relay(): Promise<void> {
+    const { signal } = this.ended;
+    let watched = false;
+    for (let pause = WRITE_INTERVAL_MS; ; pause = watched ? WRITE_INTERVAL_MS : LOOK_INTERVAL_MS) {
+      await sleep(pause, undefined, { signal }).catch(() => undefined);
+      if (signal.aborted) return;
+      watched ||= await isWatched(this.storage, this.place.runId).catch(() => false);
+      if (watched && !signal.aborted && this.state.text.length > this.shown) await this.write();
+    }
+  }
+
+  /** Text is only for people to look at, so no call fails for want of it. */
+  private write(): Promise<void> {
+    this.shown = this.state.text.length;
+    return putCallText(this.storage, this.place, this.call, this.state).catch(() => undefined);
+  }
+}

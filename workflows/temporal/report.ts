@@ -1,0 +1,61 @@
+import { CancellationScope, condition, proxySinks, workflowInfo } from "@temporalio/workflow";
+import { REPORT_SINK, REPORTING_GLOBAL, type ReportSink } from "../../contracts/telemetry.js";
+import type { Execution } from "../execution.js";
+import { statusOf } from "../project-envelope.js";
+import type { LiveRecord } from "../records.js";
+
+const containerOf = (path: string): string => path.slice(0, Math.max(0, path.lastIndexOf("/")));
+const withoutIndex = (path: string): string => path.replace(/\[\d+\]$/, "");
+
+/** The path of the step that encloses `path`. `open` has the steps under way in this workflow. */
+function parentOf(path: string, open: ReadonlySet<string>, isChild: boolean): string | undefined {
+  const container = containerOf(path);
+  for (let above = container; above !== ""; above = containerOf(above)) {
+    if (open.has(above)) return above;
+    if (open.has(withoutIndex(above))) return withoutIndex(above);
+  }
+  // It is in another workflow. Only a subworkflow's, an item's or an iteration's container is sure to name a step.
+  const step = withoutIndex(container);
+  if (!isChild || container === "") return undefined;
+  return step !== container || !/:(segment|undo)$/.test(workflowInfo().workflowType) ? step : undefined;
+}
+
+/**
+ * Tells the worker of each step, gate and run, if it has asked. Temporal drops a sink's calls on replay, and nothing
+ * here makes a command, so a history is the same with it and without it.
+ */
+export function reportToWorker(execution: Execution): void {
+  if (!(REPORTING_GLOBAL in globalThis)) return;
+  const sink = proxySinks<{ [REPORT_SINK]: ReportSink }>()[REPORT_SINK];
+  const { host, records, router } = execution;
+  const run = { id: execution.run.id, workflow: execution.run.workflow, seed: execution.run.keySeed };
+  const open = new Set<string>();
+
+  records.onChange = ({ path, kind, status, startedAt, endedAt, error, fields }: LiveRecord) => {
+    if (endedAt === undefined) return void open.add(path);
+    open.delete(path);
+    if (workflowInfo().unsafe.isReplayingHistoryEvents) return;
+    const step = {
+      path,
+      kind,
+      parent: parentOf(path, open, router === undefined),
+      adapter: fields.adapter as string | undefined,
+      attempts: fields.attempts,
+      replayed: fields.cached || (fields.reused as boolean | undefined),
+    };
+    sink.ended({ run, step, status, code: error?.code, startedAt, endedAt });
+  };
+
+  const { ask } = host;
+  host.ask = (gate) => {
+    ask?.(gate);
+    sink.gateOpened(run, gate.pending.kind);
+  };
+
+  if (router === undefined) return;
+  void CancellationScope.nonCancellable(() => condition(() => execution.ending !== undefined)).then(() => {
+    const { at = host.now(), error } = execution.ending ?? {};
+    const startedAt = Date.parse(execution.run.startedAt);
+    sink.ended({ run, status: statusOf(execution).status, code: error?.code, startedAt, endedAt: at });
+  });
+}
