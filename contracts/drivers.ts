@@ -1,3 +1,4 @@
+import type { TemporalTarget } from "./temporal-target.js";
 import type { Implementation } from "./tools.js";
 
 /** In the order that breaks a tie between candidates. */
@@ -11,7 +12,7 @@ export interface DriverCard {
   kind: DriverKind;
   /** Relative to the other candidates: the lowest wins. Default: 0. */
   cost?: number;
-  implements: readonly { tool: string; version?: string }[];
+  implements: readonly { tool: string; version?: string; temporal?: TemporalTarget }[];
 }
 
 export interface Driver extends DriverCard {

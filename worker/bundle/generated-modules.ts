@@ -15,6 +15,7 @@ export const engineModules: Record<string, string> = {
   "perdure:contracts": join(distFolder, "contracts/index.js"),
   "perdure:manifests": join(distFolder, "contracts/manifests/compile.js"),
   "perdure:stubs": join(distFolder, "worker/bundle/sandbox-stubs.js"),
+  "perdure/drivers": join(distFolder, "activities/drivers/index.js"),
 };
 
 export const workflowFileName = (index: number): string => `perdure:file-${index}`;

@@ -7,6 +7,7 @@ import { type CallPolicy, DEFAULT_TIMEOUT_MS, isUnrepeatable } from "../../contr
 import { askApproval, rejection } from "../gates/ask-approval.js";
 import type { StepPlace } from "../place.js";
 import { Value } from "../value.js";
+import { callTemporal, temporalTargetOf } from "./call-temporal.js";
 import { retrying } from "./retrying.js";
 
 /** One call of a tool, from a step or from an agent. Its policy overrides the tool's. */
@@ -63,6 +64,7 @@ export async function callTool(place: StepPlace, call: Call): Promise<Value> {
   const input = needsApproval(call) && !unattended ? await approvedInput(place, call) : call.input;
   const policy = call.retry ?? tool.retry;
   const timeoutMs = call.timeoutMs ?? tool.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+  const target = temporalTargetOf(place, driver, tool);
 
   const result = await retrying(
     place,
@@ -75,6 +77,7 @@ export async function callTool(place: StepPlace, call: Call): Promise<Value> {
     },
     (attempt) => {
       record.fields.attempts = attempt;
+      if (target !== undefined) return callTemporal(place, { tool, target, input, keySeed, attempt, timeoutMs });
       return execution.host.call(
         runTool,
         {

@@ -11,9 +11,11 @@ import {
 import { Cancelled, messageOf } from "../../contracts/errors.js";
 import { isRecord } from "../../contracts/json.js";
 import { type Fault, type Invocation, LOST, type Reply, runTool } from "../../contracts/operations.js";
+import { type PlainCall, runPlainCall } from "../../contracts/temporal-target.js";
 import { clip } from "../../contracts/text.js";
 import type { CallOptions } from "../host.js";
 import { summary } from "./markdown.js";
+import { callPlain } from "./plain-call.js";
 
 const HEARTBEAT_TIMEOUT_MS = 10_000;
 
@@ -67,6 +69,7 @@ function replyFor(error: unknown): Reply<never> {
 
 /** One attempt, as an activity. Call it in the scope of `options.cancellation`. */
 export async function callActivity<Result>(op: string, request: unknown, options: CallOptions): Promise<Reply<Result>> {
+  if (op === runPlainCall.name) return callPlain(request as PlainCall, options) as Promise<Reply<Result>>;
   for (;;) {
     try {
       return { result: (await schedule({ v: 1, op, request }, options)) as Result };

@@ -1,0 +1,79 @@
+import type { Driver } from "../../../contracts/drivers.js";
+import { integerFrom, listOf, name, required, rule, selector } from "../../../contracts/field-rules.js";
+import { isRecord } from "../../../contracts/json.js";
+import type { Tool } from "../../../contracts/tools.js";
+import {
+  type DriverOptions,
+  describeDriver,
+  type FromInput,
+  type Setting,
+  setting,
+  type ToOutput,
+} from "../describe-driver.js";
+
+type Values = string | number | readonly (string | number)[] | undefined;
+
+/**
+ * A string is the author's, and may be a flag. What a function gives is data, and never becomes one. A `flag` is
+ * joined to its value, as in `--grep=text`, or stands alone for `true`.
+ */
+export type Argument<T extends Tool = Tool> =
+  string | FromInput<T, Values> | { flag: string; value: FromInput<T, Values | boolean> };
+
+export interface CliReply {
+  stdout: string;
+  /** Its last 64,000 characters. */
+  stderr: string;
+  exitCode: number;
+}
+
+export interface CliCall<T extends Tool = Tool> {
+  tool: T;
+  args?: readonly Argument<T>[];
+  stdin?: FromInput<T, string | Uint8Array>;
+  /** In place of the driver's. */
+  cwd?: FromInput<T, string>;
+  /** Default: `[0]`. */
+  okExitCodes?: readonly number[];
+  /** Those that another attempt could mend. Default: `[75]`, which is `EX_TEMPFAIL`. */
+  retryExitCodes?: readonly number[];
+  /** Default: stdout. */
+  output?: ToOutput<T, CliReply>;
+}
+
+export interface CliDriverOptions<Tools extends readonly Tool[] = readonly Tool[]> extends DriverOptions {
+  /** A program's name or path. No shell reads it. */
+  command: Setting;
+  cwd?: Setting;
+  env?: Record<string, Setting>;
+  /** Of stdout. Default: 16 MiB. */
+  maxBytes?: number;
+  calls: { readonly [K in keyof Tools]: CliCall<Tools[K]> };
+}
+
+const argument = rule(
+  "a string, a function or { flag, value }",
+  (value) =>
+    typeof value === "string" ||
+    selector.holds(value) ||
+    (isRecord(value) && name.holds(value.flag) && selector.holds(value.value)),
+);
+
+/** A driver each of whose calls runs a program with a list of arguments. */
+export function cliDriver<Tools extends readonly Tool[]>(given: CliDriverOptions<Tools>): Driver {
+  const options = given as unknown as CliDriverOptions;
+  return describeDriver(options, {
+    maker: "cliDriver",
+    kind: "cli",
+    rules: { command: required(setting), cwd: setting, env: setting, maxBytes: integerFrom(1) },
+    callRules: {
+      args: listOf(argument),
+      stdin: selector,
+      cwd: selector,
+      okExitCodes: listOf(integerFrom(0)),
+      retryExitCodes: listOf(integerFrom(1)),
+      output: selector,
+    },
+    execute: async (call, toolCall) => (await import("./run-program.js")).runProgram(options, call, toolCall),
+  });
+}

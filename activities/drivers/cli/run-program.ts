@@ -1,0 +1,100 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { basename } from "node:path";
+import { finished } from "node:stream/promises";
+import { setTimeout as sleep } from "node:timers/promises";
+import { stripVTControlCharacters } from "node:util";
+import type { ToolCall } from "../../../contracts/tools.js";
+import { ProcessTree } from "../../agents/external/process-tree.js";
+import { FaultError } from "../../handler.js";
+import { readBounded } from "../bounded-output.js";
+import { checkFolder, findProgram } from "../find-program.js";
+import { Settings } from "../settings.js";
+import { argumentsOf } from "./arguments.js";
+import type { CliCall, CliDriverOptions } from "./driver.js";
+
+const EX_TEMPFAIL = 75;
+const STDERR_KEPT = 64_000;
+
+/** How long a program that is told to stop has to remove its lock files. Less than the default wait before a retry. */
+const LEAVE_MS = 800;
+
+function signalGroup(child: ChildProcess, name: NodeJS.Signals): void {
+  try {
+    process.kill(-(child.pid as number), name);
+  } catch {
+    // The group is empty, or the system has none.
+    child.kill(name);
+  }
+}
+
+/** Ends a program that still runs, with all that it started. */
+async function stop(child: ChildProcess): Promise<void> {
+  if (child.pid === undefined || child.exitCode !== null || child.signalCode !== null) return;
+  const exited = once(child, "exit");
+  const tree = new ProcessTree(child.pid);
+  tree.survey();
+  signalGroup(child, "SIGTERM");
+  await Promise.race([exited, sleep(LEAVE_MS)]);
+  tree.kill();
+  child.kill("SIGKILL");
+  await exited;
+}
+
+export function runProgram(options: CliDriverOptions, call: CliCall, toolCall: ToolCall): Promise<unknown> {
+  const { input, signal, idempotencyKey, attempt } = toolCall;
+  const settings = new Settings(options.id);
+  return settings.guard(async () => {
+    const env = settings.environment("env", options.env);
+    const program = findProgram(options.id, settings.plain("command", options.command), env);
+    const cwd = call.cwd?.(input) ?? (options.cwd && settings.plain("cwd", options.cwd));
+    checkFolder(options.id, cwd);
+    const args = argumentsOf(call, input);
+    const stdin = call.stdin?.(input);
+    const what = `${basename(program)}, for "${call.tool.id}",`;
+
+    signal.throwIfAborted();
+    const child = spawn(program, args, {
+      cwd,
+      env: { ...env, PERDURE_IDEMPOTENCY_KEY: idempotencyKey, PERDURE_ATTEMPT: String(attempt) },
+      detached: process.platform !== "win32",
+      windowsHide: true,
+    });
+    // A spawn that fails may leave no pipes to listen on.
+    await once(child, "spawn");
+    let stderr = "";
+    child.stderr.setEncoding("utf8").on("data", (text) => {
+      stderr += text;
+      // From the start of a word, since half a secret would not be masked.
+      if (stderr.length > STDERR_KEPT) stderr = stderr.slice(-STDERR_KEPT).replace(/^\S*/, "");
+    });
+    // What it left in the background would hold its pipes open.
+    child.on("exit", () => signalGroup(child, "SIGKILL"));
+    try {
+      // It need not read its input.
+      child.stdin.on("error", () => {}).end(stdin);
+      const [stdout, [exitCode, killedBy]] = await Promise.all([
+        readBounded(what, child.stdout, options.maxBytes),
+        once(child, "exit", { signal }),
+        finished(child.stderr, { signal }),
+      ]);
+      const { okExitCodes = [0], retryExitCodes = [EX_TEMPFAIL], output = ({ stdout }) => stdout } = call;
+      if (okExitCodes.includes(exitCode)) {
+        return output({ stdout: settings.mask(stdout.toString()), stderr: settings.mask(stderr), exitCode });
+      }
+      const words = settings.excerpt(stripVTControlCharacters(stderr.trim() || stdout.toString()), "end");
+      if (killedBy !== null) {
+        throw new FaultError({ code: "killed", message: `${what} got ${killedBy}${words}`, retryable: "if-safe" });
+      }
+      throw new FaultError({
+        code: `exit_${exitCode}`,
+        message: `${what} exited with ${exitCode}${words}`,
+        retryable: retryExitCodes.includes(exitCode) ? "yes" : "no",
+        data: { exit_code: exitCode },
+      });
+    } finally {
+      await stop(child);
+      for (const pipe of child.stdio) pipe?.destroy();
+    }
+  });
+}

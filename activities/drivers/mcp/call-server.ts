@@ -1,0 +1,96 @@
+import type { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StreamableHTTPError } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { type CallToolResult, ErrorCode, McpError } from "@modelcontextprotocol/sdk/types.js";
+import { messageOf, RunError } from "../../../contracts/errors.js";
+import { isRecord } from "../../../contracts/json.js";
+import { describeValue, listChoices } from "../../../contracts/text.js";
+import type { ToolCall } from "../../../contracts/tools.js";
+import { FaultError } from "../../handler.js";
+import { networkFault, statusFault } from "../http/faults.js";
+import { Settings } from "../settings.js";
+import { type Connection, connectionFor } from "./connections.js";
+import type { McpCall, McpDriverOptions, McpReply } from "./driver.js";
+
+/** The step's own timeout ends a call, and not the SDK's minute. */
+const NO_TIMEOUT_MS = 2 ** 31 - 1;
+
+interface Attempt {
+  /** Names the server in errors. */
+  server: string;
+  connection: Connection;
+  settings: Settings;
+  /** The call has gone out, so the server may have acted on it. */
+  sent: boolean;
+}
+
+function faultOf(error: unknown, { server, connection, settings, sent }: Attempt): FaultError {
+  const words = settings.excerpt(messageOf(error));
+  if (error instanceof McpError && ![ErrorCode.ConnectionClosed, ErrorCode.RequestTimeout].includes(error.code)) {
+    const code = error.code === ErrorCode.InvalidParams ? "input_invalid" : "tool_failed";
+    const retryable = error.code === ErrorCode.InternalError ? "if-safe" : "no";
+    return new FaultError({ code, message: `${server} refused${words}`, retryable });
+  }
+  // With 404 a server says that it has forgotten the session, as after a restart. Many say 400 instead.
+  const status = error instanceof StreamableHTTPError ? (error.code ?? 0) : 0;
+  const forgotten = sent && (status === 404 || (status === 400 && /session/i.test(words)));
+  if (status >= 300 && !forgotten) return statusFault(status, `${server} answered ${status}${words}`);
+  connection.retire();
+  if (sent && error instanceof TypeError) return networkFault(server, error);
+  return new FaultError({
+    code: "unreachable",
+    message: `${server} ${sent ? "was lost" : "cannot be reached"}${words}${settings.excerpt(connection.lastWords, "end")}`,
+    retryable: sent && !forgotten ? "if-safe" : "yes",
+  });
+}
+
+/** Servers refuse an unknown tool in many ways, and none lists the known ones. */
+async function checkOffered(client: Client, server: string, name: string, signal: AbortSignal): Promise<void> {
+  const names: string[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await client.listTools({ cursor }, { signal: AbortSignal.any([signal]) }).catch(() => undefined);
+    if (page === undefined) return;
+    names.push(...page.tools.map((tool) => tool.name));
+    cursor = page.nextCursor;
+  } while (cursor && !names.includes(name));
+  if (!names.includes(name))
+    throw new RunError("no_route", `${server} has no tool "${name}". It has: ${listChoices(names)}.`);
+}
+
+export function callServer(options: McpDriverOptions, call: McpCall, toolCall: ToolCall): Promise<unknown> {
+  const { input, signal, idempotencyKey } = toolCall;
+  const settings = new Settings(options.id);
+  const server = `the MCP server of the driver "${options.id}"`;
+  const { name = call.tool.id, output = (reply) => reply.structuredContent ?? reply.text } = call;
+
+  return settings.guard(async () => {
+    const args = call.arguments === undefined ? (input ?? {}) : call.arguments(input);
+    if (!isRecord(args)) {
+      throw new RunError("input_invalid", `the arguments of "${name}" must be an object, not ${describeValue(args)}`);
+    }
+    const connection = connectionFor(options, settings);
+    const { client } = connection;
+    const attempt: Attempt = { server, connection, settings, sent: false };
+
+    const reply = await connection.use(async (): Promise<McpReply> => {
+      let result: CallToolResult;
+      try {
+        await connection.ready;
+        attempt.sent = true;
+        const request = { name, arguments: args, _meta: { "perdure/idempotencyKey": idempotencyKey } };
+        result = (await client.callTool(request, undefined, { signal, timeout: NO_TIMEOUT_MS })) as CallToolResult;
+      } catch (error) {
+        signal.throwIfAborted();
+        const fault = faultOf(error, attempt);
+        if (attempt.sent && fault.fault.retryable === "no") await checkOffered(client, server, name, signal);
+        throw fault;
+      }
+      const { content, structuredContent, isError } = settings.maskJson(result);
+      const text = content.flatMap((block) => (block.type === "text" ? [block.text] : [])).join("\n");
+      if (!isError) return { text, structuredContent, content };
+      await checkOffered(client, server, name, signal);
+      throw new RunError("tool_failed", `the MCP tool "${name}" failed${settings.excerpt(text)}`);
+    });
+    return output(reply);
+  });
+}

@@ -1,0 +1,88 @@
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+import { checkFolder, findProgram } from "../find-program.js";
+import { headersOf } from "../http/request.js";
+import type { Settings } from "../settings.js";
+import type { McpDriverOptions } from "./driver.js";
+import { type Launch, ServerProcess } from "./server-process.js";
+
+/** After this, a server that nothing calls any more, such as one that a reload has replaced, is let go. */
+const IDLE_MS = 10 * 60_000;
+
+type Endpoint = Launch | { url: string; headers: [string, string][] };
+
+/** By all that describes the server, so that a reloaded workflow file finds the connection that it had. */
+const connections = new Map<string, Connection>();
+
+export class Connection {
+  readonly client = new Client({ name: "perdure", version: "1" });
+  readonly ready: Promise<void>;
+  private readonly transport: Transport;
+  private calls = 0;
+  private idle?: NodeJS.Timeout;
+
+  constructor(
+    private readonly key: string,
+    endpoint: Endpoint,
+  ) {
+    this.transport =
+      "url" in endpoint
+        ? new StreamableHTTPClientTransport(new URL(endpoint.url), { requestInit: { headers: endpoint.headers } })
+        : new ServerProcess(endpoint);
+    this.client.onclose = () => this.retire();
+    this.ready = this.client.connect(this.transport);
+    this.ready.catch(() => this.retire());
+  }
+
+  /** What a server's process has written to stderr. */
+  get lastWords(): string {
+    return this.transport instanceof ServerProcess ? this.transport.stderr : "";
+  }
+
+  /** The next call makes another connection, and this one closes when its calls have ended. */
+  retire(): void {
+    if (connections.get(this.key) !== this) return;
+    connections.delete(this.key);
+    this.closeWhenIdle();
+  }
+
+  async use<T>(call: () => Promise<T>): Promise<T> {
+    this.calls++;
+    clearTimeout(this.idle);
+    try {
+      return await call();
+    } finally {
+      this.calls--;
+      this.closeWhenIdle();
+    }
+  }
+
+  private closeWhenIdle(): void {
+    if (this.calls > 0) return;
+    clearTimeout(this.idle);
+    if (connections.get(this.key) === this) this.idle = setTimeout(() => this.retire(), IDLE_MS).unref();
+    else this.client.close().catch(() => {});
+  }
+}
+
+function endpointOf({ id, server }: McpDriverOptions, settings: Settings): Endpoint {
+  if ("url" in server) {
+    const headers = headersOf(settings.secret("server.headers", server.headers), `the driver "${id}"`);
+    return { url: settings.url("server.url", server.url).href, headers: [...headers] };
+  }
+  const env = settings.environment("server.env", server.env);
+  const cwd = server.cwd && settings.plain("server.cwd", server.cwd);
+  checkFolder(id, cwd);
+  const args = (server.args ?? []).map((argument, index) => settings.plain(`server.args[${index}]`, argument));
+  return { program: findProgram(id, settings.plain("server.command", server.command), env), args, cwd, env };
+}
+
+/** The process's one connection for this driver, made anew if the last one has ended. */
+export function connectionFor(options: McpDriverOptions, settings: Settings): Connection {
+  const endpoint = endpointOf(options, settings);
+  const key = JSON.stringify([options.id, endpoint]);
+  const connection = connections.get(key) ?? new Connection(key, endpoint);
+  connections.set(key, connection);
+  return connection;
+}

@@ -1,0 +1,53 @@
+import type { Driver } from "../../../contracts/drivers.js";
+import { listOf, name, object, required, selector } from "../../../contracts/field-rules.js";
+import type { Tool } from "../../../contracts/tools.js";
+import {
+  type DriverOptions,
+  describeDriver,
+  type FromInput,
+  type Setting,
+  setting,
+  type ToOutput,
+} from "../describe-driver.js";
+
+/** A program that speaks MCP on its standard streams, or the URL of a server that speaks Streamable HTTP. */
+export type McpServer =
+  | { command: Setting; args?: readonly Setting[]; cwd?: Setting; env?: Record<string, Setting> }
+  | { url: Setting; headers?: Record<string, Setting> };
+
+export interface McpReply {
+  /** The text blocks, joined by line breaks. */
+  text: string;
+  structuredContent?: Record<string, unknown>;
+  content: { type: string; [field: string]: unknown }[];
+}
+
+export interface McpCall<T extends Tool = Tool> {
+  tool: T;
+  /** The server's name for it. Default: the tool's id. */
+  name?: string;
+  /** Default: the input. */
+  arguments?: FromInput<T, Record<string, unknown>>;
+  /** Default: `structuredContent` if there is any, and otherwise the text. */
+  output?: ToOutput<T, McpReply>;
+}
+
+export interface McpDriverOptions<Tools extends readonly Tool[] = readonly Tool[]> extends DriverOptions {
+  server: McpServer;
+  calls: { readonly [K in keyof Tools]: McpCall<Tools[K]> };
+}
+
+const overStdio = object({ command: required(setting), args: listOf(setting), cwd: setting, env: setting });
+const overHttp = object({ url: required(setting), headers: setting });
+
+/** A driver whose calls go to the tools of one MCP server. */
+export function mcpDriver<Tools extends readonly Tool[]>(given: McpDriverOptions<Tools>): Driver {
+  const options = given as unknown as McpDriverOptions;
+  return describeDriver(options, {
+    maker: "mcpDriver",
+    kind: "mcp",
+    rules: { server: required("url" in Object(options.server) ? overHttp : overStdio) },
+    callRules: { name, arguments: selector, output: selector },
+    execute: async (call, toolCall) => (await import("./call-server.js")).callServer(options, call, toolCall),
+  });
+}

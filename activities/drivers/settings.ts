@@ -1,0 +1,99 @@
+import { RunError } from "../../contracts/errors.js";
+import { isRecord } from "../../contracts/json.js";
+import { clip } from "../../contracts/text.js";
+import { Secrets } from "../agents/external/secrets.js";
+import { FaultError, toFault } from "../handler.js";
+import type { Setting } from "./describe-driver.js";
+
+const MASK = "[redacted]";
+
+/** Masking a shorter value in a reply would garble ordinary text. An error is masked whatever the length. */
+const SHORTEST_IN_REPLY = 8;
+
+const EXCERPT_BYTES = 1_500;
+
+/** What a program gets of the worker's environment unasked. */
+const inherited =
+  /^(PATH|PATHEXT|HOME|USER|LOGNAME|SHELL|LANG|LC_\w+|TZ|TMPDIR|TE?MP|SYSTEMROOT|USERPROFILE|(LOCAL)?APPDATA)$/i;
+
+/** Reads a driver's settings for one call, and keeps the secrets among them out of all that the call gives back. */
+export class Settings {
+  private readonly secrets = new Set<string>();
+
+  constructor(private readonly driver: string) {}
+
+  /** For a place, such as a URL, which replies may well repeat. */
+  plain(field: string, setting: Setting): string {
+    if (typeof setting === "string") return setting;
+    if (!isRecord(setting) || typeof setting.env !== "string") {
+      throw this.wrong(field, 'must be a string, or { env: "NAME" }');
+    }
+    const value = process.env[setting.env]?.trim();
+    if (!value) throw this.wrong(field, `needs the variable ${setting.env}, which is not set on this worker`);
+    return `${setting.prefix ?? ""}${value}`;
+  }
+
+  /** What these take from the environment is secret. */
+  secret(field: string, settings: Readonly<Record<string, Setting>> = {}): Record<string, string> {
+    const entries = Object.entries(settings).map(([key, setting]) => {
+      const text = this.plain(`${field}.${key}`, setting);
+      if (typeof setting !== "string") {
+        const value = text.slice(setting.prefix?.length);
+        for (const form of [value, JSON.stringify(value).slice(1, -1), encodeURIComponent(value)])
+          this.secrets.add(form);
+      }
+      return [key, text];
+    });
+    return Object.fromEntries(entries);
+  }
+
+  url(field: string, setting: Setting): URL {
+    const text = this.plain(field, setting);
+    const url = URL.canParse(text) ? new URL(text) : undefined;
+    if (url === undefined || !/^https?:$/.test(url.protocol)) throw this.wrong(field, "must be an http or https URL");
+    if (url.username || url.password) throw this.wrong(field, "must hold no credentials: give them in a header");
+    return url;
+  }
+
+  /** The whole environment of a program. */
+  environment(field: string, own?: Readonly<Record<string, Setting>>): Record<string, string> {
+    const given = Object.entries(process.env).filter(([name]) => inherited.test(name));
+    return { ...(Object.fromEntries(given) as Record<string, string>), ...this.secret(field, own) };
+  }
+
+  mask(text: string, shortest = SHORTEST_IN_REPLY): string {
+    // The longest first, in case one holds another.
+    const secrets = [...this.secrets].filter(({ length }) => length >= shortest).sort((a, b) => b.length - a.length);
+    return secrets.reduce((masked, secret) => masked.replaceAll(secret, MASK), text);
+  }
+
+  /** Masks every string in parsed JSON. */
+  maskJson<T>(value: T): T {
+    if (this.secrets.size === 0 || value === undefined) return value;
+    return JSON.parse(JSON.stringify(value), (_, part) => (typeof part === "string" ? this.mask(part) : part));
+  }
+
+  /** The other side's words, for an error. They are masked before they are cut, since half a key would not be known. */
+  excerpt(text: string, keep: "start" | "end" = "start"): string {
+    const masked = this.maskError(text).trim();
+    return masked && `: ${clip(keep === "end" ? masked.slice(-EXCERPT_BYTES / 3) : masked, EXCERPT_BYTES)}`;
+  }
+
+  /** Runs a call, and masks whatever it throws. */
+  async guard<T>(call: () => Promise<T>): Promise<T> {
+    try {
+      return await call();
+    } catch (error) {
+      const fault = toFault(error);
+      throw new FaultError({ ...fault, message: this.mask(fault.message, 1) });
+    }
+  }
+
+  private maskError(text: string): string {
+    return new Secrets().maskWidely(this.mask(text, 1));
+  }
+
+  private wrong(field: string, problem: string): RunError {
+    return new RunError("no_route", `"${field}" of the driver "${this.driver}" ${problem}`);
+  }
+}

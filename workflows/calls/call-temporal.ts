@@ -1,0 +1,62 @@
+import type { DriverCard } from "../../contracts/drivers.js";
+import { RunError } from "../../contracts/errors.js";
+import { limits } from "../../contracts/limits.js";
+import type { Reply, ToolResult } from "../../contracts/operations.js";
+import { parse } from "../../contracts/schema.js";
+import type { ToolRoute } from "../../contracts/steps.js";
+import { runPlainCall, type TemporalTarget } from "../../contracts/temporal-target.js";
+import { byteLength, digest } from "../../contracts/text.js";
+import type { Tool } from "../../contracts/tools.js";
+import { childId } from "../children/run-child.js";
+import type { Place } from "../place.js";
+import { Value } from "../value.js";
+import { read } from "./stored-values.js";
+
+/** Leaves room for what a codec adds. */
+const MOST_BYTES = limits.inlineBytes - 1024;
+
+/** A run in this process has no namespace. There the call goes to the driver, which says that it needs Temporal. */
+export function temporalTargetOf({ execution }: Place, driver: DriverCard, tool: Tool): TemporalTarget | undefined {
+  if (execution.host.replay.namespace === undefined) return undefined;
+  return driver.implements.find((entry) => entry.tool === tool.id)?.temporal;
+}
+
+/** No Perdure code runs at the other end, so what a tool's activity would check is checked here. */
+export async function callTemporal(
+  place: Place,
+  call: { tool: Tool; target: TemporalTarget; input: Value; keySeed: string; attempt: number; timeoutMs: number },
+): Promise<Reply<ToolResult>> {
+  const { execution, path, cancellation } = place;
+  const { tool, target, attempt, timeoutMs } = call;
+  const what = `tool "${tool.id}"`;
+  const input = await parse(tool.inputSchema, await read(place, call.input), "input", what);
+  const args = target.args?.map((field) => (input as Record<string, unknown> | undefined)?.[field]) ?? [input];
+
+  let bytes: number;
+  try {
+    bytes = byteLength(JSON.stringify(args));
+  } catch {
+    throw new RunError("input_invalid", `${what} calls plain Temporal code, so its input must be plain JSON`);
+  }
+  if (bytes > MOST_BYTES) {
+    throw new RunError(
+      "limit_exceeded",
+      `the input of ${what} is ${bytes} bytes. Over ${MOST_BYTES} it would go to Perdure's storage, which a plain ` +
+        "worker cannot read: pass a key or a URL instead.",
+    );
+  }
+  // An activity's id is the same for every attempt, so it serves as an idempotency key. A child's is the same on
+  // replay, which is what keeps it from starting twice.
+  const id =
+    target.activity === undefined
+      ? childId(place, attempt === 1 ? path : `${path}#${attempt}`)
+      : `${digest(call.keySeed)}${digest(path)}`;
+  const reply = await execution.host.call(runPlainCall, { target, id, args, timeoutMs }, { path, cancellation, bytes });
+  if (!("result" in reply)) return reply;
+  return { result: { output: Value.of(await parse(tool.outputSchema, reply.result, "output", what)).encoded } };
+}
+
+/** Such a call leaves nothing in history that a retry could know it by, so its step must note it in the journal. */
+export function mayCallTemporal({ tool, candidates }: ToolRoute): boolean {
+  return candidates.some((driver) => driver.implements.some((entry) => entry.tool === tool.id && entry.temporal));
+}
