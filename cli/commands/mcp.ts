@@ -1,0 +1,48 @@
+import { existsSync } from "node:fs";
+import { Writable } from "node:stream";
+import type { Command } from "commander";
+import { UsageError } from "../exit.js";
+import { exitCodeOfStop, interruption, whenAborted } from "../interrupt.js";
+import { reserveStdout } from "../print.js";
+
+export default function mcp(command: Command): void {
+  command
+    .summary("let another agent start and follow runs, over MCP")
+    .description("Speak MCP on stdin and stdout, with a server and workers that last until stdin closes.")
+    .argument("[paths...]", "files or folders whose workflows to serve as well")
+    .option("--allow-approve", "add the tool workflow_approve, with which the agent can pass any approval gate")
+    .action(action);
+}
+
+async function action(paths: string[], { allowApprove = false }: { allowApprove?: boolean }): Promise<void> {
+  const missing = paths.find((path) => !existsSync(path));
+  if (missing !== undefined) throw new UsageError(`${JSON.stringify(missing)} does not exist`);
+  // The protocol alone keeps the real stdout.
+  const write = process.stdout.write.bind(process.stdout);
+  const stdout = new Writable({ write: (chunk, _, done) => void write(chunk, () => done()) });
+  reserveStdout();
+
+  const interrupted = interruption();
+  const left = new AbortController();
+  for (const event of ["end", "close"]) process.stdin.on(event, () => left.abort());
+  const stopped = AbortSignal.any([interrupted, left.signal]);
+
+  const [{ StdioServerTransport }, { createMcpServer }, { withRuntime }] = await Promise.all([
+    import("@modelcontextprotocol/sdk/server/stdio.js"),
+    import("../mcp/server.js"),
+    import("../mcp/runtime.js"),
+  ]);
+  // A client waits only so long for its greeting, so that is answered first, and calls wait for the workers.
+  const { server, provide } = createMcpServer({ allowApprove });
+  await server.connect(new StdioServerTransport(process.stdin, stdout));
+  try {
+    await withRuntime(paths, (runtime) => {
+      provide(runtime);
+      return whenAborted(stopped);
+    });
+  } catch (error) {
+    // The workers hear a signal too, and may stop first.
+    if (!interrupted.aborted) throw error;
+  }
+  process.exitCode = exitCodeOfStop(interrupted);
+}

@@ -1,0 +1,91 @@
+import type { Envelope, StepRecord } from "../../contracts/envelope.js";
+import type { PendingGate } from "../../contracts/gates.js";
+import { isRecord } from "../../contracts/json.js";
+import { isOpenStatus } from "../../contracts/run-status.js";
+import { clip } from "../../contracts/text.js";
+import { encodeValue } from "../../contracts/values.js";
+import { shellCommand } from "../shell.js";
+
+// Every character here takes room in a model's context.
+const most = { resultCharacters: 20_000, outputBytes: 2_000, steps: 50, gates: 10 };
+
+export const FOLLOW = "Call workflow_status with this runId and waitSeconds: 50.";
+
+export interface Showing {
+  allowApprove: boolean;
+  stepOutputs?: boolean;
+  resultOffset?: number;
+}
+
+function shortened(value: unknown): unknown {
+  const text = JSON.stringify(value) ?? "";
+  return text.length > most.outputBytes ? clip(text, most.outputBytes) : value;
+}
+
+function resultOf({ outputs }: Envelope, offset = 0): { result?: unknown; resultPart?: string; resultOffset?: number } {
+  if (outputs.result === undefined) return {};
+  const result = encodeValue(outputs.result).wire;
+  const text = JSON.stringify(result);
+  if (offset === 0 && text.length <= most.resultCharacters) return { result };
+  const end = offset + most.resultCharacters;
+  return { resultPart: text.slice(offset, end), resultOffset: end < text.length ? end : undefined };
+}
+
+function stepOf({ id, status, counts, error, output, cached, reused }: StepRecord, withOutput?: boolean): object {
+  const shown = isRecord(output) && "sessionId" in output ? (output.text ?? output.output) : output;
+  return {
+    step: id,
+    status,
+    counts,
+    error: error?.code,
+    cached,
+    reused,
+    output: withOutput ? shortened(shown) : undefined,
+  };
+}
+
+function gateOf({ step, kind, prompt, approvers, on, key, deadline, reason, artifacts, value }: PendingGate): object {
+  const shown = { prompt: shortened(prompt), artifacts: shortened(artifacts), value: shortened(value) };
+  return { step, kind, ...shown, approvers, on, key, deadline, reason };
+}
+
+function nextFor({ run_id, status, metadata }: Envelope, { allowApprove }: Showing): string | undefined {
+  const approval = metadata.pending?.find(({ kind }) => kind === "approval");
+  if (approval !== undefined && status === "approval_required") {
+    if (allowApprove) return "Decide with workflow_approve.";
+    const command = shellCommand("approve", [run_id], { step: approval.step });
+    return `A person must decide, and you cannot. Show the user the gate, and this command: ${command}`;
+  }
+  if (status === "stalled") return "No worker serves this run. Ask the user to start one with its workflow's files.";
+  if (metadata.parked) return 'It waits for an event in "on". If that is yours to send, call workflow_resume.';
+  if (isOpenStatus(status)) return FOLLOW;
+  if (status === "budget_exceeded")
+    return "If the user agrees to spend more, call workflow_retry with maxTotalCostUsd.";
+  return status === "succeeded" ? undefined : "Once the cause is mended, workflow_retry runs what did not succeed.";
+}
+
+/** What a model needs of an envelope. */
+export function describeForModel(envelope: Envelope, showing: Showing): object {
+  const { run_id, status, error, metadata } = envelope;
+  const result = resultOf(envelope, showing.resultOffset);
+  const steps =
+    status === "succeeded" && !showing.stepOutputs
+      ? []
+      : envelope.steps.filter(({ type }) => type !== "group" && type !== "parallel");
+  const unlessEmpty = (list: object[] = []): object[] | undefined => (list.length > 0 ? list : undefined);
+  return {
+    runId: run_id,
+    status,
+    ...result,
+    error: error.code && { code: error.code, message: clip(error.message ?? "", most.outputBytes) },
+    costUsd: metadata.cost_usd || undefined,
+    gates: unlessEmpty(metadata.pending?.slice(0, most.gates).map(gateOf)),
+    gateCount: (metadata.pending_count ?? 0) > most.gates ? metadata.pending_count : undefined,
+    steps: unlessEmpty(steps.slice(-most.steps).map((step) => stepOf(step, showing.stepOutputs))),
+    earlierSteps: steps.length > most.steps ? steps.length - most.steps : undefined,
+    next:
+      result.resultOffset === undefined
+        ? nextFor(envelope, showing)
+        : "The result's JSON is cut short. For more, call workflow_status with this resultOffset.",
+  };
+}

@@ -1,0 +1,70 @@
+import { z } from "zod";
+import type { RunList } from "../../client/list.js";
+import { runStatuses } from "../../contracts/envelope.js";
+import { RunError } from "../../contracts/errors.js";
+import { awaitRun } from "./await-run.js";
+import { defineMcpTool, fields, nonEmpty, runId, waitSeconds } from "./define-tool.js";
+import { describeForModel } from "./describe-for-model.js";
+
+export const workflowStatus = defineMcpTool({
+  name: "workflow_status",
+  description: "Read a run: its status, its steps, what it waits for, and its result or error.",
+  annotations: { readOnlyHint: true },
+  input: fields({
+    runId,
+    waitSeconds,
+    stepOutputs: z.boolean().optional().describe("Also give the start of each step's output."),
+    resultOffset: z.int().min(0).optional().describe("For the next part of a long result."),
+  }),
+  async run({ runId, waitSeconds = 0, ...showing }, { project, allowApprove, signal }) {
+    return describeForModel(await awaitRun(project.client, runId, waitSeconds, signal), { ...showing, allowApprove });
+  },
+});
+
+/** A cursor holds one of the client's for each task queue, and `null` for a queue that has no more. */
+const cursors = z.tuple([z.string().nullable(), z.string().nullable()]);
+
+function readCursor(cursor: string): z.output<typeof cursors> {
+  try {
+    return cursors.parse(JSON.parse(Buffer.from(cursor, "base64url").toString()));
+  } catch {
+    throw new RunError("input_invalid", "cursor: it is not one that workflow_list gave. Leave it out to start again.");
+  }
+}
+
+export const workflowList = defineMcpTool({
+  name: "workflow_list",
+  description: "List recent runs, and the workflows that workflow_run can start.",
+  annotations: { readOnlyHint: true },
+  input: fields({
+    workflowId: nonEmpty.optional().describe('Only this workflow\'s runs. Those of workflow_start have "stages".'),
+    status: z.enum(runStatuses).optional(),
+    limit: z.int().min(1).max(100).optional().describe("Of workflow_start's runs, and of the others. Default: 10."),
+    cursor: nonEmpty.optional().describe("What the page before gave."),
+  }),
+  async run({ workflowId: workflow, status, limit = 10, cursor }, { project, stages, served }) {
+    const from = cursor === undefined ? [] : readCursor(cursor);
+    const pages = await Promise.all(
+      [project, stages].map(({ client }, index): RunList | Promise<RunList> => {
+        const cursor = from[index];
+        return cursor === null ? { runs: [] } : client.list({ workflow, status, limit, cursor });
+      }),
+    );
+    const runs = pages
+      .flatMap(({ runs }) => runs)
+      .sort((a, b) => b.started_at.localeCompare(a.started_at))
+      .map((run) => ({
+        runId: run.run_id,
+        workflowId: run.workflow_id,
+        status: run.status,
+        startedAt: run.started_at,
+      }));
+    const rest = pages.map(({ cursor }) => cursor ?? null);
+    const more = rest.some((each) => each !== null);
+    return {
+      workflows: served,
+      runs,
+      cursor: more ? Buffer.from(JSON.stringify(rest)).toString("base64url") : undefined,
+    };
+  },
+});

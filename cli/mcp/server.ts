@@ -1,0 +1,35 @@
+import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
+import { perdureVersion } from "../../worker/version.js";
+import { workflowApprove, workflowCancel, workflowResume } from "./answer-tools.js";
+import { workflowList, workflowStatus } from "./read-tools.js";
+import type { Runtime } from "./runtime.js";
+import { workflowRetry, workflowRun, workflowStart } from "./start-tools.js";
+
+const instructions =
+  "Perdure runs durable workflows. A run goes on in the background, and is kept when this server stops. Start one " +
+  "with workflow_start or workflow_run, then call workflow_status with waitSeconds until it has ended. " +
+  'Each reply\'s "next" says what to do.';
+
+const tools = [workflowStart, workflowRun, workflowStatus, workflowList, workflowCancel, workflowResume, workflowRetry];
+
+/** The MCP server, whose calls wait until `provide` has been called. */
+export function createMcpServer({ allowApprove }: { allowApprove: boolean }): {
+  server: McpServer;
+  provide(runtime: Runtime): void;
+} {
+  let provide = (_: Runtime): void => {};
+  const provided = new Promise<Runtime>((resolve) => {
+    provide = resolve;
+  });
+  const server = new McpServer({ name: "perdure", version: perdureVersion }, { instructions });
+  for (const { name, description, input, annotations, run } of allowApprove ? [...tools, workflowApprove] : tools) {
+    server.registerTool(name, { description, inputSchema: input, annotations }, async (args, { signal }) => {
+      const runtime = await provided;
+      // A call that was given up while the workers started must not start a run that nobody knows of.
+      signal.throwIfAborted();
+      const text = JSON.stringify(await run(args, { ...runtime, allowApprove, signal }));
+      return { content: [{ type: "text", text }], structuredContent: JSON.parse(text) };
+    });
+  }
+  return { server, provide };
+}

@@ -1,0 +1,111 @@
+import { resolve } from "node:path";
+import { z } from "zod";
+import type { Client } from "../../client/create-client.js";
+import type { Started } from "../../client/start.js";
+import { RunError } from "../../contracts/errors.js";
+import { type Plan, planLimits, planProblems, STAGES_WORKFLOW } from "../../contracts/stages/plan.js";
+import { listChoices } from "../../contracts/text.js";
+import { Report } from "../../worker/manifests/problems.js";
+import { jsonSchema as jsonSchemaRule } from "../../worker/manifests/schema-rule.js";
+import { awaitRun } from "./await-run.js";
+import { defineMcpTool, fields, maxTotalCostUsd, nonEmpty, runId, waitSeconds } from "./define-tool.js";
+import { describeForModel, FOLLOW } from "./describe-for-model.js";
+
+const label = nonEmpty.max(80);
+
+const jsonSchema = z.record(z.string(), z.unknown()).superRefine((schema, context) => {
+  const report = new Report("");
+  jsonSchemaRule(schema, [], report);
+  for (const { severity, field, message } of report.problems) {
+    if (severity === "error") context.addIssue({ code: "custom", message, path: field === "" ? [] : [field] });
+  }
+});
+
+const runOptions = {
+  runId: nonEmpty.optional().describe("Makes the call safe to repeat: if a run has this id, it is given instead."),
+  cwd: nonEmpty.optional().describe("The folder in which agents work."),
+  cacheKey: nonEmpty.optional().describe("Cacheable steps reuse the outputs of earlier runs that had this key."),
+  maxTotalCostUsd,
+};
+
+const step = fields({
+  label: label.describe("Unique among all steps."),
+  adapter: nonEmpty
+    .optional()
+    .describe(
+      'A model, as "anthropic/claude-sonnet-4-5", or a coding agent, as "claude-code". Optional with sessionRef.',
+    ),
+  prompt: nonEmpty,
+  sessionRef: label.optional().describe("The label of a step of an earlier stage, whose conversation this continues."),
+  cacheable: z.boolean().optional(),
+  policy: fields({ awaiting: z.enum(["auto-allow", "escalate", "fail"]) })
+    .optional()
+    .describe("What answers a coding agent's request for permission. Default: escalate, to a person."),
+  outputSchema: jsonSchema.optional().describe("A JSON Schema that the reply must match."),
+});
+
+const stage = fields({ label: label.optional(), steps: z.array(step).min(1).max(planLimits.stepsInStage) });
+
+async function started(client: Client, { runId, created }: Started): Promise<object> {
+  if (created) return { runId, status: "running", next: FOLLOW };
+  const next = "A run had this id already, so nothing was started. Call workflow_status to read it.";
+  return { runId, status: (await client.status(runId)).status, next };
+}
+
+export const workflowStart = defineMcpTool({
+  name: "workflow_start",
+  description:
+    "Start agents in stages, and return at once. The steps of a stage run side by side. The next stage waits for " +
+    "them all, and its prompts begin with the earlier replies. The result is the last stage's replies, by label.",
+  input: fields({
+    workflowId: nonEmpty.max(200).describe("A name for this work, with which the run's id begins."),
+    stages: z.array(stage).min(1).max(planLimits.stages),
+    outputSchema: jsonSchema.optional().describe("A JSON Schema for the replies of the last stage."),
+    ...runOptions,
+  }),
+  async run({ workflowId, stages, outputSchema, runId, cwd, ...options }, { stages: { client } }) {
+    const plan = { stages, ...(outputSchema && { outputSchema }) } as Plan;
+    const problems = planProblems(plan);
+    if (problems.length > 0) throw new RunError("input_invalid", listChoices(problems, 20, "; "));
+    const naming = runId === undefined ? ({ id: workflowId, ifExists: "new" } as const) : { id: runId };
+    return started(
+      client,
+      await client.start(STAGES_WORKFLOW, plan, { ...options, ...naming, cwd: cwd && resolve(cwd) }),
+    );
+  },
+});
+
+export const workflowRun = defineMcpTool({
+  name: "workflow_run",
+  description: "Start one of the project's own workflows. workflow_list names those that this server serves.",
+  input: fields({
+    workflowId: nonEmpty,
+    input: z.unknown().optional().describe("The workflow's input, as a JSON value."),
+    ...runOptions,
+    waitSeconds,
+  }),
+  async run({ workflowId, input, runId, cwd, waitSeconds, ...options }, { project, served, allowApprove, signal }) {
+    if (served !== undefined && !served.includes(workflowId)) {
+      const choices = listChoices(served, 100);
+      throw new RunError("unknown_workflow", `workflowId: ${JSON.stringify(workflowId)} is none of: ${choices}`);
+    }
+    const { client } = project;
+    const run = await client.start(workflowId, input, { ...options, id: runId, cwd: cwd && resolve(cwd) });
+    if (!waitSeconds || !run.created) return started(client, run);
+    return describeForModel(await awaitRun(client, run.runId, waitSeconds, signal), { allowApprove });
+  },
+});
+
+export const workflowRetry = defineMcpTool({
+  name: "workflow_retry",
+  description: "Start a new run from one that has ended. It reuses the steps that succeeded, and runs the rest.",
+  input: fields({
+    runId,
+    from: nonEmpty.optional().describe("A step's path: run it, and all after it, again even if they succeeded."),
+    failedItems: z.boolean().optional().describe("Also run the items whose failures the run tolerated."),
+    maxTotalCostUsd: maxTotalCostUsd.describe("The most that the new run may spend, in dollars."),
+    newRunId: runOptions.runId,
+  }),
+  run: async ({ runId, newRunId, ...options }, { project: { client } }) =>
+    started(client, await client.retry(runId, { ...options, id: newRunId })),
+});
