@@ -15,6 +15,12 @@ type Endpoint = Launch | { url: string; headers: [string, string][] };
 /** By all that describes the server, so that a reloaded workflow file finds the connection that it had. */
 const connections = new Map<string, Connection>();
 
+/** Declines the optional stream of a server's own notifications: nothing reads it, and it would hold the process open. */
+async function withoutListening(url: string | URL, init?: RequestInit): Promise<Response> {
+  const listens = init?.method === "GET" && !new Headers(init.headers).has("last-event-id");
+  return listens ? new Response(null, { status: 405 }) : fetch(url, init);
+}
+
 export class Connection {
   readonly client = new Client({ name: "perdure", version: "1" });
   readonly ready: Promise<void>;
@@ -28,7 +34,10 @@ export class Connection {
   ) {
     this.transport =
       "url" in endpoint
-        ? new StreamableHTTPClientTransport(new URL(endpoint.url), { requestInit: { headers: endpoint.headers } })
+        ? new StreamableHTTPClientTransport(new URL(endpoint.url), {
+            requestInit: { headers: endpoint.headers },
+            fetch: withoutListening,
+          })
         : new ServerProcess(endpoint);
     this.client.onclose = () => this.retire();
     this.ready = this.client.connect(this.transport);
