@@ -1,5 +1,8 @@
 import type { Envelope } from "./envelope.js";
 import { isRecord, type JsonObject } from "./json.js";
+import { clip } from "./text.js";
+
+const REASON_BYTES = 32_000;
 
 // Errors are recognised by a registered symbol: `instanceof` fails between two copies of the package, and between
 // the sandbox and Node.
@@ -51,6 +54,8 @@ export class RunError extends Error {
   envelope?: Envelope;
 
   constructor(code: string, reason: string, { step, data }: Pick<Failure, "step" | "data"> = {}) {
+    // A reason may quote what a user sent, and a failure must fit in history.
+    reason = clip(reason, REASON_BYTES);
     super(`${step === undefined ? "" : `step '${step}': `}${code} — ${reason}`);
     Object.defineProperty(this, runErrorBrand, { value: true });
     this.code = code;

@@ -5,6 +5,9 @@ import { type RetryPolicy, retryDelayMs } from "../../contracts/retry.js";
 import type { CallOptions } from "../host.js";
 import type { Place } from "../place.js";
 
+/** One call's attempts cannot be divided among segments, so they stop here, short of Temporal's own limit. */
+const OVERFULL = 9;
+
 export interface Retrying {
   /** Names the call in errors. */
   what: string;
@@ -25,6 +28,9 @@ export async function retrying<Result>(
 ): Promise<Result> {
   const { host } = execution;
   for (let number = 1, failures = 0, losses = 0; ; number++) {
+    if (number > 1 && host.fullness() > OVERFULL) {
+      throw new RunError("limit_exceeded", `the ${number - 1} attempts of ${what} have filled the run's history`);
+    }
     const reply = await execution.busyWith(attempt(number));
     if ("result" in reply) return reply.result;
     if ("fault" in reply) execution.remark(path, reply.fault);
