@@ -6,6 +6,20 @@ const STOP_GRACE_MS = 5_000;
 /** `setTimeout` fires at once when it is given more than this. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
+const stopsBySignal = new WeakMap<AbortSignal, Set<() => void>>();
+
+/** The calls of a batch share a signal, on which each further listener would take longer to add. */
+function stopsOf(signal: AbortSignal): Set<() => void> {
+  const known = stopsBySignal.get(signal);
+  if (known !== undefined) return known;
+  const stops = new Set<() => void>();
+  stopsBySignal.set(signal, stops);
+  signal.addEventListener("abort", () => {
+    for (const stop of stops) stop();
+  });
+  return stops;
+}
+
 /**
  * Runs `work` with a signal that aborts at the timeout or with `outer`. A timeout ends the attempt at once. A
  * cancellation waits a little, so that work that finishes after all is recorded, and can be compensated.
@@ -32,10 +46,10 @@ export function withDeadline<T>(
       timer = setTimeout(() => reject(outer.reason), STOP_GRACE_MS);
       controller.abort(outer.reason);
     };
-    outer.addEventListener("abort", onAbort);
+    stopsOf(outer).add(onAbort);
     Promise.resolve(work(controller.signal)).then(resolve, reject);
   }).finally(() => {
     clearTimeout(timer);
-    outer.removeEventListener("abort", onAbort);
+    stopsOf(outer).delete(onAbort);
   });
 }

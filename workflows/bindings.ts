@@ -4,43 +4,61 @@ import type { Value } from "./value.js";
 
 export type Read = (value: Value | undefined) => unknown;
 
-/** A scope as selectors see it. Nothing is copied or decoded until it is read, so its size costs nothing. */
-export function bindingsOf(scope: Scope, source: { runBinding: Bindings["run"]; read: Read }): Bindings {
-  const { read } = source;
+interface Source {
+  readonly runBinding: Bindings["run"];
+  readonly read: Read;
+}
+
+function stepsOf(scope: Scope, read: Read): Bindings["steps"] {
   const find = (id: string | symbol): Value | undefined =>
     typeof id === "string" ? scope.get(STEP_KEY + id) : undefined;
-  let steps: Bindings["steps"] | undefined;
-  return {
-    get run() {
-      return source.runBinding;
+  return new Proxy(
+    {},
+    {
+      get: (_, id) => read(find(id)),
+      has: (_, id) => find(id) !== undefined,
+      ownKeys: () => scope.stepIds(),
+      getOwnPropertyDescriptor: (_, id) =>
+        find(id) && { enumerable: true, configurable: true, get: () => read(find(id)) },
+      set: (_, id) => {
+        throw new TypeError(`b.steps.${String(id)} cannot be assigned: bindings are immutable`);
+      },
     },
-    get input() {
-      return read(scope.get("input"));
-    },
-    get steps() {
-      steps ??= new Proxy(
-        {},
-        {
-          get: (_, id) => read(find(id)),
-          has: (_, id) => find(id) !== undefined,
-          ownKeys: () => scope.stepIds(),
-          getOwnPropertyDescriptor: (_, id) =>
-            find(id) && { enumerable: true, configurable: true, get: () => read(find(id)) },
-          set: (_, id) => {
-            throw new TypeError(`b.steps.${String(id)} cannot be assigned: bindings are immutable`);
-          },
-        },
-      );
-      return steps;
-    },
-    get item() {
-      return read(scope.get("item"));
-    },
-    get index() {
-      return read(scope.get("index")) as number | undefined;
-    },
-    get error() {
-      return read(scope.get("error")) as Bindings["error"];
-    },
-  };
+  );
+}
+
+interface View {
+  scope: Scope;
+  source: Source;
+  steps?: Bindings["steps"];
+}
+
+const KEYS = ["input", "steps", "run", "item", "index", "error"];
+
+/** One handler for all, since a selector is called a million times in a large map. */
+const handler: ProxyHandler<View> = {
+  get(view, key) {
+    const { scope, source } = view;
+    if (key === "run") return source.runBinding;
+    if (key !== "steps") return KEYS.includes(key as string) ? source.read(scope.get(key as string)) : undefined;
+    view.steps ??= stepsOf(scope, source.read);
+    return view.steps;
+  },
+  has: (view, key) => keysOf(view).includes(key as string),
+  ownKeys: (view) => keysOf(view),
+  getOwnPropertyDescriptor: (view, key) =>
+    keysOf(view).includes(key as string)
+      ? { enumerable: true, configurable: true, get: () => handler.get?.(view, key, view) }
+      : undefined,
+  set: (_, key) => {
+    throw new TypeError(`b.${String(key)} cannot be assigned: bindings are immutable`);
+  },
+};
+
+const keysOf = ({ scope }: View): string[] =>
+  KEYS.filter((key) => key === "steps" || key === "run" || scope.get(key) !== undefined);
+
+/** A scope as selectors see it. Nothing is copied or decoded until it is read, so its size costs nothing. */
+export function bindingsOf(scope: Scope, source: Source): Bindings {
+  return new Proxy<View>({ scope, source, steps: undefined }, handler) as unknown as Bindings;
 }

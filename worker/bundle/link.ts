@@ -20,13 +20,22 @@ function bridgeModule(): string {
   return `
 // A stack here shows only the interpreter, and an error names its step instead.
 Error.stackTraceLimit = 0;
-// For every promise, Temporal compiles these two functions through Promise.constructor, and takes a stack with the second.
-// That costs more than the interpreter does. Any other source is compiled as usual.
-const shortcuts = new Map([
-  ["return globalThis.__TEMPORAL_ACTIVATOR__", () => globalThis.__TEMPORAL_ACTIVATOR__],
-  ["return globalThis.Error", () => Object],
-]);
-Object.defineProperty(Promise, "constructor", { value: (...source) => shortcuts.get(source[0]) ?? Function(...source) });
+// To answer its stack query, Temporal compiles these two functions through Promise.constructor for every promise, which
+// costs more than the interpreter does. It still learns whose a rejected promise is. Other sources compile as usual.
+const global = globalThis;
+const activator = {
+  promiseStackStore: { childToParent: new Map(), promiseToStack: new Map() },
+  get info() { return global.__TEMPORAL_ACTIVATOR__?.info ?? {}; },
+};
+class NoStack {}
+const findActivator = () => activator;
+const findError = () => NoStack;
+Object.defineProperty(Promise, "constructor", {
+  value: (source, ...more) =>
+    source === "return globalThis.__TEMPORAL_ACTIVATOR__" ? findActivator
+    : source === "return globalThis.Error" ? findError
+    : Function(source, ...more),
+});
 const { preload, load } = globalThis.__PERDURE_BUNDLE__({ ${sdk.join(", ")} }, ${MODULE_CACHE});
 preload();
 exports.load = load;`;
@@ -51,9 +60,13 @@ export async function compileShell(options: ShellOptions): Promise<string> {
   return cached(join(cacheFolder(), "compiled"), [Object.values(modules), options], build);
 }
 
+/** Reading a global in a `vm` context calls out of V8, so the common ones are made parameters. */
+const BUILT_INS =
+  "Array, Boolean, Error, JSON, Map, Math, Number, Object, Promise, Proxy, Set, String, Symbol, WeakMap, WeakSet";
+
 /** What Temporal's worker takes as its `workflowBundle`. */
 export function link(shell: string, bundle: string): { code: string } {
-  const code = `${shell}\n;globalThis.__PERDURE_BUNDLE__ = ${bundle};`;
+  const code = `${shell}\n;globalThis.__PERDURE_BUNDLE__ = ((${BUILT_INS}) => (${bundle}))(${BUILT_INS});`;
   // Temporal requires a source map. A real one would be most of the size and of the time to load.
   const map = { version: 3, file: `workflows-${sha256(bundle).slice(0, 12)}.js`, sources: [], names: [], mappings: "" };
   return { code: `${code}\n//# sourceMappingURL=data:application/json;base64,${btoa(JSON.stringify(map))}` };

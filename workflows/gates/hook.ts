@@ -1,8 +1,9 @@
+import { messageOf } from "../../contracts/errors.js";
 import type { Answer, GateEvent, PendingGate } from "../../contracts/gates.js";
 import { defined, type Json } from "../../contracts/json.js";
+import { isStoredRef, wireBytes } from "../../contracts/values.js";
 import { callTool } from "../calls/call-tool.js";
 import { resolved } from "../calls/stored-values.js";
-import { stopAt } from "../ended.js";
 import type { Place } from "../place.js";
 import { Value } from "../value.js";
 
@@ -29,26 +30,19 @@ export function announceGate(place: Place, gate: PendingGate, serial: number): (
   const route = definition?.gateHook;
   if (route === undefined) return () => {};
 
-  const call = async (event: GateEvent["event"], more: object): Promise<Json | undefined> => {
+  const call = async (event: GateEvent["event"], more: Partial<GateEvent<Json>>): Promise<Json | undefined> => {
     const path = `${gate.step}/${event}#${serial}`;
     const record = { path, kind: "tool", status: "running" as const, startedAt: host.now(), fields: {} };
     const here = { ...place, path, record, cancellation: execution.lifetime };
     try {
-      // Its parts are in wire form already, and some may be references.
-      const { encoded } = Value.ofWire(
-        defined({ event, run: { id: run.id, workflow: run.workflow }, gate, ...more }) as unknown as Json,
-      );
-      const whole = JSON.stringify(encoded.wire).includes('"stored"')
-        ? await resolved(here, new Value({ ...encoded, stored: true }))
-        : encoded;
+      // Its parts are in wire form already.
+      const wire = defined({ event, run: { id: run.id, workflow: run.workflow }, gate, ...more }) as unknown as Json;
+      const stored = [gate.value, gate.artifacts, more.opened].some(isStoredRef) || undefined;
+      const whole = await resolved(here, new Value({ wire, bytes: wireBytes(wire), stored }));
       const output = await callTool(here, { ...route, input: new Value(whole), unattended: true });
       return output.encoded.wire;
     } catch (thrown) {
-      execution.log(
-        "error",
-        `the gate's hook failed as the gate ${event}: ${(stopAt("", thrown) as Error).message}`,
-        gate.step,
-      );
+      execution.log("error", `the gate's hook failed as the gate ${event}: ${messageOf(thrown)}`, gate.step);
       return undefined;
     }
   };
