@@ -2,6 +2,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import type { PayloadCodec } from "@temporalio/common";
 import { type AgentConfig, isPrice } from "../contracts/agents/config.js";
+import { isSubmitter, type Submitter } from "../contracts/graphs/settlement.js";
 import { isRecord } from "../contracts/json.js";
 import { describeValue, listChoices } from "../contracts/text.js";
 import type { Limits } from "../contracts/tools.js";
@@ -16,12 +17,18 @@ export interface Config extends AgentConfig {
   codecs?: PayloadCodec[];
   /** By the id of a tool or an adapter. Each replaces the `limits` of that definition. */
   limits?: Record<string, Limits>;
+  /** The application's stores of submitters, by name, for `client.submitGraph`. */
+  submitters?: Record<string, Submitter>;
 }
 
 const shapes: Record<keyof Config, [expected: string, matches: (value: unknown) => boolean]> = {
   storage: ["an object", isRecord],
   codecs: ["an array of payload codecs", Array.isArray],
   limits: ["an object of limits, by id", isRecord],
+  submitters: [
+    "an object of stores, by name, each with readStatus, assignCost, wake, claim and deliver",
+    (value) => isRecord(value) && Object.values(value).every(isSubmitter),
+  ],
   adapters: ["an object of adapters, by name", isRecord],
   prices: [
     "an object of prices, by adapter: { input, output } in dollars for a million tokens, or { perTurn }",

@@ -1,7 +1,7 @@
 import { externalHandlers } from "../activities/agents/external/index.js";
 import { type AgentServices, agentHandlers } from "../activities/agents/handlers.js";
 import { cacheHandlers } from "../activities/cache.js";
-import { type GraphServices, graphHandlers } from "../activities/graphs/handlers.js";
+import { graphHandlers } from "../activities/graphs/handlers.js";
 import { createInvoke, handle, type Invoke } from "../activities/handler.js";
 import { type DriverSet, toolHandlers } from "../activities/tools.js";
 import { valueHandlers } from "../activities/values.js";
@@ -13,7 +13,7 @@ import type { Config } from "./config.js";
 
 export interface Services extends DriverSet, AgentServices {
   environment: Environment;
-  config: GraphServices["config"] & Config & AgentConfig;
+  config: Config & AgentConfig;
   /** Default: a cache in storage. */
   cache?: StepCache;
   agents?: AgentSessionHost;

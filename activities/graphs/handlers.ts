@@ -13,7 +13,7 @@ import { type Handler, handle } from "../handler.js";
 
 const CALL_TIMEOUT_MS = 30_000;
 
-export interface GraphServices {
+interface GraphServices {
   drivers: ReadonlyMap<string, Driver>;
   config: { submitters?: Record<string, Submitter> };
 }

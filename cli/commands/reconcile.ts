@@ -40,7 +40,7 @@ async function* reconcileStore(store: string, submitter: Submitter, apply: boole
 
 async function chooseStores(only: string | undefined): Promise<[string, Submitter][]> {
   const { loadConfig } = await import("../../worker/config.js");
-  const { submitters = {} }: { submitters?: Record<string, Submitter>; codecs?: unknown } = await loadConfig();
+  const { submitters = {} } = await loadConfig();
   const chosen = Object.entries(submitters).filter(([name]) => only === undefined || name === only);
   if (chosen.length > 0) return chosen;
   throw new UsageError(

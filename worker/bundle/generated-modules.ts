@@ -14,6 +14,7 @@ export const engineModules: Record<string, string> = {
   "perdure:entry": join(distFolder, "workflows/temporal/entry.js"),
   "perdure:contracts": join(distFolder, "contracts/index.js"),
   "perdure:manifests": join(distFolder, "contracts/manifests/compile.js"),
+  "perdure:graph-schema": join(distFolder, "contracts/graphs/build-schema.js"),
   "perdure:stubs": join(distFolder, "worker/bundle/sandbox-stubs.js"),
   "perdure/drivers": join(distFolder, "activities/drivers/index.js"),
 };
@@ -57,8 +58,12 @@ export function stubModule(name: string): string {
 /** `perdure` itself: what can run anywhere, and stubs for the in-process host. */
 export const perdureModule = `
 const { stub } = require("perdure:stubs");
+let graphSchema;
 module.exports = new Proxy(require("perdure:contracts"), {
-  get: (contracts, key) => (key in contracts || typeof key === "symbol" || key === "then" ? contracts[key] : stub(key)),
+  get(contracts, key) {
+    if (key === "TaskGraph") return (graphSchema ??= require("perdure:graph-schema").buildGraphSchema(require("perdure:zod").z));
+    return key in contracts || typeof key === "symbol" || key === "then" ? contracts[key] : stub(key);
+  },
 });`;
 
 const isTool = (value: unknown): value is Record<string, unknown> =>

@@ -1,6 +1,9 @@
 // Most of a bundle is the interpreter and zod. They are compiled apart and cached for the user, so that an edit, or a new
 // project, costs only the project's own files.
+import { realpathSync } from "node:fs";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { createJiti } from "jiti";
 import { cacheFolder } from "../embedded/programs.js";
 import { isDriverFile } from "../project/find-files.js";
 import type { Project } from "../project/load-project.js";
@@ -18,10 +21,15 @@ export interface Library {
   sharesZod: boolean;
 }
 
+/** The zod that Perdure itself depends on. */
+export const ownZod: string = realpathSync(fileURLToPath(createJiti(import.meta.url).esmResolve("zod")));
+
 export function libraryOf({ modules }: Project): Library {
   const own = [...modules.values()].filter(({ file }) => !isDriverFile(file));
   const imported = own.flatMap(({ imports }) => [...imports].filter(([name]) => isPackage(name, "zod")));
-  const zod = [...new Set(imported.map(([, file]) => file))];
+  // That export of `perdure` is a zod schema, and a project that does not name it need not carry zod for it.
+  const forGraphs = own.some(({ source }) => /\bTaskGraph\b/.test(source)) ? [ownZod] : [];
+  const zod = [...new Set([...imported.map(([, file]) => file), ...forGraphs])];
   // These change zod's global state, which one run must not leave to the next.
   const sharesZod = !own.some(({ source }) => /\b(config|setErrorMap|register|meta)\(/.test(source));
   return { files: [...Object.values(engineModules), ...zod], zod, sharesZod };

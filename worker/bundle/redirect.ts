@@ -12,7 +12,7 @@ import {
   workflowFileName,
   workflowFiles,
 } from "./generated-modules.js";
-import { type Library, requireFromLibrary } from "./library.js";
+import { type Library, ownZod, requireFromLibrary } from "./library.js";
 
 /** Node's globals that the sandbox lacks. In a user's file each is a stub, which says where its use belongs. */
 export const nodeGlobals = ["process", "fetch", "Buffer", "crypto", "performance", "setInterval", "setImmediate"];
@@ -27,6 +27,7 @@ export function createRedirect(project: Project, library: Library): Redirect {
     ...Object.entries(engineModules).map(([name, file]) => [name, fromLibrary(file)] as const),
     ["perdure:workflows", inline(entryModule(project))],
     ...workflowFiles(project).map((file, index) => [workflowFileName(index), file] as const),
+    ["perdure:zod", library.files.includes(ownZod) ? fromLibrary(ownZod) : inline(stubModule("zod"))],
     ["perdure", inline(perdureModule)],
   ]);
   return (request, importer) => {

@@ -8,6 +8,7 @@ import {
   type SettlementReport,
   type Submitter,
 } from "../../contracts/graphs/settlement.js";
+import { defined } from "../../contracts/json.js";
 import { clip, digest } from "../../contracts/text.js";
 import type { Execution } from "../execution.js";
 import { isoTime } from "../records.js";
@@ -40,8 +41,11 @@ export async function settle(
     idempotencyKey: digest(`${run.keySeed}\n${host.runId}`) + digest(`${host.runId}\n${run.keySeed}`),
     settledAt: isoTime(endedAt),
   };
-  const report: SettlementReport = { state: "waiting", graph_status: end.status, settled_at: settlement.settledAt };
-  execution.metadata.settlement = report;
+  let report: SettlementReport = { state: "waiting", graph_status: end.status, settled_at: settlement.settledAt };
+  const update = (changes: Partial<SettlementReport>): void => {
+    report = defined({ ...report, ...changes });
+    execution.metadata.settlement = report;
+  };
 
   async function gateOpens(): Promise<boolean> {
     let why = "was not found";
@@ -49,12 +53,11 @@ export async function settle(
       why = `cannot be read (${messageOf(error)})`;
       return undefined;
     });
-    if (status === undefined) report.error = clip(`the submitter ${why}`, 500);
-    else report.submitter_status = status;
+    update(status === undefined ? { error: clip(`the submitter ${why}`, 500) } : { submitter_status: status });
     // One that cannot be read may be Running.
     if (!isSubmittingRunReady(status ?? "Running", age())) return false;
     if (status !== undefined && status !== "Running") return true;
-    report.overdue = true;
+    update({ overdue: true });
     const stands = status === undefined ? why : "is still Running, and may have died before it parked";
     const who = `the submitter ${JSON.stringify(settlement.submitterId)}`;
     execution.log("warn", `${who} ${stands}; settling all the same, as ${GRACE_MS / 1000} s of grace have passed`);
@@ -71,19 +74,18 @@ export async function settle(
   }
 
   for (let passes = 1, waitMs = WAIT_MS.first; passes <= MOST_PASSES; passes++) {
-    report.passes = passes;
-    delete report.error;
+    update({ passes, error: undefined });
     try {
       // Once open, the gate stays open: a submitter that is Running after that may be so because it was woken.
       if (report.state === "settling" || (await gateOpens())) {
-        report.state = "settling";
-        report.state = await writeAndDeliver();
-        if (report.state === "expired")
-          execution.log("warn", "the outcome is over 24 hours old, and was not delivered");
+        update({ state: "settling" });
+        const marker = await writeAndDeliver();
+        update({ state: marker });
+        if (marker === "expired") execution.log("warn", "the outcome is over 24 hours old, and was not delivered");
         return;
       }
     } catch (error) {
-      report.error = clip(messageOf(error), 500);
+      update({ error: clip(messageOf(error), 500) });
       execution.log("warn", `pass ${passes} of settlement failed, and will be repeated: ${report.error}`);
     }
     const atGate = report.state === "waiting";
@@ -91,6 +93,6 @@ export async function settle(
     await execution.busyWith(host.sleep(ms, "settlement", lifetime));
     waitMs = Math.min(waitMs * 2, atGate ? WAIT_MS.atGate : WAIT_MS.longest);
   }
-  report.state = "failed";
+  update({ state: "failed" });
   execution.log("error", `settlement was given up after ${MOST_PASSES} passes: ${report.error}`);
 }

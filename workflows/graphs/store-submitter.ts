@@ -1,4 +1,3 @@
-import { RunError } from "../../contracts/errors.js";
 import type { Marker, Submitter } from "../../contracts/graphs/settlement.js";
 import { callSubmitter, type SubmitterCall } from "../../contracts/graphs/submission.js";
 import type { Place } from "../place.js";
@@ -10,7 +9,7 @@ export function storeSubmitter({ execution }: Place, store: string): Submitter<V
     const options = { type: `submitter.${request.method}`, path: "", cancellation: execution.lifetime, bytes };
     const reply = await execution.busyWith(execution.host.call(callSubmitter, request, options));
     if ("result" in reply) return reply.result ?? undefined;
-    throw "fault" in reply ? RunError.from(reply.fault) : new RunError("worker_lost", "the call was lost");
+    throw new Error(`${request.method}: ${"fault" in reply ? reply.fault.message : "lost with its worker"}`);
   };
   return {
     readStatus: (settlement) => call({ store, settlement, method: "readStatus" }),

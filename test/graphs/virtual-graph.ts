@@ -1,0 +1,47 @@
+import { randomUUID } from "node:crypto";
+import { memoryLedgers } from "../../dist/activities/agents/budget/teller.js";
+import { memoryStorage } from "../../dist/storage/memory-storage.js";
+import { VirtualClock } from "../../dist/testing/virtual-clock.js";
+import { wireHandlers } from "../../dist/worker/handlers.js";
+import { InProcessHost } from "../../dist/worker/in-process/host.js";
+import { Execution } from "../../dist/workflows/execution.js";
+import { runSubmitted, submittedGraphWorkflow } from "../../dist/workflows/graphs/run-submitted.js";
+import { projectEnvelope } from "../../dist/workflows/project-envelope.js";
+import { rootPlace } from "../../dist/workflows/run-root.js";
+import { driver } from "./fixtures.js";
+
+/**
+ * Runs a submitted graph on the in-process host in virtual time, with the real handlers, so that five minutes of
+ * grace take none. `at` does something at a moment of that time, which stands still meanwhile.
+ */
+export function virtualGraph(graph: unknown, submitterId: string, store: any, prices = {}) {
+  const id = randomUUID();
+  const clock = new VirtualClock(Date.now());
+  const environment = { searchAttributes: false, perdureVersion: "" };
+  const config = { submitters: { jobs: store }, prices };
+  const invoke = wireHandlers({
+    drivers: new Map([[driver.id, driver]]),
+    environment,
+    config,
+    ledgers: memoryLedgers(),
+  });
+  const workflow = submittedGraphWorkflow([]);
+  const world: any = {
+    ...{ workflow, clock, storage: memoryStorage(), executions: new Map() },
+    invokerFor: () => (invocation: any, context: any) => clock.hold(() => invoke(invocation, context)),
+  };
+  const run = { id, workflow: workflow.id, startedAt: "", options: {}, environment, keySeed: id };
+  const root = new Execution(new InProcessHost(id, world), run, workflow);
+  world.executions.set(id, root);
+  const input = () => ({ v: 1, graph, submitter: { store: "jobs", id: submitterId } });
+  return {
+    root,
+    now: () => clock.now(),
+    status: (): any => projectEnvelope(root),
+    at: (ms: number, act: () => unknown) => new Promise((resolve) => clock.after(ms, () => resolve(clock.hold(act)))),
+    async run(): Promise<any> {
+      await runSubmitted(rootPlace(root), { input, options: undefined, known: [] });
+      return projectEnvelope(root);
+    },
+  };
+}
