@@ -16,6 +16,7 @@ import {
   type ToolRequest,
   type ToolResult,
 } from "../../contracts/operations.js";
+import { PLAIN_MEMO } from "../../contracts/temporal-target.js";
 import { hashInputs } from "../../storage/journal.js";
 import type { Context } from "../context.js";
 import { decodePayloads, eventsOf, type HistoryEvent, type WorkflowRef } from "./history.js";
@@ -62,10 +63,13 @@ export class JournalReader {
 
   private async readHistory(workflow: WorkflowRef): Promise<void> {
     const scheduled = new Map<string, Invocation | undefined>();
+    const plain = new Set<unknown>();
     for await (const event of eventsOf(this.context, workflow)) {
+      const initiated = event.startChildWorkflowExecutionInitiatedEventAttributes;
+      if (initiated?.memo?.fields?.[PLAIN_MEMO]) plain.add(initiated.workflowId);
       const child = event.childWorkflowExecutionStartedEventAttributes;
       const { workflowId, runId } = child?.workflowExecution ?? {};
-      if (workflowId && runId && child?.workflowType?.name !== ledgerWire.type)
+      if (workflowId && runId && !plain.has(workflowId) && child?.workflowType?.name !== ledgerWire.type)
         this.workflows.push({ workflowId, runId });
 
       const activity = event.activityTaskScheduledEventAttributes;

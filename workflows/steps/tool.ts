@@ -1,5 +1,6 @@
 import { toolInputs } from "../../contracts/journal.js";
 import type { ToolStep } from "../../contracts/steps.js";
+import { mayCallTemporal } from "../calls/call-temporal.js";
 import { callTool, needsApproval } from "../calls/call-tool.js";
 import { remembered } from "../calls/remembered.js";
 import { evaluateValue } from "../evaluate.js";
@@ -15,6 +16,6 @@ export async function runToolStep(step: ToolStep, place: StepPlace): Promise<Val
     () => toolInputs(step.tool.id, input.encoded.wire, context?.encoded.wire),
     (keySeed) => callTool(place, { ...step, input, context, keySeed }),
     // The call's activity is its entry in the journal, unless an approver may have given that another input.
-    { version: step.tool.version, needsNote: () => needsApproval(step) },
+    { version: step.tool.version, needsNote: () => needsApproval(step) || mayCallTemporal(step) },
   );
 }
