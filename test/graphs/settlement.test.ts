@@ -4,16 +4,20 @@ import { isSubmittingRunReady } from "perdure";
 import { createClient } from "perdure/client";
 import { scriptedModel } from "perdure/testing";
 import { postgresSubmitter } from "perdure/worker";
+import pg from "pg";
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { perdure } from "../cli/perdure.js";
 import { temporalServer } from "../support/hosts.js";
+import { startPostgres } from "../support/postgres.js";
 import { until } from "../support/until.js";
 import { startWorkerProcess } from "../support/worker-process.js";
-import { startPostgres } from "./postgres.js";
 import { ADAPTER, agent, gate, graph, tool } from "./tasks.js";
 import { virtualGraph } from "./virtual-graph.js";
 
-const { pool, socketFolder } = await startPostgres();
+const postgres = await startPostgres();
+const connectionString = `${postgres.url}/postgres?options=-c%20synchronous_commit%3Doff`;
+const pool = new pg.Pool({ connectionString }).on("error", () => {});
+afterAll(() => pool.end().then(postgres.stop));
 await pool.query(`CREATE TABLE jobs (id text PRIMARY KEY, status text, graph_cost_usd numeric, error text);
   CREATE TABLE inbox (job text, key text)`);
 
@@ -24,7 +28,10 @@ afterAll(() => model.close());
 const prices = { [ADAPTER]: { input: 0, output: 100 } };
 const paid = graph([agent("a")]);
 
-const app = { cwd: fileURLToPath(new URL("app", import.meta.url)), env: { ...model.env, TEST_POSTGRES: socketFolder } };
+const app = {
+  cwd: fileURLToPath(new URL("app", import.meta.url)),
+  env: { ...model.env, TEST_POSTGRES: connectionString },
+};
 const onDeliver = ({ submitterId, idempotencyKey }: any) =>
   pool.query("INSERT INTO inbox VALUES ($1, $2)", [submitterId, idempotencyKey]);
 const jobs = postgresSubmitter({ pool, table: "jobs", onDeliver });

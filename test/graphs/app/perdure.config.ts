@@ -1,7 +1,7 @@
 import { defineConfig, postgresSubmitter } from "perdure/worker";
 import pg from "pg";
 
-const pool = new pg.Pool({ host: process.env.TEST_POSTGRES, port: 5432, user: "test", database: "postgres" });
+const pool = new pg.Pool({ connectionString: process.env.TEST_POSTGRES });
 
 const jobs = postgresSubmitter({
   pool,
