@@ -1,10 +1,6 @@
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
-import { type ClientConnectConfig, loadClientConnectConfig } from "@temporalio/envconfig";
 import { NativeConnection, type NativeConnectionOptions } from "@temporalio/worker";
-import { parseRunningServer, RUNNING_SERVER_FILE, SERVER_FOLDER } from "../contracts/embedded-server.js";
-import { messageOf } from "../contracts/errors.js";
 import { wire } from "../contracts/wire.js";
+import { findServer, readConnectConfig } from "../storage/server-settings.js";
 import { hasCode } from "./grpc-codes.js";
 import { ProjectError } from "./project/project-error.js";
 
@@ -17,35 +13,14 @@ export interface Server {
   close(): Promise<void>;
 }
 
-function readProfile(): ClientConnectConfig {
-  try {
-    return loadClientConnectConfig();
-  } catch (error) {
-    // Only the first line: a TOML error goes on to quote the file, which may hold an API key.
-    throw new ProjectError(`Temporal's connection settings cannot be read: ${messageOf(error).split("\n")[0]}`);
-  }
-}
-
-/** Where the home's embedded server listens, if it is running. */
-function embeddedAddress(home: string): Promise<string | undefined> {
-  return readFile(join(home, SERVER_FOLDER, RUNNING_SERVER_FILE), "utf8")
-    .then((text) => parseRunningServer(text))
-    .then((server) => (server && process.kill(server.pid, 0) ? server.address : undefined))
-    .catch(() => undefined);
-}
-
 export async function connect(
   source: ConnectionSource | undefined,
   given: { namespace?: string; home: string },
 ): Promise<Server> {
-  const profile = readProfile();
-  const namespace = given.namespace ?? (profile.namespace || "default");
+  const namespace = given.namespace ?? (readConnectConfig().namespace || "default");
   if (source !== undefined && "workflowService" in source)
     return { connection: source, namespace, close: async () => {} };
-  const options = source ?? {
-    ...profile.connectionOptions,
-    address: profile.connectionOptions.address || (await embeddedAddress(given.home)),
-  };
+  const options = source ?? findServer(given.home);
   const connection = await NativeConnection.connect(options).catch((cause) => {
     throw new ProjectError(
       `no Temporal server answers at ${options.address ?? "localhost:7233"}. Start one with \`perdure dev\`, or set ` +

@@ -1,11 +1,5 @@
+import { encodingOf } from "../../contracts/text-encoding.js";
 import { UsageError } from "../exit.js";
-
-/** By its byte-order mark or, without one, by the zero byte that goes with an ASCII character in UTF-16. */
-function encodingOf([first, second]: Uint8Array): string {
-  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return "utf-16le";
-  if ((first === 0xfe && second === 0xff) || (first === 0 && second !== 0)) return "utf-16be";
-  return "utf-8";
-}
 
 /** Reads UTF-8 or UTF-16. Any other encoding is refused, since a guess would change the text without a word. */
 export function decodeText(bytes: Uint8Array, place: string): string {

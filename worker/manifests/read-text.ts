@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { readFile, stat } from "node:fs/promises";
 import { messageOf } from "../../contracts/errors.js";
+import { encodingOf } from "../../contracts/text-encoding.js";
 import type { Report } from "./problems.js";
 
 const MAX_FILE_KIB = 512;
@@ -24,10 +25,4 @@ export async function readText(file: string, report: Report): Promise<string | u
   const lines = text.slice(0, text.indexOf("\ufffd")).split("\n");
   const position = { line: lines.length, column: (lines.at(-1)?.length ?? 0) + 1 };
   return report.error([], "this character is not UTF-8. Save the file as UTF-8", position);
-}
-
-// A manifest starts with ASCII, so a zero byte gives UTF-16 away even with no mark.
-function encodingOf([first, second]: Buffer): string {
-  if ((first === 0xff && second === 0xfe) || second === 0) return "utf-16le";
-  return (first === 0xfe && second === 0xff) || first === 0 ? "utf-16be" : "utf-8";
 }

@@ -1,0 +1,33 @@
+// Where the server is, as files and variables say. Workers and clients must come to the same answer.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { type ClientConnectConfig, loadClientConnectConfig } from "@temporalio/envconfig";
+import { parseRunningServer, RUNNING_SERVER_FILE, SERVER_FOLDER } from "../contracts/embedded-server.js";
+import { messageOf, RunError } from "../contracts/errors.js";
+
+/** Temporal's own settings: its variables, and the profile in its config file. */
+export function readConnectConfig(): ClientConnectConfig {
+  try {
+    return loadClientConnectConfig();
+  } catch (error) {
+    // A TOML error goes on to quote the file, which may hold an API key.
+    const [problem] = messageOf(error).split("\n");
+    throw new RunError("input_invalid", `Temporal's connection settings cannot be read: ${problem}`);
+  }
+}
+
+/** The configured server, or else the embedded one that runs under `home`, or else Temporal's default. */
+export function findServer(home: string): ClientConnectConfig["connectionOptions"] {
+  const { connectionOptions } = readConnectConfig();
+  return { ...connectionOptions, address: connectionOptions.address || embeddedAddress(home) };
+}
+
+function embeddedAddress(home: string): string | undefined {
+  try {
+    const server = parseRunningServer(readFileSync(join(home, SERVER_FOLDER, RUNNING_SERVER_FILE), "utf8"));
+    // A crash leaves the file behind. Signal 0 sends nothing, and throws if there is no such process.
+    return server && process.kill(server.pid, 0) ? server.address : undefined;
+  } catch {
+    return undefined;
+  }
+}
