@@ -8,6 +8,7 @@ import { listChoices } from "../../contracts/text.js";
 import { Report } from "../../worker/manifests/problems.js";
 import { jsonSchema as jsonSchemaRule } from "../../worker/manifests/schema-rule.js";
 import { awaitRun } from "./await-run.js";
+import { refuseForkPastApproval } from "./check-fork.js";
 import { defineMcpTool, fields, maxTotalCostUsd, nonEmpty, runId, waitSeconds } from "./define-tool.js";
 import { describeForModel, FOLLOW } from "./describe-for-model.js";
 
@@ -106,6 +107,9 @@ export const workflowRetry = defineMcpTool({
     maxTotalCostUsd: maxTotalCostUsd.describe("The most that the new run may spend, in dollars."),
     newRunId: runOptions.runId,
   }),
-  run: async ({ runId, newRunId, ...options }, { project: { client } }) =>
-    started(client, await client.retry(runId, { ...options, id: newRunId })),
+  async run({ runId, newRunId, ...options }, { project: { client, context }, allowApprove }) {
+    const { from } = options;
+    if (from !== undefined && !allowApprove) await context.call(() => refuseForkPastApproval(context, runId, from));
+    return started(client, await client.retry(runId, { ...options, id: newRunId }));
+  },
 });

@@ -4,8 +4,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { ApplicationFailure, Context } from "@temporalio/activity";
 import { NativeConnection, Worker } from "@temporalio/worker";
+import { createClient } from "perdure/client";
 import { temporalDriver } from "perdure/drivers";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { installRuntime } from "../../dist/worker/runtime.js";
 import { outputOf, temporalServer } from "../support/hosts.js";
 import { until } from "../support/until.js";
@@ -111,6 +112,17 @@ test("a plain workflow is started once, though the worker is killed under it", a
   await child.signal("release");
   expect(outputOf(await run.result())).toBe("released once");
   expect((await child.describe()).runId).toBe(runId);
+});
+
+test("a retry reuses a plain call that succeeded, and takes a plain child for no part of the run", async () => {
+  const client = createClient({ address: host.address, taskQueue: host.taskQueue, home: host.home });
+  onTestFinished(client.close);
+  const run = await host.start("two-calls", "first");
+  await (await childOf(run)).signal("release");
+  await run.result();
+  const { steps } = await client.result((await client.retry(run.id, { from: "charge" })).runId);
+  expect(steps).toMatchObject([{ reused: true, output: "released first" }, { status: "failed" }]);
+  await expect(client.retry(run.id, { from: "none" })).rejects.toThrow("Its steps: call, charge");
 });
 
 test("in this process, the driver says that it needs Temporal", async () => {

@@ -63,4 +63,9 @@ export const flaky = one("flaky", tools.flaky, { retry: { initialMs: 1 } });
 export const declined = one("declined", tools.declined, { retry: { initialMs: 1 } });
 export const hold = one("hold", tools.hold);
 export const park = one("park", tools.park);
+
+export const twoCalls = defineWorkflow({
+  id: "two-calls",
+  steps: [...park.steps, { ...(declined.steps[0] as any), id: "charge" }],
+});
 export const unserved = one("unserved", tools.hold, { candidates: [nobody], timeoutMs: 500 });

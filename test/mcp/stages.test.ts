@@ -1,7 +1,8 @@
 import { runWorkflow } from "perdure";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { planProblems } from "../../dist/contracts/stages/plan.js";
 import workflow from "../../dist/contracts/stages/workflow.js";
+import { InProcessHost } from "../../dist/worker/in-process/host.js";
 import { CLAUDE, lines, useEndpoint } from "../agents/endpoint.js";
 
 const model = await useEndpoint();
@@ -57,6 +58,24 @@ test("the plan's outputSchema binds the last stage, and a step's binds that step
   const input = { ...plan([step("a", { outputSchema: { type: "array" } })], [step("b")]), outputSchema };
   expect((await runWorkflow({ workflow, input })).output).toEqual({ b: { score: 9 } });
   expect(model.requests[1]?.prompt).toContain('label="a">\n[1]\n');
+});
+
+test("a child finds the stages again when the root's history is full", async () => {
+  echo();
+  // Full once, after the first stage.
+  let given = false;
+  const fullness = vi.spyOn(InProcessHost.prototype, "fullness").mockImplementation(() => {
+    if (given || model.requests.length === 0) return 0;
+    given = true;
+    return 1;
+  });
+  onTestFinished(() => fullness.mockRestore());
+  const { output, envelope } = await runWorkflow({
+    workflow,
+    input: plan([step("a")], [step("b", { sessionRef: "a" })]),
+  });
+  expect([output, envelope.child_run_refs.length]).toEqual([{ b: "b said" }, 1]);
+  expect(lines(asked("b"))).toEqual(["user: a", "assistant: a said", "user: b"]);
 });
 
 test.each([

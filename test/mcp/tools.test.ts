@@ -64,9 +64,13 @@ test("with the flag it can, and a server with no paths takes no workflow from an
   expect((await wait(runId)).gates).toMatchObject([{ step: "wait", on: ["paid"] }]);
   expect((await call("workflow_resume", { runId, event: "paid", payload: 12 })).outcome).toBe("taken");
   expect((await wait(runId)).result).toMatchObject({ "sign-off": { approved: true, who: "mcp" }, wait: 12 });
-  // A fork is no way round either: the decision is not carried over.
-  const fork = await call("workflow_retry", { runId, from: "wait" });
-  expect((await wait(fork.runId)).status).toBe("approval_required");
+
+  // Without the flag, a fork must not spend that one decision a second time.
+  expect((await call("workflow_retry", { runId, from: "wait" })).refused).toMatch(/approved once, at "sign-off"/);
+  const asksAgain = await call("workflow_retry", { runId, from: "sign-off" });
+  expect((await wait(asksAgain.runId)).status).toBe("approval_required");
+  const fork = await allowed.call("workflow_retry", { runId, from: "wait" });
+  expect((await wait(fork.runId)).gates).toMatchObject([{ step: "wait" }]);
 });
 
 test("a failed run is retried from where it failed, and both are listed page by page", async () => {
