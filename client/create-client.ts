@@ -7,8 +7,10 @@ import { answer, type Delivery } from "./answer.js";
 import { type Cancellation, type CancelOptions, cancel } from "./cancel.js";
 import { type ClientOptions, type Context, openContext } from "./context.js";
 import { type ListOptions, list, type RunList } from "./list.js";
+import { type PendingList, type PendingOptions, pending } from "./pending/pending.js";
 import { type ResultOptions, result } from "./result.js";
 import { type RetryOptions, retry } from "./retry/retry.js";
+import { type Schedules, schedulesOver } from "./schedules/schedules.js";
 import { type Started, type StartOptions, start } from "./start.js";
 import { status } from "./status.js";
 import { type StreamOptions, stream } from "./stream/stream.js";
@@ -31,6 +33,8 @@ export interface Client {
   stream<W extends Workflow = Workflow>(runId: string, options?: StreamOptions): AsyncIterable<RunEvent<OutputOf<W>>>;
   /** A page of the task queue's runs, without their children. */
   list(options?: ListOptions): Promise<RunList>;
+  /** A page of the open gates of all the task queue's runs. */
+  pending(options?: PendingOptions): Promise<PendingList>;
   /** Approves or rejects at a gate, and says whether the decision was taken. */
   approve(runId: string, decision: Omit<Decision, "value"> & { value?: unknown }): Promise<Delivery>;
   /** Sends an event to a `suspend` step, and says whether it was taken. */
@@ -41,6 +45,8 @@ export interface Client {
   retry(runId: string, options?: RetryOptions): Promise<Started>;
   /** Starts a task graph, which is settled with a record in the application's own store when it ends. */
   submitGraph(graph: TaskGraph, options: SubmitGraphOptions): Promise<Started>;
+  /** Starts runs at set times. */
+  readonly schedules: Schedules;
   /** Ends every wait, and closes the connection if the client opened it. */
   close(): Promise<void>;
 }
@@ -58,11 +64,13 @@ export function clientOver(context: Context): Client {
     result: (runId, options) => call(() => result(context, runId, options)),
     stream: (runId, options) => stream(context, runId, options),
     list: (options) => call(() => list(context, options)),
+    pending: (options) => call(() => pending(context, options)),
     approve: (runId, decision) => call(() => answer(context, runId, "approval", decision)),
     resume: (runId, event) => call(() => answer(context, runId, "suspend", event)),
     cancel: (runId, options) => call(() => cancel(context, runId, options)),
     retry: (runId, options) => call(() => retry(context, runId, options)),
     submitGraph: (graph, options) => call(() => submitGraph(context, graph, options)),
+    schedules: schedulesOver(context),
     close: context.close,
   };
 }

@@ -100,6 +100,6 @@ export async function findRoots(
   };
 }
 
-function isoOf(time: { seconds?: { toNumber(): number } | null; nanos?: number | null }): string {
+export function isoOf(time: { seconds?: { toNumber(): number } | null; nanos?: number | null }): string {
   return new Date((time.seconds?.toNumber() ?? 0) * 1000 + Math.floor((time.nanos ?? 0) / 1e6)).toISOString();
 }

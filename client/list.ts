@@ -1,4 +1,4 @@
-import type { Envelope, RunStatus } from "../contracts/envelope.js";
+import type { RunStatus } from "../contracts/envelope.js";
 import { RunError } from "../contracts/errors.js";
 import { defined } from "../contracts/json.js";
 import { normalizeStatus } from "../contracts/normalize-status.js";
@@ -7,8 +7,8 @@ import { describeValue, listChoices } from "../contracts/text.js";
 import { wire } from "../contracts/wire.js";
 import type { Context } from "./context.js";
 import { checkId } from "./describe-run.js";
+import { EnvelopeReader } from "./envelope-reader.js";
 import { findRoots, type IndexedRoot } from "./find-roots.js";
-import { readEnvelope } from "./status.js";
 
 export interface ListOptions {
   /** Only the runs of this workflow. */
@@ -64,15 +64,14 @@ export async function list(context: Context, options: ListOptions = {}): Promise
   const narrowed = status === "approval_required" || status === "cancelling" || status === "budget_exceeded";
   const whereIndexed = narrowed ? [`${wire.statusAttribute} = '${status}'`] : [];
 
-  const probes = new Map<string | undefined, Promise<Envelope | undefined>>();
+  // A workflow on the queue that is no run, or one that retention has just removed, must not spoil the list.
+  const reader = new EnvelopeReader(context, () => true);
   const runs: RunSummary[] = [];
   let { cursor } = options;
   do {
     const pageSize = Math.min(limit - runs.length, PAGE_SIZE);
     const page = await findRoots(context, { workflow, where, whereIndexed, pageSize, cursor });
-    const found = await Promise.all(
-      page.roots.map(async (root) => summary(root, await standing(context, root, probes))),
-    );
+    const found = await Promise.all(page.roots.map(async (root) => summary(root, await standing(reader, root))));
     runs.push(...found.filter((run) => status === undefined || run.status === status || run.last_status === status));
     cursor = page.cursor;
   } while (cursor !== undefined && runs.length < limit);
@@ -97,16 +96,8 @@ function summary({ runId, workflowId, startedAt, endedAt }: IndexedRoot, now: St
 }
 
 /** Temporal's own state decides whether a run has closed: a terminated one keeps the attribute that it last wrote. */
-async function standing(
-  context: Context,
-  root: IndexedRoot,
-  probes: Map<string | undefined, Promise<Envelope | undefined>>,
-): Promise<Standing> {
+async function standing(reader: EnvelopeReader, root: IndexedRoot): Promise<Standing> {
   const recorded = root.recorded === undefined ? undefined : normalizeStatus(root.recorded);
-  // A workflow on the queue that is no run, or one that retention has just removed, must not spoil the list.
-  const read = (): Promise<Envelope | undefined> =>
-    readEnvelope(context, root.runId).catch((error) => (RunError.is(error) ? undefined : Promise.reject(error)));
-
   switch (root.execution) {
     case "completed":
       return { status: "succeeded" };
@@ -116,14 +107,14 @@ async function standing(
     case "timed_out":
       return { status: "interrupted" };
     case "failed":
-      return { status: (recorded ?? (await read())?.status) === "budget_exceeded" ? "budget_exceeded" : "failed" };
+      return {
+        status: (recorded ?? (await reader.read(root))?.status) === "budget_exceeded" ? "budget_exceeded" : "failed",
+      };
     case "open": {
-      // Runs that are pinned to one version have the same workers, so one of them is asked for all.
-      if (!probes.has(root.version)) probes.set(root.version, read());
-      if ((await probes.get(root.version))?.status_detail === "no_worker") {
-        return { status: "stalled", last_status: recorded };
-      }
-      return { status: recorded && isOpenStatus(recorded) ? recorded : ((await read())?.status ?? "running") };
+      if (await reader.lacksWorker(root)) return { status: "stalled", last_status: recorded };
+      return {
+        status: recorded && isOpenStatus(recorded) ? recorded : ((await reader.read(root))?.status ?? "running"),
+      };
     }
   }
 }

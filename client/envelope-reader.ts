@@ -1,0 +1,34 @@
+import type { Envelope } from "../contracts/envelope.js";
+import { RunError } from "../contracts/errors.js";
+import type { Context } from "./context.js";
+import type { IndexedRoot } from "./find-roots.js";
+import { readEnvelope } from "./status.js";
+
+/** Reads the envelopes of many roots, each once, for one listing. */
+export class EnvelopeReader {
+  private readonly envelopes = new Map<string, Promise<Envelope | undefined>>();
+  private readonly probes = new Map<string | undefined, IndexedRoot>();
+
+  /** `passOver` says which errors leave a root without an envelope, and so do not spoil the listing. */
+  constructor(
+    private readonly context: Context,
+    private readonly passOver: (error: RunError) => boolean,
+  ) {}
+
+  read({ runId }: IndexedRoot): Promise<Envelope | undefined> {
+    const envelope =
+      this.envelopes.get(runId) ??
+      readEnvelope(this.context, runId).catch((error) =>
+        RunError.is(error) && this.passOver(error) ? undefined : Promise.reject(error),
+      );
+    this.envelopes.set(runId, envelope);
+    return envelope;
+  }
+
+  /** Runs that are pinned to one version have the same workers, so one of them is asked for all. */
+  async lacksWorker(root: IndexedRoot): Promise<boolean> {
+    const probe = this.probes.get(root.version) ?? root;
+    this.probes.set(root.version, probe);
+    return (await this.read(probe))?.status_detail === "no_worker";
+  }
+}

@@ -1,0 +1,120 @@
+import { RunError } from "../../contracts/errors.js";
+import { fieldProblems, name, rule } from "../../contracts/field-rules.js";
+import type { PendingGate } from "../../contracts/gates.js";
+import { defined } from "../../contracts/json.js";
+import { wire } from "../../contracts/wire.js";
+import type { Context } from "../context.js";
+import { checkId } from "../describe-run.js";
+import { EnvelopeReader } from "../envelope-reader.js";
+import { findRoots, type IndexedRoot } from "../find-roots.js";
+import { resolveGate } from "../resolve-gate.js";
+import { gateKey, PAST_ALL_GATES, Position } from "./position.js";
+
+export interface PendingOptions {
+  /** Only the gates of this workflow's runs. */
+  workflow?: string;
+  /** Only the approvals that this name or role may decide: those that list it, and those that list nobody. */
+  approver?: string;
+  /** The most gates in a page, from 1 to 1,000. Default: 50. */
+  limit?: number;
+  /** What the page before gave. */
+  cursor?: string;
+}
+
+export interface OpenGate extends PendingGate {
+  /** The root, to which answers go. */
+  run: { id: string; workflow: string };
+}
+
+/** An open run that may have gates beside those that are listed. */
+export interface UnreadRun {
+  run: OpenGate["run"];
+  reason: "no_worker" | "task_failing" | "too_many_gates";
+  /** The status that it last recorded, where the namespace has the search attributes. */
+  last_status?: string;
+}
+
+export interface PendingList {
+  /** The latest run to start comes first, and a run's oldest gate. */
+  gates: OpenGate[];
+  unread: UnreadRun[];
+  /** Present when there may be more, even after a short page. */
+  cursor?: string;
+}
+
+const rules = {
+  workflow: name,
+  approver: name,
+  limit: rule("from 1 to 1000", (value) => Number.isInteger(value) && Number(value) >= 1 && Number(value) <= 1000),
+  cursor: name,
+};
+
+const RUNS_AT_ONCE = 10;
+
+/** Bounds the time that a page takes, on a queue with many runs and few gates. */
+const RUNS_PER_PAGE = 500;
+
+interface Asked {
+  root: IndexedRoot;
+  gates: PendingGate[];
+  fault?: UnreadRun["reason"];
+}
+
+async function ask(reader: EnvelopeReader, root: IndexedRoot): Promise<Asked> {
+  if (await reader.lacksWorker(root)) return { root, gates: [], fault: "no_worker" };
+  const envelope = await reader.read(root);
+  if (envelope?.status === "stalled") return { root, gates: [], fault: envelope.status_detail as Asked["fault"] };
+  const { pending: gates = [], pending_count: count = 0 } = envelope?.metadata ?? {};
+  return { root, gates, fault: count > gates.length ? "too_many_gates" : undefined };
+}
+
+/** Asks the open runs from a position on. */
+async function* askRuns(context: Context, options: PendingOptions, from: Position): AsyncIterable<Asked> {
+  // Any error but that of a workflow which is no run, or has just gone, could hide a gate.
+  const reader = new EnvelopeReader(context, ({ code }) => code === "unknown_run");
+  const search = {
+    workflow: options.workflow,
+    where: ["ExecutionStatus = 'Running'", ...from.conditions()],
+    // A run that waits for events alone is `running`, so only a search for approvals can be narrowed.
+    whereIndexed: options.approver === undefined ? [] : [`${wire.statusAttribute} = 'approval_required'`],
+    pageSize: 100,
+  };
+  let cursor: string | undefined;
+  do {
+    const page = await findRoots(context, { ...search, cursor });
+    const roots = page.roots.filter((root) => from.keyIn(root) !== PAST_ALL_GATES);
+    for (let start = 0; start < roots.length; start += RUNS_AT_ONCE) {
+      yield* await Promise.all(roots.slice(start, start + RUNS_AT_ONCE).map((root) => ask(reader, root)));
+    }
+    cursor = page.cursor;
+  } while (cursor !== undefined);
+}
+
+function isFor(approver: string | undefined, { kind, approvers }: PendingGate): boolean {
+  return approver === undefined || (kind === "approval" && (!approvers?.length || approvers.includes(approver)));
+}
+
+export async function pending(context: Context, options: PendingOptions = {}): Promise<PendingList> {
+  // A misspelt `approver` must not mean everyone's gates.
+  const problems = fieldProblems(options, rules);
+  if (problems.length > 0) throw new RunError("input_invalid", `the inbox's options: ${problems.join("; ")}`);
+  const { workflow, approver, limit = 50, cursor } = options;
+  if (workflow !== undefined) checkId("a workflow's id", workflow);
+
+  const [from, position] = [Position.from(cursor), Position.from(cursor)];
+  const page: PendingList = { gates: [], unread: [] };
+  let runs = 0;
+  for await (const { root, gates, fault } of askRuns(context, options, from)) {
+    if (runs++ === RUNS_PER_PAGE) return { ...page, cursor: position.toCursor() };
+    const run = { id: root.runId, workflow: root.workflowId };
+    const due = gates.filter((gate) => isFor(approver, gate) && gateKey(gate) > from.keyIn(root));
+    for (const gate of due.sort((a, b) => (gateKey(a) < gateKey(b) ? -1 : 1))) {
+      if (page.gates.length === limit) return { ...page, cursor: position.toCursor() };
+      page.gates.push({ run, ...(await resolveGate(context, gate)) });
+      position.advance(root, gateKey(gate));
+    }
+    if (fault !== undefined) page.unread.push(defined({ run, reason: fault, last_status: root.recorded }));
+    position.advance(root, PAST_ALL_GATES);
+  }
+  return page;
+}

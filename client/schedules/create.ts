@@ -1,0 +1,85 @@
+import { ScheduleAlreadyRunning } from "@temporalio/client";
+import { cronProblem, timeZoneProblem } from "../../contracts/cron.js";
+import { RunError } from "../../contracts/errors.js";
+import { amount, anything, fieldProblems, flag, name, oneOf, required } from "../../contracts/field-rules.js";
+import { defined, isRecord } from "../../contracts/json.js";
+import type { RunOptions } from "../../contracts/run-options.js";
+import { type Overlap, overlaps, scheduleMemos, specOf, type Timing } from "../../contracts/schedules.js";
+import { byteLength, describeValue } from "../../contracts/text.js";
+import { encodeValue } from "../../contracts/values.js";
+import { internalWire } from "../../contracts/wire.js";
+import type { InputOf, Workflow } from "../../contracts/workflow.js";
+import type { Context } from "../context.js";
+import { checkId } from "../describe-run.js";
+import { describeSchedule, type Schedule, summarize } from "./describe.js";
+
+interface Settings extends Timing, Omit<RunOptions, "retryOf"> {
+  /** Each run's id is this and the time at which it was due. Default: the workflow's id. */
+  id?: string;
+  /** What happens when a run is due and the last is still open. Default: `"skip"`. */
+  overlap?: Overlap;
+  paused?: boolean;
+}
+
+/** The input may be left out only where the workflow takes `undefined`. */
+export type ScheduleOptions<W extends Workflow = Workflow> = Settings & {
+  workflow: W["id"];
+} & (undefined extends InputOf<W> ? { input?: InputOf<W> } : { input: InputOf<W> });
+
+const rules = {
+  workflow: required(name),
+  cron: required(name),
+  timeZone: name,
+  id: name,
+  input: anything,
+  overlap: oneOf(...overlaps),
+  paused: flag,
+  maxTotalCostUsd: amount,
+  cacheKey: name,
+  cwd: name,
+};
+
+/** Leaves room within a run's id for the time. */
+const ID_BYTES = 200;
+
+const invalid = (problem: string): RunError => new RunError("input_invalid", `the schedule's ${problem}`);
+
+function check(options: ScheduleOptions): void {
+  if (!isRecord(options)) throw invalid(`options must be an object, not ${describeValue(options)}`);
+  const problems = fieldProblems(options, rules);
+  if (problems.length > 0) throw invalid(`options: ${problems.join("; ")}`);
+  const { workflow, id = workflow, cron, timeZone = "UTC" } = options;
+  checkId("a workflow's id", workflow);
+  if (workflow.startsWith(internalWire.systemPrefix)) {
+    throw new RunError("unknown_workflow", `ids that begin with "${internalWire.systemPrefix}" are Perdure's own`);
+  }
+  if (byteLength(id) > ID_BYTES) throw invalid(`id may take ${ID_BYTES} bytes, and takes ${byteLength(id)}`);
+  const [ofCron, ofZone] = [cronProblem(cron), timeZoneProblem(timeZone)];
+  if (ofCron !== undefined) throw invalid(`cron line: ${ofCron}`);
+  if (ofZone !== undefined) throw invalid(`time zone: ${ofZone}`);
+}
+
+export async function createSchedule(context: Context, options: ScheduleOptions): Promise<Schedule> {
+  check(options);
+  const { workflow, id = workflow, cron, timeZone, input, overlap = "skip", paused, ...runOptions } = options;
+  const args = [encodeValue(input, "input").wire, defined(runOptions)];
+  try {
+    await context.temporal.schedule.create({
+      scheduleId: id,
+      spec: specOf({ cron, timeZone }),
+      action: { type: "startWorkflow", workflowType: workflow, workflowId: id, taskQueue: context.taskQueue, args },
+      policies: { overlap: overlap.toUpperCase() as Uppercase<Overlap> },
+      state: { paused },
+      memo: { [scheduleMemos.client]: { v: 1 } },
+    });
+  } catch (error) {
+    if (error instanceof ScheduleAlreadyRunning) {
+      const taken = `the namespace has a schedule ${JSON.stringify(id)} already`;
+      throw new RunError("schedule_exists", `${taken}. Delete that one, or choose another id.`);
+    }
+    // So the SDK reports a spec that the server refuses, as it does a time zone that its own tables lack.
+    if (error instanceof TypeError) throw invalid(`times were refused by Temporal: ${error.message}`);
+    throw error;
+  }
+  return summarize(id, await describeSchedule(context, id));
+}

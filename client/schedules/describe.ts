@@ -1,0 +1,75 @@
+import type { temporal } from "@temporalio/proto";
+import { RunError } from "../../contracts/errors.js";
+import { defined } from "../../contracts/json.js";
+import { type Overlap, overlaps, scheduleMemos, timingOf } from "../../contracts/schedules.js";
+import type { Context } from "../context.js";
+import { checkId } from "../describe-run.js";
+import { isoOf } from "../find-roots.js";
+import { grpcCause } from "../grpc-errors.js";
+
+export interface Schedule {
+  id: string;
+  workflow_id: string;
+  cron: string;
+  time_zone: string;
+  overlap: Overlap;
+  paused: boolean;
+  /** Why it was last paused or unpaused. */
+  note?: string;
+  /** `manifest` if workers keep it in step with a manifest's trigger. */
+  source: "client" | "manifest";
+  /** Absent while it is paused. */
+  next_at?: string;
+  last_run_id?: string;
+  /** How many times it started no run, because one was open. */
+  skipped: number;
+}
+
+/** Its payloads are not decoded: those of another task queue may have other codecs. */
+export type Description = temporal.api.workflowservice.v1.IDescribeScheduleResponse;
+
+const NOT_FOUND = 5;
+
+/** `undefined` unless there is such a schedule on the client's task queue. */
+export async function findSchedule(
+  { temporal, namespace, taskQueue }: Context,
+  scheduleId: string,
+): Promise<Description | undefined> {
+  try {
+    const found = await temporal.workflowService.describeSchedule({ namespace, scheduleId });
+    return found.schedule?.action?.startWorkflow?.taskQueue?.name === taskQueue ? found : undefined;
+  } catch (error) {
+    if (grpcCause(error)?.code === NOT_FOUND) return undefined;
+    throw error;
+  }
+}
+
+export async function describeSchedule(context: Context, id: string): Promise<Description> {
+  checkId("a schedule's id", id);
+  const found = await findSchedule(context, id);
+  if (found !== undefined) return found;
+  throw new RunError(
+    "unknown_schedule",
+    `there is no schedule ${JSON.stringify(id)} on the task queue ${JSON.stringify(context.taskQueue)}. ` +
+      "`perdure schedule list` shows the schedules that there are.",
+  );
+}
+
+export function summarize(id: string, { schedule, info, memo }: Description): Schedule {
+  const { cron, timeZone } = timingOf(schedule?.spec);
+  const paused = schedule?.state?.paused === true;
+  const [next] = info?.futureActionTimes ?? [];
+  return defined({
+    id,
+    workflow_id: schedule?.action?.startWorkflow?.workflowType?.name ?? "",
+    cron,
+    time_zone: timeZone,
+    overlap: overlaps[(schedule?.policies?.overlapPolicy ?? 0) - 1] ?? "skip",
+    paused,
+    note: schedule?.state?.notes || undefined,
+    source: memo?.fields?.[scheduleMemos.manifest] ? "manifest" : "client",
+    next_at: next && !paused ? isoOf(next) : undefined,
+    last_run_id: info?.recentActions?.at(-1)?.startWorkflowResult?.workflowId || undefined,
+    skipped: Number(info?.overlapSkipped ?? 0),
+  });
+}

@@ -1,0 +1,53 @@
+import { RunError } from "../../contracts/errors.js";
+import { clip, describeValue } from "../../contracts/text.js";
+import type { Workflow } from "../../contracts/workflow.js";
+import type { Context } from "../context.js";
+import { createSchedule, type ScheduleOptions } from "./create.js";
+import { describeSchedule, type Schedule, summarize } from "./describe.js";
+import { listSchedules } from "./list.js";
+import { type Triggered, triggerSchedule } from "./trigger.js";
+
+/** The task queue's schedules. One of another task queue is unknown here. */
+export interface Schedules {
+  create<W extends Workflow = Workflow>(options: ScheduleOptions<W>): Promise<Schedule>;
+  /** All of them, by id. */
+  list(): Promise<Schedule[]>;
+  /** Starts no more runs. Those that are open go on. */
+  pause(id: string, options?: { note?: string }): Promise<Schedule>;
+  /** The times that passed while it was paused are not made up for. */
+  unpause(id: string, options?: { note?: string }): Promise<Schedule>;
+  /** Starts a run now, even while paused, as far as the overlap policy allows. */
+  trigger(id: string): Promise<Triggered>;
+  /** Gives the schedule as it was. Its open runs go on. */
+  delete(id: string): Promise<Schedule>;
+}
+
+const NOTE_BYTES = 1000;
+
+async function setPaused(context: Context, id: string, change: "pause" | "unpause", note: unknown): Promise<Schedule> {
+  if (note !== undefined && typeof note !== "string") {
+    throw new RunError("input_invalid", `the note must be a string, not ${describeValue(note)}`);
+  }
+  await describeSchedule(context, id);
+  // Temporal takes an empty note for no change at all.
+  await context.temporal.schedule.getHandle(id)[change](clip(note || `${change}d`, NOTE_BYTES));
+  return summarize(id, await describeSchedule(context, id));
+}
+
+async function remove(context: Context, id: string): Promise<Schedule> {
+  const { next_at: _never, ...schedule } = summarize(id, await describeSchedule(context, id));
+  await context.temporal.schedule.getHandle(id).delete();
+  return schedule;
+}
+
+export function schedulesOver(context: Context): Schedules {
+  const { call } = context;
+  return {
+    create: (options) => call(() => createSchedule(context, options as ScheduleOptions)),
+    list: () => call(() => listSchedules(context)),
+    pause: (id, options) => call(() => setPaused(context, id, "pause", options?.note)),
+    unpause: (id, options) => call(() => setPaused(context, id, "unpause", options?.note)),
+    trigger: (id) => call(() => triggerSchedule(context, id)),
+    delete: (id) => call(() => remove(context, id)),
+  };
+}

@@ -1,0 +1,112 @@
+import { ScheduleAlreadyRunning, ScheduleClient, ScheduleNotFoundError } from "@temporalio/client";
+import type { DataConverter } from "@temporalio/common";
+import type { Logger } from "@temporalio/worker";
+import { messageOf } from "../../contracts/errors.js";
+import type { Json } from "../../contracts/json.js";
+import { normalizeTiming, scheduleMemos, specOf, timingOf } from "../../contracts/schedules.js";
+import { encodeValue } from "../../contracts/values.js";
+import type { Server } from "../connect.js";
+import { Deployment } from "../deploys/deployment.js";
+import { hasCode } from "../grpc-codes.js";
+import type { ManifestSchedule } from "../manifests/link-manifests.js";
+import { idPrefix, pairTriggers, type Trigger } from "./pair-triggers.js";
+
+interface SyncOptions extends Pick<Server, "connection" | "namespace"> {
+  taskQueue: string;
+  /** Of the worker's code. Absent without versioning, when every worker's code is current. */
+  version?: { buildId: string };
+  dataConverter: DataConverter;
+  logger: Logger;
+}
+
+/** The schedules that workers have made for one task queue's manifests. It touches no other. */
+class TriggerSchedules {
+  private readonly client: ScheduleClient;
+
+  constructor(private readonly options: SyncOptions) {
+    const { connection, namespace, dataConverter } = options;
+    this.client = new ScheduleClient({ connection, namespace, dataConverter });
+  }
+
+  /** Not through the SDK's `list`, which decodes the memo of every schedule in the namespace. */
+  async read(): Promise<Map<string, Trigger>> {
+    const { namespace, taskQueue } = this.options;
+    const found = new Map<string, Trigger>();
+    let nextPageToken: Uint8Array | undefined;
+    do {
+      const page = await this.client.workflowService.listSchedules({ namespace, nextPageToken });
+      for (const { scheduleId: id, memo } of page.schedules) {
+        if (!id?.startsWith(idPrefix(taskQueue)) || !memo?.fields?.[scheduleMemos.manifest]) continue;
+        const trigger = await this.describe(id);
+        if (trigger !== undefined) found.set(id, trigger);
+      }
+      nextPageToken = page.nextPageToken;
+    } while (nextPageToken?.length);
+    return found;
+  }
+
+  private async describe(id: string): Promise<Trigger | undefined> {
+    const found = await this.client.getHandle(id).describe().catch(unlessGone);
+    if (!found?.memo?.[scheduleMemos.manifest] || found.action.taskQueue !== this.options.taskQueue) return undefined;
+    const { workflowType: workflow, args = [] } = found.action;
+    return { workflow, ...timingOf(found.raw.schedule?.spec), input: (args[0] ?? null) as Json };
+  }
+
+  /** Creates first, whatever `read` gave: Temporal's index lags, and workers that start together all come here. */
+  async write(id: string, trigger: Trigger): Promise<void> {
+    const { taskQueue } = this.options;
+    const { workflow: workflowType, input } = trigger;
+    const spec = specOf(trigger);
+    const action = { type: "startWorkflow" as const, workflowType, workflowId: id, taskQueue, args: [input] };
+    try {
+      const memo = { [scheduleMemos.manifest]: { v: 1 } };
+      await this.client.create({ scheduleId: id, spec, action, policies: { overlap: "SKIP" }, memo });
+    } catch (error) {
+      if (!(error instanceof ScheduleAlreadyRunning)) throw error;
+      if ((await this.describe(id)) === undefined) throw new Error("a schedule that no manifest made has that id");
+      await this.client.getHandle(id).update(({ state, policies }) => ({ spec, action, state, policies }));
+    }
+  }
+
+  async remove(id: string): Promise<void> {
+    await this.client.getHandle(id).delete().catch(unlessGone);
+  }
+}
+
+function unlessGone(error: unknown): undefined {
+  if (!(error instanceof ScheduleNotFoundError)) throw error;
+}
+
+/** A worker that restarts with old code must not bring back the old triggers. */
+async function isCurrent({ connection, namespace, taskQueue, version }: SyncOptions): Promise<boolean> {
+  if (version === undefined) return true;
+  const { current } = await new Deployment(connection.workflowService, namespace, taskQueue).describe();
+  return current === version.buildId;
+}
+
+/** Brings the task queue's schedules in step with its manifests. A failure is logged: open runs still need the worker. */
+export async function syncSchedules(wanted: readonly ManifestSchedule[], options: SyncOptions): Promise<void> {
+  const schedules = new TriggerSchedules(options);
+  const report = (what: string, error: unknown): void => {
+    const cause = error instanceof Error && error.cause !== undefined ? `: ${messageOf(error.cause)}` : "";
+    options.logger.error(`Cannot ${what}: ${messageOf(error)}${cause}. The next worker to start tries again.`);
+  };
+  const triggers = wanted.map(({ workflow, input = {}, ...timing }) => ({
+    workflow,
+    ...normalizeTiming(timing),
+    input: encodeValue(input, "input").wire,
+  }));
+  try {
+    const { write, remove } = pairTriggers(options.taskQueue, triggers, await schedules.read());
+    if (write.size + remove.length === 0 || !(await isCurrent(options))) return;
+    for (const [id, trigger] of write) {
+      await schedules.write(id, trigger).catch((error) => report(`write the schedule ${JSON.stringify(id)}`, error));
+    }
+    for (const id of remove) {
+      await schedules.remove(id).catch((error) => report(`remove the schedule ${JSON.stringify(id)}`, error));
+    }
+  } catch (error) {
+    // A project without triggers needs no right to schedules.
+    if (wanted.length > 0 || !hasCode(error, "permissionDenied", "unimplemented")) report("read the schedules", error);
+  }
+}
