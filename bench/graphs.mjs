@@ -1,7 +1,7 @@
 // Whether a task costs more in a larger graph: the time for one task of 1,000, as a ratio to that for one of 100 in
 // the same run. Each task is an activity.
 import { fileURLToPath } from "node:url";
-import { startTestServer } from "perdure/testing";
+import { startTestServer } from "../dist/testing/index.js";
 
 const SIZES = [100, 1_000];
 const ROUNDS = Number(process.argv[2] ?? 3);
