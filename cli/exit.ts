@@ -10,7 +10,15 @@ export class UsageError extends Error {
   override readonly name: string = "UsageError";
 }
 
-const callersMistakes = ["input_invalid", "invalid_workflow", "unknown_workflow", "unknown_run", "run_exists"];
+const callersMistakes = [
+  "input_invalid",
+  "invalid_workflow",
+  "unknown_workflow",
+  "unknown_run",
+  "run_exists",
+  "unknown_schedule",
+  "schedule_exists",
+];
 
 /** An error inside a step is the run's own, whatever its code: a tool's input comes from the workflow. */
 export function exitCodeOfError({ code = "", step }: { code?: string; step?: string }): number {

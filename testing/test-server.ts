@@ -52,6 +52,7 @@ export async function startTestServer({ paths, config, ui }: TestServerOptions):
     const storageConfig = { dir: join(home, "storage") };
     const place = { home, namespace: "default", taskQueue: `test-${randomUUID()}` };
     const worker = await createWorker({
+      schedules: false,
       ...place,
       paths,
       connection: { address },

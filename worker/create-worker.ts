@@ -15,6 +15,7 @@ import { readOptions, type Settings, type WorkerOptions } from "./options.js";
 import { type Prepared, prepare } from "./prepare.js";
 import { noWorkflowFound } from "./program.js";
 import { installRuntime } from "./runtime.js";
+import { syncSchedules } from "./schedules/sync-schedules.js";
 import { perdureVersion } from "./version.js";
 
 export interface Worker extends Lifecycle {
@@ -123,6 +124,10 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
   const server = await connect(await options.connection, { namespace: options.namespace, home: prepared.home });
   try {
     const running = await start(settings, prepared, server, logger);
+    if (settings.schedules && bundle !== undefined) {
+      const { dataConverter, program } = prepared;
+      await syncSchedules(program.schedules, { ...server, taskQueue, version: running.version, dataConverter, logger });
+    }
     return { workflows, taskQueue, files, ...running };
   } catch (error) {
     await server.close().catch(() => undefined);

@@ -29,6 +29,8 @@ export interface WorkerOptions extends PassedThrough {
   config?: Config;
   /** For development: new runs take this code even if it is an older version, as it is when an edit is undone. */
   promote?: boolean;
+  /** Whether it keeps the task queue's schedules in step with its manifests, if its code is current. Default: true. */
+  schedules?: boolean;
   /** Whether runs stay on the code that started them. Default: true, unless `PERDURE_VERSIONING` is "off". */
   versioning?: boolean;
 }
@@ -36,6 +38,7 @@ export interface WorkerOptions extends PassedThrough {
 export interface Settings {
   taskQueue: string;
   promote: boolean;
+  schedules: boolean;
   versioning: boolean;
   /** What goes to Temporal's worker as it is. */
   temporal: PassedThrough;
@@ -62,6 +65,7 @@ export function readOptions(options: WorkerOptions): Settings {
     bundlerOptions: _bundlerOptions,
     taskQueue = process.env.PERDURE_TASK_QUEUE || DEFAULT_TASK_QUEUE,
     promote = false,
+    schedules = true,
     versioning = versioningFromEnvironment(),
     // Workflow interceptors are compiled into the shell.
     interceptors: { workflowModules: _workflowModules, ...interceptors } = {},
@@ -70,5 +74,5 @@ export function readOptions(options: WorkerOptions): Settings {
   if (typeof taskQueue !== "string" || taskQueue === "") {
     throw new ProjectError(`\`taskQueue\` must be a name, not ${describeValue(taskQueue)}.`);
   }
-  return { taskQueue, promote, versioning, temporal: { ...temporal, interceptors } };
+  return { taskQueue, promote, schedules, versioning, temporal: { ...temporal, interceptors } };
 }

@@ -41,7 +41,8 @@ async function action(paths: string[], flags: RunFlags & { workflow?: string }):
   try {
     const { createWorker } = await import("../../worker/create-worker.js");
     const options = { ...readSettings(), paths, config, connection, promote: true, shutdownGraceTime: GRACE_MS };
-    const worker = await createWorker(options);
+    // One run must leave no schedule behind, nor remove those of files that it was not given.
+    const worker = await createWorker({ ...options, schedules: false });
     await withClientOf(await starting, config ?? {}, (connected) =>
       worker.runUntil(async () => {
         const { startOrAttach } = await import("../start-or-attach.js");

@@ -32,6 +32,7 @@ export async function withRuntime(paths: readonly string[], use: (runtime: Runti
     const beside = { ...server, taskQueue: `${server.taskQueue}-stages` };
     const serve = (paths: readonly string[], taskQueue: string): Promise<Worker> =>
       createWorker({
+        schedules: false,
         paths,
         taskQueue,
         connection,
