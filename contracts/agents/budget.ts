@@ -33,6 +33,8 @@ export const ledgerWire = {
   post: "perdure.ledger.post",
   /** Signal, on the root: start the ledger unless it is running. */
   open: "perdure.ledger.open",
+  /** Signal, on the root: does nothing, and fails once the run has closed. */
+  alive: "perdure.ledger.alive",
 } as const;
 
 export const ledgerId = ({ root, seed }: Budget): string => `${clip(root, 200)}/ledger:${digest(`${root}\n${seed}`)}`;

@@ -1,6 +1,6 @@
 import { type AgentStep, type Envelope, runWorkflow } from "perdure";
+import { scriptedModel } from "perdure/testing";
 import { afterAll } from "vitest";
-import { scriptedModel } from "../../dist/testing/scripted-model/index.js";
 
 export const CLAUDE = "anthropic/claude-sonnet-4-5";
 export const GPT = "openai/gpt-4o";

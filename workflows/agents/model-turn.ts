@@ -8,6 +8,9 @@ import type { Stop, TakeTurn } from "./turn.js";
 
 const DEFAULT_CONTINUATIONS = 16;
 
+/** A turn stays in one workflow, which Temporal would terminate not far beyond this fullness. */
+const FULLEST = 9;
+
 function failure({ code }: Next & { action: "fail" }, { reason, raw, continuations }: Stop): RunError {
   const why = raw === undefined || raw === reason ? reason : `${reason} (${raw})`;
   const messages = {
@@ -30,6 +33,12 @@ export const takeModelTurn: TakeTurn = async (agent, { session, prompt, number, 
   if (system !== undefined && number === 0) said.unshift({ role: "system", text: system });
 
   for (let continuations = 0; ; continuations++) {
+    if (place.execution.fullness() > FULLEST) {
+      throw new RunError(
+        "limit_exceeded",
+        "the turn has filled its workflow's history. Take shorter turns, in a loop with a sessionRef.",
+      );
+    }
     const request = { turn: number, generation: continuations, transcript, said, outputLimit, replySchema };
     const response = await generate(agent, { ...request, tools: toolbox.offered }, refused);
     ({ transcript, outputLimit } = response);

@@ -20,7 +20,8 @@ import type { Execution } from "../execution.js";
 /** Well short of Temporal's 2,000 updates, and few enough to replay quickly. */
 const TURNS_IN_A_RUN = 400;
 
-const IDLE_MS = { first: 60_000, longest: 86_400_000 };
+/** How often it checks that its run is open: less and less. */
+const CHECK_MS = { first: 5_000, longest: 86_400_000 };
 
 /** Between a ledger and the roots that spend from it, which all run one bundle. */
 const hold = defineSignal<[runIds: string[]]>("perdure.ledger.hold");
@@ -57,12 +58,12 @@ export async function ledgerWorkflow(...[holders, state]: Holding): Promise<Hold
   setHandler(release, () => {
     released = true;
   });
-  for (let waitMs = IDLE_MS.first; holders.length > 0; waitMs = Math.min(waitMs * 2, IDLE_MS.longest)) {
+  for (let waitMs = CHECK_MS.first; holders.length > 0; waitMs = Math.min(waitMs * 2, CHECK_MS.longest)) {
     if (await condition(() => released || turns >= TURNS_IN_A_RUN, waitMs)) {
       return released ? [holders, ledger.state] : continueAsNew(holders, ledger.state);
     }
     // It ends with its parent, unless a reset or a bequest has parted them. Then only this tells it that all is over.
-    for (turns++; holders[0] !== undefined && !(await signalled(holders[0], ledgerWire.open)); turns++) holders.shift();
+    for (turns++; holders[0] !== undefined && !(await signalled(holders[0], ledgerWire.alive)); turns++) holders.shift();
   }
   return [holders, ledger.state];
 }
@@ -86,16 +87,22 @@ function startLedger(
 export function offerLedger(execution: Execution): void {
   const { run, heirs } = execution;
   let open: Promise<Holding | undefined> | undefined;
+  let starting = false;
+  setHandler(defineSignal(ledgerWire.alive), () => {});
   setHandler(defineSignal(ledgerWire.open), () => {
     const budget = budgetOf(run);
-    if (open || budget === undefined || run.budget !== undefined || execution.ending !== undefined) return;
+    if (starting || budget === undefined || run.budget !== undefined || execution.ending !== undefined) return;
+    starting = true;
     const state = newLedger(budget.cap, execution.progress().spend?.nanoUsd);
-    open = startLedger(budget, [[budget.root], state], ParentClosePolicy.TERMINATE)
-      .then((ledger) => ledger.result())
-      .catch(() => undefined)
-      .finally(() => {
-        open = undefined;
-      });
+    // After a reset the root's own history may be wrong about its child, so it is left to Temporal to refuse a second.
+    const before = open;
+    const started = startLedger(budget, [[budget.root], state], ParentClosePolicy.TERMINATE).finally(() => {
+      starting = false;
+    });
+    open = started.then(
+      (ledger) => ledger.result().catch(() => undefined),
+      () => before,
+    );
   });
 
   execution.beforeClose = async () => {

@@ -20,7 +20,7 @@ async function askRootForLedger({ workflow }: Client, { root }: Budget): Promise
 async function post(client: Client, budget: Budget, entries: Entry[]): Promise<Ruling[]> {
   const ledger = client.workflow.getHandle(ledgerId(budget));
   const deadline = Date.now() + PATIENCE_MS;
-  for (let waitMs = 20; ; waitMs = Math.min(waitMs * 2, 2_000)) {
+  for (let waitMs = 50; ; waitMs = Math.min(waitMs * 2, 2_000)) {
     try {
       return await ledger.executeUpdate<Ruling[], [Entry[]]>(ledgerWire.post, { args: [entries] });
     } catch (error) {

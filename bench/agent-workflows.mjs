@@ -1,0 +1,45 @@
+import { defineDriver, defineTool, implementTool } from "perdure";
+import { z } from "zod";
+
+const tool = defineTool({
+  id: "bench.request",
+  description: "Sends one request to the scripted endpoint.",
+  inputSchema: z.null(),
+  outputSchema: z.number(),
+});
+
+async function request() {
+  const body = JSON.stringify({ model: "bench", messages: [{ role: "user", content: "Go." }] });
+  const response = await fetch(`${process.env.ANTHROPIC_BASE_URL}/messages`, { method: "POST", body });
+  return (await response.text()).length;
+}
+
+export const driver = defineDriver({
+  id: "bench-http",
+  name: "HTTP",
+  description: "Calls the scripted endpoint.",
+  kind: "http",
+  implements: [{ tool: tool.id }],
+  implementations: [implementTool(tool, request)],
+});
+
+/** Runs the step as many times in a row as the input says. */
+const repeating = (id, step) => ({
+  id,
+  steps: [{ kind: "loop", id: "calls", while: (b, done) => done < b.input, maxIterations: 1_000, body: [step] }],
+});
+
+export const tools = repeating("bench-tool", {
+  kind: "tool",
+  id: "call",
+  tool,
+  candidates: [driver],
+  input: () => null,
+});
+
+export const agents = repeating("bench-agent", {
+  kind: "agent",
+  id: "call",
+  adapter: "anthropic/claude-sonnet-4-5",
+  prompt: "Go.",
+});
