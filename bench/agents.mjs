@@ -1,7 +1,7 @@
 // The overhead of a model call, against a scripted endpoint that answers at once. Each figure is a ratio to a
 // baseline from the same run: a tool step whose driver sends one request to that endpoint.
 import { fileURLToPath } from "node:url";
-import { scriptedModel, startTestServer } from "perdure/testing";
+import { scriptedModel, startTestServer } from "../dist/testing/index.js";
 
 const cases = [
   ["tool step that calls the endpoint", "bench-tool", {}],

@@ -3,6 +3,7 @@ import { type AgentServices, agentHandlers } from "../activities/agents/handlers
 import { cacheHandlers } from "../activities/cache.js";
 import { graphHandlers } from "../activities/graphs/handlers.js";
 import { createInvoke, handle, type Invoke } from "../activities/handler.js";
+import { resultHandlers } from "../activities/results/handlers.js";
 import { type DriverSet, toolHandlers } from "../activities/tools.js";
 import { valueHandlers } from "../activities/values.js";
 import type { AgentConfig } from "../contracts/agents/config.js";
@@ -31,6 +32,7 @@ export function wireHandlers(services: Services): Invoke {
     ...agentHandlers(services),
     ...externalHandlers(services),
     ...graphHandlers(services),
+    ...resultHandlers,
     handle(describeEnvironment, async () => services.environment),
   ]);
 }

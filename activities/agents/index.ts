@@ -3,3 +3,4 @@ export type { Price, TokenPrice } from "../../contracts/agents/adapters.js";
 export type { SdkModel } from "../../contracts/agents/config.js";
 export type { AcpCommand, AgentSessionHost, AwaitingPolicy, ExternalAdapter } from "../../contracts/agents/external.js";
 export type { StopReason } from "../../contracts/agents/stop-reasons.js";
+export * from "../results/index.js";

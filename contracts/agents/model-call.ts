@@ -25,6 +25,8 @@ export interface ModelRequest {
   /** The step's path, and the id of the run's root. */
   step: string;
   run: string;
+  /** The run's, which tells it from another of the same id. */
+  keySeed?: string;
   /** Count from 0, 0 and 1: the turn of the step, the generation of the turn and the attempt of the generation. */
   turn: number;
   generation: number;

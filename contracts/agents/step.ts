@@ -13,6 +13,7 @@ import {
   selector,
   text,
 } from "../field-rules.js";
+import { type ResultOptions, resultConflict, resultRule } from "../results/options.js";
 import type { RetryPolicy } from "../retry.js";
 import type { Schema } from "../schema.js";
 import type { Selector, StepBase, ToolRoute } from "../steps.js";
@@ -37,6 +38,8 @@ export interface AgentStep extends StepBase {
   outputSchema?: Schema;
   /** Re-prompts after a reply that fails `outputSchema`. Default: 2. */
   maxRetries?: number;
+  /** Asks for a deliverable with a Result IR, whose evidence is checked against `cwd`. */
+  result?: true | ResultOptions;
   /** Tool rounds and continuations in one turn. Default: 16. */
   maxContinuations?: number;
   maxOutputTokens?: number;
@@ -60,6 +63,7 @@ export const agentRules: Rules = {
   context: selector,
   outputSchema: schema,
   maxRetries: integerFrom(0),
+  result: resultRule,
   maxContinuations: integerFrom(0),
   maxOutputTokens: integerFrom(1),
   policy: object({ awaiting: required(oneOf("auto-allow", "escalate", "fail")) }),
@@ -72,5 +76,5 @@ export const agentRules: Rules = {
 export function agentConflict(step: AgentStep): string | undefined {
   return step.adapter === undefined && step.sessionRef === undefined
     ? 'give an "adapter", or a "sessionRef"'
-    : undefined;
+    : resultConflict(step);
 }

@@ -61,7 +61,8 @@ async function generateWith(
   const { timeoutMs = DEFAULT_TIMEOUT_MS, retry: policy } = step;
   const rescue = async ({ refused }: ModelFault): Promise<boolean> =>
     refused !== undefined && !without.includes(refused) && without.push(refused) > 0;
-  const request = { ...generation, adapter, step: place.path, run: place.execution.run.id, timeoutMs };
+  const { id: run, keySeed } = place.execution.run;
+  const request = { ...generation, adapter, step: place.path, run, keySeed, timeoutMs };
   const generated = await retrying(place, { what: `a call of "${adapter}"`, policy, rescue }, (number) =>
     attemptWhenAffordable(agent, { ...request, attempt: number, without: [...without] }),
   );

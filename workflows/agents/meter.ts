@@ -68,6 +68,8 @@ export class Meter {
   private async post(entry: Entry): Promise<Ruling | undefined> {
     const { budget, place } = this;
     if (budget === undefined) return undefined;
+    // A check may be what starts the ledger, which a root cannot do while a local activity holds its task open.
+    if (entry.type === "check") return perform(place, postEntry, { budget, entry });
     // What was spent counts even if the step is being cancelled. It is local so that it never queues behind the very
     // calls that wait for it.
     const shielded = { ...place, cancellation: place.execution.lifetime };

@@ -3,6 +3,7 @@ import { jsonSchemaOf } from "../../contracts/agents/reply-json.js";
 import type { AgentStep } from "../../contracts/agents/step.js";
 import { RunError } from "../../contracts/errors.js";
 import type { Json, JsonObject } from "../../contracts/json.js";
+import { resultIdentity } from "../../contracts/results/options.js";
 import { describeValue, digest } from "../../contracts/text.js";
 import { remembered } from "../calls/remembered.js";
 import { perform } from "../calls/retrying.js";
@@ -68,6 +69,7 @@ function identityOf({ step, adapter, prompt, system, cwd, context, replySchema, 
       schema,
     ]),
     schema: replySchema ?? step.outputSchema !== undefined,
+    result: resultIdentity(step.result),
     // A transcript says all about a model's session. Another kind of session is somewhere else, under its id.
     session: earlier === undefined ? null : earlier.kind === "model" ? earlier.state : [earlier.id, earlier.turns],
   };

@@ -63,7 +63,8 @@ export async function ledgerWorkflow(...[holders, state]: Holding): Promise<Hold
       return released ? [holders, ledger.state] : continueAsNew(holders, ledger.state);
     }
     // It ends with its parent, unless a reset or a bequest has parted them. Then only this tells it that all is over.
-    for (turns++; holders[0] !== undefined && !(await signalled(holders[0], ledgerWire.alive)); turns++) holders.shift();
+    for (turns++; holders[0] !== undefined && !(await signalled(holders[0], ledgerWire.alive)); turns++)
+      holders.shift();
   }
   return [holders, ledger.state];
 }

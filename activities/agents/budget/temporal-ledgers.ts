@@ -8,18 +8,22 @@ const PATIENCE_MS = 60_000;
 
 const isNotFound = (error: unknown): boolean => error instanceof Error && error.name === "WorkflowNotFoundError";
 
-async function askRootForLedger({ workflow }: Client, { root }: Budget): Promise<void> {
-  try {
-    await workflow.getHandle(root).signal(ledgerWire.open);
-  } catch (error) {
-    if (isNotFound(error)) throw new RunError("cancelled", "the run has ended, and its budget with it");
-  }
+/** Gives false if the root has closed. */
+function askRootForLedger({ workflow }: Client, { root }: Budget): Promise<boolean> {
+  return workflow
+    .getHandle(root)
+    .signal(ledgerWire.open)
+    .then(
+      () => true,
+      (error) => !isNotFound(error),
+    );
 }
 
 /** Entries are harmless to repeat, so any failure is followed by another try. */
 async function post(client: Client, budget: Budget, entries: Entry[]): Promise<Ruling[]> {
   const ledger = client.workflow.getHandle(ledgerId(budget));
   const deadline = Date.now() + PATIENCE_MS;
+  let rootOpen = true;
   for (let waitMs = 50; ; waitMs = Math.min(waitMs * 2, 2_000)) {
     try {
       return await ledger.executeUpdate<Ruling[], [Entry[]]>(ledgerWire.post, { args: [entries] });
@@ -28,7 +32,11 @@ async function post(client: Client, budget: Budget, entries: Entry[]): Promise<R
         const message = `the run's budget cannot be reached: ${messageOf(error)}`;
         throw new ToolError({ code: "budget_unreachable", message, retryable: true });
       }
-      if (isNotFound(error)) await askRootForLedger(client, budget);
+      if (isNotFound(error)) {
+        // A root may leave its ledger to other runs as it closes, so the ledger gets one more try after that.
+        if (!rootOpen) throw new RunError("cancelled", "the run has ended, and its budget with it");
+        rootOpen = await askRootForLedger(client, budget);
+      }
     }
     await sleep(waitMs);
   }
