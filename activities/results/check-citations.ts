@@ -22,14 +22,14 @@ function missesOf({ evidence, target }: Citation, { text, why }: Source): [strin
 function evidenceRef({ field, claim, evidence, target }: Citation, hash: string | undefined, misses: string[]): Ref {
   const [section, observed] = [evidence.section, evidence.observed].map((text) => (text ? clip(text, 300) : undefined));
   const cited = observed ?? section;
-  const support = cited === undefined ? "nothing quoted" : `held: ${quoted(cited)}`;
+  const support = cited === undefined ? "nothing quoted" : quoted(cited);
   return defined({
     type: "citation",
     label: clip(claim, 200),
     path: target.name,
     sha256: hash,
     held: misses.length === 0,
-    description: misses.length === 0 ? support : `NOT HELD: ${misses.join("; ")}`,
+    description: misses.length === 0 ? support : misses.join("; "),
     field,
     section,
     observed,
@@ -76,7 +76,7 @@ export async function checkCitations(
         path: target?.name,
         sha256: target && hashes.get(target.name),
         workspace: target?.found === "file" ? root : undefined,
-        description: target ? undefined : "NOT FOUND",
+        description: target ? undefined : "does not exist in the workspace",
       }),
     );
   }

@@ -25,10 +25,26 @@ function refLine({ type, label, url, path, id, description }: Ref): string {
   return `  ${oneLine(facts(label, type && style.dim(type), url ?? path ?? id, description))}`;
 }
 
+function citationLine(ref: Ref): string {
+  const { held, label, path, description, step } = ref;
+  if (typeof held !== "boolean") return refLine(ref);
+  const origin = typeof step === "string" && style.dim(step);
+  return `${held ? style.green("✓") : style.red("✗")} ${oneLine(facts(label, path, description, origin))}`;
+}
+
+/** Citations that did not hold come last, where a long list is not cut. */
+function evidenceSection(refs: Ref[], omitted?: number): string[] {
+  const missed = refs.filter(({ held }) => held === false);
+  const held = refs.filter(({ held }) => held === true).length;
+  const title = held + missed.length > 0 ? `Evidence (${held} held, ${missed.length} not held)` : "Evidence";
+  const ordered = [...refs.filter(({ held }) => held !== false), ...missed];
+  return section(title, ordered, citationLine, MOST_ENTRIES, omitted);
+}
+
 export function refSections({ artifact_refs, evidence_refs, metadata: { omitted } }: Envelope): string[] {
   return [
     ...section("Artifacts", artifact_refs, refLine, MOST_ENTRIES, omitted?.artifact_refs),
-    ...section("Evidence", evidence_refs, refLine, MOST_ENTRIES, omitted?.evidence_refs),
+    ...evidenceSection(evidence_refs, omitted?.evidence_refs),
   ];
 }
 
