@@ -1,6 +1,7 @@
 import type { AgentFile, AgentStep } from "../agents/step.js";
 import type { GraphOutcome, SubmittedGraph, TaskGraph } from "../graphs/graph.js";
 import type { GraphSettings } from "../graphs/step.js";
+import type { ResultOutput } from "../results/result-ir.js";
 import type { Schema, SchemaInput, SchemaOutput } from "../schema.js";
 import type {
   ApprovalOutput,
@@ -31,7 +32,7 @@ type Text<B> = string | ((b: B) => string);
 interface AgentFields<B, S extends Schema>
   extends Fields<
     AgentStep,
-    "adapter" | "sessionRef" | "prompt" | "system" | "cwd" | "files" | "context" | "outputSchema"
+    "adapter" | "sessionRef" | "prompt" | "system" | "cwd" | "files" | "context" | "outputSchema" | "result"
   > {
   prompt: Text<B>;
   system?: Text<B>;
@@ -49,9 +50,11 @@ export type AgentOptions<B, S extends Schema, Known> = AgentFields<B, S> & {
   sessionRef?: Known;
 } & ({ adapter: unknown } | { sessionRef: unknown });
 
-export type AgentOutput<S extends Schema> = [S] extends [never]
+type ReplyOutput<S extends Schema> = [S] extends [never]
   ? { sessionId: string; text: string }
   : { sessionId: string; output: SchemaOutput<S> };
+
+export type AgentOutput<S extends Schema, Checked> = [Checked] extends [never] ? ReplyOutput<S> : ResultOutput;
 
 export type OnError = "throw" | "collect";
 

@@ -1,4 +1,5 @@
 import type { TaskGraph } from "../graphs/graph.js";
+import type { ResultOptions } from "../results/options.js";
 import type { Schema, SchemaInput, SchemaOutput } from "../schema.js";
 import type { Bindings, Step } from "../steps.js";
 import type { Tool } from "../tools.js";
@@ -26,11 +27,13 @@ export interface StepsBuilder<P extends Place, Facts, Last> extends Built<Facts,
     options: Options.ToolOptions<BindingsAt<P, Facts>, T>,
   ): Next<P, Facts, Id, SchemaOutput<T["outputSchema"]>>;
 
-  /** Prompts an agent. Its output has `text`, or with an `outputSchema`, `output`. */
-  agent<Id extends string, S extends Schema = never>(
+  /** Prompts an agent. Its output has `text`; with an `outputSchema`, `output`; with `result`, a checked `body`. */
+  agent<Id extends string, S extends Schema = never, Checked extends true | ResultOptions = never>(
     id: Free<Id, P, Facts>,
-    options: Options.AgentOptions<BindingsAt<P, Facts>, S, IdsOf<Facts | P["outer"]> | NoInfer<Id>>,
-  ): Next<P, Facts, Id, Options.AgentOutput<S>>;
+    options: Options.AgentOptions<BindingsAt<P, Facts>, S, IdsOf<Facts | P["outer"]> | NoInfer<Id>> & {
+      result?: Checked;
+    },
+  ): Next<P, Facts, Id, Options.AgentOutput<S, Checked>>;
 
   /** Computes a value, with a pure function. */
   transform<Id extends string, Value>(

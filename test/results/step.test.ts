@@ -1,12 +1,13 @@
-import { symlinkSync } from "node:fs";
+import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import type { AgentStep } from "perdure";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { decodeValue } from "../../dist/contracts/values.js";
 import { CLAUDE_PRICE, GEMINI, GPT, LOCAL, lines, runSteps, useEndpoint } from "../agents/endpoint.js";
+import { compile } from "../support/compile.js";
 import { inProcessHost, outputOf } from "../support/hosts.js";
 import { BODY, citing, factors, NOTES, result, sha256, useWorkspaces } from "./replies.js";
-import { report, verifier } from "./workflows.js";
+import { built, report, verifier } from "./workflows.js";
 
 const model = await useEndpoint();
 const newWorkspace = useWorkspaces();
@@ -188,6 +189,13 @@ describe("RS-09: a follow-up turn", () => {
   });
 });
 
+it("refuses a host whose replies cannot be read, before it is prompted", async () => {
+  const agents = { spawn: vi.fn(), resolveByLabel: vi.fn(), sendPromptAndWait: vi.fn() };
+  const { error } = await runSteps([report({ cwd, adapter: "mine" })], { agents });
+  expect(error.message).toContain("needs readFinalMessage");
+  expect(agents.sendPromptAndWait).not.toHaveBeenCalled();
+});
+
 describe("the standard", () => {
   const path = "contracts/standards/RESULT_STANDARD.md";
 
@@ -234,3 +242,11 @@ it.each([
   const { error } = await run([], fields as any).catch((error) => ({ error }));
   expect([error.message, model.requests]).toEqual([expect.stringContaining(message), []]);
 });
+
+it("can be written with the builder, which types what it binds", async () => {
+  model.play([result(factors(7, 13), "7 × 13")]);
+  expect(outputOf(await inProcessHost().run(built, undefined, { cwd }))).toBe("verified: 7 × 13");
+  const workflows = readFileSync(new URL("workflows.ts", import.meta.url), "utf8");
+  const errors = compile({ "right.ts": workflows, "wrong.ts": workflows.replace("solve.body", "solve.text") });
+  expect(errors).toMatchObject([{ file: "wrong.ts", message: expect.stringContaining("'text' does not exist") }]);
+}, 120_000);

@@ -1,4 +1,4 @@
-import { type AgentStep, defineDriver, defineTool, defineWorkflow, implementTool } from "perdure";
+import { type AgentStep, defineDriver, defineTool, defineWorkflow, implementTool, workflow } from "perdure";
 import { z } from "zod";
 
 const tool = defineTool({
@@ -49,3 +49,8 @@ export const conversation = defineWorkflow({
   id: "conversation",
   steps: [report(), report({ id: "revise", sessionRef: "report", prompt: "Now in cents." })],
 });
+
+/** Compiles only if the builder knows what a step with `result` binds. */
+export const built = workflow({ id: "built" })
+  .agent("solve", { adapter: "anthropic/claude-sonnet-4-5", prompt: "Factorise 91.", result: { verifier } })
+  .transform("summary", (b) => `${b.steps.solve.verdict}: ${b.steps.solve.body}`);

@@ -20,7 +20,10 @@ function checkAbilities({ host, tally: { price }, request }: HostTurn): void {
   const { adapter, capped, files, structured } = request;
   if (files?.length) throw new RunError("input_invalid", `"${adapter}" is an AgentSessionHost, which takes no files`);
   if (structured && host.readFinalMessage === undefined) {
-    throw new RunError("no_route", `outputSchema needs readFinalMessage, which the host of "${adapter}" lacks`);
+    throw new RunError(
+      "no_route",
+      `a step with result or outputSchema needs readFinalMessage, which the host of "${adapter}" lacks`,
+    );
   }
   if (!capped || (price !== undefined && "perTurn" in price)) return;
   if (price !== undefined) throw priceUnknown(adapter, "is priced by the token, and a host reports no tokens");

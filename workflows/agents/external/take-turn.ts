@@ -31,7 +31,7 @@ async function describeTurn(agent: Agent, { session, prompt, number }: TurnReque
     prompt: (await portable(place, Value.of(prompt.text, "input"))).wire,
     system: first ? agent.system : undefined,
     files: prompt.files,
-    structured: step.outputSchema !== undefined,
+    structured: step.outputSchema !== undefined || step.result !== undefined,
     replySchema: first ? agent.replySchema : undefined,
     policy: step.policy ?? { awaiting: "escalate" },
     capped: meter.budget !== undefined,
