@@ -1,7 +1,7 @@
 import type { AgentStep } from "../agents/step.js";
 import { defined } from "../json.js";
 import type { RetryPolicy } from "../retry.js";
-import type { Selector, Step } from "../steps.js";
+import type { Selector, Step, ToolRoute } from "../steps.js";
 import type { ApprovalMode, Tool } from "../tools.js";
 import { asJson } from "./as-json.js";
 import type { Context } from "./context.js";
@@ -60,6 +60,10 @@ export function compileAgent(step: ManifestStep<"agent">, { manifest, select, to
   const parts = (["prompt", "inputs"] as const).filter((field) => step[field] !== undefined);
   // The manifest's `on-mutate` holds for an agent's calls too. Its `always` is one gate, before the step.
   const guarded = (step.approval ?? manifest.approval) === "on-mutate";
+  const routeTo = (id: string): ToolRoute => {
+    const route = tool(id);
+    return guarded ? { ...route, tool: { ...route.tool, approval: approvalOf(step, manifest, route.tool) } } : route;
+  };
   return {
     kind: "agent",
     id: step.id,
@@ -67,17 +71,18 @@ export function compileAgent(step: ManifestStep<"agent">, { manifest, select, to
     prompt: (b) => parts.map((field) => asText(select(step[field])(b), field)).join("\n\n"),
     system: text("system"),
     cwd: text("cwd"),
-    tools: step.tools
-      ?.map(tool)
-      .map((route) =>
-        guarded ? { ...route, tool: { ...route.tool, approval: approvalOf(step, manifest, route.tool) } } : route,
-      ),
+    tools: step.tools?.map(routeTo),
     fallback: step.fallback,
     files: step.files === undefined ? undefined : (select(step.files) as AgentStep["files"]),
     context: step.context === undefined ? undefined : select(step.context),
     sessionRef: step.session_ref,
     outputSchema: step.outputs && standardSchema(step.outputs),
     maxRetries: step.max_retries,
+    result: step.result && {
+      maxRepairs: step.result.max_repairs,
+      verifier: step.result.verifier === undefined ? undefined : routeTo(step.result.verifier),
+      requireVerified: step.result.require_verified,
+    },
     maxContinuations: step.max_continuations,
     maxOutputTokens: step.max_output_tokens,
     policy: step.policy,

@@ -50,6 +50,8 @@ interface Kinds {
     context?: Json;
     session_ref?: string;
     max_retries?: number;
+    /** `result: true` is read as a mapping with no fields. */
+    result?: { max_repairs?: number; verifier?: string; require_verified?: boolean };
     max_continuations?: number;
     max_output_tokens?: number;
     policy?: { awaiting: "auto-allow" | "escalate" | "fail" };

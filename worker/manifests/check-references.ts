@@ -55,6 +55,9 @@ export function checkReferences(manifest: Manifest, report: Report): void {
     if (step.kind === "agent" && (step.adapter ?? step.session_ref) === undefined) {
       report.error([...at, "adapter"], 'is required, unless "session_ref" names a conversation to continue');
     }
+    if (step.kind === "agent" && step.result && (step.outputs ?? step.max_retries) !== undefined) {
+      report.error([...at, "result"], 'says what the reply is, so it cannot go with "outputs" or "max_retries"');
+    }
     // In a loop an agent may continue its own session, and then it sees itself.
     if (step.kind === "agent" && step.session_ref !== undefined) {
       const field = [...at, "session_ref"];
@@ -76,6 +79,8 @@ function whyUnseen(id: string, steps: Map<string, ManifestStep>, sight: Sight): 
 function shapeOf(step: ManifestStep): Json | undefined {
   const only = (properties: Record<string, Json>): Json => ({ properties, additionalProperties: false });
   if (step.kind === "parallel") return only(Object.fromEntries(step.branches.flatMap(({ id }) => [[id, true]])));
+  if (step.kind === "agent" && step.result)
+    return only({ sessionId: true, body: true, result_ir: true, findings: true, verdict: true });
   if (step.kind === "agent")
     return only({ sessionId: true, ...(step.outputs ? { output: step.outputs } : { text: true }) });
   return step.kind === "suspend" ? undefined : step.outputs;

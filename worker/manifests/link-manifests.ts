@@ -52,6 +52,8 @@ export function linkManifests(
       if (step.kind === "tool" && step.tool) tools.link(step.tool, [...at, "tool"], report, step.pinned_provider);
       if (step.kind === "agent")
         step.tools?.forEach((id, index) => void tools.link(id, [...at, "tools", index], report));
+      if (step.kind === "agent" && step.result?.verifier)
+        tools.link(step.result.verifier, [...at, "result", "verifier"], report);
       if (step.kind !== "subworkflow" || !step.workflow) continue;
       const field = [...at, "workflow"];
       const cycle = routeBetween(step.workflow, manifest.id, calls);

@@ -95,6 +95,8 @@ const parallelBranch: Rule = (value, at, report) => {
 const toolFields: Fields = { ...call, approval, pinned_provider: name };
 const action = refused('Perdure has no registry of AIP-39 actions. Write "tool:" with the id of a tool');
 
+const resultFields = fields({}, { max_repairs: integer(0), verifier: name, require_verified: boolean });
+
 const kinds: Record<ManifestKind, Rule> = {
   tool: (value, at, report) =>
     (isRecord(value) && "action" in value ? kind({ action }, { ...toolFields, tool }) : kind({ tool }, toolFields))(
@@ -140,6 +142,7 @@ const kinds: Record<ManifestKind, Rule> = {
       context: mapping,
       session_ref: name,
       max_retries: integer(0),
+      result: (value, at, report) => resultFields(value === true ? {} : value, at, report),
       max_continuations: integer(0),
       max_output_tokens: integer(1),
       policy: fields({ awaiting: oneOf("auto-allow", "escalate", "fail") }),
