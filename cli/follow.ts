@@ -13,13 +13,17 @@ import { style } from "./style.js";
 import { gateHeading, openGates } from "./view/gate-lines.js";
 import { Progress } from "./view/progress.js";
 import { stallAdvice } from "./view/status-lines.js";
+import { LiveEvents } from "./watch-events.js";
 import { watchRun } from "./watch-run.js";
 
 export interface FollowOptions {
   /** Detaches. */
   interrupted: AbortSignal;
   json?: boolean;
-  /** `"answer"` asks on a terminal, and otherwise leaves a parked run with exit code 3. `"wait"` only looks on. */
+  /**
+   * `"answer"` asks on a terminal, and otherwise leaves a parked run with exit code 3. `"wait"` only looks on, and
+   * shows the steps of children and the text of agents too.
+   */
   atGates: "answer" | "wait";
   /** The command that takes the run up again. Default: `status --watch`. */
   goOn?: string;
@@ -63,6 +67,7 @@ async function showProgress(
   const progress = new Progress();
   const questions = atGates === "answer" && canAsk() ? new GateQuestions(connected, runId) : undefined;
   const parking = new Parking(connected.context);
+  const events = atGates === "wait" ? new LiveEvents(connected.context, runId, interrupted) : undefined;
   let last: Envelope | undefined;
   try {
     for await (const envelope of watchRun(connected.client, runId, interrupted)) {
@@ -74,7 +79,8 @@ async function showProgress(
 
       await questions?.review(gates);
       if (questions?.asking) continue;
-      progress.show(envelope);
+      if (!isOpenStatus(envelope.status)) await events?.ended;
+      progress.show(events?.withoutEnded(envelope) ?? envelope);
       if (stalled && before?.status !== "stalled") note(style.yellow("! ") + stallAdvice(envelope));
       if (atGates === "wait") noteOpenedGates(envelope, before);
       questions?.askNext(gates, () => progress.pause());
@@ -85,6 +91,7 @@ async function showProgress(
     return last;
   } finally {
     await questions?.withdraw();
+    await events?.close();
     progress.close();
   }
 }

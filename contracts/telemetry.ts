@@ -15,7 +15,7 @@ export interface RunName {
 export interface Report {
   run: RunName;
   /** Absent for the run itself. `parent` is the path of the enclosing step, if there is one. */
-  step?: { path: string; kind: string; parent?: string; adapter?: string; attempts?: number; replayed?: boolean };
+  step?: { path: string; kind: string; parent?: string; adapter?: string; attempts?: number; reused?: boolean };
   status: string;
   code?: string;
   startedAt: number;

@@ -16,6 +16,7 @@ import { type Prepared, prepare } from "./prepare.js";
 import { noWorkflowFound } from "./program.js";
 import { installRuntime } from "./runtime.js";
 import { syncSchedules } from "./schedules/sync-schedules.js";
+import { Telemetry } from "./telemetry/telemetry.js";
 import { perdureVersion } from "./version.js";
 
 export interface Worker extends Lifecycle {
@@ -39,7 +40,13 @@ const temporalDefaults = {
 
 type Started = Lifecycle & Pick<Worker, "version">;
 
-async function start(settings: Settings, prepared: Prepared, server: Server, logger: Logger): Promise<Started> {
+async function start(
+  settings: Settings,
+  prepared: Prepared,
+  server: Server,
+  logger: Logger,
+  telemetry: Telemetry,
+): Promise<Started> {
   const { taskQueue, promote, versioning } = settings;
   const { program, config, storage, dataConverter } = prepared;
   const { connection, namespace } = server;
@@ -48,13 +55,14 @@ async function start(settings: Settings, prepared: Prepared, server: Server, log
   if (!searchAttributes && program.bundle !== undefined) logger.warn(searchAttributeAdvice(namespace));
   const deployment = new Deployment(connection.workflowService, namespace, taskQueue);
   const closing = new AbortController();
-  const close = (): Promise<void> => {
+  const close = async (): Promise<void> => {
     closing.abort();
-    return server.close();
+    await telemetry.close();
+    await server.close();
   };
 
   // A pinned run's activities go to its own version's worker, so every one of them has the current drivers.
-  function createTemporalWorker(bundle: string | undefined): Promise<TemporalWorker> {
+  async function createTemporalWorker(bundle: string | undefined): Promise<TemporalWorker> {
     const bundleVersion = bundle && versionOf(bundle);
     const environment = { searchAttributes, perdureVersion, bundleVersion };
     const invoke = wireHandlers({
@@ -63,16 +71,18 @@ async function start(settings: Settings, prepared: Prepared, server: Server, log
       config,
       outdated: bundle !== program.bundle,
       closed: closing.signal,
+      modelObservers: [telemetry.observeModel],
     });
-    return TemporalWorker.create({
+    const worker = await TemporalWorker.create({
       ...temporalDefaults,
       ...defined(settings.temporal),
       connection,
       namespace,
       taskQueue,
       dataConverter,
-      activities: { default: temporalActivity(invoke, storage) },
-      workflowBundle: bundle === undefined ? undefined : prepared.link(bundle),
+      activities: { default: temporalActivity(telemetry.observe(invoke), storage) },
+      sinks: { ...settings.temporal.sinks, ...telemetry.sinks },
+      workflowBundle: bundle === undefined ? undefined : telemetry.listenTo(prepared.link(bundle)),
       workerDeploymentOptions:
         versioning && bundleVersion !== undefined
           ? {
@@ -82,6 +92,9 @@ async function start(settings: Settings, prepared: Prepared, server: Server, log
             }
           : undefined,
     });
+    // The first is the process's own. Any other serves an older version.
+    if (telemetry.health !== undefined) telemetry.health.worker ??= worker;
+    return worker;
   }
 
   const { bundle } = program;
@@ -119,17 +132,20 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
   if (bundle === undefined && taskQueue === DEFAULT_TASK_QUEUE) {
     throw noWorkflowFound(options.paths, " A worker with drivers alone needs the task queue that their tools name.");
   }
-  const logger = installRuntime();
+  const logger = installRuntime(settings.telemetry);
   for (const warning of warnings) logger.warn(warning);
   const server = await connect(await options.connection, { namespace: options.namespace, home: prepared.home });
+  let telemetry: Telemetry | undefined;
   try {
-    const running = await start(settings, prepared, server, logger);
+    telemetry = await Telemetry.open(settings.telemetry, server.connection, logger);
+    const running = await start(settings, prepared, server, logger, telemetry);
     if (settings.schedules && bundle !== undefined) {
       const { dataConverter, program } = prepared;
       await syncSchedules(program.schedules, { ...server, taskQueue, version: running.version, dataConverter, logger });
     }
     return { workflows, taskQueue, files, ...running };
   } catch (error) {
+    await telemetry?.close();
     await server.close().catch(() => undefined);
     throw error;
   }

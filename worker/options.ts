@@ -4,6 +4,7 @@ import { DEFAULT_TASK_QUEUE } from "../contracts/wire.js";
 import type { Config } from "./config.js";
 import type { ConnectionSource } from "./connect.js";
 import { ProjectError } from "./project/project-error.js";
+import { readTelemetryOptions, type TelemetryOptions, type TelemetrySettings } from "./telemetry/options.js";
 
 const SET_BY_PERDURE = [
   "workflowsPath",
@@ -33,6 +34,8 @@ export interface WorkerOptions extends PassedThrough {
   schedules?: boolean;
   /** Whether runs stay on the code that started them. Default: true, unless `PERDURE_VERSIONING` is "off". */
   versioning?: boolean;
+  /** Spans, metrics, health checks and the format of logs. */
+  telemetry?: TelemetryOptions;
 }
 
 export interface Settings {
@@ -40,6 +43,7 @@ export interface Settings {
   promote: boolean;
   schedules: boolean;
   versioning: boolean;
+  telemetry: TelemetrySettings;
   /** What goes to Temporal's worker as it is. */
   temporal: PassedThrough;
 }
@@ -66,6 +70,7 @@ export function readOptions(options: WorkerOptions): Settings {
     taskQueue = process.env.PERDURE_TASK_QUEUE || DEFAULT_TASK_QUEUE,
     promote = false,
     schedules = true,
+    telemetry,
     versioning = versioningFromEnvironment(),
     // Workflow interceptors are compiled into the shell.
     interceptors: { workflowModules: _workflowModules, ...interceptors } = {},
@@ -74,5 +79,12 @@ export function readOptions(options: WorkerOptions): Settings {
   if (typeof taskQueue !== "string" || taskQueue === "") {
     throw new ProjectError(`\`taskQueue\` must be a name, not ${describeValue(taskQueue)}.`);
   }
-  return { taskQueue, promote, schedules, versioning, temporal: { ...temporal, interceptors } };
+  return {
+    taskQueue,
+    promote,
+    schedules,
+    versioning,
+    telemetry: readTelemetryOptions(telemetry),
+    temporal: { ...temporal, interceptors },
+  };
 }

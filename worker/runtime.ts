@@ -1,8 +1,9 @@
-import { DefaultLogger, type LogEntry, type Logger, type LogLevel, Runtime } from "@temporalio/worker";
+import { DefaultLogger, type Logger, type LogLevel, Runtime } from "@temporalio/worker";
 import { messageOf } from "../contracts/errors.js";
 import { listChoices } from "../contracts/text.js";
-import { storageErrorIn } from "../storage/index.js";
 import { ProjectError } from "./project/project-error.js";
+import { logLine } from "./telemetry/log-line.js";
+import { readTelemetryOptions } from "./telemetry/options.js";
 
 const LEVELS: readonly LogLevel[] = ["TRACE", "DEBUG", "INFO", "WARN", "ERROR"];
 
@@ -19,27 +20,34 @@ const EXPECTED = [
   "No workflows registered",
 ];
 
-function write({ level, message, meta }: LogEntry): void {
-  const run = meta?.workflowId === undefined ? "" : ` (run ${JSON.stringify(meta.workflowId)})`;
-  const cause = storageErrorIn(meta?.error) ?? meta?.error ?? meta?.failure;
-  process.stderr.write(`${level.toLowerCase()}: ${message}${run}${cause ? `: ${messageOf(cause)}` : ""}\n`);
-}
+/** Where the runtime that was installed here serves metrics. */
+let metricsAddress: string | undefined;
 
 /** Sets up Temporal's runtime with quiet logs, unless the program has set it up already, and gives its logger. */
-export function installRuntime(): Logger {
+export function installRuntime({ metrics, logFormat } = readTelemetryOptions()): Logger {
   const level = LEVELS.find((each) => each === (process.env.PERDURE_LOG_LEVEL || "warn").toUpperCase());
   if (level === undefined) {
     throw new ProjectError(`PERDURE_LOG_LEVEL must be one of: ${listChoices(LEVELS).toLowerCase()}.`);
   }
   const verbose = LEVELS.indexOf(level) < LEVELS.indexOf("WARN");
   const logger = new DefaultLogger(level, (entry) => {
-    if (verbose || !EXPECTED.some((start) => entry.message.startsWith(start))) write(entry);
+    const expected = EXPECTED.some((start) => entry.message.startsWith(start));
+    if (verbose || !expected) process.stderr.write(logLine(logFormat, entry));
   });
   try {
     const filter = { core: level, other: "ERROR" } as const;
-    Runtime.install({ logger, telemetryOptions: { logging: { filter, forward: {} } } });
+    const exporter = metrics && { prometheus: { bindAddress: metrics.address } };
+    Runtime.install({ logger, telemetryOptions: { logging: { filter, forward: {} }, metrics: exporter } });
+    metricsAddress = metrics?.address;
   } catch (error) {
-    if (!(error instanceof Error && error.name === "IllegalStateError")) throw error;
+    const installed = error instanceof Error && error.name === "IllegalStateError";
+    if (metrics !== undefined && !(installed && metrics.address === metricsAddress)) {
+      const why = installed
+        ? "Temporal's runtime is running already, and serves a process's metrics. Ask for them where it is first set up"
+        : messageOf(error);
+      throw new ProjectError(`cannot serve metrics at ${metrics.address}: ${why}.`);
+    }
+    if (!installed) throw error;
   }
   return Runtime.instance().logger;
 }

@@ -17,7 +17,7 @@ export default function status(command: Command): void {
     .summary("show a run")
     .description("Show a run: its status, steps, open gates, cost, evidence and result.")
     .argument("<run>", "the run's id")
-    .option("--watch", "show progress until the run ends, and exit as `run` would")
+    .option("--watch", "show steps and agents' text until the run ends, and exit as `run` would")
     .option("--json", "print only the envelope on stdout")
     .action((runId: string, { watch, json }: Flags) =>
       withClient(async (connected) => {

@@ -41,7 +41,7 @@ export function reportToWorker(execution: Execution): void {
       parent: parentOf(path, open, router === undefined),
       adapter: fields.adapter as string | undefined,
       attempts: fields.attempts,
-      replayed: fields.cached || (fields.reused as boolean | undefined),
+      reused: fields.cached || (fields.reused as boolean | undefined),
     };
     sink.ended({ run, step, status, code: error?.code, startedAt, endedAt });
   };

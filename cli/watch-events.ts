@@ -1,0 +1,58 @@
+import type { Context } from "../client/context.js";
+import { stream } from "../client/stream/stream.js";
+import type { Envelope } from "../contracts/envelope.js";
+import { messageOf } from "../contracts/errors.js";
+import { note, oneLine } from "./print.js";
+import { style } from "./style.js";
+import { count } from "./view/format.js";
+import { isUnderWay, stepLine } from "./view/step-line.js";
+import { StreamedText } from "./view/streamed-text.js";
+
+/** The items after these are only counted, on their step's line. */
+const SHOWN_ITEMS = 50;
+
+const holdsLaterItems = (childId: string): boolean => Number(/\[\d+-(\d+)\]$/.exec(childId)?.[1]) >= SHOWN_ITEMS;
+
+/** Prints a run's stream on stderr: a line for each step that ends, at any depth, and agents' text as it arrives. */
+export class LiveEvents {
+  /** Resolves once all has been printed. It never rejects. */
+  readonly ended: Promise<void>;
+  private readonly text = new StreamedText();
+  private readonly closer = new AbortController();
+  private failed = false;
+
+  constructor(context: Context, runId: string, interrupted: AbortSignal) {
+    const signal = AbortSignal.any([interrupted, this.closer.signal]);
+    this.ended = this.print(context, runId, signal).catch((error) => {
+      this.failed = !signal.aborted;
+      // What is wrong with the run's id or with the server is for the command itself to report.
+      if (this.failed && !/^(unknown_|server_|input_)/.test(error?.code)) {
+        note(`${style.yellow("!")} Live events have stopped: ${oneLine(messageOf(error))}`);
+      }
+    });
+  }
+
+  /** An envelope less the steps whose lines are printed here. */
+  withoutEnded(envelope: Envelope): Envelope {
+    return this.failed ? envelope : { ...envelope, steps: envelope.steps.filter(isUnderWay) };
+  }
+
+  async close(): Promise<void> {
+    this.closer.abort();
+    await this.ended;
+    this.text.close();
+  }
+
+  private async print(context: Context, runId: string, signal: AbortSignal): Promise<void> {
+    for await (const event of stream(context, runId, { signal }, holdsLaterItems)) {
+      if (event.type === "text") this.text.add(event.step, event.text);
+      else if (event.type === "text_reset") this.text.reset(event.step, event.keep);
+      else if (event.type === "omitted")
+        note(style.dim(`  ${count(event.count)} starts and ends of steps are not shown`));
+      else if (event.type === "step_ended") {
+        this.text.end(event.step);
+        note(stepLine(event.record));
+      }
+    }
+  }
+}
