@@ -2,6 +2,7 @@ import type { Driver } from "../contracts/drivers.js";
 import { messageOf, RunError, ToolError } from "../contracts/errors.js";
 import type { Fault, Invocation, Operation, Reply } from "../contracts/operations.js";
 import type { Storage } from "../storage/storage.js";
+import type { Throttle } from "./limits/limit.js";
 
 export interface AttemptContext {
   /** Aborts when the step is cancelled, or when the worker gives the attempt up. */
@@ -9,6 +10,8 @@ export interface AttemptContext {
   storage: Storage;
   /** In-process: the driver that a tool's call was routed to. A worker finds it by its id. */
   driver?: Driver;
+  /** On a worker: how calls keep to limits that all workers share. */
+  throttle?: Throttle;
 }
 
 /** The Node side of an operation. Both hosts run the same handlers. */

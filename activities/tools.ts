@@ -10,6 +10,7 @@ import { sha256 } from "../storage/content.js";
 import { putValueIfLarge } from "../storage/values.js";
 import { withDeadline } from "./deadline.js";
 import { type AttemptContext, FaultError, type Handler, handle, settle, toFault } from "./handler.js";
+import { findLimit, type Limit, type LimitsConfig, withinLimit } from "./limits/limit.js";
 import { RemarkCollector } from "./remarks.js";
 
 const MESSAGE_BYTES = 4_000;
@@ -18,6 +19,7 @@ export interface DriverSet {
   drivers: ReadonlyMap<string, Driver>;
   /** The drivers are newer than the workflows that call them, so one that is missing was removed by a deploy. */
   outdated?: boolean;
+  config?: LimitsConfig;
 }
 
 function findImplementation({ drivers, outdated }: DriverSet, request: ToolRequest, given?: Driver): Implementation {
@@ -35,27 +37,40 @@ function findImplementation({ drivers, outdated }: DriverSet, request: ToolReque
   );
 }
 
+/** The calls of a batch have one tool, and share one limit even if their drivers disagree: all wait, or none does. */
+function limitOf({ drivers, config }: DriverSet, requests: ToolRequest[], given?: Driver): Limit | undefined {
+  const id = requests[0]?.tool ?? "";
+  const own = [...new Set(requests.map((request) => given ?? drivers.get(request.driver)))]
+    .flatMap((driver) => driver?.implementations ?? [])
+    .find(({ tool }) => tool.id === id && tool.limits !== undefined);
+  return findLimit(id, config, own?.tool.limits);
+}
+
 async function attemptTool(
   drivers: DriverSet,
   request: ToolRequest,
-  { signal, storage, driver }: AttemptContext,
+  context: AttemptContext,
+  limit: Limit | undefined,
 ): Promise<ToolResult> {
+  const { signal, storage, driver } = context;
   const remarks = new RemarkCollector();
   try {
     const { tool, execute } = findImplementation(drivers, request, driver);
     const what = `tool "${tool.id}"`;
     const input = await parse(tool.inputSchema, decodeValue(request.input), "input", what);
-    const returned = await withDeadline({ what, timeoutMs: request.timeoutMs, outer: signal }, (signal) =>
-      execute({
-        input,
-        context: request.context === undefined ? undefined : decodeValue(request.context),
-        signal,
-        idempotencyKey: sha256(`${request.keySeed}\n${request.step}`).slice(0, 32),
-        attempt: request.attempt,
-        log: remarks.log,
-        artifact: remarks.artifact,
-      }),
-    );
+    const call = (): Promise<unknown> =>
+      withDeadline({ what, timeoutMs: request.timeoutMs, outer: signal }, (signal) =>
+        execute({
+          input,
+          context: request.context === undefined ? undefined : decodeValue(request.context),
+          signal,
+          idempotencyKey: sha256(`${request.keySeed}\n${request.step}`).slice(0, 32),
+          attempt: request.attempt,
+          log: remarks.log,
+          artifact: remarks.artifact,
+        }),
+      );
+    const returned = await withinLimit(limit, context, call);
     const output = encodeValue(await parse(tool.outputSchema, returned, "output", what));
     return { output: await putValueIfLarge(storage, output), ...remarks.collected() };
   } catch (error) {
@@ -66,10 +81,13 @@ async function attemptTool(
 
 export function toolHandlers(drivers: DriverSet): Handler[] {
   return [
-    handle(runTool, (request, context) => attemptTool(drivers, request, context)),
+    handle(runTool, (request, context) =>
+      attemptTool(drivers, request, context, limitOf(drivers, [request], context.driver)),
+    ),
     handle(runToolBatch, (requests, context) => {
       setMaxListeners(0, context.signal);
-      return Promise.all(requests.map((request) => settle(() => attemptTool(drivers, request, context))));
+      const limit = limitOf(drivers, requests, context.driver);
+      return Promise.all(requests.map((request) => settle(() => attemptTool(drivers, request, context, limit))));
     }),
   ];
 }

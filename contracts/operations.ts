@@ -19,6 +19,8 @@ export interface Invocation<Request = unknown> {
   v: 1;
   op: string;
   request: Request;
+  /** The workflow's own task queue, if the activity goes to another. */
+  from?: string;
 }
 
 /** What an attempt reports beside its result, whether or not it succeeds. */

@@ -80,7 +80,13 @@ async function start(
       namespace,
       taskQueue,
       dataConverter,
-      activities: { default: temporalActivity(telemetry.observe(invoke), storage) },
+      activities: {
+        default: temporalActivity(
+          telemetry.observe(invoke),
+          storage,
+          settings.temporal.maxConcurrentActivityTaskExecutions,
+        ),
+      },
       sinks: { ...settings.temporal.sinks, ...telemetry.sinks },
       workflowBundle: bundle === undefined ? undefined : telemetry.listenTo(prepared.link(bundle)),
       workerDeploymentOptions:

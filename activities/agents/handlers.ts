@@ -2,6 +2,7 @@ import { describeAdapter, storeFiles } from "../../contracts/agents/adapters.js"
 import { postEntry } from "../../contracts/agents/budget.js";
 import { callModel } from "../../contracts/agents/model-call.js";
 import { type Handler, handle } from "../handler.js";
+import { findLimit, type LimitsConfig, withinLimit } from "../limits/limit.js";
 import { type Adapters, checkAdapters } from "./adapters.js";
 import { type Ledgers, Tellers } from "./budget/teller.js";
 import { temporalLedgers } from "./budget/temporal-ledgers.js";
@@ -10,6 +11,7 @@ import { attemptModelCall } from "./models/call-model.js";
 import type { ModelObserver } from "./models/observer.js";
 
 export interface AgentServices extends Adapters {
+  config: Adapters["config"] & LimitsConfig;
   /** Default: a workflow for each capped run. */
   ledgers?: Ledgers;
   modelObservers?: readonly ModelObserver[];
@@ -23,7 +25,9 @@ export function agentHandlers(services: AgentServices): Handler[] {
     handle(storeFiles, (request, { storage }) => putFiles(storage, request)),
     handle(postEntry, ({ budget, entry }) => tellers.use(budget, (teller) => teller.post(entry))),
     handle(callModel, (request, context) =>
-      attemptModelCall(request, context, { adapters: services, tellers, observers }),
+      withinLimit(findLimit(request.adapter, services.config), context, () =>
+        attemptModelCall(request, context, { adapters: services, tellers, observers }),
+      ),
     ),
   ];
 }

@@ -7,9 +7,11 @@ import {
   scheduleLocalActivity,
   sleep,
   TimeoutFailure,
+  workflowInfo,
 } from "@temporalio/workflow";
 import { Cancelled, messageOf } from "../../contracts/errors.js";
 import { isRecord } from "../../contracts/json.js";
+import { limiterWire } from "../../contracts/limiter.js";
 import { type Fault, type Invocation, LOST, type Reply, runTool } from "../../contracts/operations.js";
 import { type PlainCall, runPlainCall } from "../../contracts/temporal-target.js";
 import { clip } from "../../contracts/text.js";
@@ -27,13 +29,18 @@ const SLACK_MS = { activity: 86_400_000, local: 600_000 };
 
 const STORAGE_RETRY_MS = 3_000;
 
-function schedule(invocation: Invocation, options: CallOptions): Promise<unknown> {
+/** For a call that waits for a limit: Temporal offers it to workers until one starts it, and not after that. */
+const UNTIL_STARTED = {
+  nonRetryableErrorTypes: ["TemporalTimeout:Heartbeat", "TemporalTimeout:StartToClose", "ExternalStorageDriverError"],
+};
+
+function schedule(invocation: Invocation, options: CallOptions, waits: boolean): Promise<unknown> {
   const type = clip(options.type ?? invocation.op, 255);
-  const local = options.dispatch === "local" && options.taskQueue === undefined;
+  const local = options.dispatch === "local" && options.taskQueue === undefined && !waits;
   const common = {
     startToCloseTimeout: Math.ceil(options.timeoutMs ?? 0) + SLACK_MS[local ? "local" : "activity"],
     // The interpreter owns retries.
-    retry: { maximumAttempts: 1 },
+    retry: waits ? UNTIL_STARTED : { maximumAttempts: 1 },
     cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
     summary: options.path === "" ? undefined : summary(options.path),
   };
@@ -55,6 +62,11 @@ function storageFault(failure: ApplicationFailure): Fault | undefined {
     : undefined;
 }
 
+function wasHandedBack(error: unknown): boolean {
+  const cause = error instanceof ActivityFailure ? error.cause : error;
+  return cause instanceof ApplicationFailure && cause.type === limiterWire.busy && !cause.nonRetryable;
+}
+
 function replyFor(error: unknown): Reply<never> {
   const cause = error instanceof ActivityFailure ? error.cause : error;
   // A cancellation that nobody here asked for is that of a worker that is shutting down.
@@ -70,11 +82,17 @@ function replyFor(error: unknown): Reply<never> {
 /** One attempt, as an activity. Call it in the scope of `options.cancellation`. */
 export async function callActivity<Result>(op: string, request: unknown, options: CallOptions): Promise<Reply<Result>> {
   if (op === runPlainCall.name) return callPlain(request as PlainCall, options) as Promise<Reply<Result>>;
-  for (;;) {
+  const from = options.taskQueue && workflowInfo().taskQueue;
+  for (let waits = false; ; ) {
     try {
-      return { result: (await schedule({ v: 1, op, request }, options)) as Result };
+      return { result: (await schedule({ v: 1, op, request, from }, options, waits)) as Result };
     } catch (error) {
       if (options.cancellation.cancelled && isCancellation(error)) throw new Cancelled();
+      if (wasHandedBack(error)) {
+        options.cancellation.throwIfCancelled();
+        waits = true;
+        continue;
+      }
       const reply = replyFor(error);
       if (!("fault" in reply) || reply.fault.code !== "storage_unreachable") return reply;
     }

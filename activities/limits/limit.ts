@@ -1,0 +1,63 @@
+import { RunError } from "../../contracts/errors.js";
+import { fieldProblems } from "../../contracts/field-rules.js";
+import { applyReport, newLimiter } from "../../contracts/limiter.js";
+import { limitsRule } from "../../contracts/tool-rules.js";
+import type { Limits } from "../../contracts/tools.js";
+import { Line } from "./line.js";
+
+export interface Limit {
+  /** A tool's id, or an adapter's name. */
+  key: string;
+  limits: Limits;
+}
+
+/** Runs `work` once the limit allows it, and holds a permit until it ends. */
+export type Throttle = <T>(limit: Limit, work: () => Promise<T>) => Promise<T>;
+
+export interface LimitsConfig {
+  limits?: Record<string, Limits>;
+}
+
+/** The limit on a tool or an adapter, if it has one. The config's replaces its own. */
+export function findLimit(
+  key: string,
+  { limits: configured = {} }: LimitsConfig = {},
+  own?: Limits,
+): Limit | undefined {
+  const limits = Object.hasOwn(configured, key) ? configured[key] : own;
+  if (limits === undefined) return undefined;
+  // A limit of 0, or a misspelt one, would hold calls for ever, or none at all.
+  const problems = fieldProblems({ limits }, { limits: limitsRule });
+  if (problems.length > 0) throw new RunError("invalid_workflow", `the limits of "${key}": ${problems.join("; ")}`);
+  return limits.concurrency === undefined && limits.ratePerSecond === undefined ? undefined : { key, limits };
+}
+
+const linesInProcess = new Map<string, Line>();
+
+function lineInProcess({ key, limits }: Limit): Line {
+  let state = newLimiter();
+  const line =
+    linesInProcess.get(key) ??
+    new Line(
+      async (report) => {
+        const applied = applyReport(state, report, Date.now());
+        state = applied?.state ?? state;
+        return applied?.grant ?? [];
+      },
+      limits,
+      () => Number.POSITIVE_INFINITY,
+    );
+  linesInProcess.set(key, line);
+  return line;
+}
+
+/** With no `throttle`, which only a worker has, the limit holds across the runs of this process. */
+export function withinLimit<T>(
+  limit: Limit | undefined,
+  { signal, throttle }: { signal: AbortSignal; throttle?: Throttle },
+  work: () => Promise<T>,
+): Promise<T> {
+  if (limit === undefined) return work();
+  if (throttle !== undefined) return throttle(limit, work);
+  return lineInProcess(limit).run({ admitted: false, turnAway() {} }, limit.limits, signal, work);
+}

@@ -1,0 +1,49 @@
+import {
+  ApplicationFailure,
+  condition,
+  defineUpdate,
+  makeContinueAsNewFunc,
+  setHandler,
+  workflowInfo,
+} from "@temporalio/workflow";
+import {
+  applyReport,
+  type Grant,
+  isIdle,
+  LEASE_MS,
+  type LimiterState,
+  limiterWire,
+  newLimiter,
+  type Report,
+} from "../../contracts/limiter.js";
+
+/** Well short of Temporal's 2,000 updates, and few enough to replay quickly. */
+const TURNS_IN_A_RUN = 300;
+
+/** Decides one limit for all workers. The first report starts it, and it ends when it has nothing to remember. */
+export async function limiterWorkflow(state: LimiterState = newLimiter()): Promise<void> {
+  let turns = 0;
+  setHandler(
+    defineUpdate<Grant, [Report]>(limiterWire.report),
+    (report) => {
+      turns++;
+      const applied = applyReport(state, report, Date.now());
+      state = applied?.state ?? state;
+      return applied?.grant ?? [];
+    },
+    {
+      // Workers that wait ask again and again. A refused update leaves nothing in history.
+      validator(report) {
+        if (applyReport(state, report, Date.now()) !== undefined) return;
+        throw ApplicationFailure.nonRetryable("nothing has changed", limiterWire.unchanged);
+      },
+    },
+  );
+
+  const isDue = (): boolean => turns >= TURNS_IN_A_RUN || workflowInfo().targetWorkerDeploymentVersionChanged;
+  for (; !(await condition(isDue, LEASE_MS)); turns++) if (isIdle(state, Date.now())) return;
+
+  // A busy limiter never ends, and must not keep the bundle that started it alive.
+  const isVersioned = Boolean(workflowInfo().currentDeploymentVersion?.deploymentName);
+  await makeContinueAsNewFunc({ initialVersioningBehavior: isVersioned ? "AUTO_UPGRADE" : undefined })(state);
+}
