@@ -1,0 +1,68 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { runWorkflow } from "perdure";
+import { buildWorkflow } from "./project/workflows.mjs";
+
+const POLL_MS = 700;
+const ENDED = ["succeeded", "failed", "cancelled", "budget_exceeded", "interrupted"];
+
+/** What must not depend on the host, nor on any kill. */
+const essence = ({ status, error, metadata }, output) => ({
+  status,
+  output,
+  error: [error.code, error.data?.step, error.message],
+  undone: metadata.compensation?.undone.toSorted(),
+  notUndone: metadata.compensation?.failed,
+});
+
+/** Runs a workflow on the in-process host, with nothing killed. */
+export async function runUndisturbed(shape) {
+  const cancel = new AbortController();
+  const { envelope, output } = await runWorkflow({
+    workflow: buildWorkflow(shape),
+    input: 1,
+    ...shape.options,
+    signal: cancel.signal,
+    approve: ({ prompt }) =>
+      prompt === "cancel" ? new Promise(() => cancel.abort()) : { approved: prompt !== "reject" },
+    resume: () => 7,
+  }).catch((error) => (error.envelope ? error : Promise.reject(error)));
+  if (envelope.error.code === "invalid_workflow") throw new Error(envelope.error.message);
+  return { id: envelope.run_id, ending: essence(envelope, output) };
+}
+
+function answer(client, id, { kind, step, prompt, since }) {
+  if (kind === "suspend") return client.resume(id, { step, event: "go", payload: 7, id: `${step} ${since}` });
+  return prompt === "cancel" ? client.cancel(id) : client.approve(id, { step, approved: prompt !== "reject" });
+}
+
+/**
+ * Starts a run on Temporal and answers its gates, as a patient person would, until it ends or `isOverdue`.
+ * An answer is sent again only if the client said that it had not gone through.
+ */
+export async function operate(client, shape, id, isOverdue) {
+  const run = { id, shape, approvals: [], last: "it never started" };
+  const gates = new Map();
+  for (let started = false; !isOverdue(); await sleep(POLL_MS)) {
+    try {
+      if (!started) await client.start(shape.id, 1, { id, ...shape.options });
+      started = true;
+      const envelope = await client.status(id);
+      const { status, outputs, metadata, replay } = envelope;
+      run.keySeed ??= replay.run_id;
+      if (ENDED.includes(status)) return { ...run, ending: essence(envelope, outputs.result) };
+      run.last = `${status} at ${envelope.steps.filter((step) => step.status === "running").map((step) => step.id)}`;
+
+      for (const gate of metadata.pending ?? []) {
+        const name = `${gate.step} ${gate.since}`;
+        if (gates.get(name) === "answered") continue;
+        if (!gates.has(name) && gate.reason === "outcome_unknown")
+          run.approvals.push({ step: gate.step, at: Date.now() });
+        gates.set(name, "seen");
+        if ((await answer(client, id, gate)).outcome !== "refused") gates.set(name, "answered");
+      }
+    } catch (error) {
+      run.last = `the client failed: ${error.message}`;
+    }
+  }
+  return run;
+}

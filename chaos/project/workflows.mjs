@@ -1,0 +1,122 @@
+import { charge, driver, limited, read } from "./tools.mjs";
+
+const ADAPTER = "anthropic/claude-sonnet-4-5";
+const routes = [read, charge].map((tool) => ({ tool, candidates: [driver] }));
+
+/** Depends on every binding in sight, so that any wrong value shows in the output. */
+function seen(b) {
+  const text = JSON.stringify([b.input, b.item, b.index, b.error?.code, { ...b.steps }]);
+  let hash = 7;
+  for (let index = 0; index < text.length; index++) hash = (hash * 31 + text.charCodeAt(index)) % 999_983;
+  return hash;
+}
+
+const call = (id, tool, orders, fields) => ({
+  kind: "tool",
+  id,
+  tool,
+  candidates: [driver],
+  input: (b) => ({ label: id, value: seen(b), ...orders }),
+  context: (b) => b.run.id,
+  ...fields,
+});
+
+/** A task has no `context`, so each is a workflow, whose step can name the run. */
+function graph(id, ms) {
+  const workflows = [read, charge].map((tool) => ({ id: `${id}-${tool.id}`, steps: [call(id, tool, { ms })] }));
+  const tasks = (input) => [
+    ...workflows.map((workflow, n) => ({ id: `t${n}`, kind: "workflow", workflow: workflow.id, input })),
+    { id: "gate", kind: "approval", prompt: "approve", dependsOn: ["t0"] },
+    { id: "join", kind: "workflow", workflow: workflows[0].id, input, dependsOn: ["gate", "t1"] },
+  ];
+  return { kind: "graph", id, workflows, graph: (b) => ({ name: id, tasks: tasks(seen(b)) }) };
+}
+
+function leaf({ kind, undoable, ms }, id, fails) {
+  const orders = { ms, fails: fails ? "always" : undefined };
+  const undo = undoable ? { compensate: call(`undo-${id}`, kind === "charge" ? charge : read, { ms }) } : {};
+  switch (kind) {
+    case "charge":
+      // Long enough for a kill to be aimed at.
+      return call(id, charge, { ...orders, ms: 200 + ms }, { ...undo, dispatch: ms % 3 ? "activity" : "batch" });
+    case "flaky":
+      return call(id, read, { ms, fails: "once" }, { retry: { maxAttempts: 2, initialMs: 100 } });
+    case "large":
+      return call(id, read, { ms, bytes: 40_000 + ms * 1_000 }, undo);
+    case "limited":
+      return call(id, limited, orders, { dispatch: ms % 2 ? "activity" : "local" });
+    case "graph":
+      return graph(id, ms);
+    case "transform":
+      return { kind, id, compute: (b) => [new Date(seen(b)), new Map([[id, ms]])] };
+    case "approval":
+      return { kind, id, prompt: fails ? "reject" : "approve", value: seen };
+    case "suspend":
+      return { kind, id, on: ["go"] };
+    case "sleep":
+      return { kind, id, durationMs: 1 + ms * 10 };
+    case "agent": {
+      const prompt = (b) => JSON.stringify({ label: id, value: seen(b), ms });
+      const ask = { kind, id: "ask", adapter: ADAPTER, prompt, tools: routes, context: (b) => b.run.id };
+      // The rest of an agent's output, such as its cost, may rightly differ after a loss.
+      const workflow = { id: `agent-${id}`, steps: [ask], output: (b) => b.steps.ask.text };
+      return { kind: "subworkflow", id, workflow, input: seen };
+    }
+    default:
+      return call(id, read, orders, { ...undo, dispatch: kind });
+  }
+}
+
+/** Which of two failures comes first is a race, so only a step that runs alone, or whose failure is handled, may fail. */
+function build(shape, id, mayFail) {
+  const list = (shapes, letter, within = mayFail) => shapes.map((inner, n) => build(inner, id + letter + n, within));
+  const { kind, steps, others } = shape;
+  switch (kind) {
+    case "group":
+      return { kind, id, steps: list(steps, "g") };
+    case "subworkflow":
+      return { kind, id, workflow: { id: `nested-${id}`, steps: list(steps, "s") }, input: seen };
+    case "loop":
+      return { kind, id, while: () => true, maxIterations: 2, body: list(steps, "l") };
+    case "branch":
+      return { kind, id, cond: (b) => seen(b) % 2, then: list(steps, "t"), otherwise: list(others, "o") };
+    case "parallel": {
+      const branch = (shapes, name) => ({ id: name, steps: list(shapes, name, false) });
+      return { kind, id, branches: [branch(steps, "a"), branch(others, "b")] };
+    }
+    case "catch": {
+      const doomed = [...list(steps, "t", true), call(`${id}x`, read, { fails: "always" })];
+      return { kind: "group", id, steps: doomed, catch: { steps: list(others, "c") } };
+    }
+    case "map":
+    case "pipeline": {
+      const { items, collect, cap, shardSize } = shape;
+      const inner = list(steps, "i", collect || (mayFail && cap === 1));
+      const fields = {
+        kind,
+        id,
+        over: () => [...Array(items).keys()],
+        shardSize,
+        onError: collect ? "collect" : "throw",
+      };
+      return kind === "map"
+        ? { ...fields, parallelism: cap, body: () => ({ kind: "group", id: `${id}-item`, steps: inner }) }
+        : { ...fields, concurrency: cap, stages: inner.map((step) => () => step) };
+    }
+    default:
+      return leaf(shape, id, mayFail && shape.fails);
+  }
+}
+
+const endings = {
+  succeed: [],
+  end: [{ kind: "end", id: "last", output: seen }],
+  fail: [call("last", read, { fails: "always" })],
+  cancel: [{ kind: "approval", id: "last", prompt: "cancel" }],
+};
+
+export const buildWorkflow = ({ id, steps, ending }) => ({
+  id,
+  steps: [...steps.map((shape, n) => build(shape, `n${n}`, false)), ...endings[ending]],
+  output: (b) => ({ ...b.steps }),
+});

@@ -1,0 +1,29 @@
+import { dice } from "./dice.mjs";
+
+const LEAVES =
+  "activity local batch charge charge flaky large limited transform approval suspend sleep agent graph".split(" ");
+const NESTS = "group subworkflow loop branch parallel catch map map pipeline".split(" ");
+const ENDINGS = ["succeed", "succeed", "end", "fail", "cancel"];
+
+/** Workflows as data, which `project/workflows.mjs` turns into steps on either host. */
+export function generateShapes(seed, count) {
+  const { between, oneIn, deck } = dice(seed, "shapes");
+  const [leaf, nest, ending] = [LEAVES, NESTS, ENDINGS].map(deck);
+  const list = (depth, length = between(1, 2)) => Array.from({ length }, () => shape(depth));
+
+  function shape(depth) {
+    if (depth === 0 || oneIn(3)) return { kind: leaf(), fails: oneIn(5), undoable: oneIn(2), ms: between(0, 200) };
+    const kind = nest();
+    const steps = list(depth - 1);
+    if (["branch", "parallel", "catch"].includes(kind)) return { kind, steps, others: list(depth - 1) };
+    if (!["map", "pipeline"].includes(kind)) return { kind, steps };
+    return { kind, steps, items: between(2, 4), collect: oneIn(2), cap: between(0, 2), shardSize: between(1, 3) };
+  }
+
+  return Array.from({ length: count }, (_, n) => ({
+    id: `chaos-${n}`,
+    steps: list(2, 3),
+    ending: ending(),
+    options: oneIn(2) ? { maxTotalCostUsd: 1_000 } : {},
+  }));
+}
