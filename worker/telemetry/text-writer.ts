@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { CallEnd, CallStart } from "../../activities/agents/models/observer.js";
+import type { StopReason } from "../../contracts/agents/stop-reasons.js";
 import { type CallText, isWatched, putCallText, type TextPlace } from "../../storage/live-text.js";
 import type { Storage } from "../../storage/storage.js";
 
@@ -19,7 +19,7 @@ export class TextWriter {
     private readonly storage: Storage,
     private readonly place: TextPlace,
     private readonly call: number,
-    { turn, generation, replaces }: CallStart,
+    { turn, generation, replaces }: Pick<CallText, "turn" | "generation" | "replaces">,
   ) {
     this.state = { v: 1, turn, generation, replaces, startedAt: Date.now(), text: "" };
   }
@@ -29,7 +29,7 @@ export class TextWriter {
     this.relaying ??= this.relay();
   }
 
-  end(end: CallEnd): void {
+  end(end: { reason?: StopReason } | { fault: unknown }): void {
     const { state } = this;
     this.ended.abort();
     if ("fault" in end) state.text = "";
