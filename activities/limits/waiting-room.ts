@@ -1,5 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { Context } from "@temporalio/activity";
+import { limiterWire } from "../../contracts/limiter.js";
+import { FaultError } from "../handler.js";
 import type { Limit, Throttle } from "./limit.js";
 import { Line, type Party } from "./line.js";
 import { temporalLimiter } from "./temporal-limiter.js";
@@ -52,7 +54,8 @@ export class WaitingRoom {
 
 function partyOf({ cancellationSignal, info }: Context): Party & { signal: AbortSignal } {
   const controller = new AbortController();
-  const turnAway = (): void => controller.abort();
+  const turnAway = (): void =>
+    controller.abort(new FaultError({ code: limiterWire.busy, message: "handed back", retryable: "no" }));
   setMaxListeners(0, controller.signal);
   cancellationSignal.addEventListener("abort", turnAway);
   // A local activity that waited would hold up its whole workflow.

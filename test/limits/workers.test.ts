@@ -1,6 +1,7 @@
 import { join } from "node:path";
+import { WithStartWorkflowOperation } from "@temporalio/client";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { limiterId } from "../../dist/contracts/limiter.js";
+import { limiterId, limiterWire } from "../../dist/contracts/limiter.js";
 import { outputOf, temporalServer } from "../support/hosts.js";
 import { until } from "../support/until.js";
 import { startWorkerProcess } from "../support/worker-process.js";
@@ -78,7 +79,7 @@ test("a tool on a task queue of its own keeps to its limit, which the run's work
   const taskQueue = `${server.taskQueue}-remote`;
   const remote = await serve({ ...server, taskQueue });
   workers.push(remote);
-  await run({ tool: "remote", log, count: 4, ms: 200, step: { taskQueue } });
+  await run({ tool: "remote", log, count: 4, ms: 600, step: { taskQueue } });
   expect(mostAtOnce()).toBe(2);
   expect(starts().map(({ pid }) => pid)).toEqual(Array(4).fill(remote.pid));
   const limiter = await server.client.workflow.getHandle(limiterId(server.taskQueue, "remote")).describe();
@@ -95,6 +96,32 @@ test("a killed worker's permit returns, and a call that had waited counts as los
   expect(await until(() => starts()[1])).toMatchObject({ attempt: 2 });
   await waited.cancel();
   expect((await waited.result()).status).toBe("cancelled");
+});
+
+test("a busy limiter moves to a new version, and remembers what it has granted", async () => {
+  const workflowId = limiterId(server.taskQueue, "busy");
+  let serial = 0;
+  const report = (holder: string, holds: number, wants: number) =>
+    server.client.workflow.executeUpdateWithStart(limiterWire.report, {
+      args: [{ holder, serial: serial++, limits: { concurrency: 1 }, holds, wants }],
+      startWorkflowOperation: new WithStartWorkflowOperation(limiterWire.type, {
+        workflowId,
+        taskQueue: server.taskQueue,
+        workflowIdConflictPolicy: "USE_EXISTING",
+      }),
+    });
+  const limiter = server.client.workflow.getHandle(workflowId);
+  const version = async () => {
+    // This only renews the lease, so most of the time it is refused.
+    await report("a", 1, 0).catch(() => {});
+    return (await limiter.describe()).raw.workflowExecutionInfo?.versioningInfo?.deploymentVersion?.buildId;
+  };
+  expect(await report("a", 0, 1)).toEqual([0]);
+  const before = await until(version);
+  const deploying = startWorkerProcess(server, join(import.meta.dirname, "fixtures"), { options });
+  await until(version, (now) => now && now !== before);
+  expect(await report("b", 0, 1)).toEqual([]);
+  workers.push(await deploying);
 });
 
 test("a limiter ends once it is idle", async () => {
