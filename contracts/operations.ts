@@ -71,13 +71,3 @@ export const storeValue = operation<Encoded, Encoded>("perdure.store");
 
 /** Gives a value in wire form, with every reference in it resolved. */
 export const loadValue = operation<Json, Json>("perdure.load");
-
-/** What the worker knows that workflow code cannot, asked once by a root and so fixed in its history. */
-export interface Environment {
-  /** The namespace has `PerdureStatus` and `PerdureRoot`. Upserting one that it lacks would wedge the run. */
-  searchAttributes: boolean;
-  perdureVersion: string;
-  bundleVersion?: string;
-}
-
-export const describeEnvironment = operation<null, Environment>("perdure.environment");

@@ -1,5 +1,3 @@
-import type { Answer, PendingGate, Receipt } from "./gates.js";
-
 export const DEFAULT_TASK_QUEUE = "perdure";
 
 /** The names that any Temporal client may use. */
@@ -33,6 +31,3 @@ export const internalWire = {
   /** The prefix of the workflow types that are Perdure's own machinery, and no user's run. */
   systemPrefix: "perdure.",
 } as const;
-
-export type AnswerUpdate = (answer: Answer) => Receipt;
-export type GateQuery = (step: string) => PendingGate | null;

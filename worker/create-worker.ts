@@ -67,7 +67,6 @@ async function start(
     const environment = { searchAttributes, perdureVersion, bundleVersion };
     const invoke = wireHandlers({
       drivers: program.drivers,
-      environment,
       config,
       outdated: bundle !== program.bundle,
       closed: closing.signal,
@@ -88,7 +87,7 @@ async function start(
         ),
       },
       sinks: { ...settings.temporal.sinks, ...telemetry.sinks },
-      workflowBundle: bundle === undefined ? undefined : telemetry.listenTo(prepared.link(bundle)),
+      workflowBundle: bundle === undefined ? undefined : telemetry.listenTo(prepared.link(bundle, environment)),
       workerDeploymentOptions:
         versioning && bundleVersion !== undefined
           ? {

@@ -2,18 +2,16 @@ import { externalHandlers } from "../activities/agents/external/index.js";
 import { type AgentServices, agentHandlers } from "../activities/agents/handlers.js";
 import { cacheHandlers } from "../activities/cache.js";
 import { graphHandlers } from "../activities/graphs/handlers.js";
-import { createInvoke, handle, type Invoke } from "../activities/handler.js";
+import { createInvoke, type Invoke } from "../activities/handler.js";
 import { resultHandlers } from "../activities/results/handlers.js";
 import { type DriverSet, toolHandlers } from "../activities/tools.js";
 import { valueHandlers } from "../activities/values.js";
 import type { AgentConfig } from "../contracts/agents/config.js";
 import type { AgentSessionHost } from "../contracts/agents/external.js";
 import type { StepCache } from "../contracts/cache.js";
-import { describeEnvironment, type Environment } from "../contracts/operations.js";
 import type { Config } from "./config.js";
 
 export interface Services extends DriverSet, AgentServices {
-  environment: Environment;
   config: Config & AgentConfig;
   /** Default: a cache in storage. */
   cache?: StepCache;
@@ -33,6 +31,5 @@ export function wireHandlers(services: Services): Invoke {
     ...externalHandlers(services),
     ...graphHandlers(services),
     ...resultHandlers,
-    handle(describeEnvironment, async () => services.environment),
   ]);
 }

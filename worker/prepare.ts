@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import type { DataConverter } from "@temporalio/common";
+import type { Environment } from "../contracts/environment.js";
 import { defined } from "../contracts/json.js";
 import { dataConverterFor, openStorage, type Storage } from "../storage/index.js";
 import { compileShell, link } from "./bundle/link.js";
@@ -14,7 +15,7 @@ export interface Prepared {
   storage: Storage;
   dataConverter: DataConverter;
   /** Gives Temporal's `workflowBundle` for the program's bundle, or for a stored one. */
-  link(bundle: string): { code: string };
+  link(bundle: string, environment?: Environment): { code: string };
 }
 
 /** All of a worker's start that needs no server. A replay needs the same. */
@@ -37,5 +38,5 @@ export async function prepare(options: WorkerOptions): Promise<Prepared> {
           failureConverterPath: dataConverter.failureConverterPath,
           plugins: options.plugins,
         });
-  return { home, program, config, storage, dataConverter, link: (bundle) => link(shell, bundle) };
+  return { home, program, config, storage, dataConverter, link: (...given) => link(shell, ...given) };
 }

@@ -1,8 +1,8 @@
 import { RunError } from "../../contracts/errors.js";
 import { isRecord } from "../../contracts/json.js";
 import { clip } from "../../contracts/text.js";
-import { Secrets } from "../agents/external/secrets.js";
 import { FaultError, toFault } from "../handler.js";
+import { Secrets } from "../programs/secrets.js";
 import type { Setting } from "./describe-driver.js";
 
 const MASK = "[redacted]";

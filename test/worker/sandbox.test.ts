@@ -21,6 +21,7 @@ const app = project({
   "lib/table.json": '{ "a": 1 }',
   "db.driver.ts": `${imports}import { hostname } from "node:os";
     export const password = await Promise.resolve("hunter2-" + hostname().length);
+    export const find = defineTool({ id: "find", inputSchema: z.object({ name: z.string() }), outputSchema: z.any() });
     ${toolAndDriver("lookup", "({ input }) => [input, password.slice(0, 6)]", "timeoutMs: 5000")}`,
   "#1 flows.ts": `${imports}
     import fs, { readFileSync } from "node:fs";
@@ -29,13 +30,14 @@ const app = project({
     import { runWorkflow } from "perdure";
     import { Rate } from "@/rate";
     import table from "./lib/table.json";
-    import { lookup, lookupDriver, password } from "./db.driver.js";
+    import { find, lookup, lookupDriver, password } from "./db.driver.js";
     const home = process.env.HOME;
     let runs = 0;
     ${toolAndDriver("read", 'async ({ input }) => (await import("node:path")).basename(input) + readFileSync(input, "utf8").length')}
     export default { id: "constructor", inputSchema: z.string(), steps: [${call("read")}] };
     export const split = { id: "split", steps: [${call("lookup")}] };
-    export const cards = ${transform("cards", "() => ({ lookup, lookupDriver })")};
+    export const cards = ${transform("cards", "() => ({ lookup: { ...lookup, inputSchema: undefined }, lookupDriver })")};
+    export const offered = ${transform("offered", '() => find.inputSchema["~standard"].jsonSchema.input()')};
     export const aliased = ${transform("aliased", "() => Rate.Low + table.a")};
     export const parsed = ${transform("parsed", "() => z.object({ a: z.array(z.string()) }).safeParse({ a: [1] }).error.issues[0].message")};
     export const counter = ${transform("counter", "() => ++runs")};
@@ -71,9 +73,13 @@ test("one file holds a workflow, its tool and a driver that uses Node", async ()
 test("a driver file runs in Node, and the sandbox sees only its cards", async () => {
   expect(await app.run("split", 3)).toEqual([3, "hunter"]);
   expect(await app.run("cards")).toEqual({
-    lookup: { id: "lookup", description: "", timeoutMs: 5000, idempotent: false },
+    lookup: { id: "lookup", description: "", timeoutMs: 5000, idempotent: false, inputSchema: { $perdure: "undefined" } },
     lookupDriver: { id: "lookup-driver", kind: "builtin", implements: [{ tool: "lookup" }] },
   });
+});
+
+test("a tool from a driver file still describes its input, for an agent to offer", async () => {
+  expect(await app.run("offered")).toMatchObject({ properties: { name: { type: "string" } }, required: ["name"] });
 });
 
 test("tsconfig's aliases and JSON files resolve", async () => {

@@ -3,6 +3,7 @@
 // outlives an upgrade. The shell also holds the converters and interceptors, which like drivers are the current ones.
 import { createRequire } from "node:module";
 import { join } from "node:path";
+import { ENVIRONMENT_GLOBAL, type Environment } from "../../contracts/environment.js";
 import { sha256 } from "../../storage/content.js";
 import { cacheFolder } from "../embedded/programs.js";
 import { cached } from "./bundle-cache.js";
@@ -65,8 +66,9 @@ const BUILT_INS =
   "Array, Boolean, Error, JSON, Map, Math, Number, Object, Promise, Proxy, Set, String, Symbol, WeakMap, WeakSet";
 
 /** What Temporal's worker takes as its `workflowBundle`. */
-export function link(shell: string, bundle: string): { code: string } {
-  const code = `${shell}\n;globalThis.__PERDURE_BUNDLE__ = ((${BUILT_INS}) => (${bundle}))(${BUILT_INS});`;
+export function link(shell: string, bundle: string, environment?: Environment): { code: string } {
+  const given = `globalThis.${ENVIRONMENT_GLOBAL} = ${JSON.stringify(environment)}`;
+  const code = `${shell}\n;${given};\nglobalThis.__PERDURE_BUNDLE__ = ((${BUILT_INS}) => (${bundle}))(${BUILT_INS});`;
   // Temporal requires a source map. A real one would be most of the size and of the time to load.
   const map = { version: 3, file: `workflows-${sha256(bundle).slice(0, 12)}.js`, sources: [], names: [], mappings: "" };
   return { code: `${code}\n//# sourceMappingURL=data:application/json;base64,${btoa(JSON.stringify(map))}` };

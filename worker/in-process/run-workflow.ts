@@ -101,7 +101,7 @@ export async function runInProcess<Input, Output>(
   const id = randomUUID();
   const environment = { searchAttributes: false, perdureVersion };
   const closed = new AbortController();
-  const world = createWorld(args, seams, { environment, closed: closed.signal });
+  const world = createWorld(args, seams, { closed: closed.signal });
   const run: Run = {
     id,
     workflow: workflow?.id,
@@ -146,7 +146,7 @@ export async function runInProcess<Input, Output>(
   };
 }
 
-function createWorld(args: RunWorkflowArgs, seams: Seams, given: Pick<Services, "environment" | "closed">): World {
+function createWorld(args: RunWorkflowArgs, seams: Seams, given: Pick<Services, "closed">): World {
   const { onStepStart, onStepComplete, cache, agents, workspaceSlug, config = {} } = args;
   const { clock = realClock, intercept = (invoke) => invoke } = seams;
   const storage = memoryStorage();

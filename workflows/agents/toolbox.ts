@@ -2,12 +2,12 @@ import type { OfferedTool, RequestedCall, Said } from "../../contracts/agents/mo
 import { jsonSchemaOf } from "../../contracts/agents/reply-json.js";
 import { messageOf, RunError } from "../../contracts/errors.js";
 import { isRecord } from "../../contracts/json.js";
-import { childPath, indexedPath } from "../../contracts/paths.js";
 import type { ToolRoute } from "../../contracts/steps.js";
 import { clip, listChoices } from "../../contracts/text.js";
 import { callTool } from "../calls/call-tool.js";
 import { isCatchable, stopAt } from "../ended.js";
 import { Value } from "../value.js";
+import { callForAgent } from "./call-for-agent.js";
 import type { Agent } from "./turn.js";
 
 interface Offer extends OfferedTool {
@@ -60,28 +60,19 @@ export class Toolbox {
   /** Gives the call's result. A failure is one too, since a provider refuses a transcript with an unanswered call. */
   async run(call: RequestedCall): Promise<Said> {
     const { place, context } = this.agent;
-    const { records, host } = place.execution;
     const offer =
       this.offers.find(({ name }) => name === call.name) ??
       this.offers.find(({ route }) => route.tool.id === call.name);
-    const path = childPath(place.path, indexedPath(offer?.route.tool.id ?? nameFor(call.name), this.agent.toolCalls++));
-    const record = records.open(path, "tool", host.now());
     const result = { role: "tool", id: call.id, name: call.name } as const;
     try {
-      if (offer === undefined) {
+      const { encoded } = await callForAgent(this.agent, offer?.route.tool.id ?? nameFor(call.name), async (here) => {
+        if (offer !== undefined) return callTool(here, { ...offer.route, input: inputOf(call, offer), context });
         const choices = listChoices(this.offers.map(({ name }) => name));
         throw new RunError("no_route", `there is no tool ${JSON.stringify(clip(call.name, 100))}. Tools: ${choices}.`);
-      }
-      const { encoded } = await callTool(
-        { ...place, path, record },
-        { ...offer.route, input: inputOf(call, offer), context },
-      );
-      records.close(record, "succeeded", host.now(), encoded);
+      });
       return { ...result, output: encoded.wire };
     } catch (thrown) {
-      const stop = stopAt(path, thrown);
-      if (RunError.is(stop)) record.error = { code: stop.code, message: stop.reason };
-      records.close(record, RunError.is(stop) ? "failed" : "cancelled", host.now());
+      const stop = stopAt(place.path, thrown);
       if (!isCatchable(stop)) throw stop;
       return { ...result, output: `${stop.code}: ${stop.reason}`, failed: true };
     }

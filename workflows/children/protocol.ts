@@ -1,11 +1,11 @@
 // What the workflows of one run say to each other. All of them run the same bundle, so these shapes may change freely.
 import type { Budget } from "../../contracts/agents/budget.js";
 import type { Envelope, EnvelopeMetadata, ItemCounts } from "../../contracts/envelope.js";
+import type { Environment } from "../../contracts/environment.js";
 import type { Failure } from "../../contracts/errors.js";
 import type { Answer, PendingGate } from "../../contracts/gates.js";
 import type { Continuation } from "../../contracts/graphs/graph.js";
 import { isRecord, type Json } from "../../contracts/json.js";
-import type { Environment } from "../../contracts/operations.js";
 import type { RunOptions } from "../../contracts/run-options.js";
 import type { Spend } from "../../contracts/spend.js";
 import type { Encoded } from "../../contracts/values.js";

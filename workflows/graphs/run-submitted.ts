@@ -38,7 +38,6 @@ export function runSubmitted(root: Place, args: RootArguments): Promise<void> {
   const { run, lifetime } = root.execution;
   const place = inside(root, ["steps", 0]);
   return runGraphRoot(place, async () => {
-    await args.prepare?.();
     run.options = { ...run.options, ...readRunOptions(args.options) };
     const { graph, submitter, concurrency } = readSubmission(args.input());
     const { store, id: submitterId } = submitter;

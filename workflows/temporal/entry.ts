@@ -9,11 +9,9 @@ import {
 import type { Envelope } from "../../contracts/envelope.js";
 import { SUBMITTED_GRAPH } from "../../contracts/graphs/submission.js";
 import type { Json } from "../../contracts/json.js";
-import { describeEnvironment } from "../../contracts/operations.js";
 import { decodeValue } from "../../contracts/values.js";
 import { wire } from "../../contracts/wire.js";
 import type { Workflow } from "../../contracts/workflow.js";
-import { perform } from "../calls/retrying.js";
 import { isTask, type Run, type Task } from "../children/protocol.js";
 import { Execution } from "../execution.js";
 import { isLaunch, type Launch } from "../graphs/launch.js";
@@ -22,6 +20,7 @@ import { runSubmitted, submittedGraphWorkflow } from "../graphs/run-submitted.js
 import { projectEnvelope } from "../project-envelope.js";
 import { rootPlace, runRoot } from "../run-root.js";
 import { runTask } from "../run-task.js";
+import { readEnvironment } from "./environment.js";
 import { TemporalHost } from "./host.js";
 import { listen } from "./listen.js";
 import { Publisher } from "./publish.js";
@@ -71,7 +70,7 @@ function describeRun(): Run {
     startedAt: startTime.toISOString(),
     scheduledAt: scheduledAt === undefined ? undefined : new Date(scheduledAt as Date).toISOString(),
     options: {},
-    environment: { searchAttributes: false, perdureVersion: "" },
+    environment: readEnvironment(),
     keySeed: firstExecutionRunId,
   };
 }
@@ -82,12 +81,8 @@ async function asRoot(
   workflows: readonly Workflow[],
 ): Promise<Envelope> {
   const place = rootPlace(execution);
+  execution.changed();
   await (execution.run.workflow === SUBMITTED_GRAPH ? runSubmitted : runRoot)(place, {
-    async prepare() {
-      const shielded = { ...place, cancellation: execution.lifetime };
-      execution.run.environment = await perform(shielded, describeEnvironment, null, { dispatch: "local" });
-      execution.changed();
-    },
     input: () => decodeValue(input as Json),
     options,
     known: workflows.map(({ id }) => id),

@@ -7,6 +7,7 @@ import { NANO_PER_USD } from "../../../contracts/spend.js";
 import { clip } from "../../../contracts/text.js";
 import type { Storage } from "../../../storage/storage.js";
 import { FaultError } from "../../handler.js";
+import { Secrets } from "../../programs/secrets.js";
 import { AgentProcess } from "./agent-process.js";
 import type { CodingAgent } from "./find-adapter.js";
 import type { Held } from "./holds.js";
@@ -15,7 +16,6 @@ import { AUTH_REQUIRED, describeError, openSession } from "./open-session.js";
 import type { Permission } from "./permission.js";
 import { promptBlocks } from "./prompt.js";
 import { usageOf } from "./reply.js";
-import { Secrets } from "./secrets.js";
 import { priceUnknown, type Tally } from "./tally.js";
 
 export type Outcome = { permission: Permission } | { text: string; stopReason?: string };

@@ -1,16 +1,13 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { accessSync, constants, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import type { Socket } from "node:net";
-import { basename, delimiter, resolve } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import { stripVTControlCharacters } from "node:util";
 import { RunError } from "../../../contracts/errors.js";
 import { defined } from "../../../contracts/json.js";
+import { locateProgram, WARDEN } from "../../programs/locate-program.js";
+import type { Secrets } from "../../programs/secrets.js";
 import type { CodingAgent } from "./find-adapter.js";
-import type { Secrets } from "./secrets.js";
-
-const WARDEN = fileURLToPath(new URL("./warden.js", import.meta.url));
 
 const STDERR_KEPT = 64_000;
 const STDERR_SHOWN = 1_500;
@@ -25,25 +22,13 @@ function environmentOf({ env, inheritEnv = true }: CodingAgent): NodeJS.ProcessE
   return defined({ ...Object.fromEntries(inherited), ...env });
 }
 
-function isProgram(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
-}
-
-/** It is looked for from the worker's folder, never from the step's `cwd`, whose contents may be anyone's. */
-function findProgram(adapter: string, agent: CodingAgent, { PATH = "" }: NodeJS.ProcessEnv): string {
+function findProgram(adapter: string, agent: CodingAgent, { PATH }: NodeJS.ProcessEnv): string {
   const { command } = agent;
-  const onPath = basename(command) === command;
-  const folders = onPath ? [...PATH.split(delimiter).filter(Boolean), "node_modules/.bin"] : ["."];
-  const found = folders.map((folder) => resolve(folder, command)).find(isProgram);
-  if (found !== undefined) return found;
+  const found = locateProgram(command, PATH);
+  if ("path" in found) return found.path;
   throw new RunError(
     "no_route",
-    `"${adapter}" needs the program \`${command}\`, which is not ${onPath ? "on the worker's PATH" : "an executable file"}. ` +
+    `"${adapter}" needs the program \`${command}\`, which is not ${found.missing}. ` +
       (agent.package === undefined ? "Install it" : `Install it with \`npm install -g ${agent.package}\``) +
       `, or give its path in the config: adapters: { ${JSON.stringify(adapter)}: { command } }.`,
   );

@@ -11,10 +11,10 @@ import {
   type SessionNotification,
 } from "@agentclientprotocol/sdk";
 import { amount } from "../../../contracts/field-rules.js";
+import type { Secrets } from "../../programs/secrets.js";
 import type { AgentProcess } from "./agent-process.js";
 import { Permission } from "./permission.js";
 import { Reply } from "./reply.js";
-import type { Secrets } from "./secrets.js";
 
 /** How long an agent has to end a turn that was cancelled. */
 const CANCEL_MS = 1_500;

@@ -8,7 +8,7 @@ import type {
 import { canonicalJson, type JsonObject, setOwn } from "../../../contracts/json.js";
 import { clip } from "../../../contracts/text.js";
 import { sha256 } from "../../../storage/content.js";
-import type { Secrets } from "./secrets.js";
+import type { Secrets } from "../../programs/secrets.js";
 
 const TITLE_BYTES = 1_000;
 

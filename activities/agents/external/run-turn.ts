@@ -5,10 +5,10 @@ import { type Encoded, encodeValue } from "../../../contracts/values.js";
 import { putValueIfLarge, resolveValue } from "../../../storage/values.js";
 import { withDeadline } from "../../deadline.js";
 import { type AttemptContext, FaultError, toFault } from "../../handler.js";
+import { Secrets } from "../../programs/secrets.js";
 import { type CodingAgent, type ExternalServices, findAdapter, own } from "./find-adapter.js";
 import type { Held, Holds } from "./holds.js";
 import { countHostCost, type HostTurn, takeHostTurn } from "./host-turn.js";
-import { Secrets } from "./secrets.js";
 import { Tally } from "./tally.js";
 
 const DEFAULT_HOLD_MS = 15 * 60_000;

@@ -1,13 +1,11 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Socket } from "node:net";
-import { fileURLToPath } from "node:url";
 import { ReadBuffer, serializeMessage } from "@modelcontextprotocol/sdk/shared/stdio.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
 import { messageOf } from "../../../contracts/errors.js";
-
-const WARDEN = fileURLToPath(new URL("../../agents/external/warden.js", import.meta.url));
+import { WARDEN } from "../../programs/locate-program.js";
 
 const STDERR_KEPT = 64_000;
 

@@ -1,0 +1,10 @@
+/** What a worker knows that workflow code cannot. */
+export interface Environment {
+  /** The namespace has `PerdureStatus` and `PerdureRoot`. Upserting one that it lacks would wedge the run. */
+  searchAttributes: boolean;
+  perdureVersion: string;
+  bundleVersion?: string;
+}
+
+/** The global in which a worker leaves its {@link Environment} for the bundles that it serves, old ones too. */
+export const ENVIRONMENT_GLOBAL = "__PERDURE_ENVIRONMENT__";
