@@ -5,7 +5,7 @@ import type { Continuation, GraphOutcome } from "./graph.js";
 export const GRACE_MS = 300_000;
 
 /** An outcome that nobody has claimed by now is stale, and is not delivered. */
-export const EXPIRY_MS = 24 * 3_600_000;
+const EXPIRY_MS = 24 * 3_600_000;
 
 /**
  * Whether writing to the submitter would last. One that is still `Running` is about to park, and would overwrite the

@@ -4,12 +4,12 @@ import { z } from "zod";
 const tool = <In extends z.ZodType>(id: string, inputSchema: In, rest: object = {}) =>
   defineTool({ id, description: `The tool ${id}.`, inputSchema, outputSchema: z.unknown(), ...rest });
 
-export const double = tool("math.double", z.object({ n: z.number() }));
-export const shout = tool("text.shout", z.string());
-export const whoami = tool("account.whoami", z.object({}));
-export const broken = tool("always.broken", z.object({}));
-export const large = tool("text.large", z.object({ n: z.number() }));
-export const refund = tool("pay.refund", z.object({ cents: z.number() }), { approval: "always" });
+const double = tool("math.double", z.object({ n: z.number() }));
+const shout = tool("text.shout", z.string());
+const whoami = tool("account.whoami", z.object({}));
+const broken = tool("always.broken", z.object({}));
+const large = tool("text.large", z.object({ n: z.number() }));
+const refund = tool("pay.refund", z.object({ cents: z.number() }), { approval: "always" });
 
 /** What the tools of this process have been called with. */
 export const calls: { tool: string; input: unknown; context: unknown; key: string }[] = [];

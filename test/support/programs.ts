@@ -42,7 +42,7 @@ export async function ensureChromium() {
 }
 
 /** The path of `command`: on PATH, or from conda-forge's package `name`, which is installed once in the user's cache. */
-export async function ensureProgram(command: string, name: string) {
+async function ensureProgram(command: string, name: string) {
   const link = join(cacheFolder(), "test-programs", name);
   const cached = join(link, "bin", command);
   const present = findOnPath(command) ?? (existsSync(cached) ? cached : undefined);

@@ -73,7 +73,13 @@ test("one file holds a workflow, its tool and a driver that uses Node", async ()
 test("a driver file runs in Node, and the sandbox sees only its cards", async () => {
   expect(await app.run("split", 3)).toEqual([3, "hunter"]);
   expect(await app.run("cards")).toEqual({
-    lookup: { id: "lookup", description: "", timeoutMs: 5000, idempotent: false, inputSchema: { $perdure: "undefined" } },
+    lookup: {
+      id: "lookup",
+      description: "",
+      timeoutMs: 5000,
+      idempotent: false,
+      inputSchema: { $perdure: "undefined" },
+    },
     lookupDriver: { id: "lookup-driver", kind: "builtin", implements: [{ tool: "lookup" }] },
   });
 });

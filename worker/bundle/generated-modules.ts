@@ -80,7 +80,7 @@ function describeTool({ inputSchema, outputSchema: _, ...fields }: Record<string
 }
 
 /** Source for the cards and tools in `value`. All else is a stub, because a driver file's constants may be secrets. */
-export function describeForSandbox(value: unknown, name: string, parents: unknown[] = []): string {
+function describeForSandbox(value: unknown, name: string, parents: unknown[] = []): string {
   if (isTool(value)) return describeTool(value);
   const describe = (member: unknown, key: string | number): string =>
     describeForSandbox(member, `${name}.${key}`, [...parents, value]);

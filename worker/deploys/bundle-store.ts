@@ -16,7 +16,7 @@ export interface DeployRecord {
 
 export const versionOf = (bundle: string): string => sha256(bundle).slice(0, 12);
 
-export const isVersion = (text: string): boolean => /^[0-9a-f]{12}$/.test(text);
+const isVersion = (text: string): boolean => /^[0-9a-f]{12}$/.test(text);
 
 function unzip(bytes: Uint8Array): string {
   try {

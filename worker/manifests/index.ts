@@ -1,4 +1,3 @@
 export { filesDriver } from "./files-driver.js";
-export { type LinkedManifests, linkManifests, type ManifestSchedule } from "./link-manifests.js";
-export { ManifestError } from "./problems.js";
-export { type ManifestSource, readManifests } from "./read-manifests.js";
+export { linkManifests, type ManifestSchedule } from "./link-manifests.js";
+export { readManifests } from "./read-manifests.js";

@@ -13,7 +13,7 @@ export const isModuleFile = (file: string): boolean => MODULE.test(file);
 
 export const isDriverFile = (file: string): boolean => /\.driver\.[cm]?[jt]s$/.test(file);
 
-export const isManifestFile = (file: string): boolean => /(^|\.)WORKFLOW\.md$/i.test(basename(file));
+const isManifestFile = (file: string): boolean => /(^|\.)WORKFLOW\.md$/i.test(basename(file));
 
 export const BUILD_SUMMARY_FILE = "perdure-build.json";
 

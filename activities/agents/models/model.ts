@@ -31,7 +31,7 @@ export interface Model {
 /** For a model whose largest output is not known. Beyond its own, the provider answers with a 400. */
 const ANY_OUTPUT = 131_072;
 
-export const jsonFormat = (schema: JsonObject): Pick<CallOptions, "responseFormat"> => ({
+const jsonFormat = (schema: JsonObject): Pick<CallOptions, "responseFormat"> => ({
   responseFormat: { type: "json", schema },
 });
 
