@@ -76,7 +76,8 @@ export function applyReport(
   const free = Math.min(starts, concurrency - others.reduce((sum, lease) => sum + lease.holds, holds));
 
   // What is free is dealt round those who wait, and the others' shares are left for them to collect.
-  const waiting = leases.filter((lease) => lease.waits || lease === known);
+  // One that has missed a renewal may be dead, and holds nobody up.
+  const waiting = leases.filter((lease) => (lease.waits && now < lease.renewedAt + RENEWAL_MS) || lease === known);
   const [turn, among] = known ? [waiting.indexOf(known), waiting.length] : [waiting.length, waiting.length + 1];
   const count = Math.max(0, Math.min(wants, Math.ceil((free - turn) / among)));
 

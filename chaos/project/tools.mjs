@@ -15,7 +15,7 @@ const tool = (id, rest) => defineTool({ id, description: id, inputSchema, output
 
 export const read = tool("chaos.read", { idempotent: true });
 export const charge = tool("chaos.charge", { mutates: ["account"] });
-export const limited = tool("chaos.limited", { idempotent: true, limits: { concurrency: 4, ratePerSecond: 20 } });
+export const limited = tool("chaos.limited", { idempotent: true, limits: { concurrency: 8, ratePerSecond: 20 } });
 
 /** Notes the execution in a file before it does anything else. Its last log line ties history's result to that note. */
 const implement = (which) =>

@@ -35,6 +35,13 @@ const table: [string, object, Turn[]][] = [
     [LEASE_MS - 1, "b", 0, 1, []],
     [LEASE_MS, "b", 0, 1, [0]],
   ]],
+  ["a silent holder's turn passes sooner", { concurrency: 1 }, [
+    [0, "a", 0, 1, [0]],
+    [0, "b", 0, 1, []],
+    [1, "a", 0, 0, []],
+    [4_999, "a", 0, 1, []],
+    [5_000, "a", 0, 1, [0]],
+  ]],
   ["a holder that renews its lease keeps them", { concurrency: 1 }, [
     [0, "a", 0, 1, [0]],
     [5_000, "a", 1, 0, []],
