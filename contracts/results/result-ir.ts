@@ -3,8 +3,6 @@ import type { Json } from "../json.js";
 /** The path that cites the reply's own `body`. */
 export const BODY_PATH = "execution://body";
 
-const replyKinds = ["RESULT", "REQUEST_INPUT", "BLOCKED_BY_HIGHER_PRIORITY"] as const;
-
 export interface Evidence {
   /** A file in the workspace, or `execution://body`. */
   path: string;
