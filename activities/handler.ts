@@ -10,6 +10,8 @@ export interface AttemptContext {
   storage: Storage;
   /** In-process: the driver that a tool's call was routed to. A worker finds it by its id. */
   driver?: Driver;
+  /** On a worker: takes what a coding agent says, as it arrives. */
+  onText?(delta: string): void;
   /** On a worker: how calls keep to limits that all workers share. */
   throttle?: Throttle;
 }

@@ -42,6 +42,18 @@ export class Secrets {
     return this.values.reduce((masked, value) => masked.replaceAll(value, MASK), text);
   }
 
+  /** Masks text that comes in pieces. An end that could begin a key waits for the next piece, or for a call with none. */
+  maskPieces(pass: (masked: string) => void): (piece?: string) => void {
+    let held = "";
+    return (piece) => {
+      const text = this.mask(held + (piece ?? ""));
+      let safe = piece === undefined ? text.length : Math.max(0, text.length - (this.values[0]?.length ?? 0));
+      while (safe < text.length && !this.values.some((value) => value.startsWith(text.slice(safe)))) safe++;
+      held = text.slice(safe);
+      if (safe > 0) pass(text.slice(0, safe));
+    };
+  }
+
   /** For errors, where it does no harm to mask too much. */
   maskWidely(text: string): string {
     return keyShapes.reduce((masked, shape) => masked.replace(shape, MASK), this.mask(text));

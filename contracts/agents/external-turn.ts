@@ -32,6 +32,8 @@ export interface Answered extends Omit<Ask, "details"> {
 export interface ExternalTurnRequest {
   /** Names the turn in storage. */
   turn: string;
+  /** The step's path, and which of its turns this is, from 0. */
+  of?: { step: string; turn: number };
   adapter: string;
   /** The id of the step that began the conversation. */
   label: string;

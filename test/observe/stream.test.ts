@@ -5,6 +5,7 @@ import type { RunEvent } from "perdure/client";
 import { afterAll, expect, test } from "vitest";
 import { launch } from "../cli/perdure.js";
 import { useQueue } from "../client/harness.js";
+import { config, KEY, play, scratchFolder } from "../coding-agents/workspace.js";
 import { until } from "../support/until.js";
 import { startWorkerProcess } from "../support/worker-process.js";
 import { useSlowModel } from "./slow-model.js";
@@ -13,7 +14,10 @@ process.env.PERDURE_ENCRYPTION_KEYS = `one:${randomBytes(32).toString("base64")}
 const queue = useQueue("stream");
 const { client } = queue;
 const model = await useSlowModel();
-const worker = await startWorkerProcess(queue, join(import.meta.dirname, "workflows.ts"), { env: model.env });
+const worker = await startWorkerProcess(queue, join(import.meta.dirname, "workflows.ts"), {
+  env: model.env,
+  options: { config },
+});
 afterAll(() => worker.kill());
 
 function watch(runId: string, cursor?: string) {
@@ -133,6 +137,16 @@ test("text that was cut off at the output limit is void once it is generated aga
   (await model.next()).say("Once upon a time.").end();
   const events = await watch(runId).done;
   expect(events.filter(isText)).toMatchObject([{ text: "Once upon" }, { keep: 0 }, { text: "Once upon a time." }]);
+});
+
+test("a coding agent's text arrives across its gates, with its key masked though it comes in two pieces", async () => {
+  const key = [{ say: `Using ${KEY.slice(0, 9)}` }, { say: `${KEY.slice(9)}.` }];
+  const prompt = play([...key, { ask: "deploy" }, { say: "Done, hunter" }]);
+  const { runId } = await client.start("coding", prompt, { cwd: scratchFolder() });
+  const { events, done } = watch(runId);
+  await until(() => events.some(isGate) && textOf(events) === "Using [redacted].\n\n");
+  await client.approve(runId, { approved: true });
+  expect(textOf(await done)).toBe("Using [redacted].\n\nDone, hunter");
 });
 
 test("a wide fan-out gives each item's events once", async () => {

@@ -34,6 +34,11 @@ const ask = {
 
 export const talk = { id: "talk", steps: [ask] };
 
+export const coding = {
+  id: "coding",
+  steps: [{ kind: "agent", id: "work", adapter: "scripted", prompt: (b: any) => b.input }],
+};
+
 export const nested = {
   id: "nested",
   steps: [

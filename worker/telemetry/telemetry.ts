@@ -2,8 +2,10 @@ import { Context } from "@temporalio/activity";
 import { noopMetricMeter } from "@temporalio/common";
 import { type InjectedSinks, type Logger, type NativeConnection, Runtime } from "@temporalio/worker";
 import type { ModelObserver } from "../../activities/agents/models/observer.js";
-import type { Invoke } from "../../activities/handler.js";
+import type { AttemptContext, Invoke } from "../../activities/handler.js";
+import { type ExternalTurnRequest, runExternalTurn } from "../../contracts/agents/external-turn.js";
 import { callModel, type ModelRequest } from "../../contracts/agents/model-call.js";
+import type { Invocation, Reply } from "../../contracts/operations.js";
 import { REPORT_SINK, REPORTING_GLOBAL, type ReportSink } from "../../contracts/telemetry.js";
 import type { Storage } from "../../storage/storage.js";
 import { type Health, serveHealth } from "./health.js";
@@ -19,6 +21,19 @@ interface Attempt {
   storage: Storage;
   seed?: string;
   writer?: TextWriter;
+}
+
+/** Each stretch of a coding agent's turn counts as one call, and none repeats another that has ended. */
+async function relayTurn(invoke: Invoke, invocation: Invocation, context: AttemptContext): Promise<Reply<unknown>> {
+  const { of } = invocation.request as ExternalTurnRequest;
+  if (of === undefined) return invoke(invocation, context);
+  const { activityId, workflowExecution } = Context.current().info;
+  const [place, call] = [{ runId: workflowExecution?.runId ?? "", step: of.step }, Number(activityId)];
+  const writer = new TextWriter(context.storage, place, call, { turn: of.turn, generation: call, replaces: false });
+  const reply = await invoke(invocation, { ...context, onText: (delta) => writer.text(delta) });
+  writer.end("result" in reply ? {} : { fault: reply });
+  await writer.written;
+  return reply;
 }
 
 /** All that a worker tells of its work: an agent's text, and where they are on, spans, metrics and its health. */
@@ -86,7 +101,8 @@ export class Telemetry {
         attempt = { storage: context.storage, seed: (invocation.request as ModelRequest).keySeed };
         this.attempts.set(Context.current(), attempt);
       }
-      const reply = await invoke(invocation, context);
+      const isTurn = invocation?.op === runExternalTurn.name;
+      const reply = await (isTurn ? relayTurn(invoke, invocation, context) : invoke(invocation, context));
       // A client that sees the step end must find all of its text.
       if (attempt?.writer !== undefined) await attempt.writer.written;
       if (invocation?.v === 1) metrics?.attempted(invocation, reply);

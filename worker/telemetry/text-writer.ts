@@ -25,6 +25,7 @@ export class TextWriter {
   }
 
   text(delta: string): void {
+    if (this.ended.signal.aborted) return;
     this.state.text += delta;
     this.relaying ??= this.relay();
   }

@@ -30,6 +30,9 @@ export class LiveAgent {
   totalUsd?: number;
   /** Told of each sign of work on the prompt. */
   onUpdate?: () => void;
+  /** Told of what it says, unmasked, with a blank line where a tool's call breaks that off. */
+  onText?: (piece: string) => void;
+  private speaking = false;
   private sessionId?: string;
   private ended?: Promise<unknown>;
   private readonly asked = new Set<Permission>();
@@ -105,6 +108,13 @@ export class LiveAgent {
     // Before the prompt, updates are the history that a loaded session replays.
     if (!isOurs) return;
     this.reply.take(update);
+    if (update.sessionUpdate === "agent_message_chunk" && update.content.type === "text") {
+      this.speaking = true;
+      this.onText?.(update.content.text);
+    } else if (update.sessionUpdate === "tool_call" && this.speaking) {
+      this.speaking = false;
+      this.onText?.("\n\n");
+    }
     if (/^(agent_|tool_call|usage_)/.test(update.sessionUpdate)) this.onUpdate?.();
   }
 }

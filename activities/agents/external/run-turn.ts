@@ -54,11 +54,14 @@ async function runOverAcp(attempt: Attempt, agent: CodingAgent, held: Held | und
   const { AcpStretch } = await import("./acp-stretch.js");
   const startedAt = Date.now();
   const stretch = new AcpStretch(agent, request, tally, held);
+  const say = attempt.onText && stretch.live.secrets.maskPieces(attempt.onText);
+  stretch.live.onText = say;
   try {
     const outcome = await inTime(attempt, (signal) => stretch.run(storage, signal));
     const workedMs = Date.now() - startedAt;
     if ("text" in outcome) {
       await stretch.close();
+      say?.();
       const text = await stored(attempt, outcome.text);
       return { type: "ended", text, stopReason: outcome.stopReason, progress: tally.progress, workedMs };
     }
@@ -66,6 +69,7 @@ async function runOverAcp(attempt: Attempt, agent: CodingAgent, held: Held | und
     const { id, fingerprint, title } = permission;
     const ask = { id, fingerprint, title, details: await stored(attempt, permission.details) };
     stretch.live.onUpdate = undefined;
+    say?.();
     // The next stretch trusts the note over history, so the note must not be behind.
     await tally.note();
     await holds.keep(storage, request.turn, { agent: stretch.live, permission }, agent.holdMs ?? DEFAULT_HOLD_MS);

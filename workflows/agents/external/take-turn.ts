@@ -24,6 +24,7 @@ async function describeTurn(agent: Agent, { session, prompt, number }: TurnReque
   const first = number === 0;
   return {
     turn: meter.newId(),
+    of: { step: place.path, turn: number },
     adapter: agent.adapter,
     label: (session?.state as State | undefined)?.label ?? step.id,
     continues: session && (first ? "step" : "turn"),
