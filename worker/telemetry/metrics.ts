@@ -1,5 +1,6 @@
 import type { MetricCounter, MetricMeter } from "@temporalio/common";
 import type { CallEnd, CallStart } from "../../activities/agents/models/observer.js";
+import { limiterWire } from "../../contracts/limiter.js";
 import { type Invocation, type Reply, runTool, runToolBatch, type ToolRequest } from "../../contracts/operations.js";
 import type { Report, RunName } from "../../contracts/telemetry.js";
 
@@ -36,8 +37,11 @@ export class Metrics {
   }
 
   attempted({ op, request }: Invocation, reply: Reply<unknown>): void {
-    const count = ({ tool }: ToolRequest, end: Reply<unknown> = reply): void =>
+    const count = ({ tool }: ToolRequest, end: Reply<unknown> = reply): void => {
+      // A call that is handed back to wait for a rate limit has not been attempted.
+      if ("fault" in end && end.fault.code === limiterWire.busy) return;
       this.counters.attempts.add(1, { tool, status: "result" in end ? "succeeded" : "failed" });
+    };
     if (op === runTool.name) count(request as ToolRequest);
     if (op !== runToolBatch.name) return;
     const replies = "result" in reply ? (reply.result as Reply<unknown>[]) : [];
