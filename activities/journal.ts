@@ -43,7 +43,9 @@ export function journalHandlers(): Handler[] {
       const { entries, keySeeds } = await indexOf(storage, journal);
       return steps.map(({ step, inputs }): Lookup => {
         const entry = entries.get(step);
-        return entry?.hash === hashInputs(inputs) ? { entry } : { keySeed: keySeeds.get(step) };
+        if (entry === undefined) return { keySeed: keySeeds.get(step) };
+        // Under the key of a call that succeeded, a different call would be taken for its repeat.
+        return entry.hash === hashInputs(inputs) ? { entry } : {};
       });
     }),
   ];

@@ -9,6 +9,8 @@ export const limits = {
   valueDepth: 200,
   /** A value larger than this goes to storage, and history holds a reference. */
   inlineBytes: 32 * KiB,
+  /** The same for a local activity's result, hundreds of which may share one workflow task. */
+  inlineLocalBytes: 2 * KiB,
   /** A run's output larger than this is a reference in `outputs.result`. */
   resultBytes: 512 * KiB,
   /** A step's output larger than this is a preview in its record. */

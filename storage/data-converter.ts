@@ -57,10 +57,10 @@ export function dataConverterFor(storage: Storage, user: DataConverter = {}): Da
     async encode(plain, context) {
       let payloads = plain;
       for (const each of codecs) payloads = await each.encode(payloads, context);
-      placement.noteEncoding(plain, payloads);
+      const activity = asyncLocalStorage.getStore();
+      placement.noteEncoding(plain, payloads, activity?.info.isLocal === true);
       const large = payloads.filter((each) => placement.belongsInStorage(each));
-      const activity = large.length > 0 ? asyncLocalStorage.getStore() : undefined;
-      if (activity !== undefined) await storeResult(large, driver, storage, activity);
+      if (activity !== undefined && large.length > 0) await storeResult(large, driver, storage, activity);
       return payloads;
     },
     async decode(encoded, context) {
@@ -77,7 +77,7 @@ export function dataConverterFor(storage: Storage, user: DataConverter = {}): Da
     externalStorage: new ExternalStorage({
       drivers: [driver],
       driverSelector: (_, payload) => (placement.belongsInStorage(payload) ? driver : null),
-      payloadSizeThreshold: limits.inlineBytes,
+      payloadSizeThreshold: limits.inlineLocalBytes,
     }),
   };
 }

@@ -23,17 +23,20 @@ function isEnvelope({ data }: Payload): boolean {
 
 /** Decides which payloads stay in history, and which go to storage. */
 export class Placement {
-  private readonly envelopes = new WeakSet<Payload>();
+  /** For the payloads to which the usual limit does not apply. */
+  private readonly inlineBytes = new WeakMap<Payload, number>();
 
-  /** Temporal asks after the codecs have run, when an envelope can no longer be told by its bytes. */
-  noteEncoding(plain: readonly Payload[], encoded: readonly Payload[]): void {
+  /** Temporal asks after the codecs have run, when a payload can no longer be told by its bytes or by its maker. */
+  noteEncoding(plain: readonly Payload[], encoded: readonly Payload[], inLocalActivity: boolean): void {
     for (const [index, payload] of encoded.entries()) {
       const source = plain[index];
-      if (source && sizeOf(payload) > limits.inlineBytes && isEnvelope(source)) this.envelopes.add(payload);
+      if (inLocalActivity) this.inlineBytes.set(payload, limits.inlineLocalBytes);
+      else if (source && sizeOf(payload) > limits.inlineBytes && isEnvelope(source))
+        this.inlineBytes.set(payload, INLINE_ENVELOPE_BYTES);
     }
   }
 
   belongsInStorage(payload: Payload): boolean {
-    return sizeOf(payload) > (this.envelopes.has(payload) ? INLINE_ENVELOPE_BYTES : limits.inlineBytes);
+    return sizeOf(payload) > (this.inlineBytes.get(payload) ?? limits.inlineBytes);
   }
 }

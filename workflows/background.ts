@@ -2,6 +2,10 @@
 export class Background {
   private readonly running = new Set<Promise<unknown>>();
 
+  get idle(): boolean {
+    return this.running.size === 0;
+  }
+
   add(work: Promise<unknown>): void {
     const tracked: Promise<unknown> = work.then(() => this.running.delete(tracked));
     this.running.add(tracked);

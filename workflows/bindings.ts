@@ -2,9 +2,9 @@ import type { Bindings } from "../contracts/steps.js";
 import { type Scope, STEP_KEY } from "./scope.js";
 import type { Value } from "./value.js";
 
-export type Read = (value: Value | undefined) => unknown;
+export type Read = (value: Value | undefined, how?: "read" | "copy") => unknown;
 
-interface Source {
+export interface Source {
   readonly runBinding: Bindings["run"];
   readonly read: Read;
 }

@@ -1,7 +1,7 @@
 import { messageOf, RunError } from "../contracts/errors.js";
 import type { Bindings } from "../contracts/steps.js";
 import { clip } from "../contracts/text.js";
-import { bindingsOf, type Read } from "./bindings.js";
+import { bindingsOf, type Read, type Source } from "./bindings.js";
 import { load } from "./calls/stored-values.js";
 import type { Place } from "./place.js";
 import { Value } from "./value.js";
@@ -12,10 +12,26 @@ const isThenable = (value: unknown): value is PromiseLike<unknown> =>
 /** Names that a selector finds in Node and not in the sandbox. */
 const missingGlobal = /^(fetch|process|require|Buffer|crypto|XMLHttpRequest|WebSocket|performance) is not defined/;
 
+/** How V8 refuses a change to a frozen array or object. */
+const changedFrozen = /read only property|is not extensible|Cannot delete property|Cannot remove property/;
+
+/** For a selector that sorts a binding in place, say: it gets copies, so that no other step sees the change. */
+function withCopies({ runBinding, read }: Source): Source {
+  const copies = new Map<Value | undefined, unknown>();
+  return {
+    runBinding,
+    read: (value) => (copies.has(value) ? copies : copies.set(value, read(value, "copy"))).get(value),
+  };
+}
+
 function selectorFailure(field: string, error: unknown): RunError {
   if (RunError.is(error)) return error;
   const message = clip(messageOf(error), 4_000);
-  const advice = missingGlobal.test(message) ? ". Selectors are pure: this belongs in a tool." : "";
+  const advice = missingGlobal.test(message)
+    ? ". Selectors are pure: this belongs in a tool."
+    : changedFrozen.test(message)
+      ? ". Bindings are immutable: change a copy."
+      : "";
   return new RunError("step_failed", message + advice, { data: { selector: field } });
 }
 
@@ -29,15 +45,17 @@ export async function evaluate<T>(
   selector: (b: Bindings, read: Read) => T | PromiseLike<T>,
 ): Promise<T> {
   const { execution } = place;
-  for (;;) {
+  for (let copying = false; ; ) {
+    const source = copying ? withCopies(execution) : execution;
     // Misses are noted beside being thrown, in case the selector catches what interrupts it.
     const missesBefore = execution.misses.length;
     try {
-      const given = selector(bindingsOf(place.scope, execution), execution.read);
+      const given = selector(bindingsOf(place.scope, source), source.read);
       const result = isThenable(given) ? ((await given) as T) : given;
       if (execution.misses.length === missesBefore) return result;
     } catch (error) {
-      if (execution.misses.length === missesBefore) throw selectorFailure(field, error);
+      if (!copying && changedFrozen.test(messageOf(error))) copying = true;
+      else if (execution.misses.length === missesBefore) throw selectorFailure(field, error);
     }
     for (const value of execution.misses.slice(missesBefore)) await load(place, value);
   }
@@ -49,10 +67,11 @@ export function evaluateValue(
   field: string,
   selector: (b: Bindings) => unknown,
   role: "input" | "output" = "output",
+  check: (given: unknown) => unknown = (given) => given,
 ): Promise<Value> {
   return evaluate(place, field, (b) => {
     const given = selector(b);
-    return isThenable(given) ? given.then((result) => Value.of(result, role)) : Value.of(given, role);
+    return isThenable(given) ? given.then((result) => Value.of(check(result), role)) : Value.of(check(given), role);
   });
 }
 

@@ -116,8 +116,8 @@ export class Execution {
     return defined({ id, startedAt, scheduledAt, cwd: options.cwd });
   }
 
-  readonly read: Read = (value) => {
-    if (value === undefined || value.readable) return value?.read();
+  readonly read: Read = (value, how = "read") => {
+    if (value === undefined || value.readable) return value?.[how]();
     this.misses.push(value);
     throw new Error("this value is being loaded from storage; the selector will run again");
   };

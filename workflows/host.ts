@@ -65,7 +65,7 @@ export interface Host {
 
   /** The run's status or its open gates have changed. */
   changed?(): void;
-  /** For a host that is asked for answers, and not signalled. */
+  /** A gate has opened here. A host that has no signals answers it from this. */
   ask?(gate: OpenGate): void;
   stepStarted?(place: StepPlace): void | Promise<void>;
   stepSucceeded?(place: StepPlace, output: Value): void | Promise<void>;

@@ -2,7 +2,7 @@ import type { Cancellation } from "./cancellation.js";
 import type { UndoEntry } from "./compensation.js";
 import type { Execution } from "./execution.js";
 import type { LiveRecord } from "./records.js";
-import type { Scope } from "./scope.js";
+import { Scope } from "./scope.js";
 import type { Value } from "./value.js";
 
 /** A call of a map's `body` or of a pipeline's stage. The item and its index are in the scope. */
@@ -32,8 +32,8 @@ export interface Site {
   path: string;
   /** The id of the innermost workflow. */
   workflow: string;
-  /** Tells items and iterations apart in the cache, where an item's index must not count. */
-  marks: string;
+  /** Tells items and iterations apart in the cache, where an item's index must not count. `null`: no cache here. */
+  marks: string | null;
   depth: number;
 }
 
@@ -52,4 +52,10 @@ export interface StepPlace extends Place {
 /** The place of what `hops` lead to from here. */
 export function inside(place: Place, hops: readonly Hop[], changes?: Partial<Place>): Place {
   return { ...place, address: { parent: place.address, hops }, depth: place.depth + 1, ...changes };
+}
+
+export function rootPlace(execution: Execution): Place {
+  const { cancellation, run } = execution;
+  const site = { address: { hops: [] }, scope: new Scope(), path: "", workflow: run.workflow, marks: "", depth: 0 };
+  return { ...site, execution, cancellation, undo: [] };
 }

@@ -8,10 +8,9 @@ import type { Encoded } from "../contracts/values.js";
 import { resolved, store } from "./calls/stored-values.js";
 import { compensate } from "./compensation.js";
 import { stopAt } from "./ended.js";
-import type { Ending, Execution } from "./execution.js";
+import type { Ending } from "./execution.js";
 import type { Place } from "./place.js";
 import { runBody } from "./run-body.js";
-import { Scope } from "./scope.js";
 import { Value } from "./value.js";
 
 export interface RootArguments {
@@ -22,12 +21,6 @@ export interface RootArguments {
   options: unknown;
   /** The ids to offer if the workflow is unknown. */
   known: Iterable<string>;
-}
-
-export function rootPlace(execution: Execution): Place {
-  const { cancellation, run } = execution;
-  const site = { address: { hops: [] }, scope: new Scope(), path: "", workflow: run.workflow, marks: "", depth: 0 };
-  return { ...site, execution, cancellation, undo: [] };
 }
 
 /** Runs a root to its end, which it leaves in `execution.ending`. Nothing that a user does makes it throw. */
@@ -47,7 +40,7 @@ export async function runRoot(place: Place, args: RootArguments): Promise<void> 
     await compensate(place, place.undo);
   }
   await execution.background.drained();
-  execution.router?.close();
+  await execution.router?.close();
   execution.ending = { ...ending, at: execution.host.now() };
 }
 

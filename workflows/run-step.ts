@@ -22,6 +22,8 @@ export async function runStep(step: Step, container: Place, visit = 1): Promise<
 
   const path = childPath(container.path, visit === 1 ? step.id : `${step.id}~${visit}`);
   const place: StepPlace = { ...container, path, record: records.open(path, step.kind, host.now()) };
+  // What may be undone must really be done: the cache would hand one run what another has undone, or will.
+  if (step.compensate !== undefined) place.marks = null;
   let output: Value;
   try {
     if (place.depth > limits.stepDepth) {
@@ -30,9 +32,10 @@ export async function runStep(step: Step, container: Place, visit = 1): Promise<
     journal.pass(place, "start");
     if (host.stepStarted !== undefined) await host.stepStarted(place);
     output = await dispatch(step, place);
-    scope.set(STEP_KEY + step.id, output);
-    if (step.compensate !== undefined) place.undo.push({ site: { ...place, scope: scope.snapshot() } });
+    bind(step, place, output);
   } catch (thrown) {
+    // A container that an `end` has left early has done its work too.
+    if (thrown instanceof Ended && thrown.result instanceof Value) bind(step, place, thrown.result);
     output = await recover(step, place, stopAt(path, thrown));
     scope.set(STEP_KEY + step.id, output);
   }
@@ -40,6 +43,11 @@ export async function runStep(step: Step, container: Place, visit = 1): Promise<
   records.close(place.record, "succeeded", host.now(), output.encoded);
   if (host.stepSucceeded !== undefined) await host.stepSucceeded(place, output);
   return output;
+}
+
+function bind(step: Step, place: StepPlace, output: Value): void {
+  place.scope.set(STEP_KEY + step.id, output);
+  if (step.compensate !== undefined) place.undo.push({ site: { ...place, scope: place.scope.snapshot() } });
 }
 
 /** Gives the output of the step's `catch`, or else closes its record and throws. */

@@ -13,6 +13,7 @@ export class Value {
   /** A promise of {@link readable}, so that it is loaded only once. */
   loading?: Promise<void>;
   private decoded?: { value: unknown };
+  private resolved?: Json;
 
   constructor(readonly encoded: Encoded) {
     if (encoded.bytes > limits.valueBytes) {
@@ -60,17 +61,28 @@ export class Value {
   }
 
   get readable(): boolean {
-    return this.decoded !== undefined || !this.encoded.stored;
+    return this.resolved !== undefined || !this.encoded.stored;
   }
 
-  /** The value itself. It must be {@link readable}. */
+  /** The value itself, frozen, since all its readers share it. It must be {@link readable}. */
   read(): unknown {
-    this.decoded ??= { value: decodeValue(this.encoded.wire) };
+    this.decoded ??= { value: freeze(this.copy()) };
     return this.decoded.value;
+  }
+
+  /** A copy that its reader may change. */
+  copy(): unknown {
+    return decodeValue(this.resolved === undefined ? this.encoded.wire : this.resolved);
   }
 
   /** Makes a stored value readable, given its wire form with the references resolved. */
   fill(resolved: Json): void {
-    this.decoded = { value: decodeValue(resolved) };
+    this.resolved = resolved;
   }
+}
+
+function freeze(value: unknown): unknown {
+  if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return value;
+  for (const member of Array.isArray(value) ? value : Object.values(value)) freeze(member);
+  return Object.freeze(value);
 }

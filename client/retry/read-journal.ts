@@ -93,7 +93,10 @@ export class JournalReader {
 
   private async invocationIn(input: Parameters<typeof decodePayloads>[1]): Promise<Invocation | undefined> {
     const [invocation] = (await decodePayloads(this.context, input)) as (Invocation | undefined)[];
-    for (const { step, keySeed } of toolRequests(invocation)) this.keySeeds.set(step, keySeed);
+    for (const { step, keySeed } of toolRequests(invocation)) {
+      this.keySeeds.set(step, keySeed);
+      this.entries.delete(step);
+    }
     return invocation;
   }
 

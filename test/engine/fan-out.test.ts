@@ -128,6 +128,10 @@ describe.concurrent.each([inProcessHost(), temporal])("on the $name host", (host
     expect(envelope.metadata.compensation?.undone.slice(1, 3)).toEqual(["each[1]/g/s/inner", "each[1]/g/item"]);
   });
 
+  test("a container that an end has left is undone too", async () => {
+    expect(labelsOf((await host.run(flows.endedSaga)).run_id)).toEqual(["book", "last", "undo"]);
+  });
+
   test("a run that succeeds undoes nothing", async () => {
     const envelope = await host.run(flows.deepSaga, "succeed");
     expect(labelsOf(envelope.run_id).at(-1)).toBe("last");
@@ -170,6 +174,20 @@ describe("at size", () => {
 
   test("many medium payloads at once stay within a workflow task", async () => {
     expect(outputOf(await temporal.run(flows.medium))).toBe(150 * 31_000);
+  });
+
+  test("so do the results of many local activities", async () => {
+    expect(outputOf(await temporal.run(flows.mediumLocal))).toBe(200 * 25_000);
+  });
+
+  test("a shard whose history fills hands its remaining items on", async () => {
+    const envelope = await temporal.run(flows.heavyItems);
+    expect(outputOf(envelope)).toEqual(range(90));
+    expect(envelope.steps[0]?.counts).toEqual({ total: 90, succeeded: 90, failed: 0 });
+    const shard = await temporal.client.workflow
+      .getHandle(envelope.child_run_refs[0]?.id as string)
+      .query<any>("result");
+    expect(shard.child_run_refs).toMatchObject([{ id: expect.stringMatching(/each\[\d+-89]$/) }]);
   });
 
   test("a long list goes on in segments, which pass on its bindings and its end", async () => {

@@ -5,7 +5,7 @@ import { afterAll, describe, expect, test } from "vitest";
 import { inProcessHost, outputOf, temporalHost } from "../support/hosts.js";
 import { until } from "../support/until.js";
 import { callsOf, labelsOf, range } from "./fixtures/probe.js";
-import { broken, hooked } from "./fixtures/retry.js";
+import { broken, hooked, slowHook } from "./fixtures/retry.js";
 
 const temporal = temporalHost(`${import.meta.dirname}/fixtures/retry.ts`);
 const { address, taskQueue, home } = temporal;
@@ -58,7 +58,7 @@ describe.concurrent("a retry", () => {
   });
 
   test("as a fork, runs its step and what follows it, with new keys, and not what runs beside it", async () => {
-    const { run_id } = await temporal.run("forked", "fork");
+    const { run_id } = await temporal.run("forked", "fork", { cacheKey: "k" });
     expect((await retried(run_id, "fork", { from: "both/right/each[1]/g/t" })).calls).toEqual(["y", "z"]);
     expect((await retried(run_id, "fork", { from: "both" })).calls).toEqual(["left", "x0", "x1", "y", "y", "z"]);
     expect(keysOf("fork", "z").size).toBe(3);
@@ -91,6 +91,11 @@ describe.concurrent("a retry", () => {
     broken().delete("undone:last");
     expect((await retried(run_id, "undone")).calls).toEqual(["charge", "last"]);
     expect(keysOf("undone", "charge").size).toBe(2);
+  });
+
+  test("gives a new key to a call that succeeded with another input", async () => {
+    await retried((await temporal.run("changed", "changed")).run_id, "changed");
+    expect(keysOf("changed", "charge").size).toBe(2);
   });
 
   test("is refused for a run that is open, and for a child", async () => {
@@ -135,3 +140,16 @@ test.for([inProcessHost(), temporal])(
     );
   },
 );
+
+test("a slow hook holds up no step, even for a gate in a child", async () => {
+  const run = await inProcessHost().start(slowHook);
+  await run.approve({ approved: true, step: "slow/gate" });
+  await run.gates("next");
+  await run.approve({ approved: true });
+  for (const event of ["opened", "closed"]) {
+    (
+      await until(() => callsOf(run.id).find((call: any) => call.event === event && call.gate.step === "slow/gate"))
+    ).release();
+  }
+  expect((await run.result()).status).toBe("succeeded");
+});

@@ -182,3 +182,16 @@ test("a workflow that contains itself without end meets the limit on depth", asy
     "limit_exceeded — steps nest deeper than the limit of 100",
   );
 });
+
+test("a step that may be undone never comes from the cache", async () => {
+  const entries = new Map();
+  const cache = {
+    get: async (key: string) => entries.get(key),
+    set: async (key: string, entry: unknown) => entries.set(key, entry),
+  };
+  const fields = { cacheable: true, context: () => "undoable-calls" };
+  const booking = sub("s", [probe("reserve", {}, fields)], { compensate: probe("release", {}, fields) });
+  const workflow = flow("w", booking, probe("last", { fail: "final" }));
+  for (const _ of [1, 2]) await failure(runWorkflow({ workflow, cache, cacheKey: "k" }));
+  expect(labelsOf("undoable-calls")).toEqual(["reserve", "release", "reserve", "release"]);
+});

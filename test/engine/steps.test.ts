@@ -227,6 +227,19 @@ describe.concurrent.each([inProcessHost(), temporal])("on the $name host", (host
     expect((await host.run(flows.badBody, input)).error.message).toContain(message);
   });
 
+  test("a selector that changes a binding changes only its own copy", async () => {
+    expect(outputOf(await host.run(flows.mutating))).toEqual({ list: [3, 1, 2], sorted: [1, 2, 3], each: [[3, 2]] });
+  });
+
+  test("over may give the bindings themselves, stored ones included", async () => {
+    expect(outputOf(await host.run(flows.overBindings))).toEqual([50_000]);
+  });
+
+  test("a tool's own code is its own, even if Perdure has one of that name", async () => {
+    const envelope = await host.run(flows.noPolicy, { fail: "final", code: "storage_unreachable" });
+    expect([envelope.error.code, callsOf(envelope.run_id).length]).toEqual(["storage_unreachable", 1]);
+  });
+
   test("over must give an array", async () => {
     expect((await host.run(flows.notAList)).error.message).toBe(
       `step 'each': step_failed — "over" must give an array, but gave an object`,

@@ -27,7 +27,7 @@ export function needsApproval({ tool, approval = tool.approval }: ToolRoute & Ca
 /** Gives the input to call with, which the approver may have edited. */
 async function approvedInput(place: StepPlace, { tool, input }: Call): Promise<Value> {
   // Nobody should be asked about a call that is bound to fail.
-  await parse(tool.inputSchema, input.read(), "input", `tool "${tool.id}"`);
+  await parse(tool.inputSchema, input.copy(), "input", `tool "${tool.id}"`);
   const decision = await askApproval(place, {
     prompt: `Call "${tool.id}"?`,
     value: input,

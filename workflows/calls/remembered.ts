@@ -1,6 +1,7 @@
 import { recall, remember } from "../../contracts/cache.js";
 import type { Json } from "../../contracts/json.js";
 import { wireBytes } from "../../contracts/values.js";
+import { FORKED } from "../journal.js";
 import type { StepPlace } from "../place.js";
 import { Value } from "../value.js";
 import { perform } from "./retrying.js";
@@ -33,7 +34,7 @@ export async function remembered(
   }
 
   const { cacheKey } = execution.run.options;
-  const output = await (step.cacheable && cacheKey !== undefined
+  const output = await (step.cacheable && cacheKey !== undefined && place.marks !== null
     ? cached(place, cacheKey, { kind: step.kind, version: version ?? null, inputs: inputs() }, () => run(keySeed))
     : run(keySeed));
   if (record.fields.cached || (needsNote?.() ?? true))
@@ -55,7 +56,8 @@ async function cached(
   };
   const identity = { ...where, ...what };
   const { hash, output } = await perform(place, recall, { cacheKey, identity }, { bytes: wireBytes(identity) });
-  if (output !== undefined) {
+  // A fork is asked for in order to run its steps again.
+  if (output !== undefined && place.scope.get(FORKED) === undefined) {
     place.record.fields.cached = true;
     return new Value(output);
   }

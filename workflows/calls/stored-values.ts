@@ -30,7 +30,7 @@ export async function load(place: Place, value: Value): Promise<void> {
 
 export async function read(place: Place, value: Value): Promise<unknown> {
   await load(place, value);
-  return value.read();
+  return value.copy();
 }
 
 /** The value's wire form, with no reference in it. */

@@ -9,6 +9,7 @@ import { isRecord, type Json } from "../../contracts/json.js";
 import type { RunOptions } from "../../contracts/run-options.js";
 import type { Spend } from "../../contracts/spend.js";
 import type { Encoded } from "../../contracts/values.js";
+import type { Closing } from "../gates/hook.js";
 import type { LaunchNote } from "../graphs/launch.js";
 import type { PackedSites } from "./pack.js";
 
@@ -114,7 +115,7 @@ export type ParentNote =
 /** A gate's `key` is unique in the run, which its path is not. A `ticket` names an answer that the root has routed. */
 export type RootNote =
   | { type: "opened"; key: string; gate: PendingGate; lineage: string[] }
-  | { type: "closed"; key: string; ticket?: number }
+  | { type: "closed"; key: string; ticket?: number; closing?: Closing }
   | { type: "refused"; key?: string; ticket?: number; step?: string; kind: Answer["kind"]; reason: string }
   /** A child has gone without a word, and its gates with it; unless `alone`, those below it too. */
   | { type: "lost"; runId: string; alone?: boolean }

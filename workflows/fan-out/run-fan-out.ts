@@ -3,39 +3,40 @@ import type { ItemCounts } from "../../contracts/envelope.js";
 import { RunError } from "../../contracts/errors.js";
 import { canonicalJson, type Json } from "../../contracts/json.js";
 import { limits } from "../../contracts/limits.js";
-import type { FanOutStep } from "../../contracts/steps.js";
+import type { FanOutStep, Step } from "../../contracts/steps.js";
 import { describeValue, digest } from "../../contracts/text.js";
-import { evaluate } from "../evaluate.js";
+import { evaluateValue } from "../evaluate.js";
 import type { Place, StepPlace } from "../place.js";
 import { Value } from "../value.js";
 import { produceStep } from "./produce-step.js";
 import { itemScope } from "./run-item.js";
 import { runShards } from "./run-shards.js";
-import { LARGEST_SHARD, shardSizeFor } from "./shard-size.js";
+import { shardSizeFor } from "./shard-size.js";
 import { Window } from "./window.js";
 
 /** With no cap, this many items are in flight at most, or four shards if that is more. */
 const OPEN_WINDOW = 10_000;
 
 async function itemsOf(step: FanOutStep, place: Place): Promise<Json[]> {
-  const items = await evaluate(place, "over", step.over);
-  if (!Array.isArray(items))
-    throw new RunError("step_failed", `"over" must give an array, but gave ${describeValue(items)}`);
-  if (items.length > limits.items) {
+  const checked = (items: unknown): unknown[] => {
+    if (!Array.isArray(items))
+      throw new RunError("step_failed", `"over" must give an array, but gave ${describeValue(items)}`);
+    if (items.length <= limits.items) return items;
     throw new RunError("limit_exceeded", `"over" gave ${items.length} items, over the limit of ${limits.items}`);
-  }
-  return Value.of(items, "input").encoded.wire as Json[];
+  };
+  return (await evaluateValue(place, "over", step.over, "input", checked)).encoded.wire as Json[];
 }
 
-/** Sizes shards by the first item's step. If that cannot be had, the item will say why when it runs. */
-async function chooseShardSize(step: FanOutStep, place: Place, first: Json): Promise<number> {
-  if (step.shardSize !== undefined) return Math.min(step.shardSize, LARGEST_SHARD);
-  const sample = await produceStep(step, place, {
-    scope: itemScope(place.scope, Value.ofWire(first), 0),
-    stage: 0,
-  }).catch(() => undefined);
-  const valid = checkItemStep(sample, place.path, new Set(), place.execution.checked).length === 0;
-  return shardSizeFor(valid ? sample : undefined, step.kind === "map" ? 1 : step.stages.length);
+/** Sizes shards by the heaviest of three items' steps. If one cannot be had, its item will say why when it runs. */
+async function chooseShardSize(step: FanOutStep, place: Place, items: Json[]): Promise<number> {
+  const samples: Step[] = [];
+  for (const index of new Set([0, items.length >> 1, items.length - 1])) {
+    const scope = itemScope(place.scope, Value.ofWire(items[index] as Json), index);
+    const sample = await produceStep(step, place, { scope, stage: 0 }).catch(() => undefined);
+    if (checkItemStep(sample, place.path, new Set(), place.execution.checked).length === 0)
+      samples.push(sample as Step);
+  }
+  return shardSizeFor(samples, step.kind === "map" ? 1 : step.stages.length, step.shardSize);
 }
 
 function countRepeats(items: Json[]): Record<number, number> {
@@ -58,8 +59,8 @@ export async function runFanOut(step: FanOutStep, place: StepPlace, cap: number)
   place.record.fields.counts = counts;
 
   let results = Value.list([]);
-  if (items[0] !== undefined) {
-    const shardSize = await chooseShardSize(step, place, items[0]);
+  if (items.length > 0) {
+    const shardSize = await chooseShardSize(step, place, items);
     const window = cap > 0 ? cap : Math.max(OPEN_WINDOW, 4 * shardSize);
     const repeats = place.execution.run.options.cacheKey === undefined ? undefined : countRepeats(items);
     const range = { from: 0, items, repeats, shardSize, window, slots: window, returnsSlots: false };

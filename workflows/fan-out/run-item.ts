@@ -39,7 +39,7 @@ export async function runItem(step: FanOutStep, shard: Place, item: Item, counts
   const { execution } = shard;
   const { value, index, repeat = 0 } = item;
   const path = indexedPath(shard.path, index);
-  const cached = execution.run.options.cacheKey !== undefined;
+  const cached = execution.run.options.cacheKey !== undefined && shard.marks !== null;
   const marks = cached ? `${shard.marks}/${digest(canonicalJson(value.encoded.wire))}.${repeat}` : shard.marks;
   const collect = step.onError === "collect";
   const undo: UndoEntry[] = [];

@@ -4,20 +4,35 @@ import type { Place } from "../place.js";
 import { Value } from "../value.js";
 import { runItem, skippedItem } from "./run-item.js";
 import type { Share } from "./run-range.js";
+import { runShards } from "./run-shards.js";
 
 /** Runs the items of one shard, each as soon as there is a slot for it. Gives their results in order. */
 export async function runItems(step: FanOutStep, place: Place, share: Share): Promise<Value> {
   const { range, window, counts } = share;
   const { execution } = place;
-  const results = new Array<Value>(range.items.length);
+  const results: Value[] = [];
+  let rest = Value.list([]);
 
   await concurrently(
     place.cancellation,
-    async ({ cancellation, spawn }) => {
+    async ({ cancellation, spawn, fail }) => {
       const shard: Place = { ...place, cancellation };
       for (const [offset, wire] of range.items.entries()) {
-        while (window.take(1) === 0) await window.next(cancellation);
+        while (window.free === 0) await window.next(cancellation);
         cancellation.throwIfCancelled();
+        if (offset > 0 && execution.fullness() >= 1) {
+          // The items are heavier than was guessed, so the rest go on in shards of the size that has just been filled.
+          const remaining = {
+            from: range.from + offset,
+            items: range.items.slice(offset),
+            shardSize: offset,
+            slots: 0,
+            shared: true,
+          };
+          rest = await runShards(step, shard, { ...share, range: { ...range, ...remaining }, onFirstError: fail });
+          return;
+        }
+        window.take(1);
         const item = {
           value: Value.ofWire(wire),
           index: range.from + offset,
@@ -40,5 +55,5 @@ export async function runItems(step: FanOutStep, place: Place, share: Share): Pr
     },
     share.onFirstError,
   );
-  return Value.list(results);
+  return Value.concat([Value.list(results), rest]);
 }

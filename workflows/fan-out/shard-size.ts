@@ -41,12 +41,13 @@ function weigh(step: Step): number {
   }
 }
 
-/** How many items fit in a shard, if each has `stages` steps like this one. */
-export function shardSizeFor(sample: Step | undefined, stages: number): number {
-  const weight = Math.max(sample === undefined ? 1 : weigh(sample), LIGHT);
-  // Later stages cannot be seen before they run, so each counts as an ordinary call at least.
-  return Math.max(1, Math.floor(CALLS_IN_A_SHARD / (weight + Math.max(weight, 1) * (stages - 1))));
-}
+/** How far a stated `shardSize` may go past the usual one, given that all of a shard's items may start at once. */
+const LEEWAY = 4;
 
-/** A stated shard size is kept to what one history can hold of the lightest items. */
-export const LARGEST_SHARD = 10_000;
+/** How many items go in a shard, if each has `stages` steps like the heaviest of these. */
+export function shardSizeFor(samples: readonly Step[], stages: number, stated?: number): number {
+  const weight = samples.length === 0 ? 1 : Math.max(LIGHT, ...samples.map(weigh));
+  // Later stages cannot be seen before they run, so each counts as an ordinary call at least.
+  const usual = Math.max(1, Math.floor(CALLS_IN_A_SHARD / (weight + Math.max(weight, 1) * (stages - 1))));
+  return stated === undefined ? usual : Math.min(stated, LEEWAY * usual);
+}

@@ -9,7 +9,7 @@ import type { Execution } from "../execution.js";
 import type { Place } from "../place.js";
 import { isoTime } from "../records.js";
 import type { Value } from "../value.js";
-import { announceGate, type Closing } from "./hook.js";
+import type { Closing } from "./hook.js";
 
 const PROMPT_BYTES = 16_000;
 
@@ -61,8 +61,7 @@ export class Gates {
   async wait<T>(place: Place, spec: GateSpec<T>): Promise<T | undefined> {
     const { execution } = this;
     const pending = await this.describe(place, spec);
-    const serial = this.opened++;
-    const key = `${execution.host.runId}#${serial}`;
+    const key = `${execution.host.runId}#${this.opened++}`;
 
     return place.cancellation.within((open) =>
       open.wait<T | undefined>((resolve, reject) => {
@@ -101,9 +100,8 @@ export class Gates {
           fail: (error) => close(() => reject(error)),
         };
 
-        const announceClosing = announceGate(place, pending, serial);
-        open.onCancel(() => announceClosing(closing));
-        this.register(gate, () => takenBy);
+        // Only a hook needs the answer, which may be large.
+        this.register(gate, () => ({ ticket: takenBy, closing: execution.definition?.gateHook && closing }));
         if (spec.timeoutMs === undefined) return;
         execution.host.sleep(spec.timeoutMs, `${place.path}: timeout`, open).then(
           () => {
@@ -137,7 +135,7 @@ export class Gates {
     });
   }
 
-  private register(gate: OpenGate, takenBy: () => number | undefined): void {
+  private register(gate: OpenGate, howClosed: () => { ticket?: number; closing?: Closing }): void {
     const { execution } = this;
     const { key, pending } = gate;
     this.byPath.set(pending.step, gate);
@@ -145,7 +143,7 @@ export class Gates {
     gate.open.onCancel(() => {
       this.byPath.delete(pending.step);
       execution.changed();
-      execution.tellRoot({ type: "closed", key, ticket: takenBy() });
+      execution.tellRoot({ type: "closed", key, ...howClosed() });
     });
     execution.tellRoot({ type: "opened", key, gate: pending, lineage: [...execution.lineage] });
     execution.host.ask?.(gate);

@@ -1,10 +1,14 @@
 import { messageOf } from "../../contracts/errors.js";
 import type { Answer, GateEvent, PendingGate } from "../../contracts/gates.js";
 import { defined, type Json } from "../../contracts/json.js";
+import type { ToolRoute } from "../../contracts/steps.js";
 import { isStoredRef, wireBytes } from "../../contracts/values.js";
+import { Background } from "../background.js";
 import { callTool } from "../calls/call-tool.js";
 import { resolved } from "../calls/stored-values.js";
-import type { Place } from "../place.js";
+import { Cancellation } from "../cancellation.js";
+import type { Execution } from "../execution.js";
+import { rootPlace } from "../place.js";
 import { Value } from "../value.js";
 
 /** How a gate closed: by an answer, or without one. */
@@ -20,33 +24,61 @@ function describeClosing(closing: Closing): Pick<GateEvent, "outcome" | "decisio
   return { outcome: decision.approved ? "approved" : "rejected", decision };
 }
 
-/**
- * Calls the run's `gateHook` for a gate that has opened, and gives the function that calls it again for its closing.
- * No step waits for either call. `serial` keeps the keys apart when one path has several gates in turn.
- */
-export function announceGate(place: Place, gate: PendingGate, serial: number): (closing: Closing) => void {
-  const { execution } = place;
-  const { run, definition, background, host } = execution;
-  const route = definition?.gateHook;
-  if (route === undefined) return () => {};
+/** How long a run that has ended waits for its hook, which may be on a task queue that nobody serves. */
+const LAST_WAIT_MS = 300_000;
 
-  const call = async (event: GateEvent["event"], more: Partial<GateEvent<Json>>): Promise<Json | undefined> => {
-    const path = `${gate.step}/${event}#${serial}`;
+/** Calls a run's `gateHook`. The root does it, since a child could not close, and free its step, before its calls had. */
+export class GateHook {
+  private readonly calls = new Background();
+  private readonly cancellation = new Cancellation();
+  /** Keeps the keys apart when one path has several gates in turn. */
+  private serial = 0;
+
+  constructor(private readonly execution: Execution) {}
+
+  /** Calls the hook for a gate that has opened, and gives the function that calls it again for its closing. */
+  opened(gate: PendingGate): (closing: Closing) => void {
+    const route = this.execution.definition?.gateHook;
+    if (route === undefined) return () => {};
+    const serial = this.serial++;
+    const opening = this.call(route, serial, { event: "opened", gate });
+    this.calls.add(opening);
+    return (closing) =>
+      this.calls.add(
+        opening.then((opened) =>
+          this.call(route, serial, { event: "closed", gate, ...describeClosing(closing), opened }),
+        ),
+      );
+  }
+
+  async finish(): Promise<void> {
+    if (this.calls.idle) return;
+    const { host, lifetime } = this.execution;
+    await lifetime.within((timer) => {
+      host.sleep(LAST_WAIT_MS, "wait for the gate hook", timer).then(
+        () => this.cancellation.cancel(),
+        () => {},
+      );
+      return this.calls.drained();
+    });
+  }
+
+  private async call(route: ToolRoute, serial: number, event: Omit<GateEvent<Json>, "run">): Promise<Json | undefined> {
+    const { execution, cancellation } = this;
+    const { run, host } = execution;
+    const { gate } = event;
+    const path = `${gate.step}/${event.event}#${serial}`;
     const record = { path, kind: "tool", status: "running" as const, startedAt: host.now(), fields: {} };
-    const here = { ...place, path, record, cancellation: execution.lifetime };
+    const place = { ...rootPlace(execution), path, record, cancellation };
     try {
       // Its parts are in wire form already.
-      const wire = defined({ event, run: { id: run.id, workflow: run.workflow }, gate, ...more }) as unknown as Json;
-      const stored = [gate.value, gate.artifacts, more.opened].some(isStoredRef) || undefined;
-      const whole = await resolved(here, new Value({ wire, bytes: wireBytes(wire), stored }));
-      const output = await callTool(here, { ...route, input: new Value(whole), unattended: true });
-      return output.encoded.wire;
+      const wire = defined({ ...event, run: { id: run.id, workflow: run.workflow } }) as unknown as Json;
+      const stored = [gate.value, gate.artifacts, event.opened].some(isStoredRef) || undefined;
+      const input = new Value(await resolved(place, new Value({ wire, bytes: wireBytes(wire), stored })));
+      return (await callTool(place, { ...route, input, unattended: true })).encoded.wire;
     } catch (thrown) {
-      execution.log("error", `the gate's hook failed as the gate ${event}: ${messageOf(thrown)}`, gate.step);
+      execution.log("error", `the gate's hook failed as the gate ${event.event}: ${messageOf(thrown)}`, gate.step);
       return undefined;
     }
-  };
-  const opening = call("opened", {});
-  background.add(opening);
-  return (closing) => background.add(opening.then((opened) => call("closed", { ...describeClosing(closing), opened })));
+  }
 }

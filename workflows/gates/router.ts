@@ -3,6 +3,7 @@ import { limits } from "../../contracts/limits.js";
 import { listChoices } from "../../contracts/text.js";
 import type { RootNote } from "../children/protocol.js";
 import type { Execution } from "../execution.js";
+import { type Closing, GateHook } from "./hook.js";
 
 /** An answer that the root has received. Only the first receipt that it settles with reaches its sender. */
 interface Ticket {
@@ -17,6 +18,7 @@ interface KnownGate {
   lineage: string[];
   /** The answers that have been sent down, and not yet taken or refused. */
   routed: Map<number, Ticket>;
+  onClosed(closing: Closing): void;
 }
 
 const article = (kind: Answer["kind"]): string => (kind === "approval" ? "a decision" : "an event");
@@ -31,7 +33,11 @@ export class Router {
   private tickets = 0;
   private ended = false;
 
-  constructor(private readonly execution: Execution) {}
+  private readonly hook: GateHook;
+
+  constructor(private readonly execution: Execution) {
+    this.hook = new GateHook(execution);
+  }
 
   /** Oldest first. */
   pending(): PendingGate[] {
@@ -64,9 +70,9 @@ export class Router {
   receive(note: RootNote): void {
     switch (note.type) {
       case "opened":
-        return this.opened({ ...note, routed: new Map() });
+        return this.opened({ ...note, routed: new Map(), onClosed: this.hook.opened(note.gate) });
       case "closed":
-        return this.closed(this.byKey.get(note.key), note.ticket);
+        return this.closed(this.byKey.get(note.key), note.ticket, note.closing);
       case "refused":
         return this.refused(note);
       case "forwarded":
@@ -80,10 +86,11 @@ export class Router {
   }
 
   /** The run has ended: what is still held will never be used. */
-  close(): void {
+  async close(): Promise<void> {
     this.ended = true;
     for (const known of [...this.byKey.values()]) this.closed(known);
     for (const ticket of this.held.splice(0)) this.refuse(ticket, "the run ended before any gate asked for it");
+    await this.hook.finish();
   }
 
   private approvals(): KnownGate[] {
@@ -169,12 +176,13 @@ export class Router {
     this.offerHeld(known);
   }
 
-  private closed(known: KnownGate | undefined, takenBy?: number): void {
+  private closed(known: KnownGate | undefined, takenBy?: number, closing: Closing = "cancelled"): void {
     if (known === undefined) return;
     const { step } = known.gate;
     this.byKey.delete(known.key);
     if (this.byPath.get(step) === known) this.byPath.delete(step);
     this.closedPaths.add(step);
+    known.onClosed(closing);
     this.execution.changed();
     for (const ticket of known.routed.values()) {
       if (ticket.number === takenBy) ticket.settle({ outcome: "taken", step });

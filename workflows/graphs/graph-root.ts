@@ -22,6 +22,6 @@ export async function runGraphRoot(place: Place, run: () => Promise<GraphEnd>): 
     ending = RunError.is(stop) ? { status: "failed", error: stop } : { status: "cancelled" };
   }
   await execution.background.drained();
-  execution.router?.close();
+  await execution.router?.close();
   execution.ending = { ...ending, at: execution.host.now() };
 }

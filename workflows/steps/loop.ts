@@ -22,7 +22,10 @@ export function iterationSequence(step: LoopStep, place: Place, onLimit?: () => 
     run: (iteration) =>
       runSteps(
         step.body,
-        inside(place, ["body"], { path: indexedPath(place.path, iteration), marks: `${place.marks}/${iteration}` }),
+        inside(place, ["body"], {
+          path: indexedPath(place.path, iteration),
+          marks: place.marks === null ? null : `${place.marks}/${iteration}`,
+        }),
       ),
   };
 }

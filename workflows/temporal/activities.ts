@@ -54,21 +54,27 @@ function schedule(invocation: Invocation, options: CallOptions, waits: boolean):
       });
 }
 
+const causeOf = (error: unknown): unknown => (error instanceof ActivityFailure ? error.cause : error);
+
 /** The SDK fails an activity whose input it cannot fetch from storage. The handler has not started. */
-function storageFault(failure: ApplicationFailure): Fault | undefined {
+function storageFault(failure: unknown): Fault | undefined {
+  if (
+    !(failure instanceof ApplicationFailure) ||
+    failure.type !== "ExternalStorageDriverError" ||
+    failure.details?.length
+  )
+    return undefined;
   const [, code, message] = /^(?:step '.*?': )?(\w+) — (.*)$/s.exec(failure.cause?.message ?? "") ?? [];
-  return failure.type === "ExternalStorageDriverError" && code && message
-    ? { code, message, retryable: "no" }
-    : undefined;
+  return code && message ? { code, message, retryable: "no" } : undefined;
 }
 
 function wasHandedBack(error: unknown): boolean {
-  const cause = error instanceof ActivityFailure ? error.cause : error;
+  const cause = causeOf(error);
   return cause instanceof ApplicationFailure && cause.type === limiterWire.busy && !cause.nonRetryable;
 }
 
 function replyFor(error: unknown): Reply<never> {
-  const cause = error instanceof ActivityFailure ? error.cause : error;
+  const cause = causeOf(error);
   // A cancellation that nobody here asked for is that of a worker that is shutting down.
   if (cause instanceof TimeoutFailure || isCancellation(error)) return { lost: true };
   if (!(cause instanceof ApplicationFailure))
@@ -93,8 +99,7 @@ export async function callActivity<Result>(op: string, request: unknown, options
         waits = true;
         continue;
       }
-      const reply = replyFor(error);
-      if (!("fault" in reply) || reply.fault.code !== "storage_unreachable") return reply;
+      if (storageFault(causeOf(error))?.code !== "storage_unreachable") return replyFor(error);
     }
     await sleep(STORAGE_RETRY_MS, { summary: "wait for storage" });
   }
