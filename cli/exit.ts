@@ -16,6 +16,7 @@ const callersMistakes = [
   "unknown_workflow",
   "unknown_run",
   "run_exists",
+  "run_open",
   "unknown_schedule",
   "schedule_exists",
 ];

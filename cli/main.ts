@@ -18,15 +18,20 @@ import { exit, reportFailure } from "./exit.js";
 import { note } from "./print.js";
 
 /** The order of `--help`: a run's life first, then any other command by name. */
-const leading = ["init", "run", "dev", "worker", "start", "status", "list", "approve", "resume", "cancel"];
+const leading = "init run dev worker start status list pending approve resume cancel retry schedule".split(" ");
 
 const environmentHelp = `
 Environment:
-  TEMPORAL_ADDRESS    the Temporal server; without one, Perdure starts its own
-  TEMPORAL_NAMESPACE  and TEMPORAL_API_KEY, TEMPORAL_TLS_*, TEMPORAL_PROFILE
-  PERDURE_TASK_QUEUE  default: perdure
-  PERDURE_HOME        where runs and large values are kept; default: ./.perdure
-  PERDURE_LOG_LEVEL   of a worker's own log; default: warn`;
+  TEMPORAL_ADDRESS         the server; without one, Perdure starts its own
+  TEMPORAL_NAMESPACE       and TEMPORAL_API_KEY, TEMPORAL_TLS_*, TEMPORAL_PROFILE
+  PERDURE_TASK_QUEUE       default: perdure
+  PERDURE_HOME             holds its own server's runs; default: ./.perdure
+  PERDURE_STORAGE          a folder or s3://bucket/prefix; default: in the home
+  PERDURE_ENCRYPTION_KEYS  name:base64,… to encrypt payloads and stored values
+  PERDURE_LOG_LEVEL        of a worker's own log; default: warn
+
+Exit codes:
+  0 success, 1 failure, 2 wrong usage or input, 3 parked at a gate`;
 
 function commandNames(): string[] {
   const names = readdirSync(new URL("commands", import.meta.url))

@@ -12,8 +12,9 @@ interface Flags {
 
 export default function build(command: Command): void {
   command
-    .description("compile workflows, drivers and the config into a folder that `perdure worker` serves")
-    .argument("<paths...>", "workflow files or folders")
+    .summary("compile a project, to ship no sources")
+    .description("Compile workflows, drivers and the config into a folder that `perdure worker` serves.")
+    .argument("<paths...>", "files or folders that export workflows and drivers")
     .option("--out <folder>", "where to write the build", "dist/perdure")
     .option("--config <file>", "the config to include (default: perdure.config.ts)")
     .option("--json", "print the summary as JSON")

@@ -8,7 +8,8 @@ import { table } from "../table.js";
 
 export default function check(command: Command): void {
   command
-    .description("validate manifests and workflow modules, with no server and without running them")
+    .summary("validate manifests and modules")
+    .description("Load manifests and modules as a worker would, and list their errors. It needs no server.")
     .argument("<paths...>", "files or folders, with the modules that define the drivers")
     .option("--strict", "fail on warnings too")
     .action(async (paths: string[], { strict }: { strict?: boolean }) => {

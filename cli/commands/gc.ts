@@ -58,7 +58,8 @@ async function collect({ dryRun, minAge, cacheAge, forget }: Flags): Promise<GcR
 
 export default function gc(command: Command): void {
   command
-    .description("remove stored data that no retained run, schedule or cache entry needs")
+    .summary("remove stored data that nothing needs")
+    .description("Remove stored data that no retained run, schedule or cache entry needs.")
     .option("--dry-run", "count what would be removed, and remove nothing")
     .addOption(new Option("--min-age <age>", "keep whatever is younger").argParser(parseAge).default(UNIT_MS.d, "24h"))
     .option("--cache-age <age>", "also remove cache entries that are older, as in 30d", parseAge)

@@ -13,7 +13,8 @@ const devPackages = ["@types/node", "typescript", "vitest"];
 
 export default function init(command: Command): void {
   command
-    .description("Make a small project with one workflow and its test")
+    .summary("make a small project")
+    .description("Make a small project, with one workflow and its test.")
     .argument("[folder]", "where to make it; a file that exists is kept", ".")
     .action(async (given: string) => {
       const folder = resolve(given);

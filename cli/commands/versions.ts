@@ -47,7 +47,8 @@ async function showVersions({ use, json }: Flags): Promise<void> {
 
 export default function versions(command: Command): void {
   command
-    .description("list the deployed versions of the workflow code, or roll back to one")
+    .summary("list deployed versions, or roll back")
+    .description("List the deployed versions of the workflow code, or roll back to one.")
     .option("--use <version>", "send new runs to this version; open runs stay on theirs")
     .option("--json", "print the versions as JSON")
     .action(showVersions);

@@ -1,10 +1,7 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { beforeAll, expect, test } from "vitest";
 import { compile, type Diagnostic } from "../support/compile.js";
-
-const root = new URL("../../", import.meta.url);
-const docs = readdirSync(new URL("docs", root)).filter((name) => name.endsWith(".md"));
-const pages = ["README.md", ...docs.map((name) => `docs/${name}`)].filter((page) => existsSync(new URL(page, root)));
+import { pages, root } from "./pages.js";
 
 /** Each TypeScript block that is not marked `fragment`, with the line of its opening fence. */
 function samplesOf(markdown: string) {
