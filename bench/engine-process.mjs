@@ -6,7 +6,9 @@ import { fileURLToPath } from "node:url";
 const file = fileURLToPath(import.meta.url);
 
 export async function startEngine(name, settings) {
-  const child = fork(file, [name, JSON.stringify(settings)], { env: { ...process.env, LANGSMITH_TRACING: "false" } });
+  const child = fork(file, [name, JSON.stringify(settings)], {
+    env: { ...process.env, LANGSMITH_TRACING: "false", NODE_NO_WARNINGS: "1", PERDURE_LOG_LEVEL: "error" },
+  });
   const exited = once(child, "exit");
   const reply = async () =>
     (await Promise.race([once(child, "message"), exited.then(() => Promise.reject(new Error(`${name} exited`)))]))[0];

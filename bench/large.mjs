@@ -63,15 +63,15 @@ const cases = {
 
   wide: async ({ run }) => [await run("wide", null, 300 * 60_000), "300 concurrent steps of 60 KB", ""],
 
-  async parked({ client }) {
+  async parked({ client, temporal }) {
     const { runId } = await client.start("parked", 100_000);
     await until(client, runId, ({ steps }) => steps[0]?.counts?.succeeded === 99_999);
     await client.approve(runId, { approved: true });
     assert.equal((await client.result(runId)).outputs.result, 100_000);
     return [
       runId,
-      "Map of 100,000 with a cap of 500 and one item parked",
-      "the other 99,999 end before it is approved",
+      "Map of 100,000, batched, with a cap of 500 and one item parked",
+      `the other 99,999 end before it is approved, ${figure(await meanCallsInFlight(temporal, runId))} at a time on average`,
     ];
   },
 
@@ -99,6 +99,31 @@ const cases = {
     ];
   },
 };
+
+/** The mean size of the window that was in use whenever a batch was scheduled. */
+async function meanCallsInFlight(temporal, runId) {
+  const changes = (await historiesOf(temporal, runId)).flatMap((events) => {
+    const sizes = new Map();
+    return events.flatMap((event) => {
+      const at = Number(event.eventTime.seconds) + event.eventTime.nanos / 1e9;
+      const completed = event.activityTaskCompletedEventAttributes;
+      if (completed) return [[at, -sizes.get(String(completed.scheduledEventId))]];
+      if (!event.activityTaskScheduledEventAttributes) return [];
+      const size = 1 + Number(/ and (\d+) more/.exec(String(event.userMetadata.summary.data))?.[1] ?? 0);
+      sizes.set(String(event.eventId), size);
+      return [[at, size]];
+    });
+  });
+  let inFlight = 0;
+  const peaks = changes
+    .sort(([a], [b]) => a - b)
+    .flatMap(([, change]) => {
+      inFlight += change;
+      return change > 0 ? [inFlight] : [];
+    });
+  assert.ok(Math.max(...peaks) < 500, "the cap was passed");
+  return peaks.reduce((a, b) => a + b) / peaks.length;
+}
 
 async function workflowsOf(temporal, runId) {
   const all = [];

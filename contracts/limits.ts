@@ -1,7 +1,7 @@
 const KiB = 1024;
 const MiB = 1024 * KiB;
 
-/** The limits that users can meet. `docs/limits.md` states each one. */
+/** The limits that users can meet. `docs/scale.md` states each one. */
 export const limits = {
   /** The size of one value, as JSON. */
   valueBytes: 256 * MiB,

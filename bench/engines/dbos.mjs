@@ -19,5 +19,6 @@ export default async function start({ postgres }) {
   };
   DBOS.setConfig({ name: "bench", systemDatabaseUrl: `${postgres}/dbos`, logLevel: "error", runAdminServer: false });
   await DBOS.launch();
-  return (shape, size) => shapes[shape](size);
+  // Not as a method, since DBOS would take `shapes` for an instance.
+  return (shape, size) => shapes[shape].call(undefined, size);
 }

@@ -4,7 +4,8 @@ import { Client } from "@temporalio/client";
 import { DefaultLogger, NativeConnection, Runtime, Worker } from "@temporalio/worker";
 
 export default async function start({ address }) {
-  Runtime.install({ logger: new DefaultLogger("ERROR") });
+  const logging = { filter: { core: "ERROR", other: "ERROR" } };
+  Runtime.install({ logger: new DefaultLogger("ERROR"), telemetryOptions: { logging } });
   const connection = await NativeConnection.connect({ address });
   const taskQueue = "hand-written";
   const worker = await Worker.create({
