@@ -1,4 +1,4 @@
-import { resolve } from "node:path";
+import { join, resolve } from "node:path";
 import type { DataConverter } from "@temporalio/common";
 import type { Environment } from "../contracts/environment.js";
 import { defined } from "../contracts/json.js";
@@ -7,6 +7,7 @@ import { compileShell, link } from "./bundle/link.js";
 import { type Config, checkConfig, loadConfig } from "./config.js";
 import type { WorkerOptions } from "./options.js";
 import { loadProgram, type Program } from "./program.js";
+import { distFolder } from "./project/package-files.js";
 
 export interface Prepared {
   home: string;
@@ -26,7 +27,8 @@ export async function prepare(options: WorkerOptions): Promise<Prepared> {
   const config = { ...program.config, ...defined(given) };
   const storage = openStorage({ home, storage: config.storage });
   const payloadCodecs = [...(config.codecs ?? []), ...(options.dataConverter?.payloadCodecs ?? [])];
-  const dataConverter = dataConverterFor(storage, { ...options.dataConverter, payloadCodecs });
+  const { payloadConverterPath = join(distFolder, "storage/payload-converter.cjs") } = options.dataConverter ?? {};
+  const dataConverter = dataConverterFor(storage, { ...options.dataConverter, payloadConverterPath, payloadCodecs });
   const shell =
     program.bundle === undefined
       ? ""
