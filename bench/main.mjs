@@ -8,6 +8,7 @@ import { startDevServer } from "../dist/worker/embedded/dev-server.js";
 import { atSize, largeCases } from "./large.mjs";
 import { againstPeers, againstTemporal } from "./peers.mjs";
 import { startUp } from "./start-up.mjs";
+import { typeChecking } from "./types.mjs";
 
 // The benchmark starts its own servers, and must never reach a cluster that the shell is set up for.
 for (const name of Object.keys(process.env))
@@ -31,6 +32,7 @@ const usual = {
   temporal: withServer(againstTemporal),
   peers: withServer(againstPeers),
   "start-up": startUp,
+  types: typeChecking,
   agents: script("agents.mjs"),
   graphs: script("graphs.mjs"),
 };

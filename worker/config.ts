@@ -2,9 +2,11 @@ import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import type { PayloadCodec } from "@temporalio/common";
 import { type AgentConfig, isPrice } from "../contracts/agents/config.js";
+import { fieldProblems } from "../contracts/field-rules.js";
 import { isSubmitter, type Submitter } from "../contracts/graphs/settlement.js";
 import { isRecord } from "../contracts/json.js";
 import { describeValue, listChoices } from "../contracts/text.js";
+import { limitsRule } from "../contracts/tool-rules.js";
 import type { Limits } from "../contracts/tools.js";
 import type { StorageConfig } from "../storage/index.js";
 import { ProjectError, showFile } from "./project/project-error.js";
@@ -24,7 +26,12 @@ export interface Config extends AgentConfig {
 const shapes: Record<keyof Config, [expected: string, matches: (value: unknown) => boolean]> = {
   storage: ["an object", isRecord],
   codecs: ["an array of payload codecs", Array.isArray],
-  limits: ["an object of limits, by id", isRecord],
+  limits: [
+    "an object of limits, by id: { concurrency?: an integer from 1, ratePerSecond?: a number above 0 }",
+    (value) =>
+      isRecord(value) &&
+      Object.values(value).every((limits) => fieldProblems({ limits }, { limits: limitsRule }).length === 0),
+  ],
   submitters: [
     "an object of stores, by name, each with readStatus, assignCost, wake, claim and deliver",
     (value) => isRecord(value) && Object.values(value).every(isSubmitter),

@@ -47,10 +47,10 @@ export const licenceAudit = workflow({ id: "licence-audit", description: "Audits
     candidates: [files],
     input: (b) => ({ ...b.input, findings: b.steps.findings, approval: b.steps.review }),
   })
-  .returns(({ steps: { packages, findings, report } }) => ({
+  .returns(({ input, steps: { packages, findings } }) => ({
     packages: packages.length,
     allowed: findings.within.length,
     approvedExceptions: findings.outside.length,
     unreadable: findings.unreadable.length,
-    report: report.path,
+    report: input.report,
   }));

@@ -1,5 +1,6 @@
 import { type RunError, runWorkflow } from "perdure";
 import { expect, test } from "vitest";
+import { runInProcess } from "../../dist/worker/in-process/run-workflow.js";
 import { until } from "../support/until.js";
 import * as gates from "./fixtures/gates.js";
 import { callsOf, compute, each, flow, gate, group, labelsOf, probe, sub } from "./fixtures/probe.js";
@@ -194,4 +195,13 @@ test("a step that may be undone never comes from the cache", async () => {
   const workflow = flow("w", booking, probe("last", { fail: "final" }));
   for (const _ of [1, 2]) await failure(runWorkflow({ workflow, cache, cacheKey: "k" }));
   expect(labelsOf("undoable-calls")).toEqual(["reserve", "release", "reserve", "release"]);
+});
+
+test("a call that is lost every time ends in a failure, whatever its policy", async () => {
+  let attempts = 0;
+  const intercept = () => async () => ({ lost: ++attempts > 0 }) as { lost: true };
+  const error = await failure(
+    runInProcess({ workflow: flow("w", probe("poison", {}, { retry: { maxAttempts: 1 } })) }, { intercept }),
+  );
+  expect([error.code, error.step, attempts]).toEqual(["worker_lost", "poison", 5]);
 });
