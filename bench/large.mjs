@@ -70,7 +70,7 @@ const cases = {
     assert.equal((await client.result(runId)).outputs.result, 100_000);
     return [
       runId,
-      "Map of 100,000, batched, with a cap of 500 and one item parked",
+      "Map of 100,000 batched two-second calls, with a cap of 3,000 and one item parked",
       `the other 99,999 end before it is approved, ${figure(await meanCallsInFlight(temporal, runId))} at a time on average`,
     ];
   },
@@ -100,7 +100,7 @@ const cases = {
   },
 };
 
-/** The mean size of the window that was in use whenever a batch was scheduled. */
+/** How many calls were scheduled and not yet ended, averaged over time. */
 async function meanCallsInFlight(temporal, runId) {
   const changes = (await historiesOf(temporal, runId)).flatMap((events) => {
     const sizes = new Map();
@@ -114,15 +114,15 @@ async function meanCallsInFlight(temporal, runId) {
       return [[at, size]];
     });
   });
-  let inFlight = 0;
-  const peaks = changes
-    .sort(([a], [b]) => a - b)
-    .flatMap(([, change]) => {
-      inFlight += change;
-      return change > 0 ? [inFlight] : [];
-    });
-  assert.ok(Math.max(...peaks) < 500, "the cap was passed");
-  return peaks.reduce((a, b) => a + b) / peaks.length;
+  // The last two are the start and the end of the parked item's own call.
+  const times = changes.sort(([a], [b]) => a - b).slice(0, -2);
+  let [inFlight, callSeconds] = [0, 0];
+  for (const [index, [at, change]] of times.entries()) {
+    inFlight += change;
+    assert.ok(inFlight < 3_000, "the cap was passed");
+    callSeconds += inFlight * ((times[index + 1]?.[0] ?? at) - at);
+  }
+  return callSeconds / (times.at(-1)[0] - times[0][0]);
 }
 
 async function workflowsOf(temporal, runId) {

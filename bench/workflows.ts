@@ -1,4 +1,4 @@
-// Perdure's side of the benchmark. Every call does nothing, so a time is the engine's own overhead.
+// Perdure's side of the benchmark. But for `pause`, every call does nothing, so a time is the engine's own overhead.
 import { type Dispatch, defineDriver, defineTool, implementTool, type Step, type Workflow } from "perdure";
 import { z } from "zod";
 
@@ -22,14 +22,17 @@ const echo = defineTool({
   timeoutMs: 300_000,
 });
 
+const pause = defineTool({ ...increment, id: "pause", description: "Adds one, in two seconds." });
+
 const driver = defineDriver({
   id: "bench",
   name: "Bench",
   description: "Does nothing.",
   kind: "builtin",
-  implements: [increment, clock, echo].map(({ id }) => ({ tool: id })),
+  implements: [increment, pause, clock, echo].map(({ id }) => ({ tool: id })),
   implementations: [
     implementTool(increment, ({ input }) => input + 1),
+    implementTool(pause, ({ input }) => new Promise<number>((resolve) => setTimeout(resolve, 2_000, input + 1))),
     implementTool(clock, () => Date.now()),
     implementTool(echo, ({ input }) => input),
   ],
@@ -118,9 +121,12 @@ export const parked: Workflow = {
       kind: "map",
       id: "each",
       over: (b) => range(b.input),
-      parallelism: 500,
-      shardSize: 2_000,
-      body: (item) => (item === 0 ? gated(item) : add("add", () => item, "batch")),
+      parallelism: 3_000,
+
+      body: (item) =>
+        item === 0
+          ? gated(item)
+          : { kind: "tool", id: "pause", tool: pause, candidates: [driver], input: () => item, dispatch: "batch" },
     },
     inOrder("each"),
   ],

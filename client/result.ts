@@ -25,7 +25,9 @@ export async function result<Output>(
   while (isOpen(run)) {
     try {
       signal.throwIfAborted();
-      if (outageSince === undefined) await context.temporal.withAbortSignal(signal, () => pollForClose(context, run));
+      // A signal for each poll, since Temporal's client never removes the listener that it adds.
+      const poll = AbortSignal.any([signal]);
+      if (outageSince === undefined) await context.temporal.withAbortSignal(poll, () => pollForClose(context, run));
       run = await describeRun(context, runId);
       outageSince = undefined;
     } catch (error) {
