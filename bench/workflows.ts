@@ -122,6 +122,7 @@ export const parked: Workflow = {
       id: "each",
       over: (b) => range(b.input),
       parallelism: 3_000,
+      shardSize: 1_000,
 
       body: (item) =>
         item === 0

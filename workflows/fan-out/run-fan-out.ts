@@ -27,7 +27,7 @@ async function itemsOf(step: FanOutStep, place: Place): Promise<Json[]> {
   return (await evaluateValue(place, "over", step.over, "input", checked)).encoded.wire as Json[];
 }
 
-/** Sizes shards by the heaviest of three items' steps. If one cannot be had, its item will say why when it runs. */
+/** Sizes shards by three items' steps. If one cannot be had, its item will say why when it runs. */
 async function chooseShardSize(step: FanOutStep, place: Place, items: Json[]): Promise<number> {
   const samples: Step[] = [];
   for (const index of new Set([0, items.length >> 1, items.length - 1])) {

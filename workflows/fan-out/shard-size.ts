@@ -44,9 +44,9 @@ function weigh(step: Step): number {
 /** How far a stated `shardSize` may go past the usual one, given that all of a shard's items may start at once. */
 const LEEWAY = 4;
 
-/** How many items go in a shard, if each has `stages` steps like the heaviest of these. */
+/** How many items go in a shard, if each has `stages` steps like these. */
 export function shardSizeFor(samples: readonly Step[], stages: number, stated?: number): number {
-  const weight = samples.length === 0 ? 1 : Math.max(LIGHT, ...samples.map(weigh));
+  const weight = samples.length === 0 ? 1 : Math.max(LIGHT, sum(samples) / samples.length);
   // Later stages cannot be seen before they run, so each counts as an ordinary call at least.
   const usual = Math.max(1, Math.floor(CALLS_IN_A_SHARD / (weight + Math.max(weight, 1) * (stages - 1))));
   return stated === undefined ? usual : Math.min(stated, LEEWAY * usual);
