@@ -43,7 +43,11 @@ describe.concurrent.each([inProcessHost(), temporal])("on the $name host", (host
   test("a parallel step waits for its other suspended branch", async () => {
     const run = await host.start(flows.twoWaits);
     await run.resume({ event: "paid", payload: 1 });
-    expect(await run.gates("both/right/wait")).toMatchObject({ status: "running", status_detail: "suspended" });
+    await run.gates("both/right/wait");
+    expect(await run.until(({ metadata }) => metadata.parked)).toMatchObject({
+      status: "running",
+      status_detail: "suspended",
+    });
     await run.resume({ event: "shipped", payload: 2 });
     expect(outputOf(await run.result())).toEqual({ left: 1, right: 2 });
   });

@@ -6,8 +6,8 @@ import { wireHandlers } from "../../dist/worker/handlers.js";
 import { InProcessHost } from "../../dist/worker/in-process/host.js";
 import { Execution } from "../../dist/workflows/execution.js";
 import { runSubmitted, submittedGraphWorkflow } from "../../dist/workflows/graphs/run-submitted.js";
+import { rootPlace } from "../../dist/workflows/place.js";
 import { projectEnvelope } from "../../dist/workflows/project-envelope.js";
-import { rootPlace } from "../../dist/workflows/run-root.js";
 import { driver } from "./fixtures.js";
 
 /**
@@ -21,7 +21,6 @@ export function virtualGraph(graph: unknown, submitterId: string, store: any, pr
   const config = { submitters: { jobs: store }, prices };
   const invoke = wireHandlers({
     drivers: new Map([[driver.id, driver]]),
-    environment,
     config,
     ledgers: memoryLedgers(),
   });
