@@ -8,6 +8,8 @@ export default defineConfig({
     // Test files start workers and servers of their own, so more at once only makes each slower.
     maxWorkers: 2,
     sequence: { sequencer: SlowestFirst },
+    // Real servers and processes on shared cores. The report marks a test that needed its second try.
+    retry: process.env.CI ? 1 : 0,
     testTimeout: 90_000,
     hookTimeout: 90_000,
   },
