@@ -4,6 +4,7 @@ import { lstat, readFile, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { defineDriver, implementTool, ToolError } from "perdure";
+import { z } from "zod";
 import { listChanges, readSource, writeReport } from "./tools.js";
 
 /** The most of one diff or one file that a model is shown. */
@@ -17,7 +18,7 @@ async function run(repo: string, ...args: string[]): Promise<string> {
   try {
     return (await promisify(execFile)("git", command, { maxBuffer: 1 << 28 })).stdout;
   } catch (cause) {
-    const { stderr, message } = cause as { stderr?: string; message: string };
+    const { stderr, message } = z.object({ stderr: z.string().optional(), message: z.string() }).parse(cause);
     throw new ToolError({ code: "git_failed", message: stderr?.split("\n")[0] || message, cause });
   }
 }
@@ -53,7 +54,7 @@ export const git = defineDriver({
 
     // The model chooses the file. The repository comes from the step's `context`, which the model cannot touch.
     implementTool(readSource, async ({ input: { file }, context }) => {
-      const { repo } = context as { repo: string };
+      const { repo } = z.object({ repo: z.string() }).parse(context);
       const tracked = (await run(repo, "ls-files", "-z")).split("\0");
       if (!tracked.includes(file) || !(await lstat(join(repo, file))).isFile()) {
         throw new ToolError({ code: "not_tracked", message: `${file} is not a file that git tracks` });
