@@ -2,14 +2,13 @@
 // baseline from the same run: a tool step whose driver sends one request to that endpoint.
 import { fileURLToPath } from "node:url";
 import { scriptedModel, startTestServer } from "../dist/testing/index.js";
+import { median } from "./report.mjs";
 
 const cases = [
   ["tool step that calls the endpoint", "bench-tool", {}],
   ["agent step, uncapped", "bench-agent", {}],
   ["agent step, capped", "bench-agent", { maxTotalCostUsd: 1_000 }],
 ];
-
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 /** Gives a row for each case: the median time of one of `calls` steps in a row. */
 export async function benchAgents({ calls = 30, rounds = 5 } = {}) {

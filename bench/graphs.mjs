@@ -2,6 +2,7 @@
 // the same run. Each task is an activity.
 import { fileURLToPath } from "node:url";
 import { startTestServer } from "../dist/testing/index.js";
+import { median } from "./report.mjs";
 
 const SIZES = [100, 1_000];
 const ROUNDS = Number(process.argv[2] ?? 3);
@@ -12,8 +13,6 @@ const shapes = {
   wide: (index) => task(index),
   chain: (index) => task(index, index > 0 && { input: `$steps.t${index - 1}`, dependsOn: [`t${index - 1}`] }),
 };
-
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 async function msPerTask(client, name, size) {
   const tasks = Array.from({ length: size }, (_, index) => shapes[name](index));
