@@ -1,6 +1,6 @@
-import type { Driver } from "../contracts/drivers.js";
 import { messageOf, RunError, ToolError } from "../contracts/errors.js";
-import type { Fault, Invocation, Operation, Reply } from "../contracts/operations.js";
+import type { AttemptResult, Fault, Invocation, Operation } from "../contracts/operations.js";
+import type { Driver } from "../definition/driver.js";
 import type { Storage } from "../storage/storage.js";
 import type { Throttle } from "./limits/limit.js";
 
@@ -51,7 +51,7 @@ export function toFault(error: unknown): Fault {
 }
 
 /** Runs one attempt to its end, whatever that is. */
-export async function settle<Result>(attempt: () => Promise<Result>): Promise<Reply<Result>> {
+export async function settle<Result>(attempt: () => Promise<Result>): Promise<AttemptResult<Result>> {
   try {
     return { result: await attempt() };
   } catch (error) {
@@ -59,7 +59,7 @@ export async function settle<Result>(attempt: () => Promise<Result>): Promise<Re
   }
 }
 
-export type Invoke = (invocation: Invocation, context: AttemptContext) => Promise<Reply<unknown>>;
+export type Invoke = (invocation: Invocation, context: AttemptContext) => Promise<AttemptResult<unknown>>;
 
 export function createInvoke(handlers: readonly Handler[]): Invoke {
   const byName = new Map(handlers.map((handler) => [handler.name, handler]));

@@ -1,7 +1,7 @@
 import { ApplicationFailure, CancelledFailure, Context } from "@temporalio/activity";
 import { messageOf } from "../contracts/errors.js";
 import { type Invocation, LOST } from "../contracts/operations.js";
-import { patientStorage } from "../storage/patient-storage.js";
+import { retryingStorage } from "../storage/retrying-storage.js";
 import type { Storage } from "../storage/storage.js";
 import type { Invoke } from "./handler.js";
 import { handBack, isUnsafeRetry } from "./limits/hand-back.js";
@@ -27,7 +27,7 @@ export function temporalActivity(
     const signal = context.cancellationSignal;
     const heartbeats = context.info.isLocal ? undefined : setInterval(context.heartbeat, HEARTBEAT_INTERVAL_MS);
     const onWait = (error: unknown): void => context.log.warn(`Waiting for storage: ${messageOf(error)}`);
-    const reply = await invoke(invocation, { signal, throttle, storage: patientStorage(storage, signal, onWait) });
+    const reply = await invoke(invocation, { signal, throttle, storage: retryingStorage(storage, signal, onWait) });
     clearInterval(heartbeats);
 
     if (unstarted())

@@ -1,17 +1,17 @@
 import { setMaxListeners } from "node:events";
-import type { Driver } from "../contracts/drivers.js";
 import { RunError } from "../contracts/errors.js";
 import { runTool, runToolBatch, type ToolRequest, type ToolResult } from "../contracts/operations.js";
 import { parse } from "../contracts/schema.js";
 import { clip, listChoices } from "../contracts/text.js";
-import type { Implementation } from "../contracts/tools.js";
 import { decodeValue, encodeValue } from "../contracts/values.js";
+import type { Driver } from "../definition/driver.js";
+import type { Implementation } from "../definition/tool.js";
 import { sha256 } from "../storage/content.js";
 import { putValueIfLarge } from "../storage/values.js";
+import { CallLogger } from "./call-logger.js";
 import { withDeadline } from "./deadline.js";
 import { type AttemptContext, FaultError, type Handler, handle, settle, toFault } from "./handler.js";
 import { findLimit, type Limit, type LimitsConfig, withinLimit } from "./limits/limit.js";
-import { RemarkCollector } from "./remarks.js";
 
 const MESSAGE_BYTES = 4_000;
 
@@ -53,7 +53,7 @@ async function attemptTool(
   limit: Limit | undefined,
 ): Promise<ToolResult> {
   const { signal, storage, driver } = context;
-  const remarks = new RemarkCollector();
+  const remarks = new CallLogger();
   try {
     const { tool, execute } = findImplementation(drivers, request, driver);
     const what = `tool "${tool.id}"`;

@@ -1,4 +1,4 @@
-import type { Context } from "../client/context.js";
+import type { ClientContext } from "../client/context.js";
 import type { Client } from "../client/create-client.js";
 import { type Config, loadConfig } from "../worker/config.js";
 import { reserveStdout } from "./print.js";
@@ -8,7 +8,7 @@ export interface Connected {
   client: Client;
   server: Server;
   /** For the functions in client/ that are no public method. */
-  context: Context;
+  context: ClientContext;
 }
 
 /** Gives `use` a client of the configured or the embedded server, with the storage and codecs of the user's config. */

@@ -11,7 +11,7 @@ import { runUrl, type Server } from "./server.js";
 import { shellCommand } from "./shell.js";
 import { style } from "./style.js";
 import { gateHeading, openGates } from "./view/gate-lines.js";
-import { Progress } from "./view/progress.js";
+import { ProgressView } from "./view/progress.js";
 import { stallAdvice } from "./view/status-lines.js";
 import { LiveEvents } from "./watch-events.js";
 import { watchRun } from "./watch-run.js";
@@ -64,7 +64,7 @@ async function showProgress(
   runId: string,
   { interrupted, atGates, serving }: FollowOptions,
 ): Promise<Envelope | undefined> {
-  const progress = new Progress();
+  const progress = new ProgressView();
   const questions = atGates === "answer" && canAsk() ? new GateQuestions(connected, runId) : undefined;
   const parking = new Parking(connected.context);
   const events = atGates === "wait" ? new LiveEvents(connected.context, runId, interrupted) : undefined;

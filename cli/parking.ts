@@ -1,4 +1,4 @@
-import type { Context } from "../client/context.js";
+import type { ClientContext } from "../client/context.js";
 import { isAtRest } from "../client/is-at-rest.js";
 import type { Envelope } from "../contracts/envelope.js";
 import { gateKey } from "./gate-questions.js";
@@ -12,7 +12,7 @@ const SOON_MS = 5000;
 export class Parking {
   private rest?: { gates: string; since: number };
 
-  constructor(private readonly context: Context) {}
+  constructor(private readonly context: ClientContext) {}
 
   async isParked(envelope: Envelope): Promise<boolean> {
     const gates = envelope.metadata.pending?.map(gateKey).join("\n") ?? "";

@@ -1,4 +1,4 @@
-import type { Context } from "../client/context.js";
+import type { ClientContext } from "../client/context.js";
 import { stream } from "../client/stream/stream.js";
 import type { Envelope } from "../contracts/envelope.js";
 import { messageOf } from "../contracts/errors.js";
@@ -21,7 +21,7 @@ export class LiveEvents {
   private readonly closer = new AbortController();
   private failed = false;
 
-  constructor(context: Context, runId: string, interrupted: AbortSignal) {
+  constructor(context: ClientContext, runId: string, interrupted: AbortSignal) {
     const signal = AbortSignal.any([interrupted, this.closer.signal]);
     this.ended = this.print(context, runId, signal).catch((error) => {
       this.failed = !signal.aborted;
@@ -43,7 +43,7 @@ export class LiveEvents {
     this.text.close();
   }
 
-  private async print(context: Context, runId: string, signal: AbortSignal): Promise<void> {
+  private async print(context: ClientContext, runId: string, signal: AbortSignal): Promise<void> {
     for await (const event of stream(context, runId, { signal }, holdsLaterItems)) {
       if (event.type === "text") this.text.add(event.step, event.text);
       else if (event.type === "text_reset") this.text.reset(event.step, event.keep);

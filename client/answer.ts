@@ -5,8 +5,8 @@ import { type Answer, type PendingGate, type Receipt, readAnswer } from "../cont
 import { encodeValue } from "../contracts/values.js";
 import { internalWire, wire } from "../contracts/wire.js";
 import { askWorker } from "./ask-worker.js";
-import type { Context } from "./context.js";
-import { describeRun, isOpen, type Run, rootOf } from "./describe-run.js";
+import type { ClientContext } from "./context.js";
+import { type DescribedRun, describeRun, isOpen, rootOf } from "./describe-run.js";
 import { grpcCause, grpcCodes } from "./grpc-errors.js";
 
 /** A {@link Receipt}, or word that the answer is safe in Temporal, and that no worker has looked at it yet. */
@@ -22,13 +22,18 @@ const refusals: readonly number[] = [
   grpcCodes.unimplemented,
 ];
 
-const ended = (run: Run): Receipt => ({
+const ended = (run: DescribedRun): Receipt => ({
   outcome: "refused",
   reason: `the run ${JSON.stringify(run.workflowId)} has ended`,
 });
 
 /** Sends a decision or an event, and says what became of it. */
-export async function answer(context: Context, runId: string, kind: Answer["kind"], given: unknown): Promise<Delivery> {
+export async function answer(
+  context: ClientContext,
+  runId: string,
+  kind: Answer["kind"],
+  given: unknown,
+): Promise<Delivery> {
   const sent = encodeAnswer(kind, given);
   const run = await describeRoot(context, runId, sent);
   if (!isOpen(run)) return ended(run);
@@ -60,7 +65,7 @@ function encodeAnswer(kind: Answer["kind"], given: unknown): Answer {
 }
 
 /** A gate's `run_id` may be a child's. With its `step`, which is a full path, that names the gate just as well. */
-async function describeRoot(context: Context, runId: string, { step }: Answer): Promise<Run> {
+async function describeRoot(context: ClientContext, runId: string, { step }: Answer): Promise<DescribedRun> {
   const run = await describeRun(context, runId);
   const root = rootOf(run);
   if (root === undefined) return run;
@@ -69,7 +74,7 @@ async function describeRoot(context: Context, runId: string, { step }: Answer): 
   throw new RunError("input_invalid", `${part} is a part of the run ${whole}: answer that run, or name the step`);
 }
 
-async function update(context: Context, root: Run, holder: string, sent: Answer): Promise<Delivery> {
+async function update(context: ClientContext, root: DescribedRun, holder: string, sent: Answer): Promise<Delivery> {
   const { temporal } = context;
   try {
     return await temporal.withDeadline(Date.now() + UPDATE_TIMEOUT_MS, () =>
@@ -98,7 +103,12 @@ async function update(context: Context, root: Run, holder: string, sent: Answer)
   }
 }
 
-async function signal(context: Context, root: Run, { kind, ...fields }: Answer, reason: string): Promise<Delivery> {
+async function signal(
+  context: ClientContext,
+  root: DescribedRun,
+  { kind, ...fields }: Answer,
+  reason: string,
+): Promise<Delivery> {
   try {
     const handle = context.temporal.workflow.getHandle(root.workflowId);
     await handle.signal(kind === "approval" ? wire.approve : wire.resume, fields);

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { QueryNotRegisteredError } from "@temporalio/client";
-import type { Context } from "./context.js";
-import { notOurs, type Run } from "./describe-run.js";
+import type { ClientContext } from "./context.js";
+import { type DescribedRun, notOurs } from "./describe-run.js";
 import { grpcCause, grpcCodes } from "./grpc-errors.js";
 
 /** A query's answer, or why there is none. */
-export type Reply<T> = { value: T; silence?: undefined } | { silence: "no_worker" | "task_failing" };
+export type QueryResult<T> = { value: T; silence?: undefined } | { silence: "no_worker" | "task_failing" };
 
 const TASK_QUEUE_TYPE_WORKFLOW = 1;
 const PENDING_WORKFLOW_TASK_STATE_STARTED = 2;
@@ -19,17 +19,17 @@ const PATIENCE_MS = 60_000;
  * the query again, sent past the worker that last held the run. If no poller's time changes then, nobody is there.
  */
 export async function askWorker<T>(
-  context: Context,
-  run: Run,
+  context: ClientContext,
+  run: DescribedRun,
   query: { name: string; args?: unknown[]; patienceMs?: number },
-): Promise<Reply<T>> {
+): Promise<QueryResult<T>> {
   const { temporal, namespace } = context;
   const deadline = Date.now() + (query.patienceMs ?? PATIENCE_MS);
   const done = new AbortController();
   const signal = AbortSignal.any([done.signal, context.closed]);
   const handle = temporal.workflow.getHandle(run.workflowId, run.runId);
 
-  const sent: Promise<Reply<T>>[] = [];
+  const sent: Promise<QueryResult<T>>[] = [];
   const send = (): void => {
     const answer = temporal.withAbortSignal(signal, () =>
       temporal.withDeadline(deadline, () => handle.query<T, unknown[]>(query.name, ...(query.args ?? []))),
@@ -42,7 +42,8 @@ export async function askWorker<T>(
     reply.catch(() => {});
     sent.push(reply);
   };
-  const wait = (ms: number): Promise<Reply<T> | undefined> => Promise.race([...sent, sleep(ms, undefined, { signal })]);
+  const wait = (ms: number): Promise<QueryResult<T> | undefined> =>
+    Promise.race([...sent, sleep(ms, undefined, { signal })]);
 
   try {
     send();
@@ -72,7 +73,7 @@ export async function askWorker<T>(
 }
 
 /** When each worker that could serve the run last polled, as text to compare. Empty if there is none. */
-async function pollerTimes({ temporal, namespace }: Context, run: Run): Promise<string> {
+async function pollerTimes({ temporal, namespace }: ClientContext, run: DescribedRun): Promise<string> {
   const { pollers } = await temporal.workflowService.describeTaskQueue({
     namespace,
     taskQueue: { name: run.taskQueue },
@@ -87,8 +88,8 @@ async function pollerTimes({ temporal, namespace }: Context, run: Run): Promise<
 }
 
 async function workflowTask(
-  { temporal, namespace }: Context,
-  { workflowId, runId }: Run,
+  { temporal, namespace }: ClientContext,
+  { workflowId, runId }: DescribedRun,
 ): Promise<"none" | "scheduled" | "started"> {
   const execution = { workflowId, runId };
   const { pendingWorkflowTask } = await temporal.workflowService.describeWorkflowExecution({ namespace, execution });
@@ -96,7 +97,7 @@ async function workflowTask(
   return pendingWorkflowTask.state === PENDING_WORKFLOW_TASK_STATE_STARTED ? "started" : "scheduled";
 }
 
-function silenceOf<T>(error: unknown, run: Run): Reply<T> {
+function silenceOf<T>(error: unknown, run: DescribedRun): QueryResult<T> {
   if (error instanceof QueryNotRegisteredError) {
     if (/did not register a handler|unknown queryType/i.test(error.message)) throw notOurs(run);
     return { silence: "task_failing" };

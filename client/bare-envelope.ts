@@ -1,11 +1,11 @@
 import type { Envelope } from "../contracts/envelope.js";
 import { defined } from "../contracts/json.js";
 import { normalizeEnvelope } from "../contracts/normalize-envelope.js";
-import type { Context } from "./context.js";
-import { type Run, rootOf } from "./describe-run.js";
+import type { ClientContext } from "./context.js";
+import { type DescribedRun, rootOf } from "./describe-run.js";
 
 /** An envelope of what Temporal itself knows, for a run that cannot speak for itself. The caller sets its status. */
-export function bareEnvelope({ namespace }: Context, run: Run): Envelope {
+export function bareEnvelope({ namespace }: ClientContext, run: DescribedRun): Envelope {
   const ended = run.closeTime?.toISOString();
   return normalizeEnvelope({
     run_id: run.workflowId,

@@ -2,7 +2,7 @@ import { WorkflowNotFoundError } from "@temporalio/client";
 import { RunError } from "../contracts/errors.js";
 import { describeValue } from "../contracts/text.js";
 import { internalWire } from "../contracts/wire.js";
-import type { Context } from "./context.js";
+import type { ClientContext } from "./context.js";
 import { describeRun, isOpen, rootOf } from "./describe-run.js";
 
 export interface CancelOptions {
@@ -15,7 +15,11 @@ export interface Cancellation {
   requested: boolean;
 }
 
-export async function cancel(context: Context, runId: string, { reason }: CancelOptions = {}): Promise<Cancellation> {
+export async function cancel(
+  context: ClientContext,
+  runId: string,
+  { reason }: CancelOptions = {},
+): Promise<Cancellation> {
   if (reason !== undefined && typeof reason !== "string") {
     throw new RunError("input_invalid", `the reason must be a string, not ${describeValue(reason)}`);
   }

@@ -6,13 +6,13 @@ import { isOpenStatus } from "../contracts/run-status.js";
 import { wire } from "../contracts/wire.js";
 import { askWorker } from "./ask-worker.js";
 import { bareEnvelope } from "./bare-envelope.js";
-import type { Context } from "./context.js";
-import { notOurs, type Run, rootOf } from "./describe-run.js";
+import type { ClientContext } from "./context.js";
+import { type DescribedRun, notOurs, rootOf } from "./describe-run.js";
 
 const isEnvelope = (value: unknown): boolean => isRecord(value) && value.schema === ENVELOPE_SCHEMA;
 
 /** The envelope of a closed run. History alone gives it; a worker, if one is there, gives what history left out. */
-export async function closedEnvelope(context: Context, run: Run): Promise<Envelope> {
+export async function closedEnvelope(context: ClientContext, run: DescribedRun): Promise<Envelope> {
   const recorded = await recordedEnvelope(context, run);
   const compact = run.status.name === "CANCELLED" || rootOf(run) !== undefined;
   if (!compact || recorded.status === "interrupted") return recorded;
@@ -24,7 +24,7 @@ export async function closedEnvelope(context: Context, run: Run): Promise<Envelo
 }
 
 /** What the event that closed the run says of it. */
-export async function recordedEnvelope(context: Context, run: Run): Promise<Envelope> {
+export async function recordedEnvelope(context: ClientContext, run: DescribedRun): Promise<Envelope> {
   if (run.status.name === "CANCELLED") {
     const memo = run.memo?.[wire.envelopeMemo];
     return { ...(isEnvelope(memo) ? normalizeEnvelope(memo) : bareEnvelope(context, run)), status: "cancelled" };

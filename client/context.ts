@@ -34,7 +34,7 @@ export interface ClientOptions {
 }
 
 /** What the client's methods share. */
-export interface Context {
+export interface ClientContext {
   temporal: TemporalClient;
   namespace: string;
   taskQueue: string;
@@ -48,7 +48,7 @@ export interface Context {
 
 const CONNECT_TIMEOUT_MS = 10_000;
 
-export function openContext(options: ClientOptions): Context {
+export function openContext(options: ClientOptions): ClientContext {
   const home = resolve(options.home ?? (process.env.PERDURE_HOME || ".perdure"));
   const namespace = options.namespace ?? (readConnectConfig().namespace || "default");
   const storage = openStorage({ home, storage: options.storage });

@@ -2,10 +2,10 @@ import type { Envelope } from "../contracts/envelope.js";
 import type { RunEvent } from "../contracts/events.js";
 import type { Decision, ResumeEvent } from "../contracts/gates.js";
 import type { TaskGraph } from "../contracts/graphs/graph.js";
-import type { InputOf, OutputOf, Workflow } from "../contracts/workflow.js";
+import type { InputOf, OutputOf, Workflow } from "../definition/workflow.js";
 import { answer, type Delivery } from "./answer.js";
 import { type Cancellation, type CancelOptions, cancel } from "./cancel.js";
-import { type ClientOptions, type Context, openContext } from "./context.js";
+import { type ClientContext, type ClientOptions, openContext } from "./context.js";
 import { type ListOptions, list, type RunList } from "./list.js";
 import { type PendingList, type PendingOptions, pending } from "./pending/pending.js";
 import { type ResultOptions, result } from "./result.js";
@@ -56,7 +56,7 @@ export function createClient(options: ClientOptions = {}): Client {
   return clientOver(openContext(options));
 }
 
-export function clientOver(context: Context): Client {
+export function clientOver(context: ClientContext): Client {
   const { call } = context;
   return {
     start: (workflowId, ...[input, options]) => call(() => start(context, workflowId, input, options)),

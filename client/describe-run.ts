@@ -2,10 +2,10 @@ import { type WorkflowExecutionDescription, WorkflowNotFoundError } from "@tempo
 import { RunError } from "../contracts/errors.js";
 import { byteLength, describeValue } from "../contracts/text.js";
 import { internalWire, wire } from "../contracts/wire.js";
-import type { Context } from "./context.js";
+import type { ClientContext } from "./context.js";
 
 /** What Temporal itself knows of a run, with no worker's help. */
-export type Run = WorkflowExecutionDescription;
+export type DescribedRun = WorkflowExecutionDescription;
 
 const ID_BYTES = 255;
 
@@ -14,7 +14,7 @@ export function checkId(what: string, id: unknown): void {
   throw new RunError("input_invalid", `${what} must be a string of 1 to ${ID_BYTES} bytes, not ${describeValue(id)}`);
 }
 
-export async function describeRun({ temporal, namespace }: Context, runId: string): Promise<Run> {
+export async function describeRun({ temporal, namespace }: ClientContext, runId: string): Promise<DescribedRun> {
   checkId("a run's id", runId);
   try {
     return await temporal.workflow.getHandle(runId).describe();
@@ -28,19 +28,19 @@ export async function describeRun({ temporal, namespace }: Context, runId: strin
   }
 }
 
-export const isOpen = (run: Run): boolean => run.status.name === "RUNNING";
+export const isOpen = (run: DescribedRun): boolean => run.status.name === "RUNNING";
 
 /** The id of a child's root, or `undefined` for a root. */
-export function rootOf(run: Run): string | undefined {
+export function rootOf(run: DescribedRun): string | undefined {
   const root = run.memo?.[internalWire.rootMemo];
   return typeof root === "string" ? root : undefined;
 }
 
 /** The status that a root last wrote to its search attribute, where the namespace has that. */
-export const recordedStatus = (run: Run): string | undefined =>
+export const recordedStatus = (run: DescribedRun): string | undefined =>
   run.typedSearchAttributes.get({ name: wire.statusAttribute, type: "KEYWORD" });
 
-export function notOurs(run: Run): RunError {
+export function notOurs(run: DescribedRun): RunError {
   const what = `${JSON.stringify(run.workflowId)} is a Temporal workflow of the type ${JSON.stringify(run.type)}`;
   return new RunError("unknown_run", `${what}, and no Perdure run`);
 }

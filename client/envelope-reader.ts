@@ -1,6 +1,6 @@
 import type { Envelope } from "../contracts/envelope.js";
 import { RunError } from "../contracts/errors.js";
-import type { Context } from "./context.js";
+import type { ClientContext } from "./context.js";
 import type { IndexedRoot } from "./find-roots.js";
 import { readEnvelope } from "./status.js";
 
@@ -11,7 +11,7 @@ export class EnvelopeReader {
 
   /** `passOver` says which errors leave a root without an envelope, and so do not spoil the listing. */
   constructor(
-    private readonly context: Context,
+    private readonly context: ClientContext,
     private readonly passOver: (error: RunError) => boolean,
   ) {}
 

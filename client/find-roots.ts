@@ -1,7 +1,7 @@
 import { RunError } from "../contracts/errors.js";
 import { digest } from "../contracts/text.js";
 import { internalWire, wire } from "../contracts/wire.js";
-import type { Context } from "./context.js";
+import type { ClientContext } from "./context.js";
 import { grpcCause, grpcCodes } from "./grpc-errors.js";
 
 /** A root as Temporal's index has it, which may be a moment behind. */
@@ -55,7 +55,7 @@ function tokenOf(cursor: string): Uint8Array {
 
 /** One page of the task queue's roots, which may hold fewer than `pageSize` and still have a next. */
 export async function findRoots(
-  { temporal, namespace, taskQueue }: Context,
+  { temporal, namespace, taskQueue }: ClientContext,
   { workflow, where, whereIndexed = [], pageSize, cursor }: RootSearch,
 ): Promise<{ roots: IndexedRoot[]; cursor?: string }> {
   const always = [

@@ -1,11 +1,11 @@
 import type { RunStatus } from "../contracts/envelope.js";
 import { RunError } from "../contracts/errors.js";
 import { defined } from "../contracts/json.js";
-import { normalizeStatus } from "../contracts/normalize-status.js";
+import { normalizeStatus } from "../contracts/normalize-envelope.js";
 import { isOpenStatus } from "../contracts/run-status.js";
 import { describeValue, listChoices } from "../contracts/text.js";
 import { wire } from "../contracts/wire.js";
-import type { Context } from "./context.js";
+import type { ClientContext } from "./context.js";
 import { checkId } from "./describe-run.js";
 import { EnvelopeReader } from "./envelope-reader.js";
 import { findRoots, type IndexedRoot } from "./find-roots.js";
@@ -58,7 +58,7 @@ const listedStatuses = Object.keys(executionsOf);
 const MOST_RUNS = 1000;
 const PAGE_SIZE = 100;
 
-export async function list(context: Context, options: ListOptions = {}): Promise<RunList> {
+export async function list(context: ClientContext, options: ListOptions = {}): Promise<RunList> {
   const { workflow, status, limit = 50 } = checked(options);
   const where = status === undefined ? [] : [`ExecutionStatus IN ('${executionsOf[status]?.join("', '")}')`];
   const narrowed = status === "approval_required" || status === "cancelling" || status === "budget_exceeded";

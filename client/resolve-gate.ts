@@ -1,12 +1,12 @@
 import type { PendingGate } from "../contracts/gates.js";
 import { defined, type Json } from "../contracts/json.js";
-import { brieflyPatientStorage } from "../storage/patient-storage.js";
+import { brieflyRetryingStorage } from "../storage/retrying-storage.js";
 import { resolveValue } from "../storage/values.js";
-import type { Context } from "./context.js";
+import type { ClientContext } from "./context.js";
 
 /** Gives a gate with what it shows out of storage, since nobody can judge a reference. Values stay in wire form. */
-export async function resolveGate({ storage }: Context, gate: PendingGate): Promise<PendingGate> {
+export async function resolveGate({ storage }: ClientContext, gate: PendingGate): Promise<PendingGate> {
   const resolve = async (wire?: Json): Promise<Json | undefined> =>
-    wire === undefined ? undefined : resolveValue(brieflyPatientStorage(storage), wire);
+    wire === undefined ? undefined : resolveValue(brieflyRetryingStorage(storage), wire);
   return defined({ ...gate, value: await resolve(gate.value), artifacts: await resolve(gate.artifacts) });
 }

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Envelope } from "../contracts/envelope.js";
 import { closedEnvelope } from "./closed-envelope.js";
-import type { Context } from "./context.js";
-import { describeRun, isOpen, type Run } from "./describe-run.js";
+import type { ClientContext } from "./context.js";
+import { type DescribedRun, describeRun, isOpen } from "./describe-run.js";
 import { grpcCause, grpcCodes } from "./grpc-errors.js";
 import { withResult } from "./status.js";
 
@@ -15,7 +15,7 @@ const HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT = 2;
 const LONGEST_OUTAGE_MS = 60_000;
 
 export async function result<Output>(
-  context: Context,
+  context: ClientContext,
   runId: string,
   options: ResultOptions = {},
 ): Promise<Envelope<Output>> {
@@ -42,7 +42,10 @@ export async function result<Output>(
 }
 
 /** Returns when the run closes, or when the server ends the long poll. */
-async function pollForClose({ temporal, namespace }: Context, { workflowId, runId }: Run): Promise<void> {
+async function pollForClose(
+  { temporal, namespace }: ClientContext,
+  { workflowId, runId }: DescribedRun,
+): Promise<void> {
   await temporal.workflowService.getWorkflowExecutionHistory({
     namespace,
     execution: { workflowId, runId },

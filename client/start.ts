@@ -6,7 +6,7 @@ import { type RunOptions, readRunOptions } from "../contracts/run-options.js";
 import { clip, describeValue, listChoices } from "../contracts/text.js";
 import { encodeValue } from "../contracts/values.js";
 import { internalWire } from "../contracts/wire.js";
-import type { Context } from "./context.js";
+import type { ClientContext } from "./context.js";
 import { checkId, describeRun } from "./describe-run.js";
 
 const ifExistsChoices = ["attach", "fail", "new"] as const;
@@ -30,7 +30,7 @@ export interface Started {
 const suffixed = (id: string): string => `${clip(id, 200)}-${randomBytes(5).toString("hex")}`;
 
 export async function start(
-  context: Context,
+  context: ClientContext,
   workflowId: string,
   input: unknown,
   { id, ifExists = "attach", ...runOptions }: StartOptions = {},
@@ -71,7 +71,7 @@ function argumentsOf(input: unknown, options: RunOptions): unknown[] {
 
 /** Whether the id was free. The server decides, so two callers at once make one run. */
 async function create(
-  context: Context,
+  context: ClientContext,
   type: string,
   workflowId: string,
   request: Pick<WorkflowStartOptions, "args" | "versioningOverride">,
@@ -91,7 +91,7 @@ async function create(
   }
 }
 
-async function attach(context: Context, workflowId: string, runId: string): Promise<Started> {
+async function attach(context: ClientContext, workflowId: string, runId: string): Promise<Started> {
   const { type } = await describeRun(context, runId);
   if (type === workflowId) return { runId, created: false };
   const [run, its, asked] = [runId, type, workflowId].map((name) => JSON.stringify(name));

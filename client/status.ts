@@ -3,20 +3,20 @@ import { defined, type Json } from "../contracts/json.js";
 import { normalizeEnvelope } from "../contracts/normalize-envelope.js";
 import { decodeValue } from "../contracts/values.js";
 import { wire } from "../contracts/wire.js";
-import { brieflyPatientStorage } from "../storage/patient-storage.js";
+import { brieflyRetryingStorage } from "../storage/retrying-storage.js";
 import { resolveValue } from "../storage/values.js";
 import { askWorker } from "./ask-worker.js";
 import { bareEnvelope } from "./bare-envelope.js";
 import { closedEnvelope } from "./closed-envelope.js";
-import type { Context } from "./context.js";
+import type { ClientContext } from "./context.js";
 import { describeRun, isOpen, recordedStatus } from "./describe-run.js";
 
-export async function status<Output>(context: Context, runId: string): Promise<Envelope<Output>> {
+export async function status<Output>(context: ClientContext, runId: string): Promise<Envelope<Output>> {
   return withResult(context, await readEnvelope(context, runId));
 }
 
 /** A run's envelope as it is now, with its values in wire form. */
-export async function readEnvelope(context: Context, runId: string): Promise<Envelope> {
+export async function readEnvelope(context: ClientContext, runId: string): Promise<Envelope> {
   const run = await describeRun(context, runId);
   if (!isOpen(run)) return closedEnvelope(context, run);
 
@@ -36,9 +36,9 @@ export async function readEnvelope(context: Context, runId: string): Promise<Env
 }
 
 /** Gives the envelope with the run's output as the workflow returned it: out of storage, and decoded. */
-export async function withResult<Output>({ storage }: Context, envelope: Envelope): Promise<Envelope<Output>> {
+export async function withResult<Output>({ storage }: ClientContext, envelope: Envelope): Promise<Envelope<Output>> {
   const outputs = { ...envelope.outputs };
   if ("result" in outputs)
-    outputs.result = decodeValue(await resolveValue(brieflyPatientStorage(storage), outputs.result as Json));
+    outputs.result = decodeValue(await resolveValue(brieflyRetryingStorage(storage), outputs.result as Json));
   return { ...envelope, outputs } as Envelope<Output>;
 }

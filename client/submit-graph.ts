@@ -1,14 +1,10 @@
 import { RunError } from "../contracts/errors.js";
-import { anything, fieldProblems } from "../contracts/field-rules.js";
 import type { TaskGraph } from "../contracts/graphs/graph.js";
-import {
-  requireSubmittable,
-  SUBMITTED_GRAPH,
-  type Submission,
-  submissionRules,
-} from "../contracts/graphs/submission.js";
+import { SUBMITTED_GRAPH, type Submission } from "../contracts/graphs/submission.js";
 import { defined } from "../contracts/json.js";
-import type { Context } from "./context.js";
+import { anything, fieldProblems } from "../contracts/rules.js";
+import { requireSubmittable, submissionRules } from "../definition/graphs/check-submission.js";
+import type { ClientContext } from "./context.js";
 import { type Started, type StartOptions, start } from "./start.js";
 
 export type SubmitGraphOptions = Pick<Submission, "submitter" | "allow" | "concurrency"> &
@@ -17,7 +13,11 @@ export type SubmitGraphOptions = Pick<Submission, "submitter" | "allow" | "concu
 // `start` checks these.
 const rules = { ...submissionRules, id: anything, ifExists: anything, maxTotalCostUsd: anything, cwd: anything };
 
-export async function submitGraph(context: Context, graph: TaskGraph, options: SubmitGraphOptions): Promise<Started> {
+export async function submitGraph(
+  context: ClientContext,
+  graph: TaskGraph,
+  options: SubmitGraphOptions,
+): Promise<Started> {
   const problems = fieldProblems(options ?? {}, rules);
   if (problems.length > 0) throw new RunError("input_invalid", `submitGraph's options: ${problems.join("; ")}`);
   const { submitter, allow, concurrency, ...startOptions } = options;

@@ -100,3 +100,13 @@ export function messageOf(thrown: unknown): string {
     return "a value that cannot be printed was thrown";
   }
 }
+
+/** A mistake in the user's files, config or options. Its message is complete, so a terminal needs no stack. */
+export class ProjectError extends RunError {
+  constructor(reason: string, options?: ErrorOptions) {
+    super("invalid_workflow", reason);
+    // It is no run's failure, and may be about the config or the server, so the code would only mislead a reader.
+    this.message = reason;
+    if (options !== undefined) this.cause = options.cause;
+  }
+}

@@ -2,7 +2,7 @@ import type { Envelope, StepRecord } from "./envelope.js";
 import type { PendingGate } from "./gates.js";
 
 /** What happens in a run. `step` is a path, and `at` is in ISO 8601. */
-export type Happening<Output = unknown> =
+export type RunEventData<Output = unknown> =
   | { type: "step_started"; step: string; at: string; kind: string }
   /** The record has no `output`. */
   | { type: "step_ended"; step: string; at: string; record: StepRecord }
@@ -18,9 +18,9 @@ export type Happening<Output = unknown> =
   | { type: "run_ended"; envelope: Envelope<Output> };
 
 /** A stream that is given an event's `cursor` goes on with the event after it. */
-export type RunEvent<Output = unknown> = Happening<Output> & { cursor: string };
+export type RunEvent<Output = unknown> = RunEventData<Output> & { cursor: string };
 
-export type GateHappening = Extract<Happening, { type: "gate_opened" | "gate_closed" }>;
+export type GateEventData = Extract<RunEventData, { type: "gate_opened" | "gate_closed" }>;
 
 /** Query, on a root or a child: a `RecentRequest`, giving a `Recent`. Old bundles keep answering to it. */
 export const RECENT_QUERY = "perdure.recent";
@@ -38,7 +38,7 @@ export interface Recent {
   records: StepRecord[];
   /** How many starts and ends of steps the workflow has seen in all. */
   stepEvents: number;
-  gates: GateHappening[];
+  gates: GateEventData[];
   /** How much of the workflow's history this reflects. Absent if it has had no child. */
   historyLength?: number;
 }

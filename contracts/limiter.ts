@@ -1,5 +1,10 @@
 import { digest } from "./text.js";
-import type { Limits } from "./tools.js";
+
+/** Holds across all runs and all workers. */
+export interface Limits {
+  concurrency?: number;
+  ratePerSecond?: number;
+}
 
 export const limiterWire = {
   type: "perdure.limiter",
@@ -22,7 +27,7 @@ export const RENEWAL_MS = 5_000;
 const HORIZON_MS = 250;
 
 /** All that one holder, a worker, has to say about one limit. It gives totals, so repeating it does no harm. */
-export interface Report {
+export interface LimiterReport {
   holder: string;
   /** Rises with each report, so that one that arrives late is ignored. */
   serial: number;
@@ -62,7 +67,7 @@ export const isIdle = (state: LimiterState, now: number): boolean =>
 /** Grants what the limits allow. Gives `undefined` if there is nothing to grant, and nothing worth remembering. */
 export function applyReport(
   state: LimiterState,
-  { holder, serial, limits: { concurrency = Number.POSITIVE_INFINITY, ratePerSecond }, holds, wants }: Report,
+  { holder, serial, limits: { concurrency = Number.POSITIVE_INFINITY, ratePerSecond }, holds, wants }: LimiterReport,
   now: number,
 ): { state: LimiterState; grant: Grant } | undefined {
   const leases = liveLeases(state, now);

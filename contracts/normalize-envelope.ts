@@ -1,6 +1,6 @@
-import { ENVELOPE_SCHEMA, type Envelope, type LogEntry, type Ref, type StepRecord } from "./envelope.js";
+import type { RunStatus } from "./envelope.js";
+import { ENVELOPE_SCHEMA, type Envelope, type LogEntry, type Ref, runStatuses, type StepRecord } from "./envelope.js";
 import { isRecord } from "./json.js";
-import { isRunStatus, normalizeStatus } from "./normalize-status.js";
 
 const trimmedRefKeys = new Set(["type", "label", "id", "url", "path", "mime_type", "sha256", "description"]);
 
@@ -47,4 +47,21 @@ export function normalizeEnvelope(value: unknown): Envelope {
     parent_run_id: text(raw.parent_run_id),
     child_run_refs: refs(raw.child_run_refs),
   };
+}
+
+function isRunStatus(text: string): text is RunStatus {
+  return (runStatuses as readonly string[]).includes(text);
+}
+
+/** Reads any producer's status. Only an empty one is taken for `running`: an unknown one must not look alive. */
+export function normalizeStatus(value: unknown): RunStatus {
+  if (value === null || value === undefined) return "running";
+  if (typeof value !== "string") return "incomplete";
+  const text = value.trim().toLowerCase();
+  if (text === "") return "running";
+  if (isRunStatus(text)) return text;
+  if (text.startsWith("failed")) return "failed";
+  if (text.startsWith("completed")) return "completed";
+  if (text.startsWith("cancel")) return "cancelled";
+  return text.startsWith("skipped") || text.endsWith("_skipped") ? "skipped" : "incomplete";
 }

@@ -24,13 +24,13 @@ export interface Invocation<Request = unknown> {
 }
 
 /** What an attempt reports beside its result, whether or not it succeeds. */
-export interface Remarks {
+export interface LogsAndArtifacts {
   logs?: Omit<LogEntry, "step">[];
   artifacts?: Ref[];
 }
 
 /** Why an attempt failed. On Temporal it is the first detail of the activity's failure. */
-export interface Fault extends Remarks {
+export interface Fault extends LogsAndArtifacts {
   code: string;
   message: string;
   retryable: Retryable;
@@ -39,7 +39,7 @@ export interface Fault extends Remarks {
 }
 
 /** An attempt's end. One that was lost with its worker may or may not have done its work. */
-export type Reply<Result> = { result: Result } | { fault: Fault } | { lost: true };
+export type AttemptResult<Result> = { result: Result } | { fault: Fault } | { lost: true };
 
 /** The `type` of the failure of an activity that its worker gave up at shutdown. It counts as lost. */
 export const LOST = "perdure.lost";
@@ -57,14 +57,14 @@ export interface ToolRequest {
   timeoutMs: number;
 }
 
-export interface ToolResult extends Remarks {
+export interface ToolResult extends LogsAndArtifacts {
   output: Encoded;
 }
 
 export const runTool = operation<ToolRequest, ToolResult>("perdure.tool");
 
 /** Runs calls side by side, each to its own end. */
-export const runToolBatch = operation<ToolRequest[], Reply<ToolResult>[]>("perdure.batch");
+export const runToolBatch = operation<ToolRequest[], AttemptResult<ToolResult>[]>("perdure.batch");
 
 /** Puts a value in storage, and gives a reference to it. */
 export const storeValue = operation<Encoded, Encoded>("perdure.store");

@@ -1,7 +1,7 @@
 import { RunError } from "./errors.js";
-import { amount, fieldProblems, name, object, type Rule, required } from "./field-rules.js";
 import type { RetryOf } from "./journal.js";
 import { isRecord } from "./json.js";
+import { amount, fieldProblems, name, object, type Rule, required } from "./rules.js";
 import { describeValue } from "./text.js";
 
 /** A run's second argument. */

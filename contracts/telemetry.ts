@@ -12,7 +12,7 @@ export interface RunName {
 }
 
 /** A step or a run that has ended. It holds no user's values, and no error's message, which may quote one. */
-export interface Report {
+export interface EndReport {
   run: RunName;
   /** Absent for the run itself. `parent` is the path of the enclosing step, if there is one. */
   step?: { path: string; kind: string; parent?: string; adapter?: string; attempts?: number; reused?: boolean };
@@ -24,6 +24,6 @@ export interface Report {
 
 /** Workers serve old bundles, so these may gain optional fields, and never lose or change one. */
 export type ReportSink = {
-  ended(report: Report): void;
+  ended(report: EndReport): void;
   gateOpened(run: RunName, kind: string): void;
 };

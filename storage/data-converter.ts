@@ -6,9 +6,9 @@ import { messageOf, RunError } from "../contracts/errors.js";
 import { limits } from "../contracts/limits.js";
 import { encryptionCodec } from "./encryption/encryption-codec.js";
 import { keysFromEnvironment } from "./encryption/keys.js";
-import { patientStorage } from "./patient-storage.js";
 import { type PayloadDriver, payloadDriver } from "./payload-driver.js";
 import { Placement } from "./placement.js";
+import { retryingStorage } from "./retrying-storage.js";
 import type { Storage } from "./storage.js";
 
 /** Not `new URL(…, import.meta.url)`, which a web framework that bundles the client would rewrite. */
@@ -29,7 +29,7 @@ async function storeResult(
   const onWait = (error: unknown): void => activity.log.warn(`Waiting for storage: ${messageOf(error)}`);
   try {
     for (const each of payloads)
-      await driver.storeEarly(each, patientStorage(storage, activity.cancellationSignal, onWait));
+      await driver.storeEarly(each, retryingStorage(storage, activity.cancellationSignal, onWait));
   } catch {
     // The attempt was given up. Temporal asks the driver once more, and reports that failure as it should be.
   } finally {

@@ -1,7 +1,7 @@
 import { type Payload, type StorageDriver, StorageDriverClaim } from "@temporalio/common";
 import { getContent, putContent } from "./content.js";
-import { brieflyPatientStorage } from "./patient-storage.js";
 import { payloadFromBytes, payloadToBytes } from "./payload-bytes.js";
+import { brieflyRetryingStorage } from "./retrying-storage.js";
 import type { Storage } from "./storage.js";
 
 export const PAYLOADS_AREA = "payloads";
@@ -21,12 +21,12 @@ export function payloadDriver(storage: Storage): PayloadDriver {
     putContent(through, PAYLOADS_AREA, payloadToBytes(payload));
 
   async function store(payload: Payload): Promise<StorageDriverClaim> {
-    const sha256 = storedEarly.get(payload) ?? (await put(payload, brieflyPatientStorage(storage)));
+    const sha256 = storedEarly.get(payload) ?? (await put(payload, brieflyRetryingStorage(storage)));
     return new StorageDriverClaim({ sha256 });
   }
 
   async function retrieve({ claimData }: StorageDriverClaim): Promise<Payload> {
-    return payloadFromBytes(await getContent(brieflyPatientStorage(storage), PAYLOADS_AREA, claimData.sha256 ?? ""));
+    return payloadFromBytes(await getContent(brieflyRetryingStorage(storage), PAYLOADS_AREA, claimData.sha256 ?? ""));
   }
 
   return {

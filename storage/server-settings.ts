@@ -2,8 +2,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type ClientConnectConfig, loadClientConnectConfig } from "@temporalio/envconfig";
-import { parseRunningServer, RUNNING_SERVER_FILE, SERVER_FOLDER } from "../contracts/embedded-server.js";
 import { messageOf, RunError } from "../contracts/errors.js";
+import { parseRunningServer, RUNNING_SERVER_FILE, SERVER_FOLDER } from "./running-server.js";
 
 /** Temporal's own settings: its variables, and the profile in its config file. */
 export function readConnectConfig(): ClientConnectConfig {

@@ -1,4 +1,4 @@
-import type { Workflow } from "../contracts/workflow.js";
+import type { Workflow } from "../definition/workflow.js";
 import type { ReplayOptions } from "./check-replay.js";
 import type { TestServer, TestServerOptions } from "./test-server.js";
 
@@ -11,7 +11,7 @@ export type { ReplayOptions, TestServer, TestServerOptions };
 
 /** Loads files and folders as a worker would, and gives one of their workflows, such as a manifest's. */
 export async function loadWorkflow(id: string, paths: readonly string[]): Promise<Workflow> {
-  return (await import("../worker/manifests/load-workflow.js")).loadWorkflow(id, paths);
+  return (await import("../worker/project/load-workflow.js")).loadWorkflow(id, paths);
 }
 
 /** Starts a Temporal server of its own, in memory and on a free port, with a worker and a client. */

@@ -2,7 +2,7 @@ import { type Decision, type PendingGate, type ResumeEvent, readAnswer } from ".
 import { isRecord, type Json } from "../contracts/json.js";
 import { describeValue, listChoices } from "../contracts/text.js";
 import { encodeValue } from "../contracts/values.js";
-import type { OpenGate } from "../workflows/gates/gates.js";
+import type { LiveGate } from "../workflows/gates/gates.js";
 import type { VirtualClock } from "./virtual-clock.js";
 
 interface Delay {
@@ -34,7 +34,7 @@ export class ScriptedGates {
     private readonly decode: (wire: Json) => Promise<unknown>,
   ) {}
 
-  async answer(gate: OpenGate): Promise<void> {
+  async answer(gate: LiveGate): Promise<void> {
     const { pending } = gate;
     const given = await this.clock.hold(() => this.choose(pending));
     if (given === "timeout") {
@@ -88,7 +88,7 @@ export class ScriptedGates {
     return script[turn];
   }
 
-  private staysOpen({ open }: OpenGate, ms: number): Promise<boolean> {
+  private staysOpen({ open }: LiveGate, ms: number): Promise<boolean> {
     if (open.cancelled) return Promise.resolve(false);
     return new Promise((resolve) => {
       const clear = this.clock.after(ms, () => resolve(true));

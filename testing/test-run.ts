@@ -1,11 +1,11 @@
-import type { Driver } from "../contracts/drivers.js";
 import type { Envelope } from "../contracts/envelope.js";
 import { RunError } from "../contracts/errors.js";
 import type { SchemaOutput } from "../contracts/schema.js";
 import { describeValue } from "../contracts/text.js";
-import type { Implementation, Tool } from "../contracts/tools.js";
 import { decodeValue } from "../contracts/values.js";
-import type { Workflow } from "../contracts/workflow.js";
+import type { Driver } from "../definition/driver.js";
+import type { Implementation, Tool } from "../definition/tool.js";
+import type { Workflow } from "../definition/workflow.js";
 import { memoryStorage } from "../storage/memory-storage.js";
 import { resolveValue } from "../storage/values.js";
 import { type RunWorkflowArgs, runInProcess, type Seams } from "../worker/in-process/run-workflow.js";

@@ -1,15 +1,16 @@
 import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import type { PayloadCodec } from "@temporalio/common";
-import { type AgentConfig, isPrice } from "../contracts/agents/config.js";
-import { fieldProblems } from "../contracts/field-rules.js";
+import { ProjectError } from "../contracts/errors.js";
 import { isSubmitter, type Submitter } from "../contracts/graphs/settlement.js";
 import { isRecord } from "../contracts/json.js";
+import type { Limits } from "../contracts/limiter.js";
+import { fieldProblems } from "../contracts/rules.js";
 import { describeValue, listChoices } from "../contracts/text.js";
-import { limitsRule } from "../contracts/tool-rules.js";
-import type { Limits } from "../contracts/tools.js";
+import { type AgentConfig, isPrice } from "../definition/agent-config.js";
+import { limitsRule } from "../definition/tool-rules.js";
 import type { StorageConfig } from "../storage/index.js";
-import { ProjectError, showFile } from "./project/project-error.js";
+import { showFile } from "./project/show-file.js";
 
 /** What `perdure.config.ts` exports by default. */
 export interface Config extends AgentConfig {

@@ -1,8 +1,8 @@
 import { NativeConnection, type NativeConnectionOptions } from "@temporalio/worker";
+import { ProjectError } from "../contracts/errors.js";
 import { wire } from "../contracts/wire.js";
 import { findServer, readConnectConfig } from "../storage/server-settings.js";
 import { hasCode } from "./grpc-codes.js";
-import { ProjectError } from "./project/project-error.js";
 
 export type ConnectionSource = NativeConnection | NativeConnectionOptions;
 

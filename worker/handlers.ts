@@ -6,9 +6,9 @@ import { createInvoke, type Invoke } from "../activities/handler.js";
 import { resultHandlers } from "../activities/results/handlers.js";
 import { type DriverSet, toolHandlers } from "../activities/tools.js";
 import { valueHandlers } from "../activities/values.js";
-import type { AgentConfig } from "../contracts/agents/config.js";
-import type { AgentSessionHost } from "../contracts/agents/external.js";
 import type { StepCache } from "../contracts/cache.js";
+import type { AgentConfig } from "../definition/agent-config.js";
+import type { AgentSessionHost } from "../definition/external-adapter.js";
 import type { Config } from "./config.js";
 
 export interface Services extends DriverSet, AgentServices {

@@ -1,9 +1,9 @@
 import type { WorkerOptions as TemporalOptions } from "@temporalio/worker";
+import { ProjectError } from "../contracts/errors.js";
 import { describeValue } from "../contracts/text.js";
 import { DEFAULT_TASK_QUEUE } from "../contracts/wire.js";
 import type { Config } from "./config.js";
 import type { ConnectionSource } from "./connect.js";
-import { ProjectError } from "./project/project-error.js";
 import { readTelemetryOptions, type TelemetryOptions, type TelemetrySettings } from "./telemetry/options.js";
 
 const SET_BY_PERDURE = [

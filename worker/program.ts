@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
+import { ProjectError } from "../contracts/errors.js";
 import { listChoices } from "../contracts/text.js";
 import { readBuiltFolder } from "./build/built-folder.js";
 import { bundleProject, type ProjectBundlerOptions } from "./bundle/bundle-project.js";
 import type { Config } from "./config.js";
 import { isBuiltFolder } from "./project/find-files.js";
 import { loadProject, type Project } from "./project/load-project.js";
-import { ProjectError } from "./project/project-error.js";
 
 /** What a worker serves, whether it came from sources or from `perdure build`. */
 export interface Program extends Pick<Project, "drivers" | "files" | "schedules" | "warnings"> {

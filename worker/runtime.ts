@@ -1,7 +1,6 @@
 import { DefaultLogger, type Logger, type LogLevel, Runtime } from "@temporalio/worker";
-import { messageOf } from "../contracts/errors.js";
+import { messageOf, ProjectError } from "../contracts/errors.js";
 import { listChoices } from "../contracts/text.js";
-import { ProjectError } from "./project/project-error.js";
 import { logLine } from "./telemetry/log-line.js";
 import { readTelemetryOptions } from "./telemetry/options.js";
 

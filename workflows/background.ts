@@ -1,5 +1,5 @@
 /** Work that no step waits for, but that a workflow must finish before it closes. It must not throw. */
-export class Background {
+export class BackgroundWork {
   private readonly running = new Set<Promise<unknown>>();
 
   get idle(): boolean {

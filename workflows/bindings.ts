@@ -1,10 +1,10 @@
-import type { Bindings } from "../contracts/steps.js";
+import type { Bindings } from "../definition/step.js";
 import { type Scope, STEP_KEY } from "./scope.js";
 import type { Value } from "./value.js";
 
 export type Read = (value: Value | undefined, how?: "read" | "copy") => unknown;
 
-export interface Source {
+export interface BindingSource {
   readonly runBinding: Bindings["run"];
   readonly read: Read;
 }
@@ -29,7 +29,7 @@ function stepsOf(scope: Scope, read: Read): Bindings["steps"] {
 
 interface View {
   scope: Scope;
-  source: Source;
+  source: BindingSource;
   steps?: Bindings["steps"];
 }
 
@@ -59,6 +59,6 @@ const keysOf = ({ scope }: View): string[] =>
   KEYS.filter((key) => key === "steps" || key === "run" || scope.get(key) !== undefined);
 
 /** A scope as selectors see it. Nothing is copied or decoded until it is read, so its size costs nothing. */
-export function bindingsOf(scope: Scope, source: Source): Bindings {
+export function bindingsOf(scope: Scope, source: BindingSource): Bindings {
   return new Proxy<View>({ scope, source, steps: undefined }, handler) as unknown as Bindings;
 }

@@ -1,7 +1,7 @@
 import { Cancelled } from "../contracts/errors.js";
 
 /** The interpreter's own cancellation token, so that it needs neither Temporal's scopes nor Node's signals. */
-export class Cancellation {
+export class CancellationToken {
   cancelled = false;
   private readonly listeners = new Set<() => void>();
 
@@ -24,8 +24,8 @@ export class Cancellation {
   }
 
   /** Runs `work` under a token that this one cancels, and that is cancelled anyway once `work` has ended. */
-  async within<T>(work: (inner: Cancellation) => Promise<T>): Promise<T> {
-    const inner = new Cancellation();
+  async within<T>(work: (inner: CancellationToken) => Promise<T>): Promise<T> {
+    const inner = new CancellationToken();
     const unlink = this.onCancel(() => inner.cancel());
     try {
       return await work(inner);

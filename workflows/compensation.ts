@@ -1,15 +1,15 @@
 import type { EnvelopeMetadata } from "../contracts/envelope.js";
 import { RunError } from "../contracts/errors.js";
 import type { Json } from "../contracts/json.js";
-import type { Step } from "../contracts/steps.js";
 import { clip } from "../contracts/text.js";
 import type { Encoded } from "../contracts/values.js";
-import { portable, read } from "./calls/stored-values.js";
+import type { Step } from "../definition/kinds/index.js";
+import { read, storeIfLarge } from "./calls/stored-values.js";
 import { followAddress } from "./children/follow-address.js";
 import { type PackedSites, packSites, unpackSites } from "./children/pack.js";
 import { resultOf, runChild } from "./children/run-child.js";
+import { inside, type RunContext, type Site } from "./context.js";
 import { stopAt } from "./ended.js";
-import { inside, type Place, type Site } from "./place.js";
 import { runStep } from "./run-step.js";
 import { Scope } from "./scope.js";
 import { Value } from "./value.js";
@@ -45,9 +45,9 @@ export function addReports(a: CompensationReport | undefined, b: Partial<Compens
 }
 
 /** Undoes the latest step first, shielded from cancellation. One that fails is recorded, and the rest still run. */
-export async function compensate(place: Place, entries: readonly UndoEntry[]): Promise<void> {
-  const { execution } = place;
-  const shielded: Place = { ...place, cancellation: execution.lifetime, undo: [] };
+export async function compensate(ctx: RunContext, entries: readonly UndoEntry[]): Promise<void> {
+  const { execution } = ctx;
+  const shielded: RunContext = { ...ctx, cancellation: execution.nonCancellable, undo: [] };
   for (const entry of entries.toReversed()) {
     const path = "site" in entry ? entry.site.path : entry.path;
     try {
@@ -61,37 +61,37 @@ export async function compensate(place: Place, entries: readonly UndoEntry[]): P
   }
 }
 
-async function undoStep({ execution, cancellation, undo }: Place, site: Site): Promise<void> {
-  const place = inside({ ...site, execution, cancellation, undo }, ["compensate"], { scope: site.scope.child() });
-  await runStep(await followAddress<Step>(place), place);
-  execution.journal.note(place, { undone: site.path });
+async function undoStep({ execution, cancellation, undo }: RunContext, site: Site): Promise<void> {
+  const ctx = inside({ ...site, execution, cancellation, undo }, ["compensate"], { scope: site.scope.child() });
+  await runStep(await followAddress<Step>(ctx), ctx);
+  execution.journal.note(ctx, { undone: site.path });
   execution.compensation = addReports(execution.compensation, { undone: [site.path], undone_count: 1 });
 }
 
-async function undoChild(shielded: Place, { name, type, path, entries }: ChildUndo): Promise<void> {
-  const place: Place = { ...shielded, path, address: { hops: [] }, scope: new Scope() };
-  const { outcome } = await runChild(place, {
+async function undoChild(shielded: RunContext, { name, type, path, entries }: ChildUndo): Promise<void> {
+  const ctx: RunContext = { ...shielded, path, address: { hops: [] }, scope: new Scope() };
+  const { outcome } = await runChild(ctx, {
     name: `${name}~undo`,
     type: `${type}:undo`,
     work: { type: "undo", entries },
   });
-  resultOf(place, outcome);
+  resultOf(ctx, outcome);
 }
 
-export async function packUndo(place: Place, entries: readonly UndoEntry[]): Promise<Encoded> {
+export async function packUndo(ctx: RunContext, entries: readonly UndoEntry[]): Promise<Encoded> {
   const packed: PackedUndo = {
     sites: await packSites(
-      place,
+      ctx,
       entries.flatMap((entry) => ("site" in entry ? [entry.site] : [])),
     ),
     entries: entries.map((entry) => ("site" in entry ? null : entry)),
   };
   // As text, so that the references inside stay references when this one is loaded.
-  return portable(place, Value.ofWire(JSON.stringify(packed) satisfies Json));
+  return storeIfLarge(ctx, Value.ofWire(JSON.stringify(packed) satisfies Json));
 }
 
-export async function unpackUndo(place: Place, encoded: Encoded): Promise<UndoEntry[]> {
-  const packed: PackedUndo = JSON.parse((await read(place, new Value(encoded))) as string);
+export async function unpackUndo(ctx: RunContext, encoded: Encoded): Promise<UndoEntry[]> {
+  const packed: PackedUndo = JSON.parse((await read(ctx, new Value(encoded))) as string);
   const sites = unpackSites(packed.sites).values();
   return packed.entries.map((entry) => entry ?? { site: sites.next().value as Site });
 }

@@ -1,17 +1,17 @@
-import type { Cancellation } from "./cancellation.js";
+import type { CancellationToken } from "./cancellation.js";
 
 /** Work that runs side by side and fails as one. */
-export interface Crew {
+export interface WorkGroup {
   /** Cancelled by the first failure. */
-  cancellation: Cancellation;
+  cancellation: CancellationToken;
   spawn(work: Promise<unknown>): void;
   fail(error: unknown): void;
 }
 
 /** Fail-fast: the first error cancels the rest of the crew, and is thrown once all of it has stopped. */
 export function concurrently(
-  outer: Cancellation,
-  start: (crew: Crew) => void | Promise<void>,
+  outer: CancellationToken,
+  start: (group: WorkGroup) => void | Promise<void>,
   onFirstError?: (error: unknown) => void,
 ): Promise<void> {
   return outer.within(

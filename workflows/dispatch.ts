@@ -1,5 +1,5 @@
-import type { Step, StepKind, StepOf } from "../contracts/steps.js";
-import type { StepPlace } from "./place.js";
+import type { Step, StepKind, StepOf } from "../definition/kinds/index.js";
+import type { StepContext } from "./context.js";
 import { runAgent } from "./steps/agent.js";
 import { runApproval } from "./steps/approval.js";
 import { runBranch } from "./steps/branch.js";
@@ -17,7 +17,7 @@ import { runToolStep } from "./steps/tool.js";
 import { runTransform } from "./steps/transform.js";
 import type { Value } from "./value.js";
 
-const kinds: { [Kind in StepKind]: (step: StepOf<Kind>, place: StepPlace) => Promise<Value> } = {
+const runners: { [Kind in StepKind]: (step: StepOf<Kind>, ctx: StepContext) => Promise<Value> } = {
   tool: runToolStep,
   agent: runAgent,
   transform: runTransform,
@@ -35,6 +35,6 @@ const kinds: { [Kind in StepKind]: (step: StepOf<Kind>, place: StepPlace) => Pro
   end: runEnd,
 };
 
-export function dispatch(step: Step, place: StepPlace): Promise<Value> {
-  return kinds[step.kind](step as never, place);
+export function dispatch(step: Step, ctx: StepContext): Promise<Value> {
+  return runners[step.kind](step as never, ctx);
 }

@@ -1,9 +1,9 @@
 import { messageOf, RunError } from "../contracts/errors.js";
-import type { Bindings } from "../contracts/steps.js";
 import { clip } from "../contracts/text.js";
-import { bindingsOf, type Read, type Source } from "./bindings.js";
+import type { Bindings } from "../definition/step.js";
+import { type BindingSource, bindingsOf, type Read } from "./bindings.js";
 import { load } from "./calls/stored-values.js";
-import type { Place } from "./place.js";
+import type { RunContext } from "./context.js";
 import { Value } from "./value.js";
 
 const isThenable = (value: unknown): value is PromiseLike<unknown> =>
@@ -16,7 +16,7 @@ const missingGlobal = /^(fetch|process|require|Buffer|crypto|XMLHttpRequest|WebS
 const changedFrozen = /read only property|is not extensible|Cannot delete property|Cannot remove property/;
 
 /** For a selector that sorts a binding in place, say: it gets copies, so that no other step sees the change. */
-function withCopies({ runBinding, read }: Source): Source {
+function withCopies({ runBinding, read }: BindingSource): BindingSource {
   const copies = new Map<Value | undefined, unknown>();
   return {
     runBinding,
@@ -40,42 +40,42 @@ function selectorFailure(field: string, error: unknown): RunError {
  * runs again once the value is loaded: that is why selectors must be pure. `field` names it in errors.
  */
 export async function evaluate<T>(
-  place: Place,
+  ctx: RunContext,
   field: string,
   selector: (b: Bindings, read: Read) => T | PromiseLike<T>,
 ): Promise<T> {
-  const { execution } = place;
+  const { execution } = ctx;
   for (let copying = false; ; ) {
     const source = copying ? withCopies(execution) : execution;
     // Misses are noted beside being thrown, in case the selector catches what interrupts it.
     const missesBefore = execution.misses.length;
     try {
-      const given = selector(bindingsOf(place.scope, source), source.read);
+      const given = selector(bindingsOf(ctx.scope, source), source.read);
       const result = isThenable(given) ? ((await given) as T) : given;
       if (execution.misses.length === missesBefore) return result;
     } catch (error) {
       if (!copying && changedFrozen.test(messageOf(error))) copying = true;
       else if (execution.misses.length === missesBefore) throw selectorFailure(field, error);
     }
-    for (const value of execution.misses.slice(missesBefore)) await load(place, value);
+    for (const value of execution.misses.slice(missesBefore)) await load(ctx, value);
   }
 }
 
 /** Evaluates a selector and copies its result while that can still load what it refers to, as `b.steps` itself may. */
 export function evaluateValue(
-  place: Place,
+  ctx: RunContext,
   field: string,
   selector: (b: Bindings) => unknown,
   role: "input" | "output" = "output",
   check: (given: unknown) => unknown = (given) => given,
 ): Promise<Value> {
-  return evaluate(place, field, (b) => {
+  return evaluate(ctx, field, (b) => {
     const given = selector(b);
     return isThenable(given) ? given.then((result) => Value.of(check(result), role)) : Value.of(check(given), role);
   });
 }
 
 /** The value of a field that may be given as itself or as a selector. */
-export async function evaluateField(place: Place, field: string, given: unknown): Promise<unknown> {
-  return typeof given === "function" ? evaluate(place, field, (b) => given(b)) : given;
+export async function evaluateField(ctx: RunContext, field: string, given: unknown): Promise<unknown> {
+  return typeof given === "function" ? evaluate(ctx, field, (b) => given(b)) : given;
 }

@@ -2,26 +2,26 @@ import type { ItemCounts, LogEntry, Ref } from "../contracts/envelope.js";
 import type { Failure, RunError } from "../contracts/errors.js";
 import { defined } from "../contracts/json.js";
 import { limits } from "../contracts/limits.js";
-import type { Remarks } from "../contracts/operations.js";
+import type { LogsAndArtifacts } from "../contracts/operations.js";
 import { addSpend, noSpend, type Spend } from "../contracts/spend.js";
-import type { Bindings } from "../contracts/steps.js";
 import { clip } from "../contracts/text.js";
 import type { Encoded } from "../contracts/values.js";
-import type { Workflow } from "../contracts/workflow.js";
-import { Background } from "./background.js";
+import type { Bindings } from "../definition/step.js";
+import type { Workflow } from "../definition/workflow.js";
+import { BackgroundWork } from "./background.js";
 import type { Read } from "./bindings.js";
 import { BoundedList } from "./bounded-list.js";
-import { Cancellation } from "./cancellation.js";
+import { CancellationToken } from "./cancellation.js";
 import { Outbox } from "./children/outbox.js";
-import type { ChildResult, Note, ParentNote, Progress, RootNote, Run } from "./children/protocol.js";
-import { Reporter } from "./children/reporter.js";
+import type { ChildProgress, ChildResult, GateMessage, ParentMessage, Run, RunMessage } from "./children/protocol.js";
+import { ProgressReporter } from "./children/reporter.js";
 import type { LiveChild } from "./children/run-child.js";
 import { addReports, type CompensationReport } from "./compensation.js";
 import { Gates } from "./gates/gates.js";
-import { Router } from "./gates/router.js";
-import { hearOfLaunch, type LaunchNote } from "./graphs/launch.js";
+import { GateRouter } from "./gates/router.js";
+import { hearOfLaunch, type LaunchMessage } from "./graphs/launch.js";
 import type { Host } from "./host.js";
-import { Journal } from "./journal.js";
+import { JournalClient } from "./journal.js";
 import { isoTime, Records } from "./records.js";
 import type { Value } from "./value.js";
 
@@ -41,23 +41,23 @@ export interface Ending {
 /** The state of one workflow of a run: the root, or a child. Its envelope is computed from this. */
 export class Execution {
   readonly startedAt: number;
-  readonly cancellation = new Cancellation();
+  readonly cancellation = new CancellationToken();
   /** Never cancelled: for work that must go on while the steps around it stop. */
-  readonly lifetime = new Cancellation();
+  readonly nonCancellable = new CancellationToken();
   readonly records = new Records();
   readonly logs = new BoundedList<LogEntry>(limits.logs);
   readonly artifacts = new BoundedList<Ref>(limits.refs);
   readonly evidence = new BoundedList<Ref>(limits.refs);
   readonly childRefs = new BoundedList<Ref>(limits.refs);
   readonly children = new Map<string, LiveChild>();
-  readonly background = new Background();
-  readonly journal = new Journal(this);
+  readonly background = new BackgroundWork();
+  readonly journal = new JournalClient(this);
   readonly gates = new Gates(this);
   readonly outbox: Outbox;
   /** Of a root. */
-  readonly router?: Router;
+  readonly router?: GateRouter;
   /** Of a child. */
-  readonly reporter?: Reporter;
+  readonly reporter?: ProgressReporter;
   /** The stored values that selectors have tried to read before they were loaded. */
   readonly misses: Value[] = [];
   /** The nested workflows whose definitions are known to be valid. */
@@ -66,7 +66,7 @@ export class Execution {
   readonly metadata: Record<string, unknown> = {};
 
   /** Of a root: the runs that it has launched, which may outlive it, and the graphs among them that have ended. */
-  readonly heirs: string[] = [];
+  readonly detachedRuns: string[] = [];
   readonly settledGraphs = new Set<string>();
 
   /** What the host must still do once the work has ended. */
@@ -107,8 +107,8 @@ export class Execution {
     this.startedAt = this.updatedAt = host.now();
     this.workflowId = run.workflow;
     this.outbox = new Outbox(host, (runId) => this.router?.receive({ type: "lost", runId, alone: true }));
-    if (lineage.length === 0) this.router = new Router(this);
-    else this.reporter = new Reporter(this);
+    if (lineage.length === 0) this.router = new GateRouter(this);
+    else this.reporter = new ProgressReporter(this);
   }
 
   get runBinding(): Bindings["run"] {
@@ -147,7 +147,7 @@ export class Execution {
   }
 
   /** Keeps what an attempt of the step at `path` has logged and produced. */
-  remark(path: string, { logs = [], artifacts = [] }: Remarks): void {
+  addLogsAndArtifacts(path: string, { logs = [], artifacts = [] }: LogsAndArtifacts): void {
     for (const entry of logs) this.logs.push({ ...entry, step: path });
     for (const ref of artifacts) this.artifacts.push(ref);
   }
@@ -161,7 +161,7 @@ export class Execution {
   pace(): Promise<void> | undefined {
     this.updatedAt = this.host.now();
     if (++this.steps % STEPS_BETWEEN_PAUSES === 0) {
-      this.pause ??= this.busyWith(this.host.sleep(0, "yield", this.lifetime)).then(() => {
+      this.pause ??= this.busyWith(this.host.sleep(0, "yield", this.nonCancellable)).then(() => {
         this.pause = undefined;
       });
     }
@@ -201,7 +201,7 @@ export class Execution {
   }
 
   /** This workflow's totals, with what its open children have reported. */
-  progress(): Progress {
+  progress(): ChildProgress {
     let { spend } = this;
     for (const { progress } of this.children.values()) {
       if (progress.spend !== undefined) spend = addSpend(spend ?? noSpend(), progress.spend);
@@ -214,7 +214,7 @@ export class Execution {
     };
   }
 
-  adoptProgress({ spend, budgetStop }: Progress): void {
+  adoptProgress({ spend, budgetStop }: ChildProgress): void {
     if (spend !== undefined) this.addSpend(spend);
     this.budgetStop ??= budgetStop;
   }
@@ -228,34 +228,34 @@ export class Execution {
     if (outcome.compensation !== undefined) this.compensation = addReports(this.compensation, outcome.compensation);
   }
 
-  tellRoot(note: RootNote | LaunchNote): void {
-    if (this.router !== undefined) this.receive(note);
-    else this.outbox.post(this.run.id, note);
+  tellRoot(message: GateMessage | LaunchMessage): void {
+    if (this.router !== undefined) this.receive(message);
+    else this.outbox.post(this.run.id, message);
   }
 
-  tellParent(note: ParentNote): void {
+  tellParent(message: ParentMessage): void {
     const parentId = this.lineage.at(-1);
-    if (parentId !== undefined) this.outbox.post(parentId, note);
+    if (parentId !== undefined) this.outbox.post(parentId, message);
   }
 
-  receive(note: Note): void {
+  receive(message: RunMessage): void {
     this.updatedAt = this.host.now();
-    if (note.type === "slots") {
-      this.onSlots(note.slots);
+    if (message.type === "slots") {
+      this.onSlots(message.slots);
       this.reporter?.takenForWorking();
-    } else if (note.type === "answer") void this.gates.answerRouted(note);
-    else if (note.type === "launched" || note.type === "graph") hearOfLaunch(this, note);
-    else if (!("from" in note)) this.router?.receive(note);
+    } else if (message.type === "answer") void this.gates.answerRouted(message);
+    else if (message.type === "launched" || message.type === "graph") hearOfLaunch(this, message);
+    else if (!("from" in message)) this.router?.receive(message);
     else {
-      const child = this.children.get(note.from);
+      const child = this.children.get(message.from);
       if (child === undefined) return;
-      if (note.type === "result") child.result = note.result;
-      if (note.type === "progress") {
-        child.progress = note.progress;
+      if (message.type === "result") child.result = message.result;
+      if (message.type === "progress") {
+        child.progress = message.progress;
         this.reporter?.progressed();
         this.reporter?.checkParked();
       }
-      child.onNote?.(note);
+      child.onMessage?.(message);
     }
   }
 }

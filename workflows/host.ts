@@ -1,12 +1,12 @@
-import type { DriverCard } from "../contracts/drivers.js";
 import type { Envelope } from "../contracts/envelope.js";
-import type { Operation, Reply } from "../contracts/operations.js";
-import type { Dispatch } from "../contracts/tools.js";
-import type { Cancellation } from "./cancellation.js";
-import type { ChildResult, Note, Task } from "./children/protocol.js";
-import type { OpenGate } from "./gates/gates.js";
+import type { AttemptResult, Operation } from "../contracts/operations.js";
+import type { DriverCard } from "../definition/driver.js";
+import type { Dispatch } from "../definition/tool.js";
+import type { CancellationToken } from "./cancellation.js";
+import type { ChildArgs, ChildResult, RunMessage } from "./children/protocol.js";
+import type { StepContext } from "./context.js";
+import type { LiveGate } from "./gates/gates.js";
 import type { Launch } from "./graphs/launch.js";
-import type { StepPlace } from "./place.js";
 import type { Value } from "./value.js";
 
 export interface CallOptions {
@@ -14,7 +14,7 @@ export interface CallOptions {
   type?: string;
   /** The path of the step that calls. */
   path: string;
-  cancellation: Cancellation;
+  cancellation: CancellationToken;
   /** About the size of the request, if it holds users' values. */
   bytes?: number;
   /** The limit that the handler itself enforces. */
@@ -30,7 +30,7 @@ export interface ChildOptions {
   id: string;
   type: string;
   path: string;
-  cancellation: Cancellation;
+  cancellation: CancellationToken;
 }
 
 /** How a child ended: with its result, or without one, as when it was terminated. */
@@ -45,19 +45,19 @@ export interface Host {
   readonly replay: Envelope["replay"];
   now(): number;
   random(): number;
-  sleep(ms: number, label: string, cancellation: Cancellation): Promise<void>;
+  sleep(ms: number, label: string, cancellation: CancellationToken): Promise<void>;
   /** Makes exactly one attempt. */
   call<Request, Result>(
     operation: Operation<Request, Result>,
     request: Request,
     options: CallOptions,
-  ): Promise<Reply<Result>>;
+  ): Promise<AttemptResult<Result>>;
   /** Waits for the child to end, even when it is cancelled. */
-  runChild(task: Task, options: ChildOptions): Promise<ChildEnd>;
+  runChild(args: ChildArgs, options: ChildOptions): Promise<ChildEnd>;
   /** Starts a root that outlives this workflow. Gives false if a run with its id is open. */
   launch(launch: Launch, options: Pick<ChildOptions, "type" | "path">): Promise<boolean>;
   /** Delivers to another workflow of this run. Gives false if that one has closed. */
-  send(runId: string, notes: Note[]): Promise<boolean>;
+  send(runId: string, messages: RunMessage[]): Promise<boolean>;
   /** Resolves once everything that can go on without waiting has done so. */
   settled(): Promise<void>;
   /** How full this workflow's history is. From 1 on, new work belongs in a child. */
@@ -66,7 +66,7 @@ export interface Host {
   /** The run's status or its open gates have changed. */
   changed?(): void;
   /** A gate has opened here. A host that has no signals answers it from this. */
-  ask?(gate: OpenGate): void;
-  stepStarted?(place: StepPlace): void | Promise<void>;
-  stepSucceeded?(place: StepPlace, output: Value): void | Promise<void>;
+  ask?(gate: LiveGate): void;
+  stepStarted?(ctx: StepContext): void | Promise<void>;
+  stepSucceeded?(ctx: StepContext, output: Value): void | Promise<void>;
 }

@@ -2,12 +2,12 @@ import { ENVELOPE_SCHEMA, type Envelope } from "../contracts/envelope.js";
 import type { PendingGate } from "../contracts/gates.js";
 import { defined, type Json } from "../contracts/json.js";
 import { limits } from "../contracts/limits.js";
-import { valueOrPreview } from "../contracts/preview.js";
 import { runStatus } from "../contracts/run-status.js";
 import { NANO_PER_USD, noSpend } from "../contracts/spend.js";
 import { clip } from "../contracts/text.js";
 import { wireBytes } from "../contracts/values.js";
 import type { Execution } from "./execution.js";
+import { valueOrPreview } from "./preview.js";
 import { isoTime } from "./records.js";
 
 /** What each part may take, in bytes. With the largest output, a whole envelope stays within Temporal's 2 MiB. */

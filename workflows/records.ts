@@ -1,9 +1,9 @@
 import type { ItemCounts, StepRecord, StepStatus } from "../contracts/envelope.js";
 import { defined } from "../contracts/json.js";
 import { limits } from "../contracts/limits.js";
-import { previewOf, valueOrPreview } from "../contracts/preview.js";
 import { clip } from "../contracts/text.js";
 import { type Encoded, isUndefined, wireBytes } from "../contracts/values.js";
+import { previewOf, valueOrPreview } from "./preview.js";
 
 /** A step's record while its run is open. */
 export interface LiveRecord {

@@ -1,37 +1,34 @@
 import { RunError } from "../contracts/errors.js";
 import { parse, type Schema } from "../contracts/schema.js";
-import type { Workflow } from "../contracts/workflow.js";
+import type { Workflow } from "../definition/workflow.js";
 import { read } from "./calls/stored-values.js";
 import { concurrently } from "./concurrently.js";
+import { inside, type RunContext } from "./context.js";
 import { Ended } from "./ended.js";
 import { evaluate, evaluateValue } from "./evaluate.js";
-import { inside, type Place } from "./place.js";
 import { runSteps } from "./run-steps.js";
 import { Value } from "./value.js";
 
 /** Runs a workflow, a root or a nested one, whose input is bound in the place's scope. */
-export async function runBody(workflow: Workflow, place: Place): Promise<Value> {
+export async function runBody(workflow: Workflow, ctx: RunContext): Promise<Value> {
   const parsed = async (schema: Schema | undefined, value: Value, role: "input" | "output"): Promise<Value> =>
     schema === undefined
       ? value
-      : Value.of(await parse(schema, await read(place, value), role, `workflow "${workflow.id}"`), role);
+      : Value.of(await parse(schema, await read(ctx, value), role, `workflow "${workflow.id}"`), role);
 
-  place.scope.set("input", await parsed(workflow.inputSchema, place.scope.get("input") as Value, "input"));
+  ctx.scope.set("input", await parsed(workflow.inputSchema, ctx.scope.get("input") as Value, "input"));
   const output = await (workflow.timeoutMs === undefined
-    ? runToEnd(workflow, place)
-    : runTimed(workflow, place, workflow.timeoutMs));
+    ? runToEnd(workflow, ctx)
+    : runTimed(workflow, ctx, workflow.timeoutMs));
   return parsed(workflow.outputSchema, output, "output");
 }
 
-async function runToEnd(workflow: Workflow, place: Place): Promise<Value> {
+async function runToEnd(workflow: Workflow, ctx: RunContext): Promise<Value> {
   try {
     const make = workflow["~steps"];
-    const steps = make === undefined ? workflow.steps : await evaluate(place, "steps", make);
-    const last = await runSteps(
-      steps,
-      inside(place, [make === undefined ? "steps" : "~steps"], { depth: place.depth }),
-    );
-    return workflow.output === undefined ? last : await evaluateValue(place, "output", workflow.output);
+    const steps = make === undefined ? workflow.steps : await evaluate(ctx, "steps", make);
+    const last = await runSteps(steps, inside(ctx, [make === undefined ? "steps" : "~steps"], { depth: ctx.depth }));
+    return workflow.output === undefined ? last : await evaluateValue(ctx, "output", workflow.output);
   } catch (stop) {
     if (!(stop instanceof Ended)) throw stop;
     if (RunError.is(stop.result)) throw stop.result;
@@ -39,14 +36,14 @@ async function runToEnd(workflow: Workflow, place: Place): Promise<Value> {
   }
 }
 
-async function runTimed(workflow: Workflow, place: Place, timeoutMs: number): Promise<Value> {
+async function runTimed(workflow: Workflow, ctx: RunContext, timeoutMs: number): Promise<Value> {
   let output: Value | undefined;
-  await concurrently(place.cancellation, async ({ cancellation, fail }) => {
-    place.execution.host.sleep(timeoutMs, `${workflow.id}: timeout`, cancellation).then(
+  await concurrently(ctx.cancellation, async ({ cancellation, fail }) => {
+    ctx.execution.host.sleep(timeoutMs, `${workflow.id}: timeout`, cancellation).then(
       () => fail(new RunError("timeout", `workflow "${workflow.id}" did not finish within ${timeoutMs} ms`)),
       () => {},
     );
-    output = await runToEnd(workflow, { ...place, cancellation });
+    output = await runToEnd(workflow, { ...ctx, cancellation });
   });
   return output as Value;
 }

@@ -1,15 +1,15 @@
-import { checkWorkflow, invalidWorkflow } from "../contracts/check-workflow.js";
 import { RunError } from "../contracts/errors.js";
 import { defined } from "../contracts/json.js";
 import { limits } from "../contracts/limits.js";
 import { readRunOptions } from "../contracts/run-options.js";
 import { listChoices } from "../contracts/text.js";
 import type { Encoded } from "../contracts/values.js";
+import { checkWorkflow, invalidWorkflow } from "../definition/check-workflow.js";
 import { resolved, store } from "./calls/stored-values.js";
 import { compensate } from "./compensation.js";
+import type { RunContext } from "./context.js";
 import { stopAt } from "./ended.js";
 import type { Ending } from "./execution.js";
-import type { Place } from "./place.js";
 import { runBody } from "./run-body.js";
 import { Value } from "./value.js";
 
@@ -24,11 +24,11 @@ export interface RootArguments {
 }
 
 /** Runs a root to its end, which it leaves in `execution.ending`. Nothing that a user does makes it throw. */
-export async function runRoot(place: Place, args: RootArguments): Promise<void> {
-  const { execution } = place;
+export async function runRoot(ctx: RunContext, args: RootArguments): Promise<void> {
+  const { execution } = ctx;
   let ending: Omit<Ending, "at">;
   try {
-    const output = await runToOutput(place, args);
+    const output = await runToOutput(ctx, args);
     const { budgetStop } = execution;
     ending =
       budgetStop === undefined
@@ -37,15 +37,15 @@ export async function runRoot(place: Place, args: RootArguments): Promise<void> 
   } catch (thrown) {
     const stop = execution.abortedBy ?? stopAt("", thrown);
     ending = RunError.is(stop) ? { status: "failed", error: stop } : { status: "cancelled" };
-    await compensate(place, place.undo);
+    await compensate(ctx, ctx.undo);
   }
   await execution.background.drained();
   await execution.router?.close();
   execution.ending = { ...ending, at: execution.host.now() };
 }
 
-async function runToOutput(place: Place, args: RootArguments): Promise<Encoded> {
-  const { definition, run } = place.execution;
+async function runToOutput(ctx: RunContext, args: RootArguments): Promise<Encoded> {
+  const { definition, run } = ctx.execution;
   await args.prepare?.();
   if (definition === undefined) {
     throw new RunError(
@@ -57,12 +57,12 @@ async function runToOutput(place: Place, args: RootArguments): Promise<Encoded> 
   if (problems.length > 0) throw invalidWorkflow(problems);
   run.options = { ...run.options, ...readRunOptions(args.options) };
   const { retryOf } = run.options;
-  if (retryOf !== undefined) place.execution.metadata.retry_of = defined({ run_id: retryOf.runId, from: retryOf.from });
-  place.scope.set("input", Value.of(args.input(), "input"));
+  if (retryOf !== undefined) ctx.execution.metadata.retry_of = defined({ run_id: retryOf.runId, from: retryOf.from });
+  ctx.scope.set("input", Value.of(args.input(), "input"));
 
-  const output = await runBody(definition, place);
+  const output = await runBody(definition, ctx);
   // A result of modest size is given whole, even if parts of it were stored, so that any Temporal client can read it.
-  const result = await (output.encoded.bytes > limits.resultBytes ? store(place, output) : resolved(place, output));
-  place.cancellation.throwIfCancelled();
+  const result = await (output.encoded.bytes > limits.resultBytes ? store(ctx, output) : resolved(ctx, output));
+  ctx.cancellation.throwIfCancelled();
   return result;
 }

@@ -1,54 +1,54 @@
 import { childPath } from "../contracts/paths.js";
-import type { Step } from "../contracts/steps.js";
+import type { Step } from "../definition/kinds/index.js";
 import { runSequence, type Sequence } from "./children/segments.js";
+import { inside, type RunContext } from "./context.js";
 import { stopAt } from "./ended.js";
 import { evaluate } from "./evaluate.js";
-import { inside, type Place } from "./place.js";
 import { runStep } from "./run-step.js";
 import type { Value } from "./value.js";
 
-const stepPlace = (list: Place, position: number): Place => inside(list, [position], { depth: list.depth });
+const contextAt = (list: RunContext, position: number): RunContext => inside(list, [position], { depth: list.depth });
 
-export function stepSequence(steps: readonly Step[], place: Place): Sequence {
+export function stepSequence(steps: readonly Step[], ctx: RunContext): Sequence {
   const stepAt = (position: number): Step => steps[position] as Step;
   return {
     type: "steps",
-    name: (position) => `${childPath(place.path, stepAt(position).id)}+`,
+    name: (position) => `${childPath(ctx.path, stepAt(position).id)}+`,
     has: (position) => position < steps.length,
-    run: (position) => runStep(stepAt(position), stepPlace(place, position)),
+    run: (position) => runStep(stepAt(position), contextAt(ctx, position)),
   };
 }
 
 /** Runs a list in order, and gives its last output. */
-export function runSteps(steps: readonly Step[], place: Place): Promise<Value> {
-  return steps.some((step) => step["~next"]) ? runRouted(steps, place) : runSequence(place, stepSequence(steps, place));
+export function runSteps(steps: readonly Step[], ctx: RunContext): Promise<Value> {
+  return steps.some((step) => step["~next"]) ? runRouted(steps, ctx) : runSequence(ctx, stepSequence(steps, ctx));
 }
 
 /** A list whose steps say which comes next. Its author bounds it, so it is never divided into segments. */
-async function runRouted(steps: readonly Step[], place: Place): Promise<Value> {
+async function runRouted(steps: readonly Step[], ctx: RunContext): Promise<Value> {
   const visits = steps.map(() => 0);
   for (let position = 0, taken = 1; ; taken++) {
     const step = steps[position] as Step;
     visits[position] = (visits[position] ?? 0) + 1;
-    const output = await runStep(step, stepPlace(place, position), visits[position]);
-    const next = await nextOf(step, place, taken);
+    const output = await runStep(step, contextAt(ctx, position), visits[position]);
+    const next = await nextOf(step, ctx, taken);
     position = next === undefined ? position + 1 : steps.findIndex(({ id }) => id === next);
     if (steps[position] === undefined) return output;
   }
 }
 
-export async function nextOf(step: Step, place: Place, taken: number): Promise<string | null | undefined> {
+export async function nextOf(step: Step, ctx: RunContext, taken: number): Promise<string | null | undefined> {
   try {
-    return await evaluate(place, "next", (b) => step["~next"]?.(b, taken));
+    return await evaluate(ctx, "next", (b) => step["~next"]?.(b, taken));
   } catch (thrown) {
-    throw stopAt(childPath(place.path, step.id), thrown);
+    throw stopAt(childPath(ctx.path, step.id), thrown);
   }
 }
 
 /** Records the steps of a route that the run has not taken, but for those whose paths the `taken` one has too. */
 export function skipSteps(
   steps: readonly Step[] | undefined,
-  { execution, path }: Place,
+  { execution, path }: RunContext,
   taken: readonly Step[] = [],
 ): void {
   const now = execution.host.now();

@@ -1,7 +1,7 @@
 import type { AdapterKind, DescribeAdapterRequest } from "../../contracts/agents/adapters.js";
-import { type AgentConfig, isSdkModel } from "../../contracts/agents/config.js";
 import { RunError } from "../../contracts/errors.js";
 import { clip, listChoices } from "../../contracts/text.js";
+import { type AgentConfig, isSdkModel } from "../../definition/agent-config.js";
 import { codingAgents, isExternalAdapter } from "./external/index.js";
 import { configuredModel, type Model } from "./models/model.js";
 import { findPricing, priceUnknown } from "./models/pricing.js";

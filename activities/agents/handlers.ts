@@ -4,7 +4,7 @@ import { callModel } from "../../contracts/agents/model-call.js";
 import { type Handler, handle } from "../handler.js";
 import { findLimit, type LimitsConfig, withinLimit } from "../limits/limit.js";
 import { type Adapters, checkAdapters } from "./adapters.js";
-import { type Ledgers, Tellers } from "./budget/teller.js";
+import { LedgerClients, type Ledgers } from "./budget/ledger-client.js";
 import { temporalLedgers } from "./budget/temporal-ledgers.js";
 import { putFiles } from "./files.js";
 import { attemptModelCall } from "./models/call-model.js";
@@ -18,7 +18,7 @@ export interface AgentServices extends Adapters {
 }
 
 export function agentHandlers(services: AgentServices): Handler[] {
-  const tellers = new Tellers(services.ledgers ?? temporalLedgers);
+  const tellers = new LedgerClients(services.ledgers ?? temporalLedgers);
   const { modelObservers: observers = [] } = services;
   return [
     handle(describeAdapter, async (request) => ({ kind: await checkAdapters(services, request) })),

@@ -1,5 +1,5 @@
-import { type Driver, type DriverCard, type DriverKind, defineDriver } from "../../contracts/drivers.js";
 import { RunError } from "../../contracts/errors.js";
+import { isRecord } from "../../contracts/json.js";
 import {
   amount,
   anything,
@@ -11,10 +11,10 @@ import {
   required,
   rule,
   text,
-} from "../../contracts/field-rules.js";
-import { isRecord } from "../../contracts/json.js";
+} from "../../contracts/rules.js";
 import type { SchemaInput, SchemaOutput } from "../../contracts/schema.js";
-import type { Tool, ToolCall } from "../../contracts/tools.js";
+import { type Driver, type DriverCard, type DriverKind, defineDriver } from "../../definition/driver.js";
+import type { Tool, ToolCall } from "../../definition/tool.js";
 
 export interface DriverOptions {
   id: string;

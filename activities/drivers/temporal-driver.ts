@@ -1,9 +1,9 @@
-import type { Driver } from "../../contracts/drivers.js";
 import { RunError } from "../../contracts/errors.js";
-import { duration, listOf, name, required } from "../../contracts/field-rules.js";
+import { duration, listOf, name, required } from "../../contracts/rules.js";
 import type { SchemaOutput } from "../../contracts/schema.js";
 import type { TemporalTarget } from "../../contracts/temporal-target.js";
-import type { Tool } from "../../contracts/tools.js";
+import type { Driver } from "../../definition/driver.js";
+import type { Tool } from "../../definition/tool.js";
 import { type DriverOptions, describeDriver } from "./describe-driver.js";
 
 export type TemporalCall<T extends Tool = Tool> = {

@@ -1,11 +1,11 @@
-import type { Driver } from "../../contracts/drivers.js";
 import { RunError } from "../../contracts/errors.js";
 import type { GraphOutcome } from "../../contracts/graphs/graph.js";
 import { markers, type Submitter } from "../../contracts/graphs/settlement.js";
 import { callSubmitter, prepareSubmission, type SubmitterCall } from "../../contracts/graphs/submission.js";
-import type { ToolRoute } from "../../contracts/steps.js";
 import { describeValue, listChoices } from "../../contracts/text.js";
 import { decodeValue } from "../../contracts/values.js";
+import type { Driver } from "../../definition/driver.js";
+import type { ToolRoute } from "../../definition/step.js";
 import type { Storage } from "../../storage/storage.js";
 import { resolveValue } from "../../storage/values.js";
 import { withDeadline } from "../deadline.js";

@@ -1,8 +1,8 @@
 import { RunError } from "../../contracts/errors.js";
-import { fieldProblems, name, object, type Rules, required, rule, selector } from "../../contracts/field-rules.js";
 import type { GraphOutcome } from "../../contracts/graphs/graph.js";
 import type { Abandoned, Marker, Settlement, Submitter } from "../../contracts/graphs/settlement.js";
 import { isRecord } from "../../contracts/json.js";
+import { fieldProblems, name, object, type Rules, required, rule, selector } from "../../contracts/rules.js";
 import { encodeValue } from "../../contracts/values.js";
 
 export interface PostgresSubmitterOptions {

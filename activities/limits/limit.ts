@@ -1,9 +1,9 @@
 import { RunError } from "../../contracts/errors.js";
-import { fieldProblems } from "../../contracts/field-rules.js";
+import type { Limits } from "../../contracts/limiter.js";
 import { applyReport, newLimiter } from "../../contracts/limiter.js";
-import { limitsRule } from "../../contracts/tool-rules.js";
-import type { Limits } from "../../contracts/tools.js";
-import { Line } from "./line.js";
+import { fieldProblems } from "../../contracts/rules.js";
+import { limitsRule } from "../../definition/tool-rules.js";
+import { PermitQueue } from "./permit-queue.js";
 
 export interface Limit {
   /** A tool's id, or an adapter's name. */
@@ -32,13 +32,13 @@ export function findLimit(
   return limits.concurrency === undefined && limits.ratePerSecond === undefined ? undefined : { key, limits };
 }
 
-const linesInProcess = new Map<string, Line>();
+const linesInProcess = new Map<string, PermitQueue>();
 
-function lineInProcess({ key, limits }: Limit): Line {
+function lineInProcess({ key, limits }: Limit): PermitQueue {
   let state = newLimiter();
   const line =
     linesInProcess.get(key) ??
-    new Line(
+    new PermitQueue(
       async (report) => {
         const applied = applyReport(state, report, Date.now());
         state = applied?.state ?? state;

@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
-import { type Grant, RENEWAL_MS, type Report } from "../../contracts/limiter.js";
+import { type Grant, type LimiterReport, RENEWAL_MS } from "../../contracts/limiter.js";
 
 /** Delivers a report to whatever decides the limit. It gives `undefined` if it could not. */
-export type Limiter = (report: Report) => Promise<Grant | undefined>;
+export type Limiter = (report: LimiterReport) => Promise<Grant | undefined>;
 
 export interface Demand {
-  read(): Pick<Report, "limits" | "holds" | "wants">;
+  read(): Pick<LimiterReport, "limits" | "holds" | "wants">;
   granted(grant: Grant, asked: number): void;
 }
 

@@ -3,7 +3,7 @@ import type { Context } from "@temporalio/activity";
 import { limiterWire } from "../../contracts/limiter.js";
 import { FaultError } from "../handler.js";
 import type { Limit, Throttle } from "./limit.js";
-import { Line, type Party } from "./line.js";
+import { type Party, PermitQueue } from "./permit-queue.js";
 import { temporalLimiter } from "./temporal-limiter.js";
 
 /** The part of a worker's activity slots that calls may fill by waiting. */
@@ -18,7 +18,7 @@ export interface Visit {
 
 /** Where a worker's activities wait for their limits. Each holds a slot meanwhile, so there are few seats. */
 export class WaitingRoom {
-  private readonly lines = new Map<string, Line>();
+  private readonly lines = new Map<string, PermitQueue>();
 
   constructor(private readonly slots: number) {}
 
@@ -38,9 +38,10 @@ export class WaitingRoom {
     };
   }
 
-  private lineFor(context: Context, taskQueue: string, { key, limits }: Limit): Line {
+  private lineFor(context: Context, taskQueue: string, { key, limits }: Limit): PermitQueue {
     const name = JSON.stringify([taskQueue, key]);
-    const line = this.lines.get(name) ?? new Line(temporalLimiter(context, taskQueue, key), limits, () => this.seats());
+    const line =
+      this.lines.get(name) ?? new PermitQueue(temporalLimiter(context, taskQueue, key), limits, () => this.seats());
     this.lines.set(name, line);
     return line;
   }

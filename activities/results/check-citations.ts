@@ -1,7 +1,7 @@
 import type { Ref } from "../../contracts/envelope.js";
 import { defined } from "../../contracts/json.js";
-import { resultLimits } from "../../contracts/results/limits.js";
 import type { Inspection } from "../../contracts/results/operations.js";
+import { resultLimits } from "../../contracts/results/result-ir.js";
 import { clip } from "../../contracts/text.js";
 import { sha256 } from "../../storage/content.js";
 import { readSource, type Source } from "./read-source.js";

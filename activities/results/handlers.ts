@@ -1,4 +1,4 @@
-import type { Said } from "../../contracts/agents/model-call.js";
+import type { InputMessage } from "../../contracts/agents/model-call.js";
 import type { Json } from "../../contracts/json.js";
 import { appendExchange, type Exchange, inspectReply, readStandard } from "../../contracts/results/operations.js";
 import type { Storage } from "../../storage/storage.js";
@@ -12,7 +12,7 @@ async function append(
   storage: Storage,
   { transcript, adapter, system, request, files, reply }: Exchange,
 ): Promise<Json> {
-  const said: Said[] = [{ role: "user", text: request, ...(files && { files: [...files] }) }];
+  const said: InputMessage[] = [{ role: "user", text: request, ...(files && { files: [...files] }) }];
   if (system !== undefined) said.unshift({ role: "system", text: system });
   const opened = await Transcript.open(storage, transcript, said);
   return opened.saveWith({ role: "assistant", adapter, parts: [{ type: "text", text: reply }], limit: 0 });

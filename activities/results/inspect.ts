@@ -1,11 +1,11 @@
 import { jsonIn } from "../../contracts/agents/reply-json.js";
 import { messageOf, RunError } from "../../contracts/errors.js";
-import { deliveredBody, normalizeReply, repairedReply } from "../../contracts/results/normalize.js";
 import type { Inspection, InspectRequest } from "../../contracts/results/operations.js";
-import { checkShape } from "../../contracts/results/shape.js";
 import { encodeValue } from "../../contracts/values.js";
 import { checkCitations } from "./check-citations.js";
+import { deliveredBody, normalizeReply, repairedReply } from "./normalize.js";
 import { resolvePaths } from "./resolve-paths.js";
+import { checkShape } from "./shape.js";
 import { Workspace } from "./workspace.js";
 
 /** A witness's data is free in form, so it may nest deeper than any step's output can. */

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { constants, open } from "node:fs/promises";
-import { resultLimits } from "../../contracts/results/limits.js";
+import { resultLimits } from "../../contracts/results/result-ir.js";
 import type { WorkspaceFile } from "./workspace.js";
 
 /** What is cited. It has a `text` to search, or else `why` says why not, in words that follow its name. */

@@ -1,5 +1,5 @@
 import { RunError } from "../../contracts/errors.js";
-import { resultLimits } from "../../contracts/results/limits.js";
+import { resultLimits } from "../../contracts/results/result-ir.js";
 import { readSource } from "./read-source.js";
 import type { Workspace } from "./workspace.js";
 

@@ -1,15 +1,15 @@
 import { randomUUID } from "node:crypto";
-import type { Driver } from "../../contracts/drivers.js";
 import { RunError } from "../../contracts/errors.js";
-import { either, fieldProblems, flag, name, object, required, selector } from "../../contracts/field-rules.js";
-import { type Reply, runTool, type ToolRequest, type ToolResult } from "../../contracts/operations.js";
-import { resolveDriver } from "../../contracts/resolve-driver.js";
+import { type AttemptResult, runTool, type ToolRequest, type ToolResult } from "../../contracts/operations.js";
 import type { ResultIR, Verdict } from "../../contracts/results/result-ir.js";
 import { checkWitness, type VerifierAnswer, type VerifierInput } from "../../contracts/results/witness.js";
-import type { ToolRoute } from "../../contracts/steps.js";
-import { toolRouteRules } from "../../contracts/tool-rules.js";
-import { DEFAULT_TIMEOUT_MS } from "../../contracts/tools.js";
+import { either, fieldProblems, flag, name, object, required, selector } from "../../contracts/rules.js";
 import { decodeValue, encodeValue } from "../../contracts/values.js";
+import type { Driver } from "../../definition/driver.js";
+import { resolveDriver } from "../../definition/resolve-driver.js";
+import type { ToolRoute } from "../../definition/step.js";
+import { DEFAULT_TIMEOUT_MS } from "../../definition/tool.js";
+import { toolRouteRules } from "../../definition/tool-rules.js";
 import { memoryStorage } from "../../storage/memory-storage.js";
 import { resolveValue } from "../../storage/values.js";
 import { createInvoke } from "../handler.js";
@@ -49,7 +49,7 @@ async function callVerifier({ tool, candidates, driver: pin }: ToolRoute, input:
   const context = { driver, storage: memoryStorage(), signal: new AbortController().signal };
   const invoke = createInvoke(toolHandlers({ drivers: new Map() }));
   const reply = (await invoke({ v: 1, op: runTool.name, request }, context)) as Exclude<
-    Reply<ToolResult>,
+    AttemptResult<ToolResult>,
     { lost: true }
   >;
   if ("fault" in reply) throw RunError.from(reply.fault);

@@ -13,7 +13,7 @@ export default function check(command: Command): void {
     .argument("<paths...>", "files or folders, with the modules that define the drivers")
     .option("--strict", "fail on warnings too")
     .action(async (paths: string[], { strict }: { strict?: boolean }) => {
-      const { checkProject } = await import("../../worker/manifests/check-project.js");
+      const { checkProject } = await import("../../worker/project/check-project.js");
       const { workflows, warnings } = await checkProject(paths, readSettings().home);
       if (workflows.length === 0) {
         throw new UsageError(

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { GcReport, Tally } from "../../worker/gc/collect-garbage.js";
+import type { GarbageCounts, GcReport } from "../../worker/gc/collect-garbage.js";
 import { print, printJson } from "../print.js";
 import { withServer } from "../server.js";
 
@@ -22,7 +22,7 @@ function parseAge(text: string): number {
 const counted = (count: number, noun: string): string =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-const showTally = ({ objects, bytes }: Tally): string =>
+const showTally = ({ objects, bytes }: GarbageCounts): string =>
   `${counted(objects, "object")} (${(bytes / 2 ** 20).toFixed(1)} MiB)`;
 
 function printReport({ dryRun, namespaces, runs, kept, removed }: GcReport): void {

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import { type Definition, drawRun, drawWorkflow } from "../../contracts/diagram/index.js";
 import { listChoices } from "../../contracts/text.js";
 import { withClient } from "../connect.js";
+import { type Definition, drawRun, drawWorkflow } from "../diagram/index.js";
 import { UsageError } from "../exit.js";
 import { note, print, reserveStdout } from "../print.js";
 

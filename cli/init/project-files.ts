@@ -44,7 +44,7 @@ export const refund = workflow({
 const testFile = `import { implementTool } from "perdure";
 import { testRun } from "perdure/testing";
 import { expect, test } from "vitest";
-import { refund, sendRefund } from "./refund.js";
+
 
 const input = { order: "A-1", dollars: 500 };
 

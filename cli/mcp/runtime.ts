@@ -4,7 +4,7 @@ import type { Worker } from "../../worker/create-worker.js";
 import { type Connected, withClientOf } from "../connect.js";
 import { withServer } from "../server.js";
 
-const STAGES_FILE = fileURLToPath(new URL("../../contracts/stages/workflow.js", import.meta.url));
+const STAGES_FILE = fileURLToPath(new URL("./stages/workflow.js", import.meta.url));
 
 /** Once the client has left, calls in flight get this long to finish. The SDK's client waits 4 s before it kills. */
 const GRACE_MS = 2_000;

@@ -3,19 +3,19 @@ import { z } from "zod";
 import type { Client } from "../../client/create-client.js";
 import type { Started } from "../../client/start.js";
 import { RunError } from "../../contracts/errors.js";
-import { type Plan, planLimits, planProblems, STAGES_WORKFLOW } from "../../contracts/stages/plan.js";
 import { listChoices } from "../../contracts/text.js";
-import { Report } from "../../worker/manifests/problems.js";
-import { jsonSchema as jsonSchemaRule } from "../../worker/manifests/schema-rule.js";
+import { ProblemReport } from "../../manifests/problems.js";
+import { jsonSchema as jsonSchemaRule } from "../../manifests/schema-rule.js";
 import { awaitRun } from "./await-run.js";
 import { refuseForkPastApproval } from "./check-fork.js";
 import { defineMcpTool, fields, maxTotalCostUsd, nonEmpty, runId, waitSeconds } from "./define-tool.js";
 import { describeForModel, FOLLOW } from "./describe-for-model.js";
+import { type Plan, planLimits, planProblems, STAGES_WORKFLOW } from "./stages/plan.js";
 
 const label = nonEmpty.max(80);
 
 const jsonSchema = z.record(z.string(), z.unknown()).superRefine((schema, context) => {
-  const report = new Report("");
+  const report = new ProblemReport("");
   jsonSchemaRule(schema, [], report);
   for (const { severity, field, message } of report.problems) {
     if (severity === "error") context.addIssue({ code: "custom", message, path: field === "" ? [] : [field] });

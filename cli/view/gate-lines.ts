@@ -1,4 +1,4 @@
-import type { Context } from "../../client/context.js";
+import type { ClientContext } from "../../client/context.js";
 import { resolveGate } from "../../client/resolve-gate.js";
 import type { Envelope } from "../../contracts/envelope.js";
 import type { PendingGate } from "../../contracts/gates.js";
@@ -36,7 +36,7 @@ export function answerCommand(runId: string, { kind, step, approvers = [], on = 
 }
 
 /** A run's open gates, each with the command that answers it. */
-export async function openGates(context: Context, { run_id, metadata }: Envelope): Promise<string[]> {
+export async function openGates(context: ClientContext, { run_id, metadata }: Envelope): Promise<string[]> {
   const { pending = [], pending_count: all = pending.length } = metadata;
   const shown = await Promise.all(pending.slice(0, MOST_GATES).map((gate) => resolveGate(context, gate)));
   const lines = shown.flatMap((gate) => ["", ...gateLines(gate), `  ${style.cyan(answerCommand(run_id, gate))}`]);

@@ -12,7 +12,7 @@ const MOST_LIVE_STEPS = 12;
 const PLAIN_INTERVAL_MS = 2000;
 
 /** Shows a run on stderr: a line for each step that ends and, on a terminal, the steps under way beneath them. */
-export class Progress {
+export class ProgressView {
   private readonly live = process.stderr.isTTY && process.env.TERM !== "dumb" ? new LiveLines() : undefined;
   private readonly frames = this.live && setInterval(() => this.draw(), FRAME_MS);
   private shown = new Set<string>();

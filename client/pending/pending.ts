@@ -1,9 +1,9 @@
 import { RunError } from "../../contracts/errors.js";
-import { fieldProblems, name, rule } from "../../contracts/field-rules.js";
 import type { PendingGate } from "../../contracts/gates.js";
 import { defined } from "../../contracts/json.js";
+import { fieldProblems, name, rule } from "../../contracts/rules.js";
 import { wire } from "../../contracts/wire.js";
-import type { Context } from "../context.js";
+import type { ClientContext } from "../context.js";
 import { checkId } from "../describe-run.js";
 import { EnvelopeReader } from "../envelope-reader.js";
 import { findRoots, type IndexedRoot } from "../find-roots.js";
@@ -69,7 +69,7 @@ async function ask(reader: EnvelopeReader, root: IndexedRoot): Promise<Asked> {
 }
 
 /** Asks the open runs from a position on. */
-async function* askRuns(context: Context, options: PendingOptions, from: Position): AsyncIterable<Asked> {
+async function* askRuns(context: ClientContext, options: PendingOptions, from: Position): AsyncIterable<Asked> {
   // Any error but that of a workflow which is no run, or has just gone, could hide a gate.
   const reader = new EnvelopeReader(context, ({ code }) => code === "unknown_run");
   const search = {
@@ -94,7 +94,7 @@ function isFor(approver: string | undefined, { kind, approvers }: PendingGate): 
   return approver === undefined || (kind === "approval" && (!approvers?.length || approvers.includes(approver)));
 }
 
-export async function pending(context: Context, options: PendingOptions = {}): Promise<PendingList> {
+export async function pending(context: ClientContext, options: PendingOptions = {}): Promise<PendingList> {
   // A misspelt `approver` must not mean everyone's gates.
   const problems = fieldProblems(options, rules);
   if (problems.length > 0) throw new RunError("input_invalid", `the inbox's options: ${problems.join("; ")}`);

@@ -8,7 +8,7 @@ import {
   walkGetWorkflowExecutionHistoryResponse,
 } from "@temporalio/common/internal/internal-non-workflow";
 import type { temporal } from "@temporalio/proto";
-import type { Context } from "../context.js";
+import type { ClientContext } from "../context.js";
 
 export type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
 
@@ -20,7 +20,10 @@ export interface WorkflowRef {
 }
 
 /** A workflow's events. `fetchHistory` would leave out the payloads that are in storage, so this fetches those too. */
-export async function* eventsOf({ temporal, namespace }: Context, execution: WorkflowRef): AsyncIterable<HistoryEvent> {
+export async function* eventsOf(
+  { temporal, namespace }: ClientContext,
+  execution: WorkflowRef,
+): AsyncIterable<HistoryEvent> {
   const converter = temporal.options.loadedDataConverter;
   const { externalStorage } = converter;
   const driverOperationLimit = limit(READS_AT_ONCE);
@@ -36,7 +39,7 @@ export async function* eventsOf({ temporal, namespace }: Context, execution: Wor
 }
 
 export function decodePayloads(
-  { temporal }: Context,
+  { temporal }: ClientContext,
   from?: { payloads?: Payload[] | null } | null,
 ): Promise<unknown[]> {
   return decodeArrayFromPayloads(temporal.options.loadedDataConverter, from?.payloads);

@@ -9,8 +9,8 @@ import {
   writeJournal,
 } from "../../contracts/journal.js";
 import {
+  type AttemptResult,
   type Invocation,
-  type Reply,
   runTool,
   runToolBatch,
   type ToolRequest,
@@ -18,7 +18,7 @@ import {
 } from "../../contracts/operations.js";
 import { PLAIN_MEMO } from "../../contracts/temporal-target.js";
 import { hashInputs } from "../../storage/journal.js";
-import type { Context } from "../context.js";
+import type { ClientContext } from "../context.js";
 import { decodePayloads, eventsOf, type HistoryEvent, type WorkflowRef } from "./history.js";
 
 const HISTORIES_AT_ONCE = 8;
@@ -33,7 +33,7 @@ export class JournalReader {
 
   /** `base` is the journal that the run itself was a retry from. What the run did not reach of that still stands. */
   constructor(
-    private readonly context: Context,
+    private readonly context: ClientContext,
     base?: Journal,
   ) {
     this.entries = new Map(base?.entries.map((entry) => [entry.step, entry]));
@@ -101,7 +101,7 @@ export class JournalReader {
   }
 
   private take(invocation: Partial<Invocation>, result: unknown): void {
-    const replies = (invocation.op === runTool.name ? [{ result }] : result) as Reply<ToolResult>[];
+    const replies = (invocation.op === runTool.name ? [{ result }] : result) as AttemptResult<ToolResult>[];
     for (const [index, { step, tool, input, context }] of toolRequests(invocation).entries()) {
       const reply = replies[index];
       if (reply === undefined || !("result" in reply)) continue;

@@ -1,14 +1,14 @@
 import { RunError } from "../../contracts/errors.js";
-import { amount, fieldProblems, flag, name } from "../../contracts/field-rules.js";
 import type { Journal } from "../../contracts/journal.js";
 import { defined, isRecord, type Json } from "../../contracts/json.js";
+import { amount, fieldProblems, flag, name } from "../../contracts/rules.js";
 import type { RunOptions } from "../../contracts/run-options.js";
 import { clip, listChoices } from "../../contracts/text.js";
 import { decodeValue } from "../../contracts/values.js";
 import { getJournal, putJournal } from "../../storage/journal.js";
 import { recordedEnvelope } from "../closed-envelope.js";
-import type { Context } from "../context.js";
-import { describeRun, isOpen, type Run, rootOf } from "../describe-run.js";
+import type { ClientContext } from "../context.js";
+import { type DescribedRun, describeRun, isOpen, rootOf } from "../describe-run.js";
 import { type Started, start } from "../start.js";
 import { decodePayloads, eventsOf, type WorkflowRef } from "./history.js";
 import { JournalReader } from "./read-journal.js";
@@ -27,7 +27,7 @@ export interface RetryOptions {
 const rules = { from: name, failedItems: flag, maxTotalCostUsd: amount, id: name };
 
 /** Starts a run, on the current code, that reuses what has succeeded in a closed one. */
-export async function retry(context: Context, runId: string, options: RetryOptions = {}): Promise<Started> {
+export async function retry(context: ClientContext, runId: string, options: RetryOptions = {}): Promise<Started> {
   const problems = fieldProblems(options, rules);
   if (problems.length > 0) throw new RunError("input_invalid", `the retry's options: ${problems.join("; ")}`);
   const { from, failedItems, maxTotalCostUsd, id } = options;
@@ -63,7 +63,7 @@ export async function retry(context: Context, runId: string, options: RetryOptio
   );
 }
 
-async function closedRoot(context: Context, runId: string): Promise<Run> {
+async function closedRoot(context: ClientContext, runId: string): Promise<DescribedRun> {
   const run = await describeRun(context, runId);
   const [shown, root] = [JSON.stringify(runId), rootOf(run)];
   if (root !== undefined)
@@ -75,7 +75,7 @@ async function closedRoot(context: Context, runId: string): Promise<Run> {
   return run;
 }
 
-async function argumentsOf(context: Context, { workflowId, runId }: Run): Promise<unknown[]> {
+async function argumentsOf(context: ClientContext, { workflowId, runId }: DescribedRun): Promise<unknown[]> {
   for await (const { workflowExecutionStartedEventAttributes: started } of eventsOf(context, { workflowId, runId })) {
     return decodePayloads(context, started?.input);
   }
@@ -84,7 +84,7 @@ async function argumentsOf(context: Context, { workflowId, runId }: Run): Promis
 
 /** A child's envelope holds only some of its items' records, so one item vouches for the steps of the others. */
 async function checkStep(
-  context: Context,
+  context: ClientContext,
   from: string,
   entries: Journal["entries"],
   workflows: WorkflowRef[],

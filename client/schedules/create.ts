@@ -1,15 +1,15 @@
 import { ScheduleAlreadyRunning } from "@temporalio/client";
 import { cronProblem, timeZoneProblem } from "../../contracts/cron.js";
 import { RunError } from "../../contracts/errors.js";
-import { amount, anything, fieldProblems, flag, name, oneOf, required } from "../../contracts/field-rules.js";
 import { defined, isRecord } from "../../contracts/json.js";
+import { amount, anything, fieldProblems, flag, name, oneOf, required } from "../../contracts/rules.js";
 import type { RunOptions } from "../../contracts/run-options.js";
 import { type Overlap, overlaps, scheduleMemos, specOf, type Timing } from "../../contracts/schedules.js";
 import { byteLength, describeValue } from "../../contracts/text.js";
 import { encodeValue } from "../../contracts/values.js";
 import { internalWire } from "../../contracts/wire.js";
-import type { InputOf, Workflow } from "../../contracts/workflow.js";
-import type { Context } from "../context.js";
+import type { InputOf, Workflow } from "../../definition/workflow.js";
+import type { ClientContext } from "../context.js";
 import { checkId } from "../describe-run.js";
 import { describeSchedule, type Schedule, summarize } from "./describe.js";
 
@@ -59,7 +59,7 @@ function check(options: ScheduleOptions): void {
   if (ofZone !== undefined) throw invalid(`time zone: ${ofZone}`);
 }
 
-export async function createSchedule(context: Context, options: ScheduleOptions): Promise<Schedule> {
+export async function createSchedule(context: ClientContext, options: ScheduleOptions): Promise<Schedule> {
   check(options);
   const { workflow, id = workflow, cron, timeZone, input, overlap = "skip", paused, ...runOptions } = options;
   const args = [encodeValue(input, "input").wire, defined(runOptions)];

@@ -2,7 +2,7 @@ import type { temporal } from "@temporalio/proto";
 import { RunError } from "../../contracts/errors.js";
 import { defined } from "../../contracts/json.js";
 import { type Overlap, overlaps, scheduleMemos, timingOf } from "../../contracts/schedules.js";
-import type { Context } from "../context.js";
+import type { ClientContext } from "../context.js";
 import { checkId } from "../describe-run.js";
 import { isoOf } from "../find-roots.js";
 import { grpcCause } from "../grpc-errors.js";
@@ -32,7 +32,7 @@ const NOT_FOUND = 5;
 
 /** `undefined` unless there is such a schedule on the client's task queue. */
 export async function findSchedule(
-  { temporal, namespace, taskQueue }: Context,
+  { temporal, namespace, taskQueue }: ClientContext,
   scheduleId: string,
 ): Promise<Description | undefined> {
   try {
@@ -44,7 +44,7 @@ export async function findSchedule(
   }
 }
 
-export async function describeSchedule(context: Context, id: string): Promise<Description> {
+export async function describeSchedule(context: ClientContext, id: string): Promise<Description> {
   checkId("a schedule's id", id);
   const found = await findSchedule(context, id);
   if (found !== undefined) return found;

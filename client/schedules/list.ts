@@ -1,12 +1,12 @@
 import { scheduleMemos } from "../../contracts/schedules.js";
-import type { Context } from "../context.js";
+import type { ClientContext } from "../context.js";
 import { findSchedule, type Schedule, summarize } from "./describe.js";
 
 /** Also how many are described at once. */
 const PAGE_SIZE = 20;
 
 /** Temporal's index does not say which task queue a schedule uses, so each of Perdure's is described. */
-export async function listSchedules(context: Context): Promise<Schedule[]> {
+export async function listSchedules(context: ClientContext): Promise<Schedule[]> {
   const { temporal, namespace } = context;
   const schedules: Schedule[] = [];
   let nextPageToken: Uint8Array | undefined;

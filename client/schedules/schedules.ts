@@ -1,7 +1,7 @@
 import { RunError } from "../../contracts/errors.js";
 import { clip, describeValue } from "../../contracts/text.js";
-import type { Workflow } from "../../contracts/workflow.js";
-import type { Context } from "../context.js";
+import type { Workflow } from "../../definition/workflow.js";
+import type { ClientContext } from "../context.js";
 import { createSchedule, type ScheduleOptions } from "./create.js";
 import { describeSchedule, type Schedule, summarize } from "./describe.js";
 import { listSchedules } from "./list.js";
@@ -24,7 +24,12 @@ export interface Schedules {
 
 const NOTE_BYTES = 1000;
 
-async function setPaused(context: Context, id: string, change: "pause" | "unpause", note: unknown): Promise<Schedule> {
+async function setPaused(
+  context: ClientContext,
+  id: string,
+  change: "pause" | "unpause",
+  note: unknown,
+): Promise<Schedule> {
   if (note !== undefined && typeof note !== "string") {
     throw new RunError("input_invalid", `the note must be a string, not ${describeValue(note)}`);
   }
@@ -34,13 +39,13 @@ async function setPaused(context: Context, id: string, change: "pause" | "unpaus
   return summarize(id, await describeSchedule(context, id));
 }
 
-async function remove(context: Context, id: string): Promise<Schedule> {
+async function remove(context: ClientContext, id: string): Promise<Schedule> {
   const { next_at: _never, ...schedule } = summarize(id, await describeSchedule(context, id));
   await context.temporal.schedule.getHandle(id).delete();
   return schedule;
 }
 
-export function schedulesOver(context: Context): Schedules {
+export function schedulesOver(context: ClientContext): Schedules {
   const { call } = context;
   return {
     create: (options) => call(() => createSchedule(context, options as ScheduleOptions)),

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Context } from "../context.js";
+import type { ClientContext } from "../context.js";
 import { type Description, describeSchedule, summarize } from "./describe.js";
 
 /** `skipped` and `queued` are the overlap policy's doing. `open` holds the schedule's runs that were in the way. */
@@ -12,7 +12,7 @@ const openRuns = ({ info }: Description): string[] =>
   (info?.runningWorkflows ?? []).map(({ workflowId }) => workflowId ?? "");
 
 /** Temporal does not reply to a trigger, so what became of it is read from how the schedule changes. */
-export async function triggerSchedule(context: Context, id: string): Promise<Triggered> {
+export async function triggerSchedule(context: ClientContext, id: string): Promise<Triggered> {
   const { temporal, namespace, closed } = context;
   const before = await describeSchedule(context, id);
   // A run's id holds the time to the second, so a second run within that second would take the id of the first.

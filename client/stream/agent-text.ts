@@ -1,4 +1,4 @@
-import type { Happening } from "../../contracts/events.js";
+import type { RunEventData } from "../../contracts/events.js";
 import { digest } from "../../contracts/text.js";
 import { type CallText, callTexts, type TextPlace } from "../../storage/live-text.js";
 import type { Storage } from "../../storage/storage.js";
@@ -21,7 +21,7 @@ export async function* agentText(
   place: TextPlace,
   { texts }: Position,
   until = Number.POSITIVE_INFINITY,
-): AsyncGenerator<Happening> {
+): AsyncGenerator<RunEventData> {
   const { step } = place;
   const key = digest(step);
   for await (const [call, said] of callTexts(storage, place, texts[key]?.call ?? 0)) {
@@ -44,7 +44,7 @@ export async function* lastAgentText(
   storage: Storage,
   place: TextPlace,
   position: Position,
-): AsyncGenerator<Happening> {
+): AsyncGenerator<RunEventData> {
   yield* agentText(storage, place, position);
   const text = position.texts[digest(place.step)];
   if (text === undefined || text.ended !== undefined || text.end === text.start) return;

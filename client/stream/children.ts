@@ -1,6 +1,6 @@
 import { optionalTsToMs } from "@temporalio/common";
 import { internalWire } from "../../contracts/wire.js";
-import type { Context } from "../context.js";
+import type { ClientContext } from "../context.js";
 import type { HistoryEvent, WorkflowRef } from "../retry/history.js";
 
 export interface Child extends WorkflowRef {
@@ -19,7 +19,7 @@ export class Children {
   private length = 0;
 
   constructor(
-    private readonly context: Context,
+    private readonly context: ClientContext,
     private readonly execution: WorkflowRef,
   ) {}
 

@@ -2,7 +2,7 @@ import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { RunError } from "../../contracts/errors.js";
 import { isRecord } from "../../contracts/json.js";
 import { describeValue } from "../../contracts/text.js";
-import type { Run } from "../describe-run.js";
+import type { DescribedRun } from "../describe-run.js";
 
 /** How far one agent step's text has been given. Offsets count UTF-16 units of the step's whole text. */
 export interface TextPosition {
@@ -37,7 +37,7 @@ export const beginning = (): Position => ({ at: 0, last: "", steps: 0, gates: 0,
 const LARGEST_BYTES = 16 * 1024 * 1024;
 
 /** A `position` of `null` is past the run's end. */
-export function writeCursor({ runId }: Run, position: Position | null): string {
+export function writeCursor({ runId }: DescribedRun, position: Position | null): string {
   return deflateRawSync(JSON.stringify([1, runId, position]), { level: 1 }).toString("base64url");
 }
 
@@ -68,7 +68,7 @@ function unpack(cursor: string): [runId: string, position: Position | null] | un
   }
 }
 
-export function readCursor(run: Run, cursor: string | undefined): Position | null {
+export function readCursor(run: DescribedRun, cursor: string | undefined): Position | null {
   if (cursor === undefined) return beginning();
   const [runId, position = null] = unpack(cursor) ?? [];
   if (runId === run.runId) return position;

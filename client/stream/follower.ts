@@ -1,7 +1,7 @@
-import type { GateHappening, Happening, Recent } from "../../contracts/events.js";
+import type { GateEventData, Recent, RunEventData } from "../../contracts/events.js";
 import { digest } from "../../contracts/text.js";
 import { askToWatch, WATCH_MS } from "../../storage/live-text.js";
-import { brieflyPatientStorage } from "../../storage/patient-storage.js";
+import { brieflyRetryingStorage } from "../../storage/retrying-storage.js";
 import { isOpen } from "../describe-run.js";
 import type { WorkflowRef } from "../retry/history.js";
 import { agentText, lastAgentText } from "./agent-text.js";
@@ -13,10 +13,10 @@ import { eventsAfter, keyOf, type StepHappening, stepEvents } from "./step-event
 /** `"blocked"`: what comes next cannot be read until there is a worker. */
 type State = "open" | "done" | "blocked";
 
-type Own = StepHappening | GateHappening;
+type Own = StepHappening | GateEventData;
 
 /** Each list keeps its order. Within an instant, a gate closes before steps move on, and opens after. */
-function merge(steps: StepHappening[], gates: GateHappening[]): Own[] {
+function merge(steps: StepHappening[], gates: GateEventData[]): Own[] {
   const merged: Own[] = [];
   let next = 0;
   for (const gate of gates) {
@@ -46,7 +46,7 @@ export class Follower {
   }
 
   /** Gives what has happened since the last look. */
-  async *look(): AsyncGenerator<Happening, State> {
+  async *look(): AsyncGenerator<RunEventData, State> {
     const { source, position } = this;
     const run = await source.describe(this.workflow);
     if (run === undefined) return "done";
@@ -63,10 +63,10 @@ export class Follower {
   }
 
   private get storage(): Source["context"]["storage"] {
-    return brieflyPatientStorage(this.source.context.storage);
+    return brieflyRetryingStorage(this.source.context.storage);
   }
 
-  private async *catchUp(recent: Recent): AsyncGenerator<Happening, boolean> {
+  private async *catchUp(recent: Recent): AsyncGenerator<RunEventData, boolean> {
     const { position } = this;
     const steps = eventsAfter(stepEvents(recent.records), position);
     const coming = new Set(steps.map(({ type, step }) => `${type} ${step}`));
@@ -92,7 +92,7 @@ export class Follower {
     return true;
   }
 
-  private async *give(event: Own, at: number): AsyncGenerator<Happening> {
+  private async *give(event: Own, at: number): AsyncGenerator<RunEventData> {
     const { position, agents } = this;
     const { runId } = this.workflow;
     const { step } = event;
@@ -112,7 +112,7 @@ export class Follower {
   }
 
   /** Looks at the children that are `wanted` and not done. Gives false if one of them is blocked. */
-  private async *lookBelow(wanted: (child: Child) => boolean): AsyncGenerator<Happening, boolean> {
+  private async *lookBelow(wanted: (child: Child) => boolean): AsyncGenerator<RunEventData, boolean> {
     const { position, below } = this;
     const { all } = this.children;
     const numbers = Object.keys(position.children).map(Number);

@@ -3,8 +3,8 @@ import type { Envelope } from "../../contracts/envelope.js";
 import { RECENT_QUERY, type Recent, type RecentRequest } from "../../contracts/events.js";
 import { askWorker } from "../ask-worker.js";
 import { recordedEnvelope } from "../closed-envelope.js";
-import type { Context } from "../context.js";
-import { isOpen, type Run } from "../describe-run.js";
+import type { ClientContext } from "../context.js";
+import { type DescribedRun, isOpen } from "../describe-run.js";
 import type { WorkflowRef } from "../retry/history.js";
 import type { Children } from "./children.js";
 
@@ -17,10 +17,10 @@ export class Source {
   runClosed = false;
   private unserved = false;
 
-  constructor(readonly context: Context) {}
+  constructor(readonly context: ClientContext) {}
 
   /** Gives `undefined` for a workflow that is past the namespace's retention. */
-  async describe({ workflowId, runId }: WorkflowRef): Promise<Run | undefined> {
+  async describe({ workflowId, runId }: WorkflowRef): Promise<DescribedRun | undefined> {
     try {
       return await this.context.temporal.workflow.getHandle(workflowId, runId).describe();
     } catch (error) {
@@ -30,7 +30,7 @@ export class Source {
   }
 
   /** Brings `children` up to the same moment. Gives `undefined` if there is nothing to do but wait for a worker. */
-  async recent(run: Run, children: Children, request: RecentRequest): Promise<Recent | undefined> {
+  async recent(run: DescribedRun, children: Children, request: RecentRequest): Promise<Recent | undefined> {
     if (!this.unserved) {
       const began = Date.now();
       const reply = await askWorker<Recent>(this.context, run, { name: RECENT_QUERY, args: [request] });
@@ -47,7 +47,7 @@ export class Source {
     return isOpen(run) ? undefined : this.recorded(run, children);
   }
 
-  private async recorded(run: Run, children: Children): Promise<Recent> {
+  private async recorded(run: DescribedRun, children: Children): Promise<Recent> {
     await children.readTo(run.historyLength);
     const envelope = await recordedEnvelope(this.context, run);
     // A workflow takes over the records of its segments, which give their own events.

@@ -1,8 +1,8 @@
 import type { StepRecord } from "../../contracts/envelope.js";
-import type { Happening } from "../../contracts/events.js";
+import type { RunEventData } from "../../contracts/events.js";
 import { digest } from "../../contracts/text.js";
 
-export type StepHappening = Extract<Happening, { type: "step_started" | "step_ended" }>;
+export type StepHappening = Extract<RunEventData, { type: "step_started" | "step_ended" }>;
 
 export const keyOf = ({ type, step }: StepHappening): string => digest(`${type} ${step}`);
 

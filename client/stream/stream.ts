@@ -2,8 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { RunError } from "../../contracts/errors.js";
 import type { RunEvent } from "../../contracts/events.js";
 import { closedEnvelope } from "../closed-envelope.js";
-import type { Context } from "../context.js";
-import { describeRun, isOpen, type Run } from "../describe-run.js";
+import type { ClientContext } from "../context.js";
+import { type DescribedRun, describeRun, isOpen } from "../describe-run.js";
 import { withResult } from "../status.js";
 import { type Position, readCursor, writeCursor } from "./cursor.js";
 import { Follower } from "./follower.js";
@@ -24,7 +24,7 @@ const isOutage = (error: unknown): boolean =>
 
 /** A run's events. Those of the children that it `skips`, and of all below them, are left out. */
 export async function* stream<Output>(
-  outer: Context,
+  outer: ClientContext,
   runId: string,
   options: StreamOptions = {},
   skips: (childId: string) => boolean = () => false,
@@ -46,12 +46,12 @@ export async function* stream<Output>(
 
 /** Looks again and again, more slowly while nothing happens, until the run has closed and all has been given. */
 async function* follow<Output>(
-  context: Context,
-  call: Context["call"],
-  first: Run,
+  context: ClientContext,
+  call: ClientContext["call"],
+  first: DescribedRun,
   position: Position,
   skips: (childId: string) => boolean,
-): AsyncGenerator<RunEvent<Output>, Run> {
+): AsyncGenerator<RunEvent<Output>, DescribedRun> {
   const source = new Source(context);
   const follower = new Follower(source, first, position, skips);
   let outageSince: number | undefined;

@@ -11,20 +11,20 @@ export interface Budget {
 }
 
 /** One line for the ledger. `id` names an attempt, and makes a repeated line harmless. */
-export type Entry =
+export type LedgerEntry =
   /** Asks for `most`. With nothing else outstanding, whatever is left will do, down to `least`. */
   | { type: "reserve"; id: string; most: number; least: number; forMs: number }
   /** Without a `cost`, charges the whole reservation. */
   | { type: "settle"; id: string; cost?: number }
   | { type: "check" };
 
-export type Ruling =
+export type LedgerResult =
   | { type: "granted"; amount: number }
   | { type: "wait" }
   | { type: "exceeded"; spent: number }
   | { type: "settled"; cost: number };
 
-export const postEntry = operation<{ budget: Budget; entry: Entry }, Ruling>("perdure.ledger");
+export const postEntry = operation<{ budget: Budget; entry: LedgerEntry }, LedgerResult>("perdure.ledger");
 
 /** The names by which workers reach a ledger on Temporal. */
 export const ledgerWire = {

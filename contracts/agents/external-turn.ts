@@ -3,10 +3,14 @@ import { operation } from "../operations.js";
 import type { Spend } from "../spend.js";
 import type { Encoded } from "../values.js";
 import type { StoredFile } from "./adapters.js";
-import type { AwaitingPolicy } from "./external.js";
+
+/** What answers an agent that stops to ask for permission. */
+export interface AwaitingPolicy {
+  awaiting: "auto-allow" | "escalate" | "fail";
+}
 
 /** How far a turn has come, over all its attempts. */
-export interface Progress {
+export interface TurnProgress {
   sessionId?: string;
   /** The agent has had the prompt, and may have acted on it. */
   begun?: boolean;
@@ -16,7 +20,7 @@ export interface Progress {
 }
 
 /** A permission request that waits for a person. */
-export interface Ask {
+export interface PermissionRequest {
   /** Names this one request, in the process that made it. */
   id: string;
   /** A hash of all that is shown, by which the same request is known in a reloaded session. */
@@ -25,7 +29,7 @@ export interface Ask {
   details: Encoded;
 }
 
-export interface Answered extends Omit<Ask, "details"> {
+export interface PermissionAnswer extends Omit<PermissionRequest, "details"> {
   approved: boolean;
 }
 
@@ -52,8 +56,8 @@ export interface ExternalTurnRequest {
   timeoutMs: number;
   /** How much of the timeout the turn used before its last gate. */
   workedMs: number;
-  progress: Progress;
-  answered?: Answered;
+  progress: TurnProgress;
+  answered?: PermissionAnswer;
   /** The fingerprints of the requests that were rejected in this turn. */
   denied: readonly string[];
   /** If another worker holds the process that asked, end that and reload the session here. */
@@ -61,12 +65,12 @@ export interface ExternalTurnRequest {
 }
 
 /** A turn is one activity, or one for each stretch between its gates. */
-export type Stretch = { progress: Progress; workedMs: number } & (
+export type TurnResult = { progress: TurnProgress; workedMs: number } & (
   | { type: "ended"; text: Encoded; stopReason?: string }
-  | { type: "asked"; ask: Ask }
+  | { type: "asked"; ask: PermissionRequest }
 );
 
-export const runExternalTurn = operation<ExternalTurnRequest, Stretch | { type: "elsewhere" }>("perdure.turn");
+export const runExternalTurn = operation<ExternalTurnRequest, TurnResult | { type: "elsewhere" }>("perdure.turn");
 
 /** Ends the process that waits at the turn's gate, wherever it is. Gives what the turn's attempts had noted. */
-export const abandonExternalTurn = operation<{ turn: string }, { progress?: Progress }>("perdure.abandon");
+export const abandonExternalTurn = operation<{ turn: string }, { progress?: TurnProgress }>("perdure.abandon");

@@ -1,6 +1,6 @@
 import { RunError } from "../errors.js";
 import { NANO_PER_USD } from "../spend.js";
-import type { Entry, Ruling } from "./budget.js";
+import type { LedgerEntry, LedgerResult } from "./budget.js";
 
 /** A repeated entry comes within seconds, so only this many settled attempts are remembered. */
 const REMEMBERED = 2_000;
@@ -42,7 +42,7 @@ export class Ledger {
   }
 
   /** Answers each entry at once, in order. */
-  post(entries: readonly Entry[], now: number): Ruling[] {
+  post(entries: readonly LedgerEntry[], now: number): LedgerResult[] {
     for (const [id, { until }] of this.open) if (until <= now) this.settle(id);
     return entries.map((entry) => {
       if (entry.type === "reserve") return this.reserve(entry, now);
@@ -51,7 +51,7 @@ export class Ledger {
     });
   }
 
-  private reserve({ id, most, least, forMs }: Entry & { type: "reserve" }, now: number): Ruling {
+  private reserve({ id, most, least, forMs }: LedgerEntry & { type: "reserve" }, now: number): LedgerResult {
     const held = this.open.get(id);
     if (held !== undefined) return { type: "granted", amount: held.amount };
     // The attempt was given up for lost before it got here.
@@ -65,7 +65,7 @@ export class Ledger {
     return { type: "granted", amount };
   }
 
-  private settle(id: string, reported?: number): Ruling {
+  private settle(id: string, reported?: number): LedgerResult {
     const known = this.settled.get(id);
     if (known !== undefined) return { type: "settled", cost: known };
     const amount = this.open.get(id)?.amount ?? 0;

@@ -6,7 +6,7 @@ import type { Budget } from "./budget.js";
 import type { StopReason } from "./stop-reasons.js";
 
 /** What workflow code adds to a transcript. The model's own replies never pass through it. */
-export type Said =
+export type InputMessage =
   | { role: "system"; text: string }
   | { role: "user"; text: string; files?: StoredFile[] }
   /** `output` is in wire form, and may refer to storage. */
@@ -33,7 +33,7 @@ export interface ModelRequest {
   attempt: number;
   /** The conversation so far, as an earlier result gave it. */
   transcript?: Json;
-  said: Said[];
+  said: InputMessage[];
   tools: OfferedTool[];
   replySchema?: JsonObject;
   outputLimit?: number;

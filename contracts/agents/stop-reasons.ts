@@ -37,7 +37,7 @@ export function keptRawReason(raw: string | undefined): string | undefined {
 }
 
 /** A response that has ended, with all that decides what follows it. */
-export interface Ended {
+export interface EndedResponse {
   /** Absent if the provider gave none. */
   reason?: StopReason;
   raw?: string;
@@ -48,13 +48,19 @@ export interface Ended {
   maxContinuations: number;
 }
 
-export type Next = { reason: StopReason } & (
+export type NextAction = { reason: StopReason } & (
   | { action: "end" | "run_tools" | "continue" | "cancel" }
   | { action: "fail"; code: "agent_stopped" | "continuation_limit" | "output_truncated" }
 );
 
 /** Decides what follows a response. */
-export function afterResponse({ reason: given, raw, calls, continuations, maxContinuations }: Ended): Next {
+export function afterResponse({
+  reason: given,
+  raw,
+  calls,
+  continuations,
+  maxContinuations,
+}: EndedResponse): NextAction {
   // Google, and many compatible servers, say "stop" for a reply that calls tools.
   const reason = given === undefined || given === "completed" ? (calls > 0 ? "tool_calls" : "completed") : given;
   if (reason === "completed") return { reason, action: "end" };
@@ -64,4 +70,17 @@ export function afterResponse({ reason: given, raw, calls, continuations, maxCon
   if (!goesOn) return { reason, action: "fail", code: "agent_stopped" };
   if (continuations >= maxContinuations) return { reason, action: "fail", code: "continuation_limit" };
   return { reason, action: calls > 0 ? "run_tools" : "continue" };
+}
+
+/** ACP's word for an agent that has spent its own allowance of model calls, and would have gone on. */
+const OUT_OF_REQUESTS = "max_turn_requests";
+
+/**
+ * Decides what follows a turn that an agent took by itself. Only a new user message would make it go on, and none is
+ * ever made up, so it has no continuations to spend.
+ */
+export function afterExternalTurn(raw: string | undefined): NextAction {
+  const reason = raw === undefined ? undefined : raw === OUT_OF_REQUESTS ? "pause" : stopReasonOf(raw);
+  if (reason === "max_tokens") return { reason, action: "fail", code: "output_truncated" };
+  return afterResponse({ reason, raw: keptRawReason(raw), calls: 0, continuations: 0, maxContinuations: 0 });
 }

@@ -1,9 +1,5 @@
-import { RunError } from "../errors.js";
-import { integerFrom, listOf, name, object, type Rules, required } from "../field-rules.js";
 import type { Json } from "../json.js";
 import { operation } from "../operations.js";
-import type { ToolRoute } from "../steps.js";
-import { type Allowed, requireValidGraph } from "./check-graph.js";
 import type { TaskGraph } from "./graph.js";
 import type { Marker, Settlement } from "./settlement.js";
 
@@ -17,30 +13,17 @@ export interface Submission {
   /** A record in the store that the workers' config has under this name. */
   submitter: { store: string; id: string };
   /** All that the graph may use. Default: whatever the worker serves. */
-  allow?: Omit<Allowed, "maxTasks">;
+  allow?: { tools?: readonly string[]; workflows?: readonly string[]; adapters?: readonly string[] };
   /** Tasks in flight at once. Default: no cap. */
   concurrency?: number;
 }
 
-export const submissionRules: Rules = {
-  submitter: required(object({ store: required(name), id: required(name) })),
-  allow: object({ tools: listOf(name), workflows: listOf(name), adapters: listOf(name) }),
-  concurrency: integerFrom(1),
-};
-
-/** Throws `invalid_graph` for whatever can be known to be wrong without a worker. */
-export function requireSubmittable({ graph, allow }: Pick<Submission, "graph" | "allow">): void {
-  const { tools = [], workflows = [], adapters = [] } = allow ?? {};
-  requireValidGraph(graph, allow && { tools, workflows, adapters });
-  if (graph.continuation === "reinvoke")
-    throw new RunError("invalid_graph", '"continuation" cannot be "reinvoke": a record has no workflow to start again');
-}
-
 /**
- * Gives the tools among `tools` that the worker has, without their schemas, and the ids of all that it has. Fails if
+ * Returns a `ToolRoute`, without schemas, for each of `tools` that the worker has, and
+ * the ids of all that it has. Fails if
  * it has no such store.
  */
-export const prepareSubmission = operation<{ store: string; tools: string[] }, { routes: ToolRoute[]; ids: string[] }>(
+export const prepareSubmission = operation<{ store: string; tools: string[] }, { routes: object[]; ids: string[] }>(
   "perdure.submission",
 );
 

@@ -2,8 +2,8 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { byCall, findViolations } from "../../chaos/checks.mjs";
-import { runChaos } from "../../chaos/run-chaos.mjs";
+import { byCall, findViolations } from "./checks.mjs";
+import { runChaos } from "./run-chaos.mjs";
 
 const folder = mkdtempSync(join(tmpdir(), "perdure-chaos-"));
 afterAll(() => rmSync(folder, { recursive: true, force: true }));

@@ -2,7 +2,7 @@ import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { runWorkflow } from "perdure";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { afterExternalTurn } from "../../dist/contracts/agents/external-stops.js";
+import { afterExternalTurn } from "../../dist/contracts/agents/stop-reasons.js";
 import { inProcessHost, outputOf } from "../support/hosts.js";
 import { followed, single, structured, work } from "./workflows.js";
 import { config, KEY, play, scratchFolder, workspace } from "./workspace.js";

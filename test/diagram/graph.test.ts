@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { workflow } from "perdure";
 import { expect, test } from "vitest";
-import { drawWorkflow } from "../../dist/contracts/diagram/index.js";
+import { drawWorkflow } from "../../dist/cli/diagram/index.js";
 import { temporalHost } from "../support/hosts.js";
 
 const file = "test/diagram/release.ts";

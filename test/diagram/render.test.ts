@@ -3,7 +3,7 @@ import { join, resolve } from "node:path";
 import { workflow } from "perdure";
 import { testRun } from "perdure/testing";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { drawRun, drawWorkflow } from "../../dist/contracts/diagram/index.js";
+import { drawRun, drawWorkflow } from "../../dist/cli/diagram/index.js";
 import { loadProject } from "../../dist/worker/project/load-project.js";
 import { inProcessHost } from "../support/hosts.js";
 import { openMermaid } from "./browser.js";

@@ -3,11 +3,11 @@ import fc from "fast-check";
 import { normalizeEnvelope } from "perdure";
 import { describe, expect, test } from "vitest";
 import { fromBase64, toBase64 } from "../../dist/contracts/base64.js";
-import { resolveDriver } from "../../dist/contracts/resolve-driver.js";
 import { retryDelayMs } from "../../dist/contracts/retry.js";
 import { runStatus } from "../../dist/contracts/run-status.js";
 import { clip } from "../../dist/contracts/text.js";
 import { decodeValue, encodeValue } from "../../dist/contracts/values.js";
+import { resolveDriver } from "../../dist/definition/resolve-driver.js";
 import { sharedFile } from "../support/shared.js";
 
 const seeded = { seed: 7, numRuns: 300 };

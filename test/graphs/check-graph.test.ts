@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { runWorkflow, TaskGraph } from "perdure";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { checkGraph } from "../../dist/contracts/graphs/check-graph.js";
+import { checkGraph } from "../../dist/definition/graphs/check-graph.js";
 import { graphStep, submit } from "./fixtures.js";
 import { agent, chain, gate, graph, many, tool } from "./tasks.js";
 

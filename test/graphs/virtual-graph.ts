@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
-import { memoryLedgers } from "../../dist/activities/agents/budget/teller.js";
+import { memoryLedgers } from "../../dist/activities/agents/budget/ledger-client.js";
 import { memoryStorage } from "../../dist/storage/memory-storage.js";
 import { VirtualClock } from "../../dist/testing/virtual-clock.js";
 import { wireHandlers } from "../../dist/worker/handlers.js";
 import { InProcessHost } from "../../dist/worker/in-process/host.js";
+import { rootContext } from "../../dist/workflows/context.js";
 import { Execution } from "../../dist/workflows/execution.js";
 import { runSubmitted, submittedGraphWorkflow } from "../../dist/workflows/graphs/run-submitted.js";
-import { rootPlace } from "../../dist/workflows/place.js";
 import { projectEnvelope } from "../../dist/workflows/project-envelope.js";
 import { driver } from "./fixtures.js";
 
@@ -39,7 +39,7 @@ export function virtualGraph(graph: unknown, submitterId: string, store: any, pr
     status: (): any => projectEnvelope(root),
     at: (ms: number, act: () => unknown) => new Promise((resolve) => clock.after(ms, () => resolve(clock.hold(act)))),
     async run(): Promise<any> {
-      await runSubmitted(rootPlace(root), { input, options: undefined, known: [] });
+      await runSubmitted(rootContext(root), { input, options: undefined, known: [] });
       return projectEnvelope(root);
     },
   };

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { holds } from "../../dist/contracts/manifests/evaluate-expression.js";
-import { parseExpression } from "../../dist/contracts/manifests/parse-expression.js";
-import { listReferences, resolveReferences } from "../../dist/contracts/manifests/references.js";
+import { listReferences, resolveReferences } from "../../dist/contracts/references.js";
+import { holds } from "../../dist/manifests/compile/evaluate-expression.js";
+import { parseExpression } from "../../dist/manifests/compile/parse-expression.js";
 
 const sources = {
   input: { n: 7, name: "Zoë", price: "$9", tags: ["a", "b"], none: null, größe: 2, big: 7n, digits: "600" },

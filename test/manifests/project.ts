@@ -4,8 +4,9 @@ import { dirname, join } from "node:path";
 import { defineDriver, defineTool, implementTool } from "perdure";
 import { afterAll } from "vitest";
 import { z } from "zod";
-import { compileManifests } from "../../dist/contracts/manifests/compile.js";
-import { filesDriver, linkManifests, readManifests } from "../../dist/worker/manifests/index.js";
+import { compileManifests } from "../../dist/manifests/compile/compile.js";
+import { filesDriver, linkManifests, readManifests } from "../../dist/manifests/index.js";
+import { showFile } from "../../dist/worker/project/show-file.js";
 
 const root = mkdtempSync(join(tmpdir(), "perdure-manifests-"));
 afterAll(() => rmSync(root, { recursive: true, force: true }));
@@ -53,7 +54,10 @@ export async function load(texts: string | Uint8Array | string[], { drivers = [e
     (Array.isArray(texts) ? texts : [texts]).map((text, n) => [`${n}/WORKFLOW.md`, text]),
   );
   const folder = folderWith(files);
-  const sources = await readManifests(Object.keys(files).map((name) => join(folder, name)));
+  const sources = await readManifests(
+    Object.keys(files).map((name) => join(folder, name)),
+    showFile,
+  );
   const linked = linkManifests(sources, { workflows, drivers });
   const byId = new Map([...drivers, filesDriver].map((driver) => [driver.id, driver]));
   return { ...linked, workflows: compileManifests(linked.manifests, { workflows, drivers: byId }) };

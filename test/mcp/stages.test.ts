@@ -1,7 +1,7 @@
 import { runWorkflow } from "perdure";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { planProblems } from "../../dist/contracts/stages/plan.js";
-import workflow from "../../dist/contracts/stages/workflow.js";
+import { planProblems } from "../../dist/cli/mcp/stages/plan.js";
+import workflow from "../../dist/cli/mcp/stages/workflow.js";
 import { InProcessHost } from "../../dist/worker/in-process/host.js";
 import { CLAUDE, lines, useEndpoint } from "../agents/endpoint.js";
 

@@ -4,7 +4,7 @@ import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { Client, Connection } from "@temporalio/client";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
-import { parseRunningServer } from "../../dist/contracts/embedded-server.js";
+import { parseRunningServer } from "../../dist/storage/running-server.js";
 import { acquireEmbeddedServer } from "../../dist/worker/embedded/index.js";
 import { eventually, processesNaming, scratchFolder, startNode } from "./processes.js";
 

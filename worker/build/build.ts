@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { ProjectError } from "../../contracts/errors.js";
 import { defined } from "../../contracts/json.js";
 import { bundleProject } from "../bundle/bundle-project.js";
 import { findConfigFile, loadConfig } from "../config.js";
@@ -8,7 +9,7 @@ import { versionOf } from "../deploys/bundle-store.js";
 import { noWorkflowFound } from "../program.js";
 import { isBuiltFolder, isModuleFile } from "../project/find-files.js";
 import { loadProject } from "../project/load-project.js";
-import { ProjectError, showFile } from "../project/project-error.js";
+import { showFile } from "../project/show-file.js";
 import { perdureVersion } from "../version.js";
 import { type BuildSummary, builtFiles } from "./built-folder.js";
 import { bundleForNode } from "./bundle-for-node.js";

@@ -1,12 +1,13 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { ProjectError } from "../../contracts/errors.js";
+import { filesDriver, type ManifestSchedule } from "../../manifests/index.js";
 import { loadConfig } from "../config.js";
 import { versionOf } from "../deploys/bundle-store.js";
-import { filesDriver, type ManifestSchedule } from "../manifests/index.js";
 import type { Program } from "../program.js";
 import { BUILD_SUMMARY_FILE } from "../project/find-files.js";
 import { loadProject } from "../project/load-project.js";
-import { ProjectError, showFile } from "../project/project-error.js";
+import { showFile } from "../project/show-file.js";
 import { perdureVersion } from "../version.js";
 
 export const builtFiles = {

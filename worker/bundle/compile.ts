@@ -1,7 +1,8 @@
 import { fileURLToPath } from "node:url";
 import { stripVTControlCharacters } from "node:util";
 import { type BundleOptions, bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
-import { ProjectError, showFile } from "../project/project-error.js";
+import { ProjectError } from "../../contracts/errors.js";
+import { showFile } from "../project/show-file.js";
 
 export type BundlerOptions = Omit<BundleOptions, "workflowsPath" | "logger">;
 

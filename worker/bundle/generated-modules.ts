@@ -14,9 +14,9 @@ const text = JSON.stringify;
  */
 export const engineModules: Record<string, string> = {
   "perdure:entry": join(distFolder, "workflows/temporal/entry.js"),
-  "perdure:contracts": join(distFolder, "contracts/index.js"),
-  "perdure:manifests": join(distFolder, "contracts/manifests/compile.js"),
-  "perdure:graph-schema": join(distFolder, "contracts/graphs/build-schema.js"),
+  "perdure:definition": join(distFolder, "definition/index.js"),
+  "perdure:manifests": join(distFolder, "manifests/compile/compile.js"),
+  "perdure:graph-schema": join(distFolder, "definition/graphs/build-schema.js"),
   "perdure:stubs": join(distFolder, "worker/bundle/sandbox-stubs.js"),
   "perdure/drivers": join(distFolder, "activities/drivers/index.js"),
 };
@@ -61,10 +61,10 @@ export function stubModule(name: string): string {
 export const perdureModule = `
 const { stub } = require("perdure:stubs");
 let graphSchema;
-module.exports = new Proxy(require("perdure:contracts"), {
-  get(contracts, key) {
+module.exports = new Proxy(require("perdure:definition"), {
+  get(exports, key) {
     if (key === "TaskGraph") return (graphSchema ??= require("perdure:graph-schema").buildGraphSchema(require("perdure:zod").z));
-    return key in contracts || typeof key === "symbol" || key === "then" ? contracts[key] : stub(key);
+    return key in exports || typeof key === "symbol" || key === "then" ? exports[key] : stub(key);
   },
 });`;
 

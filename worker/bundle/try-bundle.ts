@@ -1,9 +1,9 @@
 import assert from "node:assert";
 import { AsyncLocalStorage } from "node:async_hooks";
 import { createContext, runInContext } from "node:vm";
-import { messageOf } from "../../contracts/errors.js";
+import { messageOf, ProjectError } from "../../contracts/errors.js";
 import type { Project } from "../project/load-project.js";
-import { ProjectError, showFile } from "../project/project-error.js";
+import { showFile } from "../project/show-file.js";
 
 const silent = (): void => undefined;
 

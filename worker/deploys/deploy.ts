@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../../contracts/errors.js";
+import { messageOf, ProjectError } from "../../contracts/errors.js";
 import { hasCode } from "../grpc-codes.js";
-import { ProjectError } from "../project/project-error.js";
 import { perdureVersion } from "../version.js";
 import { type BundleStore, type DeployRecord, versionOf } from "./bundle-store.js";
 import type { Deployment } from "./deployment.js";

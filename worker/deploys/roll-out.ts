@@ -1,7 +1,7 @@
 import type { Logger, Worker as TemporalWorker } from "@temporalio/worker";
+import { ProjectError } from "../../contracts/errors.js";
 import type { Storage } from "../../storage/storage.js";
 import type { Program } from "../program.js";
-import { ProjectError } from "../project/project-error.js";
 import { BundleStore } from "./bundle-store.js";
 import { deploy } from "./deploy.js";
 import type { Deployment } from "./deployment.js";

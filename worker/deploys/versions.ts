@@ -1,5 +1,5 @@
+import { ProjectError } from "../../contracts/errors.js";
 import { listChoices } from "../../contracts/text.js";
-import { ProjectError } from "../project/project-error.js";
 import type { BundleStore } from "./bundle-store.js";
 import { makeCurrent } from "./deploy.js";
 import type { Deployment } from "./deployment.js";

@@ -2,8 +2,8 @@ import { existsSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { SERVER_FOLDER } from "../../contracts/embedded-server.js";
 import { messageOf } from "../../contracts/errors.js";
+import { SERVER_FOLDER } from "../../storage/running-server.js";
 import { findTemporal } from "./find-temporal.js";
 import { joinKeeper, type Lease } from "./join-keeper.js";
 

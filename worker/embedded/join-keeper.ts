@@ -1,7 +1,7 @@
 import { type ChildProcess, fork } from "node:child_process";
 import type { Socket } from "node:net";
 import { tmpdir } from "node:os";
-import type { RunningServer } from "../../contracts/embedded-server.js";
+import type { RunningServer } from "../../storage/running-server.js";
 import { connectToKeeper } from "./claims.js";
 import type { ClaimReport, Greeting } from "./keeper.js";
 

@@ -3,8 +3,8 @@
 import { once } from "node:events";
 import { createServer, type Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { RunningServer } from "../../contracts/embedded-server.js";
 import { messageOf } from "../../contracts/errors.js";
+import type { RunningServer } from "../../storage/running-server.js";
 import { claim, newSocketPath } from "./claims.js";
 import { type StoredServer, startStoredServer } from "./stored-server.js";
 

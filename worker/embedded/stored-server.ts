@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { formatRunningServer, RUNNING_SERVER_FILE, type RunningServer } from "../../contracts/embedded-server.js";
+import { formatRunningServer, RUNNING_SERVER_FILE, type RunningServer } from "../../storage/running-server.js";
 import { type DevServer, startDevServer } from "./dev-server.js";
 
 export type StoredServer = DevServer & RunningServer;

@@ -27,7 +27,7 @@ export interface GcOptions {
   dryRun?: boolean;
 }
 
-export interface Tally {
+export interface GarbageCounts {
   objects: number;
   bytes: number;
 }
@@ -36,8 +36,8 @@ export interface GcReport {
   dryRun: boolean;
   namespaces: string[];
   runs: number;
-  kept: Tally;
-  removed: Tally;
+  kept: GarbageCounts;
+  removed: GarbageCounts;
 }
 
 const isOlder = ({ modifiedAt }: StoredObject, time: number): boolean => modifiedAt.getTime() < time;

@@ -4,7 +4,7 @@ import { defined } from "../../contracts/json.js";
 import { decodeValue, encodeValue } from "../../contracts/values.js";
 import type { Storage } from "../../storage/storage.js";
 import { resolveValue } from "../../storage/values.js";
-import type { OpenGate } from "../../workflows/gates/gates.js";
+import type { LiveGate } from "../../workflows/gates/gates.js";
 
 interface GateRequest {
   /** The gate's path. */
@@ -38,7 +38,7 @@ export interface GateHooks {
 /** A refused answer leaves its gate open, so the hook is asked again: but not for ever, as it may always say the same. */
 const MOST_ASKS = 3;
 
-async function askHook({ pending }: OpenGate, hooks: GateHooks, storage: Storage, refused?: string): Promise<unknown> {
+async function askHook({ pending }: LiveGate, hooks: GateHooks, storage: Storage, refused?: string): Promise<unknown> {
   const { step, kind, prompt, approvers = [], on = [], key, reason } = pending;
   if (kind === "suspend") {
     const payload = await hooks.resume?.(defined({ step, on, key, prompt, refused }));
@@ -56,7 +56,7 @@ async function askHook({ pending }: OpenGate, hooks: GateHooks, storage: Storage
   return reply?.value === undefined ? reply : { ...reply, value: encodeValue(reply.value, "input").wire };
 }
 
-async function answerByHook(gate: OpenGate, hooks: GateHooks, storage: Storage): Promise<void> {
+async function answerByHook(gate: LiveGate, hooks: GateHooks, storage: Storage): Promise<void> {
   const { kind } = gate.pending;
   const hook = kind === "approval" ? "approve" : "resume";
   if (hooks[hook] === undefined) {
@@ -74,6 +74,6 @@ async function answerByHook(gate: OpenGate, hooks: GateHooks, storage: Storage):
 }
 
 /** Answers each gate that opens by calling the hook for its kind. What a hook throws fails the gate's step. */
-export function askHooks(hooks: GateHooks, storage: Storage): (gate: OpenGate) => void {
+export function askHooks(hooks: GateHooks, storage: Storage): (gate: LiveGate) => void {
   return (gate) => void answerByHook(gate, hooks, storage).catch(gate.fail);
 }

@@ -1,15 +1,15 @@
 import type { Invoke } from "../../activities/handler.js";
 import { Cancelled } from "../../contracts/errors.js";
-import type { Operation, Reply } from "../../contracts/operations.js";
-import type { Workflow } from "../../contracts/workflow.js";
+import type { AttemptResult, Operation } from "../../contracts/operations.js";
+import type { Workflow } from "../../definition/workflow.js";
 import type { Storage } from "../../storage/storage.js";
-import type { Cancellation } from "../../workflows/cancellation.js";
-import type { Note, Task } from "../../workflows/children/protocol.js";
+import type { CancellationToken } from "../../workflows/cancellation.js";
+import type { ChildArgs, RunMessage } from "../../workflows/children/protocol.js";
+import { runAsChild } from "../../workflows/children/run-as-child.js";
 import { Execution } from "../../workflows/execution.js";
 import type { Launch } from "../../workflows/graphs/launch.js";
 import { runLaunched } from "../../workflows/graphs/run-launched.js";
 import type { CallOptions, ChildEnd, ChildOptions, Host } from "../../workflows/host.js";
-import { runTask } from "../../workflows/run-task.js";
 import type { Clock } from "./clock.js";
 
 /** What the hosts of one run share. */
@@ -45,7 +45,7 @@ export class InProcessHost implements Host {
     return Math.random();
   }
 
-  sleep(ms: number, _label: string, cancellation: Cancellation): Promise<void> {
+  sleep(ms: number, _label: string, cancellation: CancellationToken): Promise<void> {
     return cancellation.within((timer) =>
       timer.wait((resolve) => void timer.onCancel(this.world.clock.after(ms, resolve))),
     );
@@ -55,7 +55,7 @@ export class InProcessHost implements Host {
     operation: Operation<Request, Result>,
     request: Request,
     { cancellation, driver }: CallOptions,
-  ): Promise<Reply<Result>> {
+  ): Promise<AttemptResult<Result>> {
     cancellation.throwIfCancelled();
     const controller = new AbortController();
     const unlink = cancellation.onCancel(() => controller.abort());
@@ -66,15 +66,15 @@ export class InProcessHost implements Host {
     );
     unlink();
     if (cancellation.cancelled && !("result" in reply)) throw new Cancelled();
-    return reply as Reply<Result>;
+    return reply as AttemptResult<Result>;
   }
 
-  async runChild(task: Task, { id, cancellation }: ChildOptions): Promise<ChildEnd> {
+  async runChild(args: ChildArgs, { id, cancellation }: ChildOptions): Promise<ChildEnd> {
     const { world } = this;
-    const child = new Execution(new InProcessHost(id, world), task.run, world.workflow, task.lineage);
+    const child = new Execution(new InProcessHost(id, world), args.run, world.workflow, args.lineage);
     world.executions.set(id, child);
     const unlink = cancellation.onCancel(() => child.cancel());
-    const result = await runTask(child, task);
+    const result = await runAsChild(child, args);
     await child.outbox.flushed();
     unlink();
     world.executions.delete(id);
@@ -91,9 +91,9 @@ export class InProcessHost implements Host {
     return true;
   }
 
-  async send(runId: string, notes: Note[]): Promise<boolean> {
+  async send(runId: string, messages: RunMessage[]): Promise<boolean> {
     const target = this.world.executions.get(runId);
-    for (const note of notes) target?.receive(note);
+    for (const message of messages) target?.receive(message);
     return target !== undefined;
   }
 

@@ -1,23 +1,23 @@
 import { randomUUID } from "node:crypto";
-import { memoryLedgers } from "../../activities/agents/budget/teller.js";
+import { memoryLedgers } from "../../activities/agents/budget/ledger-client.js";
 import type { Invoke } from "../../activities/handler.js";
-import type { AgentSessionHost } from "../../contracts/agents/external.js";
 import type { StepCache } from "../../contracts/cache.js";
-import type { Driver, DriverCard } from "../../contracts/drivers.js";
 import type { Envelope } from "../../contracts/envelope.js";
 import { RunError } from "../../contracts/errors.js";
-import { anything, fieldProblems, type Rules, rule, selector } from "../../contracts/field-rules.js";
 import { isRecord, type Json } from "../../contracts/json.js";
 import type { ToolRequest } from "../../contracts/operations.js";
+import { anything, fieldProblems, type Rules, rule, selector } from "../../contracts/rules.js";
 import { clip } from "../../contracts/text.js";
 import { decodeValue } from "../../contracts/values.js";
-import type { Workflow } from "../../contracts/workflow.js";
+import type { Driver, DriverCard } from "../../definition/driver.js";
+import type { AgentSessionHost } from "../../definition/external-adapter.js";
+import type { Workflow } from "../../definition/workflow.js";
 import { memoryStorage } from "../../storage/memory-storage.js";
 import { resolveValue } from "../../storage/values.js";
 import type { Run } from "../../workflows/children/protocol.js";
+import { rootContext } from "../../workflows/context.js";
 import { Execution } from "../../workflows/execution.js";
-import type { OpenGate } from "../../workflows/gates/gates.js";
-import { rootPlace } from "../../workflows/place.js";
+import type { LiveGate } from "../../workflows/gates/gates.js";
 import { projectEnvelope } from "../../workflows/project-envelope.js";
 import { runRoot } from "../../workflows/run-root.js";
 import { STEP_KEY } from "../../workflows/scope.js";
@@ -59,7 +59,7 @@ export interface RunWorkflowResult<Output = unknown> {
 export interface Seams {
   clock?: Clock;
   /** Takes the place of the hooks: it is told of each gate that opens. */
-  gates?(gate: OpenGate): void;
+  gates?(gate: LiveGate): void;
   driverFor?(routed: DriverCard, toolId: string): Driver;
   /** Is given the root, whose envelope and gates it may then use as a client would. */
   onRoot?(root: Execution): void;
@@ -115,14 +115,14 @@ export async function runInProcess<Input, Output>(
   world.executions.set(id, execution);
   seams.onRoot?.(execution);
 
-  const place = rootPlace(execution);
+  const ctx = rootContext(execution);
   const cancel = (): void => {
     if (typeof signal?.reason === "string") execution.cancelReason = clip(signal.reason, 1_000);
     execution.cancel();
   };
   if (signal?.aborted) cancel();
   signal?.addEventListener("abort", cancel);
-  await runRoot(place, {
+  await runRoot(ctx, {
     input: () => args.input,
     options: { cwd, maxTotalCostUsd, cacheKey: cache && cacheKey },
     known: [],
@@ -138,8 +138,8 @@ export async function runInProcess<Input, Output>(
     throw Object.assign(execution.ending?.error ?? new RunError("cancelled", "the run was cancelled"), { envelope });
   }
   const bound = async (key: string): Promise<unknown> =>
-    decodeValue(await resolve(place.scope.get(key)?.encoded.wire ?? null));
-  const steps = await Promise.all(place.scope.stepIds().map(async (step) => [step, await bound(STEP_KEY + step)]));
+    decodeValue(await resolve(ctx.scope.get(key)?.encoded.wire ?? null));
+  const steps = await Promise.all(ctx.scope.stepIds().map(async (step) => [step, await bound(STEP_KEY + step)]));
   return {
     output: decodeValue(envelope.outputs.result as Json) as Output,
     bindings: { input: await bound("input"), steps: Object.fromEntries(steps) },

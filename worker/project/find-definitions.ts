@@ -1,6 +1,6 @@
-import type { Driver } from "../../contracts/drivers.js";
 import { isRecord } from "../../contracts/json.js";
-import { isWorkflow } from "../../contracts/workflow.js";
+import type { Driver } from "../../definition/driver.js";
+import { isWorkflow } from "../../definition/workflow.js";
 
 export function isDriver(value: unknown): value is Driver {
   return isRecord(value) && typeof value.id === "string" && "implements" in value && "implementations" in value;

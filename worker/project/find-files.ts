@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
-import { ProjectError, showFile } from "./project-error.js";
+import { ProjectError } from "../../contracts/errors.js";
+import { showFile } from "./show-file.js";
 
 const MODULE = /\.[cm]?[jt]s$/;
 const SKIPPED_FILE = /\.(d|test|test-d|spec|config)\.[cm]?[jt]s$/;

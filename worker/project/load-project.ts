@@ -1,14 +1,15 @@
-import { checkWorkflow, invalidWorkflow } from "../../contracts/check-workflow.js";
-import { collectDrivers, type Driver, driverKinds } from "../../contracts/drivers.js";
-import { compileManifests } from "../../contracts/manifests/compile.js";
-import type { ManifestSet } from "../../contracts/manifests/manifest.js";
+import { ProjectError } from "../../contracts/errors.js";
 import { describeValue, listChoices } from "../../contracts/text.js";
-import { isWorkflow, type Workflow } from "../../contracts/workflow.js";
-import { filesDriver, linkManifests, type ManifestSchedule, readManifests } from "../manifests/index.js";
+import { checkWorkflow, invalidWorkflow } from "../../definition/check-workflow.js";
+import { collectDrivers, type Driver, driverKinds } from "../../definition/driver.js";
+import { isWorkflow, type Workflow } from "../../definition/workflow.js";
+import { compileManifests } from "../../manifests/compile/compile.js";
+import type { ManifestSet } from "../../manifests/compile/manifest.js";
+import { filesDriver, linkManifests, type ManifestSchedule, readManifests } from "../../manifests/index.js";
 import { exportsOf, findDrivers, isDriver } from "./find-definitions.js";
 import { findFiles, isDriverFile, isModuleFile } from "./find-files.js";
 import { ModuleLoader, type SourceModule } from "./module-loader.js";
-import { ProjectError, showFile } from "./project-error.js";
+import { showFile } from "./show-file.js";
 
 export interface ProjectWorkflow {
   workflow: Workflow;
@@ -83,7 +84,10 @@ async function load(paths: readonly string[]): Promise<Project> {
   const drivers = new Map<string, Driver>();
   const homes = new Map<string, string>();
 
-  const sources = await readManifests(entries.filter((file) => !isModuleFile(file)));
+  const sources = await readManifests(
+    entries.filter((file) => !isModuleFile(file)),
+    showFile,
+  );
   const modules = new Set([...entries, ...sources.flatMap(({ entry }) => entry ?? [])].filter(isModuleFile));
 
   for (const file of modules) {

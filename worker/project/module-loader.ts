@@ -3,9 +3,9 @@ import { isBuiltin } from "node:module";
 import { dirname } from "node:path";
 import { pathToFileURL } from "node:url";
 import { runInThisContext } from "node:vm";
-import { messageOf } from "../../contracts/errors.js";
-import { ProjectError, showFile } from "./project-error.js";
+import { messageOf, ProjectError } from "../../contracts/errors.js";
 import { isOwnImport, isPath, Resolver } from "./resolver.js";
+import { showFile } from "./show-file.js";
 
 /** One of the user's own files, as opposed to a package's. */
 export interface SourceModule {

@@ -5,10 +5,10 @@ import { messageOf } from "../../contracts/errors.js";
 import type { Json } from "../../contracts/json.js";
 import { normalizeTiming, scheduleMemos, specOf, timingOf } from "../../contracts/schedules.js";
 import { encodeValue } from "../../contracts/values.js";
+import type { ManifestSchedule } from "../../manifests/link-manifests.js";
 import type { Server } from "../connect.js";
 import { Deployment } from "../deploys/deployment.js";
 import { hasCode } from "../grpc-codes.js";
-import type { ManifestSchedule } from "../manifests/link-manifests.js";
 import { idPrefix, pairTriggers, type Trigger } from "./pair-triggers.js";
 
 interface SyncOptions extends Pick<Server, "connection" | "namespace"> {

@@ -1,8 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { NativeConnection, Worker as TemporalWorker } from "@temporalio/worker";
-import { messageOf } from "../../contracts/errors.js";
-import { ProjectError } from "../project/project-error.js";
+import { messageOf, ProjectError } from "../../contracts/errors.js";
 import type { Listener } from "./options.js";
 
 const PROBE_TIMEOUT_MS = 900;

@@ -1,8 +1,14 @@
 import type { MetricCounter, MetricMeter } from "@temporalio/common";
 import type { CallEnd, CallStart } from "../../activities/agents/models/observer.js";
 import { limiterWire } from "../../contracts/limiter.js";
-import { type Invocation, type Reply, runTool, runToolBatch, type ToolRequest } from "../../contracts/operations.js";
-import type { Report, RunName } from "../../contracts/telemetry.js";
+import {
+  type AttemptResult,
+  type Invocation,
+  runTool,
+  runToolBatch,
+  type ToolRequest,
+} from "../../contracts/operations.js";
+import type { EndReport, RunName } from "../../contracts/telemetry.js";
 
 /** Perdure's own counters, beside Temporal's. No label is a path or a run's id, so their number is bounded. */
 export class Metrics {
@@ -25,7 +31,7 @@ export class Metrics {
     };
   }
 
-  ended({ run: { workflow }, step, status, code }: Report): void {
+  ended({ run: { workflow }, step, status, code }: EndReport): void {
     // Anyone who can start a run can make up a workflow's id.
     const labels = { workflow: code === "unknown_workflow" && step === undefined ? "" : workflow, status };
     if (step === undefined) this.counters.runs.add(1, labels);
@@ -36,15 +42,15 @@ export class Metrics {
     this.counters.gates.add(1, { workflow, kind });
   }
 
-  attempted({ op, request }: Invocation, reply: Reply<unknown>): void {
-    const count = ({ tool }: ToolRequest, end: Reply<unknown> = reply): void => {
+  attempted({ op, request }: Invocation, reply: AttemptResult<unknown>): void {
+    const count = ({ tool }: ToolRequest, end: AttemptResult<unknown> = reply): void => {
       // A call that is handed back to wait for a rate limit has not been attempted.
       if ("fault" in end && end.fault.code === limiterWire.busy) return;
       this.counters.attempts.add(1, { tool, status: "result" in end ? "succeeded" : "failed" });
     };
     if (op === runTool.name) count(request as ToolRequest);
     if (op !== runToolBatch.name) return;
-    const replies = "result" in reply ? (reply.result as Reply<unknown>[]) : [];
+    const replies = "result" in reply ? (reply.result as AttemptResult<unknown>[]) : [];
     for (const [index, each] of (request as ToolRequest[]).entries()) count(each, replies[index]);
   }
 

@@ -1,8 +1,8 @@
 import { isIP } from "node:net";
 import type { SpanProcessor } from "@opentelemetry/sdk-trace-base";
+import { ProjectError } from "../../contracts/errors.js";
 import { isRecord } from "../../contracts/json.js";
 import { describeValue, listChoices } from "../../contracts/text.js";
-import { ProjectError } from "../project/project-error.js";
 
 const LOG_FORMATS = ["text", "json"] as const;
 

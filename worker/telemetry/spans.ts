@@ -1,7 +1,7 @@
 import type { Attributes } from "@opentelemetry/api";
 import type { CallEnd, CallStart } from "../../activities/agents/models/observer.js";
 import { NANO_PER_USD } from "../../contracts/spend.js";
-import type { Report } from "../../contracts/telemetry.js";
+import type { EndReport } from "../../contracts/telemetry.js";
 
 /** A span that has ended. Its trace's id is derived from `seed`, and its own and its parent's from their keys too. */
 export interface EndedSpan {
@@ -40,7 +40,7 @@ const operation = (name: string, attribute: string, subject: string): Naming => 
 });
 
 /** A name has no index in it, so that the items of a fan-out share theirs. */
-function nameOf({ run, step }: Report): Naming {
+function nameOf({ run, step }: EndReport): Naming {
   if (step === undefined) return operation("invoke_workflow", "gen_ai.workflow.name", run.workflow);
   const general = step.path.replace(/\[\d+\]|~\d+(?=\/|$)/g, "");
   if (step.kind === "agent") return operation("invoke_agent", "gen_ai.agent.name", general);
@@ -50,7 +50,7 @@ function nameOf({ run, step }: Report): Naming {
   return { name: `${step.kind} ${general}`, attributes: {} };
 }
 
-export function spanOfReport(report: Report): EndedSpan {
+export function spanOfReport(report: EndReport): EndedSpan {
   const { run, step, status, code, startedAt, endedAt } = report;
   const { name, attributes } = nameOf(report);
   return {

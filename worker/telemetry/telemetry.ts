@@ -5,7 +5,7 @@ import type { ModelObserver } from "../../activities/agents/models/observer.js";
 import type { AttemptContext, Invoke } from "../../activities/handler.js";
 import { type ExternalTurnRequest, runExternalTurn } from "../../contracts/agents/external-turn.js";
 import { callModel, type ModelRequest } from "../../contracts/agents/model-call.js";
-import type { Invocation, Reply } from "../../contracts/operations.js";
+import type { AttemptResult, Invocation } from "../../contracts/operations.js";
 import { REPORT_SINK, REPORTING_GLOBAL, type ReportSink } from "../../contracts/telemetry.js";
 import type { Storage } from "../../storage/storage.js";
 import { type Health, serveHealth } from "./health.js";
@@ -24,7 +24,11 @@ interface Attempt {
 }
 
 /** Each stretch of a coding agent's turn counts as one call, and none repeats another that has ended. */
-async function relayTurn(invoke: Invoke, invocation: Invocation, context: AttemptContext): Promise<Reply<unknown>> {
+async function relayTurn(
+  invoke: Invoke,
+  invocation: Invocation,
+  context: AttemptContext,
+): Promise<AttemptResult<unknown>> {
   const { of } = invocation.request as ExternalTurnRequest;
   if (of === undefined) return invoke(invocation, context);
   const { activityId, workflowExecution } = Context.current().info;

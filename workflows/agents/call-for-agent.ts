@@ -1,7 +1,7 @@
 import { RunError } from "../../contracts/errors.js";
 import { childPath, indexedPath } from "../../contracts/paths.js";
+import type { StepContext } from "../context.js";
 import { stopAt } from "../ended.js";
-import type { StepPlace } from "../place.js";
 import type { Value } from "../value.js";
 import type { Agent } from "./turn.js";
 
@@ -9,13 +9,13 @@ import type { Agent } from "./turn.js";
 export async function callForAgent(
   agent: Agent,
   name: string,
-  call: (place: StepPlace) => Promise<Value>,
+  call: (ctx: StepContext) => Promise<Value>,
 ): Promise<Value> {
-  const { records, host } = agent.place.execution;
-  const path = childPath(agent.place.path, indexedPath(name, agent.toolCalls++));
+  const { records, host } = agent.ctx.execution;
+  const path = childPath(agent.ctx.path, indexedPath(name, agent.toolCalls++));
   const record = records.open(path, "tool", host.now());
   try {
-    const output = await call({ ...agent.place, path, record });
+    const output = await call({ ...agent.ctx, path, record });
     records.close(record, "succeeded", host.now(), output.encoded);
     return output;
   } catch (thrown) {

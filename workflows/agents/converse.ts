@@ -2,9 +2,9 @@ import { jsonIn, schemaInstruction } from "../../contracts/agents/reply-json.js"
 import { RunError } from "../../contracts/errors.js";
 import { check } from "../../contracts/schema.js";
 import { clip } from "../../contracts/text.js";
-import { takeExternalTurn } from "./external/index.js";
+import { takeExternalTurn } from "./external/take-turn.js";
 import { takeModelTurn } from "./model-turn.js";
-import type { Agent, Prompt, Session, Stop, Turn, TurnRequest } from "./turn.js";
+import type { Agent, Prompt, Session, Turn, TurnRequest, TurnStop } from "./turn.js";
 
 const DEFAULT_RETRIES = 2;
 
@@ -13,9 +13,9 @@ export type Judge<T> = (reply: string, number: number) => Promise<{ value: T } |
 
 /** Takes a turn with either kind of adapter, and publishes how it ended, once. */
 async function takeTurn(agent: Agent, request: Omit<TurnRequest, "stopped">): Promise<Turn> {
-  const { execution, record, path } = agent.place;
-  let last: Stop | undefined;
-  const stopped = (stop: Stop): void => {
+  const { execution, record, path } = agent.ctx;
+  let last: TurnStop | undefined;
+  const stopped = (stop: TurnStop): void => {
     last = stop;
     const { reason, raw, continuations } = stop;
     Object.assign(record.fields, { stop_reason: reason, raw_stop_reason: raw, continuations });

@@ -9,7 +9,7 @@ import {
 } from "../../contracts/agents/model-call.js";
 import { Cancelled, RunError } from "../../contracts/errors.js";
 import type { Json } from "../../contracts/json.js";
-import type { Reply } from "../../contracts/operations.js";
+import type { AttemptResult } from "../../contracts/operations.js";
 import { wireBytes } from "../../contracts/values.js";
 import { retrying } from "../calls/retrying.js";
 import type { Agent } from "./turn.js";
@@ -22,8 +22,8 @@ const DEFERRAL_MS = { first: 500, longest: 300_000 };
 type Generation = Omit<ModelRequest, "adapter" | "step" | "run" | "attempt" | "without" | "timeoutMs" | "reservation">;
 
 /** Makes one attempt, and counts its cost however it ends. */
-async function attempt({ place, step, meter }: Agent, given: ModelRequest): Promise<Reply<Generated | Deferred>> {
-  const { execution, path, cancellation } = place;
+async function attempt({ ctx, step, meter }: Agent, given: ModelRequest): Promise<AttemptResult<Generated | Deferred>> {
+  const { execution, path, cancellation } = ctx;
   cancellation.throwIfCancelled();
   const id = meter.newId();
   const request = { ...given, reservation: meter.budget && { budget: meter.budget, id } };
@@ -42,11 +42,11 @@ async function attempt({ place, step, meter }: Agent, given: ModelRequest): Prom
   return reply;
 }
 
-async function attemptWhenAffordable(agent: Agent, request: ModelRequest): Promise<Reply<Generated>> {
-  const { execution, path, cancellation } = agent.place;
+async function attemptWhenAffordable(agent: Agent, request: ModelRequest): Promise<AttemptResult<Generated>> {
+  const { execution, path, cancellation } = agent.ctx;
   for (let waitMs = DEFERRAL_MS.first; ; waitMs = Math.min(waitMs * 1.5, DEFERRAL_MS.longest)) {
     const reply = await attempt(agent, request);
-    if (!("result" in reply && "deferred" in reply.result)) return reply as Reply<Generated>;
+    if (!("result" in reply && "deferred" in reply.result)) return reply as AttemptResult<Generated>;
     await execution.host.sleep(waitMs * (1 + execution.host.random()), `${path}: budget`, cancellation);
   }
 }
@@ -57,16 +57,16 @@ async function generateWith(
   generation: Generation,
   without: Feature[],
 ): Promise<Generated> {
-  const { place, step, meter } = agent;
+  const { ctx, step, meter } = agent;
   const { timeoutMs = DEFAULT_TIMEOUT_MS, retry: policy } = step;
   const rescue = async ({ refused }: ModelFault): Promise<boolean> =>
     refused !== undefined && !without.includes(refused) && without.push(refused) > 0;
-  const { id: run, keySeed } = place.execution.run;
-  const request = { ...generation, adapter, step: place.path, run, keySeed, timeoutMs };
-  const generated = await retrying(place, { what: `a call of "${adapter}"`, policy, rescue }, (number) =>
+  const { id: run, keySeed } = ctx.execution.run;
+  const request = { ...generation, adapter, step: ctx.path, run, keySeed, timeoutMs };
+  const generated = await retrying(ctx, { what: `a call of "${adapter}"`, policy, rescue }, (number) =>
     attemptWhenAffordable(agent, { ...request, attempt: number, without: [...without] }),
   );
-  place.record.fields.adapter = adapter;
+  ctx.record.fields.adapter = adapter;
   if (generated.unpriced) meter.unpriced(adapter);
   return generated;
 }
@@ -77,7 +77,7 @@ export async function generate(
   generation: Generation,
   refused: Map<string, Feature[]>,
 ): Promise<Generated> {
-  const { place, step } = agent;
+  const { ctx, step } = agent;
   const fallbacks = [...(step.fallback ?? [])];
   for (let { adapter } = agent; ; ) {
     const without = refused.get(adapter) ?? [];
@@ -87,7 +87,7 @@ export async function generate(
     } catch (error) {
       const next = fallbacks.shift();
       if (next === undefined || !RunError.is(error) || error.code !== MODEL_UNAVAILABLE) throw error;
-      place.execution.log("warn", `falling back to "${next}": ${error.reason}`, place.path);
+      ctx.execution.log("warn", `falling back to "${next}": ${error.reason}`, ctx.path);
       adapter = next;
     }
   }

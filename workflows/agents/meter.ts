@@ -1,10 +1,10 @@
-import { type Budget, type Entry, postEntry, type Ruling } from "../../contracts/agents/budget.js";
+import { type Budget, type LedgerEntry, type LedgerResult, postEntry } from "../../contracts/agents/budget.js";
 import { budgetExceeded } from "../../contracts/agents/ledger.js";
 import { addSpend, NANO_PER_USD, noSpend, type Spend } from "../../contracts/spend.js";
 import { digest } from "../../contracts/text.js";
-import { perform } from "../calls/retrying.js";
+import { runOperation } from "../calls/retrying.js";
 import type { Run } from "../children/protocol.js";
-import type { StepPlace } from "../place.js";
+import type { StepContext } from "../context.js";
 
 export function budgetOf({ id, keySeed, budget, options: { maxTotalCostUsd } }: Run): Budget | undefined {
   if (budget !== undefined) return budget;
@@ -13,27 +13,27 @@ export function budgetOf({ id, keySeed, budget, options: { maxTotalCostUsd } }: 
 }
 
 /** Counts what one agent step spends: in its record, in the run's totals and, under a cap, in the ledger. */
-export class Meter {
+export class CostMeter {
   /** Absent in a run with no cap. */
   readonly budget?: Budget;
   private spent = noSpend();
   private priced = true;
 
-  constructor(private readonly place: StepPlace) {
-    this.budget = budgetOf(place.execution.run);
+  constructor(private readonly ctx: StepContext) {
+    this.budget = budgetOf(ctx.execution.run);
     this.count(noSpend());
   }
 
   /** Names an attempt in the ledger. It is random because a run that was reset repeats its paths. */
   newId(): string {
-    return digest(`${this.place.path}\n${this.place.execution.host.random()}`);
+    return digest(`${this.ctx.path}\n${this.ctx.execution.host.random()}`);
   }
 
   /** Counts what the ledger knows of already. */
   count(spend: Spend): void {
     this.spent = addSpend(this.spent, spend);
-    this.place.execution.addSpend(spend);
-    const { fields } = this.place.record;
+    this.ctx.execution.addSpend(spend);
+    const { fields } = this.ctx.record;
     fields.usage = this.spent.usage;
     fields.cost_usd = this.priced ? this.spent.nanoUsd / NANO_PER_USD : undefined;
   }
@@ -42,7 +42,7 @@ export class Meter {
   unpriced(adapter: string): void {
     if (!this.priced) return;
     this.priced = false;
-    const { execution, path, record } = this.place;
+    const { execution, path, record } = this.ctx;
     record.fields.cost_usd = undefined;
     execution.log("warn", `"${adapter}" has no known price, so cost_usd leaves its calls out`, path);
   }
@@ -65,14 +65,14 @@ export class Meter {
     if (ruling?.type === "exceeded" && this.budget !== undefined) throw budgetExceeded(ruling.spent, this.budget.cap);
   }
 
-  private async post(entry: Entry): Promise<Ruling | undefined> {
-    const { budget, place } = this;
+  private async post(entry: LedgerEntry): Promise<LedgerResult | undefined> {
+    const { budget, ctx } = this;
     if (budget === undefined) return undefined;
     // A check may be what starts the ledger, which a root cannot do while a local activity holds its task open.
-    if (entry.type === "check") return perform(place, postEntry, { budget, entry });
+    if (entry.type === "check") return runOperation(ctx, postEntry, { budget, entry });
     // What was spent counts even if the step is being cancelled. It is local so that it never queues behind the very
     // calls that wait for it.
-    const shielded = { ...place, cancellation: place.execution.lifetime };
-    return perform(shielded, postEntry, { budget, entry }, { dispatch: "local" });
+    const shielded = { ...ctx, cancellation: ctx.execution.nonCancellable };
+    return runOperation(shielded, postEntry, { budget, entry }, { dispatch: "local" });
   }
 }

@@ -1,17 +1,17 @@
-import type { Feature, Said } from "../../contracts/agents/model-call.js";
-import { afterResponse, type Next } from "../../contracts/agents/stop-reasons.js";
+import type { Feature, InputMessage } from "../../contracts/agents/model-call.js";
+import { afterResponse, type NextAction } from "../../contracts/agents/stop-reasons.js";
 import { Cancelled, RunError } from "../../contracts/errors.js";
 import { digest } from "../../contracts/text.js";
 import { generate } from "./generate.js";
 import { Toolbox } from "./toolbox.js";
-import type { Stop, TakeTurn } from "./turn.js";
+import type { TakeTurn, TurnStop } from "./turn.js";
 
 const DEFAULT_CONTINUATIONS = 16;
 
 /** A turn stays in one workflow, which Temporal would terminate not far beyond this fullness. */
 const FULLEST = 9;
 
-function failure({ code }: Next & { action: "fail" }, { reason, raw, continuations }: Stop): RunError {
+function failure({ code }: NextAction & { action: "fail" }, { reason, raw, continuations }: TurnStop): RunError {
   const why = raw === undefined || raw === reason ? reason : `${reason} (${raw})`;
   const messages = {
     agent_stopped: `the model stopped with ${why}${reason === "tool_calls" ? ", but called no tool" : ""}`,
@@ -23,17 +23,17 @@ function failure({ code }: Next & { action: "fail" }, { reason, raw, continuatio
 
 /** Generates, and runs tools or continues as each stop reason says, until the model has finished. */
 export const takeModelTurn: TakeTurn = async (agent, { session, prompt, number, stopped }) => {
-  const { place, step, system, replySchema } = agent;
+  const { ctx, step, system, replySchema } = agent;
   const { maxContinuations = DEFAULT_CONTINUATIONS } = step;
   const toolbox = new Toolbox(agent);
   const refused = new Map<string, Feature[]>();
   let transcript = session?.state;
   let outputLimit = step.maxOutputTokens;
-  let said: Said[] = [{ role: "user", text: prompt.text, ...(prompt.files && { files: [...prompt.files] }) }];
+  let said: InputMessage[] = [{ role: "user", text: prompt.text, ...(prompt.files && { files: [...prompt.files] }) }];
   if (system !== undefined && number === 0) said.unshift({ role: "system", text: system });
 
   for (let continuations = 0; ; continuations++) {
-    if (place.execution.fullness() > FULLEST) {
+    if (ctx.execution.fullness() > FULLEST) {
       throw new RunError(
         "limit_exceeded",
         "the turn has filled its workflow's history. Take shorter turns, in a loop with a sessionRef.",
@@ -50,7 +50,7 @@ export const takeModelTurn: TakeTurn = async (agent, { session, prompt, number, 
     if (next.action === "fail") throw failure(next, stop);
     if (next.action === "cancel") throw new Cancelled();
     if (next.action === "end") {
-      const id = session?.id ?? `sess_${digest(`${place.execution.run.keySeed}\n${place.path}`)}`;
+      const id = session?.id ?? `sess_${digest(`${ctx.execution.run.keySeed}\n${ctx.path}`)}`;
       return { session: { id, state: transcript }, text };
     }
     said = [];

@@ -1,17 +1,17 @@
 import { type AdapterKind, describeAdapter, storeFiles } from "../../contracts/agents/adapters.js";
 import { jsonSchemaOf } from "../../contracts/agents/reply-json.js";
-import type { AgentStep } from "../../contracts/agents/step.js";
 import { RunError } from "../../contracts/errors.js";
 import type { Json, JsonObject } from "../../contracts/json.js";
-import { resultIdentity } from "../../contracts/results/options.js";
 import { describeValue, digest } from "../../contracts/text.js";
-import { remembered } from "../calls/remembered.js";
-import { perform } from "../calls/retrying.js";
+import type { AgentStep } from "../../definition/kinds/agent.js";
+import { resultIdentity } from "../../definition/result-options.js";
+import { runOperation } from "../calls/retrying.js";
+import { reuseOrRun } from "../calls/reuse-or-run.js";
 import { resolved } from "../calls/stored-values.js";
+import type { StepContext } from "../context.js";
 import { evaluateField, evaluateValue } from "../evaluate.js";
-import type { StepPlace } from "../place.js";
 import { Value } from "../value.js";
-import { Meter } from "./meter.js";
+import { CostMeter } from "./meter.js";
 import { type BoundSession, bindSession, findSession } from "./sessions.js";
 import { offersOf } from "./toolbox.js";
 import type { Agent, Prompt, Session, Turn } from "./turn.js";
@@ -22,33 +22,33 @@ export type Conduct = (agent: Agent, start: { session?: Session; prompt: Prompt 
 type Asked = Omit<Agent, "kind"> & { prompt: Prompt; earlier?: BoundSession };
 
 async function textOf(
-  place: StepPlace,
+  ctx: StepContext,
   step: AgentStep,
   field: "adapter" | "prompt" | "system" | "cwd",
 ): Promise<string | undefined> {
-  const given = await evaluateField(place, field, step[field]);
+  const given = await evaluateField(ctx, field, step[field]);
   if (typeof given === "string" || (given === undefined && field !== "prompt")) return given;
   throw new RunError("step_failed", `"${field}" must give a string, but gave ${describeValue(given)}`);
 }
 
-async function evaluateStep(step: AgentStep, place: StepPlace): Promise<Asked> {
-  const earlier = await findSession(place, step);
-  const adapter = (await textOf(place, step, "adapter")) ?? earlier?.adapter;
+async function evaluateStep(step: AgentStep, ctx: StepContext): Promise<Asked> {
+  const earlier = await findSession(ctx, step);
+  const adapter = (await textOf(ctx, step, "adapter")) ?? earlier?.adapter;
   if (adapter === undefined)
     throw new RunError("invalid_workflow", 'there is no session to continue, so give an "adapter"');
-  const cwd = (await textOf(place, step, "cwd")) ?? earlier?.cwd ?? place.execution.run.options.cwd;
-  const prompt: Prompt = { text: (await textOf(place, step, "prompt")) as string };
+  const cwd = (await textOf(ctx, step, "cwd")) ?? earlier?.cwd ?? ctx.execution.run.options.cwd;
+  const prompt: Prompt = { text: (await textOf(ctx, step, "prompt")) as string };
   if (step.files !== undefined) {
-    const { wire: files, bytes } = (await evaluateValue(place, "files", step.files, "input")).encoded;
-    prompt.files = await perform(place, storeFiles, { files, cwd }, { bytes, taskQueue: step.taskQueue });
+    const { wire: files, bytes } = (await evaluateValue(ctx, "files", step.files, "input")).encoded;
+    prompt.files = await runOperation(ctx, storeFiles, { files, cwd }, { bytes, taskQueue: step.taskQueue });
   }
-  place.record.fields.adapter = adapter;
+  ctx.record.fields.adapter = adapter;
   return {
-    ...{ place, step, adapter, cwd, prompt, earlier },
-    system: await textOf(place, step, "system"),
-    context: step.context && (await evaluateValue(place, "context", step.context, "input")),
+    ...{ ctx, step, adapter, cwd, prompt, earlier },
+    system: await textOf(ctx, step, "system"),
+    context: step.context && (await evaluateValue(ctx, "context", step.context, "input")),
     replySchema: step.outputSchema && jsonSchemaOf(step.outputSchema),
-    meter: new Meter(place),
+    meter: new CostMeter(ctx),
     toolCalls: 0,
   };
 }
@@ -75,10 +75,10 @@ function identityOf({ step, adapter, prompt, system, cwd, context, replySchema, 
   };
 }
 
-async function kindOf({ place, step, adapter, meter, earlier }: Asked): Promise<AdapterKind> {
+async function kindOf({ ctx, step, adapter, meter, earlier }: Asked): Promise<AdapterKind> {
   const { fallback = [], tools = [], taskQueue } = step;
   const request = { adapter, fallback, capped: meter.budget !== undefined };
-  const { kind } = await perform(place, describeAdapter, request, { dispatch: "local", taskQueue });
+  const { kind } = await runOperation(ctx, describeAdapter, request, { dispatch: "local", taskQueue });
   if (kind === "external" && fallback.length + tools.length > 0) {
     throw new RunError(
       "invalid_workflow",
@@ -106,15 +106,15 @@ async function hold(asked: Asked, conduct: Conduct): Promise<Value> {
 }
 
 /** What surrounds an agent's conversation: its selectors, its adapter, its session and the cache. */
-export async function runConversation(step: AgentStep, place: StepPlace, conduct: Conduct): Promise<Value> {
-  const asked = await evaluateStep(step, place);
-  const held = await remembered(
-    place,
+export async function runConversation(step: AgentStep, ctx: StepContext, conduct: Conduct): Promise<Value> {
+  const asked = await evaluateStep(step, ctx);
+  const held = await reuseOrRun(
+    ctx,
     step,
     () => identityOf(asked),
     () => hold(asked, conduct),
   );
-  const { output, session } = (await resolved(place, held)).wire as { output: Json; session: BoundSession };
-  await bindSession(place, step.id, session);
+  const { output, session } = (await resolved(ctx, held)).wire as { output: Json; session: BoundSession };
+  await bindSession(ctx, step.id, session);
   return Value.ofWire(output);
 }

@@ -1,9 +1,9 @@
-import type { OfferedTool, RequestedCall, Said } from "../../contracts/agents/model-call.js";
+import type { InputMessage, OfferedTool, RequestedCall } from "../../contracts/agents/model-call.js";
 import { jsonSchemaOf } from "../../contracts/agents/reply-json.js";
 import { messageOf, RunError } from "../../contracts/errors.js";
 import { isRecord } from "../../contracts/json.js";
-import type { ToolRoute } from "../../contracts/steps.js";
 import { clip, listChoices } from "../../contracts/text.js";
+import type { ToolRoute } from "../../definition/step.js";
 import { callTool } from "../calls/call-tool.js";
 import { isCatchable, stopAt } from "../ended.js";
 import { Value } from "../value.js";
@@ -58,8 +58,8 @@ export class Toolbox {
   }
 
   /** Gives the call's result. A failure is one too, since a provider refuses a transcript with an unanswered call. */
-  async run(call: RequestedCall): Promise<Said> {
-    const { place, context } = this.agent;
+  async run(call: RequestedCall): Promise<InputMessage> {
+    const { ctx, context } = this.agent;
     const offer =
       this.offers.find(({ name }) => name === call.name) ??
       this.offers.find(({ route }) => route.tool.id === call.name);
@@ -72,7 +72,7 @@ export class Toolbox {
       });
       return { ...result, output: encoded.wire };
     } catch (thrown) {
-      const stop = stopAt(place.path, thrown);
+      const stop = stopAt(ctx.path, thrown);
       if (!isCatchable(stop)) throw stop;
       return { ...result, output: `${stop.code}: ${stop.reason}`, failed: true };
     }

@@ -1,14 +1,14 @@
 import type { AdapterKind, StoredFile } from "../../contracts/agents/adapters.js";
-import type { AgentStep } from "../../contracts/agents/step.js";
 import type { StopReason } from "../../contracts/agents/stop-reasons.js";
 import type { Json, JsonObject } from "../../contracts/json.js";
-import type { StepPlace } from "../place.js";
+import type { AgentStep } from "../../definition/kinds/agent.js";
+import type { StepContext } from "../context.js";
 import type { Value } from "../value.js";
-import type { Meter } from "./meter.js";
+import type { CostMeter } from "./meter.js";
 
 /** An agent step with its selectors evaluated. */
 export interface Agent {
-  place: StepPlace;
+  ctx: StepContext;
   step: AgentStep;
   adapter: string;
   kind: AdapterKind;
@@ -18,7 +18,7 @@ export interface Agent {
   context?: Value;
   /** The step's `outputSchema` as JSON Schema, if it can be said so. */
   replySchema?: JsonObject;
-  meter: Meter;
+  meter: CostMeter;
   /** How many tool calls the step has made, which keeps their paths apart. */
   toolCalls: number;
 }
@@ -41,7 +41,7 @@ export interface Turn {
 }
 
 /** How a turn's latest response ended. */
-export interface Stop {
+export interface TurnStop {
   reason: StopReason;
   raw?: string;
   continuations: number;
@@ -54,7 +54,7 @@ export interface TurnRequest {
   /** Counts the step's turns from 0: a re-prompt is a turn. */
   number: number;
   /** To be told of each ending, before failing or going on. The last one is recorded and published. */
-  stopped(stop: Stop): void;
+  stopped(stop: TurnStop): void;
 }
 
 /** Takes one turn to its `completed` end, or throws. */

@@ -1,14 +1,14 @@
-import type { DriverCard } from "../../contracts/drivers.js";
 import { RunError } from "../../contracts/errors.js";
 import { limits } from "../../contracts/limits.js";
-import type { Reply, ToolResult } from "../../contracts/operations.js";
+import type { AttemptResult, ToolResult } from "../../contracts/operations.js";
 import { parse } from "../../contracts/schema.js";
-import type { ToolRoute } from "../../contracts/steps.js";
 import { runPlainCall, type TemporalTarget } from "../../contracts/temporal-target.js";
 import { byteLength, digest } from "../../contracts/text.js";
-import type { Tool } from "../../contracts/tools.js";
+import type { DriverCard } from "../../definition/driver.js";
+import type { ToolRoute } from "../../definition/step.js";
+import type { Tool } from "../../definition/tool.js";
 import { childId } from "../children/run-child.js";
-import type { Place } from "../place.js";
+import type { RunContext } from "../context.js";
 import { Value } from "../value.js";
 import { read } from "./stored-values.js";
 
@@ -16,20 +16,24 @@ import { read } from "./stored-values.js";
 const MOST_BYTES = limits.inlineBytes - 1024;
 
 /** A run in this process has no namespace. There the call goes to the driver, which says that it needs Temporal. */
-export function temporalTargetOf({ execution }: Place, driver: DriverCard, tool: Tool): TemporalTarget | undefined {
+export function temporalTargetOf(
+  { execution }: RunContext,
+  driver: DriverCard,
+  tool: Tool,
+): TemporalTarget | undefined {
   if (execution.host.replay.namespace === undefined) return undefined;
   return driver.implements.find((entry) => entry.tool === tool.id)?.temporal;
 }
 
 /** No Perdure code runs at the other end, so what a tool's activity would check is checked here. */
 export async function callTemporal(
-  place: Place,
+  ctx: RunContext,
   call: { tool: Tool; target: TemporalTarget; input: Value; keySeed: string; attempt: number; timeoutMs: number },
-): Promise<Reply<ToolResult>> {
-  const { execution, path, cancellation } = place;
+): Promise<AttemptResult<ToolResult>> {
+  const { execution, path, cancellation } = ctx;
   const { tool, target, attempt, timeoutMs } = call;
   const what = `tool "${tool.id}"`;
-  const input = await parse(tool.inputSchema, await read(place, call.input), "input", what);
+  const input = await parse(tool.inputSchema, await read(ctx, call.input), "input", what);
   const args = target.args?.map((field) => (input as Record<string, unknown> | undefined)?.[field]) ?? [input];
 
   let bytes: number;
@@ -49,7 +53,7 @@ export async function callTemporal(
   // replay, which is what keeps it from starting twice.
   const id =
     target.activity === undefined
-      ? childId(place, attempt === 1 ? path : `${path}#${attempt}`)
+      ? childId(ctx, attempt === 1 ? path : `${path}#${attempt}`)
       : `${digest(call.keySeed)}${digest(path)}`;
   const reply = await execution.host.call(runPlainCall, { target, id, args, timeoutMs }, { path, cancellation, bytes });
   if (!("result" in reply)) return reply;

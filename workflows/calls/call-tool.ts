@@ -1,17 +1,17 @@
 import { RunError } from "../../contracts/errors.js";
 import { type Fault, runTool } from "../../contracts/operations.js";
-import { resolveDriver } from "../../contracts/resolve-driver.js";
 import { parse } from "../../contracts/schema.js";
-import type { ToolRoute } from "../../contracts/steps.js";
-import { type CallPolicy, DEFAULT_TIMEOUT_MS, isUnrepeatable } from "../../contracts/tools.js";
+import { resolveDriver } from "../../definition/resolve-driver.js";
+import type { ToolRoute } from "../../definition/step.js";
+import { type CallPolicy, DEFAULT_TIMEOUT_MS, isUnrepeatable } from "../../definition/tool.js";
+import type { StepContext } from "../context.js";
 import { askApproval, rejection } from "../gates/ask-approval.js";
-import type { StepPlace } from "../place.js";
 import { Value } from "../value.js";
 import { callTemporal, temporalTargetOf } from "./call-temporal.js";
 import { retrying } from "./retrying.js";
 
 /** One call of a tool, from a step or from an agent. Its policy overrides the tool's. */
-export interface Call extends ToolRoute, CallPolicy {
+export interface ToolCallSpec extends ToolRoute, CallPolicy {
   input: Value;
   context?: Value;
   /** Default: the run's own. */
@@ -25,10 +25,10 @@ export function needsApproval({ tool, approval = tool.approval }: ToolRoute & Ca
 }
 
 /** Gives the input to call with, which the approver may have edited. */
-async function approvedInput(place: StepPlace, { tool, input }: Call): Promise<Value> {
+async function approvedInput(ctx: StepContext, { tool, input }: ToolCallSpec): Promise<Value> {
   // Nobody should be asked about a call that is bound to fail.
   await parse(tool.inputSchema, input.copy(), "input", `tool "${tool.id}"`);
-  const decision = await askApproval(place, {
+  const decision = await askApproval(ctx, {
     prompt: `Call "${tool.id}"?`,
     value: input,
     valueSchema: tool.inputSchema,
@@ -37,11 +37,11 @@ async function approvedInput(place: StepPlace, { tool, input }: Call): Promise<V
   return decision.edit?.sent ?? input;
 }
 
-async function confirmRepeat(place: StepPlace, { tool, unattended }: Call, input: Value): Promise<void> {
+async function confirmRepeat(ctx: StepContext, { tool, unattended }: ToolCallSpec, input: Value): Promise<void> {
   const lost = `A call of "${tool.id}" was lost with its worker, and may or may not have taken effect`;
   if (unattended) throw new RunError("outcome_unknown", lost);
   const prompt = `${lost}. Approve to call it again; reject to fail the step.`;
-  const decision = await askApproval(place, {
+  const decision = await askApproval(ctx, {
     prompt,
     reason: "outcome_unknown",
     artifacts: Value.object([["input", input]]),
@@ -50,34 +50,34 @@ async function confirmRepeat(place: StepPlace, { tool, unattended }: Call, input
 }
 
 /** A deploy has removed a driver that this run still needs. That is no reason to lose the run. */
-async function awaitDriver(place: StepPlace, fault: Fault): Promise<boolean> {
+async function awaitDriver(ctx: StepContext, fault: Fault): Promise<boolean> {
   if (fault.code !== "no_route" || fault.data?.removed !== true) return false;
   const prompt = `${fault.message} Deploy the driver again and approve, or reject to fail the step.`;
-  return (await askApproval(place, { prompt, reason: "no_route" })).approved;
+  return (await askApproval(ctx, { prompt, reason: "no_route" })).approved;
 }
 
 /** Routes, gates and retries a call. The path of `place` names it in gates and in its idempotency key. */
-export async function callTool(place: StepPlace, call: Call): Promise<Value> {
-  const { execution, path, cancellation, record } = place;
+export async function callTool(ctx: StepContext, call: ToolCallSpec): Promise<Value> {
+  const { execution, path, cancellation, record } = ctx;
   const { tool, context, unattended, keySeed = execution.run.keySeed } = call;
   const driver = resolveDriver(tool, call.candidates, call.driver);
-  const input = needsApproval(call) && !unattended ? await approvedInput(place, call) : call.input;
+  const input = needsApproval(call) && !unattended ? await approvedInput(ctx, call) : call.input;
   const policy = call.retry ?? tool.retry;
   const timeoutMs = call.timeoutMs ?? tool.timeoutMs ?? DEFAULT_TIMEOUT_MS;
-  const target = temporalTargetOf(place, driver, tool);
+  const target = temporalTargetOf(ctx, driver, tool);
 
   const result = await retrying(
-    place,
+    ctx,
     {
       what: `tool "${tool.id}"`,
       policy,
       safe: tool.idempotent === true || policy !== undefined,
-      beforeRepeat: isUnrepeatable(tool) ? () => confirmRepeat(place, call, input) : undefined,
-      rescue: unattended ? undefined : (fault) => awaitDriver(place, fault),
+      beforeRepeat: isUnrepeatable(tool) ? () => confirmRepeat(ctx, call, input) : undefined,
+      rescue: unattended ? undefined : (fault) => awaitDriver(ctx, fault),
     },
     (attempt) => {
       record.fields.attempts = attempt;
-      if (target !== undefined) return callTemporal(place, { tool, target, input, keySeed, attempt, timeoutMs });
+      if (target !== undefined) return callTemporal(ctx, { tool, target, input, keySeed, attempt, timeoutMs });
       return execution.host.call(
         runTool,
         {
@@ -103,6 +103,6 @@ export async function callTool(place: StepPlace, call: Call): Promise<Value> {
       );
     },
   );
-  execution.remark(path, result);
+  execution.addLogsAndArtifacts(path, result);
   return new Value(result.output);
 }

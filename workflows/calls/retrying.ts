@@ -1,14 +1,14 @@
 import { RunError } from "../../contracts/errors.js";
 import { limits } from "../../contracts/limits.js";
-import type { Fault, Operation, Reply } from "../../contracts/operations.js";
+import type { AttemptResult, Fault, Operation } from "../../contracts/operations.js";
 import { type RetryPolicy, retryDelayMs } from "../../contracts/retry.js";
+import type { RunContext } from "../context.js";
 import type { CallOptions } from "../host.js";
-import type { Place } from "../place.js";
 
 /** One call's attempts cannot be divided among segments, so they stop here, short of Temporal's own limit. */
 const OVERFULL = 9;
 
-export interface Retrying {
+export interface RetryOptions {
   /** Names the call in errors. */
   what: string;
   policy?: RetryPolicy;
@@ -22,9 +22,9 @@ export interface Retrying {
 
 /** The one layer of retries. Attempts that were lost with their worker are counted apart from those that failed. */
 export async function retrying<Result>(
-  { execution, cancellation, path }: Place,
-  { what, policy = {}, safe = false, beforeRepeat, rescue }: Retrying,
-  attempt: (number: number) => Promise<Reply<Result>>,
+  { execution, cancellation, path }: RunContext,
+  { what, policy = {}, safe = false, beforeRepeat, rescue }: RetryOptions,
+  attempt: (number: number) => Promise<AttemptResult<Result>>,
 ): Promise<Result> {
   const { host } = execution;
   for (let number = 1, failures = 0, losses = 0; ; number++) {
@@ -33,7 +33,7 @@ export async function retrying<Result>(
     }
     const reply = await execution.busyWith(attempt(number));
     if ("result" in reply) return reply.result;
-    if ("fault" in reply) execution.remark(path, reply.fault);
+    if ("fault" in reply) execution.addLogsAndArtifacts(path, reply.fault);
     cancellation.throwIfCancelled();
 
     if ("lost" in reply) {
@@ -57,14 +57,14 @@ export async function retrying<Result>(
 }
 
 /** Runs one of Perdure's own operations, which must be safe to repeat. */
-export function perform<Request, Result>(
-  place: Place,
+export function runOperation<Request, Result>(
+  ctx: RunContext,
   operation: Operation<Request, Result>,
   request: Request,
   options?: Partial<CallOptions>,
 ): Promise<Result> {
-  const { execution, path, cancellation } = place;
-  return retrying(place, { what: operation.name, safe: true }, () =>
+  const { execution, path, cancellation } = ctx;
+  return retrying(ctx, { what: operation.name, safe: true }, () =>
     execution.host.call(operation, request, { path, cancellation, ...options }),
   );
 }

@@ -1,23 +1,23 @@
 import type { Host } from "../host.js";
-import type { Note } from "./protocol.js";
+import type { RunMessage } from "./protocol.js";
 
 /** Sends notes in order and in batches: one signal in flight to each workflow, carrying all that has gathered. */
 export class Outbox {
-  private readonly queues = new Map<string, { notes: Note[]; sent: Promise<void> }>();
+  private readonly queues = new Map<string, { messages: RunMessage[]; sent: Promise<void> }>();
 
   constructor(
     private readonly host: Host,
     private readonly onClosed: (runId: string) => void,
   ) {}
 
-  post(runId: string, note: Note): void {
+  post(runId: string, message: RunMessage): void {
     const queue = this.queues.get(runId);
     if (queue !== undefined) {
-      queue.notes.push(note);
+      queue.messages.push(message);
       return;
     }
-    const notes = [note];
-    this.queues.set(runId, { notes, sent: this.drain(runId, notes) });
+    const messages = [message];
+    this.queues.set(runId, { messages, sent: this.drain(runId, messages) });
   }
 
   get empty(): boolean {
@@ -29,10 +29,10 @@ export class Outbox {
     while (this.queues.size > 0) await Promise.all([...this.queues.values()].map(({ sent }) => sent));
   }
 
-  private async drain(runId: string, notes: Note[]): Promise<void> {
-    while (notes.length > 0) {
+  private async drain(runId: string, messages: RunMessage[]): Promise<void> {
+    while (messages.length > 0) {
       await this.host.settled();
-      if (!(await this.host.send(runId, notes.splice(0)))) this.onClosed(runId);
+      if (!(await this.host.send(runId, messages.splice(0)))) this.onClosed(runId);
     }
     this.queues.delete(runId);
   }

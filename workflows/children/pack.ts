@@ -1,6 +1,6 @@
 import type { Encoded } from "../../contracts/values.js";
-import { portable } from "../calls/stored-values.js";
-import type { Address, Hop, Place, Site } from "../place.js";
+import { storeIfLarge } from "../calls/stored-values.js";
+import type { Address, Hop, RunContext, Site } from "../context.js";
 import { Scope } from "../scope.js";
 import { Value } from "../value.js";
 
@@ -8,7 +8,12 @@ type PackedHop = string | number | { scope: number; stage: number; prev?: number
 
 /** Sites as JSON. Scopes and values are listed once and named by index, since sites share most of them. */
 export interface PackedSites {
-  sites: (Omit<Site, "address" | "scope"> & { hops: PackedHop[]; scope: number })[];
+  sites: (Omit<Site, "address" | "scope" | "cacheScope"> & {
+    hops: PackedHop[];
+    scope: number;
+    /** The site's `cacheScope`, under the name that histories have for it. */
+    marks: Site["cacheScope"];
+  })[];
   scopes: { parent?: number; own: [string, number][] }[];
   values: Encoded[];
 }
@@ -18,7 +23,7 @@ export function hopsOf({ parent, hops }: Address): Hop[] {
 }
 
 /** Large values go as references, each of which a child loads only if one of its selectors reads it. */
-export async function packSites(place: Place, sites: readonly Site[]): Promise<PackedSites> {
+export async function packSites(ctx: RunContext, sites: readonly Site[]): Promise<PackedSites> {
   const scopes: PackedSites["scopes"] = [];
   const scopeIndexes = new Map<Scope, number>();
   const valueIndexes = new Map<Value, number>();
@@ -43,10 +48,10 @@ export async function packSites(place: Place, sites: readonly Site[]): Promise<P
     return { scope: scopeIndex(hop.scope), stage: hop.stage, prev: hop.prev && valueIndex(hop.prev) };
   };
 
-  const packed = sites.map(({ address, scope, path, workflow, marks, depth }) => {
-    return { hops: hopsOf(address).map(packHop), scope: scopeIndex(scope), path, workflow, marks, depth };
+  const packed = sites.map(({ address, scope, path, workflow, cacheScope, depth }) => {
+    return { hops: hopsOf(address).map(packHop), scope: scopeIndex(scope), path, workflow, marks: cacheScope, depth };
   });
-  const values = await Promise.all([...valueIndexes.keys()].map((value) => portable(place, value)));
+  const values = await Promise.all([...valueIndexes.keys()].map((value) => storeIfLarge(ctx, value)));
   return { sites: packed, scopes, values };
 }
 
@@ -63,7 +68,7 @@ export function unpackSites(packed: PackedSites): Site[] {
     const prev = hop.prev === undefined ? undefined : values[hop.prev];
     return { scope: scopes[hop.scope] as Scope, stage: hop.stage, prev };
   };
-  return packed.sites.map(({ hops, scope, ...rest }) => {
-    return { ...rest, address: { hops: hops.map(unpackHop) }, scope: scopes[scope] as Scope };
+  return packed.sites.map(({ hops, scope, marks: cacheScope, ...rest }) => {
+    return { ...rest, cacheScope, address: { hops: hops.map(unpackHop) }, scope: scopes[scope] as Scope };
   });
 }

@@ -10,7 +10,7 @@ import type { RunOptions } from "../../contracts/run-options.js";
 import type { Spend } from "../../contracts/spend.js";
 import type { Encoded } from "../../contracts/values.js";
 import type { Closing } from "../gates/hook.js";
-import type { LaunchNote } from "../graphs/launch.js";
+import type { LaunchMessage } from "../graphs/launch.js";
 import type { PackedSites } from "./pack.js";
 
 /** What every workflow of a run knows of its root. */
@@ -63,7 +63,7 @@ export type Work =
   | { type: "undo"; entries: Encoded };
 
 /** A child's one argument: do this work at this site. */
-export interface Task {
+export interface ChildArgs {
   $perdure: "task";
   run: Run;
   /** The ids of the workflows above the child, from the root down to its parent. */
@@ -74,7 +74,7 @@ export interface Task {
   hushed?: true;
 }
 
-export const isTask = (value: unknown): value is Task => isRecord(value) && value.$perdure === "task";
+export const isChildArgs = (value: unknown): value is ChildArgs => isRecord(value) && value.$perdure === "task";
 
 /** What a child hands back, whether it succeeded, failed or was cancelled. */
 export interface Outcome {
@@ -89,14 +89,14 @@ export interface Outcome {
   /** The compensations that the child's steps have left. */
   undo?: Encoded;
   compensation?: EnvelopeMetadata["compensation"];
-  progress: Progress;
+  progress: ChildProgress;
 }
 
 /** A compact envelope, so that a closed child reads like any run, and the outcome. */
 export type ChildResult = Envelope & { outcome: Outcome };
 
 /** A child's totals so far. */
-export interface Progress {
+export interface ChildProgress {
   counts?: ItemCounts;
   spend?: Spend;
   /** The child, and all below it, waits only for gates. */
@@ -105,15 +105,15 @@ export interface Progress {
   budgetStop?: Failure;
 }
 
-export type ParentNote =
-  | { type: "progress"; from: string; progress: Progress; slots?: number }
+export type ParentMessage =
+  | { type: "progress"; from: string; progress: ChildProgress; slots?: number }
   /** The child has failed, and will close once its work in flight has stopped. */
   | { type: "failing"; from: string; error: Failure }
   /** Temporal carries nothing in a cancelled workflow's end, so its result goes ahead of it. */
   | { type: "result"; from: string; result: ChildResult };
 
 /** A gate's `key` is unique in the run, which its path is not. A `ticket` names an answer that the root has routed. */
-export type RootNote =
+export type GateMessage =
   | { type: "opened"; key: string; gate: PendingGate; lineage: string[] }
   | { type: "closed"; key: string; ticket?: number; closing?: Closing }
   | { type: "refused"; key?: string; ticket?: number; step?: string; kind: Answer["kind"]; reason: string }
@@ -122,7 +122,7 @@ export type RootNote =
   /** A signal that was sent to a child. */
   | { type: "forwarded"; answer: Answer };
 
-export type ChildNote =
+export type ChildMessage =
   { type: "slots"; slots: number } | { type: "answer"; key: string; ticket: number; answer: Answer };
 
-export type Note = ParentNote | RootNote | ChildNote | LaunchNote;
+export type RunMessage = ParentMessage | GateMessage | ChildMessage | LaunchMessage;

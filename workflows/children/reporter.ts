@@ -1,4 +1,4 @@
-import { Cancellation } from "../cancellation.js";
+import { CancellationToken } from "../cancellation.js";
 import type { Execution } from "../execution.js";
 
 /** Free slots wait this long for company, and for the chance that the shard closes and frees them all. */
@@ -8,12 +8,12 @@ const SLOT_DELAY_MS = 200;
 const PROMPT_REPORTS = 24;
 
 /** Tells a child's parent of its progress and returns its free slots, in few enough signals for any parent. */
-export class Reporter {
+export class ProgressReporter {
   /** Gives up the slots that this workflow no longer needs. */
   takeSlots?: () => number;
   /** Says only when it parks and when it goes on. */
   hushed = false;
-  private timer?: { due: number; cancellation: Cancellation };
+  private timer?: { due: number; cancellation: CancellationToken };
   private sent = 0;
   private parked = false;
   private checking = false;
@@ -60,7 +60,7 @@ export class Reporter {
     const due = host.now() + ms;
     if (this.stopped || (this.timer !== undefined && this.timer.due <= due)) return;
     this.timer?.cancellation.cancel();
-    this.timer = { due, cancellation: new Cancellation() };
+    this.timer = { due, cancellation: new CancellationToken() };
     host.sleep(ms, "report progress", this.timer.cancellation).then(
       () => this.report(),
       () => {},

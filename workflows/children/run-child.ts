@@ -1,18 +1,18 @@
 import { Cancelled, RunError } from "../../contracts/errors.js";
 import { byteLength, clip, digest } from "../../contracts/text.js";
+import type { RunContext } from "../context.js";
 import { Ended } from "../ended.js";
-import type { Place } from "../place.js";
 import { Value } from "../value.js";
 import { type PackedSites, packSites } from "./pack.js";
-import type { ChildResult, Outcome, ParentNote, Progress, Work } from "./protocol.js";
+import type { ChildProgress, ChildResult, Outcome, ParentMessage, Work } from "./protocol.js";
 
 const ID_BYTES = 255;
 
 /** A child that has not closed, as its parent knows it. */
 export interface LiveChild {
-  progress: Progress;
+  progress: ChildProgress;
   result?: ChildResult;
-  onNote?(note: ParentNote): void;
+  onMessage?(message: ParentMessage): void;
 }
 
 export interface ChildPlan {
@@ -25,7 +25,7 @@ export interface ChildPlan {
   label?: string;
   /** Default: the place of the caller. */
   site?: PackedSites;
-  onNote?(note: ParentNote): void;
+  onMessage?(message: ParentMessage): void;
 }
 
 function fitId(id: string): string {
@@ -33,20 +33,20 @@ function fitId(id: string): string {
 }
 
 /** A path is unique in its run, so the root's id and the path make an id that is unique, and the same on replay. */
-export function childId(place: Place, name: string): string {
-  return fitId(`${place.execution.run.id}/${name}`);
+export function childId(ctx: RunContext, name: string): string {
+  return fitId(`${ctx.execution.run.id}/${name}`);
 }
 
 /** Runs a child to its end, and takes over its logs, refs, spend and compensations, however it ended. */
-export async function runChild(place: Place, plan: ChildPlan): Promise<ChildResult> {
-  const { execution, cancellation } = place;
-  const { label: path = place.path } = plan;
+export async function runChild(ctx: RunContext, plan: ChildPlan): Promise<ChildResult> {
+  const { execution, cancellation } = ctx;
+  const { label: path = ctx.path } = plan;
   const { host, run } = execution;
-  const site = plan.site ?? (await packSites(place, [place]));
+  const site = plan.site ?? (await packSites(ctx, [ctx]));
   cancellation.throwIfCancelled();
 
-  const id = childId(place, plan.name);
-  const child: LiveChild = { progress: {}, onNote: plan.onNote };
+  const id = childId(ctx, plan.name);
+  const child: LiveChild = { progress: {}, onMessage: plan.onMessage };
   execution.children.set(id, child);
   execution.childRefs.push({ type: "run", id, label: path || plan.name });
   execution.reporter?.checkParked();
@@ -68,16 +68,16 @@ export async function runChild(place: Place, plan: ChildPlan): Promise<ChildResu
   }
   execution.adopt(result);
   const { undo } = result.outcome;
-  if (undo !== undefined) place.undo.push({ name: plan.name, type: plan.type, path, entries: undo });
+  if (undo !== undefined) ctx.undo.push({ name: plan.name, type: plan.type, path, entries: undo });
   return result;
 }
 
 /** The child's value; or else what stopped it, thrown as if it had happened here. */
-export function resultOf(place: Place, { status, error, value, ended }: Outcome): Value {
+export function resultOf(ctx: RunContext, { status, error, value, ended }: Outcome): Value {
   const result =
     error === undefined ? (value === undefined ? Value.of(undefined) : new Value(value)) : RunError.from(error);
   if (status === "cancelled") {
-    throw place.cancellation.cancelled ? new Cancelled() : new RunError("interrupted", "its child run was cancelled");
+    throw ctx.cancellation.cancelled ? new Cancelled() : new RunError("interrupted", "its child run was cancelled");
   }
   if (ended) throw new Ended(result);
   if (RunError.is(result)) throw result;

@@ -1,4 +1,4 @@
-import type { Place } from "../place.js";
+import type { RunContext } from "../context.js";
 import { Value } from "../value.js";
 import { resultOf, runChild } from "./run-child.js";
 
@@ -19,21 +19,21 @@ const SEGMENT_FULLNESS = 0.8;
  * Runs a sequence here until this workflow's history is full, and the rest in one child after another. Children, and
  * not continue-as-new, so that the root keeps its id, its signals and its gates. Gives the last output.
  */
-export async function runSequence(place: Place, sequence: Sequence): Promise<Value> {
+export async function runSequence(ctx: RunContext, sequence: Sequence): Promise<Value> {
   let last: Value | undefined;
   for (let position = 0; await sequence.has(position); ) {
-    if (place.execution.fullness() < 1) {
+    if (ctx.execution.fullness() < 1) {
       last = await sequence.run(position++);
       continue;
     }
-    const { outcome, steps, metadata } = await runChild(place, {
+    const { outcome, steps, metadata } = await runChild(ctx, {
       name: sequence.name(position),
-      type: `${place.workflow}:segment`,
+      type: `${ctx.workflow}:segment`,
       work: { type: sequence.type, from: position },
     });
-    place.execution.records.adopt({ steps, progress: metadata.progress ?? {} });
-    for (const [key, encoded] of outcome.bindings ?? []) place.scope.set(key, new Value(encoded));
-    last = resultOf(place, outcome);
+    ctx.execution.records.adopt({ steps, progress: metadata.progress ?? {} });
+    for (const [key, encoded] of outcome.bindings ?? []) ctx.scope.set(key, new Value(encoded));
+    last = resultOf(ctx, outcome);
     position = outcome.next as number;
   }
   return last ?? Value.of(undefined);
@@ -41,13 +41,13 @@ export async function runSequence(place: Place, sequence: Sequence): Promise<Val
 
 /** A child's part of a sequence. Its parent has found that there is work at `from`. */
 export async function runSegment(
-  place: Place,
+  ctx: RunContext,
   sequence: Sequence,
   from: number,
 ): Promise<{ value: Value; next: number }> {
   let next = from;
   let value: Value;
   do value = await sequence.run(next++);
-  while (place.execution.fullness() < SEGMENT_FULLNESS && (await sequence.has(next)));
+  while (ctx.execution.fullness() < SEGMENT_FULLNESS && (await sequence.has(next)));
   return { value, next };
 }

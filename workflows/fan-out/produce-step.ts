@@ -1,10 +1,11 @@
-import type { FanOutStep, Step } from "../../contracts/steps.js";
+import type { FanOutStep } from "../../definition/kinds/fan-out.js";
+import type { Step } from "../../definition/kinds/index.js";
+import type { BodyCall, RunContext } from "../context.js";
 import { evaluate } from "../evaluate.js";
-import type { Call, Place } from "../place.js";
 
 /** Calls a map's `body`, or one stage of a pipeline. What it gives has not been checked. */
-export function produceStep(step: FanOutStep, place: Place, { scope, stage, prev }: Call): Promise<Step> {
-  return evaluate({ ...place, scope }, step.kind === "map" ? "body" : `stages[${stage}]`, (b, read) => {
+export function produceStep(step: FanOutStep, ctx: RunContext, { scope, stage, prev }: BodyCall): Promise<Step> {
+  return evaluate({ ...ctx, scope }, step.kind === "map" ? "body" : `stages[${stage}]`, (b, read) => {
     // Copies, since the step's selectors may close over them, and could not be given copies later.
     const [item, index] = [read(scope.get("item"), "copy"), b.index as number];
     return step.kind === "map"

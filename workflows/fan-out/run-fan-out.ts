@@ -1,12 +1,13 @@
-import { checkItemStep } from "../../contracts/check-workflow.js";
 import type { ItemCounts } from "../../contracts/envelope.js";
 import { RunError } from "../../contracts/errors.js";
 import { canonicalJson, type Json } from "../../contracts/json.js";
 import { limits } from "../../contracts/limits.js";
-import type { FanOutStep, Step } from "../../contracts/steps.js";
 import { describeValue, digest } from "../../contracts/text.js";
+import { checkItemStep } from "../../definition/check-workflow.js";
+import type { FanOutStep } from "../../definition/kinds/fan-out.js";
+import type { Step } from "../../definition/kinds/index.js";
+import type { RunContext, StepContext } from "../context.js";
 import { evaluateValue } from "../evaluate.js";
-import type { Place, StepPlace } from "../place.js";
 import { Value } from "../value.js";
 import { produceStep } from "./produce-step.js";
 import { itemScope } from "./run-item.js";
@@ -17,24 +18,23 @@ import { Window } from "./window.js";
 /** With no cap, this many items are in flight at most, or four shards if that is more. */
 const OPEN_WINDOW = 10_000;
 
-async function itemsOf(step: FanOutStep, place: Place): Promise<Json[]> {
+async function itemsOf(step: FanOutStep, ctx: RunContext): Promise<Json[]> {
   const checked = (items: unknown): unknown[] => {
     if (!Array.isArray(items))
       throw new RunError("step_failed", `"over" must give an array, but gave ${describeValue(items)}`);
     if (items.length <= limits.items) return items;
     throw new RunError("limit_exceeded", `"over" gave ${items.length} items, over the limit of ${limits.items}`);
   };
-  return (await evaluateValue(place, "over", step.over, "input", checked)).encoded.wire as Json[];
+  return (await evaluateValue(ctx, "over", step.over, "input", checked)).encoded.wire as Json[];
 }
 
 /** Sizes shards by three items' steps. If one cannot be had, its item will say why when it runs. */
-async function chooseShardSize(step: FanOutStep, place: Place, items: Json[]): Promise<number> {
+async function chooseShardSize(step: FanOutStep, ctx: RunContext, items: Json[]): Promise<number> {
   const samples: Step[] = [];
   for (const index of new Set([0, items.length >> 1, items.length - 1])) {
-    const scope = itemScope(place.scope, Value.ofWire(items[index] as Json), index);
-    const sample = await produceStep(step, place, { scope, stage: 0 }).catch(() => undefined);
-    if (checkItemStep(sample, place.path, new Set(), place.execution.checked).length === 0)
-      samples.push(sample as Step);
+    const scope = itemScope(ctx.scope, Value.ofWire(items[index] as Json), index);
+    const sample = await produceStep(step, ctx, { scope, stage: 0 }).catch(() => undefined);
+    if (checkItemStep(sample, ctx.path, new Set(), ctx.execution.checked).length === 0) samples.push(sample as Step);
   }
   return shardSizeFor(samples, step.kind === "map" ? 1 : step.stages.length, step.shardSize);
 }
@@ -52,24 +52,24 @@ function countRepeats(items: Json[]): Record<number, number> {
 }
 
 /** What `map` and `pipeline` share. `cap` is the most items in flight, or 0 for no cap. */
-export async function runFanOut(step: FanOutStep, place: StepPlace, cap: number): Promise<Value> {
-  const items = await itemsOf(step, place);
+export async function runFanOut(step: FanOutStep, ctx: StepContext, cap: number): Promise<Value> {
+  const items = await itemsOf(step, ctx);
   const counts: ItemCounts = { total: items.length, succeeded: 0, failed: 0 };
   if (step.onBudget === "stop") counts.skipped = 0;
-  place.record.fields.counts = counts;
+  ctx.record.fields.counts = counts;
 
   let results = Value.list([]);
   if (items.length > 0) {
-    const shardSize = await chooseShardSize(step, place, items);
+    const shardSize = await chooseShardSize(step, ctx, items);
     const window = cap > 0 ? cap : Math.max(OPEN_WINDOW, 4 * shardSize);
-    const repeats = place.execution.run.options.cacheKey === undefined ? undefined : countRepeats(items);
+    const repeats = ctx.execution.run.options.cacheKey === undefined ? undefined : countRepeats(items);
     const range = { from: 0, items, repeats, shardSize, window, slots: window, returnsSlots: false };
-    results = await runShards(step, place, { range, window: new Window(window), counts });
+    results = await runShards(step, ctx, { range, window: new Window(window), counts });
   }
   if (step.onError !== "collect") return results;
-  const { total: _, ...tallies } = counts;
+  const { total: _, ...byStatus } = counts;
   return Value.object([
     ["results", results],
-    ...Object.entries(tallies).map(([key, count]) => [key, Value.of(count)] as const),
+    ...Object.entries(byStatus).map(([key, count]) => [key, Value.of(count)] as const),
   ]);
 }

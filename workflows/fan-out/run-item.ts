@@ -1,13 +1,13 @@
-import { checkItemStep, invalidWorkflow } from "../../contracts/check-workflow.js";
 import type { ItemCounts } from "../../contracts/envelope.js";
 import { RunError } from "../../contracts/errors.js";
 import { canonicalJson } from "../../contracts/json.js";
 import { indexedPath } from "../../contracts/paths.js";
-import type { FanOutStep } from "../../contracts/steps.js";
 import { digest } from "../../contracts/text.js";
+import { checkItemStep, invalidWorkflow } from "../../definition/check-workflow.js";
+import type { FanOutStep } from "../../definition/kinds/fan-out.js";
 import { compensate, type UndoEntry } from "../compensation.js";
+import { type BodyCall, inside, type RunContext } from "../context.js";
 import { isCatchable, stopAt } from "../ended.js";
-import { type Call, inside, type Place } from "../place.js";
 import { runStep } from "../run-step.js";
 import { nextOf } from "../run-steps.js";
 import type { Scope } from "../scope.js";
@@ -35,12 +35,14 @@ export function skippedItem({ value, index }: Item, counts: ItemCounts): Value {
 }
 
 /** Runs one item through every stage, a map having one. Under `collect`, gives its entry in `results`. */
-export async function runItem(step: FanOutStep, shard: Place, item: Item, counts: ItemCounts): Promise<Value> {
+export async function runItem(step: FanOutStep, shard: RunContext, item: Item, counts: ItemCounts): Promise<Value> {
   const { execution } = shard;
   const { value, index, repeat = 0 } = item;
   const path = indexedPath(shard.path, index);
-  const cached = execution.run.options.cacheKey !== undefined && shard.marks !== null;
-  const marks = cached ? `${shard.marks}/${digest(canonicalJson(value.encoded.wire))}.${repeat}` : shard.marks;
+  const cached = execution.run.options.cacheKey !== undefined && shard.cacheScope !== null;
+  const cacheScope = cached
+    ? `${shard.cacheScope}/${digest(canonicalJson(value.encoded.wire))}.${repeat}`
+    : shard.cacheScope;
   const collect = step.onError === "collect";
   const undo: UndoEntry[] = [];
   const { journal } = execution;
@@ -59,14 +61,14 @@ export async function runItem(step: FanOutStep, shard: Place, item: Item, counts
     let prev: Value | undefined;
     for (let stage = 0; stage < (step.kind === "map" ? 1 : step.stages.length); stage++) {
       // The stage binds into a layer of its own, so that the call keeps the bindings that it was made with.
-      const call: Call = { scope, stage, prev };
+      const call: BodyCall = { scope, stage, prev };
       const produced = await produceStep(step, shard, call);
       const problems = checkItemStep(produced, path, ids, execution.checked);
       if (problems.length > 0) throw invalidWorkflow(problems);
       scope = scope.child();
-      const place = inside(shard, [call], { path, scope, marks, undo });
-      prev = await runStep(produced, place);
-      if (produced["~next"] !== undefined) await nextOf(produced, place, 1);
+      const ctx = inside(shard, [call], { path, scope, cacheScope, undo });
+      prev = await runStep(produced, ctx);
+      if (produced["~next"] !== undefined) await nextOf(produced, ctx, 1);
     }
     counts.succeeded++;
     return collect ? itemResult("fulfilled", index, { value: prev as Value }) : (prev as Value);

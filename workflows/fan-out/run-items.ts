@@ -1,22 +1,22 @@
-import type { FanOutStep } from "../../contracts/steps.js";
+import type { FanOutStep } from "../../definition/kinds/fan-out.js";
 import { concurrently } from "../concurrently.js";
-import type { Place } from "../place.js";
+import type { RunContext } from "../context.js";
 import { Value } from "../value.js";
 import { runItem, skippedItem } from "./run-item.js";
-import type { Share } from "./run-range.js";
+import type { RangeState } from "./run-range.js";
 import { runShards } from "./run-shards.js";
 
 /** Runs the items of one shard, each as soon as there is a slot for it. Gives their results in order. */
-export async function runItems(step: FanOutStep, place: Place, share: Share): Promise<Value> {
-  const { range, window, counts } = share;
-  const { execution } = place;
+export async function runItems(step: FanOutStep, ctx: RunContext, state: RangeState): Promise<Value> {
+  const { range, window, counts } = state;
+  const { execution } = ctx;
   const results: Value[] = [];
   let rest = Value.list([]);
 
   await concurrently(
-    place.cancellation,
+    ctx.cancellation,
     async ({ cancellation, spawn, fail }) => {
-      const shard: Place = { ...place, cancellation };
+      const shard: RunContext = { ...ctx, cancellation };
       for (const [offset, wire] of range.items.entries()) {
         while (window.free === 0) await window.next(cancellation);
         cancellation.throwIfCancelled();
@@ -29,7 +29,7 @@ export async function runItems(step: FanOutStep, place: Place, share: Share): Pr
             slots: 0,
             shared: true,
           };
-          rest = await runShards(step, shard, { ...share, range: { ...range, ...remaining }, onFirstError: fail });
+          rest = await runShards(step, shard, { ...state, range: { ...range, ...remaining }, onFirstError: fail });
           return;
         }
         window.take(1);
@@ -51,9 +51,9 @@ export async function runItems(step: FanOutStep, place: Place, share: Share): Pr
           }),
         );
       }
-      share.onStarted?.();
+      state.onStarted?.();
     },
-    share.onFirstError,
+    state.onFirstError,
   );
   return Value.concat([Value.list(results), rest]);
 }

@@ -1,15 +1,15 @@
 import type { ItemCounts } from "../../contracts/envelope.js";
 import { RunError } from "../../contracts/errors.js";
-import type { FanOutStep } from "../../contracts/steps.js";
+import type { FanOutStep } from "../../definition/kinds/fan-out.js";
 import type { ItemRange } from "../children/protocol.js";
-import type { Place } from "../place.js";
+import type { RunContext } from "../context.js";
 import type { Value } from "../value.js";
 import { runItems } from "./run-items.js";
 import { runShards } from "./run-shards.js";
 import { Window } from "./window.js";
 
 /** The part of a fan-out that one workflow sees to. */
-export interface Share {
+export interface RangeState {
   range: ItemRange;
   window: Window;
   /** Kept up to date as items end. */
@@ -20,14 +20,14 @@ export interface Share {
 }
 
 /** A child's share of a fan-out: a shard runs its items, and a larger range divides them among children. */
-export function runRange(step: FanOutStep, place: Place, range: ItemRange): Promise<Value> {
-  const { execution } = place;
+export function runRange(step: FanOutStep, ctx: RunContext, range: ItemRange): Promise<Value> {
+  const { execution } = ctx;
   const { reporter } = execution;
   const window = new Window(range.slots + execution.earlySlots);
   execution.onSlots = (slots) => window.give(slots);
   execution.counts = { total: range.items.length, succeeded: 0, failed: 0 };
 
-  const share: Share = {
+  const state: RangeState = {
     range,
     window,
     counts: execution.counts,
@@ -44,5 +44,5 @@ export function runRange(step: FanOutStep, place: Place, range: ItemRange): Prom
         execution.tellParent({ type: "failing", from: execution.host.runId, error: error.toFailure() });
     },
   };
-  return range.items.length <= range.shardSize ? runItems(step, place, share) : runShards(step, place, share);
+  return range.items.length <= range.shardSize ? runItems(step, ctx, state) : runShards(step, ctx, state);
 }

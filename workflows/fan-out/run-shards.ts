@@ -1,20 +1,20 @@
 import type { ItemCounts } from "../../contracts/envelope.js";
 import { RunError } from "../../contracts/errors.js";
-import type { FanOutStep } from "../../contracts/steps.js";
+import type { FanOutStep } from "../../definition/kinds/fan-out.js";
 import { type PackedSites, packSites } from "../children/pack.js";
-import type { ItemRange, Progress } from "../children/protocol.js";
+import type { ChildProgress, ItemRange } from "../children/protocol.js";
 import { childId, resultOf, runChild } from "../children/run-child.js";
-import { type Crew, concurrently } from "../concurrently.js";
-import type { Place } from "../place.js";
+import { concurrently, type WorkGroup } from "../concurrently.js";
+import type { RunContext } from "../context.js";
 import { Value } from "../value.js";
 import { skippedItem } from "./run-item.js";
-import type { Share } from "./run-range.js";
+import type { RangeState } from "./run-range.js";
 
 /** The most children of one workflow in a fan-out's tree. Each may send it some tens of signals. */
 const BRANCHING = 16;
 
 /** A child, and what it owes. */
-interface Loan {
+interface ShardAccount {
   name: string;
   /** The slots that it holds. */
   held: number;
@@ -48,17 +48,17 @@ function divide(range: ItemRange): ItemRange[] {
  * its items. It then returns slots as its items end, and they start the next child. So an item that is slow or parked
  * holds one slot, and no more.
  */
-export async function runShards(step: FanOutStep, place: Place, share: Share): Promise<Value> {
-  const { window, counts } = share;
+export async function runShards(step: FanOutStep, ctx: RunContext, state: RangeState): Promise<Value> {
+  const { window, counts } = state;
   const results: Value[] = [];
 
   await concurrently(
-    place.cancellation,
-    async (crew) => {
-      const site = await packSites({ ...place, cancellation: crew.cancellation }, [place]);
-      for (const [position, part] of divide(share.range).entries()) {
-        while (window.free === 0) await window.next(crew.cancellation);
-        crew.cancellation.throwIfCancelled();
+    ctx.cancellation,
+    async (group) => {
+      const site = await packSites({ ...ctx, cancellation: group.cancellation }, [ctx]);
+      for (const [position, part] of divide(state.range).entries()) {
+        while (window.free === 0) await window.next(group.cancellation);
+        group.cancellation.throwIfCancelled();
         if (step.onBudget === "stop" && counts.skipped) {
           results[position] = Value.list(
             part.items.map((wire, i) => skippedItem({ value: Value.ofWire(wire), index: part.from + i }, counts)),
@@ -66,77 +66,82 @@ export async function runShards(step: FanOutStep, place: Place, share: Share): P
           continue;
         }
         const slots = window.take(part.items.length);
-        const name = `${place.path}[${part.from}-${part.from + part.items.length - 1}]`;
-        const loan: Loan = { name, held: slots, wanted: part.items.length - slots };
-        crew.spawn(
-          runPart(step, place, share, crew, { ...part, slots }, loan, site).then((result) => {
+        const name = `${ctx.path}[${part.from}-${part.from + part.items.length - 1}]`;
+        const account: ShardAccount = { name, held: slots, wanted: part.items.length - slots };
+        group.spawn(
+          runPart(step, ctx, state, group, { ...part, slots }, account, site).then((result) => {
             results[position] = result;
           }),
         );
-        await feed(place, share, crew, loan);
+        await feed(ctx, state, group, account);
       }
-      share.onStarted?.();
+      state.onStarted?.();
     },
-    share.onFirstError,
+    state.onFirstError,
   );
   return Value.concat(results);
 }
 
 /** Passes slots on to a child as they become free, for as long as it has items to start. */
-async function feed(place: Place, { window }: Share, { cancellation }: Crew, loan: Loan): Promise<void> {
-  while (loan.wanted > 0) {
-    const slots = window.take(loan.wanted);
+async function feed(
+  ctx: RunContext,
+  { window }: RangeState,
+  { cancellation }: WorkGroup,
+  account: ShardAccount,
+): Promise<void> {
+  while (account.wanted > 0) {
+    const slots = window.take(account.wanted);
     if (slots === 0) {
       await window.next(cancellation);
       continue;
     }
-    loan.held += slots;
-    loan.wanted -= slots;
-    const id = childId(place, loan.name);
-    const child = place.execution.children.get(id);
+    account.held += slots;
+    account.wanted -= slots;
+    const id = childId(ctx, account.name);
+    const child = ctx.execution.children.get(id);
     if (child !== undefined) child.progress = { ...child.progress, parked: false };
-    place.execution.outbox.post(id, { type: "slots", slots });
+    ctx.execution.outbox.post(id, { type: "slots", slots });
   }
 }
 
 async function runPart(
   step: FanOutStep,
-  place: Place,
-  { window, counts }: Share,
-  crew: Crew,
+  ctx: RunContext,
+  { window, counts }: RangeState,
+  group: WorkGroup,
   range: ItemRange,
-  loan: Loan,
+  account: ShardAccount,
   site: PackedSites,
 ): Promise<Value> {
   const repay = (slots: number): void => {
-    loan.held -= slots;
-    loan.wanted = 0;
+    account.held -= slots;
+    account.wanted = 0;
     window.give(slots);
   };
-  const count = ({ counts: now }: Progress): void => {
+  const count = ({ counts: now }: ChildProgress): void => {
     for (const key of ["succeeded", "failed", "skipped"] as const) {
-      const change = (now?.[key] ?? 0) - (loan.counted?.[key] ?? 0);
+      const change = (now?.[key] ?? 0) - (account.counted?.[key] ?? 0);
       if (change !== 0) counts[key] = (counts[key] ?? 0) + change;
     }
-    loan.counted = now;
-    place.execution.reporter?.progressed();
+    account.counted = now;
+    ctx.execution.reporter?.progressed();
   };
 
-  const here: Place = { ...place, cancellation: crew.cancellation };
+  const here: RunContext = { ...ctx, cancellation: group.cancellation };
   const { outcome } = await runChild(here, {
-    name: loan.name,
-    type: `${place.workflow}:${step.id}`,
+    name: account.name,
+    type: `${ctx.workflow}:${step.id}`,
     work: { type: "items", range },
     site,
-    onNote(note) {
-      if (note.type === "failing") crew.fail(RunError.from(note.error));
-      if (note.type !== "progress") return;
-      count(note.progress);
-      if (note.slots !== undefined) repay(note.slots);
+    onMessage(message) {
+      if (message.type === "failing") group.fail(RunError.from(message.error));
+      if (message.type !== "progress") return;
+      count(message.progress);
+      if (message.slots !== undefined) repay(message.slots);
     },
   });
   count(outcome.progress);
   const result = resultOf(here, outcome);
-  repay(loan.held);
+  repay(account.held);
   return result;
 }

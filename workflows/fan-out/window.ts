@@ -1,4 +1,4 @@
-import type { Cancellation } from "../cancellation.js";
+import type { CancellationToken } from "../cancellation.js";
 
 /** The free slots that one workflow holds of a fan-out's window. An item needs one to start. */
 export class Window {
@@ -22,7 +22,7 @@ export class Window {
   }
 
   /** Resolves at the next `give`, even of no slots. Only one caller may wait. */
-  next(cancellation: Cancellation): Promise<void> {
+  next(cancellation: CancellationToken): Promise<void> {
     return cancellation.wait((resolve) => {
       this.wake = resolve;
     });

@@ -2,7 +2,7 @@ import { RunError } from "../../contracts/errors.js";
 import type { Decision } from "../../contracts/gates.js";
 import { check, type Schema } from "../../contracts/schema.js";
 import { decodeValue } from "../../contracts/values.js";
-import type { Place } from "../place.js";
+import type { RunContext } from "../context.js";
 import { Value } from "../value.js";
 import type { GateSpec } from "./gates.js";
 
@@ -12,14 +12,14 @@ export interface Question
   valueSchema?: Schema;
 }
 
-export interface Verdict extends Pick<Decision, "approved" | "who" | "role" | "note"> {
+export interface ApprovalDecision extends Pick<Decision, "approved" | "who" | "role" | "note"> {
   /** The approver's value, as it was sent and as its schema parsed it. */
   edit?: { sent: Value; parsed: Value };
 }
 
 /** Opens an approval gate at the place's path. A timeout is a rejection by `"timeout"`. */
-export async function askApproval(place: Place, { valueSchema, ...question }: Question): Promise<Verdict> {
-  const verdict = await place.execution.gates.wait<Verdict>(place, {
+export async function askApproval(ctx: RunContext, { valueSchema, ...question }: Question): Promise<ApprovalDecision> {
+  const verdict = await ctx.execution.gates.wait<ApprovalDecision>(ctx, {
     ...question,
     kind: "approval",
     async accept(answer) {
@@ -34,7 +34,7 @@ export async function askApproval(place: Place, { valueSchema, ...question }: Qu
   return verdict ?? { approved: false, who: "timeout", note: `no decision within ${question.timeoutMs} ms` };
 }
 
-export function rejection({ who, role, note }: Verdict): RunError {
+export function rejection({ who, role, note }: ApprovalDecision): RunError {
   const by = who ?? role;
   const reason = `rejected${by === undefined ? "" : ` by ${by}`}${note === undefined ? "" : `: ${note}`}`;
   return new RunError("approval_rejected", reason, { data: by === undefined ? undefined : { who: by } });

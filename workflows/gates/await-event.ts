@@ -3,7 +3,7 @@ import type { ResumeEvent } from "../../contracts/gates.js";
 import { check, type Schema } from "../../contracts/schema.js";
 import { listChoices } from "../../contracts/text.js";
 import { decodeValue } from "../../contracts/values.js";
-import type { Place } from "../place.js";
+import type { RunContext } from "../context.js";
 import { Value } from "../value.js";
 
 export interface Expectation {
@@ -21,10 +21,10 @@ export interface ReceivedEvent {
 
 /** Opens a gate at the place's path that waits for an event. Throws `suspend_timeout` when its time runs out. */
 export async function awaitEvent(
-  place: Place,
+  ctx: RunContext,
   { payloadSchema, on, ...expectation }: Expectation,
 ): Promise<ReceivedEvent> {
-  const received = await place.execution.gates.wait<ReceivedEvent>(place, {
+  const received = await ctx.execution.gates.wait<ReceivedEvent>(ctx, {
     ...expectation,
     kind: "suspend",
     on: [...on],

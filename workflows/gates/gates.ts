@@ -3,10 +3,10 @@ import { type Answer, mismatch, type PendingGate, type Receipt } from "../../con
 import { defined } from "../../contracts/json.js";
 import type { Checked } from "../../contracts/schema.js";
 import { clip } from "../../contracts/text.js";
-import { portable } from "../calls/stored-values.js";
-import type { Cancellation } from "../cancellation.js";
+import { storeIfLarge } from "../calls/stored-values.js";
+import type { CancellationToken } from "../cancellation.js";
+import type { RunContext } from "../context.js";
 import type { Execution } from "../execution.js";
-import type { Place } from "../place.js";
 import { isoTime } from "../records.js";
 import type { Value } from "../value.js";
 import type { Closing } from "./hook.js";
@@ -22,19 +22,19 @@ export interface GateSpec<T> extends Pick<PendingGate, "kind" | "prompt" | "on" 
   accept(answer: Answer): Promise<Checked<T>>;
 }
 
-export interface OpenGate {
+export interface LiveGate {
   key: string;
   pending: PendingGate;
   spec: GateSpec<unknown>;
   /** Cancelled when the gate closes. */
-  open: Cancellation;
+  open: CancellationToken;
   answer(answer: Answer, ticket?: number): Promise<Receipt>;
   fail(error: unknown): void;
 }
 
 /** The gates that one workflow holds. It alone decides them, so the first answer wins wherever answers come from. */
 export class Gates {
-  private readonly byPath = new Map<string, OpenGate>();
+  private readonly byPath = new Map<string, LiveGate>();
   private opened = 0;
 
   constructor(private readonly execution: Execution) {}
@@ -47,7 +47,7 @@ export class Gates {
     return [...this.byPath.values()].map(({ pending }) => pending);
   }
 
-  at(path: string): OpenGate | undefined {
+  at(path: string): LiveGate | undefined {
     return this.byPath.get(path);
   }
 
@@ -58,12 +58,12 @@ export class Gates {
   }
 
   /** Opens a gate at the place's path, and gives what `accept` made of its answer, or `undefined` at its timeout. */
-  async wait<T>(place: Place, spec: GateSpec<T>): Promise<T | undefined> {
+  async wait<T>(ctx: RunContext, spec: GateSpec<T>): Promise<T | undefined> {
     const { execution } = this;
-    const pending = await this.describe(place, spec);
+    const pending = await this.describe(ctx, spec);
     const key = `${execution.host.runId}#${this.opened++}`;
 
-    return place.cancellation.within((open) =>
+    return ctx.cancellation.within((open) =>
       open.wait<T | undefined>((resolve, reject) => {
         let takenBy: number | undefined;
         let closing: Closing = "cancelled";
@@ -87,7 +87,7 @@ export class Gates {
         };
         // A schema may be async, so answers queue up to keep their order.
         let queue: Promise<unknown> = Promise.resolve();
-        const gate: OpenGate = {
+        const gate: LiveGate = {
           key,
           pending,
           spec,
@@ -103,7 +103,7 @@ export class Gates {
         // Only a hook needs the answer, which may be large.
         this.register(gate, () => ({ ticket: takenBy, closing: execution.definition?.gateHook && closing }));
         if (spec.timeoutMs === undefined) return;
-        execution.host.sleep(spec.timeoutMs, `${place.path}: timeout`, open).then(
+        execution.host.sleep(spec.timeoutMs, `${ctx.path}: timeout`, open).then(
           () => {
             closing = "timeout";
             close(() => resolve(undefined));
@@ -114,13 +114,13 @@ export class Gates {
     );
   }
 
-  private async describe(place: Place, spec: GateSpec<unknown>): Promise<PendingGate> {
+  private async describe(ctx: RunContext, spec: GateSpec<unknown>): Promise<PendingGate> {
     const { host } = this.execution;
-    const value = spec.value && (await portable(place, spec.value)).wire;
-    const artifacts = spec.artifacts && (await portable(place, spec.artifacts)).wire;
+    const value = spec.value && (await storeIfLarge(ctx, spec.value)).wire;
+    const artifacts = spec.artifacts && (await storeIfLarge(ctx, spec.artifacts)).wire;
     const now = host.now();
     return defined({
-      step: place.path,
+      step: ctx.path,
       kind: spec.kind,
       run_id: host.runId,
       since: isoTime(now),
@@ -135,7 +135,7 @@ export class Gates {
     });
   }
 
-  private register(gate: OpenGate, howClosed: () => { ticket?: number; closing?: Closing }): void {
+  private register(gate: LiveGate, howClosed: () => { ticket?: number; closing?: Closing }): void {
     const { execution } = this;
     const { key, pending } = gate;
     this.byPath.set(pending.step, gate);

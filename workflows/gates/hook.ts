@@ -1,14 +1,14 @@
 import { messageOf } from "../../contracts/errors.js";
 import type { Answer, GateEvent, PendingGate } from "../../contracts/gates.js";
 import { defined, type Json } from "../../contracts/json.js";
-import type { ToolRoute } from "../../contracts/steps.js";
 import { isStoredRef, wireBytes } from "../../contracts/values.js";
-import { Background } from "../background.js";
+import type { ToolRoute } from "../../definition/step.js";
+import { BackgroundWork } from "../background.js";
 import { callTool } from "../calls/call-tool.js";
 import { resolved } from "../calls/stored-values.js";
-import { Cancellation } from "../cancellation.js";
+import { CancellationToken } from "../cancellation.js";
+import { rootContext } from "../context.js";
 import type { Execution } from "../execution.js";
-import { rootPlace } from "../place.js";
 import { Value } from "../value.js";
 
 /** How a gate closed: by an answer, or without one. */
@@ -29,8 +29,8 @@ const LAST_WAIT_MS = 300_000;
 
 /** Calls a run's `gateHook`. The root does it, since a child could not close, and free its step, before its calls had. */
 export class GateHook {
-  private readonly calls = new Background();
-  private readonly cancellation = new Cancellation();
+  private readonly calls = new BackgroundWork();
+  private readonly cancellation = new CancellationToken();
   /** Keeps the keys apart when one path has several gates in turn. */
   private serial = 0;
 
@@ -53,8 +53,8 @@ export class GateHook {
 
   async finish(): Promise<void> {
     if (this.calls.idle) return;
-    const { host, lifetime } = this.execution;
-    await lifetime.within((timer) => {
+    const { host, nonCancellable } = this.execution;
+    await nonCancellable.within((timer) => {
       host.sleep(LAST_WAIT_MS, "wait for the gate hook", timer).then(
         () => this.cancellation.cancel(),
         () => {},
@@ -69,13 +69,13 @@ export class GateHook {
     const { gate } = event;
     const path = `${gate.step}/${event.event}#${serial}`;
     const record = { path, kind: "tool", status: "running" as const, startedAt: host.now(), fields: {} };
-    const place = { ...rootPlace(execution), path, record, cancellation };
+    const ctx = { ...rootContext(execution), path, record, cancellation };
     try {
       // Its parts are in wire form already.
       const wire = defined({ ...event, run: { id: run.id, workflow: run.workflow } }) as unknown as Json;
       const stored = [gate.value, gate.artifacts, event.opened].some(isStoredRef) || undefined;
-      const input = new Value(await resolved(place, new Value({ wire, bytes: wireBytes(wire), stored })));
-      return (await callTool(place, { ...route, input, unattended: true })).encoded.wire;
+      const input = new Value(await resolved(ctx, new Value({ wire, bytes: wireBytes(wire), stored })));
+      return (await callTool(ctx, { ...route, input, unattended: true })).encoded.wire;
     } catch (thrown) {
       execution.log("error", `the gate's hook failed as the gate ${event.event}: ${messageOf(thrown)}`, gate.step);
       return undefined;

@@ -1,7 +1,7 @@
 import { type Answer, mismatch, type PendingGate, type Receipt } from "../../contracts/gates.js";
 import { limits } from "../../contracts/limits.js";
 import { listChoices } from "../../contracts/text.js";
-import type { RootNote } from "../children/protocol.js";
+import type { GateMessage } from "../children/protocol.js";
 import type { Execution } from "../execution.js";
 import { type Closing, GateHook } from "./hook.js";
 
@@ -24,7 +24,7 @@ interface KnownGate {
 const article = (kind: Answer["kind"]): string => (kind === "approval" ? "a decision" : "an event");
 
 /** The root's list of every open gate in its run. It finds each answer its gate, or holds it until that opens. */
-export class Router {
+export class GateRouter {
   private readonly byKey = new Map<string, KnownGate>();
   private readonly byPath = new Map<string, KnownGate>();
   private readonly closedPaths = new Set<string>();
@@ -67,19 +67,19 @@ export class Router {
     });
   }
 
-  receive(note: RootNote): void {
-    switch (note.type) {
+  receive(message: GateMessage): void {
+    switch (message.type) {
       case "opened":
-        return this.opened({ ...note, routed: new Map(), onClosed: this.hook.opened(note.gate) });
+        return this.opened({ ...message, routed: new Map(), onClosed: this.hook.opened(message.gate) });
       case "closed":
-        return this.closed(this.byKey.get(note.key), note.ticket, note.closing);
+        return this.closed(this.byKey.get(message.key), message.ticket, message.closing);
       case "refused":
-        return this.refused(note);
+        return this.refused(message);
       case "forwarded":
-        return void this.submit(note.answer);
+        return void this.submit(message.answer);
       case "lost":
         for (const known of [...this.byKey.values()]) {
-          if (known.gate.run_id === note.runId || (!note.alone && known.lineage.includes(note.runId)))
+          if (known.gate.run_id === message.runId || (!message.alone && known.lineage.includes(message.runId)))
             this.closed(known);
         }
     }
@@ -156,9 +156,14 @@ export class Router {
     const problem = mismatch(gate, ticket.answer);
     if (problem !== undefined) return this.refuse(ticket, problem, gate.step);
     known.routed.set(ticket.number, ticket);
-    const note = { type: "answer", key, ticket: ticket.number, answer: { ...ticket.answer, step: gate.step } } as const;
-    if (gate.run_id === this.execution.host.runId) this.execution.receive(note);
-    else this.execution.outbox.post(gate.run_id, note);
+    const message = {
+      type: "answer",
+      key,
+      ticket: ticket.number,
+      answer: { ...ticket.answer, step: gate.step },
+    } as const;
+    if (gate.run_id === this.execution.host.runId) this.execution.receive(message);
+    else this.execution.outbox.post(gate.run_id, message);
   }
 
   private offerHeld(known: KnownGate): void {
@@ -192,7 +197,7 @@ export class Router {
     }
   }
 
-  private refused({ key, ticket: number, step, kind, reason }: Extract<RootNote, { type: "refused" }>): void {
+  private refused({ key, ticket: number, step, kind, reason }: Extract<GateMessage, { type: "refused" }>): void {
     const known = key === undefined ? undefined : this.byKey.get(key);
     const ticket = number === undefined ? undefined : known?.routed.get(number);
     if (known === undefined || ticket === undefined)

@@ -1,18 +1,18 @@
 import { RunError } from "../../contracts/errors.js";
 import { limits } from "../../contracts/limits.js";
 import { resolved, store } from "../calls/stored-values.js";
+import type { RunContext } from "../context.js";
 import { stopAt } from "../ended.js";
 import type { Ending } from "../execution.js";
-import type { Place } from "../place.js";
 import type { GraphEnd } from "./run-graph.js";
 
 /** Runs a graph that is a root to its end, which it leaves in `execution.ending`. It never throws. */
-export async function runGraphRoot(place: Place, run: () => Promise<GraphEnd>): Promise<void> {
-  const { execution } = place;
+export async function runGraphRoot(ctx: RunContext, run: () => Promise<GraphEnd>): Promise<void> {
+  const { execution } = ctx;
   let ending: Omit<Ending, "at">;
   try {
     const { status, outcome, stop } = await run();
-    const shielded = { ...place, cancellation: execution.lifetime };
+    const shielded = { ...ctx, cancellation: execution.nonCancellable };
     const output = await (outcome.encoded.bytes > limits.resultBytes ? store : resolved)(shielded, outcome);
     // Nobody may be waiting for this run, so it must not look well if a task has failed.
     const error = RunError.is(stop) ? stop : new RunError("graph_failed", "a task has failed; the output says which");

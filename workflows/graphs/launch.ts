@@ -5,11 +5,11 @@ import { NANO_PER_USD, type Spend } from "../../contracts/spend.js";
 import { digest } from "../../contracts/text.js";
 import type { Encoded } from "../../contracts/values.js";
 import { budgetOf } from "../agents/meter.js";
-import { perform } from "../calls/retrying.js";
+import { runOperation } from "../calls/retrying.js";
 import type { PackedSites } from "../children/pack.js";
 import type { GraphWork, Run } from "../children/protocol.js";
+import type { RunContext } from "../context.js";
 import type { Execution } from "../execution.js";
-import type { Place } from "../place.js";
 import { isoTime } from "../records.js";
 
 /** The one argument of a root that another run has started, and which outlives that run. */
@@ -22,12 +22,12 @@ export interface Launch {
 export const isLaunch = (value: unknown): value is Launch => isRecord(value) && value.$perdure === "launch";
 
 /** What a root hears of what its run has launched: that it has started, and of a graph, how it ended. */
-export type LaunchNote =
+export type LaunchMessage =
   | { type: "launched"; runId: string; label: string }
   | { type: "graph"; graphId: string; status: GraphOutcome["status"]; spend?: Spend };
 
 /** A run of its own, which spends from this run's budget. */
-export function heirOf({ run, host }: Execution, id: string): Run {
+export function detachedRunOf({ run, host }: Execution, id: string): Run {
   const keySeed = digest(`${run.keySeed}\n${id}`);
   // What a retry reuses belongs to the run that was retried.
   const options = { ...run.options, retryOf: undefined };
@@ -43,25 +43,25 @@ export function heirOf({ run, host }: Execution, id: string): Run {
 }
 
 /** Starts a root and does not wait for it. Gives false if its id is taken. */
-export async function launch(place: Place, type: string, given: Omit<Launch, "$perdure">): Promise<boolean> {
-  const { execution, path } = place;
+export async function launch(ctx: RunContext, type: string, given: Omit<Launch, "$perdure">): Promise<boolean> {
+  const { execution, path } = ctx;
   const { id, budget } = given.run;
   // This opens the ledger if no model call has yet, while there is still a run to open it.
   if (budget !== undefined)
-    await perform(place, postEntry, { budget, entry: { type: "check" } }, { dispatch: "local" });
-  place.cancellation.throwIfCancelled();
+    await runOperation(ctx, postEntry, { budget, entry: { type: "check" } }, { dispatch: "local" });
+  ctx.cancellation.throwIfCancelled();
   const started = await execution.busyWith(execution.host.launch({ $perdure: "launch", ...given }, { type, path }));
   if (started) execution.tellRoot({ type: "launched", runId: id, label: path });
   return started;
 }
 
-export function hearOfLaunch(root: Execution, note: LaunchNote): void {
-  if (note.type === "launched") {
-    root.heirs.push(note.runId);
-    root.childRefs.push({ type: "run", id: note.runId, label: note.label });
+export function hearOfLaunch(root: Execution, message: LaunchMessage): void {
+  if (message.type === "launched") {
+    root.detachedRuns.push(message.runId);
+    root.childRefs.push({ type: "run", id: message.runId, label: message.label });
     return;
   }
-  const { graphId, status, spend } = note;
+  const { graphId, status, spend } = message;
   // A graph's cost is final, so hearing it again changes nothing.
   if (root.ending !== undefined || root.settledGraphs.has(graphId)) return;
   root.settledGraphs.add(graphId);

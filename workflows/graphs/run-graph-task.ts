@@ -1,14 +1,14 @@
 import { RunError } from "../../contracts/errors.js";
 import { edgesOf, type GraphTask } from "../../contracts/graphs/graph.js";
-import type { GraphSettings } from "../../contracts/graphs/step.js";
 import { childPath } from "../../contracts/paths.js";
-import type { Step } from "../../contracts/steps.js";
 import { clip } from "../../contracts/text.js";
+import type { GraphSettings } from "../../definition/kinds/graph.js";
+import type { Step } from "../../definition/kinds/index.js";
 import { resultOf, runChild } from "../children/run-child.js";
 import { compensate, type UndoEntry } from "../compensation.js";
+import { inside, type RunContext } from "../context.js";
 import { isCatchable, stopAt } from "../ended.js";
 import { FORKED } from "../journal.js";
-import { inside, type Place } from "../place.js";
 import { runStep } from "../run-step.js";
 import { type Scope, STEP_KEY } from "../scope.js";
 import { Value } from "../value.js";
@@ -19,7 +19,7 @@ import { taskStep } from "./task-step.js";
 const NO_ROOM = 8;
 
 /** A task sees its own dependencies and nothing else, so what is sent to a child does not grow with the graph. */
-function scopeOf(graph: Place, task: GraphTask, ends: ReadonlyMap<string, TaskEnd>): Scope {
+function scopeOf(graph: RunContext, task: GraphTask, ends: ReadonlyMap<string, TaskEnd>): Scope {
   const dependencies = edgesOf(task).map(({ task: id }) => [id, ends.get(id) as TaskEnd] as const);
   const scope = graph.scope.child();
   if (dependencies.some(([, { forked }]) => forked)) scope.set(FORKED, Value.of(true));
@@ -29,7 +29,7 @@ function scopeOf(graph: Place, task: GraphTask, ends: ReadonlyMap<string, TaskEn
 }
 
 /** A conversation has no bound that a thousand of them could share, so each has a history of its own. */
-async function runApart({ id, kind }: Step, container: Place): Promise<Value> {
+async function runApart({ id, kind }: Step, container: RunContext): Promise<Value> {
   const { records, host } = container.execution;
   const path = childPath(container.path, id);
   const record = records.open(path, kind, host.now());
@@ -62,7 +62,7 @@ export const failedTask = ({ code, reason }: RunError): TaskEnd => ({
 /** Runs one task, whose dependencies are in `ends`. It throws only what must stop the whole graph. */
 export async function runGraphTask(
   settings: GraphSettings,
-  graph: Place,
+  graph: RunContext,
   task: GraphTask,
   ends: ReadonlyMap<string, TaskEnd>,
 ): Promise<TaskEnd> {
@@ -76,8 +76,8 @@ export async function runGraphTask(
   const forked = (): boolean => scope.get(FORKED) !== undefined || graph.execution.run.options.retryOf?.from === path;
   try {
     const step = taskStep(settings, task);
-    const place = inside(graph, [{ task: Value.of(task) }], { scope, undo });
-    const output = await (task.kind === "agent" ? runApart : runStep)(step, place);
+    const ctx = inside(graph, [{ task: Value.of(task) }], { scope, undo });
+    const output = await (task.kind === "agent" ? runApart : runStep)(step, ctx);
     return { status: "succeeded", output, forked: forked() };
   } catch (thrown) {
     const stop = stopAt(path, thrown);

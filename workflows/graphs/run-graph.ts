@@ -1,12 +1,12 @@
 import { RunError } from "../../contracts/errors.js";
 import type { GraphOutcome, GraphTask, TaskGraph } from "../../contracts/graphs/graph.js";
-import type { GraphSettings } from "../../contracts/graphs/step.js";
 import { NANO_PER_USD } from "../../contracts/spend.js";
+import type { GraphSettings } from "../../definition/kinds/graph.js";
 import { compensate } from "../compensation.js";
+import type { RunContext } from "../context.js";
 import { type Stop, stopAt } from "../ended.js";
-import type { Place } from "../place.js";
 import { Value } from "../value.js";
-import { Schedule } from "./schedule.js";
+import { GraphScheduler } from "./scheduler.js";
 import { type Recipient, settle } from "./settle.js";
 import { taskOutcome } from "./task-outcome.js";
 
@@ -29,11 +29,11 @@ const runsInChild = ({ kind }: GraphTask): boolean => kind === "agent" || kind =
 
 /** Runs a graph's tasks and settles it, however they end: even if `prepare` throws, the submitter hears of it. */
 export async function runGraph(
-  place: Place,
+  ctx: RunContext,
   recipient: Recipient,
   prepare: () => Promise<GraphPlan>,
 ): Promise<GraphEnd> {
-  const { execution } = place;
+  const { execution } = ctx;
   execution.metadata.settlement = { state: "pending" };
   let tasks = Value.of({});
   let failed = false;
@@ -42,7 +42,7 @@ export async function runGraph(
     const { graph, settings } = await prepare();
     execution.metadata.graph = { name: graph.name.slice(0, 200), tasks: graph.tasks.length };
     execution.hushesChildren = graph.tasks.filter(runsInChild).length > TALKATIVE_CHILDREN;
-    const schedule = new Schedule(settings, graph, place);
+    const schedule = new GraphScheduler(settings, graph, ctx);
     await schedule.run().finally(() => {
       const ends = graph.tasks.map(
         ({ id }) => [id, schedule.ends.get(id) ?? { status: "cancelled" as const }] as const,
@@ -51,9 +51,9 @@ export async function runGraph(
       tasks = Value.object(ends.map(([id, end]) => [id, taskOutcome(end)]));
     });
   } catch (thrown) {
-    stop = execution.abortedBy ?? stopAt(place.path, thrown);
+    stop = execution.abortedBy ?? stopAt(ctx.path, thrown);
     // A child leaves this to its root.
-    if (execution.router !== undefined) await compensate(place, place.undo.splice(0));
+    if (execution.router !== undefined) await compensate(ctx, ctx.undo.splice(0));
   }
 
   const error = RunError.is(stop) ? { code: stop.code, message: stop.reason } : undefined;

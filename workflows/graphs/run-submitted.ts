@@ -1,20 +1,16 @@
 import { RunError } from "../../contracts/errors.js";
-import { anything, fieldProblems, required, rule } from "../../contracts/field-rules.js";
-import { requireValidGraph } from "../../contracts/graphs/check-graph.js";
-import type { GraphStep } from "../../contracts/graphs/step.js";
-import {
-  prepareSubmission,
-  requireSubmittable,
-  SUBMITTED_GRAPH,
-  type Submission,
-  submissionRules,
-} from "../../contracts/graphs/submission.js";
+import { prepareSubmission, SUBMITTED_GRAPH, type Submission } from "../../contracts/graphs/submission.js";
 import { isRecord } from "../../contracts/json.js";
+import { anything, fieldProblems, required, rule } from "../../contracts/rules.js";
 import { readRunOptions } from "../../contracts/run-options.js";
-import type { Workflow } from "../../contracts/workflow.js";
-import { perform } from "../calls/retrying.js";
+import { requireValidGraph } from "../../definition/graphs/check-graph.js";
+import { requireSubmittable, submissionRules } from "../../definition/graphs/check-submission.js";
+import type { GraphStep } from "../../definition/kinds/graph.js";
+import type { ToolRoute } from "../../definition/step.js";
+import type { Workflow } from "../../definition/workflow.js";
+import { runOperation } from "../calls/retrying.js";
 import { followAddress } from "../children/follow-address.js";
-import { inside, type Place } from "../place.js";
+import { inside, type RunContext } from "../context.js";
 import type { RootArguments } from "../run-root.js";
 import { runGraphRoot } from "./graph-root.js";
 import { runGraph } from "./run-graph.js";
@@ -34,21 +30,24 @@ function readSubmission(input: unknown): Submission {
 }
 
 /** Runs a graph that an application has submitted, and settles it with a record in the application's store. */
-export function runSubmitted(root: Place, args: RootArguments): Promise<void> {
-  const { run, lifetime } = root.execution;
-  const place = inside(root, ["steps", 0]);
-  return runGraphRoot(place, async () => {
+export function runSubmitted(root: RunContext, args: RootArguments): Promise<void> {
+  const { run, nonCancellable } = root.execution;
+  const ctx = inside(root, ["steps", 0]);
+  return runGraphRoot(ctx, async () => {
     run.options = { ...run.options, ...readRunOptions(args.options) };
     const { graph, submitter, concurrency } = readSubmission(args.input());
     const { store, id: submitterId } = submitter;
     const tools = [...new Set(graph.tasks.flatMap((task) => (task.kind === "tool" ? [task.tool] : [])))];
-    const { routes, ids } = await perform({ ...place, cancellation: lifetime }, prepareSubmission, { store, tools });
+    const { routes, ids } = await runOperation({ ...ctx, cancellation: nonCancellable }, prepareSubmission, {
+      store,
+      tools,
+    });
 
     const { continuation = "message" } = graph;
-    return runGraph(place, { submitter: storeSubmitter(place, store), submitterId, continuation }, async () => {
-      const { workflows = [] } = await followAddress<GraphStep>(place);
+    return runGraph(ctx, { submitter: storeSubmitter(ctx, store), submitterId, continuation }, async () => {
+      const { workflows = [] } = await followAddress<GraphStep>(ctx);
       requireValidGraph(graph, { tools: ids, workflows: workflows.map(({ id }) => id) });
-      return { graph, settings: { tools: routes, workflows, concurrency } };
+      return { graph, settings: { tools: routes as ToolRoute[], workflows, concurrency } };
     });
   });
 }

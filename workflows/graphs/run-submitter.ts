@@ -1,18 +1,18 @@
 import type { Continuation } from "../../contracts/graphs/graph.js";
 import type { Marker } from "../../contracts/graphs/settlement.js";
-import { portable } from "../calls/stored-values.js";
+import { storeIfLarge } from "../calls/stored-values.js";
 import { childId } from "../children/run-child.js";
-import type { Place } from "../place.js";
-import { heirOf, launch } from "./launch.js";
+import type { RunContext } from "../context.js";
+import { detachedRunOf, launch } from "./launch.js";
 import type { Recipient } from "./settle.js";
 
 /**
  * The Perdure run `submitterId`, as the graph at `place` settles with it. A run parks in the very workflow task that
  * starts its graph, or else does not park at all, so it is never found `Running` on its way there.
  */
-export function runSubmitter(graph: Place, submitterId: string, continuation: Continuation): Recipient {
+export function runSubmitter(graph: RunContext, submitterId: string, continuation: Continuation): Recipient {
   const { execution } = graph;
-  const place = { ...graph, cancellation: execution.lifetime };
+  const ctx = { ...graph, cancellation: execution.nonCancellable };
   const waits = continuation === "message";
   // Only the graph's own workflow claims it, so its history keeps it.
   let claimed: Marker | undefined;
@@ -36,12 +36,12 @@ export function runSubmitter(graph: Place, submitterId: string, continuation: Co
       },
       async deliver(_, outcome) {
         if (continuation !== "reinvoke") return;
-        const run = heirOf(execution, childId(place, "~again"));
+        const run = detachedRunOf(execution, childId(ctx, "~again"));
         run.reinvocations = (run.reinvocations ?? 0) + 1;
         // The id is the idempotency key: a second start of it is refused.
-        await launch(place, run.workflow, {
+        await launch(ctx, run.workflow, {
           run,
-          start: { type: "reinvocation", input: await portable(place, outcome) },
+          start: { type: "reinvocation", input: await storeIfLarge(ctx, outcome) },
         });
       },
     },

@@ -31,7 +31,7 @@ export async function settle(
   { submitter, ...recipient }: Recipient,
   { outcome, ...end }: Pick<Settlement, "status" | "costUsd"> & { outcome: Value },
 ): Promise<void> {
-  const { host, run, lifetime } = execution;
+  const { host, run, nonCancellable } = execution;
   const endedAt = host.now();
   const age = (): number => host.now() - endedAt;
   const settlement: Settlement = {
@@ -90,7 +90,7 @@ export async function settle(
     }
     const atGate = report.state === "waiting";
     const ms = atGate ? Math.min(waitMs, Math.max(GRACE_MS + 1 - age(), 1)) : waitMs;
-    await execution.busyWith(host.sleep(ms, "settlement", lifetime));
+    await execution.busyWith(host.sleep(ms, "settlement", nonCancellable));
     waitMs = Math.min(waitMs * 2, atGate ? WAIT_MS.atGate : WAIT_MS.longest);
   }
   update({ state: "failed" });

@@ -1,9 +1,10 @@
 import type { GraphTask } from "../../contracts/graphs/graph.js";
-import type { GraphSettings } from "../../contracts/graphs/step.js";
-import { resolveReferences } from "../../contracts/manifests/references.js";
-import type { Bindings, Step, ToolRoute } from "../../contracts/steps.js";
+import { resolveReferences } from "../../contracts/references.js";
 import { encodeValue } from "../../contracts/values.js";
-import type { Workflow } from "../../contracts/workflow.js";
+import type { GraphSettings } from "../../definition/kinds/graph.js";
+import type { Step } from "../../definition/kinds/index.js";
+import type { Bindings, ToolRoute } from "../../definition/step.js";
+import type { Workflow } from "../../definition/workflow.js";
 
 function promptWith(prompt: string, dependencies: unknown): string {
   const json = JSON.stringify(encodeValue(dependencies).wire);

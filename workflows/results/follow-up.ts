@@ -1,16 +1,16 @@
 import { isRecord, type Json, type JsonObject } from "../../contracts/json.js";
 import { appendExchange } from "../../contracts/results/operations.js";
-import { earlierBody, earlierRequest } from "../../contracts/results/prompts.js";
 import { wireBytes } from "../../contracts/values.js";
 import type { Agent, Prompt, Session } from "../agents/turn.js";
-import { perform } from "../calls/retrying.js";
+import { runOperation } from "../calls/retrying.js";
+import { earlierBody, earlierRequest } from "./prompts.js";
 
 /**
  * The session that follow-up turns continue. A model's transcript is rewound to `before`, and gains only the request
  * and the body, so no IR is ever sent again. Other agents keep their own transcript, and the two wait beside it.
  */
 export async function sessionAfter(
-  { place, step, kind, adapter, system }: Agent,
+  { ctx, step, kind, adapter, system }: Agent,
   { before, after, prompt, body }: { before?: Session; after: Session; prompt: Prompt; body: string },
 ): Promise<Session> {
   const [request, reply] = [earlierRequest(prompt.text), earlierBody(body)];
@@ -18,7 +18,7 @@ export async function sessionAfter(
     return { ...after, state: { ...(after.state as JsonObject), reference: `${request}\n\n${reply}` } };
   const exchange = { transcript: before?.state, adapter, system, request, files: prompt.files, reply };
   const options = { bytes: wireBytes(exchange as unknown as Json), taskQueue: step.taskQueue };
-  return { ...after, state: await perform(place, appendExchange, exchange, options) };
+  return { ...after, state: await runOperation(ctx, appendExchange, exchange, options) };
 }
 
 /** What {@link sessionAfter} has left for the prompt of a follow-up turn. */

@@ -1,17 +1,17 @@
 import { RunError } from "../../contracts/errors.js";
 import { defined } from "../../contracts/json.js";
-import { resultLimits } from "../../contracts/results/limits.js";
 import { inspectReply, type ResultRefs } from "../../contracts/results/operations.js";
-import type { ResultOptions } from "../../contracts/results/options.js";
-import { answerPrompt, listErrors, repairPrompt } from "../../contracts/results/prompts.js";
 import type { ResultOutput } from "../../contracts/results/result-ir.js";
+import { resultLimits } from "../../contracts/results/result-ir.js";
 import { checkWitness, type VerifierInput } from "../../contracts/results/witness.js";
 import { clip } from "../../contracts/text.js";
+import type { ResultOptions } from "../../definition/result-options.js";
 import type { Judge } from "../agents/converse.js";
 import type { Agent } from "../agents/turn.js";
-import { perform } from "../calls/retrying.js";
+import { runOperation } from "../calls/retrying.js";
 import { awaitEvent } from "../gates/await-event.js";
 import { callVerifier } from "./call-verifier.js";
+import { answerPrompt, listErrors, repairPrompt } from "./prompts.js";
 
 const DEFAULT_REPAIRS = 1;
 
@@ -36,10 +36,10 @@ export class Review {
   ) {}
 
   readonly judge: Judge<Accepted> = async (text) => {
-    const { place, step, cwd: workspace } = this.agent;
+    const { ctx, step, cwd: workspace } = this.agent;
     const { verifier, requireVerified } = this.options;
-    const { reply, body, errors, findings, refs } = await perform(
-      place,
+    const { reply, body, errors, findings, refs } = await runOperation(
+      ctx,
       inspectReply,
       { text, workspace, body: this.body },
       { bytes: text.length + (this.body?.length ?? 0), timeoutMs: INSPECTION_MS, taskQueue: step.taskQueue },
@@ -64,7 +64,7 @@ export class Review {
   };
 
   private repair(errors: string[], text: string): { reprompt: string } {
-    const { place } = this.agent;
+    const { ctx } = this.agent;
     const { body, repairs } = this;
     if (repairs >= (this.options.maxRepairs ?? DEFAULT_REPAIRS)) {
       const after = `after ${repairs} ${repairs === 1 ? "repair" : "repairs"}`;
@@ -73,8 +73,8 @@ export class Review {
         data: defined({ errors: listed, reply: clip(text, 1_000), ...(body && { body: clip(body, 8_000) }) }),
       });
     }
-    place.record.fields.repairs = ++this.repairs;
-    place.execution.log("warn", `asking for a repair: ${errors.join("; ")}`, place.path);
+    ctx.record.fields.repairs = ++this.repairs;
+    ctx.execution.log("warn", `asking for a repair: ${errors.join("; ")}`, ctx.path);
     return { reprompt: repairPrompt(errors, body !== undefined) };
   }
 
@@ -82,7 +82,7 @@ export class Review {
     if (this.answers.length >= resultLimits.questions) {
       throw new RunError("limit_exceeded", `the agent has asked for input more than ${resultLimits.questions} times`);
     }
-    const { payload } = await awaitEvent(this.agent.place, { on: ["input"], prompt: question });
+    const { payload } = await awaitEvent(this.agent.ctx, { on: ["input"], prompt: question });
     const given = payload.read() ?? "(none was given)";
     const answer = typeof given === "string" ? given : JSON.stringify(payload.encoded.wire);
     this.answers.push({ question, answer });

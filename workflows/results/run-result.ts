@@ -1,24 +1,24 @@
 import { jsonSchemaOf } from "../../contracts/agents/reply-json.js";
-import type { AgentStep } from "../../contracts/agents/step.js";
-import { resolveDriver } from "../../contracts/resolve-driver.js";
 import { readStandard } from "../../contracts/results/operations.js";
-import { type ResultOptions, resultOptionsOf } from "../../contracts/results/options.js";
-import { instructions } from "../../contracts/results/prompts.js";
+import type { AgentStep } from "../../definition/kinds/agent.js";
+import { resolveDriver } from "../../definition/resolve-driver.js";
+import { type ResultOptions, resultOptionsOf } from "../../definition/result-options.js";
 import { converse } from "../agents/converse.js";
 import { type Conduct, runConversation } from "../agents/run-conversation.js";
-import { perform } from "../calls/retrying.js";
-import type { StepPlace } from "../place.js";
+import { runOperation } from "../calls/retrying.js";
+import type { StepContext } from "../context.js";
 import { Value } from "../value.js";
 import { referenceIn, sessionAfter } from "./follow-up.js";
+import { instructions } from "./prompts.js";
 import { type Accepted, Review } from "./review.js";
 
 function conductFor(options: ResultOptions): Conduct {
   return async (agent, { session, prompt }) => {
-    const { place, step, cwd: workspace } = agent;
+    const { ctx, step, cwd: workspace } = agent;
     const { verifier } = options;
     // A verifier without a driver, like a missing workspace, should fail before anything is paid for.
     if (verifier !== undefined) resolveDriver(verifier.tool, verifier.candidates, verifier.driver);
-    const standard = await perform(place, readStandard, { workspace }, { taskQueue: step.taskQueue });
+    const standard = await runOperation(ctx, readStandard, { workspace }, { taskQueue: step.taskQueue });
     const rules = instructions(standard, options, jsonSchemaOf(verifier?.tool.inputSchema));
     const text = [rules, referenceIn(session), `# Request\n\n${prompt.text}`].filter(Boolean).join("\n\n");
 
@@ -32,9 +32,9 @@ function conductFor(options: ResultOptions): Conduct {
 }
 
 /** An agent step with `result`. Its refs pass through the cache with its output, so a hit publishes them too. */
-export async function runResult(step: AgentStep, place: StepPlace, result: true | ResultOptions): Promise<Value> {
-  const { execution, path, record } = place;
-  const held = await runConversation(step, place, conductFor(resultOptionsOf(result)));
+export async function runResult(step: AgentStep, ctx: StepContext, result: true | ResultOptions): Promise<Value> {
+  const { execution, path, record } = ctx;
+  const held = await runConversation(step, ctx, conductFor(resultOptionsOf(result)));
   const { refs, ...output } = held.read() as Accepted;
   const origin = { step: path, ...(record.fields.cached && { cached: true }) };
   for (const ref of refs.evidence) execution.evidence.push({ ...ref, ...origin });

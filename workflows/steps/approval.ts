@@ -1,40 +1,39 @@
 import { RunError } from "../../contracts/errors.js";
 import { defined } from "../../contracts/json.js";
-import type { ApprovalOutput, ApprovalStep } from "../../contracts/steps.js";
 import { describeValue } from "../../contracts/text.js";
-import { remembered } from "../calls/remembered.js";
+import type { ApprovalOutput, ApprovalStep } from "../../definition/kinds/approval.js";
+import { failsOnRejection } from "../../definition/kinds/approval.js";
+import { reuseOrRun } from "../calls/reuse-or-run.js";
 import { read } from "../calls/stored-values.js";
+import { inside, type StepContext } from "../context.js";
 import { evaluateField, evaluateValue } from "../evaluate.js";
 import { askApproval, type Question, rejection } from "../gates/ask-approval.js";
-import { inside, type StepPlace } from "../place.js";
 import { runSteps, skipSteps } from "../run-steps.js";
 import { STEP_KEY } from "../scope.js";
 import { Value } from "../value.js";
 
-async function questionOf(step: ApprovalStep, place: StepPlace): Promise<Question> {
-  const prompt = await evaluateField(place, "prompt", step.prompt);
+async function questionOf(step: ApprovalStep, ctx: StepContext): Promise<Question> {
+  const prompt = await evaluateField(ctx, "prompt", step.prompt);
   if (typeof prompt !== "string") {
     throw new RunError("step_failed", `"prompt" must give a string, but gave ${describeValue(prompt)}`);
   }
-  const artifacts = step.artifacts && (await evaluateValue(place, "artifacts", step.artifacts));
-  const value = step.value && (await evaluateValue(place, "value", step.value));
+  const artifacts = step.artifacts && (await evaluateValue(ctx, "artifacts", step.artifacts));
+  const value = step.value && (await evaluateValue(ctx, "value", step.value));
   const { approvers, valueSchema, timeoutMs } = step;
   return { prompt, approvers, artifacts, value, valueSchema, timeoutMs };
 }
 
-const guardsWhatFollows = (step: ApprovalStep): boolean => step.onApprove === undefined && !step.continueOnReject;
-
 /** A retry keeps a decision on the very same question, unless it is the rejection that failed the step. */
-function decide(step: ApprovalStep, place: StepPlace, question: Question): Promise<Value> {
+function decide(step: ApprovalStep, ctx: StepContext, question: Question): Promise<Value> {
   const { prompt, approvers = [], artifacts, value } = question;
   let stands = true;
-  return remembered(
-    place,
+  return reuseOrRun(
+    ctx,
     step,
     () => [prompt, [...approvers], artifacts?.encoded.wire ?? null, value?.encoded.wire ?? null],
     async () => {
-      const { edit, ...decision } = await askApproval(place, question);
-      stands = decision.approved || !guardsWhatFollows(step);
+      const { edit, ...decision } = await askApproval(ctx, question);
+      stands = decision.approved || !failsOnRejection(step);
       const members = Object.entries(defined(decision)).map(([key, field]): [string, Value] => [key, Value.of(field)]);
       const bound = edit?.parsed ?? value;
       return Value.object(bound === undefined ? members : [...members, ["value", bound]]);
@@ -43,17 +42,17 @@ function decide(step: ApprovalStep, place: StepPlace, question: Question): Promi
   );
 }
 
-export async function runApproval(step: ApprovalStep, place: StepPlace): Promise<Value> {
-  const output = await decide(step, place, await questionOf(step, place));
+export async function runApproval(step: ApprovalStep, ctx: StepContext): Promise<Value> {
+  const output = await decide(step, ctx, await questionOf(step, ctx));
   // The handlers read the decision, so it is bound before they run.
-  place.scope.set(STEP_KEY + step.id, output);
+  ctx.scope.set(STEP_KEY + step.id, output);
 
-  const decision = (await read(place, output)) as ApprovalOutput;
+  const decision = (await read(ctx, output)) as ApprovalOutput;
   const [taken, other] = decision.approved
     ? (["onApprove", "onReject"] as const)
     : (["onReject", "onApprove"] as const);
-  skipSteps(step[other], place, step[taken]);
-  await runSteps(step[taken] ?? [], inside(place, [taken]));
-  if (!decision.approved && guardsWhatFollows(step)) throw rejection(decision);
+  skipSteps(step[other], ctx, step[taken]);
+  await runSteps(step[taken] ?? [], inside(ctx, [taken]));
+  if (!decision.approved && failsOnRejection(step)) throw rejection(decision);
   return output;
 }

@@ -1,13 +1,13 @@
-import type { BranchStep } from "../../contracts/steps.js";
+import type { BranchStep } from "../../definition/kinds/branch.js";
+import { inside, type StepContext } from "../context.js";
 import { evaluate } from "../evaluate.js";
-import { inside, type StepPlace } from "../place.js";
 import { runSteps, skipSteps } from "../run-steps.js";
 import type { Value } from "../value.js";
 
-export async function runBranch(step: BranchStep, place: StepPlace): Promise<Value> {
-  const [taken, other] = (await evaluate(place, "cond", step.cond))
+export async function runBranch(step: BranchStep, ctx: StepContext): Promise<Value> {
+  const [taken, other] = (await evaluate(ctx, "cond", step.cond))
     ? (["then", "otherwise"] as const)
     : (["otherwise", "then"] as const);
-  skipSteps(step[other], place, step[taken]);
-  return runSteps(step[taken] ?? [], inside(place, [taken]));
+  skipSteps(step[other], ctx, step[taken]);
+  return runSteps(step[taken] ?? [], inside(ctx, [taken]));
 }

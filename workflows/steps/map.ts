@@ -1,8 +1,8 @@
-import type { MapStep } from "../../contracts/steps.js";
+import type { MapStep } from "../../definition/kinds/map.js";
+import type { StepContext } from "../context.js";
 import { runFanOut } from "../fan-out/run-fan-out.js";
-import type { StepPlace } from "../place.js";
 import type { Value } from "../value.js";
 
-export function runMap(step: MapStep, place: StepPlace): Promise<Value> {
-  return runFanOut(step, place, step.parallelism ?? 1);
+export function runMap(step: MapStep, ctx: StepContext): Promise<Value> {
+  return runFanOut(step, ctx, step.parallelism ?? 1);
 }

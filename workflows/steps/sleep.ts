@@ -1,23 +1,23 @@
 import { RunError } from "../../contracts/errors.js";
 import { limits } from "../../contracts/limits.js";
-import type { SleepStep } from "../../contracts/steps.js";
 import { describeValue } from "../../contracts/text.js";
-import { remembered } from "../calls/remembered.js";
+import type { SleepStep } from "../../definition/kinds/sleep.js";
+import { reuseOrRun } from "../calls/reuse-or-run.js";
+import type { StepContext } from "../context.js";
 import { evaluateField } from "../evaluate.js";
-import type { StepPlace } from "../place.js";
 import { isoTime } from "../records.js";
 import { Value } from "../value.js";
 
 /** A time with no offset would be read in the zone of whichever worker happened to run the step. */
 const unambiguous = /^\d{4}-\d\d-\d\d(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d))?$/;
 
-async function wakeTime(step: SleepStep, place: StepPlace, now: number): Promise<number> {
+async function wakeTime(step: SleepStep, ctx: StepContext, now: number): Promise<number> {
   if (step.until === undefined) {
-    const ms = await evaluateField(place, "durationMs", step.durationMs);
+    const ms = await evaluateField(ctx, "durationMs", step.durationMs);
     if (typeof ms === "number" && ms >= 0) return now + ms;
     throw new RunError("step_failed", `"durationMs" must give a number, 0 or more, but gave ${describeValue(ms)}`);
   }
-  const until = await evaluateField(place, "until", step.until);
+  const until = await evaluateField(ctx, "until", step.until);
   const time =
     typeof until === "string" && unambiguous.test(until) ? Date.parse(until) : (until as Date | undefined)?.getTime?.();
   if (time !== undefined && !Number.isNaN(time)) return time;
@@ -27,20 +27,20 @@ async function wakeTime(step: SleepStep, place: StepPlace, now: number): Promise
   );
 }
 
-export async function runSleep(step: SleepStep, place: StepPlace): Promise<Value> {
-  const { host } = place.execution;
+export async function runSleep(step: SleepStep, ctx: StepContext): Promise<Value> {
+  const { host } = ctx.execution;
   const now = host.now();
-  const wake = await wakeTime(step, place, now);
+  const wake = await wakeTime(step, ctx, now);
   const ms = wake - now;
   if (ms > limits.waitMs) throw new RunError("limit_exceeded", "it would sleep for longer than the limit of 100 years");
-  place.record.fields.until = isoTime(wake);
+  ctx.record.fields.until = isoTime(wake);
   // A retry does not wait again for as long as it has waited once.
-  return remembered(
-    place,
+  return reuseOrRun(
+    ctx,
     step,
     () => (step.until === undefined ? ms : isoTime(wake)),
     async () => {
-      if (ms > 0) await place.execution.busyWith(host.sleep(ms, place.path, place.cancellation));
+      if (ms > 0) await ctx.execution.busyWith(host.sleep(ms, ctx.path, ctx.cancellation));
       return Value.of(undefined);
     },
   );

@@ -1,35 +1,35 @@
 import { RunError } from "../../contracts/errors.js";
-import type { SuspendStep } from "../../contracts/steps.js";
 import { describeValue } from "../../contracts/text.js";
-import { remembered } from "../calls/remembered.js";
+import type { SuspendStep } from "../../definition/kinds/suspend.js";
+import { reuseOrRun } from "../calls/reuse-or-run.js";
 import { read } from "../calls/stored-values.js";
+import type { StepContext } from "../context.js";
 import { evaluate, evaluateValue } from "../evaluate.js";
 import { awaitEvent } from "../gates/await-event.js";
-import type { StepPlace } from "../place.js";
 import { Value } from "../value.js";
 
-async function keyOf({ key }: SuspendStep, place: StepPlace): Promise<string | undefined> {
+async function keyOf({ key }: SuspendStep, ctx: StepContext): Promise<string | undefined> {
   if (key === undefined) return undefined;
-  const given: unknown = await evaluate(place, "key", key);
+  const given: unknown = await evaluate(ctx, "key", key);
   if (typeof given === "string" || typeof given === "number") return String(given);
   throw new RunError("step_failed", `"key" must give a string or a number, but gave ${describeValue(given)}`);
 }
 
-export async function runSuspend(step: SuspendStep, place: StepPlace): Promise<Value> {
+export async function runSuspend(step: SuspendStep, ctx: StepContext): Promise<Value> {
   const { on, timeoutMs, payloadSchema, output } = step;
-  const key = await keyOf(step, place);
-  const received = await remembered(
-    place,
+  const key = await keyOf(step, ctx);
+  const received = await reuseOrRun(
+    ctx,
     step,
     () => ({ on: [...on], key: key ?? null }),
     async () => {
-      const { event, payload } = await awaitEvent(place, { on, key, timeoutMs, payloadSchema });
+      const { event, payload } = await awaitEvent(ctx, { on, key, timeoutMs, payloadSchema });
       return Value.object([
         ["event", Value.of(event)],
         ["payload", payload],
       ]);
     },
   );
-  const { event, payload } = (await read(place, received)) as { event: string; payload: unknown };
-  return output === undefined ? Value.of(payload) : evaluateValue(place, "output", () => output({ event, payload }));
+  const { event, payload } = (await read(ctx, received)) as { event: string; payload: unknown };
+  return output === undefined ? Value.of(payload) : evaluateValue(ctx, "output", () => output({ event, payload }));
 }

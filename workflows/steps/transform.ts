@@ -1,8 +1,8 @@
-import type { TransformStep } from "../../contracts/steps.js";
+import type { TransformStep } from "../../definition/kinds/transform.js";
+import type { StepContext } from "../context.js";
 import { evaluateValue } from "../evaluate.js";
-import type { StepPlace } from "../place.js";
 import type { Value } from "../value.js";
 
-export function runTransform(step: TransformStep, place: StepPlace): Promise<Value> {
-  return evaluateValue(place, "compute", step.compute);
+export function runTransform(step: TransformStep, ctx: StepContext): Promise<Value> {
+  return evaluateValue(ctx, "compute", step.compute);
 }

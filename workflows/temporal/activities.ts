@@ -12,7 +12,7 @@ import {
 import { Cancelled, messageOf } from "../../contracts/errors.js";
 import { isRecord } from "../../contracts/json.js";
 import { limiterWire } from "../../contracts/limiter.js";
-import { type Fault, type Invocation, LOST, type Reply, runTool } from "../../contracts/operations.js";
+import { type AttemptResult, type Fault, type Invocation, LOST, runTool } from "../../contracts/operations.js";
 import { type PlainCall, runPlainCall } from "../../contracts/temporal-target.js";
 import { clip } from "../../contracts/text.js";
 import type { CallOptions } from "../host.js";
@@ -73,7 +73,7 @@ function wasHandedBack(error: unknown): boolean {
   return cause instanceof ApplicationFailure && cause.type === limiterWire.busy && !cause.nonRetryable;
 }
 
-function replyFor(error: unknown): Reply<never> {
+function replyFor(error: unknown): AttemptResult<never> {
   const cause = causeOf(error);
   // A cancellation that nobody here asked for is that of a worker that is shutting down.
   if (cause instanceof TimeoutFailure || isCancellation(error)) return { lost: true };
@@ -86,8 +86,12 @@ function replyFor(error: unknown): Reply<never> {
 }
 
 /** One attempt, as an activity. Call it in the scope of `options.cancellation`. */
-export async function callActivity<Result>(op: string, request: unknown, options: CallOptions): Promise<Reply<Result>> {
-  if (op === runPlainCall.name) return callPlain(request as PlainCall, options) as Promise<Reply<Result>>;
+export async function callActivity<Result>(
+  op: string,
+  request: unknown,
+  options: CallOptions,
+): Promise<AttemptResult<Result>> {
+  if (op === runPlainCall.name) return callPlain(request as PlainCall, options) as Promise<AttemptResult<Result>>;
   const from = options.taskQueue && workflowInfo().taskQueue;
   for (let waits = false; ; ) {
     try {

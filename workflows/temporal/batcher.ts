@@ -1,6 +1,6 @@
 import { Cancelled } from "../../contracts/errors.js";
-import { type Reply, runToolBatch, type ToolRequest, type ToolResult } from "../../contracts/operations.js";
-import { Cancellation } from "../cancellation.js";
+import { type AttemptResult, runToolBatch, type ToolRequest, type ToolResult } from "../../contracts/operations.js";
+import { CancellationToken } from "../cancellation.js";
 import type { CallOptions, Host } from "../host.js";
 
 const BATCH_CALLS = 1_000;
@@ -9,7 +9,7 @@ const BATCH_BYTES = 4_000_000;
 interface Member {
   request: ToolRequest;
   options: CallOptions;
-  resolve(reply: Reply<ToolResult>): void;
+  resolve(reply: AttemptResult<ToolResult>): void;
   reject(error: unknown): void;
 }
 
@@ -24,7 +24,7 @@ export class Batcher {
 
   constructor(private readonly host: Host) {}
 
-  call(request: ToolRequest, options: CallOptions): Promise<Reply<ToolResult>> {
+  call(request: ToolRequest, options: CallOptions): Promise<AttemptResult<ToolResult>> {
     const key = `${request.tool}\n${options.taskQueue ?? ""}`;
     const batch = this.filling.get(key) ?? this.begin(key);
     return new Promise((resolve, reject) => {
@@ -51,7 +51,7 @@ export class Batcher {
     if (first === undefined) return;
 
     // One call's cancellation must not stop the others, so the activity is cancelled with the last of them.
-    const cancellation = new Cancellation();
+    const cancellation = new CancellationToken();
     const tokens = new Set(members.map(({ options }) => options.cancellation));
     const unlinks = [...tokens].map((token) =>
       token.onCancel(() => tokens.delete(token) && tokens.size === 0 && cancellation.cancel()),
@@ -70,7 +70,7 @@ export class Batcher {
         },
       );
       for (const [index, { resolve }] of members.entries())
-        resolve("result" in reply ? (reply.result[index] as Reply<ToolResult>) : reply);
+        resolve("result" in reply ? (reply.result[index] as AttemptResult<ToolResult>) : reply);
     } catch (error) {
       for (const { reject } of members) reject(error);
     } finally {

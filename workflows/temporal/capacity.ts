@@ -1,6 +1,6 @@
 import { sleep, workflowInfo } from "@temporalio/workflow";
 import { limits } from "../../contracts/limits.js";
-import type { Cancellation } from "../cancellation.js";
+import type { CancellationToken } from "../cancellation.js";
 import type { Scopes } from "./scopes.js";
 
 /** Temporal refuses a workflow task over 4 MB. Sizes here count characters, each of which may be three bytes. */
@@ -24,7 +24,7 @@ export class Capacity {
   async run<T>(
     kind: keyof typeof PENDING,
     bytes: number,
-    cancellation: Cancellation,
+    cancellation: CancellationToken,
     command: () => Promise<T>,
   ): Promise<T> {
     const queue = this.queues[kind];

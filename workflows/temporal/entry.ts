@@ -11,16 +11,16 @@ import { SUBMITTED_GRAPH } from "../../contracts/graphs/submission.js";
 import type { Json } from "../../contracts/json.js";
 import { decodeValue } from "../../contracts/values.js";
 import { wire } from "../../contracts/wire.js";
-import type { Workflow } from "../../contracts/workflow.js";
-import { isTask, type Run, type Task } from "../children/protocol.js";
+import type { Workflow } from "../../definition/workflow.js";
+import { type ChildArgs, isChildArgs, type Run } from "../children/protocol.js";
+import { runAsChild } from "../children/run-as-child.js";
+import { rootContext } from "../context.js";
 import { Execution } from "../execution.js";
 import { isLaunch, type Launch } from "../graphs/launch.js";
 import { runLaunched } from "../graphs/run-launched.js";
 import { runSubmitted, submittedGraphWorkflow } from "../graphs/run-submitted.js";
-import { rootPlace } from "../place.js";
 import { projectEnvelope } from "../project-envelope.js";
 import { runRoot } from "../run-root.js";
-import { runTask } from "../run-task.js";
 import { readEnvironment } from "./environment.js";
 import { TemporalHost } from "./host.js";
 import { listen } from "./listen.js";
@@ -34,7 +34,7 @@ export function createEntry(workflows: readonly Workflow[]): (...args: unknown[]
     const system = systemWorkflows.get(workflowType);
     if (system !== undefined) return system(...(args as never[]));
 
-    const task = parent !== undefined && isTask(args[0]) ? args[0] : undefined;
+    const task = parent !== undefined && isChildArgs(args[0]) ? args[0] : undefined;
     const launch = parent !== undefined && isLaunch(args[0]) ? args[0] : undefined;
     const run = (task ?? launch)?.run ?? describeRun();
     const host = new TemporalHost();
@@ -81,9 +81,9 @@ async function asRoot(
   [input, options]: unknown[],
   workflows: readonly Workflow[],
 ): Promise<Envelope> {
-  const place = rootPlace(execution);
+  const ctx = rootContext(execution);
   execution.changed();
-  await (execution.run.workflow === SUBMITTED_GRAPH ? runSubmitted : runRoot)(place, {
+  await (execution.run.workflow === SUBMITTED_GRAPH ? runSubmitted : runRoot)(ctx, {
     input: () => decodeValue(input as Json),
     options,
     known: workflows.map(({ id }) => id),
@@ -96,8 +96,8 @@ async function asLaunched(execution: Execution, launch: Launch): Promise<Envelop
   return projectEnvelope(execution);
 }
 
-async function asChild(execution: Execution, task: Task): Promise<Envelope> {
-  const result = await runTask(execution, task);
+async function asChild(execution: Execution, task: ChildArgs): Promise<Envelope> {
+  const result = await runAsChild(execution, task);
   if (result.outcome.status === "cancelled")
     execution.tellParent({ type: "result", from: execution.host.runId, result });
   return result;

@@ -14,11 +14,11 @@ import type { Envelope } from "../../contracts/envelope.js";
 import { messageOf } from "../../contracts/errors.js";
 import { isRecord } from "../../contracts/json.js";
 import { limits } from "../../contracts/limits.js";
-import type { Operation, Reply, ToolRequest } from "../../contracts/operations.js";
+import type { AttemptResult, Operation, ToolRequest } from "../../contracts/operations.js";
 import { clip } from "../../contracts/text.js";
 import { internalWire, wire } from "../../contracts/wire.js";
-import { Cancellation } from "../cancellation.js";
-import type { ChildResult, Note, Task } from "../children/protocol.js";
+import { CancellationToken } from "../cancellation.js";
+import type { ChildArgs, ChildResult, RunMessage } from "../children/protocol.js";
 import type { Launch } from "../graphs/launch.js";
 import type { CallOptions, ChildEnd, ChildOptions, Host } from "../host.js";
 import { callActivity } from "./activities.js";
@@ -61,7 +61,7 @@ export class TemporalHost implements Host {
     return Math.random();
   }
 
-  sleep(ms: number, label: string, cancellation: Cancellation): Promise<void> {
+  sleep(ms: number, label: string, cancellation: CancellationToken): Promise<void> {
     return this.scopes.under(cancellation, () => sleep(Math.ceil(ms), { summary: summary(label) }));
   }
 
@@ -69,15 +69,15 @@ export class TemporalHost implements Host {
     operation: Operation<Request, Result>,
     request: Request,
     options: CallOptions,
-  ): Promise<Reply<Result>> {
+  ): Promise<AttemptResult<Result>> {
     if (options.dispatch === "batch")
-      return this.batcher.call(request as ToolRequest, options) as Promise<Reply<Result>>;
+      return this.batcher.call(request as ToolRequest, options) as Promise<AttemptResult<Result>>;
     return this.capacity.run("activity", options.bytes ?? 0, options.cancellation, () =>
       callActivity<Result>(operation.name, request, options),
     );
   }
 
-  async runChild(task: Task, { id, type, path, cancellation }: ChildOptions): Promise<ChildEnd> {
+  async runChild(args: ChildArgs, { id, type, path, cancellation }: ChildOptions): Promise<ChildEnd> {
     let started = (): void => {};
     this.starting.set(
       id,
@@ -86,19 +86,19 @@ export class TemporalHost implements Host {
       }),
     );
     const bytes =
-      task.work.type === "items"
+      args.work.type === "items"
         ? limits.inlineBytes
-        : task.site.values.reduce((sum, { bytes }) => sum + bytes + 50, 1_000);
+        : args.site.values.reduce((sum, { bytes }) => sum + bytes + 50, 1_000);
     try {
       return await this.capacity.run("child", bytes, cancellation, async () => {
         try {
           const child = await startChild(type, {
             workflowId: id,
-            args: [task],
+            args: [args],
             staticSummary: summary(path),
-            memo: { [internalWire.rootMemo]: task.run.id },
-            searchAttributes: task.run.environment.searchAttributes
-              ? { [wire.rootAttribute]: [task.run.id] }
+            memo: { [internalWire.rootMemo]: args.run.id },
+            searchAttributes: args.run.environment.searchAttributes
+              ? { [wire.rootAttribute]: [args.run.id] }
               : undefined,
             cancellationType: ChildWorkflowCancellationType.WAIT_CANCELLATION_COMPLETED,
             parentClosePolicy: ParentClosePolicy.TERMINATE,
@@ -117,7 +117,7 @@ export class TemporalHost implements Host {
 
   async launch(launch: Launch, { type, path }: Pick<ChildOptions, "type" | "path">): Promise<boolean> {
     try {
-      const child = await this.capacity.run("child", limits.inlineBytes, new Cancellation(), () =>
+      const child = await this.capacity.run("child", limits.inlineBytes, new CancellationToken(), () =>
         startChild(clip(type, 255), {
           workflowId: launch.run.id,
           args: [launch],
@@ -135,10 +135,10 @@ export class TemporalHost implements Host {
     }
   }
 
-  async send(runId: string, notes: Note[]): Promise<boolean> {
+  async send(runId: string, messages: RunMessage[]): Promise<boolean> {
     await this.starting.get(runId);
     return this.scopes
-      .shielded(() => getExternalWorkflowHandle(runId).signal(internalWire.message, notes))
+      .shielded(() => getExternalWorkflowHandle(runId).signal(internalWire.message, messages))
       .then(
         () => true,
         () => false,

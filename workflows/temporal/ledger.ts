@@ -11,7 +11,13 @@ import {
   sleep,
   startChild,
 } from "@temporalio/workflow";
-import { type Budget, type Entry, ledgerId, ledgerWire, type Ruling } from "../../contracts/agents/budget.js";
+import {
+  type Budget,
+  type LedgerEntry,
+  type LedgerResult,
+  ledgerId,
+  ledgerWire,
+} from "../../contracts/agents/budget.js";
 import { Ledger, type LedgerState, newLedger } from "../../contracts/agents/ledger.js";
 import { internalWire } from "../../contracts/wire.js";
 import { budgetOf } from "../agents/meter.js";
@@ -47,7 +53,7 @@ export async function ledgerWorkflow(...[holders, state]: Holding): Promise<Hold
   const ledger = new Ledger(state);
   let turns = 0;
   let released = false;
-  setHandler(defineUpdate<Ruling[], [Entry[]]>(ledgerWire.post), (entries) => {
+  setHandler(defineUpdate<LedgerResult[], [LedgerEntry[]]>(ledgerWire.post), (entries) => {
     turns++;
     return ledger.post(entries, Date.now());
   });
@@ -86,7 +92,7 @@ function startLedger(
  * has launched, so that one cap holds for them all.
  */
 export function offerLedger(execution: Execution): void {
-  const { run, heirs } = execution;
+  const { run, detachedRuns } = execution;
   let open: Promise<Holding | undefined> | undefined;
   let starting = false;
   setHandler(defineSignal(ledgerWire.alive), () => {});
@@ -108,12 +114,12 @@ export function offerLedger(execution: Execution): void {
 
   execution.beforeClose = async () => {
     const budget = budgetOf(run);
-    if (budget === undefined || heirs.length === 0) return;
+    if (budget === undefined || detachedRuns.length === 0) return;
     const ledger = ledgerId(budget);
     const own = open;
     if (own === undefined) {
       for (const ms of HOLD_RETRIES_MS) {
-        if (await signalled(ledger, hold.name, heirs)) return;
+        if (await signalled(ledger, hold.name, detachedRuns)) return;
         await sleep(ms);
       }
       return;
@@ -122,6 +128,6 @@ export function offerLedger(execution: Execution): void {
     await signalled(ledger, release.name);
     const [holders, state] = (await own) ?? [[]];
     if (state !== undefined)
-      await startLedger(budget, [[...holders, ...heirs], state], ParentClosePolicy.ABANDON).catch(() => {});
+      await startLedger(budget, [[...holders, ...detachedRuns], state], ParentClosePolicy.ABANDON).catch(() => {});
   };
 }

@@ -11,10 +11,10 @@ import {
   type Grant,
   isIdle,
   LEASE_MS,
+  type LimiterReport,
   type LimiterState,
   limiterWire,
   newLimiter,
-  type Report,
 } from "../../contracts/limiter.js";
 
 /** Well short of Temporal's 2,000 updates, and few enough to replay quickly. */
@@ -24,7 +24,7 @@ const TURNS_IN_A_RUN = 300;
 export async function limiterWorkflow(state: LimiterState = newLimiter()): Promise<void> {
   let turns = 0;
   setHandler(
-    defineUpdate<Grant, [Report]>(limiterWire.report),
+    defineUpdate<Grant, [LimiterReport]>(limiterWire.report),
     (report) => {
       turns++;
       const applied = applyReport(state, report, Date.now());

@@ -14,7 +14,7 @@ import { isRecord } from "../../contracts/json.js";
 import { limits } from "../../contracts/limits.js";
 import { clip } from "../../contracts/text.js";
 import { internalWire, wire } from "../../contracts/wire.js";
-import type { Note } from "../children/protocol.js";
+import type { RunMessage } from "../children/protocol.js";
 import type { Execution } from "../execution.js";
 import { receiveAnswer } from "../gates/receive-answer.js";
 import { projectEnvelope } from "../project-envelope.js";
@@ -51,8 +51,9 @@ export function listen(execution: Execution): void {
     (path) => execution.router?.find(path ?? null) ?? null,
   );
 
-  onSignal(internalWire.message, (notes) => {
-    for (const note of Array.isArray(notes) ? notes : []) if (isRecord(note)) execution.receive(note as Note);
+  onSignal(internalWire.message, (messages) => {
+    for (const message of Array.isArray(messages) ? messages : [])
+      if (isRecord(message)) execution.receive(message as RunMessage);
   });
   onSignal(wire.approve, (decision) => receiveAnswer(execution, "approval", decision));
   onSignal(wire.resume, (event) => receiveAnswer(execution, "suspend", event));

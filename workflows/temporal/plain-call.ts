@@ -11,7 +11,7 @@ import {
   TimeoutFailure,
 } from "@temporalio/workflow";
 import { Cancelled, messageOf } from "../../contracts/errors.js";
-import type { Reply } from "../../contracts/operations.js";
+import type { AttemptResult } from "../../contracts/operations.js";
 import { PLAIN_MEMO, type PlainCall } from "../../contracts/temporal-target.js";
 import { clip } from "../../contracts/text.js";
 import type { CallOptions } from "../host.js";
@@ -44,7 +44,7 @@ function start({ target, id, args, timeoutMs }: PlainCall, path: string): Promis
   });
 }
 
-function replyFor(error: unknown, { target, timeoutMs }: PlainCall): Reply<never> {
+function replyFor(error: unknown, { target, timeoutMs }: PlainCall): AttemptResult<never> {
   const cause = error instanceof ActivityFailure || error instanceof ChildWorkflowFailure ? error.cause : error;
   const what =
     target.activity === undefined ? `the workflow "${target.workflow}"` : `the activity "${target.activity}"`;
@@ -72,7 +72,7 @@ function replyFor(error: unknown, { target, timeoutMs }: PlainCall): Reply<never
 }
 
 /** One attempt. Call it in the scope of its cancellation. */
-export async function callPlain(call: PlainCall, { path, cancellation }: CallOptions): Promise<Reply<unknown>> {
+export async function callPlain(call: PlainCall, { path, cancellation }: CallOptions): Promise<AttemptResult<unknown>> {
   try {
     return { result: await start(call, path) };
   } catch (error) {

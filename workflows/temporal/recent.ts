@@ -1,5 +1,5 @@
 import { defineQuery, setHandler, workflowInfo } from "@temporalio/workflow";
-import { type GateHappening, RECENT_QUERY, type Recent, type RecentRequest } from "../../contracts/events.js";
+import { type GateEventData, RECENT_QUERY, type Recent, type RecentRequest } from "../../contracts/events.js";
 import type { Execution } from "../execution.js";
 import { isoTime } from "../records.js";
 
@@ -7,7 +7,7 @@ import { isoTime } from "../records.js";
 export function offerRecent(execution: Execution): void {
   const { host, records, childRefs } = execution;
   // Each gate leaves events in history, whose limit therefore bounds this list too.
-  const gates: GateHappening[] = [];
+  const gates: GateEventData[] = [];
   host.ask = ({ pending: { value: _value, artifacts: _artifacts, ...gate }, open }) => {
     const { step, since } = gate;
     gates.push({ type: "gate_opened", step, at: since, gate });

@@ -1,6 +1,6 @@
 import { CancellationScope, condition, isCancellation } from "@temporalio/workflow";
 import { Cancelled } from "../../contracts/errors.js";
-import type { Cancellation } from "../cancellation.js";
+import type { CancellationToken } from "../cancellation.js";
 
 /**
  * Ties Temporal's cancellation scopes to the interpreter's tokens. Nothing runs in the workflow's root scope, so a
@@ -14,7 +14,7 @@ export class Scopes {
     return this.shield.run(work);
   }
 
-  async under<T>(cancellation: Cancellation, work: () => Promise<T>): Promise<T> {
+  async under<T>(cancellation: CancellationToken, work: () => Promise<T>): Promise<T> {
     cancellation.throwIfCancelled();
     const scope = new CancellationScope({ cancellable: true, parent: this.shield });
     const unlink = cancellation.onCancel(() => scope.cancel());

@@ -1,6 +1,6 @@
 import type { Budget } from "../../../contracts/agents/budget.js";
 import { budgetExceeded } from "../../../contracts/agents/ledger.js";
-import type { Teller } from "./teller.js";
+import type { LedgerClient } from "./ledger-client.js";
 
 /** Beyond the call's own timeout: time to reach storage and to settle. */
 const SLACK_MS = 120_000;
@@ -35,7 +35,11 @@ function affordable({ worstCost, least, most }: Claim, amount: number): number {
 }
 
 /** Reserves a call's worst case. Gives `undefined` if the call should come back later. */
-export async function reserve(teller: Teller, claim: Claim, signal: AbortSignal): Promise<Reservation | undefined> {
+export async function reserve(
+  teller: LedgerClient,
+  claim: Claim,
+  signal: AbortSignal,
+): Promise<Reservation | undefined> {
   const { budget, id, worstCost, timeoutMs } = claim;
   const [most, least] = [worstCost(claim.most), worstCost(claim.least)];
   const ruling = await teller.reserve({ type: "reserve", id, most, least, forMs: timeoutMs + SLACK_MS }, signal);

@@ -1,8 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client } from "@temporalio/client";
-import { type Budget, type Entry, ledgerId, ledgerWire, type Ruling } from "../../../contracts/agents/budget.js";
+import {
+  type Budget,
+  type LedgerEntry,
+  type LedgerResult,
+  ledgerId,
+  ledgerWire,
+} from "../../../contracts/agents/budget.js";
 import { messageOf, RunError, ToolError } from "../../../contracts/errors.js";
-import type { Ledgers } from "./teller.js";
+import type { Ledgers } from "./ledger-client.js";
 
 const PATIENCE_MS = 60_000;
 
@@ -20,13 +26,13 @@ function askRootForLedger({ workflow }: Client, { root }: Budget): Promise<boole
 }
 
 /** Entries are harmless to repeat, so any failure is followed by another try. */
-async function post(client: Client, budget: Budget, entries: Entry[]): Promise<Ruling[]> {
+async function post(client: Client, budget: Budget, entries: LedgerEntry[]): Promise<LedgerResult[]> {
   const ledger = client.workflow.getHandle(ledgerId(budget));
   const deadline = Date.now() + PATIENCE_MS;
   let rootOpen = true;
   for (let waitMs = 50; ; waitMs = Math.min(waitMs * 2, 2_000)) {
     try {
-      return await ledger.executeUpdate<Ruling[], [Entry[]]>(ledgerWire.post, { args: [entries] });
+      return await ledger.executeUpdate<LedgerResult[], [LedgerEntry[]]>(ledgerWire.post, { args: [entries] });
     } catch (error) {
       if (Date.now() > deadline) {
         const message = `the run's budget cannot be reached: ${messageOf(error)}`;

@@ -16,7 +16,7 @@ import { AUTH_REQUIRED, describeError, openSession } from "./open-session.js";
 import type { Permission } from "./permission.js";
 import { promptBlocks } from "./prompt.js";
 import { usageOf } from "./reply.js";
-import { priceUnknown, type Tally } from "./tally.js";
+import { priceUnknown, type TurnUsage } from "./turn-usage.js";
 
 export type Outcome = { permission: Permission } | { text: string; stopReason?: string };
 
@@ -30,7 +30,7 @@ export class AcpStretch {
   constructor(
     private readonly agent: CodingAgent,
     private readonly request: ExternalTurnRequest,
-    private readonly tally: Tally,
+    private readonly tally: TurnUsage,
     private readonly held?: Held,
   ) {
     if (request.capped && tally.price === undefined && agent.reportsCost === undefined) {

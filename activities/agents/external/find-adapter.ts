@@ -1,18 +1,9 @@
 import type { Price } from "../../../contracts/agents/adapters.js";
-import type { AcpCommand, AgentSessionHost } from "../../../contracts/agents/external.js";
 import { RunError } from "../../../contracts/errors.js";
-import {
-  duration,
-  fieldProblems,
-  flag,
-  name,
-  oneOf,
-  type Rules,
-  required,
-  rule,
-} from "../../../contracts/field-rules.js";
 import { defined, isRecord } from "../../../contracts/json.js";
+import { duration, fieldProblems, flag, name, oneOf, type Rules, required, rule } from "../../../contracts/rules.js";
 import { listChoices } from "../../../contracts/text.js";
+import type { AcpCommand, AgentSessionHost } from "../../../definition/external-adapter.js";
 
 export interface ExternalServices {
   config: { adapters?: Readonly<Record<string, unknown>>; prices?: Readonly<Record<string, Price>> };

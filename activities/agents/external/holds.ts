@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Storage } from "../../../storage/storage.js";
 import type { LiveAgent } from "./live-agent.js";
 import type { Permission } from "./permission.js";
-import { scratchKey } from "./tally.js";
+import { scratchKey } from "./turn-usage.js";
 
 const POLL_MS = 1_000;
 

@@ -1,16 +1,16 @@
-import type { AgentSessionHost } from "../../../contracts/agents/external.js";
 import type { ExternalTurnRequest } from "../../../contracts/agents/external-turn.js";
 import { RunError } from "../../../contracts/errors.js";
-import { amount } from "../../../contracts/field-rules.js";
 import { defined } from "../../../contracts/json.js";
+import { amount } from "../../../contracts/rules.js";
 import { NANO_PER_USD } from "../../../contracts/spend.js";
 import { describeValue } from "../../../contracts/text.js";
-import { priceUnknown, type Tally } from "./tally.js";
+import type { AgentSessionHost } from "../../../definition/external-adapter.js";
+import { priceUnknown, type TurnUsage } from "./turn-usage.js";
 
 export interface HostTurn {
   host: AgentSessionHost;
   request: ExternalTurnRequest;
-  tally: Tally;
+  tally: TurnUsage;
   prompt: string;
   workspaceSlug?: string;
 }

@@ -4,7 +4,7 @@ import { findLimit, type LimitsConfig, withinLimit } from "../../limits/limit.js
 import type { ExternalServices } from "./find-adapter.js";
 import { Holds } from "./holds.js";
 import { runTurn } from "./run-turn.js";
-import { readNote } from "./tally.js";
+import { readNote } from "./turn-usage.js";
 
 export { codingAgents, isExternalAdapter } from "./find-adapter.js";
 

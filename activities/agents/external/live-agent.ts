@@ -10,11 +10,11 @@ import {
   type RequestPermissionResponse,
   type SessionNotification,
 } from "@agentclientprotocol/sdk";
-import { amount } from "../../../contracts/field-rules.js";
+import { amount } from "../../../contracts/rules.js";
 import type { Secrets } from "../../programs/secrets.js";
 import type { AgentProcess } from "./agent-process.js";
 import { Permission } from "./permission.js";
-import { Reply } from "./reply.js";
+import { ReplyBuffer } from "./reply.js";
 
 /** How long an agent has to end a turn that was cancelled. */
 const CANCEL_MS = 1_500;
@@ -23,7 +23,7 @@ export type Happening = { permission: Permission } | { response: unknown } | { e
 
 /** The conversation with one process, which takes one prompt. It outlives an attempt when it waits at a gate. */
 export class LiveAgent {
-  readonly reply = new Reply();
+  readonly reply = new ReplyBuffer();
   readonly connection: ClientConnection;
   abilities: AgentCapabilities = {};
   /** The latest running total that it has reported, in dollars. */

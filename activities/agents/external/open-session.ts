@@ -4,7 +4,7 @@ import type { ExternalTurnRequest } from "../../../contracts/agents/external-tur
 import { messageOf, RunError } from "../../../contracts/errors.js";
 import { clip } from "../../../contracts/text.js";
 import type { LiveAgent } from "./live-agent.js";
-import type { Tally } from "./tally.js";
+import type { TurnUsage } from "./turn-usage.js";
 
 /** A program that does not speak ACP may well wait for ever. */
 const GREETING_MS = 60_000;
@@ -49,7 +49,7 @@ async function load(live: LiveAgent, sessionId: string, cwd: string): Promise<st
 export async function openSession(
   live: LiveAgent,
   { adapter, continues }: ExternalTurnRequest,
-  { tally, cwd }: { tally: Tally; cwd: string },
+  { tally, cwd }: { tally: TurnUsage; cwd: string },
 ): Promise<string> {
   await greet(live, adapter);
   const { sessionId, begun } = tally.progress;

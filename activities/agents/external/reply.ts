@@ -6,7 +6,7 @@ const given = <T extends object>(fields: T): T =>
   Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null && value !== undefined)) as T;
 
 /** Gathers a turn from its updates. */
-export class Reply {
+export class ReplyBuffer {
   /** The last message. What an agent says between its tool calls is commentary. */
   text = "";
   private messageId?: string;

@@ -1,5 +1,5 @@
 import { setTimeout } from "node:timers/promises";
-import type { ExternalTurnRequest, Stretch } from "../../../contracts/agents/external-turn.js";
+import type { ExternalTurnRequest, TurnResult } from "../../../contracts/agents/external-turn.js";
 import { clip } from "../../../contracts/text.js";
 import { type Encoded, encodeValue } from "../../../contracts/values.js";
 import { putValueIfLarge, resolveValue } from "../../../storage/values.js";
@@ -9,14 +9,14 @@ import { Secrets } from "../../programs/secrets.js";
 import { type CodingAgent, type ExternalServices, findAdapter, own } from "./find-adapter.js";
 import type { Held, Holds } from "./holds.js";
 import { countHostCost, type HostTurn, takeHostTurn } from "./host-turn.js";
-import { Tally } from "./tally.js";
+import { TurnUsage } from "./turn-usage.js";
 
 const DEFAULT_HOLD_MS = 15 * 60_000;
 const LAST_COST_MS = 2_000;
 
 interface Attempt extends AttemptContext {
   request: ExternalTurnRequest;
-  tally: Tally;
+  tally: TurnUsage;
   holds: Holds;
 }
 
@@ -32,7 +32,7 @@ async function inTime<T>({ request, signal }: Attempt, work: (signal: AbortSigna
   });
 }
 
-async function runOnHost(attempt: Attempt, given: Pick<HostTurn, "host" | "workspaceSlug">): Promise<Stretch> {
+async function runOnHost(attempt: Attempt, given: Pick<HostTurn, "host" | "workspaceSlug">): Promise<TurnResult> {
   const { request, tally, storage } = attempt;
   const turn = { ...given, request, tally, prompt: (await resolveValue(storage, request.prompt)) as string };
   const secrets = new Secrets();
@@ -48,7 +48,7 @@ async function runOnHost(attempt: Attempt, given: Pick<HostTurn, "host" | "works
   }
 }
 
-async function runOverAcp(attempt: Attempt, agent: CodingAgent, held: Held | undefined): Promise<Stretch> {
+async function runOverAcp(attempt: Attempt, agent: CodingAgent, held: Held | undefined): Promise<TurnResult> {
   const { request, tally, storage, holds } = attempt;
   // Imported late, so that a worker with no coding agent does not load the protocol.
   const { AcpStretch } = await import("./acp-stretch.js");
@@ -83,11 +83,11 @@ export async function runTurn(
   { services, holds }: { services: ExternalServices; holds: Holds },
   request: ExternalTurnRequest,
   context: AttemptContext,
-): Promise<Stretch | { type: "elsewhere" }> {
+): Promise<TurnResult | { type: "elsewhere" }> {
   const { storage } = context;
   const { adapter, turn, answered, takeOver } = request;
   const found = findAdapter(services, adapter);
-  const tally = await Tally.open(storage, request, own(services.config.prices, adapter));
+  const tally = await TurnUsage.open(storage, request, own(services.config.prices, adapter));
   const attempt = { ...context, request, tally, holds };
   if ("host" in found) return runOnHost(attempt, { ...found, workspaceSlug: services.workspaceSlug });
 

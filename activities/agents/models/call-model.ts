@@ -3,8 +3,8 @@ import { noSpend, type Spend } from "../../../contracts/spend.js";
 import { withDeadline } from "../../deadline.js";
 import { type AttemptContext, FaultError } from "../../handler.js";
 import { type Adapters, findModel } from "../adapters.js";
+import type { LedgerClients } from "../budget/ledger-client.js";
 import { type Reservation, reserve } from "../budget/reserve.js";
-import type { Tellers } from "../budget/teller.js";
 import { explain } from "./faults.js";
 import type { Model } from "./model.js";
 import type { ModelObserver } from "./observer.js";
@@ -12,12 +12,12 @@ import { type Plan, planCall } from "./plan.js";
 import { findPricing, type Pricing, priceUnknown } from "./pricing.js";
 import { type Response, readStream } from "./read-stream.js";
 import { keysOf } from "./redact.js";
-import { joined, type Reply, Transcript, textOf } from "./transcript.js";
+import { type AssistantMessage, joined, Transcript, textOf } from "./transcript.js";
 import { worstInputTokens } from "./worst-input.js";
 
 export interface ModelServices {
   adapters: Adapters;
-  tellers: Tellers;
+  tellers: LedgerClients;
   observers: readonly ModelObserver[];
 }
 
@@ -69,8 +69,14 @@ async function send(
   return { response, spend };
 }
 
-function replyOf({ parts, reason, cutCall }: Response, { request, plan }: Call, limit: number): Reply {
-  const reply: Reply = { role: "assistant", adapter: request.adapter, parts, limit, continues: plan.continued && true };
+function replyOf({ parts, reason, cutCall }: Response, { request, plan }: Call, limit: number): AssistantMessage {
+  const reply: AssistantMessage = {
+    role: "assistant",
+    adapter: request.adapter,
+    parts,
+    limit,
+    continues: plan.continued && true,
+  };
   if (parts.some(({ type }) => type === "call")) return reply;
   if (reason === "pause") return { ...reply, unfinished: "paused" };
   return reason === "max_tokens" ? { ...reply, unfinished: cutCall ? "call" : "text" } : reply;

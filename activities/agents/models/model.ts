@@ -1,6 +1,6 @@
 import type { LanguageModel } from "ai";
-import type { SdkModel } from "../../../contracts/agents/config.js";
 import type { JsonObject } from "../../../contracts/json.js";
+import type { SdkModel } from "../../../definition/agent-config.js";
 
 // Models are called through the AI SDK's provider interface. `streamText` would add retries, tool execution and
 // message checks of its own, each of which is the interpreter's to decide.

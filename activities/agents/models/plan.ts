@@ -3,7 +3,7 @@ import { schemaInstruction } from "../../../contracts/agents/reply-json.js";
 import { RunError } from "../../../contracts/errors.js";
 import type { CallOptions, Model } from "./model.js";
 import { promptOf } from "./prompt.js";
-import { type Message, type Reply, textOf } from "./transcript.js";
+import { type AssistantMessage, type Message, textOf } from "./transcript.js";
 
 /** OpenAI refuses a lower output limit. */
 const LEAST_OUTPUT_TOKENS = 16;
@@ -14,9 +14,9 @@ export interface Plan {
   most: number;
   least: number;
   /** The unfinished reply that the request ends in. */
-  continued?: Reply;
+  continued?: AssistantMessage;
   /** The reply that is generated again, with a higher limit. */
-  replaced?: Reply;
+  replaced?: AssistantMessage;
   /** What the request relies on that a provider might refuse. */
   feature?: Feature;
   hasFiles: boolean;
@@ -27,7 +27,7 @@ export function truncated(limit: number, why: string): RunError {
   return new RunError("output_truncated", message, { data: { stop_reason: "max_tokens" } });
 }
 
-function canContinue(reply: Reply, { adapter, without }: ModelRequest, model: Model): boolean {
+function canContinue(reply: AssistantMessage, { adapter, without }: ModelRequest, model: Model): boolean {
   if (without.includes("prefill")) return false;
   if (reply.unfinished === "paused") return reply.adapter === adapter;
   const plain = reply.unfinished === "text" && reply.parts.every(({ type }) => type === "text");

@@ -1,8 +1,8 @@
 import type { TokenPrice } from "../../../contracts/agents/adapters.js";
-import { type AgentConfig, isPrice } from "../../../contracts/agents/config.js";
 import type { Usage } from "../../../contracts/envelope.js";
 import { RunError } from "../../../contracts/errors.js";
 import { NANO_PER_USD } from "../../../contracts/spend.js";
+import { type AgentConfig, isPrice } from "../../../definition/agent-config.js";
 import type { Model } from "./model.js";
 
 /** Gives the cost of a call in billionths of a dollar. `input_tokens` includes those read from and written to a cache. */

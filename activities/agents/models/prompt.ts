@@ -1,8 +1,8 @@
-import type { Said } from "../../../contracts/agents/model-call.js";
+import type { InputMessage } from "../../../contracts/agents/model-call.js";
 import { isRecord, type Json } from "../../../contracts/json.js";
 import { decodeValue } from "../../../contracts/values.js";
 import type { CallOptions } from "./model.js";
-import type { Message, Reply } from "./transcript.js";
+import type { AssistantMessage, Message } from "./transcript.js";
 
 type PromptMessage = CallOptions["prompt"][number];
 type AssistantPart = Extract<PromptMessage, { role: "assistant" }>["content"][number];
@@ -31,7 +31,7 @@ export function argumentsOf(text: string): object | undefined {
 /** What one provider has given as an id or a name must be valid for a fallback too. */
 const portable = (name: string): string => name.replace(/[^\w-]/g, "_").slice(0, 64) || "_";
 
-function assistantParts({ parts, adapter: author }: Reply, adapter: string): AssistantPart[] {
+function assistantParts({ parts, adapter: author }: AssistantMessage, adapter: string): AssistantPart[] {
   const own = author === adapter;
   return parts.flatMap((part): AssistantPart[] => {
     const providerOptions = own ? part.metadata : undefined;
@@ -46,7 +46,7 @@ function assistantParts({ parts, adapter: author }: Reply, adapter: string): Ass
   });
 }
 
-function saidMessage(said: Exclude<Said, { role: "system" }>): PromptMessage {
+function saidMessage(said: Exclude<InputMessage, { role: "system" }>): PromptMessage {
   if (said.role === "tool") {
     const output = { type: said.failed ? "error-text" : "text", value: shown(said.output) } as const;
     return {

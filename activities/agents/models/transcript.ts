@@ -1,4 +1,4 @@
-import type { Said } from "../../../contracts/agents/model-call.js";
+import type { InputMessage } from "../../../contracts/agents/model-call.js";
 import type { Json, JsonObject } from "../../../contracts/json.js";
 import { isStoredRef, wireBytes } from "../../../contracts/values.js";
 import { getContent } from "../../../storage/content.js";
@@ -11,7 +11,7 @@ export type ReplyPart = { metadata?: Record<string, JsonObject> } & (
   | { type: "call"; id: string; name: string; arguments: string }
 );
 
-export type Reply = {
+export type AssistantMessage = {
   role: "assistant";
   adapter: string;
   parts: ReplyPart[];
@@ -22,19 +22,19 @@ export type Reply = {
   continues?: true;
 };
 
-export type Message = Said | Reply;
+export type Message = InputMessage | AssistantMessage;
 
 /** What one model call has added. A transcript is a list of pages, and each of them is stored once. */
 type Page = { v: 1; messages: Message[] };
 
-export const textOf = ({ parts }: Reply): string =>
+export const textOf = ({ parts }: AssistantMessage): string =>
   parts.map((part) => (part.type === "text" ? part.text : "")).join("");
 
 /**
  * A prefill is sent without its trailing whitespace, which the model may or may not then write again. So the seam
  * keeps the second part's whitespace if it begins with any, and otherwise the first's.
  */
-export function joined(first: Reply, second: Reply): Reply {
+export function joined(first: AssistantMessage, second: AssistantMessage): AssistantMessage {
   const [last, next] = [first.parts.at(-1), second.parts[0]];
   const parts = [...first.parts, ...second.parts];
   if (last?.type === "text" && next?.type === "text") {
@@ -61,12 +61,12 @@ export class Transcript {
     private readonly storage: Storage,
     /** References, or the pages themselves if they came from a user's cache. */
     private readonly pages: Json[],
-    private readonly said: Said[],
+    private readonly said: InputMessage[],
     /** With files and tools' outputs resolved. */
     readonly messages: Message[],
   ) {}
 
-  static async open(storage: Storage, stored: Json | undefined, said: Said[]): Promise<Transcript> {
+  static async open(storage: Storage, stored: Json | undefined, said: InputMessage[]): Promise<Transcript> {
     const list = isStoredRef(stored)
       ? JSON.parse((await getContent(storage, VALUES_AREA, stored.sha256)).toString())
       : stored;
@@ -77,7 +77,7 @@ export class Transcript {
   }
 
   /** Stores what was said and the reply to it, and gives the reference to the whole. */
-  async saveWith(reply: Reply): Promise<Json> {
+  async saveWith(reply: AssistantMessage): Promise<Json> {
     const put = async (wire: Json): Promise<Json> =>
       (await putValue(this.storage, { wire, bytes: wireBytes(wire) })).wire;
     // Through JSON, so that the page is the same in memory as in storage.

@@ -1,7 +1,7 @@
-import type { Driver } from "../../../contracts/drivers.js";
-import { integerFrom, listOf, name, required, rule, selector } from "../../../contracts/field-rules.js";
 import { isRecord } from "../../../contracts/json.js";
-import type { Tool } from "../../../contracts/tools.js";
+import { integerFrom, listOf, name, required, rule, selector } from "../../../contracts/rules.js";
+import type { Driver } from "../../../definition/driver.js";
+import type { Tool } from "../../../definition/tool.js";
 import {
   type DriverOptions,
   describeDriver,

@@ -4,7 +4,7 @@ import { basename } from "node:path";
 import { finished } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
-import type { ToolCall } from "../../../contracts/tools.js";
+import type { ToolCall } from "../../../definition/tool.js";
 import { FaultError } from "../../handler.js";
 import { ProcessTree } from "../../programs/process-tree.js";
 import { readBounded } from "../bounded-output.js";

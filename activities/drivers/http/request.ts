@@ -1,6 +1,6 @@
 import { RunError } from "../../../contracts/errors.js";
 import { describeValue } from "../../../contracts/text.js";
-import type { ToolCall } from "../../../contracts/tools.js";
+import type { ToolCall } from "../../../definition/tool.js";
 import type { Settings } from "../settings.js";
 import type { HttpCall, HttpDriverOptions } from "./driver.js";
 

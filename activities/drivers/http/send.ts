@@ -1,5 +1,5 @@
 import { RunError } from "../../../contracts/errors.js";
-import type { ToolCall } from "../../../contracts/tools.js";
+import type { ToolCall } from "../../../definition/tool.js";
 import { readBounded } from "../bounded-output.js";
 import { Settings } from "../settings.js";
 import type { HttpCall, HttpDriverOptions } from "./driver.js";

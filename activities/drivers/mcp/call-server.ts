@@ -4,7 +4,7 @@ import { type CallToolResult, ErrorCode, McpError } from "@modelcontextprotocol/
 import { messageOf, RunError } from "../../../contracts/errors.js";
 import { isRecord } from "../../../contracts/json.js";
 import { describeValue, listChoices } from "../../../contracts/text.js";
-import type { ToolCall } from "../../../contracts/tools.js";
+import type { ToolCall } from "../../../definition/tool.js";
 import { FaultError } from "../../handler.js";
 import { networkFault, statusFault } from "../http/faults.js";
 import { Settings } from "../settings.js";

@@ -1,6 +1,6 @@
-import type { Driver } from "../../../contracts/drivers.js";
-import { listOf, name, object, required, selector } from "../../../contracts/field-rules.js";
-import type { Tool } from "../../../contracts/tools.js";
+import { listOf, name, object, required, selector } from "../../../contracts/rules.js";
+import type { Driver } from "../../../definition/driver.js";
+import type { Tool } from "../../../definition/tool.js";
 import {
   type DriverOptions,
   describeDriver,

@@ -1,6 +1,7 @@
-import type { Answered, Ask } from "../../../contracts/agents/external-turn.js";
+import type { PermissionAnswer, PermissionRequest } from "../../../contracts/agents/external-turn.js";
 import { childPath } from "../../../contracts/paths.js";
 import type { Schema } from "../../../contracts/schema.js";
+import type { StepContext } from "../../context.js";
 import { askApproval } from "../../gates/ask-approval.js";
 import { Value } from "../../value.js";
 import type { Agent } from "../turn.js";
@@ -15,14 +16,17 @@ const noEdit: Schema = {
 };
 
 /** Each request of a step has a path of its own, so that a decision that is sent twice cannot answer the next one. */
-const asksSoFar = new WeakMap<Agent["place"], number>();
+const asksSoFar = new WeakMap<StepContext, number>();
 
-export async function askPermission({ place, adapter }: Agent, { details, ...ask }: Ask): Promise<Answered> {
-  const number = asksSoFar.get(place) ?? 0;
-  asksSoFar.set(place, number + 1);
-  const path = childPath(place.path, `permission[${number}]`);
+export async function askPermission(
+  { ctx, adapter }: Agent,
+  { details, ...ask }: PermissionRequest,
+): Promise<PermissionAnswer> {
+  const number = asksSoFar.get(ctx) ?? 0;
+  asksSoFar.set(ctx, number + 1);
+  const path = childPath(ctx.path, `permission[${number}]`);
   const { approved, who, role } = await askApproval(
-    { ...place, path },
+    { ...ctx, path },
     {
       prompt: `"${adapter}" asks for permission: ${ask.title}`,
       reason: "permission",
@@ -31,6 +35,6 @@ export async function askPermission({ place, adapter }: Agent, { details, ...ask
     },
   );
   const by = who ?? role;
-  place.execution.log("info", `${approved ? "approved" : "rejected"}${by ? ` by ${by}` : ""}: ${ask.title}`, path);
+  ctx.execution.log("info", `${approved ? "approved" : "rejected"}${by ? ` by ${by}` : ""}: ${ask.title}`, path);
   return { ...ask, approved };
 }

@@ -1,14 +1,14 @@
 import {
-  type Answered,
   abandonExternalTurn,
   type ExternalTurnRequest,
-  type Progress,
+  type PermissionAnswer,
   runExternalTurn,
-  type Stretch,
+  type TurnProgress,
+  type TurnResult,
 } from "../../../contracts/agents/external-turn.js";
 import type { Usage } from "../../../contracts/envelope.js";
 import { wireBytes } from "../../../contracts/values.js";
-import { perform, retrying } from "../../calls/retrying.js";
+import { retrying, runOperation } from "../../calls/retrying.js";
 import type { Agent } from "../turn.js";
 import { askPermission } from "./ask-permission.js";
 
@@ -28,17 +28,17 @@ export class ExternalTurn {
   constructor(
     private readonly agent: Agent,
     private readonly spec: TurnSpec,
-    private progress: Progress,
+    private progress: TurnProgress,
   ) {}
 
-  async run(): Promise<Extract<Stretch, { type: "ended" }>> {
+  async run(): Promise<Extract<TurnResult, { type: "ended" }>> {
     try {
-      for (let answered: Answered | undefined; ; ) {
-        const stretch = await this.nextStretch(answered);
-        this.workedMs += stretch.workedMs;
-        await this.advance(stretch.progress);
-        if (stretch.type === "ended") return stretch;
-        answered = await askPermission(this.agent, stretch.ask);
+      for (let answered: PermissionAnswer | undefined; ; ) {
+        const result = await this.runUntilGate(answered);
+        this.workedMs += result.workedMs;
+        await this.advance(result.progress);
+        if (result.type === "ended") return result;
+        answered = await askPermission(this.agent, result.ask);
         if (!answered.approved) this.denied.push(answered.fingerprint);
       }
     } catch (error) {
@@ -48,14 +48,14 @@ export class ExternalTurn {
     }
   }
 
-  private async nextStretch(answered: Answered | undefined): Promise<Stretch> {
-    const { place, step, adapter } = this.agent;
+  private async runUntilGate(answered: PermissionAnswer | undefined): Promise<TurnResult> {
+    const { ctx, step, adapter } = this.agent;
     const { spec, progress, workedMs, denied } = this;
-    const { path, cancellation, execution } = place;
+    const { path, cancellation, execution } = ctx;
     const options = { path, cancellation, timeoutMs: spec.timeoutMs, taskQueue: step.taskQueue };
     const rules = { what: `the turn of "${adapter}"`, policy: step.retry, safe: step.retry !== undefined };
     for (let offer = 1; ; offer++) {
-      const reply = await retrying(place, rules, (attempt) => {
+      const reply = await retrying(ctx, rules, (attempt) => {
         // An attempt that was lost or that failed may have used the approval, so the next one has to ask again.
         if (attempt > 1 && answered?.approved) answered = undefined;
         const takeOver = answered === undefined || attempt > 1 || offer > OFFERS;
@@ -67,7 +67,7 @@ export class ExternalTurn {
   }
 
   /** Charges what has been spent since the last time. */
-  private async advance(progress: Progress): Promise<void> {
+  private async advance(progress: TurnProgress): Promise<void> {
     const before = this.progress.spend;
     this.progress = progress;
     const usage = { ...progress.spend.usage };
@@ -77,9 +77,9 @@ export class ExternalTurn {
 
   /** It works through storage, so it needs no worker of the step's own queue, which may be why the run was cancelled. */
   private async abandon(): Promise<void> {
-    const { place } = this.agent;
-    const shielded = { ...place, cancellation: place.execution.lifetime };
-    const { progress } = await perform(shielded, abandonExternalTurn, { turn: this.spec.turn });
+    const { ctx } = this.agent;
+    const shielded = { ...ctx, cancellation: ctx.execution.nonCancellable };
+    const { progress } = await runOperation(shielded, abandonExternalTurn, { turn: this.spec.turn });
     if (progress !== undefined) await this.advance(progress);
   }
 }

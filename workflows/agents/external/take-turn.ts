@@ -1,9 +1,8 @@
-import { afterExternalTurn } from "../../../contracts/agents/external-stops.js";
-import { keptRawReason } from "../../../contracts/agents/stop-reasons.js";
+import { afterExternalTurn, keptRawReason } from "../../../contracts/agents/stop-reasons.js";
 import { Cancelled, RunError } from "../../../contracts/errors.js";
 import { defined } from "../../../contracts/json.js";
 import { noSpend } from "../../../contracts/spend.js";
-import { portable, read } from "../../calls/stored-values.js";
+import { read, storeIfLarge } from "../../calls/stored-values.js";
 import { Value } from "../../value.js";
 import type { Agent, TakeTurn, TurnRequest } from "../turn.js";
 import { ExternalTurn, type TurnSpec } from "./external-turn.js";
@@ -20,16 +19,16 @@ const explanations = {
 };
 
 async function describeTurn(agent: Agent, { session, prompt, number }: TurnRequest): Promise<TurnSpec> {
-  const { place, step, meter } = agent;
+  const { ctx, step, meter } = agent;
   const first = number === 0;
   return {
     turn: meter.newId(),
-    of: { step: place.path, turn: number },
+    of: { step: ctx.path, turn: number },
     adapter: agent.adapter,
     label: (session?.state as State | undefined)?.label ?? step.id,
     continues: session && (first ? "step" : "turn"),
     cwd: agent.cwd,
-    prompt: (await portable(place, Value.of(prompt.text, "input"))).wire,
+    prompt: (await storeIfLarge(ctx, Value.of(prompt.text, "input"))).wire,
     system: first ? agent.system : undefined,
     files: prompt.files,
     structured: step.outputSchema !== undefined || step.result !== undefined,
@@ -59,6 +58,6 @@ export const takeExternalTurn: TakeTurn = async (agent, request) => {
   const state: State = defined({ v: 1, label: spec.label, reported: progress.reported });
   return {
     session: { id: progress.sessionId as string, state },
-    text: (await read(agent.place, new Value(text))) as string,
+    text: (await read(agent.ctx, new Value(text))) as string,
   };
 };

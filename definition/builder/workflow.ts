@@ -1,0 +1,42 @@
+import type { Schema, SchemaInput, SchemaOutput } from "../../contracts/schema.js";
+import type { Step } from "../kinds/index.js";
+import type { Selector } from "../step.js";
+import type { Workflow } from "../workflow.js";
+import type { ListContext, Signature } from "./list-context.js";
+import { StepList } from "./step-list.js";
+import type { StepsBuilder } from "./steps-builder.js";
+
+type Header = Omit<Workflow, "steps" | "output" | "~types">;
+
+/** Its own properties are exactly those of a plain workflow, so there is no final call to forget. */
+class WorkflowStepList extends StepList {
+  constructor(header: object, steps: readonly Step[]) {
+    super(steps);
+    Object.assign(this, header, { steps });
+  }
+
+  returns(output: Selector): object {
+    return { ...this, output };
+  }
+
+  protected override withSteps(steps: readonly Step[]): StepList {
+    return new WorkflowStepList(this, steps);
+  }
+}
+
+/** Starts a workflow whose bindings are inferred. It is a whole workflow after each step that is added. */
+export function workflow<In extends Schema = Schema, Out extends Schema = Schema>(
+  header: Omit<Header, "inputSchema" | "outputSchema"> & { inputSchema?: In; outputSchema?: Out },
+): StepsBuilder<
+  ListContext<
+    { input: SchemaOutput<In> },
+    never,
+    never,
+    false,
+    Signature<SchemaInput<In>, SchemaInput<Out>, SchemaOutput<Out>>
+  >,
+  never,
+  undefined
+> {
+  return new WorkflowStepList(header, []) as never;
+}

@@ -1,0 +1,85 @@
+import type { RetryPolicy } from "../../contracts/retry.js";
+import {
+  duration,
+  either,
+  flag,
+  integerFrom,
+  listOf,
+  name,
+  object,
+  oneOf,
+  required,
+  schema,
+  selector,
+  text,
+} from "../../contracts/rules.js";
+import type { Schema } from "../../contracts/schema.js";
+import { type ResultOptions, resultConflict, resultRule } from "../result-options.js";
+import type { Selector, StepBase, ToolRoute } from "../step.js";
+import { retryRule, toolRouteRules } from "../tool-rules.js";
+import type { Kind } from "./kind.js";
+import { HEAVY } from "./kind.js";
+
+export type AgentFile = { mediaType: string; data: Uint8Array | string } | { mediaType: string; path: string };
+
+export interface AgentStep extends StepBase {
+  kind: "agent";
+  /** May be left out with `sessionRef`. */
+  adapter?: string | Selector<string>;
+  prompt: string | Selector<string>;
+  system?: string | Selector<string>;
+  cwd?: string | Selector<string>;
+  fallback?: readonly string[];
+  files?: Selector<readonly AgentFile[]>;
+  /** The id of an earlier agent step, whose conversation this one continues. */
+  sessionRef?: string;
+  tools?: readonly ToolRoute[];
+  /** Goes to the agent's tools, and never to the model. */
+  context?: Selector;
+  outputSchema?: Schema;
+  /** Re-prompts after a reply that fails `outputSchema`. Default: 2. */
+  maxRetries?: number;
+  /** Asks for a deliverable with a Result IR, whose evidence is checked against `cwd`. */
+  result?: true | ResultOptions;
+  /** Tool rounds and continuations in one turn. Default: 16. */
+  maxContinuations?: number;
+  maxOutputTokens?: number;
+  /** What answers a coding agent's permission request. Default: `"escalate"`, to a gate. */
+  policy?: { awaiting: "auto-allow" | "escalate" | "fail" };
+  timeoutMs?: number;
+  retry?: RetryPolicy;
+  cacheable?: boolean;
+  taskQueue?: string;
+}
+
+export const agentKind: Kind<AgentStep> = {
+  rules: {
+    adapter: either(name, selector),
+    prompt: required(either(text, selector)),
+    system: either(text, selector),
+    cwd: either(name, selector),
+    fallback: listOf(name),
+    files: selector,
+    sessionRef: name,
+    tools: listOf(object(toolRouteRules)),
+    context: selector,
+    outputSchema: schema,
+    maxRetries: integerFrom(0),
+    result: resultRule,
+    maxContinuations: integerFrom(0),
+    maxOutputTokens: integerFrom(1),
+    policy: object({ awaiting: required(oneOf("auto-allow", "escalate", "fail")) }),
+    timeoutMs: duration,
+    retry: retryRule,
+    cacheable: flag,
+    taskQueue: name,
+  },
+  conflict: (step) =>
+    step.adapter === undefined && step.sessionRef === undefined
+      ? 'give an "adapter", or a "sessionRef"'
+      : resultConflict(step),
+  lists: () => [],
+  weight: () => HEAVY,
+  shape: "call",
+  label: ({ adapter, sessionRef }) => (typeof adapter === "string" ? adapter : sessionRef && `continues ${sessionRef}`),
+};

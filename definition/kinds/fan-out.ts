@@ -1,0 +1,42 @@
+import { integerFrom, oneOf, required, selector } from "../../contracts/rules.js";
+import type { Selector, StepBase } from "../step.js";
+import type { MapStep } from "./map.js";
+import type { PipelineStep } from "./pipeline.js";
+
+// What `map` and `pipeline` have in common.
+
+export interface FanOutBase extends StepBase {
+  over: Selector;
+  /** `"collect"` runs every item and binds a {@link TolerantFanOutResult}. Default: the first failure ends the step. */
+  onError?: "throw" | "collect";
+  /** With `"collect"`: at the run's cap, skip the remaining items and let later steps that spend nothing run. */
+  onBudget?: "stop";
+  /** How many items share one child workflow. */
+  shardSize?: number;
+}
+
+export type FanOutStep = MapStep | PipelineStep;
+
+export type ItemResult<Value = unknown, Item = unknown> =
+  | { status: "fulfilled"; index: number; value: Value }
+  | { status: "rejected"; index: number; item: Item; error: string }
+  | { status: "skipped"; index: number; item: Item };
+
+export interface TolerantFanOutResult<Value = unknown, Item = unknown> {
+  results: ItemResult<Value, Item>[];
+  succeeded: number;
+  failed: number;
+  /** Present under `onBudget: "stop"`. */
+  skipped?: number;
+}
+
+export const fanOutRules = {
+  over: required(selector),
+  onError: oneOf("throw", "collect"),
+  onBudget: oneOf("stop"),
+  shardSize: integerFrom(1),
+};
+
+export function fanOutConflict({ onBudget, onError }: FanOutBase): string | undefined {
+  return onBudget === "stop" && onError !== "collect" ? '"onBudget": "stop" needs "onError": "collect"' : undefined;
+}

@@ -1,0 +1,61 @@
+import { graphLimits, type TaskGraph } from "../../contracts/graphs/graph.js";
+import { isRecord } from "../../contracts/json.js";
+import { flag, integerFrom, listOf, name, object, required, rule, selector } from "../../contracts/rules.js";
+import type { Allowed } from "../graphs/check-graph.js";
+import type { Selector, StepBase, ToolRoute } from "../step.js";
+import { toolRouteRules } from "../tool-rules.js";
+import type { Workflow } from "../workflow.js";
+import type { Kind } from "./kind.js";
+
+/** What the tasks of a graph may use, and how they run. */
+export interface GraphSettings {
+  tools?: readonly ToolRoute[];
+  workflows?: readonly Workflow[];
+  adapters?: readonly string[];
+  /** Tasks in flight at once, approvals aside. Default: no cap. */
+  concurrency?: number;
+  /** Default, and at most: 1,000. */
+  maxTasks?: number;
+  /** Makes the tool and agent tasks cacheable. */
+  cacheable?: boolean;
+}
+
+export interface GraphStep extends StepBase, GraphSettings {
+  kind: "graph";
+  graph: Selector<TaskGraph>;
+}
+
+export function allowedBy({ tools = [], workflows = [], adapters = [], maxTasks }: GraphSettings): Allowed {
+  return { tools: tools.map(({ tool }) => tool.id), workflows: workflows.map(({ id }) => id), adapters, maxTasks };
+}
+
+/** A task names what it uses by id, so an id must mean one thing. */
+function conflict(step: GraphStep): string | undefined {
+  const { tools = [], workflows = [] } = allowedBy(step);
+  for (const [field, ids] of Object.entries({ tools, workflows })) {
+    const twice = ids.find((id, index) => ids.indexOf(id) < index);
+    if (twice !== undefined) return `"${field}" lists "${twice}" twice`;
+  }
+  return undefined;
+}
+
+export const graphKind: Kind<GraphStep> = {
+  rules: {
+    graph: required(selector),
+    tools: listOf(object(toolRouteRules)),
+    workflows: listOf(rule("a workflow", isRecord)),
+    adapters: listOf(name),
+    concurrency: integerFrom(1),
+    maxTasks: rule(
+      `an integer from 1 to ${graphLimits.tasks}`,
+      (value) => integerFrom(1).holds(value) && (value as number) <= graphLimits.tasks,
+    ),
+    cacheable: flag,
+  },
+  conflict,
+  lists: () => [],
+  workflows: ({ workflows }) => (Array.isArray(workflows) ? workflows.map((workflow) => ({ workflow })) : []),
+  weight: () => 4,
+  shape: "child",
+  label: ({ maxTasks }) => (maxTasks === undefined ? undefined : `at most ${maxTasks} tasks`),
+};

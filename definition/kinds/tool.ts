@@ -1,0 +1,30 @@
+import { flag, required, selector } from "../../contracts/rules.js";
+import type { Selector, StepBase, ToolRoute } from "../step.js";
+import type { CallPolicy } from "../tool.js";
+import { isUnrepeatable } from "../tool.js";
+import { callPolicyRules, toolRouteRules } from "../tool-rules.js";
+import type { Kind } from "./kind.js";
+import { LIGHT } from "./kind.js";
+
+export interface ToolStep extends StepBase, ToolRoute, CallPolicy {
+  kind: "tool";
+  input: Selector;
+  context?: Selector;
+  cacheable?: boolean;
+}
+
+export const toolKind: Kind<ToolStep> = {
+  rules: { ...toolRouteRules, input: required(selector), context: selector, cacheable: flag, ...callPolicyRules },
+  conflict: ({ tool, dispatch = tool.dispatch }) =>
+    dispatch === "local" && isUnrepeatable(tool)
+      ? `"${tool.id}" mutates and is not idempotent, so it cannot have dispatch "local": a lost call would ` +
+        'leave no trace. Use "activity" or "batch"'
+      : undefined,
+  lists: () => [],
+  weight({ tool, cacheable, approval = tool.approval ?? "auto", dispatch = tool.dispatch }) {
+    const call = dispatch === "batch" ? LIGHT : 1;
+    return call + (approval === "auto" ? 0 : 3) + (cacheable ? 2 : 0) + (tool.limits === undefined ? 0 : 3);
+  },
+  shape: "call",
+  label: ({ tool }) => String(tool.id),
+};

@@ -1,0 +1,17 @@
+import { required, selector } from "../../contracts/rules.js";
+import type { Selector, StepBase } from "../step.js";
+import type { Kind } from "./kind.js";
+import { LIGHT } from "./kind.js";
+
+export interface TransformStep extends StepBase {
+  kind: "transform";
+  compute: Selector;
+}
+
+export const transformKind: Kind<TransformStep> = {
+  rules: { compute: required(selector) },
+  lists: () => [],
+  weight: () => LIGHT,
+  shape: "value",
+  label: () => undefined,
+};

@@ -1,0 +1,39 @@
+import { isRecord, type Json } from "../contracts/json.js";
+import { flag, integerFrom, object, type Rule } from "../contracts/rules.js";
+import type { ToolRoute } from "./step.js";
+import { toolRouteRules } from "./tool-rules.js";
+
+export interface ResultOptions {
+  /** Turns in which the agent may mend what blocks. Default: 1. */
+  maxRepairs?: number;
+  /** A tool that is given `{ witness, body }` and answers `{ valid, reason? }`. */
+  verifier?: ToolRoute;
+  /** Blocks any verdict but `verified`. */
+  requireVerified?: boolean;
+}
+
+export const resultRule: Rule = {
+  wanted: "true or an object",
+  holds: (value) => value === true || isRecord(value),
+  fields: { maxRepairs: integerFrom(0), verifier: object(toolRouteRules), requireVerified: flag },
+};
+
+export function resultConflict(step: {
+  result?: unknown;
+  outputSchema?: unknown;
+  maxRetries?: unknown;
+}): string | undefined {
+  if (step.result === undefined) return undefined;
+  if (step.outputSchema !== undefined)
+    return '"result" and "outputSchema" each say what the reply is: give one of them';
+  return step.maxRetries === undefined ? undefined : '"maxRetries" is for "outputSchema": give "result.maxRepairs"';
+}
+
+export const resultOptionsOf = (result: true | ResultOptions = true): ResultOptions => (result === true ? {} : result);
+
+/** What the cache must tell apart, so that a result is never reused under a stricter check than it has passed. */
+export function resultIdentity(result: true | ResultOptions | undefined): Json {
+  if (result === undefined) return null;
+  const { verifier, requireVerified = false } = resultOptionsOf(result);
+  return [verifier?.tool.id ?? null, verifier?.tool.version ?? null, requireVerified];
+}

@@ -1,0 +1,42 @@
+import type { DriverCard } from "./driver.js";
+import type { Step } from "./kinds/index.js";
+import type { Tool } from "./tool.js";
+
+/** What a selector reads. Treat it as immutable. */
+export interface Bindings {
+  input: unknown;
+  /** Each earlier step's output, under its id. */
+  steps: Record<string, unknown>;
+  /** The root run. Times are in ISO 8601. */
+  run: { id: string; startedAt: string; scheduledAt?: string; cwd?: string };
+  item?: unknown;
+  index?: number;
+  /** In the steps of a `catch`: the failure that they handle. */
+  error?: { code: string; message: string; step: string };
+}
+
+/** A pure function of the bindings. It may be called more than once. */
+export type Selector<T = unknown> = (b: Bindings) => T;
+
+export interface StepBase {
+  id: string;
+  /** For readers of the workflow. */
+  description?: string;
+  /** Handles this step's failure, after its retries. The last output of `steps` is bound in its place. */
+  catch?: { codes?: readonly string[]; steps: readonly Step[] };
+  /** Undoes this step if the run later fails or is cancelled. It reads this step's output in `b.steps`. */
+  compensate?: Step;
+  /**
+   * For the manifest compiler alone. Gives the id of the step of this list to run next, or `null` to end the list.
+   * `taken` counts the steps that the list has run, this one included.
+   */
+  "~next"?(b: Bindings, taken: number): string | null;
+}
+
+/** A tool, and the drivers that may run it. */
+export interface ToolRoute {
+  tool: Tool;
+  candidates: readonly DriverCard[];
+  /** The id of the candidate to use. */
+  driver?: string;
+}

@@ -1,0 +1,35 @@
+import { isRecord } from "../contracts/json.js";
+import type { Schema } from "../contracts/schema.js";
+import type { Step } from "./kinds/index.js";
+import type { Selector, ToolRoute } from "./step.js";
+
+export interface Workflow<Input = unknown, Output = unknown> {
+  /** The Temporal workflow type. */
+  id: string;
+  description?: string;
+  inputSchema?: Schema;
+  outputSchema?: Schema;
+  steps: readonly Step[];
+  /** Default: the last step's output. */
+  output?: Selector;
+  /** For the whole workflow, waits at gates included. When it runs out, the workflow fails with `timeout`. */
+  timeoutMs?: number;
+  /** A tool that is called with a `GateEvent` as each gate of a run opens and closes. Only a root workflow's counts. */
+  gateHook?: ToolRoute;
+  /** For Perdure's own workflows alone. Makes the steps from a root's input, in place of `steps`. */
+  "~steps"?: Selector<readonly Step[]>;
+  /** For the compiler only: never set. */
+  readonly "~types"?: { input: Input; output: Output };
+}
+
+export type InputOf<W extends Workflow> = NonNullable<W["~types"]>["input"];
+export type OutputOf<W extends Workflow> = NonNullable<W["~types"]>["output"];
+
+export function defineWorkflow(workflow: Workflow): Workflow {
+  return workflow;
+}
+
+/** Whether an export is meant as a workflow. A `group` step has `id` and `steps` too, but also a `kind`. */
+export function isWorkflow(value: unknown): value is Workflow {
+  return isRecord(value) && "id" in value && "steps" in value && !("kind" in value);
+}

@@ -1,0 +1,28 @@
+import type { Sources } from "../../contracts/references.js";
+import type { DriverCard } from "../../definition/driver.js";
+import type { Step } from "../../definition/kinds/index.js";
+import type { Bindings, Selector, ToolRoute } from "../../definition/step.js";
+import type { Workflow } from "../../definition/workflow.js";
+import type { Manifest, ManifestStep } from "./manifest.js";
+
+/** What compiling one step needs of the manifest and the project around it. */
+export interface CompileContext {
+  manifest: Manifest;
+  tool(id: string): ToolRoute;
+  driver(card: DriverCard): DriverCard;
+  workflow(id: string): Workflow;
+  list(steps: readonly ManifestStep[]): Step[];
+  /** The bindings as references see them. */
+  sources(b: Bindings): Sources;
+  /** The selector that resolves the references in a value. */
+  select(value: unknown): Selector;
+}
+
+/** A step without its place in a list. */
+export interface CompiledStep {
+  step: Step;
+  /** The id of the step to run next, or `$end`. Default: the stop's `onward`. */
+  route?(b: Bindings): string;
+  /** Whether the step ended with no output of its own, so that its `outputs` do not apply. */
+  gaveNothing?(b: Bindings): boolean;
+}

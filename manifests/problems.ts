@@ -1,0 +1,93 @@
+import { ProjectError } from "../contracts/errors.js";
+import type { FieldPath } from "../contracts/references.js";
+import { clip, listChoices } from "../contracts/text.js";
+import { fieldPath } from "../contracts/values.js";
+
+export interface Position {
+  line: number;
+  column: number;
+}
+
+export interface Problem extends Position {
+  /** A warning does not stop a manifest from running. */
+  severity: "error" | "warning";
+  file: string;
+  /** Such as `steps[2].inputs.email`. Empty for the file as a whole. */
+  field: string;
+  message: string;
+}
+
+/** The problems of one file. */
+export class ProblemReport {
+  readonly problems: Problem[] = [];
+  /** Finds a field's place in the file, once the file has been parsed. */
+  locate: (at: FieldPath) => Position = () => ({ line: 1, column: 1 });
+
+  constructor(readonly file: string) {}
+
+  error(at: FieldPath, message: string, position = this.locate(at)): undefined {
+    this.problems.push({ severity: "error", file: this.file, ...position, field: fieldPath("", at), message });
+  }
+
+  warn(at: FieldPath, message: string): void {
+    this.problems.push({ severity: "warning", file: this.file, ...this.locate(at), field: fieldPath("", at), message });
+  }
+
+  /** A report that starts as this one stands, and leaves it unchanged. */
+  fork(): ProblemReport {
+    const copy = new ProblemReport(this.file);
+    copy.locate = this.locate;
+    for (const problem of this.problems) copy.problems.push(problem);
+    return copy;
+  }
+}
+
+export function formatProblem({ file, line, column, field, message }: Problem): string {
+  return `${file}:${line}:${column}: ${field === "" ? "" : `${clip(field, 200)}: `}${message}`;
+}
+
+/** Every error in a project's manifests. */
+export class ManifestError extends ProjectError {
+  constructor(readonly problems: readonly Problem[]) {
+    const count = problems.length === 1 ? "1 error" : `${problems.length} errors`;
+    super(`${count} in manifests:\n${listChoices(problems.map(formatProblem), 200, "\n")}`);
+  }
+}
+
+export const quoted = (text: string): string => JSON.stringify(clip(text, 80));
+
+/** What to say after a name that is unknown: the nearest of the choices, or else all of them. */
+export function suggest(name: string, choices: Iterable<string>, label: string): string {
+  const all = [...choices];
+  const meant = nearest(name, all);
+  return meant === undefined ? `${label}: ${listChoices(all)}` : `Did you mean "${meant}"?`;
+}
+
+export function nearest(name: string, choices: Iterable<string>): string | undefined {
+  const plain = (text: string): string => text.toLowerCase().replace(/[-_. ]/g, "");
+  const wanted = plain(name);
+  let best: string | undefined;
+  let fewest = Math.min(Math.max(1, Math.floor(wanted.length / 3)), 4) + 1;
+  for (const choice of choices) {
+    const offered = plain(choice);
+    const edits = Math.abs(offered.length - wanted.length) < fewest ? editDistance(wanted, offered) : fewest;
+    if (edits < fewest) [best, fewest] = [choice, edits];
+  }
+  return best;
+}
+
+/** Counts a swap of two neighbours as one edit, since that is the commonest slip. */
+function editDistance(a: string, b: string): number {
+  let older: number[] = [];
+  let above = Array.from({ length: b.length + 1 }, (_, j) => j);
+  for (let i = 1; i <= a.length; i++) {
+    const row = [i];
+    for (let j = 1; j <= b.length; j++) {
+      const swap = a[i - 1] === b[j - 2] && a[i - 2] === b[j - 1] ? older[j - 2] : undefined;
+      const replace = (above[j - 1] ?? 0) - (a[i - 1] === b[j - 1] ? 1 : 0);
+      row.push(1 + Math.min(above[j] ?? 0, row[j - 1] ?? 0, replace, swap ?? replace));
+    }
+    [older, above] = [above, row];
+  }
+  return above[b.length] ?? 0;
+}

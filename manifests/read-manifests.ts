@@ -1,0 +1,41 @@
+import { realpath } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+import { checkReferences } from "./check-references.js";
+import { checkRoutes } from "./check-routes.js";
+import { parseFrontMatter } from "./front-matter.js";
+import { type LoadedManifest, manifestRule } from "./manifest-rule.js";
+import { ProblemReport } from "./problems.js";
+import { readText } from "./read-text.js";
+
+/** A manifest that has been checked in all that does not depend on the rest of its project. */
+export interface ManifestSource {
+  file: string;
+  /** The module that `entry` names, if it is there. */
+  entry?: string;
+  /** Without its faulty fields, and so whole only if `report` has no errors. */
+  manifest?: LoadedManifest;
+  report: ProblemReport;
+}
+
+/** `showFile` returns the name by which problems refer to a file. */
+export async function readManifests(
+  files: readonly string[],
+  showFile: (file: string) => string,
+): Promise<ManifestSource[]> {
+  const sources: ManifestSource[] = [];
+  for (const file of files) sources.push(await readManifest(resolve(file), showFile(file)));
+  return sources;
+}
+
+async function readManifest(file: string, shown: string): Promise<ManifestSource> {
+  const report = new ProblemReport(shown);
+  const text = await readText(file, report);
+  const data = text === undefined ? undefined : parseFrontMatter(text, report);
+  const manifest = data === undefined ? undefined : (manifestRule(data, [], report) as LoadedManifest | undefined);
+  if (manifest === undefined) return { file, report };
+
+  checkRoutes(manifest, report);
+  checkReferences(manifest, report);
+  const entry = manifest.entry && resolve(dirname(file), manifest.entry);
+  return { file, entry: entry && (await realpath(entry).catch(() => undefined)), manifest, report };
+}

@@ -1,0 +1,47 @@
+import { setTimeout } from "node:timers/promises";
+import { messageOf, RunError } from "../contracts/errors.js";
+import type { Storage } from "./storage.js";
+
+/** Tries each call again while storage is unreachable, after a `pause` that throws to give up. */
+function retrying(storage: Storage, pause: (error: unknown, failures: number) => Promise<void>): Storage {
+  async function persist<T>(attempt: () => Promise<T>): Promise<T> {
+    for (let failures = 1; ; failures++) {
+      try {
+        return await attempt();
+      } catch (error) {
+        if (RunError.is(error)) throw error;
+        await pause(error, failures);
+      }
+    }
+  }
+  return {
+    get: (key) => persist(() => storage.get(key)),
+    put: (key, bytes) => persist(() => storage.put(key, bytes)),
+    delete: (key) => persist(() => storage.delete(key)),
+    list: (prefix) => storage.list(prefix),
+  };
+}
+
+const backoffMs = (failures: number): number => Math.min(50 * 2 ** failures, 10_000);
+
+/**
+ * Waits out an outage instead of passing it on, until `signal` aborts. A tool's result is stored through this, so
+ * that storage being down does not lose the result and run the tool again.
+ */
+export function retryingStorage(storage: Storage, signal: AbortSignal, onWait?: (error: unknown) => void): Storage {
+  return retrying(storage, (error, failures) => {
+    onWait?.(error);
+    return setTimeout(backoffMs(failures), undefined, { signal });
+  });
+}
+
+const BRIEF_PATIENCE_MS = 2_000;
+
+/** Waits out a blip, and throws `storage_unreachable` for more. Its patience runs from this call. */
+export function brieflyRetryingStorage(storage: Storage): Storage {
+  const deadline = Date.now() + BRIEF_PATIENCE_MS;
+  return retrying(storage, (error, failures) => {
+    if (Date.now() + backoffMs(failures) < deadline) return setTimeout(backoffMs(failures));
+    throw new RunError("storage_unreachable", `storage cannot be reached: ${messageOf(error)}`);
+  });
+}

@@ -1,1 +1,0 @@
-export { takeExternalTurn } from "./take-turn.js";

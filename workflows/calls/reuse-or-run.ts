@@ -1,0 +1,70 @@
+import { recall, remember } from "../../contracts/cache.js";
+import type { Json } from "../../contracts/json.js";
+import { wireBytes } from "../../contracts/values.js";
+import type { StepContext } from "../context.js";
+import { FORKED } from "../journal.js";
+import { Value } from "../value.js";
+import { runOperation } from "./retrying.js";
+
+export interface ReuseOptions {
+  /** What the cache must match beside the inputs. */
+  version?: string;
+  /** Whether the journal should be told of what `run` gave. Default: yes. */
+  needsNote?(): boolean;
+}
+
+/**
+ * Gives a step's output from the run that this one retries, or from the resume cache, or else from `run`. `inputs` is
+ * all that decides that output, in wire form. `run` is given the seed of the keys that an earlier run used here.
+ */
+export async function reuseOrRun(
+  ctx: StepContext,
+  step: { kind: string; cacheable?: boolean },
+  inputs: () => Json,
+  run: (keySeed?: string) => Promise<Value>,
+  { version, needsNote }: ReuseOptions = {},
+): Promise<Value> {
+  const { execution, path, record } = ctx;
+  const { journal } = execution;
+  const { entry, keySeed } = journal.reaches(ctx) ? await journal.lookUp(ctx, inputs()) : {};
+  if (entry !== undefined) {
+    record.fields.reused = true;
+    execution.addLogsAndArtifacts(path, entry);
+    return new Value(entry.output);
+  }
+
+  const { cacheKey } = execution.run.options;
+  const output = await (step.cacheable && cacheKey !== undefined && ctx.cacheScope !== null
+    ? cached(ctx, cacheKey, { kind: step.kind, version: version ?? null, inputs: inputs() }, () => run(keySeed))
+    : run(keySeed));
+  if (record.fields.cached || (needsNote?.() ?? true))
+    journal.note(ctx, { step: path, inputs: inputs(), output: output.encoded });
+  return output;
+}
+
+async function cached(
+  ctx: StepContext,
+  cacheKey: string,
+  what: Record<string, Json>,
+  run: () => Promise<Value>,
+): Promise<Value> {
+  // The cache scope replaces the indexes, so that an item still hits when others come or go before it. These keys
+  // are hashed into stored entries, and must keep their names.
+  const where = {
+    workflow: ctx.execution.run.workflow,
+    step: ctx.path.replace(/\[\d+\]\//g, "[]/"),
+    marks: ctx.cacheScope,
+  };
+  const identity = { ...where, ...what };
+  const { hash, output } = await runOperation(ctx, recall, { cacheKey, identity }, { bytes: wireBytes(identity) });
+  // A fork is asked for in order to run its steps again.
+  if (output !== undefined && ctx.scope.get(FORKED) === undefined) {
+    ctx.record.fields.cached = true;
+    return new Value(output);
+  }
+  const value = await run();
+  // What has been paid for is kept even if the step is being cancelled.
+  const shielded = { ...ctx, cancellation: ctx.execution.nonCancellable };
+  await runOperation(shielded, remember, { cacheKey, hash, output: value.encoded }, { bytes: value.encoded.bytes });
+  return value;
+}

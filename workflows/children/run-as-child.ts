@@ -1,0 +1,101 @@
+import { Cancelled, RunError } from "../../contracts/errors.js";
+import { limits } from "../../contracts/limits.js";
+import type { Encoded } from "../../contracts/values.js";
+import type { FanOutStep } from "../../definition/kinds/fan-out.js";
+import type { Step } from "../../definition/kinds/index.js";
+import type { LoopStep } from "../../definition/kinds/loop.js";
+import type { Workflow } from "../../definition/workflow.js";
+import { storeIfLarge } from "../calls/stored-values.js";
+import { compensate, packUndo, unpackUndo } from "../compensation.js";
+import type { RunContext, Site } from "../context.js";
+import { Ended, stopAt } from "../ended.js";
+import type { Execution } from "../execution.js";
+import { runRange } from "../fan-out/run-range.js";
+import { runStepGraph } from "../graphs/run-launched.js";
+import { previewOf } from "../preview.js";
+import { projectEnvelope } from "../project-envelope.js";
+import { runBody } from "../run-body.js";
+import { runStep } from "../run-step.js";
+import { stepSequence } from "../run-steps.js";
+import { iterationSequence } from "../steps/loop.js";
+import { Value } from "../value.js";
+import { followAddress } from "./follow-address.js";
+import { unpackSites } from "./pack.js";
+import type { ChildArgs, ChildResult, Outcome, Work } from "./protocol.js";
+import { runSegment } from "./segments.js";
+
+async function doWork(work: Work, ctx: RunContext): Promise<{ value: Value; next?: number }> {
+  switch (work.type) {
+    case "workflow":
+      return { value: await runBody(await followAddress<Workflow>(ctx), ctx) };
+    case "step":
+      return { value: await runStep(await followAddress<Step>(ctx), ctx) };
+    case "graph": {
+      const { outcome, stop } = await runStepGraph(ctx, work);
+      if (stop !== undefined) throw stop;
+      return { value: outcome };
+    }
+    case "items":
+      return { value: await runRange(await followAddress<FanOutStep>(ctx), ctx, work.range) };
+    case "steps":
+      return runSegment(ctx, stepSequence(await followAddress<Step[]>(ctx), ctx), work.from);
+    case "iterations":
+      return runSegment(ctx, iterationSequence(await followAddress<LoopStep>(ctx), ctx), work.from);
+    case "undo":
+      await compensate(ctx, await unpackUndo(ctx, work.entries));
+      return { value: Value.of(undefined) };
+  }
+}
+
+/** Runs a child to its end. Like a root, it never throws. */
+export async function runAsChild(execution: Execution, { site, work, hushed }: ChildArgs): Promise<ChildResult> {
+  const ctx: RunContext = {
+    ...(unpackSites(site)[0] as Site),
+    execution,
+    cancellation: execution.cancellation,
+    undo: [],
+  };
+  const boundBefore = new Map(ctx.scope.own);
+  execution.workflowId = ctx.workflow;
+  if (hushed && execution.reporter !== undefined) execution.reporter.hushed = true;
+
+  let end: { value?: Value; next?: number; error?: RunError; ended?: true } | undefined;
+  try {
+    end = await doWork(work, ctx);
+  } catch (thrown) {
+    const stop = stopAt(ctx.path, execution.abortedBy ?? thrown);
+    const cause = stop instanceof Ended ? stop.result : stop;
+    const ended = stop instanceof Ended || undefined;
+    if (!Cancelled.is(cause)) end = cause instanceof Value ? { value: cause, ended } : { error: cause, ended };
+  }
+  await execution.background.drained();
+  execution.reporter?.stop();
+
+  const shielded: RunContext = { ...ctx, cancellation: execution.nonCancellable };
+  const send = (value: Value): Promise<Encoded> => storeIfLarge(shielded, value);
+  const isSegment = work.type === "steps" || work.type === "iterations";
+  const changed = isSegment ? [...ctx.scope.own].filter(([key, value]) => boundBefore.get(key) !== value) : [];
+  const outcome: Outcome = {
+    status: end === undefined ? "cancelled" : end.error === undefined ? "succeeded" : "failed",
+    progress: execution.progress(),
+    error: end?.error?.toFailure(),
+    ended: end?.ended,
+    next: end?.next,
+    compensation: execution.compensation,
+  };
+  try {
+    if (ctx.undo.length > 0) outcome.undo = await packUndo(shielded, ctx.undo);
+    if (isSegment) outcome.bindings = await Promise.all(changed.map(async ([key, value]) => [key, await send(value)]));
+    // A parent joins its shards' results, so those must be arrays and not references.
+    outcome.value = end?.value && (work.type === "items" ? end.value.encoded : await send(end.value));
+  } catch (thrown) {
+    outcome.status = "failed";
+    outcome.error ??= (stopAt(ctx.path, thrown) as RunError).toFailure();
+  }
+
+  const { status, value, error } = outcome;
+  const output =
+    value && (value.bytes > limits.recordOutputBytes && !value.stored ? { wire: previewOf(value), bytes: 0 } : value);
+  execution.ending = { status, output, error: error && RunError.from(error), at: execution.host.now() };
+  return { ...projectEnvelope(execution, "child"), outcome };
+}
