@@ -9,6 +9,7 @@ export default async function setup() {
   // A developer's own settings, in variables or in a profile, must never point a test at their cluster.
   for (const name of Object.keys(process.env)) if (/^(TEMPORAL|PERDURE)_/.test(name)) delete process.env[name];
   process.env.TEMPORAL_CONFIG_FILE = join(import.meta.dirname, "no-profiles.toml");
+  process.env.AWS_EC2_METADATA_DISABLED = "true";
 
   const server = await startDevServer({ binary, ui: true });
   process.env.PERDURE_TEMPORAL_CLI = binary;
