@@ -2,13 +2,8 @@ import { RunError } from "../../contracts/errors.js";
 import { isRecord } from "../../contracts/json.js";
 import { clip } from "../../contracts/text.js";
 import { FaultError, toFault } from "../handler.js";
-import { Secrets } from "../programs/secrets.js";
+import { Redactor } from "../redactor.js";
 import type { Setting } from "./describe-driver.js";
-
-const MASK = "[redacted]";
-
-/** Masking a shorter value in a reply would garble ordinary text. An error is masked whatever the length. */
-const SHORTEST_IN_REPLY = 8;
 
 const EXCERPT_BYTES = 1_500;
 
@@ -18,7 +13,7 @@ const inherited =
 
 /** Reads a driver's settings for one call, and keeps the secrets among them out of all that the call gives back. */
 export class Settings {
-  private readonly secrets = new Set<string>();
+  readonly redactor = new Redactor();
 
   constructor(private readonly driver: string) {}
 
@@ -37,11 +32,7 @@ export class Settings {
   secret(field: string, settings: Readonly<Record<string, Setting>> = {}): Record<string, string> {
     const entries = Object.entries(settings).map(([key, setting]) => {
       const text = this.plain(`${field}.${key}`, setting);
-      if (typeof setting !== "string") {
-        const value = text.slice(setting.prefix?.length);
-        for (const form of [value, JSON.stringify(value).slice(1, -1), encodeURIComponent(value)])
-          this.secrets.add(form);
-      }
+      if (typeof setting !== "string") this.redactor.add(text.slice(setting.prefix?.length));
       return [key, text];
     });
     return Object.fromEntries(entries);
@@ -61,21 +52,9 @@ export class Settings {
     return { ...(Object.fromEntries(given) as Record<string, string>), ...this.secret(field, own) };
   }
 
-  mask(text: string, shortest = SHORTEST_IN_REPLY): string {
-    // The longest first, in case one holds another.
-    const secrets = [...this.secrets].filter(({ length }) => length >= shortest).sort((a, b) => b.length - a.length);
-    return secrets.reduce((masked, secret) => masked.replaceAll(secret, MASK), text);
-  }
-
-  /** Masks every string in parsed JSON. */
-  maskJson<T>(value: T): T {
-    if (this.secrets.size === 0 || value === undefined) return value;
-    return JSON.parse(JSON.stringify(value), (_, part) => (typeof part === "string" ? this.mask(part) : part));
-  }
-
   /** The other side's words, for an error. They are masked before they are cut, since half a key would not be known. */
   excerpt(text: string, keep: "start" | "end" = "start"): string {
-    const masked = this.maskError(text).trim();
+    const masked = this.redactor.maskError(text).trim();
     return masked && `: ${clip(keep === "end" ? masked.slice(-EXCERPT_BYTES / 3) : masked, EXCERPT_BYTES)}`;
   }
 
@@ -85,12 +64,8 @@ export class Settings {
       return await call();
     } catch (error) {
       const fault = toFault(error);
-      throw new FaultError({ ...fault, message: this.mask(fault.message, 1) });
+      throw new FaultError({ ...fault, message: this.redactor.maskError(fault.message) });
     }
-  }
-
-  private maskError(text: string): string {
-    return new Secrets().maskWidely(this.mask(text, 1));
   }
 
   private wrong(field: string, problem: string): RunError {

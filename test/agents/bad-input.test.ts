@@ -87,6 +87,11 @@ test("malformed JSON fails with output_invalid once the re-prompts are spent", a
   expect(model.requests).toHaveLength(2);
 });
 
+test("a refusal of the schema is recognised even where the message is masked", async () => {
+  model.play([{ status: 400, text: "Unrecognized key: response_format" }, '{"n":1}']);
+  expect(outputOf(await ask({ adapter: GPT, outputSchema: z.object({ n: z.number() }) })).output).toEqual({ n: 1 });
+});
+
 test("a schema that a provider refuses is still asked for in words, and checked", async () => {
   model.play([{ status: 400, text: "Invalid schema for response_format" }, '{"n":1}']);
   expect(outputOf(await ask({ adapter: GPT, outputSchema: z.object({ n: z.number() }) })).output).toEqual({ n: 1 });

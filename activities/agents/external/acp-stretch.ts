@@ -7,7 +7,7 @@ import { NANO_PER_USD } from "../../../contracts/spend.js";
 import { clip } from "../../../contracts/text.js";
 import type { Storage } from "../../../storage/storage.js";
 import { FaultError } from "../../handler.js";
-import { Secrets } from "../../programs/secrets.js";
+import { Redactor } from "../../redactor.js";
 import { AgentProcess } from "./agent-process.js";
 import type { CodingAgent } from "./find-adapter.js";
 import type { Held } from "./holds.js";
@@ -40,7 +40,7 @@ export class AcpStretch {
       );
     }
     this.cwd = resolve(request.cwd ?? ".");
-    this.live = held?.agent ?? new LiveAgent(new AgentProcess(request.adapter, agent, this.cwd), new Secrets(agent));
+    this.live = held?.agent ?? new LiveAgent(new AgentProcess(request.adapter, agent, this.cwd), new Redactor(agent));
   }
 
   async run(storage: Storage, signal: AbortSignal): Promise<Outcome> {
@@ -73,9 +73,9 @@ export class AcpStretch {
     const hungUp = !this.live.isAlive;
     await this.close();
     if (RunError.is(error) || error instanceof FaultError) return error;
-    const { process, secrets } = this.live;
+    const { process, redactor } = this.live;
     const { adapter } = this.request;
-    const said = clip(secrets.maskWidely(describeError(error)), 1_500);
+    const said = clip(redactor.maskError(describeError(error)), 1_500);
     if (error instanceof RequestError && error.code === AUTH_REQUIRED) {
       const key = this.agent.keyVariable ?? "its key";
       return new RunError("no_route", `"${adapter}" is not logged in: ${said}. Set ${key} for the worker, or log in.`);
@@ -84,7 +84,7 @@ export class AcpStretch {
       hungUp && !(error instanceof RequestError)
         ? `exited with status ${await process.exited} (${said})`
         : `failed: ${said}`;
-    const stderr = await process.lastWords(secrets);
+    const stderr = await process.lastWords(redactor);
     const message = `"${adapter}" ${what}${stderr && `. Its stderr ends:\n${stderr}`}`;
     return new FaultError({ code: "agent_failed", message, retryable: "if-safe" });
   }
@@ -132,7 +132,7 @@ export class AcpStretch {
     const usage = usageOf(response);
     if (usage !== undefined) await tally.countTokens(usage);
     const given = isRecord(response) ? (response.stopReason ?? undefined) : undefined;
-    const stopReason = given === undefined ? undefined : clip(live.secrets.mask(String(given)), 100);
+    const stopReason = given === undefined ? undefined : clip(live.redactor.mask(String(given)), 100);
 
     // An agent that does not know its model's price reports a total of nothing.
     const { price } = tally;
@@ -143,6 +143,6 @@ export class AcpStretch {
         `reported no ${price === undefined ? "cost in dollars" : "tokens"} for its turn`,
       );
     }
-    return { text: live.secrets.mask(live.reply.text), stopReason };
+    return { text: live.redactor.mask(live.reply.text), stopReason };
   }
 }

@@ -6,7 +6,7 @@ import { stripVTControlCharacters } from "node:util";
 import { RunError } from "../../../contracts/errors.js";
 import { defined } from "../../../contracts/json.js";
 import { locateProgram, WARDEN } from "../../programs/locate-program.js";
-import type { Secrets } from "../../programs/secrets.js";
+import type { Redactor } from "../../redactor.js";
 import type { CodingAgent } from "./find-adapter.js";
 
 const STDERR_KEPT = 64_000;
@@ -80,10 +80,10 @@ export class AgentProcess {
   }
 
   /** The end of its stderr, fit to be shown. It is masked before it is cut, since half a key would not be known. */
-  async lastWords(secrets: Secrets): Promise<string> {
+  async lastWords(redactor: Redactor): Promise<string> {
     const { stderr } = this.child;
     if (!stderr.closed) await Promise.race([new Promise((resolve) => stderr.on("close", resolve)), setTimeout(200)]);
-    return secrets.maskWidely(stripVTControlCharacters(this.stderr)).trim().slice(-STDERR_SHOWN);
+    return redactor.maskError(stripVTControlCharacters(this.stderr)).trim().slice(-STDERR_SHOWN);
   }
 
   private hear(text: string): void {

@@ -11,7 +11,7 @@ import {
   type SessionNotification,
 } from "@agentclientprotocol/sdk";
 import { amount } from "../../../contracts/rules.js";
-import type { Secrets } from "../../programs/secrets.js";
+import type { Redactor } from "../../redactor.js";
 import type { AgentProcess } from "./agent-process.js";
 import { Permission } from "./permission.js";
 import { ReplyBuffer } from "./reply.js";
@@ -41,7 +41,7 @@ export class LiveAgent {
 
   constructor(
     readonly process: AgentProcess,
-    readonly secrets: Secrets,
+    readonly redactor: Redactor,
   ) {
     const { stdin, stdout } = process.child;
     this.connection = client({ name: "perdure" })
@@ -92,7 +92,7 @@ export class LiveAgent {
   }
 
   private ask({ toolCall, options }: RequestPermissionRequest): Promise<RequestPermissionResponse> {
-    const permission = new Permission(this.reply.wholeCall(toolCall), options, this.secrets);
+    const permission = new Permission(this.reply.wholeCall(toolCall), options, this.redactor);
     if (this.sessionId === undefined) permission.cancel();
     else this.push({ permission });
     this.asked.add(permission);

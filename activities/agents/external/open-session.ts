@@ -41,7 +41,7 @@ async function load(live: LiveAgent, sessionId: string, cwd: string): Promise<st
     return undefined;
   } catch (error) {
     if (!(error instanceof RequestError) || error.code === AUTH_REQUIRED) throw error;
-    return clip(live.secrets.maskWidely(describeError(error)), 500);
+    return clip(live.redactor.maskError(describeError(error)), 500);
   }
 }
 

@@ -5,22 +5,12 @@ import type {
   RequestPermissionResponse,
   ToolCallUpdate,
 } from "@agentclientprotocol/sdk";
-import { canonicalJson, type JsonObject, setOwn } from "../../../contracts/json.js";
+import { canonicalJson, type JsonObject } from "../../../contracts/json.js";
 import { clip } from "../../../contracts/text.js";
 import { sha256 } from "../../../storage/content.js";
-import type { Secrets } from "../../programs/secrets.js";
+import type { Redactor } from "../../redactor.js";
 
 const TITLE_BYTES = 1_000;
-
-/** A copy with each string masked, keys included. */
-function masked(value: unknown, secrets: Secrets): unknown {
-  if (typeof value === "string") return secrets.mask(value);
-  if (typeof value !== "object" || value === null) return value;
-  if (Array.isArray(value)) return value.map((entry) => masked(entry, secrets));
-  const copy = {};
-  for (const [key, member] of Object.entries(value)) setOwn(copy, secrets.mask(key), masked(member, secrets));
-  return copy;
-}
 
 /** One request of a live agent, which waits for `response`. Only the first answer counts. */
 export class Permission {
@@ -35,13 +25,13 @@ export class Permission {
   constructor(
     { title, name, kind, rawInput, content, locations }: ToolCallUpdate,
     private readonly options: readonly PermissionOption[],
-    secrets: Secrets,
+    redactor: Redactor,
   ) {
     // The call's id is left out, as a reloaded session gives the same call another.
     const call: JsonObject = JSON.parse(JSON.stringify({ title, name, kind, input: rawInput, content, locations }));
     this.fingerprint = sha256(canonicalJson(call));
-    this.details = masked(call, secrets);
-    this.title = clip(secrets.mask(title || name || "a tool call"), TITLE_BYTES);
+    this.details = redactor.maskJson(call);
+    this.title = clip(redactor.mask(title || name || "a tool call"), TITLE_BYTES);
     this.response = new Promise((resolve) => {
       this.respond = (outcome) => resolve({ outcome });
     });

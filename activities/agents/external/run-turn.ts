@@ -5,7 +5,7 @@ import { type Encoded, encodeValue } from "../../../contracts/values.js";
 import { putValueIfLarge, resolveValue } from "../../../storage/values.js";
 import { withDeadline } from "../../deadline.js";
 import { type AttemptContext, FaultError, toFault } from "../../handler.js";
-import { Secrets } from "../../programs/secrets.js";
+import { Redactor } from "../../redactor.js";
 import { type CodingAgent, type ExternalServices, findAdapter, own } from "./find-adapter.js";
 import type { Held, Holds } from "./holds.js";
 import { countHostCost, type HostTurn, takeHostTurn } from "./host-turn.js";
@@ -35,16 +35,16 @@ async function inTime<T>({ request, signal }: Attempt, work: (signal: AbortSigna
 async function runOnHost(attempt: Attempt, given: Pick<HostTurn, "host" | "workspaceSlug">): Promise<TurnResult> {
   const { request, tally, storage } = attempt;
   const turn = { ...given, request, tally, prompt: (await resolveValue(storage, request.prompt)) as string };
-  const secrets = new Secrets();
+  const redactor = new Redactor();
   try {
     const text = await inTime(attempt, (signal) => takeHostTurn(turn, signal));
-    return { type: "ended", text: await stored(attempt, secrets.mask(text)), progress: tally.progress, workedMs: 0 };
+    return { type: "ended", text: await stored(attempt, redactor.mask(text)), progress: tally.progress, workedMs: 0 };
   } catch (error) {
     // A turn that failed has been paid for too, but a host that hangs must not hold up its failure.
     await Promise.race([countHostCost(turn).catch(() => {}), setTimeout(LAST_COST_MS, undefined, { ref: false })]);
     const fault = toFault(error);
     const code = fault.code === "tool_failed" ? "agent_failed" : fault.code;
-    throw new FaultError({ ...fault, code, message: clip(secrets.maskWidely(fault.message), 4_000) });
+    throw new FaultError({ ...fault, code, message: clip(redactor.maskError(fault.message), 4_000) });
   }
 }
 
@@ -54,7 +54,7 @@ async function runOverAcp(attempt: Attempt, agent: CodingAgent, held: Held | und
   const { AcpStretch } = await import("./acp-stretch.js");
   const startedAt = Date.now();
   const stretch = new AcpStretch(agent, request, tally, held);
-  const say = attempt.onText && stretch.live.secrets.maskPieces(attempt.onText);
+  const say = attempt.onText && stretch.live.redactor.maskStream(attempt.onText);
   stretch.live.onText = say;
   try {
     const outcome = await inTime(attempt, (signal) => stretch.run(storage, signal));

@@ -1,5 +1,6 @@
 import type { Deferred, Generated, ModelRequest } from "../../../contracts/agents/model-call.js";
 import { noSpend, type Spend } from "../../../contracts/spend.js";
+import { apiKeysOf } from "../../../internals/ai-sdk-keys.js";
 import { withDeadline } from "../../deadline.js";
 import { type AttemptContext, FaultError } from "../../handler.js";
 import { type Adapters, findModel } from "../adapters.js";
@@ -11,7 +12,6 @@ import type { ModelObserver } from "./observer.js";
 import { type Plan, planCall } from "./plan.js";
 import { findPricing, type Pricing, priceUnknown } from "./pricing.js";
 import { type Response, readStream } from "./read-stream.js";
-import { keysOf } from "./redact.js";
 import { type AssistantMessage, joined, Transcript, textOf } from "./transcript.js";
 import { worstInputTokens } from "./worst-input.js";
 
@@ -58,7 +58,7 @@ async function send(
       return readStream((await model.sdk.doStream(options)).stream, model, onText);
     });
   } catch (error) {
-    const { fault, free } = explain(error, adapter, plan, await keysOf(model.sdk));
+    const { fault, free } = explain(error, adapter, plan, await apiKeysOf(model.sdk));
     const spend = { ...noSpend(), nanoUsd: await charge(free || !sent ? 0 : undefined) };
     for (const watcher of watchers) watcher.end?.({ fault, spend });
     throw new FaultError(Object.assign(fault, { spend }));

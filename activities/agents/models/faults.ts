@@ -3,9 +3,9 @@ import { messageOf } from "../../../contracts/errors.js";
 import { isRecord } from "../../../contracts/json.js";
 import { clip } from "../../../contracts/text.js";
 import { FaultError, toFault } from "../../handler.js";
+import { Redactor, SHORTEST_SECRET } from "../../redactor.js";
 import { type Plan, truncated } from "./plan.js";
 import { BrokenStream } from "./read-stream.js";
-import { redact } from "./redact.js";
 
 /** Why a call failed, and whether the provider is known not to have billed it. */
 export interface Failed {
@@ -36,29 +36,39 @@ function retryAfterMs(headers: unknown): number | undefined {
   return wait === undefined ? undefined : Math.max(wait, 0);
 }
 
-/** A 4xx other than 429. Providers have no codes for these cases, so their words must do. */
-function refusal(status: number, message: string, { feature, replaced, hasFiles }: Plan): ModelFault {
+/**
+ * Classifies a 4xx other than 429. Providers have no codes for these cases, so their `words` are searched. The
+ * `message` will not do for that, since masking may hide a name, as in "unknown key: response_format".
+ */
+function refusal(
+  status: number,
+  { words, message }: { words: string; message: string },
+  { feature, replaced, hasFiles }: Plan,
+): ModelFault {
   const fault: ModelFault = { code: "model_failed", message, retryable: "no", data: { status } };
   if (![400, 413, 415, 422].includes(status)) return fault;
   if (feature === "prefill") return { ...fault, refused: feature };
   if (replaced !== undefined) return toFault(truncated(replaced.limit, `a higher limit was refused: ${message}`));
-  if (feature !== undefined && /schema|(response|output)[_. ]?(format|config|mime)/i.test(message))
+  if (feature !== undefined && /schema|(response|output)[_. ]?(format|config|mime)/i.test(words))
     return { ...fault, refused: feature };
-  const aboutFiles = status === 413 || /image|pdf|file|media|mime|document|vision|multimodal/i.test(message);
+  const aboutFiles = status === 413 || /image|pdf|file|media|mime|document|vision|multimodal/i.test(words);
   return hasFiles && aboutFiles ? { ...fault, code: "input_invalid" } : fault;
 }
 
 /** Says what a call's error means. No key is left in its message. */
-export function explain(error: unknown, adapter: string, plan: Plan, keys: unknown[]): Failed {
+export function explain(error: unknown, adapter: string, plan: Plan, keys: string[]): Failed {
   if (error instanceof FaultError) return { fault: error.fault, free: false };
   const causes = causesOf(error);
   const [{ name, statusCode: status, responseHeaders } = {}] = causes;
   const words = [...new Set([error, causes.at(-1) ?? error].map(messageOf))].join(": ");
-  const say = (what: string): string => `"${adapter}" ${what}: ${clip(redact(words, keys), 2_000)}`;
+  const redactor = new Redactor();
+  // A shorter key is a placeholder, such as the "ollama" that a local server takes.
+  for (const key of keys) if (key.length >= SHORTEST_SECRET) redactor.add(key);
+  const say = (what: string): string => `"${adapter}" ${what}: ${clip(redactor.maskError(words), 2_000)}`;
 
   if (typeof status === "number" && status >= 400) {
     const message = say(`answered ${status}`);
-    if (status !== 429 && status < 500) return { fault: refusal(status, message, plan), free: true };
+    if (status !== 429 && status < 500) return { fault: refusal(status, { words, message }, plan), free: true };
     const wait = retryAfterMs(responseHeaders);
     const fault: ModelFault = {
       code: MODEL_UNAVAILABLE,

@@ -45,7 +45,9 @@ export function plainModel(sdk: ProviderModel, usual = 4_096): Model {
 }
 
 export async function anthropicModel(sdk: ProviderModel): Promise<Model> {
-  const { getModelCapabilities, supportsNativeStructuredOutputSchema } = await import("@ai-sdk/anthropic/internal");
+  const { getModelCapabilities, supportsNativeStructuredOutputSchema } = await import(
+    "../../../internals/anthropic-capabilities.js"
+  );
   const { maxOutputTokens, supportsStructuredOutput, isKnownModel } = getModelCapabilities(sdk.modelId);
   return {
     sdk,

@@ -2,6 +2,7 @@ import { keptRawReason, type StopReason, stopReasonOf } from "../../../contracts
 import type { Usage } from "../../../contracts/envelope.js";
 import { messageOf } from "../../../contracts/errors.js";
 import { defined } from "../../../contracts/json.js";
+import { isMissingFinishReason } from "../../../internals/ai-sdk-finish-reason.js";
 import type { Model, StreamPart } from "./model.js";
 import { ReplyParts } from "./reply-parts.js";
 import type { ReplyPart } from "./transcript.js";
@@ -78,7 +79,7 @@ export async function readStream(
       if (event.type === "raw") firstRaw ??= rawReasonIn(event.rawValue);
       else if (event.type === "text-delta") onText(event.delta);
       else if (event.type === "error") {
-        if (!(/without a finish reason/.test(messageOf(event.error)) && model.ended?.())) throw event.error;
+        if (!(isMissingFinishReason(event.error) && model.ended?.())) throw event.error;
       } else if (event.type === "finish") {
         const { unified, raw = firstRaw } = event.finishReason;
         if (raw === undefined && (unified === "other" || unified === "error") && !model.ended?.()) break;

@@ -1,27 +1,20 @@
-interface Dispatcher {
-  dispatch(options: object, handler: unknown): boolean;
-}
+import type { Dispatcher } from "undici";
 
-/** Where Node's `fetch` keeps its dispatcher, up to undici 7. A user's proxy agent goes there too. */
-const GLOBAL_DISPATCHER = Symbol.for("undici.globalDispatcher.1");
-
-const untimed: Dispatcher = {
-  dispatch: (options, handler) =>
-    (Reflect.get(globalThis, GLOBAL_DISPATCHER) as Dispatcher).dispatch(
-      { ...options, headersTimeout: 0, bodyTimeout: 0 },
-      handler,
-    ),
-};
+/** From undici 8 on, Node's `fetch` needs a dispatcher of another interface than the one that is made here. */
+const TAKES_DISPATCHER = Number.parseInt(process.versions.undici ?? "", 10) <= 7;
 
 /**
- * Node's `fetch` gives up after five silent minutes, which would look like a dropped connection, and a slow call
- * would be sent and paid for twice. The step's `timeoutMs` is the only limit.
+ * Node's `fetch` gives up after five silent minutes, which would look like a dropped connection, so a slow call would
+ * be sent and paid for twice. This one leaves the step's `timeoutMs` as the only limit. It still sends the request
+ * through the global dispatcher, which is where a user's proxy is set.
  */
-export const patientFetch: typeof fetch = (input, init) =>
-  fetch(
-    input,
-    Number.parseInt(process.versions.undici ?? "", 10) <= 7 ? { ...init, dispatcher: untimed as never } : init,
-  );
+export const fetchWithoutTimeouts: typeof fetch = async (input, init) => {
+  if (!TAKES_DISPATCHER) return fetch(input, init);
+  const { getGlobalDispatcher } = await import("undici");
+  const dispatch: Dispatcher["dispatch"] = (options, handler) =>
+    getGlobalDispatcher().dispatch({ ...options, headersTimeout: 0, bodyTimeout: 0 }, handler);
+  return fetch(input, { ...init, dispatcher: { dispatch } as never });
+};
 
 /** A compatible server may give no stop reason. Then only `[DONE]` tells a whole reply from one that broke off. */
 export function watchForDone(): { fetch: typeof fetch; ended(): boolean } {
@@ -34,7 +27,7 @@ export function watchForDone(): { fetch: typeof fetch; ended(): boolean } {
   });
   return {
     async fetch(input, init) {
-      const response = await patientFetch(input, init);
+      const response = await fetchWithoutTimeouts(input, init);
       return response.ok && response.body !== null
         ? new Response(response.body.pipeThrough(watch), response)
         : response;

@@ -80,7 +80,11 @@ export function runProgram(options: CliDriverOptions, call: CliCall, toolCall: T
       ]);
       const { okExitCodes = [0], retryExitCodes = [EX_TEMPFAIL], output = ({ stdout }) => stdout } = call;
       if (okExitCodes.includes(exitCode)) {
-        return output({ stdout: settings.mask(stdout.toString()), stderr: settings.mask(stderr), exitCode });
+        return output({
+          stdout: settings.redactor.mask(stdout.toString()),
+          stderr: settings.redactor.mask(stderr),
+          exitCode,
+        });
       }
       const words = settings.excerpt(stripVTControlCharacters(stderr.trim() || stdout.toString()), "end");
       if (killedBy !== null) {

@@ -42,7 +42,7 @@ export function send(options: HttpDriverOptions, call: HttpCall, toolCall: ToolC
     };
     const response = await fetchWithinOrigin(request, toolCall.signal).catch(offline);
     const { status } = response;
-    const headers = settings.maskJson(Object.fromEntries(response.headers));
+    const headers = settings.redactor.maskJson(Object.fromEntries(response.headers));
     const { "content-type": type = "" } = headers;
     const text = response.body
       ? decode(await readBounded(what, response.body, options.maxBytes).catch(offline), type)
@@ -52,10 +52,10 @@ export function send(options: HttpDriverOptions, call: HttpCall, toolCall: ToolC
       const detail = status < 400 ? ", a redirect that is not followed" : settings.excerpt(text);
       throw statusFault(status, `${what} got ${status}${detail}`, headers["retry-after"]);
     }
-    let body: unknown = settings.mask(text);
+    let body: unknown = settings.redactor.mask(text);
     if (/[/+]json\b/i.test(type)) {
       try {
-        body = text === "" ? undefined : settings.maskJson(JSON.parse(text));
+        body = text === "" ? undefined : settings.redactor.maskJson(JSON.parse(text));
       } catch {
         throw new RunError("output_invalid", `${what} got a reply that claims to be JSON${settings.excerpt(text)}`);
       }

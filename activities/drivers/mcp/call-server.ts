@@ -85,7 +85,7 @@ export function callServer(options: McpDriverOptions, call: McpCall, toolCall: T
         if (attempt.sent && fault.fault.retryable === "no") await checkOffered(client, server, name, signal);
         throw fault;
       }
-      const { content, structuredContent, isError } = settings.maskJson(result);
+      const { content, structuredContent, isError } = settings.redactor.maskJson(result);
       const text = content.flatMap((block) => (block.type === "text" ? [block.text] : [])).join("\n");
       if (!isError) return { text, structuredContent, content };
       await checkOffered(client, server, name, signal);
