@@ -1,11 +1,11 @@
 import { AwsV4Signer } from "aws4fetch";
-import { messageOf } from "../../contracts/errors.js";
+import { messageOf, RunError } from "../../contracts/errors.js";
 import { sha256 } from "../content.js";
 import type { S3Settings } from "./settings.js";
 import { textOf } from "./xml.js";
 
-/** A request is given up after this much silence. */
-const SILENCE_MS = 10_000;
+/** A request is aborted once no bytes have arrived for this long. */
+const IDLE_TIMEOUT_MS = 10_000;
 /** `fetch` does not report an upload's progress, so one gets the time that it would take at 256 KiB/s. */
 const UPLOAD_BYTES_PER_MS = 256;
 
@@ -20,7 +20,7 @@ const REMEDIES: Record<string, string> = {
   RequestTimeTooSkewed: "Check this machine's clock.",
 };
 
-async function exchange(s3: S3Settings, method: string, path: string, body?: Uint8Array): Promise<[number, Buffer]> {
+async function signAndSend(s3: S3Settings, method: string, path: string, body?: Uint8Array): Promise<[number, Buffer]> {
   const credentials = await s3.credentials();
   // An error about a malformed header would quote it.
   if (!/^[!-~]+$/.test(`${credentials.accessKeyId}${credentials.sessionToken ?? ""}`)) {
@@ -38,14 +38,14 @@ async function exchange(s3: S3Settings, method: string, path: string, body?: Uin
     headers: { "x-amz-content-sha256": sha256(body ?? "") },
   }).sign();
 
-  const silence = new AbortController();
-  const allowedMs = SILENCE_MS + Math.round((body?.length ?? 0) / UPLOAD_BYTES_PER_MS);
+  const timeout = new AbortController();
+  const allowedMs = IDLE_TIMEOUT_MS + Math.round((body?.length ?? 0) / UPLOAD_BYTES_PER_MS);
   const timer = setTimeout(
-    () => silence.abort(new Error(`no answer for ${Math.round(allowedMs / 1000)} s`)),
+    () => timeout.abort(new Error(`no answer for ${Math.round(allowedMs / 1000)} s`)),
     allowedMs,
   );
   try {
-    const response = await fetch(url, { method, headers, body, redirect: "manual", signal: silence.signal });
+    const response = await fetch(url, { method, headers, body, redirect: "manual", signal: timeout.signal });
     const chunks: Uint8Array[] = [];
     for await (const chunk of response.body ?? []) {
       chunks.push(chunk);
@@ -57,7 +57,7 @@ async function exchange(s3: S3Settings, method: string, path: string, body?: Uin
   }
 }
 
-/** Gives the reply's body, or `undefined` if there is no such key. */
+/** Returns the reply's body, or `undefined` if there is no such key. */
 export async function request(
   s3: S3Settings,
   method: string,
@@ -65,7 +65,8 @@ export async function request(
   body?: Uint8Array,
 ): Promise<Buffer | undefined> {
   const store = `${s3.name} at ${new URL(s3.url).origin}`;
-  const [status, reply] = await exchange(s3, method, path, body).catch((error: Error) => {
+  const [status, reply] = await signAndSend(s3, method, path, body).catch((error: Error) => {
+    if (RunError.is(error)) throw error;
     throw new Error(`${store} did not answer: ${messageOf(error.cause ?? error) || messageOf(error)}`);
   });
   if (status < 300) return reply;

@@ -8,7 +8,7 @@ export interface S3Config {
   region?: string;
   /** The URL of a compatible store. Default: `AWS_ENDPOINT_URL_S3`, `AWS_ENDPOINT_URL`, then Amazon's own. */
   endpoint?: string;
-  /** Default: `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY` and `AWS_SESSION_TOKEN`. A function is asked each time. */
+  /** A function is called for each request. Default: the keys in the environment, then AWS's credential chain. */
   credentials?: S3Credentials | (() => Promise<S3Credentials>);
 }
 
@@ -41,6 +41,7 @@ const SETTINGS: readonly string[] = [
 
 function credentialsFrom(given: S3Config["credentials"]): S3Settings["credentials"] {
   if (typeof given === "function") return given;
+  // The chain reads these variables too, but would prefer AWS_PROFILE to them.
   const { env } = process;
   const { accessKeyId, secretAccessKey, sessionToken } = given ?? {
     accessKeyId: env.AWS_ACCESS_KEY_ID,
@@ -48,7 +49,29 @@ function credentialsFrom(given: S3Config["credentials"]): S3Settings["credential
     sessionToken: env.AWS_SESSION_TOKEN || undefined,
   };
   if (accessKeyId && secretAccessKey) return async () => ({ accessKeyId, secretAccessKey, sessionToken });
-  throw invalid("S3 storage has no credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or `s3.credentials`.");
+  if (!given) return defaultChain();
+  throw invalid("S3 storage has no credentials: `s3.credentials` needs an accessKeyId and a secretAccessKey.");
+}
+
+/** AWS's default credential chain, which caches and refreshes what it finds. It is loaded at the first request. */
+function defaultChain(): S3Settings["credentials"] {
+  let chain: Promise<S3Settings["credentials"]> | undefined;
+  let hasWorked = false;
+  return async () => {
+    chain ??= import("@aws-sdk/credential-provider-node").then(({ defaultProvider }) => defaultProvider());
+    const credentials = await (await chain)().catch(() => {
+      // The chain's own error is dropped, since it can quote a command line or a reply that holds a secret.
+      // A failed refresh is an outage, which callers wait out. A chain that has never worked is a wrong setting.
+      if (hasWorked) throw new Error("AWS's credential chain could not refresh the credentials");
+      throw invalid(
+        "S3 storage has no credentials, and AWS's credential chain gave none. Give this machine an IAM role, or set " +
+          "AWS_PROFILE, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or `s3.credentials`. " +
+          "`aws sts get-caller-identity` shows why a profile or a role fails.",
+      );
+    });
+    hasWorked = true;
+    return credentials;
+  };
 }
 
 function bucketUrl(bucket: string, region: string, endpoint: string | undefined): string {

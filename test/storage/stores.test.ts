@@ -207,11 +207,9 @@ test.each([
   [{ dir: "x", s3: { bucket: "runs" } }, "must be { dir }"],
   [{ s3: { bucket: "Not/A/Bucket" } }, "bucket's name"],
   [{ s3: { bucket: "runs", prefix: "../x" } }, "prefix"],
-  [{ s3: { bucket: "runs" } }, "no credentials"],
   [{ s3: { bucket: "runs", credentials: {} } }, "no credentials"],
   [{ s3: { bucket: "runs", endpont: "x" } }, 'no setting "endpont"'],
   [{ s3: { bucket: "runs", endpoint: "localhost:1", credentials: () => {} } }, "http:// or https://"],
 ])("the setting %j is refused when storage is opened", (storage, message) => {
-  vi.stubEnv("AWS_ACCESS_KEY_ID", undefined);
   expect(() => openStorage({ home: "", storage })).toThrow(message);
 });
