@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { status as grpcStatus } from "@grpc/grpc-js";
 import { describeRun } from "../client/describe-run.js";
-import { grpcCause, grpcCodes } from "../client/grpc-errors.js";
+import { grpcCause } from "../client/grpc-errors.js";
 import { type Started, start } from "../client/start.js";
 import { RunError } from "../contracts/errors.js";
 import { listChoices } from "../contracts/text.js";
@@ -45,7 +46,7 @@ async function oncePolled(attempt: () => Promise<Started>): Promise<Started> {
     try {
       return await attempt();
     } catch (error) {
-      if (grpcCause(error)?.code !== grpcCodes.failedPrecondition || Date.now() > deadline) throw error;
+      if (grpcCause(error)?.code !== grpcStatus.FAILED_PRECONDITION || Date.now() > deadline) throw error;
       await sleep(50);
     }
   }

@@ -1,3 +1,5 @@
+import stringWidth from "fast-string-width";
+
 // A style is marked with Unicode noncharacters, which exist for a program's own use, and becomes an escape sequence
 // only as it is written. So every line can have its control characters removed, and each stream decides on colour.
 const codes = [1, 2, 22, 31, 32, 33, 36, 39];
@@ -28,9 +30,5 @@ export function paint(text: string, stream: NodeJS.WriteStream): string {
   return coloured ? text.replace(marks, (found) => `\x1b[${codes[found.charCodeAt(0) - FIRST_MARK]}m`) : unstyled(text);
 }
 
-/** About how many columns text takes: East Asian characters and emoji take two, combining marks none. */
-export function widthOf(text: string): number {
-  const visible = unstyled(text).replace(/\p{Mark}/gu, "");
-  const wide = visible.match(/[\p{Emoji_Presentation}\p{sc=Han}\p{sc=Hangul}\u3000-\u30ff\uff01-\uff60]/gu);
-  return [...visible].length + (wide?.length ?? 0);
-}
+/** Returns how many columns of a terminal the text takes. */
+export const widthOf = (text: string): number => stringWidth(unstyled(text));

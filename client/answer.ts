@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { status as grpcStatus } from "@grpc/grpc-js";
 import { WorkflowNotFoundError, WorkflowUpdateFailedError } from "@temporalio/client";
 import { RunError } from "../contracts/errors.js";
 import { type Answer, type PendingGate, type Receipt, readAnswer } from "../contracts/gates.js";
@@ -7,7 +8,7 @@ import { internalWire, wire } from "../contracts/wire.js";
 import { askWorker } from "./ask-worker.js";
 import type { ClientContext } from "./context.js";
 import { type DescribedRun, describeRun, isOpen, rootOf } from "./describe-run.js";
-import { grpcCause, grpcCodes } from "./grpc-errors.js";
+import { grpcCause } from "./grpc-errors.js";
 
 /** A {@link Receipt}, or word that the answer is safe in Temporal, and that no worker has looked at it yet. */
 export type Delivery = Receipt | { outcome: "queued"; reason: string };
@@ -16,10 +17,10 @@ const UPDATE_TIMEOUT_MS = 45_000;
 
 /** With these, the server has turned the update away, and the run will never see it. */
 const refusals: readonly number[] = [
-  grpcCodes.resourceExhausted,
-  grpcCodes.failedPrecondition,
-  grpcCodes.permissionDenied,
-  grpcCodes.unimplemented,
+  grpcStatus.RESOURCE_EXHAUSTED,
+  grpcStatus.FAILED_PRECONDITION,
+  grpcStatus.PERMISSION_DENIED,
+  grpcStatus.UNIMPLEMENTED,
 ];
 
 const ended = (run: DescribedRun): Receipt => ({

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { status as grpcStatus } from "@grpc/grpc-js";
 import { QueryNotRegisteredError } from "@temporalio/client";
 import type { ClientContext } from "./context.js";
 import { type DescribedRun, notOurs } from "./describe-run.js";
-import { grpcCause, grpcCodes } from "./grpc-errors.js";
+import { grpcCause } from "./grpc-errors.js";
 
 /** A query's answer, or why there is none. */
 export type QueryResult<T> = { value: T; silence?: undefined } | { silence: "no_worker" | "task_failing" };
@@ -103,10 +104,10 @@ function silenceOf<T>(error: unknown, run: DescribedRun): QueryResult<T> {
     return { silence: "task_failing" };
   }
   const cause = grpcCause(error);
-  if (cause?.code === grpcCodes.failedPrecondition && /failed state/i.test(cause.details)) {
+  if (cause?.code === grpcStatus.FAILED_PRECONDITION && /failed state/i.test(cause.details)) {
     return { silence: "task_failing" };
   }
-  if (cause?.code === grpcCodes.failedPrecondition || cause?.code === grpcCodes.deadlineExceeded) {
+  if (cause?.code === grpcStatus.FAILED_PRECONDITION || cause?.code === grpcStatus.DEADLINE_EXCEEDED) {
     return { silence: "no_worker" };
   }
   throw error;

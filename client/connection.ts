@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { status as grpcStatus } from "@grpc/grpc-js";
 import {
   Connection,
   type ConnectionLike,
@@ -6,7 +7,6 @@ import {
   defaultGrpcRetryOptions,
   makeGrpcRetryInterceptor,
 } from "@temporalio/client";
-import { grpcCodes } from "./grpc-errors.js";
 
 export interface OpenConnection {
   connection: ConnectionLike;
@@ -25,7 +25,7 @@ export function openConnection(options: ConnectionOptions): OpenConnection {
     retryableDecider: (attempt, status) =>
       !closing &&
       backoff.retryableDecider(attempt, status) &&
-      (status.code === grpcCodes.resourceExhausted || attempt < ATTEMPTS_UNLESS_BUSY),
+      (status.code === grpcStatus.RESOURCE_EXHAUSTED || attempt < ATTEMPTS_UNLESS_BUSY),
     delayFunction(attempt, status): number {
       const delay = backoff.delayFunction(attempt, status);
       lastRetryAt = Math.max(lastRetryAt, Date.now() + delay);

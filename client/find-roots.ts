@@ -1,8 +1,9 @@
+import { status as grpcStatus } from "@grpc/grpc-js";
 import { RunError } from "../contracts/errors.js";
 import { digest } from "../contracts/text.js";
 import { internalWire, wire } from "../contracts/wire.js";
 import type { ClientContext } from "./context.js";
-import { grpcCause, grpcCodes } from "./grpc-errors.js";
+import { grpcCause } from "./grpc-errors.js";
 
 /** A root as Temporal's index has it, which may be a moment behind. */
 export interface IndexedRoot {
@@ -70,7 +71,7 @@ export async function findRoots(
   const page = await temporal.workflowService
     .listWorkflowExecutions({ ...request, query: [...always, ...whereIndexed, isRoot].join(" AND ") })
     .catch((error) => {
-      if (grpcCause(error)?.code !== grpcCodes.invalidArgument) throw error;
+      if (grpcCause(error)?.code !== grpcStatus.INVALID_ARGUMENT) throw error;
       return temporal.workflowService.listWorkflowExecutions({ ...request, query: always.join(" AND ") });
     });
 

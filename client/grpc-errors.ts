@@ -1,16 +1,6 @@
+import { status as grpcStatus } from "@grpc/grpc-js";
 import { isGrpcServiceError, NamespaceNotFoundError } from "@temporalio/client";
 import { RunError } from "../contracts/errors.js";
-
-export const grpcCodes = {
-  invalidArgument: 3,
-  deadlineExceeded: 4,
-  permissionDenied: 7,
-  resourceExhausted: 8,
-  failedPrecondition: 9,
-  unimplemented: 12,
-  unavailable: 14,
-  unauthenticated: 16,
-} as const;
 
 /** The server's own answer, which the SDK wraps in errors that say only which call failed. */
 export function grpcCause(error: unknown): { code: number; details: string } | undefined {
@@ -27,15 +17,15 @@ export function explain(error: unknown, { address, namespace }: { address: strin
   switch (cause?.code) {
     case undefined:
       return error;
-    case grpcCodes.unavailable:
-    case grpcCodes.deadlineExceeded:
+    case grpcStatus.UNAVAILABLE:
+    case grpcStatus.DEADLINE_EXCEEDED:
       return new RunError(
         "server_unreachable",
         `no Temporal server answers at ${address} (${/\bE[A-Z]{5,}\b/.exec(cause.details)?.[0] ?? cause.details}). ` +
           "Check TEMPORAL_ADDRESS, or start the embedded server with `perdure dev`.",
       );
-    case grpcCodes.unauthenticated:
-    case grpcCodes.permissionDenied:
+    case grpcStatus.UNAUTHENTICATED:
+    case grpcStatus.PERMISSION_DENIED:
       return new RunError(
         "server_refused",
         `Temporal at ${address} denied access (${cause.details}). Check TEMPORAL_API_KEY and TEMPORAL_NAMESPACE.`,

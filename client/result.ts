@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { status as grpcStatus } from "@grpc/grpc-js";
 import type { Envelope } from "../contracts/envelope.js";
 import { closedEnvelope } from "./closed-envelope.js";
 import type { ClientContext } from "./context.js";
 import { type DescribedRun, describeRun, isOpen } from "./describe-run.js";
-import { grpcCause, grpcCodes } from "./grpc-errors.js";
+import { grpcCause } from "./grpc-errors.js";
 import { withResult } from "./status.js";
 
 export interface ResultOptions {
@@ -34,7 +35,8 @@ export async function result<Output>(
       signal.throwIfAborted();
       // A run outlives a restart of the server, and so does the wait for it.
       outageSince ??= Date.now();
-      if (grpcCause(error)?.code !== grpcCodes.unavailable || Date.now() - outageSince > LONGEST_OUTAGE_MS) throw error;
+      if (grpcCause(error)?.code !== grpcStatus.UNAVAILABLE || Date.now() - outageSince > LONGEST_OUTAGE_MS)
+        throw error;
       await sleep(250);
     }
   }

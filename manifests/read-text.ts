@@ -1,12 +1,11 @@
-import { isUtf8 } from "node:buffer";
 import { readFile, stat } from "node:fs/promises";
 import { messageOf } from "../contracts/errors.js";
-import { encodingOf } from "../contracts/text-encoding.js";
+import { decodeText } from "./decode-text.js";
 import type { ProblemReport } from "./problems.js";
 
 const MAX_FILE_KIB = 512;
 
-/** A manifest's text, with LF line ends and no byte-order mark. */
+/** Returns a manifest's text, with LF line ends and no byte-order mark. */
 export async function readText(file: string, report: ProblemReport): Promise<string | undefined> {
   let bytes: Buffer;
   try {
@@ -18,11 +17,8 @@ export async function readText(file: string, report: ProblemReport): Promise<str
     return report.error([], `the file cannot be read: ${messageOf(error)}`);
   }
 
-  const encoding = encodingOf(bytes);
-  const text = new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, "\n");
-  if (encoding !== "utf-8" || isUtf8(bytes)) return text;
-  // Which of the older encodings it is cannot be told, and a guess would change the author's text.
-  const lines = text.slice(0, text.indexOf("\ufffd")).split("\n");
-  const position = { line: lines.length, column: (lines.at(-1)?.length ?? 0) + 1 };
-  return report.error([], "this character is not UTF-8. Save the file as UTF-8", position);
+  const { text, encoding, invalidAt } = decodeText(bytes);
+  // A UTF-16 manifest is read in spite of a stray byte, such as a line end that a shell appended.
+  if (invalidAt === undefined || encoding !== "utf-8") return text.replace(/\r\n?/g, "\n");
+  return report.error([], "this character is not UTF-8. Save the file as UTF-8", invalidAt);
 }

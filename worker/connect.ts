@@ -1,8 +1,9 @@
+import { status as grpcStatus } from "@grpc/grpc-js";
+import { isGrpcServiceError } from "@temporalio/client";
 import { NativeConnection, type NativeConnectionOptions } from "@temporalio/worker";
 import { ProjectError } from "../contracts/errors.js";
 import { wire } from "../contracts/wire.js";
 import { findServer, readConnectConfig } from "../storage/server-settings.js";
-import { hasCode } from "./grpc-codes.js";
 
 export type ConnectionSource = NativeConnection | NativeConnectionOptions;
 
@@ -38,8 +39,10 @@ export async function hasSearchAttributes({ connection, namespace }: Server): Pr
     await connection.workflowService.countWorkflowExecutions({ namespace, query });
     return true;
   } catch (cause) {
-    if (hasCode(cause, "invalidArgument", "permissionDenied", "unimplemented")) return false;
-    if (!hasCode(cause, "notFound")) throw cause;
+    const { INVALID_ARGUMENT, PERMISSION_DENIED, UNIMPLEMENTED, NOT_FOUND } = grpcStatus;
+    if (!isGrpcServiceError(cause)) throw cause;
+    if ([INVALID_ARGUMENT, PERMISSION_DENIED, UNIMPLEMENTED].includes(cause.code)) return false;
+    if (cause.code !== NOT_FOUND) throw cause;
     throw new ProjectError(`the server has no namespace "${namespace}". Create it, or set TEMPORAL_NAMESPACE.`, {
       cause,
     });

@@ -2,9 +2,9 @@ import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
 import { messageOf } from "../../contracts/errors.js";
+import { decodeText } from "../../manifests/decode-text.js";
 import { UsageError } from "../exit.js";
 import { note } from "../print.js";
-import { decodeText } from "./decode-text.js";
 import { parseJson } from "./parse-json.js";
 
 /**
@@ -18,7 +18,7 @@ export async function readData(flag: string, argument: string): Promise<unknown>
   }
   if (argument.startsWith("@")) return parseBytes(await readBytes(flag, argument.slice(1)), argument.slice(1));
   try {
-    return parseJson(argument, flag);
+    return await parseJson(argument, flag);
   } catch (error) {
     if (existsSync(argument)) throw new UsageError(`${flag} takes JSON. To read the file, write ${flag} @${argument}`);
     throw new UsageError(`${messageOf(error)}\nGive JSON in single quotes, as in ${flag} '{"name":"Ada"}', or @file.`);
@@ -35,11 +35,14 @@ async function readBytes(flag: string, file: string): Promise<Uint8Array> {
   }
 }
 
-async function parseBytes(bytes: Uint8Array, place: string): Promise<unknown> {
-  const text = decodeText(bytes, place);
-  if (text.trim() === "") throw new UsageError(`${place} is empty`);
-  // Broken JSON is often sound YAML with another meaning, so what looks like JSON is held to JSON's rules.
-  if (/\.json$/i.test(place) || (!/\.ya?ml$/i.test(place) && /^\s*[[{]/.test(text))) return parseJson(text, place);
+async function parseBytes(bytes: Uint8Array, source: string): Promise<unknown> {
+  const { text, invalidAt } = decodeText(bytes);
+  if (invalidAt) {
+    throw new UsageError(`${source}, line ${invalidAt.line}: the text is neither UTF-8 nor UTF-16. Save it as UTF-8.`);
+  }
+  if (text.trim() === "") throw new UsageError(`${source} is empty`);
+  // Broken JSON is often valid YAML with another meaning, so text that looks like JSON is parsed as JSON.
+  if (/\.json$/i.test(source) || (!/\.ya?ml$/i.test(source) && /^\s*[[{]/.test(text))) return parseJson(text, source);
   const { parseYaml } = await import("./parse-yaml.js");
-  return parseYaml(text, place);
+  return parseYaml(text, source);
 }

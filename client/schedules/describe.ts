@@ -1,3 +1,4 @@
+import { status as grpcStatus } from "@grpc/grpc-js";
 import type { temporal } from "@temporalio/proto";
 import { RunError } from "../../contracts/errors.js";
 import { defined } from "../../contracts/json.js";
@@ -28,8 +29,6 @@ export interface Schedule {
 /** Its payloads are not decoded: those of another task queue may have other codecs. */
 export type Description = temporal.api.workflowservice.v1.IDescribeScheduleResponse;
 
-const NOT_FOUND = 5;
-
 /** `undefined` unless there is such a schedule on the client's task queue. */
 export async function findSchedule(
   { temporal, namespace, taskQueue }: ClientContext,
@@ -39,7 +38,7 @@ export async function findSchedule(
     const found = await temporal.workflowService.describeSchedule({ namespace, scheduleId });
     return found.schedule?.action?.startWorkflow?.taskQueue?.name === taskQueue ? found : undefined;
   } catch (error) {
-    if (grpcCause(error)?.code === NOT_FOUND) return undefined;
+    if (grpcCause(error)?.code === grpcStatus.NOT_FOUND) return undefined;
     throw error;
   }
 }

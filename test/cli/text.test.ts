@@ -31,6 +31,7 @@ describe("an input file", () => {
     "UTF-16LE": (text) => Buffer.from(`\ufeff${text}`, "utf16le"),
     "UTF-16BE": (text) => Buffer.from(`\ufeff${text}`, "utf16le").swap16(),
     "UTF-16 and no mark": (text) => Buffer.from(text, "utf16le"),
+    "UTF-16BE and no mark": (text) => Buffer.from(text, "utf16le").swap16(),
   };
 
   test.each(Object.keys(savings))("reads the same with %s", async (saving) => {
@@ -41,10 +42,14 @@ describe("an input file", () => {
   });
 
   test.each([
-    ["in.json", '{\r\n  "a": 1,\r\n  "b": nope\r\n}', 'line 3, column 9: not valid JSON: unexpected "o"'],
-    ["in.json", '{\n  "a": 1,\n}', "line 3, column 1: not valid JSON"],
+    ["in.json", '{\r\n  "a": 1,\r\n  "b": nope\r\n}', 'line 3, column 8: not valid JSON: unexpected "n"'],
+    ["in.json", '{\n  "a": 1,\n}', "line 2, column 9: not valid JSON: a trailing comma"],
+    ["in.json", "[1, 2, ]", "line 1, column 6: not valid JSON: a trailing comma"],
+    ["in.json", '{\n  // why\n  "a": 1\n}', "line 2, column 3: not valid JSON: a comment"],
+    ["in.json", '{"url": "http://a,]" /* why */}', "line 1, column 22: not valid JSON: a comment"],
+    ["in.json", '{"a": }', "line 1, column 7: not valid JSON: value expected"],
     ["in.json", '{\n  "a": [1', "line 2, column 10: not valid JSON: it ends too soon"],
-    ["in.txt", '{"a": 1 "b": 2}', "line 1, column 9: not valid JSON"],
+    ["in.txt", '{"a": 1 "b": 2}', "line 1, column 9: not valid JSON: comma expected"],
     [
       "in.json",
       '{"s": "12345678901234567891",\n"id": 12345678901234567891}',
@@ -56,7 +61,7 @@ describe("an input file", () => {
     ["in.yaml", "a: !secret x\n", "line 1, column 4: not valid YAML"],
     ["in.yaml", Buffer.from("a: 1\nname: Zoë\n", "latin1"), "line 2: the text is neither UTF-8 nor UTF-16"],
     ["in.json", " \n", "is empty"],
-  ])("%s with a fault names its place: %j", async (name, text, message) => {
+  ])("%s with an error names its position: %j", async (name, text, message) => {
     await expect(read(name, text)).rejects.toThrow(message);
   });
 

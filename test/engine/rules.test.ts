@@ -83,6 +83,11 @@ describe("a value", () => {
       expect(fromBase64(toBase64(bytes))).toEqual(bytes);
     }
   });
+
+  test("of bytes is read whatever its padding, and malformed base64 does not throw", () => {
+    for (const text of ["QUI", "QUI=", "QUI=="]) expect(fromBase64(text)).toEqual(Uint8Array.of(65, 66));
+    for (const text of ["=", "====", "=AAA", "A", "é🙂 \n"]) expect(fromBase64(text)).toBeInstanceOf(Uint8Array);
+  });
 });
 
 test("text is cut between characters, within its bytes", () => {

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { status as grpcStatus } from "@grpc/grpc-js";
+import { isGrpcServiceError } from "@temporalio/client";
 import { messageOf, ProjectError } from "../../contracts/errors.js";
-import { hasCode } from "../grpc-codes.js";
 import { perdureVersion } from "../version.js";
 import { type BundleStore, type DeployRecord, versionOf } from "./bundle-store.js";
 import type { Deployment } from "./deployment.js";
@@ -38,7 +39,8 @@ export async function makeCurrent(deployment: Deployment, version: string): Prom
       break;
     } catch (error) {
       // Workers that start together all ask at once, and the server takes few such requests a second.
-      const isBusy = hasCode(error, "resourceExhausted") && !/maximum/i.test(messageOf(error));
+      const isBusy =
+        isGrpcServiceError(error) && error.code === grpcStatus.RESOURCE_EXHAUSTED && !/maximum/i.test(messageOf(error));
       if (!isBusy || Date.now() > deadline) throw error;
       await sleep(500);
     }
@@ -53,7 +55,9 @@ export async function makeCurrent(deployment: Deployment, version: string): Prom
 }
 
 function explain(cause: unknown, { taskQueue }: Deployment): unknown {
-  if (!hasCode(cause, "unimplemented", "permissionDenied", "resourceExhausted", "failedPrecondition")) return cause;
+  const { UNIMPLEMENTED, PERMISSION_DENIED, RESOURCE_EXHAUSTED, FAILED_PRECONDITION } = grpcStatus;
+  const refusals = [UNIMPLEMENTED, PERMISSION_DENIED, RESOURCE_EXHAUSTED, FAILED_PRECONDITION];
+  if (!isGrpcServiceError(cause) || !refusals.includes(cause.code)) return cause;
   const remedy = /maximum/i.test(messageOf(cause))
     ? "See `perdure versions`, and end the runs on old versions, or raise the server's limit."
     : "Pinning runs needs Temporal's Worker Deployments, and the right to change them. PERDURE_VERSIONING=off does " +

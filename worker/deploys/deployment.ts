@@ -1,6 +1,6 @@
-import type { WorkflowService } from "@temporalio/client";
+import { status as grpcStatus } from "@grpc/grpc-js";
+import { isGrpcServiceError, type WorkflowService } from "@temporalio/client";
 import { digest } from "../../contracts/text.js";
-import { hasCode } from "../grpc-codes.js";
 
 const VERSION_ATTRIBUTE = "TemporalWorkerDeploymentVersion";
 
@@ -54,7 +54,7 @@ export class Deployment {
           .flatMap(({ deploymentVersion }) => deploymentVersion?.buildId ?? []),
       };
     } catch (error) {
-      if (hasCode(error, "notFound")) return { deployed: [] };
+      if (isGrpcServiceError(error) && error.code === grpcStatus.NOT_FOUND) return { deployed: [] };
       throw error;
     }
   }
@@ -98,8 +98,8 @@ export class Deployment {
       });
       return true;
     } catch (error) {
-      if (hasCode(error, "notFound")) return true;
-      if (hasCode(error, "failedPrecondition")) return false;
+      if (isGrpcServiceError(error) && error.code === grpcStatus.NOT_FOUND) return true;
+      if (isGrpcServiceError(error) && error.code === grpcStatus.FAILED_PRECONDITION) return false;
       throw error;
     }
   }

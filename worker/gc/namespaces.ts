@@ -1,14 +1,14 @@
-import type { WorkflowService } from "@temporalio/client";
+import { status as grpcStatus } from "@grpc/grpc-js";
+import { isGrpcServiceError, type WorkflowService } from "@temporalio/client";
 import type { Storage } from "../../storage/storage.js";
 import { readTenants, recordTenant, type Tenant } from "../../storage/tenants.js";
-import { hasCode } from "../grpc-codes.js";
 
 /** Gives `undefined` for what the server says that it does not have. */
 export async function ifFound<T>(call: Promise<T>): Promise<T | undefined> {
   try {
     return await call;
   } catch (error) {
-    if (hasCode(error, "notFound")) return undefined;
+    if (isGrpcServiceError(error) && error.code === grpcStatus.NOT_FOUND) return undefined;
     throw error;
   }
 }
@@ -25,7 +25,7 @@ export async function enrolTenant(
   { namespace, taskQueue }: Omit<Tenant, "namespaceId">,
 ): Promise<void> {
   const namespaceId = await idOf(service, namespace).catch((error) => {
-    if (hasCode(error, "permissionDenied")) return "";
+    if (isGrpcServiceError(error) && error.code === grpcStatus.PERMISSION_DENIED) return "";
     throw error;
   });
   if (namespaceId !== undefined) await recordTenant(storage, { namespace, namespaceId, taskQueue });

@@ -1,4 +1,5 @@
-import { ScheduleAlreadyRunning, ScheduleClient, ScheduleNotFoundError } from "@temporalio/client";
+import { status as grpcStatus } from "@grpc/grpc-js";
+import { isGrpcServiceError, ScheduleAlreadyRunning, ScheduleClient, ScheduleNotFoundError } from "@temporalio/client";
 import type { DataConverter } from "@temporalio/common";
 import type { Logger } from "@temporalio/worker";
 import { messageOf } from "../../contracts/errors.js";
@@ -8,7 +9,6 @@ import { encodeValue } from "../../contracts/values.js";
 import type { ManifestSchedule } from "../../manifests/link-manifests.js";
 import type { Server } from "../connect.js";
 import { Deployment } from "../deploys/deployment.js";
-import { hasCode } from "../grpc-codes.js";
 import { idPrefix, pairTriggers, type Trigger } from "./pair-triggers.js";
 
 interface SyncOptions extends Pick<Server, "connection" | "namespace"> {
@@ -107,6 +107,8 @@ export async function syncSchedules(wanted: readonly ManifestSchedule[], options
     }
   } catch (error) {
     // A project without triggers needs no right to schedules.
-    if (wanted.length > 0 || !hasCode(error, "permissionDenied", "unimplemented")) report("read the schedules", error);
+    const refusals = [grpcStatus.PERMISSION_DENIED, grpcStatus.UNIMPLEMENTED];
+    if (wanted.length === 0 && isGrpcServiceError(error) && refusals.includes(error.code)) return;
+    report("read the schedules", error);
   }
 }
