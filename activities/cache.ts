@@ -17,7 +17,7 @@ const cacheInStorage: WireCache = {
   async read(storage, key, hash) {
     const entry = await readEntry(storage, key);
     if (entry?.hash !== hash) return undefined;
-    // A reference that leads nowhere must be a miss here, and not a later step's failure.
+    // Loading the value now makes a dangling reference a miss, where it would otherwise fail a later step.
     await resolveValue(storage, entry.output.wire);
     return entry.output;
   },
@@ -36,7 +36,7 @@ function inWireForm(cache: StepCache): WireCache {
   };
 }
 
-/** A cache that fails costs a step's work again, and never the run. */
+/** Treats a failure of the cache as a miss, so that the step runs again and the run goes on. */
 async function ignoringFailure<T>(attempt: Promise<T>, signal: AbortSignal): Promise<T | undefined> {
   try {
     return await attempt;
@@ -51,7 +51,8 @@ export function cacheHandlers(cache?: StepCache): Handler[] {
   const { read, write } = cache === undefined ? cacheInStorage : inWireForm(cache);
   return [
     handle(recall, async ({ cacheKey, identity }, { storage, signal }) => {
-      // A reference's own hash depends on the order of keys, and on which parts happened to be stored.
+      // The value is loaded first, since a reference's hash depends on the order of keys and on which parts were
+      // stored.
       const hash = sha256(canonicalJson(await resolveValue(storage, identity)));
       const output = await ignoringFailure(read(storage, `${cacheKey}:${hash}`, hash), signal);
       return output === undefined ? { hash } : { hash, output };

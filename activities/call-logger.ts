@@ -32,13 +32,13 @@ export class CallLogger implements Pick<ToolCall, "log" | "artifact"> {
   };
 
   collected(): LogsAndArtifacts {
-    const remarks: LogsAndArtifacts = {};
-    if (this.logs.length > 0) remarks.logs = [...this.logs];
-    if (this.artifacts.length > 0) remarks.artifacts = [...this.artifacts];
+    const collected: LogsAndArtifacts = {};
+    if (this.logs.length > 0) collected.logs = [...this.logs];
+    if (this.artifacts.length > 0) collected.artifacts = [...this.artifacts];
     if (this.omitted > 0) {
       const message = `${this.omitted} of this call's log lines and artifacts were left out`;
-      remarks.logs = [...this.logs, { level: "warn", message, at: new Date().toISOString() }];
+      collected.logs = [...this.logs, { level: "warn", message, at: new Date().toISOString() }];
     }
-    return remarks;
+    return collected;
   }
 }

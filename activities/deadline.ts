@@ -8,7 +8,10 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 const stopsBySignal = new WeakMap<AbortSignal, Set<() => void>>();
 
-/** The calls of a batch share a signal, on which each further listener would take longer to add. */
+/**
+ * Returns the callbacks to run when a signal aborts. The calls of a batch share a signal, and adding a listener to it
+ * takes longer the more it has, so they share one listener.
+ */
 function stopsOf(signal: AbortSignal): Set<() => void> {
   const known = stopsBySignal.get(signal);
   if (known !== undefined) return known;

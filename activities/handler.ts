@@ -8,11 +8,11 @@ export interface AttemptContext {
   /** Aborts when the step is cancelled, or when the worker gives the attempt up. */
   signal: AbortSignal;
   storage: Storage;
-  /** In-process: the driver that a tool's call was routed to. A worker finds it by its id. */
+  /** On the in-process host, the driver that a tool's call was routed to. A worker finds the driver by its id. */
   driver?: Driver;
-  /** On a worker: takes what a coding agent says, as it arrives. */
+  /** On a worker, receives a coding agent's text as it arrives. */
   onText?(delta: string): void;
-  /** On a worker: how calls keep to limits that all workers share. */
+  /** On a worker, keeps calls within the limits that all workers share. */
   throttle?: Throttle;
 }
 
@@ -50,7 +50,7 @@ export function toFault(error: unknown): Fault {
   };
 }
 
-/** Runs one attempt to its end, whatever that is. */
+/** Runs an attempt, and returns its result or its fault. It never throws. */
 export async function settle<Result>(attempt: () => Promise<Result>): Promise<AttemptResult<Result>> {
   try {
     return { result: await attempt() };

@@ -44,7 +44,8 @@ export function journalHandlers(): Handler[] {
       return steps.map(({ step, inputs }): Lookup => {
         const entry = entries.get(step);
         if (entry === undefined) return { keySeed: keySeeds.get(step) };
-        // Under the key of a call that succeeded, a different call would be taken for its repeat.
+        // A step whose inputs have changed gets a new idempotency key. Under the old one, a service would take it for a
+        // repeat of the call that succeeded.
         return entry.hash === hashInputs(inputs) ? { entry } : {};
       });
     }),

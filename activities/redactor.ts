@@ -72,7 +72,7 @@ export class Redactor {
     }
   }
 
-  /** Adds a value that the caller knows to be secret. Errors lose it however short it is. */
+  /** Adds a value that the caller knows to be secret. It is masked in errors however short it is. */
   add(secret: string, inOutputs = true): void {
     for (const spelling of secret === "" ? [] : spellings(secret)) {
       this.inErrors.add(spelling);

@@ -12,7 +12,7 @@ export const limiterWire = {
   report: "perdure.report",
   /** The type of the failure with which a report that would change nothing is refused. */
   unchanged: "perdure.unchanged",
-  /** The type of the failure of an activity that was handed back unstarted, to wait for its limit on the server. */
+  /** The type of the failure of an activity that was requeued before it started, to wait for its limit on the server. */
   busy: "perdure.busy",
 } as const;
 

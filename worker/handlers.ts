@@ -1,14 +1,16 @@
-import { externalHandlers } from "../activities/agents/external/index.js";
+import { externalHandlers } from "../activities/agents/external/handlers.js";
 import { type AgentServices, agentHandlers } from "../activities/agents/handlers.js";
 import { cacheHandlers } from "../activities/cache.js";
 import { graphHandlers } from "../activities/graphs/handlers.js";
-import { createInvoke, type Invoke } from "../activities/handler.js";
+import { createInvoke, handle, type Invoke } from "../activities/handler.js";
+import { journalHandlers } from "../activities/journal.js";
 import { resultHandlers } from "../activities/results/handlers.js";
 import { type DriverSet, toolHandlers } from "../activities/tools.js";
-import { valueHandlers } from "../activities/values.js";
 import type { StepCache } from "../contracts/cache.js";
+import { loadValue, storeValue } from "../contracts/operations.js";
 import type { AgentConfig } from "../definition/agent-config.js";
 import type { AgentSessionHost } from "../definition/external-adapter.js";
+import { putValue, resolveValue } from "../storage/values.js";
 import type { Config } from "./config.js";
 
 export interface Services extends DriverSet, AgentServices {
@@ -25,7 +27,9 @@ export interface Services extends DriverSet, AgentServices {
 export function wireHandlers(services: Services): Invoke {
   return createInvoke([
     ...toolHandlers(services),
-    ...valueHandlers,
+    handle(storeValue, (value, { storage }) => putValue(storage, value)),
+    handle(loadValue, (wire, { storage }) => resolveValue(storage, wire)),
+    ...journalHandlers(),
     ...cacheHandlers(services.cache),
     ...agentHandlers(services),
     ...externalHandlers(services),

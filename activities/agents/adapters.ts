@@ -2,14 +2,14 @@ import type { AdapterKind, DescribeAdapterRequest } from "../../contracts/agents
 import { RunError } from "../../contracts/errors.js";
 import { clip, listChoices } from "../../contracts/text.js";
 import { type AgentConfig, isSdkModel } from "../../definition/agent-config.js";
-import { codingAgents, isExternalAdapter } from "./external/index.js";
+import { codingAgents, isExternalAdapter } from "./external/find-adapter.js";
 import { configuredModel, type Model } from "./models/model.js";
 import { findPricing, priceUnknown } from "./models/pricing.js";
 import { providers } from "./models/providers.js";
 
 export interface Adapters {
   config: AgentConfig;
-  /** The host that was given to `runWorkflow`, which takes every adapter's name. */
+  /** The `AgentSessionHost` that was given to `runWorkflow`. If there is one, it serves every adapter name. */
   agents?: object;
 }
 
@@ -44,7 +44,10 @@ export async function findModel(adapters: Adapters, name: string): Promise<Model
   );
 }
 
-/** Fallbacks are checked too, so that a wrong one does not come to light only in an outage. */
+/**
+ * Checks that a step's adapter can be used, and returns its kind. Fallbacks are checked too, so that a wrong one does
+ * not come to light only in an outage.
+ */
 export async function checkAdapters(
   adapters: Adapters,
   { adapter, fallback = [], capped }: DescribeAdapterRequest,

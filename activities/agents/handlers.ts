@@ -18,15 +18,15 @@ export interface AgentServices extends Adapters {
 }
 
 export function agentHandlers(services: AgentServices): Handler[] {
-  const tellers = new LedgerClients(services.ledgers ?? temporalLedgers);
+  const ledgerClients = new LedgerClients(services.ledgers ?? temporalLedgers);
   const { modelObservers: observers = [] } = services;
   return [
     handle(describeAdapter, async (request) => ({ kind: await checkAdapters(services, request) })),
     handle(storeFiles, (request, { storage }) => putFiles(storage, request)),
-    handle(postEntry, ({ budget, entry }) => tellers.use(budget, (teller) => teller.post(entry))),
+    handle(postEntry, ({ budget, entry }) => ledgerClients.use(budget, (ledgerClient) => ledgerClient.post(entry))),
     handle(callModel, (request, context) =>
       withinLimit(findLimit(request.adapter, services.config), context, () =>
-        attemptModelCall(request, context, { adapters: services, tellers, observers }),
+        attemptModelCall(request, context, { adapters: services, ledgerClients, observers }),
       ),
     ),
   ];

@@ -2,7 +2,7 @@ import { RunError } from "../../contracts/errors.js";
 
 const DEFAULT_MAX_BYTES = 16 * 1024 * 1024;
 
-/** Reads a stream to its end, unless it outgrows the limit: a part of an answer must not pass for all of it. */
+/** Reads a stream to its end. It throws beyond `maxBytes`, since a truncated answer must not pass for a whole one. */
 export async function readBounded(
   what: string,
   stream: AsyncIterable<Uint8Array>,

@@ -19,7 +19,7 @@ import type { Tool, ToolCall } from "../../definition/tool.js";
 export interface DriverOptions {
   id: string;
   description?: string;
-  /** Relative to the other candidates: the lowest wins. */
+  /** The driver's cost relative to a tool's other candidates. The lowest is chosen. */
   cost?: number;
 }
 
@@ -32,18 +32,21 @@ export type ToOutput<T extends Tool, Reply> = (reply: Reply) => SchemaInput<T["o
 /** Text, or the name of a variable that the worker reads at each call. */
 export type Setting = string | { env: string; prefix?: string };
 
-/** It may be `process.env.X`, which is only a stub in the sandbox, so it is checked when a call reads it. */
+/**
+ * The rule for a `Setting` accepts anything, because `process.env.X` is only a stub in the sandbox. The value is
+ * checked when a call reads it.
+ */
 export const setting = anything;
 
-export interface DriverForm<Call> {
-  /** The constructor's name, for errors. */
-  maker: string;
+export interface DriverSpec<Call> {
+  /** The name of the function that users call, such as `httpDriver`, for errors. */
+  factory: string;
   kind: DriverKind;
   rules: Rules;
   callRules: Rules;
-  /** What rules cannot say of a call. */
+  /** Returns a problem between a call's fields, which the rules for single fields cannot find. */
   conflict?(call: Call): string | undefined;
-  /** What workflow code must know of a call. */
+  /** Returns what workflow code must know of a call, which goes in the driver's card. */
   card?(call: Call): Partial<DriverCard["implements"][number]>;
   execute(call: Call, toolCall: ToolCall): unknown;
 }
@@ -52,38 +55,38 @@ const tool = rule("a tool, as defineTool gives", (value) => isRecord(value) && n
 
 function problemsOf<Call extends { tool: Tool }>(
   options: { calls: readonly Call[] },
-  form: DriverForm<Call>,
+  spec: DriverSpec<Call>,
 ): string[] {
   const problems = fieldProblems(options, {
     id: required(name),
     description: text,
     cost: amount,
-    ...form.rules,
-    calls: required(listOf(object({ tool: required(tool), ...form.callRules }), 1)),
+    ...spec.rules,
+    calls: required(listOf(object({ tool: required(tool), ...spec.callRules }), 1)),
   });
   if (problems.length > 0) return problems;
   return options.calls.flatMap((call, index) => {
     const repeated = options.calls.findIndex(({ tool }) => tool.id === call.tool.id) < index;
-    const conflict = repeated ? `the tool "${call.tool.id}" is listed twice` : form.conflict?.(call);
+    const conflict = repeated ? `the tool "${call.tool.id}" is listed twice` : spec.conflict?.(call);
     return conflict === undefined ? [] : [`calls[${index}]: ${conflict}`];
   });
 }
 
-/** Checks a constructor's options, and defines the driver that they describe. */
+/** Checks the options of a built-in kind of driver, and defines the driver that they describe. */
 export function describeDriver<Call extends { tool: Tool }>(
   options: DriverOptions & { calls: readonly Call[] },
-  form: DriverForm<Call>,
+  spec: DriverSpec<Call>,
 ): Driver {
-  const problems = problemsOf(options, form);
-  if (problems.length > 0) throw new RunError("invalid_workflow", `${form.maker}: ${problems.join("; ")}`);
+  const problems = problemsOf(options, spec);
+  if (problems.length > 0) throw new RunError("invalid_workflow", `${spec.factory}: ${problems.join("; ")}`);
   const { id, description = "", cost, calls } = options;
   return defineDriver({
     id,
     name: id,
     description,
-    kind: form.kind,
+    kind: spec.kind,
     cost,
-    implements: calls.map((call) => ({ tool: call.tool.id, ...form.card?.(call) })),
-    implementations: calls.map((call) => ({ tool: call.tool, execute: (toolCall) => form.execute(call, toolCall) })),
+    implements: calls.map((call) => ({ tool: call.tool.id, ...spec.card?.(call) })),
+    implementations: calls.map((call) => ({ tool: call.tool, execute: (toolCall) => spec.execute(call, toolCall) })),
   });
 }

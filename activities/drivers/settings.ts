@@ -7,17 +7,17 @@ import type { Setting } from "./describe-driver.js";
 
 const EXCERPT_BYTES = 1_500;
 
-/** What a program gets of the worker's environment unasked. */
+/** The worker's variables that every program inherits. */
 const inherited =
   /^(PATH|PATHEXT|HOME|USER|LOGNAME|SHELL|LANG|LC_\w+|TZ|TMPDIR|TE?MP|SYSTEMROOT|USERPROFILE|(LOCAL)?APPDATA)$/i;
 
 /** Reads a driver's settings for one call, and keeps the secrets among them out of all that the call gives back. */
-export class Settings {
+export class DriverSettings {
   readonly redactor = new Redactor();
 
   constructor(private readonly driver: string) {}
 
-  /** For a place, such as a URL, which replies may well repeat. */
+  /** Reads a setting that is not secret, such as a URL, which replies may well repeat. */
   plain(field: string, setting: Setting): string {
     if (typeof setting === "string") return setting;
     if (!isRecord(setting) || typeof setting.env !== "string") {
@@ -28,7 +28,7 @@ export class Settings {
     return `${setting.prefix ?? ""}${value}`;
   }
 
-  /** What these take from the environment is secret. */
+  /** Reads a table of settings, and treats each value that comes from the environment as a secret. */
   secret(field: string, settings: Readonly<Record<string, Setting>> = {}): Record<string, string> {
     const entries = Object.entries(settings).map(([key, setting]) => {
       const text = this.plain(`${field}.${key}`, setting);
@@ -46,13 +46,16 @@ export class Settings {
     return url;
   }
 
-  /** The whole environment of a program. */
+  /** Returns a program's whole environment: the inherited variables, and the driver's own. */
   environment(field: string, own?: Readonly<Record<string, Setting>>): Record<string, string> {
     const given = Object.entries(process.env).filter(([name]) => inherited.test(name));
     return { ...(Object.fromEntries(given) as Record<string, string>), ...this.secret(field, own) };
   }
 
-  /** The other side's words, for an error. They are masked before they are cut, since half a key would not be known. */
+  /**
+   * Returns ": " and a part of what a server or a program said, for an error. The text is masked before it is cut,
+   * since half a key would not be recognised.
+   */
   excerpt(text: string, keep: "start" | "end" = "start"): string {
     const masked = this.redactor.maskError(text).trim();
     return masked && `: ${clip(keep === "end" ? masked.slice(-EXCERPT_BYTES / 3) : masked, EXCERPT_BYTES)}`;

@@ -13,18 +13,21 @@ export type TemporalCall<T extends Tool = Tool> = {
 } & ({ activity: string; heartbeatTimeoutMs?: number } | { workflow: string });
 
 export interface TemporalDriverOptions<Tools extends readonly Tool[] = readonly Tool[]> extends DriverOptions {
-  /** Where the team's own worker listens, in the run's namespace. */
+  /** The task queue of the user's own Temporal worker, in the run's namespace. */
   taskQueue: string;
   calls: { readonly [K in keyof Tools]: TemporalCall<Tools[K]> };
 }
 
 type Call = { tool: Tool } & Omit<TemporalTarget, "taskQueue">;
 
-/** A driver whose calls are plain Temporal activities or child workflows, on a worker that knows nothing of Perdure. */
+/**
+ * Defines a driver whose calls are plain Temporal activities or child workflows, on a worker that knows nothing of
+ * Perdure.
+ */
 export function temporalDriver<Tools extends readonly Tool[]>(given: TemporalDriverOptions<Tools>): Driver {
   const options = given as unknown as DriverOptions & { taskQueue: string; calls: Call[] };
   return describeDriver<Call>(options, {
-    maker: "temporalDriver",
+    factory: "temporalDriver",
     kind: "sdk",
     rules: { taskQueue: required(name) },
     callRules: { activity: name, workflow: name, args: listOf(name), heartbeatTimeoutMs: duration },

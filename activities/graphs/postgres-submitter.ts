@@ -12,7 +12,9 @@ export interface PostgresSubmitterOptions {
   table: string;
   /** Default: `id`, `status` and `graph_cost_usd`. With `error`, `perdure reconcile` writes its reason there. */
   columns?: { id?: string; status?: string; cost?: string; error?: string };
-  /** The status that a `Paused` submitter moves to. Default: `Completed`, `Failed` or `Cancelled`, as the graph ended. */
+  /**
+   * The status that a `Paused` submitter moves to. Default: `Completed`, `Failed` or `Cancelled`, as the graph ended.
+   */
   wakeTo?: string;
   /** Called before an outcome is recorded as delivered. After a crash between the two, it is called again. */
   onDeliver?(settlement: Settlement, outcome: GraphOutcome): unknown;
@@ -40,8 +42,8 @@ const SET_UP = `
 const statusAfter = { succeeded: "Completed", failed: "Failed", cancelled: "Cancelled" };
 
 /**
- * Submitters that are rows of a PostgreSQL table. Markers and outcomes go in a table of Perdure's own, where no save
- * of a whole row can undo them.
+ * Returns a store whose submitters are the rows of a PostgreSQL table. Markers and outcomes go in a table of Perdure's
+ * own, where the application cannot overwrite them by saving a whole row.
  */
 export function postgresSubmitter(options: PostgresSubmitterOptions): Required<Submitter> {
   const problems = fieldProblems(options ?? {}, rules);
@@ -61,7 +63,7 @@ export function postgresSubmitter(options: PostgresSubmitterOptions): Required<S
     return (await pool.query(text, values)).rows;
   }
 
-  // A later graph's settlement shows that the submitter lived on.
+  // A submitter that has a later settlement is not abandoned: it went on to submit another graph.
   const abandoned = `
     FROM perdure_settlements_v1 s JOIN ${table} t ON t.${id}::text = s.submitter_id
     WHERE s.submitter_table = $1 AND s.found_status = 'Running' AND s.reconciled IS NULL AND t.${status} = 'Running'
@@ -79,7 +81,8 @@ export function postgresSubmitter(options: PostgresSubmitterOptions): Required<S
         "INSERT INTO perdure_settlements_v1 VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING",
         ...[idempotencyKey, options.table, submitterId, graphId, status, continuation, costUsd, settledAt],
       );
-      // Two graphs of one submitter may settle at once, and the staler sum be written last. So each looks again.
+      // Two graphs of one submitter may settle at once, and the older sum may be written last. So each reads the sum
+      // again after writing it, until it has not changed.
       const sum = "(SELECT sum(cost_usd) FROM perdure_settlements_v1 WHERE submitter_table = $1 AND submitter_id = $2)";
       const values = [options.table, submitterId];
       for (let written: unknown; ; ) {
@@ -90,7 +93,8 @@ export function postgresSubmitter(options: PostgresSubmitterOptions): Required<S
       }
     },
 
-    // One statement notes what it found, and only the first to do so wakes: a repeat must not end a later pause.
+    // One statement records the submitter's status and wakes it, and only if no status was recorded yet. A repeated
+    // call must not end a later pause.
     async wake({ idempotencyKey, submitterId, status: ended }) {
       await query(
         `WITH found AS (SELECT ${status}::text AS status FROM ${table} WHERE ${id} = $2 FOR UPDATE),

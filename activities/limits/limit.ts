@@ -18,7 +18,7 @@ export interface LimitsConfig {
   limits?: Record<string, Limits>;
 }
 
-/** The limit on a tool or an adapter, if it has one. The config's replaces its own. */
+/** Returns the limit on a tool or an adapter, if it has one. A limit in the config replaces the tool's `own`. */
 export function findLimit(
   key: string,
   { limits: configured = {} }: LimitsConfig = {},
@@ -26,18 +26,18 @@ export function findLimit(
 ): Limit | undefined {
   const limits = Object.hasOwn(configured, key) ? configured[key] : own;
   if (limits === undefined) return undefined;
-  // A limit of 0, or a misspelt one, would hold calls for ever, or none at all.
+  // A limit of 0 would block calls for ever, and a misspelt one would limit nothing.
   const problems = fieldProblems({ limits }, { limits: limitsRule });
   if (problems.length > 0) throw new RunError("invalid_workflow", `the limits of "${key}": ${problems.join("; ")}`);
   return limits.concurrency === undefined && limits.ratePerSecond === undefined ? undefined : { key, limits };
 }
 
-const linesInProcess = new Map<string, PermitQueue>();
+const localQueues = new Map<string, PermitQueue>();
 
-function lineInProcess({ key, limits }: Limit): PermitQueue {
+function localQueue({ key, limits }: Limit): PermitQueue {
   let state = newLimiter();
-  const line =
-    linesInProcess.get(key) ??
+  const queue =
+    localQueues.get(key) ??
     new PermitQueue(
       async (report) => {
         const applied = applyReport(state, report, Date.now());
@@ -47,11 +47,11 @@ function lineInProcess({ key, limits }: Limit): PermitQueue {
       limits,
       () => Number.POSITIVE_INFINITY,
     );
-  linesInProcess.set(key, line);
-  return line;
+  localQueues.set(key, queue);
+  return queue;
 }
 
-/** With no `throttle`, which only a worker has, the limit holds across the runs of this process. */
+/** Runs `work` within the limit. Without a `throttle`, which only a worker has, the limit covers this process alone. */
 export function withinLimit<T>(
   limit: Limit | undefined,
   { signal, throttle }: { signal: AbortSignal; throttle?: Throttle },
@@ -59,5 +59,5 @@ export function withinLimit<T>(
 ): Promise<T> {
   if (limit === undefined) return work();
   if (throttle !== undefined) return throttle(limit, work);
-  return lineInProcess(limit).run({ admitted: false, turnAway() {} }, limit.limits, signal, work);
+  return localQueue(limit).run({ admitted: false, requeue() {} }, limit.limits, signal, work);
 }

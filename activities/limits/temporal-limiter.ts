@@ -3,17 +3,17 @@ import { WithStartWorkflowOperation, WorkflowUpdateFailedError } from "@temporal
 import type { ApplicationFailure } from "@temporalio/common";
 import { messageOf } from "../../contracts/errors.js";
 import { type Grant, limiterId, limiterWire } from "../../contracts/limiter.js";
-import type { Limiter } from "./pump.js";
+import type { Limiter } from "./limiter-reporter.js";
 
 const REPORT_TIMEOUT_MS = 10_000;
 
-/** Short, so that a worker that dies while it runs the limiter costs the others no lease. */
+/** This is short, so that if a worker dies while it runs the limiter, another takes over before any lease expires. */
 const WORKFLOW_TASK_TIMEOUT_MS = 5_000;
 
-/** One failure is usual: the limiter may be ending, or continuing as new. */
+/** A single failure is normal: the limiter may be ending, or continuing as new. */
 const FAILURES_BEFORE_WARNING = 3;
 
-/** Reaches the workflow that decides a limit for the runs of a task queue, and starts it if there is none. */
+/** Returns a limiter that reports to the limit's workflow on this task queue, and starts that if it is not running. */
 export function temporalLimiter({ client, log }: Context, taskQueue: string, key: string): Limiter {
   let failures = 0;
   return async (report) => {
@@ -23,7 +23,7 @@ export function temporalLimiter({ client, log }: Context, taskQueue: string, key
       workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
       taskQueue,
     });
-    // A report serves many activities, so it must not stop with the one whose client it has borrowed.
+    // The client belongs to one activity, but a report serves many, so it must not abort with that activity.
     const grant = await client
       .withAbortSignal(AbortSignal.timeout(REPORT_TIMEOUT_MS), () =>
         client.workflow.executeUpdateWithStart(limiterWire.report, { args: [report], startWorkflowOperation }),

@@ -1,9 +1,5 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { basename, delimiter, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
-
-/** The script under which a long-lived program runs, so that it never outlives its worker. */
-export const WARDEN = fileURLToPath(new URL("./warden.js", import.meta.url));
 
 function isProgram(path: string): boolean {
   try {
@@ -15,8 +11,8 @@ function isProgram(path: string): boolean {
 }
 
 /**
- * A command's path, or else what completes "which is not …". It is looked for from the worker's folder, never from
- * the one that it will run in, whose contents may be anyone's.
+ * Returns a command's path, or else the words that complete the error "…, which is not". A relative path starts from
+ * the worker's folder, never from the folder that the program will run in, whose contents may be untrusted.
  */
 export function locateProgram(command: string, PATH = ""): { path: string } | { missing: string } {
   const onPath = basename(command) === command;

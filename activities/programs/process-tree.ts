@@ -7,7 +7,7 @@ interface Entry {
   group: number;
 }
 
-/** Linux is read from `/proc`, since small images have no `ps`. */
+/** On Linux this reads `/proc`, since small container images have no `ps`. */
 function listProcesses(): Entry[] {
   if (process.platform !== "linux") {
     const lines = execFileSync("/bin/ps", ["-A", "-o", "pid=,ppid=,pgid="], { encoding: "utf8" }).trim().split("\n");
@@ -29,19 +29,19 @@ function listProcesses(): Entry[] {
 }
 
 /**
- * The process groups under a group's leader. Agents give each shell command a group of its own, so killing the
- * agent's group alone would leave those running.
+ * Tracks the process groups of a program and of all its descendants. Coding agents give each shell command a group of
+ * its own, so killing only the agent's group would leave those running.
  */
 export class ProcessTree {
   private groups: Set<number>;
 
-  /** `leader` must also lead a session, so that no group under it can hold a stranger. */
+  /** `leader` must also lead a session, so that no unrelated process can be in one of these groups. */
   constructor(leader: number) {
     this.groups = new Set([leader]);
   }
 
-  /** Learns of new groups while their parents still live, and forgets empty ones, whose numbers may be used again. */
-  survey(): void {
+  /** Adds new groups, which can be traced only while their parents live. Drops empty ones, whose ids may be reused. */
+  scan(): void {
     let all: Entry[];
     try {
       all = listProcesses();
@@ -62,10 +62,10 @@ export class ProcessTree {
   }
 
   kill(): void {
-    // They are stopped first, so that none starts another while it is being looked for.
-    this.survey();
+    // The processes are stopped first, so that none can start another between the last scan and the kill.
+    this.scan();
     this.signal("SIGSTOP");
-    this.survey();
+    this.scan();
     this.signal("SIGKILL");
   }
 
@@ -74,7 +74,7 @@ export class ProcessTree {
       try {
         if (group > 1) process.kill(-group, name);
       } catch {
-        // It ended a moment ago.
+        // The group has ended since the scan.
       }
     }
   }

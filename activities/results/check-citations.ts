@@ -4,13 +4,13 @@ import type { Inspection } from "../../contracts/results/operations.js";
 import { resultLimits } from "../../contracts/results/result-ir.js";
 import { clip } from "../../contracts/text.js";
 import { sha256 } from "../../storage/content.js";
-import { readSource, type Source } from "./read-source.js";
+import { type CitedSource, readSource } from "./read-source.js";
 import { type Citation, quoted, type Resolved, type Target } from "./resolve-paths.js";
 
 const withLf = (text: string): string => text.replace(/\r\n?/g, "\n");
 
-/** Each part of a citation that its source does not bear out, as `[part, why]`. */
-function missesOf({ evidence, target }: Citation, { text, why }: Source): [string, string][] {
+/** Returns each part of a citation that was not found in its source, as `[part, why]`. */
+function missesOf({ evidence, target }: Citation, { text, why }: CitedSource): [string, string][] {
   return (["section", "observed"] as const).flatMap((part): [string, string][] => {
     const cited = evidence[part];
     if (!cited || text?.includes(withLf(cited))) return [];
@@ -37,20 +37,24 @@ function evidenceRef({ field, claim, evidence, target }: Citation, hash: string 
 }
 
 /** Reads each target once and one at a time, so that one file's text is all that is in memory. */
-async function* sourcesOf(targets: Target[], body: string, signal?: AbortSignal): AsyncGenerator<[string, Source]> {
-  let room: number = resultLimits.readBytes;
+async function* sourcesOf(
+  targets: Target[],
+  body: string,
+  signal?: AbortSignal,
+): AsyncGenerator<[string, CitedSource]> {
+  let bytesLeft: number = resultLimits.readBytes;
   for (const [name, target] of new Map(targets.map((target) => [target.name, target]))) {
     if (target.found === "body") yield [name, { sha256: sha256(body), text: body }];
-    else if (target.bytes > room)
+    else if (target.bytes > bytesLeft)
       yield [name, { why: `is past the ${resultLimits.readBytes >> 30} GiB that one check reads` }];
     else {
-      room -= target.bytes;
+      bytesLeft -= target.bytes;
       yield [name, await readSource(target, signal)];
     }
   }
 }
 
-/** The fourth stage. Nothing that it finds blocks. */
+/** Checks that what each citation quotes is in its source. What it finds is reported, and never rejects the reply. */
 export async function checkCitations(
   { citations, files }: Resolved,
   { body, root, signal }: { body: string; root: string; signal?: AbortSignal },

@@ -18,7 +18,9 @@ function unstorable(witness: unknown): string | undefined {
   }
 }
 
-/** The first four stages: normalise, check the shape, resolve paths, check citations. */
+/**
+ * Checks all of a reply but its witness, in four stages: normalise, check the shape, resolve paths, check citations.
+ */
 export async function inspect(request: InspectRequest, signal?: AbortSignal): Promise<Inspection> {
   const workspace = await Workspace.open(request.workspace);
   const unread = { findings: [], refs: { evidence: [], artifacts: [] } };

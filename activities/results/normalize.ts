@@ -3,7 +3,9 @@ import { isRecord } from "../../contracts/json.js";
 /** What models call the deliverable when they leave out `kind`, in order of preference. */
 const BODY_KEYS = ["deliverable", "text", "output", "code", "solution", "content", "response", "answer"];
 
-/** `open_defects` moves with these, but does not by itself make a reply a result. */
+/**
+ * Any of these keys at the top level makes a reply a result. `open_defects` does not, but moves into `result_ir` too.
+ */
 const RESULT_KEYS = ["files", "reconciliation", "witness"];
 const IR_KEYS = [...RESULT_KEYS, "open_defects"];
 
@@ -25,7 +27,7 @@ export function normalizeReply(given: unknown): unknown {
   return { ...reply, kind: "RESULT", result_ir: ir };
 }
 
-/** The body of a reply that was meant as a result, whatever else is wrong with it. */
+/** Returns the body of a reply that was meant as a result, whatever else is wrong with it. */
 export function deliveredBody(reply: unknown): string | undefined {
   if (!isRecord(reply) || (reply.kind ?? "RESULT") !== "RESULT") return undefined;
   return typeof reply.body === "string" ? reply.body : undefined;

@@ -3,18 +3,18 @@ import { constants, open } from "node:fs/promises";
 import { resultLimits } from "../../contracts/results/result-ir.js";
 import type { WorkspaceFile } from "./workspace.js";
 
-/** What is cited. It has a `text` to search, or else `why` says why not, in words that follow its name. */
-export interface Source {
+/** A cited file or body. It has a `text` to search, or else a `why`, such as "is binary", to follow its name. */
+export interface CitedSource {
   sha256?: string;
   text?: string;
   why?: string;
 }
 
-/** The file may have been swapped since it was located: for a link, or for a pipe that would never open. */
+/** Since it was located, the file may have been replaced by a link, or by a pipe that would block for ever. */
 const FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
 
 /** Reads no more than the file had when it was located, and keeps it only if it is small enough to search. */
-export async function readSource({ real, bytes }: WorkspaceFile, signal?: AbortSignal): Promise<Source> {
+export async function readSource({ real, bytes }: WorkspaceFile, signal?: AbortSignal): Promise<CitedSource> {
   const searched = bytes <= resultLimits.searchedBytes;
   const hash = createHash("sha256");
   const chunks: Buffer[] = [];

@@ -7,7 +7,7 @@ export const BODY = { found: "body", name: BODY_PATH } as const;
 export type Target = WorkspaceFile | typeof BODY;
 
 export interface Citation {
-  /** The place of `evidence` in the reply. */
+  /** The path of `evidence` within the reply, such as `result_ir.files[0].evidence`. */
   field: string;
   /** What it is evidence of. */
   claim: string;
@@ -17,7 +17,7 @@ export interface Citation {
 
 export interface Resolved {
   citations: Citation[];
-  /** One without a target was not delivered. */
+  /** A file without a `target` was not delivered. */
   files: { field: string; item: FileItem; target?: Target }[];
   errors: string[];
 }
@@ -45,7 +45,7 @@ function claimsOf({ files, reconciliation, open_defects, witness }: ResultIR): [
   ];
 }
 
-/** The third stage: finds what each path names, and reads none of it. */
+/** Finds the file that each path in a result names, without reading any. */
 export async function resolvePaths(ir: ResultIR, workspace: Workspace): Promise<Resolved> {
   const resolved: Resolved = { citations: [], files: [], errors: [] };
   const find = async (path: string): Promise<Located | typeof BODY | { found: "url" }> =>

@@ -66,7 +66,7 @@ const reply: z.ZodType<ResultReply> = lenient(
 const oneOf = (choices: readonly unknown[]): string =>
   `must be one of ${listChoices(choices.map((choice) => JSON.stringify(choice)))}`;
 
-/** Words in which a model can see what to change. zod's own serve for the rest. */
+/** Words an issue so that a model can see what to change. For other issues, zod's own message is used. */
 function explain(issue: z.core.$ZodRawIssue): string | undefined {
   const found = (value: unknown): string => `but is ${value === undefined ? "missing" : describeValue(value)}`;
   if (issue.code === "invalid_type") {
@@ -84,7 +84,7 @@ function errorsOf(issue: z.core.$ZodIssue): string[] {
   return issue.keys.map((key) => `${field(key)}: is not a field here; remove it`);
 }
 
-/** Gives the reply with its defaults, or every error in its shape, each beginning with its field. */
+/** Returns the reply with its defaults, or every error in its shape, each beginning with its field. */
 export function checkShape(given: unknown): { reply: ResultReply } | { errors: string[] } {
   const parsed = reply.safeParse(given, { error: explain });
   return parsed.success ? { reply: parsed.data } : { errors: parsed.error.issues.flatMap(errorsOf) };

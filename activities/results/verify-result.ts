@@ -23,7 +23,7 @@ export interface VerifyOptions {
   requireVerified?: boolean;
 }
 
-/** `errors` block, and `findings` do not. Each begins with its field. */
+/** Any of `errors` makes `ok` false, and `findings` do not. Each string begins with its field. */
 export type Verification = { findings: string[]; errors: string[]; verdict: Verdict } & (
   | { ok: true; body: string; result_ir: ResultIR }
   | { ok: false; body: string | undefined; result_ir: ResultIR | undefined }
@@ -35,7 +35,7 @@ const optionRules = {
   requireVerified: flag,
 };
 
-/** One attempt, with the tool's schemas and timeout. */
+/** Calls a verifier that is a tool, once, with the tool's schemas and timeout. */
 async function callVerifier({ tool, candidates, driver: pin }: ToolRoute, input: VerifierInput): Promise<unknown> {
   if (tool.approval === "always" || (tool.approval === "on-mutate" && tool.mutates?.length)) {
     throw new RunError("hook_missing", `tool "${tool.id}" needs approval, and verifyResult has nobody to ask`);

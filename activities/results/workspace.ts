@@ -9,7 +9,7 @@ export type Located = WorkspaceFile | { found: "nothing" | "other" | "outside" }
 
 const orNothing = (): undefined => undefined;
 
-/** Where a path leads, even if its last parts do not exist. A link that cannot be followed leads nowhere. */
+/** Resolves the links in a path, even if its last parts do not exist. Returns `undefined` for a broken link. */
 async function destination(path: string): Promise<string | undefined> {
   const real = await realpath(path).catch(orNothing);
   if (real !== undefined || dirname(path) === path || (await lstat(path).catch(orNothing))) return real;
@@ -27,7 +27,7 @@ export class Workspace {
     throw new RunError("input_invalid", `the workspace ${resolve(folder)} is not a folder on this machine`);
   }
 
-  /** Opens nothing. All that is outside gets one answer, so that a reply cannot learn what exists there. */
+  /** Finds a path without opening it. Every path outside gets one answer, so a reply cannot learn what exists there. */
   async locate(path: string): Promise<Located> {
     const real = await destination(resolve(this.root, path));
     if (real === undefined) return { found: "outside" };

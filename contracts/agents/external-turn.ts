@@ -64,7 +64,7 @@ export interface ExternalTurnRequest {
   takeOver: boolean;
 }
 
-/** A turn is one activity, or one for each stretch between its gates. */
+/** A turn is one activity, and one more after each of its gates. */
 export type TurnResult = { progress: TurnProgress; workedMs: number } & (
   | { type: "ended"; text: Encoded; stopReason?: string }
   | { type: "asked"; ask: PermissionRequest }

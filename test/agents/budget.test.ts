@@ -115,12 +115,12 @@ test("whatever is posted, repeated or restored, spent and reserved never pass th
         now += kind === "wait" ? most : 0;
         const entry =
           kind === "reserve" ? { type: kind, id, most, least: most >> 1, forMs: 100 } : { type: "settle", id, cost };
-        const [ruling, repeated] = ledger.post([entry, entry] as any, now);
+        const [result, repeated] = ledger.post([entry, entry] as any, now);
         state = JSON.parse(JSON.stringify(ledger.state));
-        expect(repeated).toEqual(ruling);
+        expect(repeated).toEqual(result);
         expect(state.open.reduce((sum, [, { amount }]) => sum + amount, state.spent)).toBeLessThanOrEqual(100);
-        if (ruling?.type === "wait") expect(state.open).not.toEqual([]);
-        if (ruling?.type === "exceeded") expect(state.open).toEqual([]);
+        if (result?.type === "wait") expect(state.open).not.toEqual([]);
+        if (result?.type === "exceeded") expect(state.open).toEqual([]);
       }
     }),
     { seed: 3, numRuns: 200 },

@@ -148,9 +148,9 @@ describe("once the process that asked has gone", () => {
     await run.gates(gate(0));
     await run.approve({ approved: true });
     await run.gates(gate(1));
-    const [{ pid, warden }] = events("start");
+    const [{ pid, watchdog }] = events("start");
     process.kill(pid, "SIGKILL");
-    await vi.waitFor(() => expect(() => process.kill(warden, 0)).toThrow(), 60_000);
+    await vi.waitFor(() => expect(() => process.kill(watchdog, 0)).toThrow(), 60_000);
     await run.approve({ approved: true });
 
     expect((await run.result()).error).toMatchObject({ code: "session_lost" });

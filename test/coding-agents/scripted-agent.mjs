@@ -76,7 +76,7 @@ async function play({ sessionId, prompt }, client) {
   return response;
 }
 
-log("start", { warden: process.ppid });
+log("start", { watchdog: process.ppid });
 agent({ name: "scripted" })
   .onRequest("initialize", () => ({
     protocolVersion: PROTOCOL_VERSION,

@@ -56,10 +56,10 @@ test("two workers keep to one rate", async () => {
   expect(new Set(starts().map(({ pid }) => pid)).size).toBe(2);
 });
 
-test("a long line leaves slots for other tools, adds nothing to history, and can be cancelled", async () => {
+test("a long queue leaves slots for other tools, adds nothing to history, and can be cancelled", async () => {
   const { log, starts } = callLog();
-  const line = await start({ tool: "single", log, count: 24, ms: 500_000 });
-  const shard = await shardOf(line);
+  const queued = await start({ tool: "single", log, count: 24, ms: 500_000 });
+  const shard = await shardOf(queued);
   const retried = async (times: number) =>
     (await shard.describe()).raw.pendingActivities?.filter(({ attempt }) => Number(attempt) > times).length ?? 0;
   await until(async () => (await retried(1)) >= 19);
@@ -69,8 +69,8 @@ test("a long line leaves slots for other tools, adds nothing to history, and can
 
   expect(await run({ tool: "free", log: callLog().log, count: 4, ms: 0 })).toHaveLength(4);
   expect(starts()).toHaveLength(1);
-  await line.cancel();
-  expect((await line.result()).status).toBe("cancelled");
+  await queued.cancel();
+  expect((await queued.result()).status).toBe("cancelled");
   expect(await run({ tool: "single", log: callLog().log, count: 1, ms: 0 })).toHaveLength(1);
 });
 
@@ -88,7 +88,7 @@ test("a tool on a task queue of its own keeps to its limit, which the run's work
 
 test("a killed worker's permit returns, and a call that had waited counts as lost like any other", async () => {
   const { log, starts } = callLog();
-  // A local call is always handed back, so this one runs under the retry policy of a call that has waited.
+  // A local call is always requeued, so this one runs under the retry policy of a call that has waited.
   const waited = await start({ tool: "single", log, count: 1, ms: 500_000, step: { dispatch: "local" } });
   const { pid } = await until(() => starts()[0]);
   await workers.find((worker) => worker.pid === pid)?.kill();

@@ -44,7 +44,7 @@ export class Metrics {
 
   attempted({ op, request }: Invocation, reply: AttemptResult<unknown>): void {
     const count = ({ tool }: ToolRequest, end: AttemptResult<unknown> = reply): void => {
-      // A call that is handed back to wait for a rate limit has not been attempted.
+      // A call that is requeued to wait for a rate limit has not been attempted.
       if ("fault" in end && end.fault.code === limiterWire.busy) return;
       this.counters.attempts.add(1, { tool, status: "result" in end ? "succeeded" : "failed" });
     };

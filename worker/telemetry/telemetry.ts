@@ -23,7 +23,7 @@ interface Attempt {
   writer?: TextWriter;
 }
 
-/** Each stretch of a coding agent's turn counts as one call, and none repeats another that has ended. */
+/** Each attempt at a coding agent's turn counts as one call, and none repeats another that has ended. */
 async function relayTurn(
   invoke: Invoke,
   invocation: Invocation,

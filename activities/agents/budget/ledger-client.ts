@@ -1,3 +1,14 @@
+// A run with a cap has one ledger, which counts what its model calls have spent and reserved. Before a call is sent it
+// reserves its worst-case cost, and afterwards it settles at the real cost, so that calls on any number of workers
+// cannot pass the cap together. The ledger is a small workflow on Temporal (`temporal-ledgers.ts`), and an object in
+// memory otherwise. Its rules are in `contracts/agents/ledger.ts`.
+//
+// Handlers talk to the ledger, and not workflow code, so that none of this enters the run's history. All the calls of a
+// run in one process share a `LedgerClient`, which sends their entries in batches, one batch at a time.
+//
+// The ledger answers "wait" to a reservation that may fit once others have settled. The client then asks again after
+// each settlement of its own, and polls for those of other workers. Only `maxWaiting` calls wait like that. Any more
+// get the answer "wait" back, and their workflow sleeps and tries again.
 import { setImmediate } from "node:timers/promises";
 import { type Budget, type LedgerEntry, type LedgerResult, ledgerId } from "../../../contracts/agents/budget.js";
 import { Ledger, newLedger } from "../../../contracts/agents/ledger.js";
@@ -5,15 +16,15 @@ import { Ledger, newLedger } from "../../../contracts/agents/ledger.js";
 /** Where a host keeps the ledgers of its runs. */
 export interface Ledgers {
   post(budget: Budget, entries: LedgerEntry[]): Promise<LedgerResult[]>;
-  /** How many calls of one run may wait here for the budget. On a worker, each of them holds an activity's slot. */
-  seats: number;
+  /** How many calls of one run may wait in this process for the budget. On a worker, each occupies an activity slot. */
+  maxWaiting: number;
 }
 
-/** For the in-process host, whose handlers serve one run. */
+/** Keeps a single ledger in memory. The in-process host makes handlers for each run, so it needs no more. */
 export function memoryLedgers(): Ledgers {
   let ledger: Ledger | undefined;
   return {
-    seats: 1_000,
+    maxWaiting: 1_000,
     async post({ cap }, entries) {
       ledger ??= new Ledger(newLedger(cap));
       return ledger.post(entries, Date.now());
@@ -26,13 +37,13 @@ const POLL_MS = 500;
 
 const LARGEST_BATCH = 500;
 
-/** This process's window on one ledger. It keeps one batch of entries in flight, however many calls there are. */
+/** Sends this process's entries to one ledger. */
 export class LedgerClient {
   users = 0;
-  private readonly queue: { entry: LedgerEntry; resolve(ruling: LedgerResult): void; reject(error: unknown): void }[] =
+  private readonly queue: { entry: LedgerEntry; resolve(result: LedgerResult): void; reject(error: unknown): void }[] =
     [];
-  private readonly waiting: (() => void)[] = [];
-  private seated = 0;
+  private readonly sleepers: (() => void)[] = [];
+  private waitingCalls = 0;
   private posting = false;
   private poll?: NodeJS.Timeout;
 
@@ -42,54 +53,54 @@ export class LedgerClient {
   ) {}
 
   post(entry: LedgerEntry): Promise<LedgerResult> {
-    const ruling = new Promise<LedgerResult>((resolve, reject) => this.queue.push({ entry, resolve, reject }));
-    // Those who wait ask again behind the settlement, which may have made room.
+    const result = new Promise<LedgerResult>((resolve, reject) => this.queue.push({ entry, resolve, reject }));
+    // A settlement may free some budget, so the waiting calls ask again, right after it.
     if (entry.type === "settle") this.wake();
     void this.flush();
-    return ruling;
+    return result;
   }
 
-  /** Waits for a ruling other than "wait", unless every seat is taken. */
+  /** Posts a reservation until the answer is not "wait". Returns "wait" only if too many calls are waiting already. */
   async reserve(entry: LedgerEntry, signal: AbortSignal): Promise<LedgerResult> {
-    let ruling = await this.post(entry);
-    if (ruling.type !== "wait" || this.seated >= this.ledgers.seats) return ruling;
-    this.seated++;
+    let result = await this.post(entry);
+    if (result.type !== "wait" || this.waitingCalls >= this.ledgers.maxWaiting) return result;
+    this.waitingCalls++;
     try {
-      while (ruling.type === "wait") {
-        await this.nextChance();
+      while (result.type === "wait") {
+        await this.untilNextTry();
         signal.throwIfAborted();
-        ruling = await this.post(entry);
+        result = await this.post(entry);
       }
-      return ruling;
+      return result;
     } finally {
-      this.seated--;
+      this.waitingCalls--;
     }
   }
 
-  private nextChance(): Promise<void> {
+  private untilNextTry(): Promise<void> {
     this.poll ??= setTimeout(() => this.wake(), POLL_MS);
-    return new Promise((resolve) => this.waiting.push(resolve));
+    return new Promise((resolve) => this.sleepers.push(resolve));
   }
 
   private wake(): void {
     clearTimeout(this.poll);
     this.poll = undefined;
-    for (const resolve of this.waiting.splice(0)) resolve();
+    for (const resolve of this.sleepers.splice(0)) resolve();
   }
 
   private async flush(): Promise<void> {
     if (this.posting) return;
     this.posting = true;
     while (this.queue.length > 0) {
-      // Gathers what the same turn of the event loop still adds.
+      // Waits a tick, so that entries which arrive together share one batch.
       await setImmediate();
       const batch = this.queue.splice(0, LARGEST_BATCH);
       try {
-        const rulings = await this.ledgers.post(
+        const results = await this.ledgers.post(
           this.budget,
           batch.map(({ entry }) => entry),
         );
-        for (const [index, { resolve }] of batch.entries()) resolve(rulings[index] as LedgerResult);
+        for (const [index, { resolve }] of batch.entries()) resolve(results[index] as LedgerResult);
       } catch (error) {
         for (const { reject } of batch) reject(error);
       }
@@ -98,21 +109,21 @@ export class LedgerClient {
   }
 }
 
-/** Keeps a teller for each ledger, for as long as some call uses it. */
+/** Keeps one client for each ledger, for as long as some call uses it. */
 export class LedgerClients {
   private readonly open = new Map<string, LedgerClient>();
 
   constructor(private readonly ledgers: Ledgers) {}
 
-  async use<T>(budget: Budget, work: (teller: LedgerClient) => Promise<T>): Promise<T> {
+  async use<T>(budget: Budget, work: (ledgerClient: LedgerClient) => Promise<T>): Promise<T> {
     const id = ledgerId(budget);
-    const teller = this.open.get(id) ?? new LedgerClient(this.ledgers, budget);
-    this.open.set(id, teller);
-    teller.users++;
+    const ledgerClient = this.open.get(id) ?? new LedgerClient(this.ledgers, budget);
+    this.open.set(id, ledgerClient);
+    ledgerClient.users++;
     try {
-      return await work(teller);
+      return await work(ledgerClient);
     } finally {
-      if (--teller.users === 0) this.open.delete(id);
+      if (--ledgerClient.users === 0) this.open.delete(id);
     }
   }
 }

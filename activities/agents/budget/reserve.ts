@@ -2,28 +2,28 @@ import type { Budget } from "../../../contracts/agents/budget.js";
 import { budgetExceeded } from "../../../contracts/agents/ledger.js";
 import type { LedgerClient } from "./ledger-client.js";
 
-/** Beyond the call's own timeout: time to reach storage and to settle. */
+/** A reservation outlasts its call's timeout by this much, which leaves time to reach storage and to settle. */
 const SLACK_MS = 120_000;
 
-export interface Claim {
+export interface ReservationRequest {
   budget: Budget;
   id: string;
   timeoutMs: number;
-  /** The worst that the call can cost with this output limit. */
+  /** Returns the most that the call can cost with this output limit. */
   worstCost(outputLimit: number): number;
-  /** The output limit that it asks for, and the lowest that is of any use. */
+  /** The output limit that the call asks for, and the lowest that is still of use to it. */
   most: number;
   least: number;
 }
 
 export interface Reservation {
   outputLimit: number;
-  /** Gives what was charged: all of the reservation, unless the cost is known. */
+  /** Returns what was charged, which is the whole reservation if the cost is not known. */
   settle(cost: number | undefined): Promise<number>;
 }
 
-/** The largest output limit whose worst case is within `amount`. Prices have tiers, so this searches. */
-function affordable({ worstCost, least, most }: Claim, amount: number): number {
+/** Returns the largest output limit whose worst case is within `amount`. Prices have tiers, hence the binary search. */
+function affordable({ worstCost, least, most }: ReservationRequest, amount: number): number {
   if (worstCost(most) <= amount) return most;
   let [low, high] = [least, most];
   while (high - low > 1) {
@@ -34,23 +34,24 @@ function affordable({ worstCost, least, most }: Claim, amount: number): number {
   return low;
 }
 
-/** Reserves a call's worst case. Gives `undefined` if the call should come back later. */
+/** Reserves a call's worst case. Returns `undefined` if the call should be tried again later. */
 export async function reserve(
-  teller: LedgerClient,
-  claim: Claim,
+  ledgerClient: LedgerClient,
+  request: ReservationRequest,
   signal: AbortSignal,
 ): Promise<Reservation | undefined> {
-  const { budget, id, worstCost, timeoutMs } = claim;
-  const [most, least] = [worstCost(claim.most), worstCost(claim.least)];
-  const ruling = await teller.reserve({ type: "reserve", id, most, least, forMs: timeoutMs + SLACK_MS }, signal);
-  if (ruling.type === "exceeded") throw budgetExceeded(ruling.spent, budget.cap, least);
-  if (ruling.type !== "granted") return undefined;
+  const { budget, id, worstCost, timeoutMs } = request;
+  const [most, least] = [worstCost(request.most), worstCost(request.least)];
+  const result = await ledgerClient.reserve({ type: "reserve", id, most, least, forMs: timeoutMs + SLACK_MS }, signal);
+  if (result.type === "exceeded") throw budgetExceeded(result.spent, budget.cap, least);
+  if (result.type !== "granted") return undefined;
   return {
-    outputLimit: affordable(claim, ruling.amount),
+    outputLimit: affordable(request, result.amount),
     async settle(cost) {
-      // A reply that was paid for is kept even if the ledger cannot be told. The reservation then expires, charged whole.
-      const settled = await teller.post({ type: "settle", id, cost }).catch(() => undefined);
-      return settled?.type === "settled" ? settled.cost : ruling.amount;
+      // A reply that was paid for is kept even if the ledger cannot be reached. The reservation then expires, and is
+      // charged in full.
+      const settled = await ledgerClient.post({ type: "settle", id, cost }).catch(() => undefined);
+      return settled?.type === "settled" ? settled.cost : result.amount;
     },
   };
 }

@@ -10,11 +10,11 @@ import {
 import { messageOf, RunError, ToolError } from "../../../contracts/errors.js";
 import type { Ledgers } from "./ledger-client.js";
 
-const PATIENCE_MS = 60_000;
+const RETRY_FOR_MS = 60_000;
 
 const isNotFound = (error: unknown): boolean => error instanceof Error && error.name === "WorkflowNotFoundError";
 
-/** Gives false if the root has closed. */
+/** Asks the root workflow to start its ledger. Returns false if the root has closed. */
 function askRootForLedger({ workflow }: Client, { root }: Budget): Promise<boolean> {
   return workflow
     .getHandle(root)
@@ -25,10 +25,10 @@ function askRootForLedger({ workflow }: Client, { root }: Budget): Promise<boole
     );
 }
 
-/** Entries are harmless to repeat, so any failure is followed by another try. */
+/** Posting an entry twice does no harm, so this tries again after any failure. */
 async function post(client: Client, budget: Budget, entries: LedgerEntry[]): Promise<LedgerResult[]> {
   const ledger = client.workflow.getHandle(ledgerId(budget));
-  const deadline = Date.now() + PATIENCE_MS;
+  const deadline = Date.now() + RETRY_FOR_MS;
   let rootOpen = true;
   for (let waitMs = 50; ; waitMs = Math.min(waitMs * 2, 2_000)) {
     try {
@@ -39,7 +39,7 @@ async function post(client: Client, budget: Budget, entries: LedgerEntry[]): Pro
         throw new ToolError({ code: "budget_unreachable", message, retryable: true });
       }
       if (isNotFound(error)) {
-        // A root may leave its ledger to other runs as it closes, so the ledger gets one more try after that.
+        // A root that closes may leave its ledger running for other runs, so the ledger is tried once more.
         if (!rootOpen) throw new RunError("cancelled", "the run has ended, and its budget with it");
         rootOpen = await askRootForLedger(client, budget);
       }
@@ -50,11 +50,11 @@ async function post(client: Client, budget: Budget, entries: LedgerEntry[]): Pro
 
 /** Reaches the ledger workflow of a run, from any of its activities. */
 export const temporalLedgers: Ledgers = {
-  seats: 32,
+  maxWaiting: 32,
   async post(budget, entries) {
-    // Imported late, since the in-process host has no use for Temporal.
+    // This is imported lazily, since the in-process host does not need Temporal.
     const { client } = (await import("@temporalio/activity")).Context.current();
-    // A batch serves many activities, so it must not stop with the one whose client it has borrowed.
-    return client.withAbortSignal(AbortSignal.timeout(2 * PATIENCE_MS), () => post(client, budget, entries));
+    // The client belongs to one activity, but a batch serves many, so it must not abort with that activity.
+    return client.withAbortSignal(AbortSignal.timeout(2 * RETRY_FOR_MS), () => post(client, budget, entries));
   },
 };

@@ -7,7 +7,7 @@ import type { AcpCommand, AgentSessionHost } from "../../../definition/external-
 
 export interface ExternalServices {
   config: { adapters?: Readonly<Record<string, unknown>>; prices?: Readonly<Record<string, Price>> };
-  /** `runWorkflow`'s host, which takes every adapter's name. */
+  /** The host that was given to `runWorkflow`. If there is one, it serves every adapter name. */
   agents?: AgentSessionHost;
   workspaceSlug?: string;
   /** Aborts once the worker has shut down. */
@@ -38,7 +38,9 @@ const HOST_METHODS = ["spawn", "sendPromptAndWait", "resolveByLabel"] as const;
 
 const isHost = (value: unknown): boolean => isRecord(value) && HOST_METHODS.some((method) => method in value);
 
-/** Tells a command or a host from a model. One that is malformed counts too, so that its own mistake is named. */
+/**
+ * Whether an adapter is a command or a host, and not a model. A malformed one counts, so that it gets the right error.
+ */
 export function isExternalAdapter(value: unknown): boolean {
   return isHost(value) || (isRecord(value) && "command" in value);
 }
@@ -55,7 +57,7 @@ const commandRules: Rules = {
 };
 
 function checkedCommand(adapter: string, given: object): AcpCommand {
-  // What was given is left out, since it may be a key in the wrong place.
+  // The error leaves out the value that was given, since it may be a misplaced key.
   const problems = fieldProblems(given, commandRules).map((problem) => problem.replace(/, but is .*/s, ""));
   if (problems.length === 0) return given as AcpCommand;
   throw new RunError("no_route", `the config's adapter "${adapter}": ${problems.join("; ")}`);

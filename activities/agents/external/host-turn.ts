@@ -10,13 +10,13 @@ import { priceUnknown, type TurnUsage } from "./turn-usage.js";
 export interface HostTurn {
   host: AgentSessionHost;
   request: ExternalTurnRequest;
-  tally: TurnUsage;
+  turnUsage: TurnUsage;
   prompt: string;
   workspaceSlug?: string;
 }
 
-/** Refuses, before anything is spent, what the host could not finish. */
-function checkAbilities({ host, tally: { price }, request }: HostTurn): void {
+/** Refuses a turn that the host could not finish, before anything is spent on it. */
+function checkCapabilities({ host, turnUsage: { price }, request }: HostTurn): void {
   const { adapter, capped, files, structured } = request;
   if (files?.length) throw new RunError("input_invalid", `"${adapter}" is an AgentSessionHost, which takes no files`);
   if (structured && host.readFinalMessage === undefined) {
@@ -30,19 +30,22 @@ function checkAbilities({ host, tally: { price }, request }: HostTurn): void {
   if (host.readCostUsd === undefined) throw priceUnknown(adapter, "has a host with no readCostUsd");
 }
 
-function sessionLost({ request: { adapter, label }, tally }: HostTurn): RunError {
+function sessionLost({ request: { adapter, label }, turnUsage }: HostTurn): RunError {
   return new RunError(
     "session_lost",
-    `the host of "${adapter}" no longer has the session ${tally.progress.sessionId} of step '${label}'. A host must ` +
+    `the host of "${adapter}" no longer has the session ${turnUsage.progress.sessionId} of step '${label}'. A host must ` +
       "keep its sessions across restarts, and share them among the workers of its task queue.",
   );
 }
 
-/** The items of a map share a label, so the label only tells whether the host remembers: the id is Perdure's own. */
+/**
+ * Whether the host still knows the step's label. The items of a map share a label, so the id that the host returns for
+ * it may be another item's, and Perdure keeps each session's id itself.
+ */
 const remembers = ({ host, request }: HostTurn): boolean => Boolean(host.resolveByLabel(request.label));
 
-async function readTotal({ host, request, tally }: HostTurn, sessionId: string): Promise<number | undefined> {
-  if (host.readCostUsd === undefined || tally.price !== undefined) return undefined;
+async function readTotal({ host, request, turnUsage }: HostTurn, sessionId: string): Promise<number | undefined> {
+  if (host.readCostUsd === undefined || turnUsage.price !== undefined) return undefined;
   const total = await host.readCostUsd(sessionId);
   if (amount.holds(total)) return total;
   if (request.capped) throw priceUnknown(request.adapter, `gave ${describeValue(total)} from readCostUsd`);
@@ -50,14 +53,14 @@ async function readTotal({ host, request, tally }: HostTurn, sessionId: string):
 }
 
 async function openSession(turn: HostTurn): Promise<string> {
-  const { host, request, tally, workspaceSlug } = turn;
-  const { sessionId, begun } = tally.progress;
+  const { host, request, turnUsage, workspaceSlug } = turn;
+  const { sessionId, begun } = turnUsage.progress;
   if (request.continues === "step" && !remembers(turn)) throw sessionLost(turn);
-  // A first turn that the host has forgotten held nothing but this prompt, and so can be made again.
+  // If the host has forgotten a first turn, its session had only this prompt, so a new session loses nothing.
   if (sessionId !== undefined && (request.continues !== undefined || remembers(turn))) {
-    // Another step may have gone on with the session, and paid for that, since the total that this one inherited.
+    // Since this step inherited the session's total, another step may have continued the session and paid for that.
     const total = request.continues === "step" && !begun ? await readTotal(turn, sessionId) : undefined;
-    if (total !== undefined) await tally.note({ reported: Math.round(total * NANO_PER_USD) });
+    if (total !== undefined) await turnUsage.save({ reported: Math.round(total * NANO_PER_USD) });
     return sessionId;
   }
   const spawned = await host.spawn(
@@ -67,24 +70,24 @@ async function openSession(turn: HostTurn): Promise<string> {
   if (typeof spawned !== "string" || spawned === "") {
     throw new RunError("agent_failed", `the host's spawn must give a session's id, not ${describeValue(spawned)}`);
   }
-  await tally.note({ sessionId: spawned, reported: 0 });
+  await turnUsage.save({ sessionId: spawned, reported: 0 });
   return spawned;
 }
 
 export async function countHostCost(turn: HostTurn): Promise<void> {
-  const { sessionId, begun } = turn.tally.progress;
+  const { sessionId, begun } = turn.turnUsage.progress;
   const total = sessionId !== undefined && begun ? await readTotal(turn, sessionId) : undefined;
-  if (total !== undefined) await turn.tally.countTotal(total);
+  if (total !== undefined) await turn.turnUsage.countTotal(total);
 }
 
-/** Gives the final message, which is empty if the host has no way to read it. */
+/** Runs the turn on the user's host. Returns the final message, which is empty if the host has no way to read it. */
 export async function takeHostTurn(turn: HostTurn, signal: AbortSignal): Promise<string> {
-  const { host, request, tally } = turn;
-  checkAbilities(turn);
+  const { host, request, turnUsage } = turn;
+  checkCapabilities(turn);
   const sessionId = await openSession(turn);
   signal.throwIfAborted();
-  await tally.countPrompt();
-  await tally.note({ begun: true });
+  await turnUsage.countPrompt();
+  await turnUsage.save({ begun: true });
   try {
     await host.sendPromptAndWait(sessionId, [request.system, turn.prompt].filter(Boolean).join("\n\n"));
     signal.throwIfAborted();

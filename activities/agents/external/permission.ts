@@ -12,7 +12,7 @@ import type { Redactor } from "../../redactor.js";
 
 const TITLE_BYTES = 1_000;
 
-/** One request of a live agent, which waits for `response`. Only the first answer counts. */
+/** An agent's request for permission. The agent waits for `response`, and only the first answer counts. */
 export class Permission {
   readonly id = randomUUID();
   readonly fingerprint: string;
@@ -27,7 +27,7 @@ export class Permission {
     private readonly options: readonly PermissionOption[],
     redactor: Redactor,
   ) {
-    // The call's id is left out, as a reloaded session gives the same call another.
+    // The fingerprint leaves out the call's id, since a reloaded session gives the same call another id.
     const call: JsonObject = JSON.parse(JSON.stringify({ title, name, kind, input: rawInput, content, locations }));
     this.fingerprint = sha256(canonicalJson(call));
     this.details = redactor.maskJson(call);

@@ -5,7 +5,7 @@ import { RunError } from "../../../contracts/errors.js";
 import type { Storage } from "../../../storage/storage.js";
 import { resolveValue } from "../../../storage/values.js";
 
-/** ACP can load a session but not take up its unfinished turn, so the agent has to be told where it stands. */
+/** ACP can load a session but cannot resume its unfinished turn, so the prompt has to say what happened. */
 function interruption({ answered }: ExternalTurnRequest): string {
   const lead = "Your work on the request below was interrupted. Check what is already done, and do only the rest.";
   if (answered === undefined) return lead;
@@ -17,7 +17,7 @@ function interruption({ answered }: ExternalTurnRequest): string {
 
 export async function promptBlocks(
   request: ExternalTurnRequest,
-  { storage, begun, abilities }: { storage: Storage; begun?: boolean; abilities: AgentCapabilities },
+  { storage, begun, capabilities }: { storage: Storage; begun?: boolean; capabilities: AgentCapabilities },
 ): Promise<ContentBlock[]> {
   const { adapter, system, replySchema, files = [] } = request;
   const parts = [
@@ -29,7 +29,7 @@ export async function promptBlocks(
   const blocks: ContentBlock[] = [{ type: "text", text: parts.filter(Boolean).join("\n\n") }];
   for (const { mediaType, data } of files) {
     // ACP could carry a PDF as a blob, but an agent may drop a blob without a word.
-    if (!mediaType.startsWith("image/") || !abilities.promptCapabilities?.image) {
+    if (!mediaType.startsWith("image/") || !capabilities.promptCapabilities?.image) {
       throw new RunError(
         "input_invalid",
         `"${adapter}" cannot be sent a file of type ${mediaType}. Put it in the step's cwd, and name it in the prompt.`,

@@ -2,10 +2,10 @@ import type { SessionUpdate, ToolCallUpdate } from "@agentclientprotocol/sdk";
 import type { Usage } from "../../../contracts/envelope.js";
 import { defined, isRecord } from "../../../contracts/json.js";
 
-const given = <T extends object>(fields: T): T =>
+const withoutNulls = <T extends object>(fields: T): T =>
   Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null && value !== undefined)) as T;
 
-/** Gathers a turn from its updates. */
+/** Builds the agent's reply, and its tool calls in progress, from the updates of a turn. */
 export class ReplyBuffer {
   /** The last message. What an agent says between its tool calls is commentary. */
   text = "";
@@ -29,9 +29,9 @@ export class ReplyBuffer {
     this.interrupted = false;
   }
 
-  /** A permission request may hold no more than the id of a call that earlier updates described. */
+  /** Adds what earlier updates said of a tool call, since a permission request may give no more than its id. */
   wholeCall(update: ToolCallUpdate): ToolCallUpdate {
-    return { ...this.calls.get(update.toolCallId), ...given(update) };
+    return { ...this.calls.get(update.toolCallId), ...withoutNulls(update) };
   }
 }
 

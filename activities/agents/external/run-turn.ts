@@ -1,3 +1,17 @@
+// A turn is one prompt to a coding agent, with all that the agent does until it replies. The agent is a subprocess that
+// speaks the Agent Client Protocol (ACP). A user's `AgentSessionHost` takes the simpler path in `host-turn.ts`.
+//
+// The agent may ask for a permission that a person takes days to give, and no activity should run for that long. So a
+// turn is a series of attempts, each of which is one activity (`AcpAttempt`). An attempt ends when the agent replies,
+// or when it asks for something that needs a person. In the second case the workflow opens a gate, and starts the next
+// attempt with the answer.
+//
+// Meanwhile the agent's process stays on its worker with the request unanswered (`WaitingAgents`). If the next attempt
+// lands on that worker, it answers, and the agent goes on undisturbed. On another worker it returns "elsewhere", and
+// the workflow tries again, until it tells some worker to take over. After a takeover, or if the process has gone, a
+// new process loads the session and is sent the prompt again, with a note of the interruption and the decision.
+//
+// The session's id and the cost so far are kept in storage (`TurnUsage`), so that they survive an attempt that is lost.
 import { setTimeout } from "node:timers/promises";
 import type { ExternalTurnRequest, TurnResult } from "../../../contracts/agents/external-turn.js";
 import { clip } from "../../../contracts/text.js";
@@ -7,23 +21,29 @@ import { withDeadline } from "../../deadline.js";
 import { type AttemptContext, FaultError, toFault } from "../../handler.js";
 import { Redactor } from "../../redactor.js";
 import { type CodingAgent, type ExternalServices, findAdapter, own } from "./find-adapter.js";
-import type { Held, Holds } from "./holds.js";
 import { countHostCost, type HostTurn, takeHostTurn } from "./host-turn.js";
 import { TurnUsage } from "./turn-usage.js";
+import type { WaitingAgent, WaitingAgents } from "./waiting-agents.js";
 
 const DEFAULT_HOLD_MS = 15 * 60_000;
 const LAST_COST_MS = 2_000;
 
 interface Attempt extends AttemptContext {
   request: ExternalTurnRequest;
-  tally: TurnUsage;
-  holds: Holds;
+  turnUsage: TurnUsage;
+  waitingAgents: WaitingAgents;
 }
 
 const stored = ({ storage }: Attempt, value: unknown): Promise<Encoded> => putValueIfLarge(storage, encodeValue(value));
 
-/** The timeout is the whole turn's, without its waits at gates. Neither kind of agent watches a signal by itself. */
-async function inTime<T>({ request, signal }: Attempt, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+/**
+ * Runs `work` within what is left of the turn's timeout, which does not count waits at gates. Neither an ACP agent nor
+ * a host watches the signal, so this stops waiting for `work` when it aborts.
+ */
+async function withTurnDeadline<T>(
+  { request, signal }: Attempt,
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
   const timeoutMs = Math.max(request.timeoutMs - request.workedMs, 1);
   const what = `the ${request.workedMs > 0 ? "rest of the " : ""}turn of "${request.adapter}"`;
   return withDeadline({ what, timeoutMs, outer: signal }, (signal) => {
@@ -33,14 +53,19 @@ async function inTime<T>({ request, signal }: Attempt, work: (signal: AbortSigna
 }
 
 async function runOnHost(attempt: Attempt, given: Pick<HostTurn, "host" | "workspaceSlug">): Promise<TurnResult> {
-  const { request, tally, storage } = attempt;
-  const turn = { ...given, request, tally, prompt: (await resolveValue(storage, request.prompt)) as string };
+  const { request, turnUsage, storage } = attempt;
+  const turn = { ...given, request, turnUsage, prompt: (await resolveValue(storage, request.prompt)) as string };
   const redactor = new Redactor();
   try {
-    const text = await inTime(attempt, (signal) => takeHostTurn(turn, signal));
-    return { type: "ended", text: await stored(attempt, redactor.mask(text)), progress: tally.progress, workedMs: 0 };
+    const text = await withTurnDeadline(attempt, (signal) => takeHostTurn(turn, signal));
+    return {
+      type: "ended",
+      text: await stored(attempt, redactor.mask(text)),
+      progress: turnUsage.progress,
+      workedMs: 0,
+    };
   } catch (error) {
-    // A turn that failed has been paid for too, but a host that hangs must not hold up its failure.
+    // A turn that failed has a cost too, but a host that hangs when asked for it must not delay the failure for long.
     await Promise.race([countHostCost(turn).catch(() => {}), setTimeout(LAST_COST_MS, undefined, { ref: false })]);
     const fault = toFault(error);
     const code = fault.code === "tool_failed" ? "agent_failed" : fault.code;
@@ -48,53 +73,62 @@ async function runOnHost(attempt: Attempt, given: Pick<HostTurn, "host" | "works
   }
 }
 
-async function runOverAcp(attempt: Attempt, agent: CodingAgent, held: Held | undefined): Promise<TurnResult> {
-  const { request, tally, storage, holds } = attempt;
-  // Imported late, so that a worker with no coding agent does not load the protocol.
-  const { AcpStretch } = await import("./acp-stretch.js");
+async function runOverAcp(
+  attempt: Attempt,
+  agent: CodingAgent,
+  waiting: WaitingAgent | undefined,
+): Promise<TurnResult> {
+  const { request, turnUsage, storage, waitingAgents } = attempt;
+  // This is imported lazily, so that a worker with no coding agent does not load the ACP SDK.
+  const { AcpAttempt } = await import("./acp-attempt.js");
   const startedAt = Date.now();
-  const stretch = new AcpStretch(agent, request, tally, held);
-  const say = attempt.onText && stretch.live.redactor.maskStream(attempt.onText);
-  stretch.live.onText = say;
+  const acpAttempt = new AcpAttempt(agent, request, turnUsage, waiting);
+  const writeText = attempt.onText && acpAttempt.acp.redactor.maskStream(attempt.onText);
+  acpAttempt.acp.onText = writeText;
   try {
-    const outcome = await inTime(attempt, (signal) => stretch.run(storage, signal));
+    const result = await withTurnDeadline(attempt, (signal) => acpAttempt.run(storage, signal));
     const workedMs = Date.now() - startedAt;
-    if ("text" in outcome) {
-      await stretch.close();
-      say?.();
-      const text = await stored(attempt, outcome.text);
-      return { type: "ended", text, stopReason: outcome.stopReason, progress: tally.progress, workedMs };
+    if ("text" in result) {
+      await acpAttempt.close();
+      writeText?.();
+      const text = await stored(attempt, result.text);
+      return { type: "ended", text, stopReason: result.stopReason, progress: turnUsage.progress, workedMs };
     }
-    const { permission } = outcome;
+    const { permission } = result;
     const { id, fingerprint, title } = permission;
     const ask = { id, fingerprint, title, details: await stored(attempt, permission.details) };
-    stretch.live.onUpdate = undefined;
-    say?.();
-    // The next stretch trusts the note over history, so the note must not be behind.
-    await tally.note();
-    await holds.keep(storage, request.turn, { agent: stretch.live, permission }, agent.holdMs ?? DEFAULT_HOLD_MS);
-    return { type: "asked", ask, progress: tally.progress, workedMs };
+    acpAttempt.acp.onUpdate = undefined;
+    writeText?.();
+    // The next attempt prefers the progress in storage to that in history, so storage must be up to date.
+    await turnUsage.save();
+    await waitingAgents.keep(
+      storage,
+      request.turn,
+      { agent: acpAttempt.acp, permission },
+      agent.holdMs ?? DEFAULT_HOLD_MS,
+    );
+    return { type: "asked", ask, progress: turnUsage.progress, workedMs };
   } catch (error) {
-    throw await stretch.fail(error);
+    throw await acpAttempt.fail(error);
   }
 }
 
 export async function runTurn(
-  { services, holds }: { services: ExternalServices; holds: Holds },
+  { services, waitingAgents }: { services: ExternalServices; waitingAgents: WaitingAgents },
   request: ExternalTurnRequest,
   context: AttemptContext,
 ): Promise<TurnResult | { type: "elsewhere" }> {
   const { storage } = context;
   const { adapter, turn, answered, takeOver } = request;
   const found = findAdapter(services, adapter);
-  const tally = await TurnUsage.open(storage, request, own(services.config.prices, adapter));
-  const attempt = { ...context, request, tally, holds };
+  const turnUsage = await TurnUsage.open(storage, request, own(services.config.prices, adapter));
+  const attempt = { ...context, request, turnUsage, waitingAgents };
   if ("host" in found) return runOnHost(attempt, { ...found, workspaceSlug: services.workspaceSlug });
 
-  const held = await holds.take(turn, answered?.id);
-  if (held === undefined) {
-    if (!takeOver && (await holds.isElsewhere(storage, turn))) return { type: "elsewhere" };
-    await holds.release(storage, turn);
+  const waiting = await waitingAgents.take(turn, answered?.id);
+  if (waiting === undefined) {
+    if (!takeOver && (await waitingAgents.isElsewhere(storage, turn))) return { type: "elsewhere" };
+    await waitingAgents.release(storage, turn);
   }
-  return runOverAcp(attempt, found.agent, held);
+  return runOverAcp(attempt, found.agent, waiting);
 }

@@ -6,17 +6,17 @@ import { addSpend, NANO_PER_USD, noSpend } from "../../../contracts/spend.js";
 import { sha256 } from "../../../storage/content.js";
 import { SCRATCH_AREA, type Storage } from "../../../storage/storage.js";
 
-/** Names of this length in the scratch area are what `perdure gc` clears away. */
+/** Returns a key for a turn in the scratch area. `perdure gc` removes only names of this length there. */
 export const scratchKey = (folder: string, turn: string): string =>
   `${SCRATCH_AREA}/${folder}/${sha256(turn).slice(0, 36)}`;
 
-const noteKey = (turn: string): string => scratchKey("agent-turns", turn);
+const progressKey = (turn: string): string => scratchKey("agent-turns", turn);
 
-export async function readNote(storage: Storage, turn: string): Promise<TurnProgress | undefined> {
-  const bytes = await storage.get(noteKey(turn));
+export async function readProgress(storage: Storage, turn: string): Promise<TurnProgress | undefined> {
+  const bytes = await storage.get(progressKey(turn));
   try {
-    const note = bytes && JSON.parse(Buffer.from(bytes).toString());
-    return note?.v === 1 ? note.progress : undefined;
+    const stored = bytes && JSON.parse(Buffer.from(bytes).toString());
+    return stored?.v === 1 ? stored.progress : undefined;
   } catch {
     return undefined;
   }
@@ -31,8 +31,8 @@ export function priceUnknown(adapter: string, why: string): RunError {
 }
 
 /**
- * Keeps a turn's progress, with a note of it in storage. History hears only from attempts that return, so the note is
- * how the session and the cost of one that was lost, failed or cancelled are still known.
+ * Counts a turn's cost and tokens, and saves them to storage with the session's id. History records only the attempts
+ * that return, so storage is how the session and the cost of a lost, failed or cancelled attempt are still known.
  */
 export class TurnUsage {
   private saved: Promise<void> = Promise.resolve();
@@ -41,21 +41,21 @@ export class TurnUsage {
     private readonly storage: Storage,
     private readonly turn: string,
     public progress: TurnProgress,
-    /** The config's. It outranks what the agent reports. */
+    /** The price in the config, which is used instead of any cost that the agent reports. */
     readonly price: Price | undefined,
   ) {}
 
   static async open(storage: Storage, { turn, progress }: ExternalTurnRequest, price?: Price): Promise<TurnUsage> {
-    return new TurnUsage(storage, turn, (await readNote(storage, turn)) ?? progress, price);
+    return new TurnUsage(storage, turn, (await readProgress(storage, turn)) ?? progress, price);
   }
 
   /** Resolves once the change is in storage. Writes keep their order. */
-  note(change: Partial<TurnProgress> = {}): Promise<void> {
+  save(change: Partial<TurnProgress> = {}): Promise<void> {
     this.progress = { ...this.progress, ...change };
     const bytes = Buffer.from(JSON.stringify({ v: 1, progress: this.progress }));
-    const write = (): Promise<void> => this.storage.put(noteKey(this.turn), bytes);
+    const write = (): Promise<void> => this.storage.put(progressKey(this.turn), bytes);
     this.saved = this.saved.then(write, write);
-    // The next write makes up for one that nobody waits for.
+    // A caller may ignore a failed write, since the next one stores the whole progress again.
     this.saved.catch(() => {});
     return this.saved;
   }
@@ -65,7 +65,9 @@ export class TurnUsage {
     return this.add(price !== undefined && "perTurn" in price ? Math.round(price.perTurn * NANO_PER_USD) : 0);
   }
 
-  /** Takes the agent's running total. One that has fallen has started again from nothing. */
+  /**
+   * Charges the rise in the agent's running total. A total that has fallen has restarted from 0, and is charged whole.
+   */
   countTotal(usd: number): Promise<void> {
     const reported = Math.round(usd * NANO_PER_USD);
     const before = this.progress.reported ?? 0;
@@ -84,6 +86,6 @@ export class TurnUsage {
   }
 
   private add(nanoUsd: number, usage = noSpend().usage): Promise<void> {
-    return this.note({ spend: addSpend(this.progress.spend, { nanoUsd, usage }) });
+    return this.save({ spend: addSpend(this.progress.spend, { nanoUsd, usage }) });
   }
 }

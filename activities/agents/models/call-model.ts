@@ -6,18 +6,18 @@ import { type AttemptContext, FaultError } from "../../handler.js";
 import { type Adapters, findModel } from "../adapters.js";
 import type { LedgerClients } from "../budget/ledger-client.js";
 import { type Reservation, reserve } from "../budget/reserve.js";
-import { explain } from "./faults.js";
+import { classifyFailure } from "./faults.js";
 import type { Model } from "./model.js";
 import type { ModelObserver } from "./observer.js";
-import { type Plan, planCall } from "./plan.js";
+import { type CallPlan, planCall } from "./plan.js";
 import { findPricing, type Pricing, priceUnknown } from "./pricing.js";
-import { type Response, readStream } from "./read-stream.js";
+import { type ModelResponse, readStream } from "./read-stream.js";
 import { type AssistantMessage, joined, Transcript, textOf } from "./transcript.js";
 import { worstInputTokens } from "./worst-input.js";
 
 export interface ModelServices {
   adapters: Adapters;
-  tellers: LedgerClients;
+  ledgerClients: LedgerClients;
   observers: readonly ModelObserver[];
 }
 
@@ -26,17 +26,17 @@ interface Call {
   model: Model;
   pricing?: Pricing;
   transcript: Transcript;
-  plan: Plan;
+  plan: CallPlan;
   signal: AbortSignal;
   observers: readonly ModelObserver[];
 }
 
-/** The one place where a request goes to a provider. Every reservation that comes here is settled. */
+/** Sends the request to the provider; no other function does. It settles the reservation however the call ends. */
 async function send(
   call: Call,
   limit: number,
   reservation?: Reservation,
-): Promise<{ response: Response; spend: Spend }> {
+): Promise<{ response: ModelResponse; spend: Spend }> {
   const { request, model, pricing, plan, signal } = call;
   const { run, step, adapter, turn, generation, attempt, timeoutMs } = request;
   const { provider, modelId } = model.sdk;
@@ -50,7 +50,7 @@ async function send(
   const charge = async (cost: number | undefined): Promise<number> => (await reservation?.settle(cost)) ?? cost ?? 0;
 
   let sent = false;
-  let response: Response;
+  let response: ModelResponse;
   try {
     response = await withDeadline({ what: `a call of "${adapter}"`, timeoutMs, outer: signal }, async (abortSignal) => {
       sent = true;
@@ -58,7 +58,7 @@ async function send(
       return readStream((await model.sdk.doStream(options)).stream, model, onText);
     });
   } catch (error) {
-    const { fault, free } = explain(error, adapter, plan, await apiKeysOf(model.sdk));
+    const { fault, free } = classifyFailure(error, adapter, plan, await apiKeysOf(model.sdk));
     const spend = { ...noSpend(), nanoUsd: await charge(free || !sent ? 0 : undefined) };
     for (const watcher of watchers) watcher.end?.({ fault, spend });
     throw new FaultError(Object.assign(fault, { spend }));
@@ -69,7 +69,7 @@ async function send(
   return { response, spend };
 }
 
-function replyOf({ parts, reason, cutCall }: Response, { request, plan }: Call, limit: number): AssistantMessage {
+function replyOf({ parts, reason, cutCall }: ModelResponse, { request, plan }: Call, limit: number): AssistantMessage {
   const reply: AssistantMessage = {
     role: "assistant",
     adapter: request.adapter,
@@ -103,32 +103,34 @@ async function generate(call: Call, reservation?: Reservation): Promise<Generate
   };
 }
 
-/** One attempt at one generation: it reads the transcript, reserves under a cap, calls, settles and stores. */
+/**
+ * Makes one attempt at a model call: reads the transcript, reserves under a cap, calls, settles, and stores the reply.
+ */
 export async function attemptModelCall(
   request: ModelRequest,
   { storage, signal }: AttemptContext,
-  { adapters, tellers, observers }: ModelServices,
+  { adapters, ledgerClients, observers }: ModelServices,
 ): Promise<Generated | Deferred> {
-  const { adapter, reservation: account, timeoutMs } = request;
+  const { adapter, reservation: reservationKey, timeoutMs } = request;
   const model = await findModel(adapters, adapter);
   const pricing = await findPricing(adapters.config, adapter, model);
   const transcript = await Transcript.open(storage, request.transcript, request.said);
   const plan = planCall(request, model, transcript.messages);
   const call: Call = { request, model, pricing, transcript, plan, signal, observers };
-  if (account === undefined) return generate(call);
+  if (reservationKey === undefined) return generate(call);
   if (pricing === undefined) throw priceUnknown(adapter);
 
   const input_tokens = worstInputTokens(plan.options, model.sdk.modelId);
-  // Writing to a provider's cache costs more than plain input, and some do it unasked.
+  // Writing to a provider's cache costs more than plain input, and some providers do it without being asked.
   const worstCost = (output_tokens: number): number =>
     Math.max(
       pricing({ input_tokens, output_tokens }),
       pricing({ input_tokens, output_tokens, cache_write_tokens: input_tokens }),
     );
-  return tellers.use(account.budget, async (teller) => {
+  return ledgerClients.use(reservationKey.budget, async (ledgerClient) => {
     const reservation = await reserve(
-      teller,
-      { ...account, timeoutMs, worstCost, most: plan.most, least: plan.least },
+      ledgerClient,
+      { ...reservationKey, timeoutMs, worstCost, most: plan.most, least: plan.least },
       signal,
     );
     return reservation === undefined ? { deferred: true } : generate(call, reservation);

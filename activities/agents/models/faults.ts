@@ -2,19 +2,17 @@ import { MODEL_UNAVAILABLE, type ModelFault } from "../../../contracts/agents/mo
 import { messageOf } from "../../../contracts/errors.js";
 import { isRecord } from "../../../contracts/json.js";
 import { clip } from "../../../contracts/text.js";
+import { wasNeverSent } from "../../drivers/http/faults.js";
 import { FaultError, toFault } from "../../handler.js";
 import { Redactor, SHORTEST_SECRET } from "../../redactor.js";
-import { type Plan, truncated } from "./plan.js";
+import { type CallPlan, truncated } from "./plan.js";
 import { BrokenStream } from "./read-stream.js";
 
 /** Why a call failed, and whether the provider is known not to have billed it. */
-export interface Failed {
+export interface CallFailure {
   fault: ModelFault;
   free: boolean;
 }
-
-/** A connection that failed in one of these ways has carried no request. */
-const NEVER_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|EHOSTUNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
 
 /** The AI SDK's errors for a request that it would not send. */
 const NOT_SENDABLE = /^AI_(UnsupportedFunctionality|InvalidArgument|InvalidPrompt|LoadAPIKey|LoadSetting)Error$/;
@@ -43,7 +41,7 @@ function retryAfterMs(headers: unknown): number | undefined {
 function refusal(
   status: number,
   { words, message }: { words: string; message: string },
-  { feature, replaced, hasFiles }: Plan,
+  { feature, replaced, hasFiles }: CallPlan,
 ): ModelFault {
   const fault: ModelFault = { code: "model_failed", message, retryable: "no", data: { status } };
   if (![400, 413, 415, 422].includes(status)) return fault;
@@ -55,8 +53,8 @@ function refusal(
   return hasFiles && aboutFiles ? { ...fault, code: "input_invalid" } : fault;
 }
 
-/** Says what a call's error means. No key is left in its message. */
-export function explain(error: unknown, adapter: string, plan: Plan, keys: string[]): Failed {
+/** Turns a call's error into a fault, whose message has secrets and the model's `keys` masked. */
+export function classifyFailure(error: unknown, adapter: string, plan: CallPlan, keys: string[]): CallFailure {
   if (error instanceof FaultError) return { fault: error.fault, free: false };
   const causes = causesOf(error);
   const [{ name, statusCode: status, responseHeaders } = {}] = causes;
@@ -77,14 +75,14 @@ export function explain(error: unknown, adapter: string, plan: Plan, keys: strin
       retryAfterMs: wait,
       data: { status },
     };
-    // A gateway that gave up waiting may have left the model at work.
+    // A gateway that timed out may have left the model running, and the call may be billed.
     return { fault, free: status !== 504 && status !== 524 };
   }
   if (NOT_SENDABLE.test(String(name))) {
     const code = /Load/.test(String(name)) ? "no_route" : "input_invalid";
     return { fault: { code, message: say("cannot be called"), retryable: "no" }, free: true };
   }
-  const free = causes.some(({ code }) => NEVER_SENT.test(String(code)));
+  const free = causes.some(({ code }) => wasNeverSent(code));
   const broken = error instanceof BrokenStream;
   if (broken || name === "AI_APICallError" || causes.some(({ code }) => typeof code === "string")) {
     const message = say(broken ? "broke off its stream" : "cannot be reached");

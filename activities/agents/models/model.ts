@@ -5,41 +5,41 @@ import type { SdkModel } from "../../../definition/agent-config.js";
 // Models are called through the AI SDK's provider interface. `streamText` would add retries, tool execution and
 // message checks of its own, each of which is the interpreter's to decide.
 export type ProviderModel = Extract<LanguageModel, { specificationVersion: "v3" }>;
-export type CallOptions = Parameters<ProviderModel["doStream"]>[0];
+export type SdkCallOptions = Parameters<ProviderModel["doStream"]>[0];
 export type StreamPart =
   Awaited<ReturnType<ProviderModel["doStream"]>>["stream"] extends ReadableStream<infer Part> ? Part : never;
 
-/** A model, with what is peculiar to its provider. One serves one call. */
+/** An AI SDK model, with what is peculiar to its provider. A new one is made for each call. */
 export interface Model {
   sdk: ProviderModel;
   /** The provider's id in the price list. */
   vendor?: string;
   /** The output limit that a turn starts with, and the largest that is worth asking for. */
   outputTokens: { usual: number; most: number };
-  /** It goes on from a trailing assistant message. */
+  /** The model can continue a prompt that ends in an assistant message. */
   prefills?: boolean;
-  /** The options that make it keep to a schema, if it can. */
+  /** Returns the options that make the model keep to a schema, or `undefined` if it cannot. */
   nativeSchema?(
     schema: JsonObject,
     hasTools: boolean,
-  ): Pick<CallOptions, "responseFormat" | "providerOptions"> | undefined;
-  providerOptions?: CallOptions["providerOptions"];
-  /** Its stream has properly ended, although it gave no stop reason. */
+  ): Pick<SdkCallOptions, "responseFormat" | "providerOptions"> | undefined;
+  providerOptions?: SdkCallOptions["providerOptions"];
+  /** Whether a stream that gave no stop reason has nevertheless reached its proper end. */
   ended?(): boolean;
 }
 
-/** For a model whose largest output is not known. Beyond its own, the provider answers with a 400. */
-const ANY_OUTPUT = 131_072;
+/** The largest output limit to ask of a model whose own is not known. If it is too high, the provider answers 400. */
+const DEFAULT_MAX_OUTPUT = 131_072;
 
-const jsonFormat = (schema: JsonObject): Pick<CallOptions, "responseFormat"> => ({
+const jsonFormat = (schema: JsonObject): Pick<SdkCallOptions, "responseFormat"> => ({
   responseFormat: { type: "json", schema },
 });
 
-/** What is safe to assume of any model. Many cannot call tools while a schema constrains them. */
+/** Describes a model by what is safe to assume of any. Many cannot call tools while a schema constrains them. */
 export function plainModel(sdk: ProviderModel, usual = 4_096): Model {
   return {
     sdk,
-    outputTokens: { usual, most: ANY_OUTPUT },
+    outputTokens: { usual, most: DEFAULT_MAX_OUTPUT },
     nativeSchema: (schema, hasTools) => (hasTools ? undefined : jsonFormat(schema)),
   };
 }
@@ -52,18 +52,21 @@ export async function anthropicModel(sdk: ProviderModel): Promise<Model> {
   return {
     sdk,
     vendor: "anthropic",
-    outputTokens: { usual: Math.min(8_192, maxOutputTokens), most: isKnownModel ? maxOutputTokens : ANY_OUTPUT },
+    outputTokens: {
+      usual: Math.min(8_192, maxOutputTokens),
+      most: isKnownModel ? maxOutputTokens : DEFAULT_MAX_OUTPUT,
+    },
     prefills: true,
     // Otherwise the SDK would force a tool of its own on the model, and hide the stop reason.
     nativeSchema: (schema) =>
       supportsStructuredOutput && supportsNativeStructuredOutputSchema(schema) ? jsonFormat(schema) : undefined,
-    // Its SDK finishes a stream only at `message_stop`.
+    // Anthropic's SDK emits `finish` only at `message_stop`, so a stream that has one is whole.
     ended: () => true,
   };
 }
 
-/** Closes every object, as OpenAI's strict mode demands. Throws for a schema that this would change the sense of. */
-function strictly(schema: JsonObject): JsonObject {
+/** Forbids extra properties in every object, as OpenAI's strict mode demands. Throws if that changes the meaning. */
+function toStrictSchema(schema: JsonObject): JsonObject {
   return JSON.parse(JSON.stringify(schema), (_key, node) => {
     if (node?.type !== "object") return node;
     const loose = node.additionalProperties || Object.keys(node.properties).length !== (node.required?.length ?? 0);
@@ -81,7 +84,7 @@ export function openaiModel(sdk: ProviderModel): Model {
     providerOptions: { openai },
     nativeSchema(schema) {
       try {
-        return jsonFormat(strictly(schema));
+        return jsonFormat(toStrictSchema(schema));
       } catch {
         return { ...jsonFormat(schema), providerOptions: { openai: { ...openai, strictJsonSchema: false } } };
       }
@@ -89,7 +92,7 @@ export function openaiModel(sdk: ProviderModel): Model {
   };
 }
 
-/** A model from `perdure.config.ts`. */
+/** Describes a model that was given in `perdure.config.ts`. */
 export async function configuredModel(given: SdkModel): Promise<Model> {
   let sdk = given as ProviderModel;
   if (given.specificationVersion === "v2") {

@@ -9,11 +9,13 @@ export interface CallStart extends CallName {
   /** The provider's own names. */
   provider: string;
   model: string;
-  /** The text of the generation before this one is void: it was cut off, and is being generated again. */
+  /** This call replaces the text of the previous generation, which was cut off and is being generated again. */
   replaces: boolean;
 }
 
 export type CallEnd = { spend: Spend } & ({ reason?: StopReason; raw?: string } | { fault: ModelFault });
 
-/** Watches the model calls of a worker, as each is about to be sent. It must not throw. */
+/**
+ * Is called just before each model call of a worker is sent, and may follow its text and its end. It must not throw.
+ */
 export type ModelObserver = (call: CallStart) => { text?(delta: string): void; end?(end: CallEnd): void };

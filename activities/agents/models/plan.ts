@@ -1,21 +1,23 @@
 import type { Feature, ModelRequest } from "../../../contracts/agents/model-call.js";
 import { schemaInstruction } from "../../../contracts/agents/reply-json.js";
 import { RunError } from "../../../contracts/errors.js";
-import type { CallOptions, Model } from "./model.js";
+import type { Model, SdkCallOptions } from "./model.js";
 import { promptOf } from "./prompt.js";
 import { type AssistantMessage, type Message, textOf } from "./transcript.js";
 
 /** OpenAI refuses a lower output limit. */
 const LEAST_OUTPUT_TOKENS = 16;
 
-/** The request to send, but for its output limit, which the budget may lower from `most` to `least`. */
-export interface Plan {
-  options: CallOptions;
+/**
+ * How to ask for the next reply. `options` lacks the output limit, which the budget may lower from `most` to `least`.
+ */
+export interface CallPlan {
+  options: SdkCallOptions;
   most: number;
   least: number;
-  /** The unfinished reply that the request ends in. */
+  /** The unfinished reply that ends the prompt, for the model to continue. */
   continued?: AssistantMessage;
-  /** The reply that is generated again, with a higher limit. */
+  /** The cut-off reply that this call generates again, with a higher limit. */
   replaced?: AssistantMessage;
   /** What the request relies on that a provider might refuse. */
   feature?: Feature;
@@ -34,8 +36,10 @@ function canContinue(reply: AssistantMessage, { adapter, without }: ModelRequest
   return model.prefills === true && plain && textOf(reply).trim() !== "";
 }
 
-/** Decides how to ask for the next reply. No user message is ever made up to continue one. */
-export function planCall(request: ModelRequest, model: Model, messages: Message[]): Plan {
+/**
+ * Plans the next call. An unfinished reply is continued or generated again, never prompted by a made-up user message.
+ */
+export function planCall(request: ModelRequest, model: Model, messages: Message[]): CallPlan {
   const { adapter, tools, replySchema, without, outputLimit = model.outputTokens.usual } = request;
   const last = messages.at(-1);
   const unfinished = last?.role === "assistant" && last.unfinished !== undefined ? last : undefined;
@@ -46,7 +50,7 @@ export function planCall(request: ModelRequest, model: Model, messages: Message[
   const most = Math.min(Math.max(outputLimit, 2 * (replaced?.limit ?? 0)), ceiling);
   if (replaced !== undefined && most <= replaced.limit) throw truncated(replaced.limit, `"${adapter}" allows no more`);
 
-  // A schema constrains a reply from its first token, which a continuation does not have.
+  // A schema constrains a reply from its first token, so it cannot apply to a continuation.
   const constrained = replySchema?.type === "object" && continued === undefined && !without.includes("native_schema");
   const native = constrained ? model.nativeSchema?.(replySchema, tools.length > 0) : undefined;
   const sent = unfinished === continued ? messages : messages.slice(0, -1);

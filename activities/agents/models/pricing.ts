@@ -5,7 +5,9 @@ import { NANO_PER_USD } from "../../../contracts/spend.js";
 import { type AgentConfig, isPrice } from "../../../definition/agent-config.js";
 import type { Model } from "./model.js";
 
-/** Gives the cost of a call in billionths of a dollar. `input_tokens` includes those read from and written to a cache. */
+/**
+ * Returns a call's cost in billionths of a dollar. `input_tokens` includes the tokens read from and written to a cache.
+ */
 export type Pricing = (usage: Usage) => number;
 
 export function priceUnknown(adapter: string): RunError {
@@ -24,7 +26,7 @@ function statedPricing({ input, output, cacheRead = input, cacheWrite = input }:
   };
 }
 
-/** The config's price, or else the one in the list that ships with `genai-prices`, which is never fetched. */
+/** Returns the config's price, or else the one in the list that ships with `genai-prices`. Nothing is fetched. */
 export async function findPricing(
   { prices = {} }: AgentConfig,
   adapter: string,

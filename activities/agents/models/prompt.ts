@@ -1,22 +1,22 @@
 import type { InputMessage } from "../../../contracts/agents/model-call.js";
 import { isRecord, type Json } from "../../../contracts/json.js";
 import { decodeValue } from "../../../contracts/values.js";
-import type { CallOptions } from "./model.js";
+import type { SdkCallOptions } from "./model.js";
 import type { AssistantMessage, Message } from "./transcript.js";
 
-type PromptMessage = CallOptions["prompt"][number];
+type PromptMessage = SdkCallOptions["prompt"][number];
 type AssistantPart = Extract<PromptMessage, { role: "assistant" }>["content"][number];
 
-function plainly(_key: string, value: unknown): unknown {
+function jsonReplacer(_key: string, value: unknown): unknown {
   if (typeof value === "bigint") return value.toString();
   if (value instanceof Map || value instanceof Set) return [...value];
   return value instanceof Uint8Array ? Buffer.from(value).toString("base64") : value;
 }
 
 /** A tool's output as the model reads it. */
-function shown(wire: Json): string {
+function toolOutputText(wire: Json): string {
   const value = decodeValue(wire);
-  return typeof value === "string" ? value : (JSON.stringify(value, plainly) ?? "null");
+  return typeof value === "string" ? value : (JSON.stringify(value, jsonReplacer) ?? "null");
 }
 
 export function argumentsOf(text: string): object | undefined {
@@ -28,7 +28,7 @@ export function argumentsOf(text: string): object | undefined {
   }
 }
 
-/** What one provider has given as an id or a name must be valid for a fallback too. */
+/** Makes an id or a name from one provider valid for any other, since a fallback may be sent the same transcript. */
 const portable = (name: string): string => name.replace(/[^\w-]/g, "_").slice(0, 64) || "_";
 
 function assistantParts({ parts, adapter: author }: AssistantMessage, adapter: string): AssistantPart[] {
@@ -46,9 +46,9 @@ function assistantParts({ parts, adapter: author }: AssistantMessage, adapter: s
   });
 }
 
-function saidMessage(said: Exclude<InputMessage, { role: "system" }>): PromptMessage {
+function promptMessageOf(said: Exclude<InputMessage, { role: "system" }>): PromptMessage {
   if (said.role === "tool") {
-    const output = { type: said.failed ? "error-text" : "text", value: shown(said.output) } as const;
+    const output = { type: said.failed ? "error-text" : "text", value: toolOutputText(said.output) } as const;
     return {
       role: "tool",
       content: [{ type: "tool-result", toolCallId: portable(said.id), toolName: portable(said.name), output }],
@@ -60,7 +60,7 @@ function saidMessage(said: Exclude<InputMessage, { role: "system" }>): PromptMes
   return { role: "user", content: [...files, { type: "text", text: said.text }] };
 }
 
-/** A transcript in the AI SDK's form. The latest system prompt holds, and `instruction` is added to it. */
+/** Returns a transcript in the AI SDK's form. Only the latest system prompt is used, with `instruction` added to it. */
 export function promptOf(messages: Message[], adapter: string, instruction?: string): PromptMessage[] {
   const system = [messages.findLast((message) => message.role === "system")?.text, instruction].filter(Boolean);
   const prompt: PromptMessage[] = system.length > 0 ? [{ role: "system", content: system.join("\n\n") }] : [];
@@ -69,7 +69,7 @@ export function promptOf(messages: Message[], adapter: string, instruction?: str
     const next: PromptMessage =
       message.role === "assistant"
         ? { role: "assistant", content: assistantParts(message, adapter) }
-        : saidMessage(message);
+        : promptMessageOf(message);
     const before = prompt.at(-1);
     // Google wants the results of one round in one message.
     if (before?.role === "tool" && next.role === "tool") before.content.push(...next.content);

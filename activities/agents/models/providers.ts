@@ -51,7 +51,7 @@ async function google(modelId: string): Promise<Model> {
   return { ...plainModel(sdk, 8_192), vendor: "google" };
 }
 
-/** It has no vendor: a server may give any model any name, so only the config can say what it costs. */
+/** This model has no `vendor`: a server may give any model any name, so only the config can say what it costs. */
 async function openaiCompatible(modelId: string): Promise<Model> {
   const baseURL = baseUrl("OPENAI_COMPATIBLE_BASE_URL", required) as string;
   const { createOpenAICompatible } = await import("@ai-sdk/openai-compatible");
@@ -71,7 +71,7 @@ async function openaiCompatible(modelId: string): Promise<Model> {
   };
 }
 
-/** By the prefix of an adapter's name. */
+/** The built-in providers, by the prefix of an adapter's name. */
 export const providers: ReadonlyMap<string, (modelId: string) => Promise<Model>> = new Map([
   ["anthropic", anthropic],
   ["openai", openai],

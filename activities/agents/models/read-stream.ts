@@ -10,7 +10,7 @@ import type { ReplyPart } from "./transcript.js";
 type Finish = Extract<StreamPart, { type: "finish" }>;
 
 /** A response that has properly ended. */
-export interface Response {
+export interface ModelResponse {
   parts: ReplyPart[];
   /** A tool call was cut off, and is not among the parts. */
   cutCall: boolean;
@@ -23,7 +23,7 @@ export interface Response {
 /** A stream that began, and then failed or closed before its ending. */
 export class BrokenStream extends Error {}
 
-/** For a model that gives no raw reason. */
+/** The stop reasons for the SDK's own finish reasons, which are used when a model gives no raw one. */
 const unifiedReasons: Partial<Record<Finish["finishReason"]["unified"], StopReason>> = {
   length: "max_tokens",
   "content-filter": "content_filter",
@@ -35,7 +35,7 @@ function reasonOf({ finishReason: { unified, raw } }: Finish, first = raw, model
   if (unified === "content-filter" && (first === "stop" || first === "completed")) return "refusal";
   if (first === undefined) return unifiedReasons[unified];
   const reason = stopReasonOf(first);
-  // Of a provider whose words Perdure does not know, the SDK's reading is the best there is.
+  // For a raw reason that Perdure does not know, the SDK's reading is the best there is.
   if (reason !== "unknown" || first !== raw || model.vendor === "openai") return reason;
   return unified === "stop" ? "completed" : (unifiedReasons[unified] ?? reason);
 }
@@ -48,7 +48,7 @@ interface Chunk {
   response?: { incomplete_details?: { reason?: unknown } };
 }
 
-/** The stop reason in a provider's own chunk. The SDKs keep the last that they see, and a repeat must not count. */
+/** Returns the stop reason in a provider's raw chunk. The SDKs keep the last one, but only the first may count. */
 function rawReasonIn(chunk: unknown): string | undefined {
   const { delta, choices, type, response } = (chunk ?? {}) as Chunk;
   const status = /^response\.(completed|incomplete)$/.exec(String(type))?.[1];
@@ -66,12 +66,12 @@ function usageOf({ usage: { inputTokens, outputTokens } }: Finish): Usage | unde
   });
 }
 
-/** Reads a response to its first ending. A failure of the transport outranks any reason that came before it. */
+/** Reads a response up to its first `finish`. A transport error fails it, even after a stop reason has arrived. */
 export async function readStream(
   stream: ReadableStream<StreamPart>,
   model: Model,
   onText: (delta: string) => void,
-): Promise<Response> {
+): Promise<ModelResponse> {
   const parts = new ReplyParts();
   let firstRaw: string | undefined;
   try {

@@ -24,7 +24,7 @@ export class ReplyParts {
     }
   }
 
-  /** Under `max_tokens`, a call counts only if its arguments are there to their end. */
+  /** Returns the parts. If the reply stopped at `max_tokens`, a tool call with incomplete arguments is left out. */
   finish(reason: StopReason | undefined): { parts: ReplyPart[]; cutCall: boolean } {
     const isCut = (part: ReplyPart): boolean =>
       reason === "max_tokens" &&

@@ -15,7 +15,7 @@ export type AssistantMessage = {
   role: "assistant";
   adapter: string;
   parts: ReplyPart[];
-  /** The next reply either continues this one or takes its place. `"call"` was cut off in a tool call's arguments. */
+  /** The next reply either continues this one or replaces it. `"call"` was cut off in a tool call's arguments. */
   unfinished?: "text" | "call" | "paused";
   /** The output limit that it was generated under. */
   limit: number;
@@ -31,8 +31,8 @@ export const textOf = ({ parts }: AssistantMessage): string =>
   parts.map((part) => (part.type === "text" ? part.text : "")).join("");
 
 /**
- * A prefill is sent without its trailing whitespace, which the model may or may not then write again. So the seam
- * keeps the second part's whitespace if it begins with any, and otherwise the first's.
+ * Joins a reply and its continuation. A prefill is sent without its trailing whitespace, which the model may or may not
+ * write again. So the join keeps the second part's leading whitespace if it has any, and otherwise the first's.
  */
 export function joined(first: AssistantMessage, second: AssistantMessage): AssistantMessage {
   const [last, next] = [first.parts.at(-1), second.parts[0]];
@@ -44,7 +44,7 @@ export function joined(first: AssistantMessage, second: AssistantMessage): Assis
   return { ...second, parts, limit: first.limit + second.limit };
 }
 
-function folded(messages: Message[]): Message[] {
+function mergeContinuations(messages: Message[]): Message[] {
   const whole: Message[] = [];
   for (const message of messages) {
     const before = whole.at(-1);
@@ -62,7 +62,7 @@ export class Transcript {
     /** References, or the pages themselves if they came from a user's cache. */
     private readonly pages: Json[],
     private readonly said: InputMessage[],
-    /** With files and tools' outputs resolved. */
+    /** All the messages, with stored files and tools' outputs loaded. */
     readonly messages: Message[],
   ) {}
 
@@ -73,14 +73,14 @@ export class Transcript {
     const pages: Json[] = list ?? [];
     const latest: Page = { v: 1, messages: said };
     const read = (await Promise.all([...pages, latest].map((page) => resolveValue(storage, page)))) as Page[];
-    return new Transcript(storage, pages, said, folded(read.flatMap(({ messages }) => messages)));
+    return new Transcript(storage, pages, said, mergeContinuations(read.flatMap(({ messages }) => messages)));
   }
 
-  /** Stores what was said and the reply to it, and gives the reference to the whole. */
+  /** Stores the new messages and the reply to them, and returns a reference to the whole transcript. */
   async saveWith(reply: AssistantMessage): Promise<Json> {
     const put = async (wire: Json): Promise<Json> =>
       (await putValue(this.storage, { wire, bytes: wireBytes(wire) })).wire;
-    // Through JSON, so that the page is the same in memory as in storage.
+    // The round trip through JSON makes the page the same in memory as in storage.
     const page: Json = JSON.parse(JSON.stringify({ v: 1, messages: [...this.said, reply] } satisfies Page));
     return put(await Promise.all([...this.pages, page].map((entry) => (isStoredRef(entry) ? entry : put(entry)))));
   }

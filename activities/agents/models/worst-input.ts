@@ -1,15 +1,15 @@
 import { inflateSync } from "node:zlib";
 import { PDF } from "../files.js";
-import type { CallOptions } from "./model.js";
+import type { SdkCallOptions } from "./model.js";
 
-/** What providers add of their own: to a request, to one with tools or a schema, and to each part of a message. */
+/** The tokens that providers add: to any request, to one with tools or a schema, and to each part of a message. */
 const FRAMING = { request: 64, tools: 1_024, part: 16 };
 
 /** More than any of the providers states for an image, or for a page with its text. */
 const PICTURE_TOKENS = 8_000;
 
-/** These count an image's tiles at 33 times the usual tokens. */
-const DEAR_PICTURES = { models: /4o-mini/, tokens: 50_000 };
+/** These models count an image's tiles at 33 times the usual tokens. */
+const COSTLY_PICTURES = { models: /4o-mini/, tokens: 50_000 };
 
 const pagesIn = (text: string): number => text.match(/\/Type\s*\/Page(?![A-Za-z])/g)?.length ?? 0;
 
@@ -23,16 +23,16 @@ function countPages(pdf: Buffer): number {
         inflateSync(pdf.subarray(index + header.length), { maxOutputLength: 1 << 26 }).toString("latin1"),
       );
     } catch {
-      // It cannot be read, so it is taken to hold as many pages as its writer is likely to have packed.
+      // The stream cannot be read, so it counts as the most pages that a PDF writer is likely to pack into one.
       pages += 100;
     }
   }
   return Math.max(pages, 1);
 }
 
-/** A bound on a request's input tokens, with no tokenizer: no token stands for less than a byte. */
-export function worstInputTokens({ prompt, tools, responseFormat }: CallOptions, modelId: string): number {
-  const picture = DEAR_PICTURES.models.test(modelId) ? DEAR_PICTURES.tokens : PICTURE_TOKENS;
+/** Returns an upper bound on a request's input tokens. It needs no tokenizer, since every token is at least a byte. */
+export function worstInputTokens({ prompt, tools, responseFormat }: SdkCallOptions, modelId: string): number {
+  const picture = COSTLY_PICTURES.models.test(modelId) ? COSTLY_PICTURES.tokens : PICTURE_TOKENS;
   const extras = [tools, responseFormat].filter((extra) => extra !== undefined);
   let tokens = FRAMING.request + (extras.length > 0 ? FRAMING.tools + Buffer.byteLength(JSON.stringify(extras)) : 0);
   for (const { content } of prompt) {

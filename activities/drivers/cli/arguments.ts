@@ -2,7 +2,9 @@ import { RunError } from "../../../contracts/errors.js";
 import { describeValue } from "../../../contracts/text.js";
 import type { CliCall } from "./driver.js";
 
-/** The argument list of one call. */
+/**
+ * Returns the arguments of one call. It refuses a value from the tool's input that the program would read as a flag.
+ */
 export function argumentsOf({ tool, args = [] }: CliCall, input: unknown): string[] {
   const endOfFlags = args.includes("--") ? args.indexOf("--") : args.length;
   return args.flatMap((argument, index) => {

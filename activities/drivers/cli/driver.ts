@@ -14,15 +14,15 @@ import {
 type Values = string | number | readonly (string | number)[] | undefined;
 
 /**
- * A string is the author's, and may be a flag. What a function gives is data, and never becomes one. A `flag` is
- * joined to its value, as in `--grep=text`, or stands alone for `true`.
+ * One entry of `args`. A string is passed as it is, and may be a flag. What a function returns is data, and never
+ * becomes a flag. A `flag` is joined to its value, as in `--grep=text`, or stands alone for `true`.
  */
 export type Argument<T extends Tool = Tool> =
   string | FromInput<T, Values> | { flag: string; value: FromInput<T, Values | boolean> };
 
 export interface CliReply {
   stdout: string;
-  /** Its last 64,000 characters. */
+  /** The last 64,000 characters of stderr. */
   stderr: string;
   exitCode: number;
 }
@@ -31,11 +31,11 @@ export interface CliCall<T extends Tool = Tool> {
   tool: T;
   args?: readonly Argument<T>[];
   stdin?: FromInput<T, string | Uint8Array>;
-  /** In place of the driver's. */
+  /** Overrides the driver's `cwd`. */
   cwd?: FromInput<T, string>;
   /** Default: `[0]`. */
   okExitCodes?: readonly number[];
-  /** Those that another attempt could mend. Default: `[75]`, which is `EX_TEMPFAIL`. */
+  /** The exit codes after which another attempt may succeed. Default: `[75]`, which is `EX_TEMPFAIL`. */
   retryExitCodes?: readonly number[];
   /** Default: stdout. */
   output?: ToOutput<T, CliReply>;
@@ -46,7 +46,7 @@ export interface CliDriverOptions<Tools extends readonly Tool[] = readonly Tool[
   command: Setting;
   cwd?: Setting;
   env?: Record<string, Setting>;
-  /** Of stdout. Default: 16 MiB. */
+  /** The most bytes of stdout that a call may give. Default: 16 MiB. */
   maxBytes?: number;
   calls: { readonly [K in keyof Tools]: CliCall<Tools[K]> };
 }
@@ -59,11 +59,11 @@ const argument = rule(
     (isRecord(value) && name.holds(value.flag) && selector.holds(value.value)),
 );
 
-/** A driver each of whose calls runs a program with a list of arguments. */
+/** Defines a driver that runs a program, with a list of arguments, for each call. */
 export function cliDriver<Tools extends readonly Tool[]>(given: CliDriverOptions<Tools>): Driver {
   const options = given as unknown as CliDriverOptions;
   return describeDriver(options, {
-    maker: "cliDriver",
+    factory: "cliDriver",
     kind: "cli",
     rules: { command: required(setting), cwd: setting, env: setting, maxBytes: integerFrom(1) },
     callRules: {

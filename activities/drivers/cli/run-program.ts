@@ -6,24 +6,24 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
 import type { ToolCall } from "../../../definition/tool.js";
 import { FaultError } from "../../handler.js";
+import { StderrTail } from "../../programs/child-process.js";
 import { ProcessTree } from "../../programs/process-tree.js";
 import { readBounded } from "../bounded-output.js";
 import { checkFolder, findProgram } from "../find-program.js";
-import { Settings } from "../settings.js";
+import { DriverSettings } from "../settings.js";
 import { argumentsOf } from "./arguments.js";
 import type { CliCall, CliDriverOptions } from "./driver.js";
 
 const EX_TEMPFAIL = 75;
-const STDERR_KEPT = 64_000;
 
 /** How long a program that is told to stop has to remove its lock files. Less than the default wait before a retry. */
-const LEAVE_MS = 800;
+const EXIT_GRACE_MS = 800;
 
 function signalGroup(child: ChildProcess, name: NodeJS.Signals): void {
   try {
     process.kill(-(child.pid as number), name);
   } catch {
-    // The group is empty, or the system has none.
+    // The group is empty, or the system has no process groups.
     child.kill(name);
   }
 }
@@ -33,9 +33,9 @@ async function stop(child: ChildProcess): Promise<void> {
   if (child.pid === undefined || child.exitCode !== null || child.signalCode !== null) return;
   const exited = once(child, "exit");
   const tree = new ProcessTree(child.pid);
-  tree.survey();
+  tree.scan();
   signalGroup(child, "SIGTERM");
-  await Promise.race([exited, sleep(LEAVE_MS)]);
+  await Promise.race([exited, sleep(EXIT_GRACE_MS)]);
   tree.kill();
   child.kill("SIGKILL");
   await exited;
@@ -43,7 +43,7 @@ async function stop(child: ChildProcess): Promise<void> {
 
 export function runProgram(options: CliDriverOptions, call: CliCall, toolCall: ToolCall): Promise<unknown> {
   const { input, signal, idempotencyKey, attempt } = toolCall;
-  const settings = new Settings(options.id);
+  const settings = new DriverSettings(options.id);
   return settings.guard(async () => {
     const env = settings.environment("env", options.env);
     const program = findProgram(options.id, settings.plain("command", options.command), env);
@@ -62,16 +62,12 @@ export function runProgram(options: CliDriverOptions, call: CliCall, toolCall: T
     });
     // A spawn that fails may leave no pipes to listen on.
     await once(child, "spawn");
-    let stderr = "";
-    child.stderr.setEncoding("utf8").on("data", (text) => {
-      stderr += text;
-      // From the start of a word, since half a secret would not be masked.
-      if (stderr.length > STDERR_KEPT) stderr = stderr.slice(-STDERR_KEPT).replace(/^\S*/, "");
-    });
-    // What it left in the background would hold its pipes open.
+    const stderr = new StderrTail();
+    child.stderr.setEncoding("utf8").on("data", stderr.append);
+    // Processes that the program left in the background would keep its pipes open.
     child.on("exit", () => signalGroup(child, "SIGKILL"));
     try {
-      // It need not read its input.
+      // A program may exit without reading its input, which is no error.
       child.stdin.on("error", () => {}).end(stdin);
       const [stdout, [exitCode, killedBy]] = await Promise.all([
         readBounded(what, child.stdout, options.maxBytes),
@@ -82,17 +78,17 @@ export function runProgram(options: CliDriverOptions, call: CliCall, toolCall: T
       if (okExitCodes.includes(exitCode)) {
         return output({
           stdout: settings.redactor.mask(stdout.toString()),
-          stderr: settings.redactor.mask(stderr),
+          stderr: settings.redactor.mask(stderr.text),
           exitCode,
         });
       }
-      const words = settings.excerpt(stripVTControlCharacters(stderr.trim() || stdout.toString()), "end");
+      const excerpt = settings.excerpt(stripVTControlCharacters(stderr.text.trim() || stdout.toString()), "end");
       if (killedBy !== null) {
-        throw new FaultError({ code: "killed", message: `${what} got ${killedBy}${words}`, retryable: "if-safe" });
+        throw new FaultError({ code: "killed", message: `${what} got ${killedBy}${excerpt}`, retryable: "if-safe" });
       }
       throw new FaultError({
         code: `exit_${exitCode}`,
-        message: `${what} exited with ${exitCode}${words}`,
+        message: `${what} exited with ${exitCode}${excerpt}`,
         retryable: retryExitCodes.includes(exitCode) ? "yes" : "no",
         data: { exit_code: exitCode },
       });

@@ -16,7 +16,7 @@ type Scalar = string | number | boolean;
 
 export interface HttpReply {
   status: number;
-  /** By lower-case name. */
+  /** The headers, by their names in lower case. */
   headers: Record<string, string>;
   /** Parsed if the reply says that it is JSON, and otherwise text. */
   body: unknown;
@@ -32,7 +32,7 @@ export interface HttpCall<T extends Tool = Tool> {
   headers?: FromInput<T, Record<string, string | undefined>>;
   /** Sent as JSON, unless it is a string, bytes or `URLSearchParams`. */
   body?: FromInput<T, unknown>;
-  /** Statuses that are answers, beside 2xx. */
+  /** The statuses, besides 2xx, that count as success. */
   okStatuses?: readonly number[];
   /** Default: the body. */
   output?: ToOutput<T, HttpReply>;
@@ -43,16 +43,16 @@ export interface HttpDriverOptions<Tools extends readonly Tool[] = readonly Tool
   headers?: Record<string, Setting>;
   /** The header that carries the idempotency key of all but a `GET` or `HEAD`. Default: `Idempotency-Key`. */
   idempotencyHeader?: string | false;
-  /** Of a reply's body. Default: 16 MiB. */
+  /** The most bytes that a reply's body may have. Default: 16 MiB. */
   maxBytes?: number;
   calls: { readonly [K in keyof Tools]: HttpCall<Tools[K]> };
 }
 
-/** A driver each of whose calls is one HTTP request. */
+/** Defines a driver that makes one HTTP request for each call. */
 export function httpDriver<Tools extends readonly Tool[]>(given: HttpDriverOptions<Tools>): Driver {
   const options = given as unknown as HttpDriverOptions;
   return describeDriver(options, {
-    maker: "httpDriver",
+    factory: "httpDriver",
     kind: "http",
     rules: {
       baseUrl: required(setting),

@@ -2,13 +2,14 @@ import { messageOf } from "../../../contracts/errors.js";
 import type { Retryable } from "../../../contracts/retry.js";
 import { FaultError } from "../../handler.js";
 
-/** With these the request never left, so sending it again can do no harm. */
-const unsent = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "EHOSTUNREACH", "ENETUNREACH", "UND_ERR_CONNECT_TIMEOUT"];
+/** Whether a network error's code shows that the request never left, so that sending it again can do no harm. */
+export const wasNeverSent = (code: unknown): boolean =>
+  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|EHOSTUNREACH|UND_ERR_CONNECT_TIMEOUT)$/.test(String(code));
 
 function retryableAt(status: number): Retryable {
-  // The server says that it has turned the request away.
+  // With these statuses the server says that it did not act on the request.
   if ([408, 425, 429, 503].includes(status)) return "yes";
-  // It may have done the work before it failed.
+  // After most other 5xx, the server may have done the work before it failed.
   return status >= 500 && status !== 501 && status !== 505 ? "if-safe" : "no";
 }
 
@@ -20,17 +21,17 @@ function waitOf(retryAfter: string): number | undefined {
 
 export function statusFault(status: number, message: string, retryAfter?: string): FaultError {
   const retryAfterMs = retryAfter === undefined ? undefined : waitOf(retryAfter);
-  // Some services say 403 for a rate limit, which this header gives away.
+  // Some services answer 403 for a rate limit, and `Retry-After` tells that from a real refusal.
   const retryable = status === 403 && retryAfterMs !== undefined ? "yes" : retryableAt(status);
   return new FaultError({ code: `http_${status}`, message, retryable, retryAfterMs, data: { status } });
 }
 
-/** For what `fetch` throws. */
+/** Turns an error that `fetch` threw into a fault. */
 export function networkFault(what: string, error: unknown): FaultError {
   const cause = error instanceof Error ? (error.cause as NodeJS.ErrnoException | undefined) : undefined;
   return new FaultError({
     code: "unreachable",
     message: `${what} got no whole reply: ${cause?.message || cause?.code || messageOf(error)}`,
-    retryable: unsent.includes(cause?.code ?? "") ? "yes" : "if-safe",
+    retryable: wasNeverSent(cause?.code) ? "yes" : "if-safe",
   });
 }

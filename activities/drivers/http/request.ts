@@ -1,7 +1,7 @@
 import { RunError } from "../../../contracts/errors.js";
 import { describeValue } from "../../../contracts/text.js";
 import type { ToolCall } from "../../../definition/tool.js";
-import type { Settings } from "../settings.js";
+import type { DriverSettings } from "../settings.js";
 import type { HttpCall, HttpDriverOptions } from "./driver.js";
 
 export interface HttpRequest {
@@ -21,7 +21,7 @@ function pathOf(call: HttpCall, input: unknown): string {
     throw invalid(call, `"path" must give an array of segments, but gave ${describeValue(segments)}`);
   }
   const escaped = segments.map((segment, index) => {
-    // No escape helps these: URLs read "%2E%2E" as "..".
+    // "." and ".." are refused, because escaping does not help: URLs read "%2E%2E" as "..".
     const fit = typeof segment === "number" || (typeof segment === "string" && !/^\.{0,2}$|\p{Cs}/u.test(segment));
     if (!fit) throw invalid(call, `segment ${index} of the path cannot be ${describeValue(segment)}`);
     return encodeURIComponent(segment);
@@ -42,7 +42,7 @@ function urlOf(base: URL, call: HttpCall, input: unknown): URL {
   return url;
 }
 
-/** The error leaves the value out, since it may be a secret. */
+/** Checks and builds headers. The error for a bad one leaves its value out, since that may be a secret. */
 export function headersOf(given: Record<string, string | undefined>, owner: string): Headers {
   const headers = new Headers();
   for (const [name, value] of Object.entries(given)) {
@@ -62,7 +62,7 @@ export function requestOf(
   options: HttpDriverOptions,
   call: HttpCall,
   { input, idempotencyKey }: ToolCall,
-  settings: Settings,
+  settings: DriverSettings,
 ): HttpRequest {
   const { idempotencyHeader = "Idempotency-Key" } = options;
   const { method = call.body === undefined ? "GET" : "POST" } = call;

@@ -1,14 +1,17 @@
 import { RunError } from "../../../contracts/errors.js";
 import type { ToolCall } from "../../../definition/tool.js";
 import { readBounded } from "../bounded-output.js";
-import { Settings } from "../settings.js";
+import { DriverSettings } from "../settings.js";
 import type { HttpCall, HttpDriverOptions } from "./driver.js";
 import { networkFault, statusFault } from "./faults.js";
 import { type HttpRequest, requestOf } from "./request.js";
 
 const MOST_REDIRECTS = 5;
 
-/** `fetch` would carry an API key's header to another origin, and turn a POST into a GET. */
+/**
+ * Follows only the redirects that keep the origin and the method. By itself, `fetch` would carry an API key's header to
+ * another origin, and turn a POST into a GET.
+ */
 async function fetchWithinOrigin({ url, ...init }: HttpRequest, signal: AbortSignal): Promise<Response> {
   const followed = init.method === "GET" || init.method === "HEAD" ? [301, 302, 303, 307, 308] : [307, 308];
   for (let at = url, redirects = 0; ; redirects++) {
@@ -31,10 +34,10 @@ function decode(bytes: Buffer, contentType: string): string {
 }
 
 export function send(options: HttpDriverOptions, call: HttpCall, toolCall: ToolCall): Promise<unknown> {
-  const settings = new Settings(options.id);
+  const settings = new DriverSettings(options.id);
   return settings.guard(async () => {
     const request = requestOf(options, call, toolCall, settings);
-    // Without the base's own path and query, where a webhook keeps its secret.
+    // Errors name only the origin, since a webhook keeps its secret in the path or the query.
     const what = `the ${request.method} of "${call.tool.id}" to ${request.url.origin}`;
     const offline = (error: unknown): never => {
       toolCall.signal.throwIfAborted();

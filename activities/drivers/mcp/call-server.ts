@@ -7,43 +7,43 @@ import { describeValue, listChoices } from "../../../contracts/text.js";
 import type { ToolCall } from "../../../definition/tool.js";
 import { FaultError } from "../../handler.js";
 import { networkFault, statusFault } from "../http/faults.js";
-import { Settings } from "../settings.js";
-import { type Connection, connectionFor } from "./connections.js";
+import { DriverSettings } from "../settings.js";
+import { connectionFor, type McpConnection } from "./connections.js";
 import type { McpCall, McpDriverOptions, McpReply } from "./driver.js";
 
-/** The step's own timeout ends a call, and not the SDK's minute. */
+/** This turns off the SDK's timeout of a minute, so that only the step's own timeout ends a call. */
 const NO_TIMEOUT_MS = 2 ** 31 - 1;
 
 interface Attempt {
   /** Names the server in errors. */
   server: string;
-  connection: Connection;
-  settings: Settings;
+  connection: McpConnection;
+  settings: DriverSettings;
   /** The call has gone out, so the server may have acted on it. */
   sent: boolean;
 }
 
 function faultOf(error: unknown, { server, connection, settings, sent }: Attempt): FaultError {
-  const words = settings.excerpt(messageOf(error));
+  const excerpt = settings.excerpt(messageOf(error));
   if (error instanceof McpError && ![ErrorCode.ConnectionClosed, ErrorCode.RequestTimeout].includes(error.code)) {
     const code = error.code === ErrorCode.InvalidParams ? "input_invalid" : "tool_failed";
     const retryable = error.code === ErrorCode.InternalError ? "if-safe" : "no";
-    return new FaultError({ code, message: `${server} refused${words}`, retryable });
+    return new FaultError({ code, message: `${server} refused${excerpt}`, retryable });
   }
   // With 404 a server says that it has forgotten the session, as after a restart. Many say 400 instead.
   const status = error instanceof StreamableHTTPError ? (error.code ?? 0) : 0;
-  const forgotten = sent && (status === 404 || (status === 400 && /session/i.test(words)));
-  if (status >= 300 && !forgotten) return statusFault(status, `${server} answered ${status}${words}`);
+  const forgotten = sent && (status === 404 || (status === 400 && /session/i.test(excerpt)));
+  if (status >= 300 && !forgotten) return statusFault(status, `${server} answered ${status}${excerpt}`);
   connection.retire();
   if (sent && error instanceof TypeError) return networkFault(server, error);
   return new FaultError({
     code: "unreachable",
-    message: `${server} ${sent ? "was lost" : "cannot be reached"}${words}${settings.excerpt(connection.lastWords, "end")}`,
+    message: `${server} ${sent ? "was lost" : "cannot be reached"}${excerpt}${settings.excerpt(connection.stderr, "end")}`,
     retryable: sent && !forgotten ? "if-safe" : "yes",
   });
 }
 
-/** Servers refuse an unknown tool in many ways, and none lists the known ones. */
+/** Throws an error that lists the server's tools if it lacks this one. Servers' own errors vary, and list none. */
 async function checkOffered(client: Client, server: string, name: string, signal: AbortSignal): Promise<void> {
   const names: string[] = [];
   let cursor: string | undefined;
@@ -59,7 +59,7 @@ async function checkOffered(client: Client, server: string, name: string, signal
 
 export function callServer(options: McpDriverOptions, call: McpCall, toolCall: ToolCall): Promise<unknown> {
   const { input, signal, idempotencyKey } = toolCall;
-  const settings = new Settings(options.id);
+  const settings = new DriverSettings(options.id);
   const server = `the MCP server of the driver "${options.id}"`;
   const { name = call.tool.id, output = (reply) => reply.structuredContent ?? reply.text } = call;
 

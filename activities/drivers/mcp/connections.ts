@@ -1,27 +1,28 @@
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+import type { ProgramCommand } from "../../programs/child-process.js";
 import { checkFolder, findProgram } from "../find-program.js";
 import { headersOf } from "../http/request.js";
-import type { Settings } from "../settings.js";
+import type { DriverSettings } from "../settings.js";
 import type { McpDriverOptions } from "./driver.js";
-import { type Launch, ServerProcess } from "./server-process.js";
+import { ServerProcess } from "./server-process.js";
 
-/** After this, a server that nothing calls any more, such as one that a reload has replaced, is let go. */
+/** A connection is closed after this long without a call, as happens when a reload has replaced its server. */
 const IDLE_MS = 10 * 60_000;
 
-type Endpoint = Launch | { url: string; headers: [string, string][] };
+type Endpoint = ProgramCommand | { url: string; headers: [string, string][] };
 
-/** By all that describes the server, so that a reloaded workflow file finds the connection that it had. */
-const connections = new Map<string, Connection>();
+/** The key is the driver's id and its whole endpoint, so that a reloaded workflow file finds the connection it had. */
+const connections = new Map<string, McpConnection>();
 
-/** Declines the optional stream of a server's own notifications: nothing reads it, and it would hold the process open. */
-async function withoutListening(url: string | URL, init?: RequestInit): Promise<Response> {
+/** Declines the optional stream of a server's notifications. Nothing reads it, and it would keep the worker alive. */
+async function fetchWithoutNotifications(url: string | URL, init?: RequestInit): Promise<Response> {
   const listens = init?.method === "GET" && !new Headers(init.headers).has("last-event-id");
   return listens ? new Response(null, { status: 405 }) : fetch(url, init);
 }
 
-export class Connection {
+export class McpConnection {
   readonly client = new Client({ name: "perdure", version: "1" });
   readonly ready: Promise<void>;
   private readonly transport: Transport;
@@ -36,7 +37,7 @@ export class Connection {
       "url" in endpoint
         ? new StreamableHTTPClientTransport(new URL(endpoint.url), {
             requestInit: { headers: endpoint.headers },
-            fetch: withoutListening,
+            fetch: fetchWithoutNotifications,
           })
         : new ServerProcess(endpoint);
     this.client.onclose = () => this.retire();
@@ -45,11 +46,11 @@ export class Connection {
   }
 
   /** What a server's process has written to stderr. */
-  get lastWords(): string {
-    return this.transport instanceof ServerProcess ? this.transport.stderr : "";
+  get stderr(): string {
+    return this.transport instanceof ServerProcess ? this.transport.stderr.text : "";
   }
 
-  /** The next call makes another connection, and this one closes when its calls have ended. */
+  /** Stops using this connection. The next call makes another, and this one closes when its calls have ended. */
   retire(): void {
     if (connections.get(this.key) !== this) return;
     connections.delete(this.key);
@@ -75,7 +76,7 @@ export class Connection {
   }
 }
 
-function endpointOf({ id, server }: McpDriverOptions, settings: Settings): Endpoint {
+function endpointOf({ id, server }: McpDriverOptions, settings: DriverSettings): Endpoint {
   if ("url" in server) {
     const headers = headersOf(settings.secret("server.headers", server.headers), `the driver "${id}"`);
     return { url: settings.url("server.url", server.url).href, headers: [...headers] };
@@ -87,11 +88,11 @@ function endpointOf({ id, server }: McpDriverOptions, settings: Settings): Endpo
   return { program: findProgram(id, settings.plain("server.command", server.command), env), args, cwd, env };
 }
 
-/** The process's one connection for this driver, made anew if the last one has ended. */
-export function connectionFor(options: McpDriverOptions, settings: Settings): Connection {
+/** Returns this process's one connection for the driver, and makes a new one if the last has ended. */
+export function connectionFor(options: McpDriverOptions, settings: DriverSettings): McpConnection {
   const endpoint = endpointOf(options, settings);
   const key = JSON.stringify([options.id, endpoint]);
-  const connection = connections.get(key) ?? new Connection(key, endpoint);
+  const connection = connections.get(key) ?? new McpConnection(key, endpoint);
   connections.set(key, connection);
   return connection;
 }

@@ -24,7 +24,7 @@ export interface McpReply {
 
 export interface McpCall<T extends Tool = Tool> {
   tool: T;
-  /** The server's name for it. Default: the tool's id. */
+  /** The server's name for the tool. Default: the tool's id. */
   name?: string;
   /** Default: the input. */
   arguments?: FromInput<T, Record<string, unknown>>;
@@ -40,11 +40,11 @@ export interface McpDriverOptions<Tools extends readonly Tool[] = readonly Tool[
 const overStdio = object({ command: required(setting), args: listOf(setting), cwd: setting, env: setting });
 const overHttp = object({ url: required(setting), headers: setting });
 
-/** A driver whose calls go to the tools of one MCP server. */
+/** Defines a driver whose calls go to the tools of one MCP server. */
 export function mcpDriver<Tools extends readonly Tool[]>(given: McpDriverOptions<Tools>): Driver {
   const options = given as unknown as McpDriverOptions;
   return describeDriver(options, {
-    maker: "mcpDriver",
+    factory: "mcpDriver",
     kind: "mcp",
     rules: { server: required("url" in Object(options.server) ? overHttp : overStdio) },
     callRules: { name, arguments: selector, output: selector },

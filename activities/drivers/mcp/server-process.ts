@@ -1,47 +1,34 @@
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { once } from "node:events";
-import type { Socket } from "node:net";
 import { ReadBuffer, serializeMessage } from "@modelcontextprotocol/sdk/shared/stdio.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
 import { messageOf } from "../../../contracts/errors.js";
-import { WARDEN } from "../../programs/locate-program.js";
-
-const STDERR_KEPT = 64_000;
-
-export interface Launch {
-  program: string;
-  args: string[];
-  cwd?: string;
-  env: Record<string, string>;
-}
+import { keepAlive, type ProgramCommand, StderrTail, spawnWatched } from "../../programs/child-process.js";
 
 /**
- * The stdio transport. The SDK's own would keep an idle process from ending, and would leave a server that ignores
- * the end of its input running after a worker was killed.
+ * An MCP transport over a program's standard streams. The SDK's own would keep an idle worker from exiting, and after a
+ * worker was killed it would leave running any server that ignores the end of its input.
  */
 export class ServerProcess implements Transport {
   onmessage?: Transport["onmessage"];
   onclose?: () => void;
-  stderr = "";
+  readonly stderr = new StderrTail();
   private child?: ChildProcessWithoutNullStreams;
   private readonly buffer = new ReadBuffer();
 
-  constructor(private readonly launch: Launch) {}
+  constructor(private readonly command: ProgramCommand) {}
 
   async start(): Promise<void> {
-    const { program, args, cwd, env } = this.launch;
-    // In a group of its own, it outlives a Ctrl-C for as long as the worker drains.
-    const detached = process.platform !== "win32";
-    const child = spawn(process.execPath, [WARDEN, program, ...args], { cwd, env, detached });
+    const child = spawnWatched(this.command);
     this.child = child;
     child.on("close", () => this.onclose?.());
     await once(child, "spawn");
     child.stdin.on("error", () => {});
     child.stdout.on("data", (chunk) => this.receive(chunk));
-    child.stderr.setEncoding("utf8").on("data", (text) => this.hear(text));
-    // A call in flight has a deadline, whose timer holds the process.
-    for (const handle of [child, ...(child.stdio.slice(0, 3) as Socket[])]) handle.unref();
+    child.stderr.setEncoding("utf8").on("data", this.stderr.append);
+    // While a call is in flight, the timer of its deadline keeps the worker from exiting.
+    keepAlive(child, false);
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
@@ -52,17 +39,12 @@ export class ServerProcess implements Transport {
     this.child?.kill("SIGTERM");
   }
 
-  private hear(text: string): void {
-    this.stderr += text;
-    if (this.stderr.length > STDERR_KEPT) this.stderr = this.stderr.slice(-STDERR_KEPT).replace(/^\S*/, "");
-  }
-
   private receive(chunk: Buffer): void {
     try {
       this.buffer.append(chunk);
     } catch (tooLarge) {
-      // Whose reply it was cannot be known, so every call must hear of it.
-      this.hear(`\n${messageOf(tooLarge)}`);
+      // There is no telling which call the oversized reply was for, so the server is ended and all its calls fail.
+      this.stderr.append(`\n${messageOf(tooLarge)}`);
       this.child?.stdin.destroy();
     }
     for (;;) {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { externalHandlers } from "../../dist/activities/agents/external/index.js";
+import { externalHandlers } from "../../dist/activities/agents/external/handlers.js";
 import { createInvoke } from "../../dist/activities/handler.js";
 import { noSpend } from "../../dist/contracts/spend.js";
 import { memoryStorage } from "../../dist/storage/memory-storage.js";
@@ -11,7 +11,7 @@ import { config, play, workspace } from "./workspace.js";
 async function askedOnOneOfTwo() {
   const space = workspace();
   const context = { storage: memoryStorage(), signal: new AbortController().signal };
-  const [holder, other] = [0, 1].map(() => {
+  const [owner, other] = [0, 1].map(() => {
     const invoke = createInvoke(externalHandlers({ config }));
     return async (op: string, request: object) => ((await invoke({ v: 1, op, request }, context)) as any).result;
   });
@@ -27,14 +27,14 @@ async function askedOnOneOfTwo() {
     progress: { spend: noSpend() },
     denied: [],
   };
-  const { ask, progress } = await holder("perdure.turn", request);
-  return { ...space, holder, other, answer: { ...request, progress, answered: { ...ask, approved: true } } };
+  const { ask, progress } = await owner("perdure.turn", request);
+  return { ...space, owner, other, answer: { ...request, progress, answered: { ...ask, approved: true } } };
 }
 
 test("a worker passes on an answer whose process is with another", async () => {
-  const { holder, other, answer, events } = await askedOnOneOfTwo();
+  const { owner, other, answer, events } = await askedOnOneOfTwo();
   expect(await other("perdure.turn", answer)).toEqual({ type: "elsewhere" });
-  expect(await holder("perdure.turn", answer)).toMatchObject({ type: "ended" });
+  expect(await owner("perdure.turn", answer)).toMatchObject({ type: "ended" });
   expect(events("start")).toHaveLength(1);
 });
 

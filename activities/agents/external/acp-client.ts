@@ -19,24 +19,24 @@ import { ReplyBuffer } from "./reply.js";
 /** How long an agent has to end a turn that was cancelled. */
 const CANCEL_MS = 1_500;
 
-export type Happening = { permission: Permission } | { response: unknown } | { error: unknown };
+export type AgentEvent = { permission: Permission } | { response: unknown } | { error: unknown };
 
-/** The conversation with one process, which takes one prompt. It outlives an attempt when it waits at a gate. */
-export class LiveAgent {
+/** The ACP connection to one agent process, which is sent one prompt. It outlives an attempt that ends at a gate. */
+export class AcpClient {
   readonly reply = new ReplyBuffer();
   readonly connection: ClientConnection;
-  abilities: AgentCapabilities = {};
-  /** The latest running total that it has reported, in dollars. */
+  capabilities: AgentCapabilities = {};
+  /** The latest running total that the agent has reported, in dollars. */
   totalUsd?: number;
-  /** Told of each sign of work on the prompt. */
+  /** Is called at each update which shows that the agent is working on the prompt. */
   onUpdate?: () => void;
-  /** Told of what it says, unmasked, with a blank line where a tool's call breaks that off. */
+  /** Is called with the agent's text, unmasked, and with a blank line where a tool call interrupts that. */
   onText?: (piece: string) => void;
   private speaking = false;
   private sessionId?: string;
   private ended?: Promise<unknown>;
   private readonly asked = new Set<Permission>();
-  private readonly queue: Happening[] = [];
+  private readonly queue: AgentEvent[] = [];
   private wake?: () => void;
 
   constructor(
@@ -46,9 +46,9 @@ export class LiveAgent {
     const { stdin, stdout } = process.child;
     this.connection = client({ name: "perdure" })
       .onRequest("session/request_permission", ({ params }) => this.ask(params))
-      .onNotification("session/update", ({ params }) => this.hear(params))
+      .onNotification("session/update", ({ params }) => this.onNotification(params))
       .connect(ndJsonStream(Writable.toWeb(stdin), Readable.toWeb(stdout) as ReadableStream<Uint8Array>));
-    // Its output ends with it, unless a daemon that got away still holds the pipe.
+    // The connection closes with the agent's stdout, unless a daemon that the agent started still has that pipe open.
     void process.exited.then(() => setTimeout(500, undefined, { ref: false })).then(() => this.connection.close());
   }
 
@@ -64,18 +64,18 @@ export class LiveAgent {
     );
   }
 
-  /** Waits for the next permission request, or for the turn's end. Requests that come together are given in turn. */
-  async next(): Promise<Happening> {
+  /** Waits for the next permission request, or for the turn's end. Requests that come together are queued. */
+  async next(): Promise<AgentEvent> {
     while (this.queue.length === 0) {
       await new Promise<void>((resolve) => {
         this.wake = resolve;
       });
     }
-    return this.queue.shift() as Happening;
+    return this.queue.shift() as AgentEvent;
   }
 
   /** Cancels the turn if it is still going, so that the agent reports its cost, and then ends the process. */
-  async leave(): Promise<void> {
+  async close(): Promise<void> {
     const { sessionId, connection, ended } = this;
     if (sessionId !== undefined && this.isAlive) {
       connection.agent.notify("session/cancel", { sessionId }).catch(() => {});
@@ -85,9 +85,9 @@ export class LiveAgent {
     await this.process.stop("gently");
   }
 
-  private push(happening: Happening): void {
-    if (!("permission" in happening)) this.sessionId = undefined;
-    this.queue.push(happening);
+  private push(event: AgentEvent): void {
+    if (!("permission" in event)) this.sessionId = undefined;
+    this.queue.push(event);
     this.wake?.();
   }
 
@@ -99,7 +99,7 @@ export class LiveAgent {
     return permission.response.finally(() => this.asked.delete(permission));
   }
 
-  private hear({ sessionId, update }: SessionNotification): void {
+  private onNotification({ sessionId, update }: SessionNotification): void {
     const cost = update.sessionUpdate === "usage_update" ? update.cost : undefined;
     const isOurs = sessionId === this.sessionId;
     if (cost?.currency === "USD" && amount.holds(cost.amount) && (isOurs || this.sessionId === undefined)) {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { isUnsafeRetry } from "../../dist/activities/limits/hand-back.js";
+import { isUnsafeRetry } from "../../dist/activities/limits/worker-limits.js";
 
 test.for([
   [1, undefined, false],

@@ -2,24 +2,24 @@ import { abandonExternalTurn, runExternalTurn } from "../../../contracts/agents/
 import { type Handler, handle } from "../../handler.js";
 import { findLimit, type LimitsConfig, withinLimit } from "../../limits/limit.js";
 import type { ExternalServices } from "./find-adapter.js";
-import { Holds } from "./holds.js";
 import { runTurn } from "./run-turn.js";
-import { readNote } from "./turn-usage.js";
+import { readProgress } from "./turn-usage.js";
+import { WaitingAgents } from "./waiting-agents.js";
 
-export { codingAgents, isExternalAdapter } from "./find-adapter.js";
-
-/** The turns of coding agents, and of users' own hosts. */
+/**
+ * Returns the handlers for the turns of coding agents and of users' own hosts. `run-turn.ts` explains how a turn works.
+ */
 export function externalHandlers(services: ExternalServices & { config: LimitsConfig }): Handler[] {
-  const holds = new Holds(services.closed);
+  const waitingAgents = new WaitingAgents(services.closed);
   return [
     handle(runExternalTurn, (request, context) =>
       withinLimit(findLimit(request.adapter, services.config), context, () =>
-        runTurn({ services, holds }, request, context),
+        runTurn({ services, waitingAgents }, request, context),
       ),
     ),
     handle(abandonExternalTurn, async ({ turn }, { storage }) => {
-      await holds.release(storage, turn);
-      return { progress: await readNote(storage, turn) };
+      await waitingAgents.release(storage, turn);
+      return { progress: await readProgress(storage, turn) };
     }),
   ];
 }

@@ -2,23 +2,29 @@ import { randomUUID } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
 import { type Grant, type LimiterReport, RENEWAL_MS } from "../../contracts/limiter.js";
 
-/** Delivers a report to whatever decides the limit. It gives `undefined` if it could not. */
+/** Sends a report to whatever decides the limit. Returns `undefined` if it could not be reached. */
 export type Limiter = (report: LimiterReport) => Promise<Grant | undefined>;
 
-export interface Demand {
+interface Demand {
   read(): Pick<LimiterReport, "limits" | "holds" | "wants">;
   granted(grant: Grant, asked: number): void;
 }
 
-/** How soon a worker that waits asks again. The longest must stay within the horizon for a rate to be reached. */
+/**
+ * How soon a process that wants permits asks again. `longest` must be less than the time that the limiter books starts
+ * ahead (`HORIZON_MS`), or calls would start more slowly than their rate allows.
+ */
 const POLL_MS = { first: 20, longest: 200, afterFailure: 1_000 };
 
-/** Keeps a limiter told of what this process holds and wants, with one report in flight however many calls there are. */
-export class Pump {
+/**
+ * Tells a limiter how many permits this process holds and wants, with at most one report in flight. It polls while
+ * calls wait, renews the lease while calls run, and stops when there are none.
+ */
+export class LimiterReporter {
   private readonly holder = randomUUID();
   private serial = 0;
   private running = false;
-  private nudged = false;
+  private changed = false;
   private wake?: () => void;
 
   constructor(
@@ -26,9 +32,9 @@ export class Pump {
     private readonly demand: Demand,
   ) {}
 
-  /** The demand has changed. */
-  nudge(): void {
-    this.nudged = true;
+  /** Call this when the demand has changed. */
+  reportSoon(): void {
+    this.changed = true;
     this.wake?.();
     if (!this.running) void this.run();
   }
@@ -36,17 +42,17 @@ export class Pump {
   private async run(): Promise<void> {
     this.running = true;
     for (let pollMs = POLL_MS.first; ; ) {
-      // Gathers what the same turn of the event loop still adds.
+      // Waits a tick, so that calls which arrive together share one report.
       await setImmediate();
-      this.nudged = false;
+      this.changed = false;
       const report = { holder: this.holder, serial: ++this.serial, ...this.demand.read() };
       const grant = await this.limiter(report);
       this.demand.granted(grant ?? [], report.wants);
 
       const { holds, wants } = this.demand.read();
-      // A permit may have come for a call that has since given up.
-      if (this.nudged || (grant !== undefined && holds < report.holds + grant.length)) continue;
-      // If this last report was lost, the lease ends by itself.
+      // A permit that came for a call which has since given up is returned at once.
+      if (this.changed || (grant !== undefined && holds < report.holds + grant.length)) continue;
+      // Even if this last report was lost, the limiter takes the permits back when the lease expires.
       if (holds + wants === 0) break;
       pollMs = grant?.length ? POLL_MS.first : Math.min(pollMs * 1.5, POLL_MS.longest);
       await this.pause(grant === undefined ? POLL_MS.afterFailure : wants > 0 ? pollMs : RENEWAL_MS);
