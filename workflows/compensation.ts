@@ -1,4 +1,3 @@
-import type { EnvelopeMetadata } from "../contracts/envelope.js";
 import { RunError } from "../contracts/errors.js";
 import type { Json } from "../contracts/json.js";
 import { clip } from "../contracts/text.js";
@@ -8,7 +7,7 @@ import { read, storeIfLarge } from "./calls/stored-values.js";
 import { followAddress } from "./children/follow-address.js";
 import { type PackedSites, packSites, unpackSites } from "./children/pack.js";
 import { resultOf, runChild } from "./children/run-child.js";
-import { inside, type RunContext, type Site } from "./context.js";
+import { inside, nonCancellable, type RunContext, type Site } from "./context.js";
 import { stopAt } from "./ended.js";
 import { runStep } from "./run-step.js";
 import { Scope } from "./scope.js";
@@ -31,23 +30,10 @@ interface PackedUndo {
   entries: (ChildUndo | null)[];
 }
 
-export type CompensationReport = NonNullable<EnvelopeMetadata["compensation"]>;
-
-const LISTED = 200;
-
-export function addReports(a: CompensationReport | undefined, b: Partial<CompensationReport>): CompensationReport {
-  return {
-    undone: [...(a?.undone ?? []), ...(b.undone ?? [])].slice(0, LISTED),
-    failed: [...(a?.failed ?? []), ...(b.failed ?? [])].slice(0, LISTED),
-    undone_count: (a?.undone_count ?? 0) + (b.undone_count ?? 0),
-    failed_count: (a?.failed_count ?? 0) + (b.failed_count ?? 0),
-  };
-}
-
 /** Undoes the latest step first, shielded from cancellation. One that fails is recorded, and the rest still run. */
 export async function compensate(ctx: RunContext, entries: readonly UndoEntry[]): Promise<void> {
   const { execution } = ctx;
-  const shielded: RunContext = { ...ctx, cancellation: execution.nonCancellable, undo: [] };
+  const shielded: RunContext = { ...nonCancellable(ctx), undo: [] };
   for (const entry of entries.toReversed()) {
     const path = "site" in entry ? entry.site.path : entry.path;
     try {
@@ -56,7 +42,7 @@ export async function compensate(ctx: RunContext, entries: readonly UndoEntry[])
       const stop = stopAt(path, thrown);
       const { code, reason } = RunError.is(stop) ? stop : { code: "interrupted", reason: "it was cancelled" };
       const failed = [{ step: path, code, message: clip(reason, 500) }];
-      execution.compensation = addReports(execution.compensation, { failed, failed_count: 1 });
+      execution.totals.addCompensation({ failed, failed_count: 1 });
     }
   }
 }
@@ -65,7 +51,7 @@ async function undoStep({ execution, cancellation, undo }: RunContext, site: Sit
   const ctx = inside({ ...site, execution, cancellation, undo }, ["compensate"], { scope: site.scope.child() });
   await runStep(await followAddress<Step>(ctx), ctx);
   execution.journal.note(ctx, { undone: site.path });
-  execution.compensation = addReports(execution.compensation, { undone: [site.path], undone_count: 1 });
+  execution.totals.addCompensation({ undone: [site.path], undone_count: 1 });
 }
 
 async function undoChild(shielded: RunContext, { name, type, path, entries }: ChildUndo): Promise<void> {

@@ -1,7 +1,7 @@
 import type { CancellationToken } from "./cancellation.js";
 import type { UndoEntry } from "./compensation.js";
-import type { Execution } from "./execution.js";
-import type { LiveRecord } from "./records.js";
+import type { Execution } from "./execution/execution.js";
+import type { LiveRecord } from "./execution/records.js";
 import { Scope } from "./scope.js";
 import type { Value } from "./value.js";
 
@@ -43,6 +43,8 @@ export interface RunContext extends Site {
   cancellation: CancellationToken;
   /** Where steps that succeed here leave their compensations. */
   undo: UndoEntry[];
+  /** Children that are started from here send no reports of progress. */
+  quietChildren?: boolean;
 }
 
 export interface StepContext extends RunContext {
@@ -65,4 +67,9 @@ export function rootContext(execution: Execution): RunContext {
     depth: 0,
   };
   return { ...site, execution, cancellation, undo: [] };
+}
+
+/** Returns a context for work that must go on even if the steps around it are cancelled. */
+export function nonCancellable(ctx: RunContext): RunContext {
+  return { ...ctx, cancellation: ctx.execution.nonCancellable };
 }

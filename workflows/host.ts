@@ -4,10 +4,7 @@ import type { DriverCard } from "../definition/driver.js";
 import type { Dispatch } from "../definition/tool.js";
 import type { CancellationToken } from "./cancellation.js";
 import type { ChildArgs, ChildResult, RunMessage } from "./children/protocol.js";
-import type { StepContext } from "./context.js";
-import type { LiveGate } from "./gates/gates.js";
 import type { Launch } from "./graphs/launch.js";
-import type { Value } from "./value.js";
 
 export interface CallOptions {
   /** The activity's type. Default: the operation's name. */
@@ -62,11 +59,4 @@ export interface Host {
   settled(): Promise<void>;
   /** How full this workflow's history is. From 1 on, new work belongs in a child. */
   fullness(): number;
-
-  /** The run's status or its open gates have changed. */
-  changed?(): void;
-  /** A gate has opened here. A host that has no signals answers it from this. */
-  ask?(gate: LiveGate): void;
-  stepStarted?(ctx: StepContext): void | Promise<void>;
-  stepSucceeded?(ctx: StepContext, output: Value): void | Promise<void>;
 }

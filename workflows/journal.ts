@@ -3,7 +3,8 @@ import type { Json } from "../contracts/json.js";
 import { wireBytes } from "../contracts/values.js";
 import { runOperation } from "./calls/retrying.js";
 import type { RunContext } from "./context.js";
-import type { Execution } from "./execution.js";
+import { nonCancellable } from "./context.js";
+import type { Execution } from "./execution/execution.js";
 import { Value } from "./value.js";
 
 /** Bound in a fork from its step on. As a binding, it reaches just the steps that could read that step's output. */
@@ -20,11 +21,10 @@ class Coalescer<Entry, Result> {
 
   add(ctx: RunContext, entry: Entry): { index: number; sent: Promise<Result> } {
     if (this.open === undefined) {
-      const { host, nonCancellable } = this.execution;
       const entries: Entry[] = [];
-      const sent = this.execution.busyWith(host.settled()).then(() => {
+      const sent = this.execution.busyWith(this.execution.host.settled()).then(() => {
         this.open = undefined;
-        return this.send({ ...ctx, cancellation: nonCancellable }, entries);
+        return this.send(nonCancellable(ctx), entries);
       });
       this.open = { entries, sent };
     }

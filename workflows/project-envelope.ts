@@ -6,9 +6,9 @@ import { runStatus } from "../contracts/run-status.js";
 import { NANO_PER_USD, noSpend } from "../contracts/spend.js";
 import { clip } from "../contracts/text.js";
 import { wireBytes } from "../contracts/values.js";
-import type { Execution } from "./execution.js";
-import { valueOrPreview } from "./preview.js";
-import { isoTime } from "./records.js";
+import type { Execution } from "./execution/execution.js";
+import { valueOrPreview } from "./execution/preview.js";
+import { isoTime } from "./execution/records.js";
 
 /** What each part may take, in bytes. With the largest output, a whole envelope stays within Temporal's 2 MiB. */
 const sizes = {
@@ -18,19 +18,14 @@ const sizes = {
   memo: { records: 40, steps: 8_000, logs: 4_000, refs: 4_000, children: 3_000, gates: 0 },
 };
 
-export function openGates(execution: Execution): PendingGate[] {
-  return execution.router?.pending() ?? execution.gates.pending();
-}
-
-export function statusOf(execution: Execution): ReturnType<typeof runStatus> {
-  const { ending } = execution;
-  const gates = openGates(execution);
+export function statusOf(execution: Execution, gates = execution.openGates()): ReturnType<typeof runStatus> {
+  const { ending, cancelRequestedAt } = execution.lifecycle;
   const openApprovals = gates.filter(({ kind }) => kind === "approval").length;
   return runStatus({
     ended:
       ending &&
       (ending.status === "failed" ? { status: "failed", code: ending.error?.code ?? "" } : { status: ending.status }),
-    cancelRequested: execution.cancelRequest !== undefined,
+    cancelRequested: cancelRequestedAt !== undefined,
     openApprovals,
     openSuspends: gates.length - openApprovals,
     working: execution.working,
@@ -55,16 +50,17 @@ function listGates(gates: PendingGate[], bytes: number): PendingGate[] {
 }
 
 export function projectEnvelope(execution: Execution, size: keyof typeof sizes = "whole"): Envelope {
-  const { host, run, ending, records, cancelRequest } = execution;
+  const { host, run, records, totals } = execution;
+  const { ending, updatedAt, cancelRequestedAt, cancelReason } = execution.lifecycle;
+  const gates = execution.openGates();
   const room = sizes[size];
-  const { status, detail } = statusOf(execution);
-  const { spend = noSpend(), counts } = execution.progress();
-  const gates = openGates(execution);
+  const { status, detail } = statusOf(execution, gates);
+  const { spend = noSpend() } = totals.progress;
   const steps = records.project(room.records, room.steps);
-  const logs = execution.logs.project(room.logs);
-  const artifacts = execution.artifacts.project(room.refs);
-  const evidence = execution.evidence.project(room.refs);
-  const children = execution.childRefs.project(room.children);
+  const logs = totals.logs.project(room.logs);
+  const artifacts = totals.artifacts.project(room.refs);
+  const evidence = totals.evidence.project(room.refs);
+  const children = execution.children.refs.project(room.children);
   const omitted = Object.entries({
     steps: records.total - steps.length,
     logs: logs.omitted,
@@ -93,16 +89,16 @@ export function projectEnvelope(execution: Execution, size: keyof typeof sizes =
     timestamps: defined({
       started_at: isoTime(execution.startedAt),
       ended_at: ending && isoTime(ending.at),
-      updated_at: isoTime(ending?.at ?? execution.updatedAt),
+      updated_at: isoTime(ending?.at ?? updatedAt),
     }),
     error:
       error === undefined
         ? {}
         : { code: error.code, message: error.message, data: defined({ step: error.step, ...error.data }) },
     cancellation:
-      cancelRequest === undefined
+      cancelRequestedAt === undefined
         ? {}
-        : defined({ requested_at: isoTime(cancelRequest.at), reason: execution.cancelReason }),
+        : defined({ requested_at: isoTime(cancelRequestedAt), reason: cancelReason }),
     metadata: defined({
       pending: listGates(gates, room.gates),
       pending_count: gates.length,
@@ -110,8 +106,8 @@ export function projectEnvelope(execution: Execution, size: keyof typeof sizes =
       cost_usd: spend.nanoUsd / NANO_PER_USD,
       usage: spend.usage,
       progress: { ...records.counts },
-      items: counts,
-      compensation: execution.compensation,
+
+      compensation: totals.compensation,
       omitted: omitted.length === 0 ? undefined : Object.fromEntries(omitted),
       ...execution.metadata,
     }),

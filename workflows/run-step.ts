@@ -1,11 +1,9 @@
-import { Cancelled, RunError } from "../contracts/errors.js";
+import { RunError } from "../contracts/errors.js";
 import { limits } from "../contracts/limits.js";
 import { childPath } from "../contracts/paths.js";
 import type { Step } from "../definition/kinds/index.js";
 import { inside, type RunContext, type StepContext } from "./context.js";
-import { dispatch } from "./dispatch.js";
 import { Ended, isCatchable, type Stop, stopAt } from "./ended.js";
-import { runSteps } from "./run-steps.js";
 import { STEP_KEY } from "./scope.js";
 import { Value } from "./value.js";
 
@@ -15,13 +13,13 @@ import { Value } from "./value.js";
  */
 export async function runStep(step: Step, container: RunContext, visit = 1): Promise<Value> {
   const { execution, scope } = container;
-  const { host, records, journal } = execution;
-  const pause = execution.pace();
+  const { records, journal, observers } = execution;
+  const pause = execution.pacer.countStep();
   if (pause !== undefined) await pause;
   container.cancellation.throwIfCancelled();
 
   const path = childPath(container.path, visit === 1 ? step.id : `${step.id}~${visit}`);
-  const ctx: StepContext = { ...container, path, record: records.open(path, step.kind, host.now()) };
+  const ctx: StepContext = { ...container, path, record: records.open(path, step.kind) };
   // What may be undone must really be done: the cache would hand one run what another has undone, or will.
   if (step.compensate !== undefined) ctx.cacheScope = null;
   let output: Value;
@@ -30,8 +28,8 @@ export async function runStep(step: Step, container: RunContext, visit = 1): Pro
       throw new RunError("limit_exceeded", `steps nest deeper than the limit of ${limits.stepDepth}`);
     }
     journal.pass(ctx, "start");
-    if (host.stepStarted !== undefined) await host.stepStarted(ctx);
-    output = await dispatch(step, ctx);
+    for (const observer of observers) if (observer.stepStarted) await observer.stepStarted(ctx);
+    output = await execution.dispatch(step, ctx);
     bind(step, ctx, output);
   } catch (thrown) {
     // A container that an `end` has left early has done its work too.
@@ -40,8 +38,8 @@ export async function runStep(step: Step, container: RunContext, visit = 1): Pro
     scope.set(STEP_KEY + step.id, output);
   }
   journal.pass(ctx, "end");
-  records.close(ctx.record, "succeeded", host.now(), output.encoded);
-  if (host.stepSucceeded !== undefined) await host.stepSucceeded(ctx, output);
+  records.close(ctx.record, output);
+  for (const observer of observers) if (observer.stepSucceeded) await observer.stepSucceeded(ctx, output);
   return output;
 }
 
@@ -57,17 +55,19 @@ async function recover(step: Step, ctx: StepContext, stop: Stop): Promise<Value>
   if (handler !== undefined && isCatchable(stop) && (handler.codes?.includes(stop.code) ?? true)) {
     record.error = { code: stop.code, message: stop.reason };
     const scope = ctx.scope.child(["error", Value.of({ ...record.error, step: stop.step })]);
+    // A `catch` has `steps` as a group does, and runs as one.
+    const group: Step = { kind: "group", id: step.id, steps: handler.steps };
     try {
-      const output = await runSteps(handler.steps, inside(ctx, ["catch", "steps"], { scope }));
+      const output = await execution.dispatch(group, {
+        ...inside(ctx, ["catch"], { scope, depth: ctx.depth }),
+        record,
+      });
       record.fields.status_detail = "caught";
       return output;
     } catch (thrown) {
       stop = stopAt(ctx.path, thrown);
     }
   }
-  const cause = stop instanceof Ended ? stop.result : stop;
-  if (RunError.is(cause)) record.error = { code: cause.code, message: cause.reason };
-  const status = RunError.is(cause) ? "failed" : Cancelled.is(cause) ? "cancelled" : "succeeded";
-  execution.records.close(record, status, execution.host.now(), cause instanceof Value ? cause.encoded : undefined);
+  execution.records.close(record, stop);
   throw stop;
 }

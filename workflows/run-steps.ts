@@ -51,9 +51,7 @@ export function skipSteps(
   { execution, path }: RunContext,
   taken: readonly Step[] = [],
 ): void {
-  const now = execution.host.now();
   for (const { id, kind } of steps ?? []) {
-    if (taken.some((step) => step.id === id)) continue;
-    execution.records.close(execution.records.open(childPath(path, id), kind, now), "skipped", now);
+    if (!taken.some((step) => step.id === id)) execution.records.skip(childPath(path, id), kind);
   }
 }

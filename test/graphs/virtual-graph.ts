@@ -3,9 +3,7 @@ import { memoryLedgers } from "../../dist/activities/agents/budget/ledger-client
 import { memoryStorage } from "../../dist/storage/memory-storage.js";
 import { VirtualClock } from "../../dist/testing/virtual-clock.js";
 import { wireHandlers } from "../../dist/worker/handlers.js";
-import { InProcessHost } from "../../dist/worker/in-process/host.js";
-import { rootContext } from "../../dist/workflows/context.js";
-import { Execution } from "../../dist/workflows/execution.js";
+import { createRoot } from "../../dist/worker/in-process/host.js";
 import { runSubmitted, submittedGraphWorkflow } from "../../dist/workflows/graphs/run-submitted.js";
 import { projectEnvelope } from "../../dist/workflows/project-envelope.js";
 import { driver } from "./fixtures.js";
@@ -26,20 +24,19 @@ export function virtualGraph(graph: unknown, submitterId: string, store: any, pr
   });
   const workflow = submittedGraphWorkflow([]);
   const world: any = {
-    ...{ workflow, clock, storage: memoryStorage(), executions: new Map() },
+    ...{ workflow, clock, storage: memoryStorage(), executions: new Map(), observer: {} },
     invokerFor: () => (invocation: any, context: any) => clock.hold(() => invoke(invocation, context)),
   };
   const run = { id, workflow: workflow.id, startedAt: "", options: {}, environment, keySeed: id };
-  const root = new Execution(new InProcessHost(id, world), run, workflow);
-  world.executions.set(id, root);
-  const input = () => ({ v: 1, graph, submitter: { store: "jobs", id: submitterId } });
+  const root = createRoot(world, run);
+  const input = { v: 1, graph, submitter: { store: "jobs", id: submitterId } };
   return {
     root,
     now: () => clock.now(),
     status: (): any => projectEnvelope(root),
     at: (ms: number, act: () => unknown) => new Promise((resolve) => clock.after(ms, () => resolve(clock.hold(act)))),
     async run(): Promise<any> {
-      await runSubmitted(rootContext(root), { input, options: undefined, known: [] });
+      await runSubmitted(root, input, undefined);
       return projectEnvelope(root);
     },
   };

@@ -4,16 +4,21 @@ import type { AttemptResult, Operation } from "../../contracts/operations.js";
 import type { Workflow } from "../../definition/workflow.js";
 import type { Storage } from "../../storage/storage.js";
 import type { CancellationToken } from "../../workflows/cancellation.js";
-import type { ChildArgs, RunMessage } from "../../workflows/children/protocol.js";
+import type { ChildArgs, Run, RunMessage } from "../../workflows/children/protocol.js";
 import { runAsChild } from "../../workflows/children/run-as-child.js";
-import { Execution } from "../../workflows/execution.js";
+import { ChildExecution } from "../../workflows/execution/child-execution.js";
+import type { Execution } from "../../workflows/execution/execution.js";
+import type { Observer } from "../../workflows/execution/observer.js";
+import { RootExecution } from "../../workflows/execution/root-execution.js";
 import type { Launch } from "../../workflows/graphs/launch.js";
 import { runLaunched } from "../../workflows/graphs/run-launched.js";
 import type { CallOptions, ChildEnd, ChildOptions, Host } from "../../workflows/host.js";
 import type { Clock } from "./clock.js";
 
 /** What the hosts of one run share. */
-export interface World extends Pick<Host, "ask" | "stepStarted" | "stepSucceeded"> {
+export interface World {
+  /** Watches every workflow of the run. */
+  observer: Observer;
   workflow: Workflow;
   clock: Clock;
   storage: Storage;
@@ -23,19 +28,24 @@ export interface World extends Pick<Host, "ask" | "stepStarted" | "stepSucceeded
   executions: Map<string, Execution>;
 }
 
+function register<E extends Execution>(world: World, execution: E): E {
+  execution.observers.push(world.observer);
+  world.executions.set(execution.host.runId, execution);
+  return execution;
+}
+
+export function createRoot(world: World, run: Run): RootExecution {
+  return register(world, new RootExecution(new InProcessHost(run.id, world), run, world.workflow));
+}
+
 /** Runs a workflow in this process. Children are executions beside it, so both hosts take the same paths. */
-export class InProcessHost implements Host {
+class InProcessHost implements Host {
   readonly replay = {};
-  readonly ask: Host["ask"];
-  readonly stepStarted: Host["stepStarted"];
-  readonly stepSucceeded: Host["stepSucceeded"];
 
   constructor(
     readonly runId: string,
     private readonly world: World,
-  ) {
-    ({ ask: this.ask, stepStarted: this.stepStarted, stepSucceeded: this.stepSucceeded } = world);
-  }
+  ) {}
 
   now(): number {
     return this.world.clock.now();
@@ -71,10 +81,9 @@ export class InProcessHost implements Host {
 
   async runChild(args: ChildArgs, { id, cancellation }: ChildOptions): Promise<ChildEnd> {
     const { world } = this;
-    const child = new Execution(new InProcessHost(id, world), args.run, world.workflow, args.lineage);
-    world.executions.set(id, child);
+    const child = register(world, new ChildExecution(new InProcessHost(id, world), args, world.workflow));
     const unlink = cancellation.onCancel(() => child.cancel());
-    const result = await runAsChild(child, args);
+    const result = await runAsChild(child);
     await child.outbox.flushed();
     unlink();
     world.executions.delete(id);
@@ -85,9 +94,7 @@ export class InProcessHost implements Host {
     const { world } = this;
     const { id } = launch.run;
     if (world.executions.has(id)) return false;
-    const root = new Execution(new InProcessHost(id, world), launch.run, world.workflow);
-    world.executions.set(id, root);
-    void runLaunched(root, launch).then(() => world.executions.delete(id));
+    void runLaunched(createRoot(world, launch.run), launch).then(() => world.executions.delete(id));
     return true;
   }
 

@@ -7,7 +7,6 @@ import { RunError } from "../../contracts/errors.js";
 import { isRecord, type Json } from "../../contracts/json.js";
 import type { ToolRequest } from "../../contracts/operations.js";
 import { anything, fieldProblems, type Rules, rule, selector } from "../../contracts/rules.js";
-import { clip } from "../../contracts/text.js";
 import { decodeValue } from "../../contracts/values.js";
 import type { Driver, DriverCard } from "../../definition/driver.js";
 import type { AgentSessionHost } from "../../definition/external-adapter.js";
@@ -16,17 +15,18 @@ import { memoryStorage } from "../../storage/memory-storage.js";
 import { resolveValue } from "../../storage/values.js";
 import type { Run } from "../../workflows/children/protocol.js";
 import { rootContext } from "../../workflows/context.js";
-import { Execution } from "../../workflows/execution.js";
+import type { Execution } from "../../workflows/execution/execution.js";
 import type { LiveGate } from "../../workflows/gates/gates.js";
 import { projectEnvelope } from "../../workflows/project-envelope.js";
 import { runRoot } from "../../workflows/run-root.js";
 import { STEP_KEY } from "../../workflows/scope.js";
+import { Value } from "../../workflows/value.js";
 import type { Config } from "../config.js";
 import { type Services, wireHandlers } from "../handlers.js";
 import { perdureVersion } from "../version.js";
 import { type Clock, realClock } from "./clock.js";
 import { askHooks, type GateHooks } from "./gate-hooks.js";
-import { InProcessHost, type World } from "./host.js";
+import { createRoot, type World } from "./host.js";
 
 export interface RunWorkflowArgs<Input = unknown, Output = unknown> extends GateHooks {
   workflow: Workflow<Input, Output>;
@@ -111,22 +111,18 @@ export async function runInProcess<Input, Output>(
     environment,
     keySeed: id,
   };
-  const execution = new Execution(new InProcessHost(id, world), run, workflow);
-  world.executions.set(id, execution);
+  const execution = createRoot(world, run);
   seams.onRoot?.(execution);
 
   const ctx = rootContext(execution);
   const cancel = (): void => {
-    if (typeof signal?.reason === "string") execution.cancelReason = clip(signal.reason, 1_000);
+    execution.setCancelReason(signal?.reason);
     execution.cancel();
   };
   if (signal?.aborted) cancel();
   signal?.addEventListener("abort", cancel);
-  await runRoot(ctx, {
-    input: () => args.input,
-    options: { cwd, maxTotalCostUsd, cacheKey: cache && cacheKey },
-    known: [],
-  });
+  const options = { cwd, maxTotalCostUsd, cacheKey: cache && cacheKey };
+  await runRoot(execution, { input: () => Value.of(args.input, "input"), options, known: [] }, ctx);
   signal?.removeEventListener("abort", cancel);
   closed.abort();
 
@@ -135,7 +131,9 @@ export async function runInProcess<Input, Output>(
   // The storage goes with the run, so the envelope must not refer to it.
   if ("result" in envelope.outputs) envelope.outputs.result = await resolve(envelope.outputs.result as Json);
   if (envelope.status !== "succeeded") {
-    throw Object.assign(execution.ending?.error ?? new RunError("cancelled", "the run was cancelled"), { envelope });
+    throw Object.assign(execution.lifecycle.ending?.error ?? new RunError("cancelled", "the run was cancelled"), {
+      envelope,
+    });
   }
   const bound = async (key: string): Promise<unknown> =>
     decodeValue(await resolve(ctx.scope.get(key)?.encoded.wire ?? null));
@@ -164,11 +162,13 @@ function createWorld(args: RunWorkflowArgs, seams: Seams, given: Pick<Services, 
       const driver = seams.driverFor?.(routed, (request as ToolRequest).tool) ?? (routed as Driver);
       return (invocation, context) => invoke(invocation, { ...context, driver });
     },
-    ask: seams.gates ?? askHooks(args, storage),
-    stepStarted: onStepStart && (async ({ path }) => void (await onStepStart(path))),
-    stepSucceeded:
-      onStepComplete &&
-      (async ({ path }, { encoded }) =>
-        void (await onStepComplete(path, decodeValue(await resolveValue(storage, encoded.wire))))),
+    observer: {
+      gateOpened: seams.gates ?? askHooks(args, storage),
+      stepStarted: onStepStart && (async ({ path }) => void (await onStepStart(path))),
+      stepSucceeded:
+        onStepComplete &&
+        (async ({ path }, { encoded }) =>
+          void (await onStepComplete(path, decodeValue(await resolveValue(storage, encoded.wire))))),
+    },
   };
 }

@@ -5,6 +5,7 @@ import { digest } from "../../contracts/text.js";
 import { runOperation } from "../calls/retrying.js";
 import type { Run } from "../children/protocol.js";
 import type { StepContext } from "../context.js";
+import { nonCancellable } from "../context.js";
 
 export function budgetOf({ id, keySeed, budget, options: { maxTotalCostUsd } }: Run): Budget | undefined {
   if (budget !== undefined) return budget;
@@ -32,7 +33,7 @@ export class CostMeter {
   /** Counts what the ledger knows of already. */
   count(spend: Spend): void {
     this.spent = addSpend(this.spent, spend);
-    this.ctx.execution.addSpend(spend);
+    this.ctx.execution.totals.add({ spend });
     const { fields } = this.ctx.record;
     fields.usage = this.spent.usage;
     fields.cost_usd = this.priced ? this.spent.nanoUsd / NANO_PER_USD : undefined;
@@ -72,7 +73,7 @@ export class CostMeter {
     if (entry.type === "check") return runOperation(ctx, postEntry, { budget, entry });
     // What was spent counts even if the step is being cancelled. It is local so that it never queues behind the very
     // calls that wait for it.
-    const shielded = { ...ctx, cancellation: ctx.execution.nonCancellable };
-    return runOperation(shielded, postEntry, { budget, entry }, { dispatch: "local" });
+
+    return runOperation(nonCancellable(ctx), postEntry, { budget, entry }, { dispatch: "local" });
   }
 }

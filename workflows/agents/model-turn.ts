@@ -33,7 +33,7 @@ export const takeModelTurn: TakeTurn = async (agent, { session, prompt, number, 
   if (system !== undefined && number === 0) said.unshift({ role: "system", text: system });
 
   for (let continuations = 0; ; continuations++) {
-    if (ctx.execution.fullness() > FULLEST) {
+    if (ctx.execution.pacer.fullness() > FULLEST) {
       throw new RunError(
         "limit_exceeded",
         "the turn has filled its workflow's history. Take shorter turns, in a loop with a sessionRef.",

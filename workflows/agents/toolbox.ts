@@ -2,12 +2,15 @@ import type { InputMessage, OfferedTool, RequestedCall } from "../../contracts/a
 import { jsonSchemaOf } from "../../contracts/agents/reply-json.js";
 import { messageOf, RunError } from "../../contracts/errors.js";
 import { isRecord } from "../../contracts/json.js";
+import { childPath, indexedPath } from "../../contracts/paths.js";
 import { clip, listChoices } from "../../contracts/text.js";
 import type { ToolRoute } from "../../definition/step.js";
 import { callTool } from "../calls/call-tool.js";
+import type { StepContext } from "../context.js";
 import { isCatchable, stopAt } from "../ended.js";
+import { withRecord } from "../execution/records.js";
 import { Value } from "../value.js";
-import { callForAgent } from "./call-for-agent.js";
+
 import type { Agent } from "./turn.js";
 
 interface Offer extends OfferedTool {
@@ -45,6 +48,11 @@ function inputOf({ arguments: text }: RequestedCall, { wrapped }: Offer): Value 
     throw new RunError("input_invalid", `the arguments are not JSON: ${messageOf(error)}`);
   }
   return Value.of(wrapped && isRecord(given) ? given.input : given, "input");
+}
+
+/** Makes one of an agent's tool calls under a path and a record of its own, such as `review/files.read[2]`. */
+export function callForAgent(agent: Agent, name: string, call: (ctx: StepContext) => Promise<Value>): Promise<Value> {
+  return withRecord(agent.ctx, childPath(agent.ctx.path, indexedPath(name, agent.toolCalls++)), "tool", call);
 }
 
 /** The tools of one agent step, as a model sees them and calls them. */

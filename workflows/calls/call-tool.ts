@@ -103,6 +103,6 @@ export async function callTool(ctx: StepContext, call: ToolCallSpec): Promise<Va
       );
     },
   );
-  execution.addLogsAndArtifacts(path, result);
+  execution.totals.addLogsAndArtifacts(path, result);
   return new Value(result.output);
 }

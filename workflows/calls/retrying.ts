@@ -33,7 +33,7 @@ export async function retrying<Result>(
     }
     const reply = await execution.busyWith(attempt(number));
     if ("result" in reply) return reply.result;
-    if ("fault" in reply) execution.addLogsAndArtifacts(path, reply.fault);
+    if ("fault" in reply) execution.totals.addLogsAndArtifacts(path, reply.fault);
     cancellation.throwIfCancelled();
 
     if ("lost" in reply) {

@@ -2,6 +2,7 @@ import { recall, remember } from "../../contracts/cache.js";
 import type { Json } from "../../contracts/json.js";
 import { wireBytes } from "../../contracts/values.js";
 import type { StepContext } from "../context.js";
+import { nonCancellable } from "../context.js";
 import { FORKED } from "../journal.js";
 import { Value } from "../value.js";
 import { runOperation } from "./retrying.js";
@@ -29,7 +30,7 @@ export async function reuseOrRun(
   const { entry, keySeed } = journal.reaches(ctx) ? await journal.lookUp(ctx, inputs()) : {};
   if (entry !== undefined) {
     record.fields.reused = true;
-    execution.addLogsAndArtifacts(path, entry);
+    execution.totals.addLogsAndArtifacts(path, entry);
     return new Value(entry.output);
   }
 
@@ -64,7 +65,12 @@ async function cached(
   }
   const value = await run();
   // What has been paid for is kept even if the step is being cancelled.
-  const shielded = { ...ctx, cancellation: ctx.execution.nonCancellable };
-  await runOperation(shielded, remember, { cacheKey, hash, output: value.encoded }, { bytes: value.encoded.bytes });
+
+  await runOperation(
+    nonCancellable(ctx),
+    remember,
+    { cacheKey, hash, output: value.encoded },
+    { bytes: value.encoded.bytes },
+  );
   return value;
 }

@@ -2,17 +2,14 @@ import { limits } from "../../contracts/limits.js";
 import { loadValue, storeValue } from "../../contracts/operations.js";
 import { type Encoded, isStoredRef } from "../../contracts/values.js";
 import type { RunContext } from "../context.js";
+import { nonCancellable } from "../context.js";
 import type { Value } from "../value.js";
 import { runOperation } from "./retrying.js";
 
 /**
- * Many steps may wait for one load or one store, so it must not stop with the step that happened to start it. Each
- * waits under its own cancellation, and the work itself ends with the workflow.
+ * Many steps may wait for one load or one store, so the work must not stop with the step that happened to start it.
+ * It runs with no cancellation, and each step waits for it under its own.
  */
-function shared(ctx: RunContext): RunContext {
-  return { ...ctx, cancellation: ctx.execution.nonCancellable };
-}
-
 function waitFor<T>(ctx: RunContext, work: Promise<T>): Promise<T> {
   // Whoever waits hears of a failure; if nobody does any more, it is no one's concern.
   work.catch(() => {});
@@ -22,9 +19,9 @@ function waitFor<T>(ctx: RunContext, work: Promise<T>): Promise<T> {
 /** Makes a value readable. */
 export async function load(ctx: RunContext, value: Value): Promise<void> {
   if (value.readable) return;
-  value.loading ??= runOperation(shared(ctx), loadValue, value.encoded.wire, { bytes: value.encoded.bytes }).then(
-    (wire) => value.fill(wire),
-  );
+  value.loading ??= runOperation(nonCancellable(ctx), loadValue, value.encoded.wire, {
+    bytes: value.encoded.bytes,
+  }).then((wire) => value.fill(wire));
   await waitFor(ctx, value.loading);
 }
 
@@ -42,7 +39,7 @@ export async function resolved(ctx: RunContext, { encoded }: Value): Promise<Enc
 export async function store(ctx: RunContext, value: Value): Promise<Encoded> {
   const { encoded } = value;
   if (isStoredRef(encoded.wire)) return encoded;
-  value.portable ??= runOperation(shared(ctx), storeValue, encoded, { bytes: encoded.bytes });
+  value.portable ??= runOperation(nonCancellable(ctx), storeValue, encoded, { bytes: encoded.bytes });
   return waitFor(ctx, value.portable);
 }
 

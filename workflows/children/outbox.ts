@@ -1,14 +1,11 @@
-import type { Host } from "../host.js";
+import type { Execution } from "../execution/execution.js";
 import type { RunMessage } from "./protocol.js";
 
-/** Sends notes in order and in batches: one signal in flight to each workflow, carrying all that has gathered. */
+/** Sends messages in order and in batches: one signal in flight to each workflow, carrying all that has gathered. */
 export class Outbox {
   private readonly queues = new Map<string, { messages: RunMessage[]; sent: Promise<void> }>();
 
-  constructor(
-    private readonly host: Host,
-    private readonly onClosed: (runId: string) => void,
-  ) {}
+  constructor(private readonly execution: Execution) {}
 
   post(runId: string, message: RunMessage): void {
     const queue = this.queues.get(runId);
@@ -30,9 +27,12 @@ export class Outbox {
   }
 
   private async drain(runId: string, messages: RunMessage[]): Promise<void> {
+    const { execution } = this;
     while (messages.length > 0) {
-      await this.host.settled();
-      if (!(await this.host.send(runId, messages.splice(0)))) this.onClosed(runId);
+      await execution.host.settled();
+      const delivered = await execution.host.send(runId, messages.splice(0));
+      // The root forgets the gates of a workflow that it finds closed.
+      if (!delivered && execution.isRoot) execution.tellRoot({ type: "lost", runId, alone: true });
     }
     this.queues.delete(runId);
   }

@@ -70,7 +70,7 @@ export interface ChildArgs {
   lineage: string[];
   site: PackedSites;
   work: Work;
-  /** The parent has too many children to hear of their progress before they end. */
+  /** The child sends no reports of progress, because its parent has too many children to take them. */
   hushed?: true;
 }
 
@@ -122,7 +122,12 @@ export type GateMessage =
   /** A signal that was sent to a child. */
   | { type: "forwarded"; answer: Answer };
 
-export type ChildMessage =
-  { type: "slots"; slots: number } | { type: "answer"; key: string; ticket: number; answer: Answer };
+export type RootMessage = GateMessage | LaunchMessage;
 
-export type RunMessage = ParentMessage | GateMessage | ChildMessage | LaunchMessage;
+/** From a parent to a shard: more of the shard's items may start. */
+export type SlotsMessage = { type: "slots"; slots: number };
+
+/** From the root to the workflow that holds a gate. */
+export type RoutedAnswer = { type: "answer"; key: string; ticket: number; answer: Answer };
+
+export type RunMessage = ParentMessage | RootMessage | SlotsMessage | RoutedAnswer;

@@ -8,11 +8,14 @@ import type { Workflow } from "../../definition/workflow.js";
 import { storeIfLarge } from "../calls/stored-values.js";
 import { compensate, packUndo, unpackUndo } from "../compensation.js";
 import type { RunContext, Site } from "../context.js";
+import { nonCancellable } from "../context.js";
 import { Ended, stopAt } from "../ended.js";
-import type { Execution } from "../execution.js";
-import { runRange } from "../fan-out/run-range.js";
+import type { ChildExecution } from "../execution/child-execution.js";
+import { previewOf } from "../execution/preview.js";
+import { runItems } from "../fan-out/run-items.js";
+import { runShards } from "../fan-out/run-shards.js";
+import type { Shard } from "../fan-out/shard.js";
 import { runStepGraph } from "../graphs/run-launched.js";
-import { previewOf } from "../preview.js";
 import { projectEnvelope } from "../project-envelope.js";
 import { runBody } from "../run-body.js";
 import { runStep } from "../run-step.js";
@@ -21,10 +24,13 @@ import { iterationSequence } from "../steps/loop.js";
 import { Value } from "../value.js";
 import { followAddress } from "./follow-address.js";
 import { unpackSites } from "./pack.js";
-import type { ChildArgs, ChildResult, Outcome, Work } from "./protocol.js";
+import type { ChildResult, Outcome } from "./protocol.js";
 import { runSegment } from "./segments.js";
 
-async function doWork(work: Work, ctx: RunContext): Promise<{ value: Value; next?: number }> {
+async function doWork(
+  { args: { work }, shard }: ChildExecution,
+  ctx: RunContext,
+): Promise<{ value: Value; next?: number }> {
   switch (work.type) {
     case "workflow":
       return { value: await runBody(await followAddress<Workflow>(ctx), ctx) };
@@ -35,8 +41,10 @@ async function doWork(work: Work, ctx: RunContext): Promise<{ value: Value; next
       if (stop !== undefined) throw stop;
       return { value: outcome };
     }
-    case "items":
-      return { value: await runRange(await followAddress<FanOutStep>(ctx), ctx, work.range) };
+    case "items": {
+      const run = work.range.items.length <= work.range.shardSize ? runItems : runShards;
+      return { value: await run(await followAddress<FanOutStep>(ctx), ctx, shard as Shard) };
+    }
     case "steps":
       return runSegment(ctx, stepSequence(await followAddress<Step[]>(ctx), ctx), work.from);
     case "iterations":
@@ -48,7 +56,8 @@ async function doWork(work: Work, ctx: RunContext): Promise<{ value: Value; next
 }
 
 /** Runs a child to its end. Like a root, it never throws. */
-export async function runAsChild(execution: Execution, { site, work, hushed }: ChildArgs): Promise<ChildResult> {
+export async function runAsChild(execution: ChildExecution): Promise<ChildResult> {
+  const { site, work } = execution.args;
   const ctx: RunContext = {
     ...(unpackSites(site)[0] as Site),
     execution,
@@ -56,22 +65,20 @@ export async function runAsChild(execution: Execution, { site, work, hushed }: C
     undo: [],
   };
   const boundBefore = new Map(ctx.scope.own);
-  execution.workflowId = ctx.workflow;
-  if (hushed && execution.reporter !== undefined) execution.reporter.hushed = true;
 
   let end: { value?: Value; next?: number; error?: RunError; ended?: true } | undefined;
   try {
-    end = await doWork(work, ctx);
+    end = await doWork(execution, ctx);
   } catch (thrown) {
-    const stop = stopAt(ctx.path, execution.abortedBy ?? thrown);
+    const stop = stopAt(ctx.path, execution.lifecycle.abortedBy ?? thrown);
     const cause = stop instanceof Ended ? stop.result : stop;
     const ended = stop instanceof Ended || undefined;
     if (!Cancelled.is(cause)) end = cause instanceof Value ? { value: cause, ended } : { error: cause, ended };
   }
   await execution.background.drained();
-  execution.reporter?.stop();
+  execution.reporter.stop();
 
-  const shielded: RunContext = { ...ctx, cancellation: execution.nonCancellable };
+  const shielded = nonCancellable(ctx);
   const send = (value: Value): Promise<Encoded> => storeIfLarge(shielded, value);
   const isSegment = work.type === "steps" || work.type === "iterations";
   const changed = isSegment ? [...ctx.scope.own].filter(([key, value]) => boundBefore.get(key) !== value) : [];
@@ -81,7 +88,7 @@ export async function runAsChild(execution: Execution, { site, work, hushed }: C
     error: end?.error?.toFailure(),
     ended: end?.ended,
     next: end?.next,
-    compensation: execution.compensation,
+    compensation: execution.totals.compensation,
   };
   try {
     if (ctx.undo.length > 0) outcome.undo = await packUndo(shielded, ctx.undo);
@@ -96,6 +103,6 @@ export async function runAsChild(execution: Execution, { site, work, hushed }: C
   const { status, value, error } = outcome;
   const output =
     value && (value.bytes > limits.recordOutputBytes && !value.stored ? { wire: previewOf(value), bytes: 0 } : value);
-  execution.ending = { status, output, error: error && RunError.from(error), at: execution.host.now() };
+  execution.end({ status, output, error: error && RunError.from(error) });
   return { ...projectEnvelope(execution, "child"), outcome };
 }

@@ -4,16 +4,9 @@ import type { RunContext } from "../context.js";
 import { Ended } from "../ended.js";
 import { Value } from "../value.js";
 import { type PackedSites, packSites } from "./pack.js";
-import type { ChildProgress, ChildResult, Outcome, ParentMessage, Work } from "./protocol.js";
+import type { ChildResult, Outcome, ParentMessage, Work } from "./protocol.js";
 
 const ID_BYTES = 255;
-
-/** A child that has not closed, as its parent knows it. */
-export interface LiveChild {
-  progress: ChildProgress;
-  result?: ChildResult;
-  onMessage?(message: ParentMessage): void;
-}
 
 export interface ChildPlan {
   /** Unique in the run: the step's path, and for a part of a step, which part. */
@@ -46,27 +39,23 @@ export async function runChild(ctx: RunContext, plan: ChildPlan): Promise<ChildR
   cancellation.throwIfCancelled();
 
   const id = childId(ctx, plan.name);
-  const child: LiveChild = { progress: {}, onMessage: plan.onMessage };
-  execution.children.set(id, child);
-  execution.childRefs.push({ type: "run", id, label: path || plan.name });
-  execution.reporter?.checkParked();
+  const child = execution.children.add(id, path || plan.name, plan.onMessage);
   const lineage = [...execution.lineage, host.runId];
   const end = await host
     .runChild(
-      { $perdure: "task", run, lineage, site, work: plan.work, hushed: execution.hushesChildren || undefined },
+      { $perdure: "task", run, lineage, site, work: plan.work, hushed: ctx.quietChildren || undefined },
       { id, type: fitId(plan.type), path, cancellation },
     )
-    .finally(() => execution.children.delete(id));
-  execution.reporter?.checkParked();
+    .finally(() => execution.children.remove(id));
 
   const result = "result" in end ? end.result : child.result;
   if (result === undefined) {
-    execution.adoptProgress(child.progress);
+    execution.totals.add(child.progress);
     execution.tellRoot({ type: "lost", runId: id });
     cancellation.throwIfCancelled();
     throw new RunError("interrupted", `its child run "${id}" ${"missing" in end ? end.missing : "gave no result"}`);
   }
-  execution.adopt(result);
+  execution.totals.addChild(result);
   const { undo } = result.outcome;
   if (undo !== undefined) ctx.undo.push({ name: plan.name, type: plan.type, path, entries: undo });
   return result;

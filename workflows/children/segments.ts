@@ -22,7 +22,7 @@ const SEGMENT_FULLNESS = 0.8;
 export async function runSequence(ctx: RunContext, sequence: Sequence): Promise<Value> {
   let last: Value | undefined;
   for (let position = 0; await sequence.has(position); ) {
-    if (ctx.execution.fullness() < 1) {
+    if (ctx.execution.pacer.fullness() < 1) {
       last = await sequence.run(position++);
       continue;
     }
@@ -48,6 +48,6 @@ export async function runSegment(
   let next = from;
   let value: Value;
   do value = await sequence.run(next++);
-  while (ctx.execution.fullness() < SEGMENT_FULLNESS && (await sequence.has(next)));
+  while (ctx.execution.pacer.fullness() < SEGMENT_FULLNESS && (await sequence.has(next)));
   return { value, next };
 }

@@ -75,7 +75,7 @@ export async function runItem(step: FanOutStep, shard: RunContext, item: Item, c
   } catch (thrown) {
     const stop = stopAt(path, thrown);
     if (step.onBudget === "stop" && RunError.is(stop) && stop.code === "budget_exceeded") {
-      execution.budgetStop ??= stop.toFailure();
+      execution.totals.add({ budgetStop: stop.toFailure() });
       return skippedItem(item, counts);
     }
     if (RunError.is(stop)) counts.failed++;

@@ -3,8 +3,8 @@ import { concurrently } from "../concurrently.js";
 import type { RunContext } from "../context.js";
 import { Value } from "../value.js";
 import { runItem, skippedItem } from "./run-item.js";
-import type { RangeState } from "./run-range.js";
 import { runShards } from "./run-shards.js";
+import type { RangeState } from "./shard.js";
 
 /** Runs the items of one shard, each as soon as there is a slot for it. Gives their results in order. */
 export async function runItems(step: FanOutStep, ctx: RunContext, state: RangeState): Promise<Value> {
@@ -20,7 +20,7 @@ export async function runItems(step: FanOutStep, ctx: RunContext, state: RangeSt
       for (const [offset, wire] of range.items.entries()) {
         while (window.free === 0) await window.next(cancellation);
         cancellation.throwIfCancelled();
-        if (offset > 0 && execution.fullness() >= 1) {
+        if (offset > 0 && execution.pacer.fullness() >= 1) {
           // The items are heavier than was guessed, so the rest go on in shards of the size that has just been filled.
           const remaining = {
             from: range.from + offset,
@@ -47,7 +47,7 @@ export async function runItems(step: FanOutStep, ctx: RunContext, state: RangeSt
           runItem(step, shard, item, counts).then((result) => {
             results[offset] = result;
             window.give(1);
-            execution.reporter?.progressed();
+            execution.notify("totalsChanged");
           }),
         );
       }

@@ -8,7 +8,7 @@ import { concurrently, type WorkGroup } from "../concurrently.js";
 import type { RunContext } from "../context.js";
 import { Value } from "../value.js";
 import { skippedItem } from "./run-item.js";
-import type { RangeState } from "./run-range.js";
+import type { RangeState } from "./shard.js";
 
 /** The most children of one workflow in a fan-out's tree. Each may send it some tens of signals. */
 const BRANCHING = 16;
@@ -97,10 +97,7 @@ async function feed(
     }
     account.held += slots;
     account.wanted -= slots;
-    const id = childId(ctx, account.name);
-    const child = ctx.execution.children.get(id);
-    if (child !== undefined) child.progress = { ...child.progress, parked: false };
-    ctx.execution.outbox.post(id, { type: "slots", slots });
+    ctx.execution.children.sendSlots(childId(ctx, account.name), slots);
   }
 }
 
@@ -124,7 +121,7 @@ async function runPart(
       if (change !== 0) counts[key] = (counts[key] ?? 0) + change;
     }
     account.counted = now;
-    ctx.execution.reporter?.progressed();
+    ctx.execution.notify("totalsChanged");
   };
 
   const here: RunContext = { ...ctx, cancellation: group.cancellation };

@@ -2,11 +2,13 @@ import type { CancellationToken } from "../cancellation.js";
 
 /** The free slots that one workflow holds of a fan-out's window. An item needs one to start. */
 export class Window {
-  /** Called when slots become free. */
-  onFree?: () => void;
   private wake?: () => void;
 
-  constructor(public free: number) {}
+  constructor(
+    public free: number,
+    /** Called when slots become free. */
+    private readonly onFree?: () => void,
+  ) {}
 
   take(most: number): number {
     const taken = Math.min(most, this.free);

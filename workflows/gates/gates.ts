@@ -5,9 +5,10 @@ import type { Checked } from "../../contracts/schema.js";
 import { clip } from "../../contracts/text.js";
 import { storeIfLarge } from "../calls/stored-values.js";
 import type { CancellationToken } from "../cancellation.js";
+import type { RoutedAnswer } from "../children/protocol.js";
 import type { RunContext } from "../context.js";
-import type { Execution } from "../execution.js";
-import { isoTime } from "../records.js";
+import type { Execution } from "../execution/execution.js";
+import { isoTime } from "../execution/records.js";
 import type { Value } from "../value.js";
 import type { Closing } from "./hook.js";
 
@@ -52,7 +53,7 @@ export class Gates {
   }
 
   /** The root hears of an answer that comes too late from the gate's closing, so nothing need be said of it here. */
-  async answerRouted({ key, ticket, answer }: { key: string; ticket: number; answer: Answer }): Promise<void> {
+  async answerRouted({ key, ticket, answer }: RoutedAnswer): Promise<void> {
     const gate = this.byPath.get(answer.step as string);
     if (gate?.key === key) await gate.answer(answer, ticket);
   }
@@ -139,14 +140,14 @@ export class Gates {
     const { execution } = this;
     const { key, pending } = gate;
     this.byPath.set(pending.step, gate);
-    execution.changed();
+    execution.notify("statusChanged");
     gate.open.onCancel(() => {
       this.byPath.delete(pending.step);
-      execution.changed();
+      execution.notify("statusChanged");
       execution.tellRoot({ type: "closed", key, ...howClosed() });
     });
     execution.tellRoot({ type: "opened", key, gate: pending, lineage: [...execution.lineage] });
-    execution.host.ask?.(gate);
+    for (const observer of execution.observers) observer.gateOpened?.(gate);
   }
 
   private refuse(

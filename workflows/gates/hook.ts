@@ -3,12 +3,12 @@ import type { Answer, GateEvent, PendingGate } from "../../contracts/gates.js";
 import { defined, type Json } from "../../contracts/json.js";
 import { isStoredRef, wireBytes } from "../../contracts/values.js";
 import type { ToolRoute } from "../../definition/step.js";
-import { BackgroundWork } from "../background.js";
 import { callTool } from "../calls/call-tool.js";
 import { resolved } from "../calls/stored-values.js";
 import { CancellationToken } from "../cancellation.js";
 import { rootContext } from "../context.js";
-import type { Execution } from "../execution.js";
+import { BackgroundWork } from "../execution/background-work.js";
+import type { Execution } from "../execution/execution.js";
 import { Value } from "../value.js";
 
 /** How a gate closed: by an answer, or without one. */

@@ -1,11 +1,11 @@
 import { type Answer, mismatch, type Receipt, readAnswer } from "../../contracts/gates.js";
-import type { Execution } from "../execution.js";
+import type { Execution } from "../execution/execution.js";
 
 /** Takes what a client has sent to any workflow of a run. Whatever it is, it never fails the run. */
 export async function receiveAnswer(execution: Execution, kind: Answer["kind"], raw: unknown): Promise<Receipt> {
   const read = readAnswer(kind, raw);
   if (read.problem !== undefined) return refuse(execution, kind, `it is malformed: ${read.problem}`);
-  return execution.router?.submit(read.value) ?? receiveInChild(execution, read.value);
+  return execution.submit(read.value);
 }
 
 function refuse(execution: Execution, kind: Answer["kind"], reason: string, step?: string): Receipt {
@@ -13,7 +13,8 @@ function refuse(execution: Execution, kind: Answer["kind"], reason: string, step
   return { outcome: "refused", reason };
 }
 
-async function receiveInChild(execution: Execution, answer: Answer): Promise<Receipt> {
+/** A child decides its own approvals, and passes events on to the root. */
+export async function submitInChild(execution: Execution, answer: Answer): Promise<Receipt> {
   const fitting = execution.gates
     .pending()
     .filter((gate) => (answer.kind === "approval" ? gate.kind === "approval" : !mismatch(gate, answer)));

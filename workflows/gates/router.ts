@@ -1,8 +1,8 @@
 import { type Answer, mismatch, type PendingGate, type Receipt } from "../../contracts/gates.js";
 import { limits } from "../../contracts/limits.js";
 import { listChoices } from "../../contracts/text.js";
-import type { GateMessage } from "../children/protocol.js";
-import type { Execution } from "../execution.js";
+import type { GateMessage, RunMessage } from "../children/protocol.js";
+import type { Execution } from "../execution/execution.js";
 import { type Closing, GateHook } from "./hook.js";
 
 /** An answer that the root has received. Only the first receipt that it settles with reaches its sender. */
@@ -67,7 +67,8 @@ export class GateRouter {
     });
   }
 
-  receive(message: GateMessage): void {
+  /** Takes the messages that are about gates, and ignores others. */
+  receive(message: RunMessage): void {
     switch (message.type) {
       case "opened":
         return this.opened({ ...message, routed: new Map(), onClosed: this.hook.opened(message.gate) });
@@ -177,7 +178,7 @@ export class GateRouter {
   private opened(known: KnownGate): void {
     this.byKey.set(known.key, known);
     this.byPath.set(known.gate.step, known);
-    this.execution.changed();
+    this.execution.notify("statusChanged");
     this.offerHeld(known);
   }
 
@@ -188,7 +189,7 @@ export class GateRouter {
     if (this.byPath.get(step) === known) this.byPath.delete(step);
     this.closedPaths.add(step);
     known.onClosed(closing);
-    this.execution.changed();
+    this.execution.notify("statusChanged");
     for (const ticket of known.routed.values()) {
       if (ticket.number === takenBy) ticket.settle({ outcome: "taken", step });
       // An event that missed this step may be another's. A decision never is.

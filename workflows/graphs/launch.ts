@@ -1,7 +1,7 @@
 import { postEntry } from "../../contracts/agents/budget.js";
 import type { GraphOutcome } from "../../contracts/graphs/graph.js";
 import { isRecord } from "../../contracts/json.js";
-import { NANO_PER_USD, type Spend } from "../../contracts/spend.js";
+import type { Spend } from "../../contracts/spend.js";
 import { digest } from "../../contracts/text.js";
 import type { Encoded } from "../../contracts/values.js";
 import { budgetOf } from "../agents/meter.js";
@@ -9,8 +9,8 @@ import { runOperation } from "../calls/retrying.js";
 import type { PackedSites } from "../children/pack.js";
 import type { GraphWork, Run } from "../children/protocol.js";
 import type { RunContext } from "../context.js";
-import type { Execution } from "../execution.js";
-import { isoTime } from "../records.js";
+import type { Execution } from "../execution/execution.js";
+import { isoTime } from "../execution/records.js";
 
 /** The one argument of a root that another run has started, and which outlives that run. */
 export interface Launch {
@@ -53,21 +53,4 @@ export async function launch(ctx: RunContext, type: string, given: Omit<Launch, 
   const started = await execution.busyWith(execution.host.launch({ $perdure: "launch", ...given }, { type, path }));
   if (started) execution.tellRoot({ type: "launched", runId: id, label: path });
   return started;
-}
-
-export function hearOfLaunch(root: Execution, message: LaunchMessage): void {
-  if (message.type === "launched") {
-    root.detachedRuns.push(message.runId);
-    root.childRefs.push({ type: "run", id: message.runId, label: message.label });
-    return;
-  }
-  const { graphId, status, spend } = message;
-  // A graph's cost is final, so hearing it again changes nothing.
-  if (root.ending !== undefined || root.settledGraphs.has(graphId)) return;
-  root.settledGraphs.add(graphId);
-  if (spend !== undefined) root.addSpend(spend);
-  root.log(
-    "info",
-    `the graph "${graphId}" has ended as ${status}, at a cost of $${(spend?.nanoUsd ?? 0) / NANO_PER_USD}`,
-  );
 }

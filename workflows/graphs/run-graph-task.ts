@@ -4,10 +4,12 @@ import { childPath } from "../../contracts/paths.js";
 import { clip } from "../../contracts/text.js";
 import type { GraphSettings } from "../../definition/kinds/graph.js";
 import type { Step } from "../../definition/kinds/index.js";
+import type { ChildPlan } from "../children/run-child.js";
 import { resultOf, runChild } from "../children/run-child.js";
 import { compensate, type UndoEntry } from "../compensation.js";
 import { inside, type RunContext } from "../context.js";
 import { isCatchable, stopAt } from "../ended.js";
+import { withRecord } from "../execution/records.js";
 import { FORKED } from "../journal.js";
 import { runStep } from "../run-step.js";
 import { type Scope, STEP_KEY } from "../scope.js";
@@ -28,30 +30,17 @@ function scopeOf(graph: RunContext, task: GraphTask, ends: ReadonlyMap<string, T
   return scope;
 }
 
-/** A conversation has no bound that a thousand of them could share, so each has a history of its own. */
-async function runApart({ id, kind }: Step, container: RunContext): Promise<Value> {
-  const { records, host } = container.execution;
+/** A conversation can be of any length, so an agent's task runs in a child, and the graph copies the child's record. */
+function runInChild({ id, kind }: Step, container: RunContext): Promise<Value> {
   const path = childPath(container.path, id);
-  const record = records.open(path, kind, host.now());
-  try {
-    const { outcome, steps } = await runChild(container, {
-      name: path,
-      label: path,
-      type: `${container.workflow}:task`,
-      work: { type: "step" },
-    });
+  return withRecord(container, path, kind, async ({ record }) => {
+    const plan: ChildPlan = { name: path, label: path, type: `${container.workflow}:task`, work: { type: "step" } };
+    const { outcome, steps } = await runChild(container, plan);
     const own = steps.find((step) => step.id === path);
     const { id: _, type, status, started_at, ended_at, output, error, ...fields } = own ?? {};
     Object.assign(record.fields, fields);
-    const value = resultOf(container, outcome);
-    records.close(record, "succeeded", host.now(), value.encoded);
-    return value;
-  } catch (thrown) {
-    const stop = stopAt(path, thrown);
-    if (RunError.is(stop)) record.error = { code: stop.code, message: stop.reason };
-    records.close(record, RunError.is(stop) ? "failed" : "cancelled", host.now());
-    throw stop;
-  }
+    return resultOf(container, outcome);
+  });
 }
 
 export const failedTask = ({ code, reason }: RunError): TaskEnd => ({
@@ -77,7 +66,7 @@ export async function runGraphTask(
   try {
     const step = taskStep(settings, task);
     const ctx = inside(graph, [{ task: Value.of(task) }], { scope, undo });
-    const output = await (task.kind === "agent" ? runApart : runStep)(step, ctx);
+    const output = await (task.kind === "agent" ? runInChild : runStep)(step, ctx);
     return { status: "succeeded", output, forked: forked() };
   } catch (thrown) {
     const stop = stopAt(path, thrown);

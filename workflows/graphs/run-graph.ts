@@ -4,14 +4,17 @@ import { NANO_PER_USD } from "../../contracts/spend.js";
 import type { GraphSettings } from "../../definition/kinds/graph.js";
 import { compensate } from "../compensation.js";
 import type { RunContext } from "../context.js";
+import { nonCancellable } from "../context.js";
 import { type Stop, stopAt } from "../ended.js";
+import type { Ending } from "../execution/execution.js";
+import { rootOutput } from "../run-root.js";
 import { Value } from "../value.js";
 import { GraphScheduler } from "./scheduler.js";
 import { type Recipient, settle } from "./settle.js";
 import { taskOutcome } from "./task-outcome.js";
 
 /** With more children than this, their reports of progress alone could pass Temporal's limit on signals. */
-const TALKATIVE_CHILDREN = 100;
+const MOST_REPORTING_CHILDREN = 100;
 
 export interface GraphEnd {
   status: GraphOutcome["status"];
@@ -34,14 +37,14 @@ export async function runGraph(
   prepare: () => Promise<GraphPlan>,
 ): Promise<GraphEnd> {
   const { execution } = ctx;
-  execution.metadata.settlement = { state: "pending" };
+  execution.setMetadata("settlement", { state: "pending" });
   let tasks = Value.of({});
   let failed = false;
   let stop: Stop | undefined;
   try {
     const { graph, settings } = await prepare();
-    execution.metadata.graph = { name: graph.name.slice(0, 200), tasks: graph.tasks.length };
-    execution.hushesChildren = graph.tasks.filter(runsInChild).length > TALKATIVE_CHILDREN;
+    execution.setMetadata("graph", { name: graph.name.slice(0, 200), tasks: graph.tasks.length });
+    ctx = { ...ctx, quietChildren: graph.tasks.filter(runsInChild).length > MOST_REPORTING_CHILDREN };
     const schedule = new GraphScheduler(settings, graph, ctx);
     await schedule.run().finally(() => {
       const ends = graph.tasks.map(
@@ -51,14 +54,14 @@ export async function runGraph(
       tasks = Value.object(ends.map(([id, end]) => [id, taskOutcome(end)]));
     });
   } catch (thrown) {
-    stop = execution.abortedBy ?? stopAt(ctx.path, thrown);
+    stop = execution.lifecycle.abortedBy ?? stopAt(ctx.path, thrown);
     // A child leaves this to its root.
-    if (execution.router !== undefined) await compensate(ctx, ctx.undo.splice(0));
+    if (execution.isRoot) await compensate(ctx, ctx.undo.splice(0));
   }
 
   const error = RunError.is(stop) ? { code: stop.code, message: stop.reason } : undefined;
   const status = stop !== undefined && !error ? "cancelled" : error || failed ? "failed" : "succeeded";
-  const costUsd = (execution.progress().spend?.nanoUsd ?? 0) / NANO_PER_USD;
+  const costUsd = (execution.totals.progress.spend?.nanoUsd ?? 0) / NANO_PER_USD;
   const outcome = Value.object([
     ["status", Value.of(status)],
     ["tasks", tasks],
@@ -67,4 +70,12 @@ export async function runGraph(
   ]);
   await settle(execution, recipient, { status, costUsd, outcome });
   return { status, outcome, stop };
+}
+
+/** Returns the ending of a root whose work was a graph. */
+export async function graphEnding(ctx: RunContext, { status, outcome, stop }: GraphEnd): Promise<Ending> {
+  const output = await rootOutput(nonCancellable(ctx), outcome);
+  // Perhaps nobody waits for this run, so a failed task must show as a failed run.
+  const error = RunError.is(stop) ? stop : new RunError("graph_failed", "a task has failed; the output says which");
+  return { status, output, error: status === "failed" ? error : undefined };
 }

@@ -1,8 +1,9 @@
 import { RunError } from "../../contracts/errors.js";
 import { prepareSubmission, SUBMITTED_GRAPH, type Submission } from "../../contracts/graphs/submission.js";
+import type { Json } from "../../contracts/json.js";
 import { isRecord } from "../../contracts/json.js";
 import { anything, fieldProblems, required, rule } from "../../contracts/rules.js";
-import { readRunOptions } from "../../contracts/run-options.js";
+import { decodeValue } from "../../contracts/values.js";
 import { requireValidGraph } from "../../definition/graphs/check-graph.js";
 import { requireSubmittable, submissionRules } from "../../definition/graphs/check-submission.js";
 import type { GraphStep } from "../../definition/kinds/graph.js";
@@ -10,10 +11,9 @@ import type { ToolRoute } from "../../definition/step.js";
 import type { Workflow } from "../../definition/workflow.js";
 import { runOperation } from "../calls/retrying.js";
 import { followAddress } from "../children/follow-address.js";
-import { inside, type RunContext } from "../context.js";
-import type { RootArguments } from "../run-root.js";
-import { runGraphRoot } from "./graph-root.js";
-import { runGraph } from "./run-graph.js";
+import { inside, nonCancellable, rootContext } from "../context.js";
+import type { RootExecution } from "../execution/root-execution.js";
+import { graphEnding, runGraph } from "./run-graph.js";
 import { storeSubmitter } from "./store-submitter.js";
 
 /** Addresses start at a workflow, so a graph that no workflow has submitted gets this one. It is never run. */
@@ -30,24 +30,21 @@ function readSubmission(input: unknown): Submission {
 }
 
 /** Runs a graph that an application has submitted, and settles it with a record in the application's store. */
-export function runSubmitted(root: RunContext, args: RootArguments): Promise<void> {
-  const { run, nonCancellable } = root.execution;
-  const ctx = inside(root, ["steps", 0]);
-  return runGraphRoot(ctx, async () => {
-    run.options = { ...run.options, ...readRunOptions(args.options) };
-    const { graph, submitter, concurrency } = readSubmission(args.input());
+export function runSubmitted(root: RootExecution, input: Json, options: unknown): Promise<void> {
+  const ctx = inside(rootContext(root), ["steps", 0]);
+  return root.runToEnd(async () => {
+    root.applyOptions(options);
+    const { graph, submitter, concurrency } = readSubmission(decodeValue(input));
     const { store, id: submitterId } = submitter;
     const tools = [...new Set(graph.tasks.flatMap((task) => (task.kind === "tool" ? [task.tool] : [])))];
-    const { routes, ids } = await runOperation({ ...ctx, cancellation: nonCancellable }, prepareSubmission, {
-      store,
-      tools,
-    });
+    const { routes, ids } = await runOperation(nonCancellable(ctx), prepareSubmission, { store, tools });
 
     const { continuation = "message" } = graph;
-    return runGraph(ctx, { submitter: storeSubmitter(ctx, store), submitterId, continuation }, async () => {
+    const end = await runGraph(ctx, { submitter: storeSubmitter(ctx, store), submitterId, continuation }, async () => {
       const { workflows = [] } = await followAddress<GraphStep>(ctx);
       requireValidGraph(graph, { tools: ids, workflows: workflows.map(({ id }) => id) });
       return { graph, settings: { tools: routes as ToolRoute[], workflows, concurrency } };
     });
+    return graphEnding(ctx, end);
   });
 }

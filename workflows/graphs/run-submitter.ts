@@ -3,6 +3,7 @@ import type { Marker } from "../../contracts/graphs/settlement.js";
 import { storeIfLarge } from "../calls/stored-values.js";
 import { childId } from "../children/run-child.js";
 import type { RunContext } from "../context.js";
+import { nonCancellable } from "../context.js";
 import { detachedRunOf, launch } from "./launch.js";
 import type { Recipient } from "./settle.js";
 
@@ -12,7 +13,7 @@ import type { Recipient } from "./settle.js";
  */
 export function runSubmitter(graph: RunContext, submitterId: string, continuation: Continuation): Recipient {
   const { execution } = graph;
-  const ctx = { ...graph, cancellation: execution.nonCancellable };
+  const ctx = nonCancellable(graph);
   const waits = continuation === "message";
   // Only the graph's own workflow claims it, so its history keeps it.
   let claimed: Marker | undefined;
@@ -20,12 +21,13 @@ export function runSubmitter(graph: RunContext, submitterId: string, continuatio
     submitterId,
     continuation,
     submitter: {
-      readStatus: async () => (!waits ? "Continued" : execution.cancelRequest ? "Cancelled" : "Paused"),
+      readStatus: async () =>
+        !waits ? "Continued" : execution.lifecycle.cancelRequestedAt !== undefined ? "Cancelled" : "Paused",
       async assignCost({ graphId, status }) {
         // A submitter that waits takes the totals from its child's result.
         if (!waits)
           await execution.host.send(submitterId, [
-            { type: "graph", graphId, status, spend: execution.progress().spend },
+            { type: "graph", graphId, status, spend: execution.totals.progress.spend },
           ]);
       },
       // The child's end wakes a submitter that waits, and carries the outcome to it.

@@ -84,10 +84,8 @@ export class GraphScheduler {
   }
 
   private skip({ id, kind }: GraphTask, detail: TaskEnd["detail"]): void {
-    const { records, host } = this.ctx.execution;
-    const record = records.open(childPath(this.ctx.path, id), kind === "workflow" ? "subworkflow" : kind, host.now());
-    record.fields.status_detail = detail;
-    records.close(record, "skipped", host.now());
+    const { execution, path } = this.ctx;
+    execution.records.skip(childPath(path, id), kind === "workflow" ? "subworkflow" : kind, detail);
     this.ends.set(id, { status: "skipped", detail });
   }
 }

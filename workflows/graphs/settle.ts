@@ -10,8 +10,8 @@ import {
 } from "../../contracts/graphs/settlement.js";
 import { defined } from "../../contracts/json.js";
 import { clip, digest } from "../../contracts/text.js";
-import type { Execution } from "../execution.js";
-import { isoTime } from "../records.js";
+import type { Execution } from "../execution/execution.js";
+import { isoTime } from "../execution/records.js";
 import type { Value } from "../value.js";
 
 /** Whom a graph is settled with. */
@@ -44,7 +44,7 @@ export async function settle(
   let report: SettlementReport = { state: "waiting", graph_status: end.status, settled_at: settlement.settledAt };
   const update = (changes: Partial<SettlementReport>): void => {
     report = defined({ ...report, ...changes });
-    execution.metadata.settlement = report;
+    execution.setMetadata("settlement", report);
   };
 
   async function gateOpens(): Promise<boolean> {

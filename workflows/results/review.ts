@@ -6,11 +6,16 @@ import { resultLimits } from "../../contracts/results/result-ir.js";
 import { checkWitness, type VerifierInput } from "../../contracts/results/witness.js";
 import { clip } from "../../contracts/text.js";
 import type { ResultOptions } from "../../definition/result-options.js";
+import type { ToolRoute } from "../../definition/step.js";
 import type { Judge } from "../agents/converse.js";
+import { callForAgent } from "../agents/toolbox.js";
 import type { Agent } from "../agents/turn.js";
+import { callTool } from "../calls/call-tool.js";
 import { runOperation } from "../calls/retrying.js";
+import { read } from "../calls/stored-values.js";
 import { awaitEvent } from "../gates/await-event.js";
-import { callVerifier } from "./call-verifier.js";
+import { Value } from "../value.js";
+
 import { answerPrompt, listErrors, repairPrompt } from "./prompts.js";
 
 const DEFAULT_REPAIRS = 1;
@@ -90,4 +95,9 @@ export class Review {
     this.rejection = undefined;
     return { reprompt: answerPrompt(answer) };
   }
+}
+
+async function callVerifier(agent: Agent, route: ToolRoute, input: VerifierInput): Promise<unknown> {
+  const call = { ...route, input: Value.of(input, "input"), context: agent.context };
+  return read(agent.ctx, await callForAgent(agent, route.tool.id, (ctx) => callTool(ctx, call)));
 }

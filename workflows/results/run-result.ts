@@ -37,8 +37,8 @@ export async function runResult(step: AgentStep, ctx: StepContext, result: true 
   const held = await runConversation(step, ctx, conductFor(resultOptionsOf(result)));
   const { refs, ...output } = held.read() as Accepted;
   const origin = { step: path, ...(record.fields.cached && { cached: true }) };
-  for (const ref of refs.evidence) execution.evidence.push({ ...ref, ...origin });
-  for (const ref of refs.artifacts) execution.artifacts.push({ ...ref, ...origin });
+  for (const ref of refs.evidence) execution.totals.evidence.push({ ...ref, ...origin });
+  for (const ref of refs.artifacts) execution.totals.artifacts.push({ ...ref, ...origin });
 
   const { verdict, findings } = output;
   Object.assign(record.fields, { verdict, findings: findings.length });

@@ -13,7 +13,7 @@ export function iterationSequence(step: LoopStep, ctx: RunContext, onLimit?: () 
     name: (iteration) => `${ctx.path}[${iteration}+]`,
     async has(iteration) {
       // Here too, since a body may be empty.
-      await ctx.execution.pace();
+      await ctx.execution.pacer.countStep();
       ctx.cancellation.throwIfCancelled();
       if (!(await evaluate(ctx, "while", (b) => step.while(b, iteration)))) return false;
       if (iteration >= step.maxIterations) onLimit?.();

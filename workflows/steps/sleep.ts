@@ -5,7 +5,7 @@ import type { SleepStep } from "../../definition/kinds/sleep.js";
 import { reuseOrRun } from "../calls/reuse-or-run.js";
 import type { StepContext } from "../context.js";
 import { evaluateField } from "../evaluate.js";
-import { isoTime } from "../records.js";
+import { isoTime } from "../execution/records.js";
 import { Value } from "../value.js";
 
 /** A time with no offset would be read in the zone of whichever worker happened to run the step. */

@@ -6,60 +6,96 @@ import {
   upsertMemo,
   workflowInfo,
 } from "@temporalio/workflow";
+import { ledgerWire } from "../../contracts/agents/budget.js";
 import type { Envelope } from "../../contracts/envelope.js";
 import { SUBMITTED_GRAPH } from "../../contracts/graphs/submission.js";
 import type { Json } from "../../contracts/json.js";
+import { limiterWire } from "../../contracts/limiter.js";
 import { decodeValue } from "../../contracts/values.js";
 import { wire } from "../../contracts/wire.js";
 import type { Workflow } from "../../definition/workflow.js";
-import { type ChildArgs, isChildArgs, type Run } from "../children/protocol.js";
+import { isChildArgs, type Run } from "../children/protocol.js";
 import { runAsChild } from "../children/run-as-child.js";
-import { rootContext } from "../context.js";
-import { Execution } from "../execution.js";
-import { isLaunch, type Launch } from "../graphs/launch.js";
+import { ChildExecution } from "../execution/child-execution.js";
+import type { Execution } from "../execution/execution.js";
+import { RootExecution } from "../execution/root-execution.js";
+import { isLaunch } from "../graphs/launch.js";
 import { runLaunched } from "../graphs/run-launched.js";
 import { runSubmitted, submittedGraphWorkflow } from "../graphs/run-submitted.js";
 import { projectEnvelope } from "../project-envelope.js";
 import { runRoot } from "../run-root.js";
+import { Value } from "../value.js";
 import { readEnvironment } from "./environment.js";
 import { TemporalHost } from "./host.js";
+import { LedgerOwner, ledgerWorkflow } from "./ledger.js";
+import { limiterWorkflow } from "./limiter.js";
 import { listen } from "./listen.js";
 import { Publisher } from "./publish.js";
-import { systemWorkflows } from "./system-workflows.js";
+import { offerRecent } from "./recent.js";
+import { reportToWorker } from "./telemetry.js";
 
-/** The bundle's `default` export, to which Temporal's worker sends every workflow type. */
+type SystemWorkflow = (...args: never[]) => Promise<unknown>;
+
+/** Perdure's own machinery, by workflow type. Each type begins with `internalWire.systemPrefix`. */
+const systemWorkflows: ReadonlyMap<string, SystemWorkflow> = new Map<string, SystemWorkflow>([
+  [ledgerWire.type, ledgerWorkflow],
+  [limiterWire.type, limiterWorkflow],
+]);
+
+/** Returns the bundle's `default` export: the one function to which Temporal's worker sends every workflow type. */
 export function createEntry(workflows: readonly Workflow[]): (...args: unknown[]) => Promise<unknown> {
+  const definitionOf = ({ workflow }: Run): Workflow | undefined =>
+    workflow === SUBMITTED_GRAPH ? submittedGraphWorkflow(workflows) : workflows.find(({ id }) => id === workflow);
+
   return (...args) => {
     const { workflowType, parent } = workflowInfo();
     const system = systemWorkflows.get(workflowType);
     if (system !== undefined) return system(...(args as never[]));
 
-    const task = parent !== undefined && isChildArgs(args[0]) ? args[0] : undefined;
-    const launch = parent !== undefined && isLaunch(args[0]) ? args[0] : undefined;
-    const run = (task ?? launch)?.run ?? describeRun();
+    const [input, options] = args;
     const host = new TemporalHost();
-    const execution = new Execution(
-      host,
-      run,
-      run.workflow === SUBMITTED_GRAPH
-        ? submittedGraphWorkflow(workflows)
-        : workflows.find(({ id }) => id === run.workflow),
-      task?.lineage,
-    );
-    const publisher = new Publisher(execution);
-    host.changed = () => publisher.soon();
-    listen(execution);
+    if (parent !== undefined && isChildArgs(input)) {
+      const child = new ChildExecution(host, input, definitionOf(input.run));
+      return serve(host, child, async () => {
+        const result = await runAsChild(child);
+        if (result.outcome.status === "cancelled") child.tellParent({ type: "result", from: host.runId, result });
+        return result;
+      });
+    }
 
-    return host.scopes.shielded(async () => {
-      let envelope: Envelope;
-      if (task !== undefined) envelope = await asChild(execution, task);
-      else envelope = await (launch === undefined ? asRoot(execution, args, workflows) : asLaunched(execution, launch));
-      publisher.now();
-      await execution.beforeClose?.();
-      await condition(() => execution.outbox.empty && allHandlersFinished());
-      return close(execution, envelope);
-    });
+    const launch = parent !== undefined && isLaunch(input) ? input : undefined;
+    const run = launch?.run ?? describeRun();
+    const root = new RootExecution(host, run, definitionOf(run));
+    const work = async (): Promise<Envelope> => {
+      const known = workflows.map(({ id }) => id);
+      if (launch !== undefined) await runLaunched(root, launch);
+      else if (run.workflow === SUBMITTED_GRAPH) await runSubmitted(root, input as Json, options);
+      else await runRoot(root, { input: () => Value.of(decodeValue(input as Json), "input"), options, known });
+      return projectEnvelope(root);
+    };
+    return serve(host, root, work, new LedgerOwner(root));
   };
+}
+
+/** Connects an execution to Temporal, does its work, and closes the workflow once all that it has to send is sent. */
+function serve(
+  host: TemporalHost,
+  execution: Execution,
+  work: () => Promise<Envelope>,
+  ledger?: LedgerOwner,
+): Promise<Envelope> {
+  const publisher = new Publisher(execution);
+  execution.observers.push(publisher);
+  offerRecent(execution);
+  reportToWorker(execution);
+  listen(execution);
+  return host.scopes.shielded(async () => {
+    const envelope = await work();
+    publisher.publish();
+    await ledger?.handOver();
+    await condition(() => execution.outbox.empty && allHandlersFinished());
+    return close(execution, envelope);
+  });
 }
 
 function describeRun(): Run {
@@ -76,39 +112,13 @@ function describeRun(): Run {
   };
 }
 
-async function asRoot(
-  execution: Execution,
-  [input, options]: unknown[],
-  workflows: readonly Workflow[],
-): Promise<Envelope> {
-  const ctx = rootContext(execution);
-  execution.changed();
-  await (execution.run.workflow === SUBMITTED_GRAPH ? runSubmitted : runRoot)(ctx, {
-    input: () => decodeValue(input as Json),
-    options,
-    known: workflows.map(({ id }) => id),
-  });
-  return projectEnvelope(execution);
-}
-
-async function asLaunched(execution: Execution, launch: Launch): Promise<Envelope> {
-  await runLaunched(execution, launch);
-  return projectEnvelope(execution);
-}
-
-async function asChild(execution: Execution, task: ChildArgs): Promise<Envelope> {
-  const result = await runAsChild(execution, task);
-  if (result.outcome.status === "cancelled")
-    execution.tellParent({ type: "result", from: execution.host.runId, result });
-  return result;
-}
-
 /** Ends the workflow in the way that Temporal has for how the run ended. */
 function close(execution: Execution, envelope: Envelope): Envelope {
-  const { status, error } = execution.ending ?? {};
+  const { ending, cancelReason } = execution.lifecycle;
+  const { status, error } = ending ?? {};
   if (status === "cancelled") {
     upsertMemo({ [wire.envelopeMemo]: projectEnvelope(execution, "memo") });
-    throw new CancelledFailure(execution.cancelReason ?? "the run was cancelled");
+    throw new CancelledFailure(cancelReason ?? "the run was cancelled");
   }
   if (error === undefined) return envelope;
   const failure = ApplicationFailure.nonRetryable(error.message, error.code, envelope);

@@ -41,7 +41,7 @@ export class TemporalHost implements Host {
   readonly runId: string;
   readonly replay: Envelope["replay"];
   readonly scopes = new Scopes();
-  changed?: () => void;
+
   private readonly capacity = new Capacity(this.scopes);
   private readonly batcher = new Batcher(this);
   /** A child cannot be signalled before it has started. */

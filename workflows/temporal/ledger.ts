@@ -21,10 +21,10 @@ import {
 import { Ledger, type LedgerState, newLedger } from "../../contracts/agents/ledger.js";
 import { internalWire } from "../../contracts/wire.js";
 import { budgetOf } from "../agents/meter.js";
-import type { Execution } from "../execution.js";
+import type { RootExecution } from "../execution/root-execution.js";
 
 /** Well short of Temporal's 2,000 updates, and few enough to replay quickly. */
-const TURNS_IN_A_RUN = 400;
+const MESSAGES_BEFORE_CONTINUING = 400;
 
 /** How often it checks that its run is open: less and less. */
 const CHECK_MS = { first: 5_000, longest: 86_400_000 };
@@ -37,7 +37,7 @@ const release = defineSignal("perdure.ledger.release");
 const HOLD_RETRIES_MS = [100, 1_000, 10_000];
 
 /** The runs that spend from a ledger, and its state. */
-type Holding = [holders: string[], state: LedgerState];
+type LedgerArgs = [holders: string[], state: LedgerState];
 
 function signalled(runId: string, signal: string, ...args: unknown[]): Promise<boolean> {
   return getExternalWorkflowHandle(runId)
@@ -49,27 +49,27 @@ function signalled(runId: string, signal: string, ...args: unknown[]): Promise<b
 }
 
 /** Holds the ledger of one capped run. Workers post entries to it by update, in batches. */
-export async function ledgerWorkflow(...[holders, state]: Holding): Promise<Holding> {
+export async function ledgerWorkflow(...[holders, state]: LedgerArgs): Promise<LedgerArgs> {
   const ledger = new Ledger(state);
-  let turns = 0;
+  let messages = 0;
   let released = false;
   setHandler(defineUpdate<LedgerResult[], [LedgerEntry[]]>(ledgerWire.post), (entries) => {
-    turns++;
+    messages++;
     return ledger.post(entries, Date.now());
   });
   setHandler(hold, (runIds) => {
-    turns++;
+    messages++;
     for (const runId of runIds) holders.push(runId);
   });
   setHandler(release, () => {
     released = true;
   });
   for (let waitMs = CHECK_MS.first; holders.length > 0; waitMs = Math.min(waitMs * 2, CHECK_MS.longest)) {
-    if (await condition(() => released || turns >= TURNS_IN_A_RUN, waitMs)) {
+    if (await condition(() => released || messages >= MESSAGES_BEFORE_CONTINUING, waitMs)) {
       return released ? [holders, ledger.state] : continueAsNew(holders, ledger.state);
     }
     // It ends with its parent, unless a reset or a bequest has parted them. Then only this tells it that all is over.
-    for (turns++; holders[0] !== undefined && !(await signalled(holders[0], ledgerWire.alive)); turns++)
+    for (messages++; holders[0] !== undefined && !(await signalled(holders[0], ledgerWire.alive)); messages++)
       holders.shift();
   }
   return [holders, ledger.state];
@@ -77,7 +77,7 @@ export async function ledgerWorkflow(...[holders, state]: Holding): Promise<Hold
 
 function startLedger(
   budget: Budget,
-  args: Holding,
+  args: LedgerArgs,
   parentClosePolicy: ParentClosePolicy,
 ): Promise<ChildWorkflowHandle<typeof ledgerWorkflow>> {
   const memo = { [internalWire.rootMemo]: budget.root };
@@ -87,47 +87,54 @@ function startLedger(
 }
 
 /**
- * Has a capped root start its ledger when a worker finds none: at the first model call, and again if the ledger was
- * terminated, as it is before a closed run is reset. As the root closes, it leaves the ledger to the runs that it
- * has launched, so that one cap holds for them all.
+ * A root's side of its ledger. The root starts the ledger when a worker finds none: at the first model call, and again
+ * if the ledger was terminated, as it is before a closed run is reset.
  */
-export function offerLedger(execution: Execution): void {
-  const { run, detachedRuns } = execution;
-  let open: Promise<Holding | undefined> | undefined;
-  let starting = false;
-  setHandler(defineSignal(ledgerWire.alive), () => {});
-  setHandler(defineSignal(ledgerWire.open), () => {
-    const budget = budgetOf(run);
-    if (starting || budget === undefined || run.budget !== undefined || execution.ending !== undefined) return;
-    starting = true;
-    const state = newLedger(budget.cap, execution.progress().spend?.nanoUsd);
-    // After a reset the root's own history may be wrong about its child, so it is left to Temporal to refuse a second.
-    const before = open;
-    const started = startLedger(budget, [[budget.root], state], ParentClosePolicy.TERMINATE).finally(() => {
-      starting = false;
-    });
-    open = started.then(
-      (ledger) => ledger.result().catch(() => undefined),
-      () => before,
-    );
-  });
+export class LedgerOwner {
+  /** The result of the ledger that this root has started, if it has started one. */
+  private running?: Promise<LedgerArgs | undefined>;
+  private starting = false;
 
-  execution.beforeClose = async () => {
+  constructor(private readonly root: RootExecution) {
+    setHandler(defineSignal(ledgerWire.alive), () => {});
+    setHandler(defineSignal(ledgerWire.open), () => this.start());
+  }
+
+  /** As the root closes, it leaves the ledger to the runs that it has launched, so that one cap holds for them all. */
+  async handOver(): Promise<void> {
+    const { run, detachedRuns } = this.root;
     const budget = budgetOf(run);
     if (budget === undefined || detachedRuns.length === 0) return;
     const ledger = ledgerId(budget);
-    const own = open;
-    if (own === undefined) {
+    const { running } = this;
+    if (running === undefined) {
       for (const ms of HOLD_RETRIES_MS) {
         if (await signalled(ledger, hold.name, detachedRuns)) return;
         await sleep(ms);
       }
       return;
     }
-    // A child's fate at its parent's close is fixed when it starts, so the ledger must end and start again.
+    // What becomes of a child when its parent closes is fixed when it starts, so the ledger must end and start again.
     await signalled(ledger, release.name);
-    const [holders, state] = (await own) ?? [[]];
+    const [holders, state] = (await running) ?? [[]];
     if (state !== undefined)
       await startLedger(budget, [[...holders, ...detachedRuns], state], ParentClosePolicy.ABANDON).catch(() => {});
-  };
+  }
+
+  private start(): void {
+    const { run, lifecycle, totals } = this.root;
+    const budget = budgetOf(run);
+    if (this.starting || budget === undefined || run.budget !== undefined || lifecycle.ending !== undefined) return;
+    this.starting = true;
+    const state = newLedger(budget.cap, totals.progress.spend?.nanoUsd);
+    // After a reset the root's own history may be wrong about its child, so it is left to Temporal to refuse a second.
+    const before = this.running;
+    const started = startLedger(budget, [[budget.root], state], ParentClosePolicy.TERMINATE).finally(() => {
+      this.starting = false;
+    });
+    this.running = started.then(
+      (ledger) => ledger.result().catch(() => undefined),
+      () => before,
+    );
+  }
 }

@@ -12,15 +12,12 @@ import { RunError } from "../../contracts/errors.js";
 import type { PendingGate, Receipt } from "../../contracts/gates.js";
 import { isRecord } from "../../contracts/json.js";
 import { limits } from "../../contracts/limits.js";
-import { clip } from "../../contracts/text.js";
 import { internalWire, wire } from "../../contracts/wire.js";
 import type { RunMessage } from "../children/protocol.js";
-import type { Execution } from "../execution.js";
+import type { Execution } from "../execution/execution.js";
+import { RootExecution } from "../execution/root-execution.js";
 import { receiveAnswer } from "../gates/receive-answer.js";
 import { projectEnvelope } from "../project-envelope.js";
-import { offerLedger } from "./ledger.js";
-import { offerRecent } from "./recent.js";
-import { reportToWorker } from "./report.js";
 
 /** Past its limits Temporal would terminate the workflow, and leave no envelope. This fails it first, and says why. */
 function guardHistory(execution: Execution, signals: number): void {
@@ -46,9 +43,8 @@ export function listen(execution: Execution): void {
   setHandler(defineQuery<Envelope>(wire.result), () => projectEnvelope(execution), {
     description: "The run's envelope",
   });
-  setHandler(
-    defineQuery<PendingGate | null, [string | null]>(internalWire.gate),
-    (path) => execution.router?.find(path ?? null) ?? null,
+  setHandler(defineQuery<PendingGate | null, [string | null]>(internalWire.gate), (path) =>
+    execution instanceof RootExecution ? execution.router.find(path ?? null) : null,
   );
 
   onSignal(internalWire.message, (messages) => {
@@ -57,9 +53,7 @@ export function listen(execution: Execution): void {
   });
   onSignal(wire.approve, (decision) => receiveAnswer(execution, "approval", decision));
   onSignal(wire.resume, (event) => receiveAnswer(execution, "suspend", event));
-  onSignal(internalWire.cancelReason, (reason) => {
-    if (typeof reason === "string") execution.cancelReason = clip(reason, 1_000);
-  });
+  onSignal(internalWire.cancelReason, (reason) => execution.setCancelReason(reason));
   setDefaultSignalHandler((name) => {
     guardHistory(execution, ++signals);
     execution.log(
@@ -75,7 +69,4 @@ export function listen(execution: Execution): void {
   });
 
   CancellationScope.current().cancelRequested.catch(() => execution.cancel());
-  offerLedger(execution);
-  offerRecent(execution);
-  reportToWorker(execution);
 }

@@ -3,8 +3,9 @@ import type { PendingGate } from "../../contracts/gates.js";
 import { defined } from "../../contracts/json.js";
 import { clip } from "../../contracts/text.js";
 import { wire } from "../../contracts/wire.js";
-import type { Execution } from "../execution.js";
-import { openGates, statusOf } from "../project-envelope.js";
+import type { Execution } from "../execution/execution.js";
+import type { Observer } from "../execution/observer.js";
+import { statusOf } from "../project-envelope.js";
 import { codeSpan, escapeMarkdown } from "./markdown.js";
 
 const DETAILED_GATES = 12;
@@ -30,25 +31,26 @@ function describeGates(gates: PendingGate[]): string {
 }
 
 /** Keeps what the Web UI and list queries show of a workflow in step with its envelope. */
-export class Publisher {
+export class Publisher implements Observer {
   private status?: string;
   private due = false;
 
   constructor(private readonly execution: Execution) {}
 
-  /** A state that lasts only a moment within one workflow task is not worth an event. */
-  soon(): void {
+  /** Waits until the workflow is idle, since a status that does not outlast its workflow task is not worth an event. */
+  statusChanged(): void {
     if (this.due) return;
     this.due = true;
-    void this.execution.host.settled().then(() => this.now());
+    void this.execution.host.settled().then(() => this.publish());
   }
 
-  now(): void {
+  publish(): void {
     const { execution } = this;
     this.due = false;
-    setCurrentDetails(describeGates(openGates(execution)));
-    if (execution.router === undefined || !execution.run.environment.searchAttributes) return;
-    const { status } = statusOf(execution);
+    const gates = execution.openGates();
+    setCurrentDetails(describeGates(gates));
+    if (!execution.isRoot || !execution.run.environment.searchAttributes) return;
+    const { status } = statusOf(execution, gates);
     if (status === this.status) return;
     const root = this.status === undefined ? { [wire.rootAttribute]: [execution.run.id] } : {};
     upsertSearchAttributes({ [wire.statusAttribute]: [status], ...root });

@@ -1,23 +1,25 @@
 import { defineQuery, setHandler, workflowInfo } from "@temporalio/workflow";
 import { type GateEventData, RECENT_QUERY, type Recent, type RecentRequest } from "../../contracts/events.js";
-import type { Execution } from "../execution.js";
-import { isoTime } from "../records.js";
+import type { Execution } from "../execution/execution.js";
+import { isoTime } from "../execution/records.js";
 
 /** Answers the query from which a client computes a workflow's events. */
 export function offerRecent(execution: Execution): void {
-  const { host, records, childRefs } = execution;
+  const { host, records, children } = execution;
   // Each gate leaves events in history, whose limit therefore bounds this list too.
   const gates: GateEventData[] = [];
-  host.ask = ({ pending: { value: _value, artifacts: _artifacts, ...gate }, open }) => {
-    const { step, since } = gate;
-    gates.push({ type: "gate_opened", step, at: since, gate });
-    open.onCancel(() => gates.push({ type: "gate_closed", step, at: isoTime(host.now()) }));
-  };
+  execution.observers.push({
+    gateOpened({ pending: { value: _value, artifacts: _artifacts, ...gate }, open }) {
+      const { step, since } = gate;
+      gates.push({ type: "gate_opened", step, at: since, gate });
+      open.onCancel(() => gates.push({ type: "gate_closed", step, at: isoTime(host.now()) }));
+    },
+  });
 
   setHandler(defineQuery<Recent, [RecentRequest]>(RECENT_QUERY), (request) => ({
     records: records.since(request.since),
     stepEvents: records.events,
     gates: gates.slice(request.gates),
-    historyLength: childRefs.project(0).omitted > 0 ? workflowInfo().historyLength : undefined,
+    historyLength: children.refs.project(0).omitted > 0 ? workflowInfo().historyLength : undefined,
   }));
 }

@@ -9,6 +9,7 @@ import {
 import type { Usage } from "../../../contracts/envelope.js";
 import { wireBytes } from "../../../contracts/values.js";
 import { retrying, runOperation } from "../../calls/retrying.js";
+import { nonCancellable } from "../../context.js";
 import type { Agent } from "../turn.js";
 import { askPermission } from "./ask-permission.js";
 
@@ -77,9 +78,9 @@ export class ExternalTurn {
 
   /** It works through storage, so it needs no worker of the step's own queue, which may be why the run was cancelled. */
   private async abandon(): Promise<void> {
-    const { ctx } = this.agent;
-    const shielded = { ...ctx, cancellation: ctx.execution.nonCancellable };
-    const { progress } = await runOperation(shielded, abandonExternalTurn, { turn: this.spec.turn });
+    const { progress } = await runOperation(nonCancellable(this.agent.ctx), abandonExternalTurn, {
+      turn: this.spec.turn,
+    });
     if (progress !== undefined) await this.advance(progress);
   }
 }

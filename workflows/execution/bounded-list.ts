@@ -1,5 +1,5 @@
-import type { Json } from "../contracts/json.js";
-import { wireBytes } from "../contracts/values.js";
+import type { Json } from "../../contracts/json.js";
+import { wireBytes } from "../../contracts/values.js";
 
 /** A list that keeps its first and its latest entries, and counts those between that it has let go. */
 export class BoundedList<T extends object> {

@@ -1,8 +1,14 @@
-import type { ItemCounts, StepRecord, StepStatus } from "../contracts/envelope.js";
-import { defined } from "../contracts/json.js";
-import { limits } from "../contracts/limits.js";
-import { clip } from "../contracts/text.js";
-import { type Encoded, isUndefined, wireBytes } from "../contracts/values.js";
+import type { ItemCounts, StepRecord, StepStatus } from "../../contracts/envelope.js";
+import { RunError } from "../../contracts/errors.js";
+import { defined } from "../../contracts/json.js";
+import { limits } from "../../contracts/limits.js";
+import { clip } from "../../contracts/text.js";
+import { type Encoded, isUndefined, wireBytes } from "../../contracts/values.js";
+import type { RunContext, StepContext } from "../context.js";
+import type { Stop } from "../ended.js";
+import { Ended, stopAt } from "../ended.js";
+import { Value } from "../value.js";
+import type { Execution } from "./execution.js";
 import { previewOf, valueOrPreview } from "./preview.js";
 
 /** A step's record while its run is open. */
@@ -51,24 +57,39 @@ export class Records {
   total = 0;
   /** How often a step has started or ended in this workflow itself. */
   events = 0;
-  /** A record has been opened or closed. */
-  onChange?: (record: LiveRecord) => void;
+
   private kept: LiveRecord[] = [];
 
-  open(path: string, kind: string, now: number): LiveRecord {
-    return this.add({ path, kind, status: "running", startedAt: now, fields: {} });
+  constructor(private readonly execution: Execution) {}
+
+  open(path: string, kind: string): LiveRecord {
+    const record: LiveRecord = { path, kind, status: "running", startedAt: this.execution.host.now(), fields: {} };
+    this.total++;
+    this.count(record.status, 1);
+    this.keep(record);
+    this.changed(record);
+    return record;
   }
 
-  close(record: LiveRecord, status: StepStatus, now: number, output?: Encoded): void {
-    this.count(record.status, -1);
-    this.count(status, 1);
-    record.status = status;
-    record.endedAt = now;
-    // A large output is cut down here, so that a record does not keep it in memory.
-    const large = output !== undefined && output.bytes > 2 * limits.recordOutputBytes;
-    record.output = large ? { wire: previewOf(output), bytes: 0 } : output;
-    this.events++;
-    this.onChange?.(record);
+  /** Closes a record with the step's output, or with what stopped the step. */
+  close(record: LiveRecord, result: Value | Stop): void {
+    const cause = result instanceof Ended ? result.result : result;
+    if (cause instanceof Value) {
+      // A large output is cut down here, so that a record does not keep it in memory.
+      const { encoded } = cause;
+      record.output = encoded.bytes > 2 * limits.recordOutputBytes ? { wire: previewOf(encoded), bytes: 0 } : encoded;
+      this.setStatus(record, "succeeded");
+    } else if (RunError.is(cause)) {
+      record.error = { code: cause.code, message: cause.reason };
+      this.setStatus(record, "failed");
+    } else this.setStatus(record, "cancelled");
+  }
+
+  /** Records a step that does not run. */
+  skip(path: string, kind: string, detail?: string): void {
+    const record = this.open(path, kind);
+    record.fields.status_detail = detail;
+    this.setStatus(record, "skipped");
   }
 
   /** Takes over what a segment of this workflow has recorded. */
@@ -110,13 +131,17 @@ export class Records {
     return this.kept.filter(wanted).map((record) => describe(record, undefined, 1_000));
   }
 
-  private add(record: LiveRecord): LiveRecord {
-    this.total++;
-    this.count(record.status, 1);
-    this.keep(record);
+  private setStatus(record: LiveRecord, status: StepStatus): void {
+    this.count(record.status, -1);
+    this.count(status, 1);
+    record.status = status;
+    record.endedAt = this.execution.host.now();
+    this.changed(record);
+  }
+
+  private changed(record: LiveRecord): void {
     this.events++;
-    this.onChange?.(record);
-    return record;
+    for (const observer of this.execution.observers) observer.recordChanged?.(record);
   }
 
   private keep(record: LiveRecord): void {
@@ -128,4 +153,19 @@ export class Records {
     if (count === 0) delete this.counts[status];
     else this.counts[status] = count;
   }
+}
+
+/** Runs work that is not a step, such as an agent's tool call, under a path and a record as if it were one. */
+export async function withRecord(
+  container: RunContext,
+  path: string,
+  kind: string,
+  work: (ctx: StepContext) => Promise<Value>,
+): Promise<Value> {
+  const { records } = container.execution;
+  const record = records.open(path, kind);
+  const result = await work({ ...container, path, record }).catch((thrown) => stopAt(path, thrown));
+  records.close(record, result);
+  if (result instanceof Value) return result;
+  throw result;
 }

@@ -1,8 +1,7 @@
-import { CancellationScope, condition, proxySinks, workflowInfo } from "@temporalio/workflow";
+import { proxySinks, workflowInfo } from "@temporalio/workflow";
 import { REPORT_SINK, REPORTING_GLOBAL, type ReportSink } from "../../contracts/telemetry.js";
-import type { Execution } from "../execution.js";
+import type { Execution } from "../execution/execution.js";
 import { statusOf } from "../project-envelope.js";
-import type { LiveRecord } from "../records.js";
 
 const containerOf = (path: string): string => path.slice(0, Math.max(0, path.lastIndexOf("/")));
 const withoutIndex = (path: string): string => path.replace(/\[\d+\]$/, "");
@@ -27,35 +26,29 @@ function parentOf(path: string, open: ReadonlySet<string>, isChild: boolean): st
 export function reportToWorker(execution: Execution): void {
   if (!(REPORTING_GLOBAL in globalThis)) return;
   const sink = proxySinks<{ [REPORT_SINK]: ReportSink }>()[REPORT_SINK];
-  const { host, records, router } = execution;
   const run = { id: execution.run.id, workflow: execution.run.workflow, seed: execution.run.keySeed };
   const open = new Set<string>();
 
-  records.onChange = ({ path, kind, status, startedAt, endedAt, error, fields }: LiveRecord) => {
-    if (endedAt === undefined) return void open.add(path);
-    open.delete(path);
-    if (workflowInfo().unsafe.isReplayingHistoryEvents) return;
-    const step = {
-      path,
-      kind,
-      parent: parentOf(path, open, router === undefined),
-      adapter: fields.adapter as string | undefined,
-      attempts: fields.attempts,
-      reused: fields.cached || (fields.reused as boolean | undefined),
-    };
-    sink.ended({ run, step, status, code: error?.code, startedAt, endedAt });
-  };
-
-  const { ask } = host;
-  host.ask = (gate) => {
-    ask?.(gate);
-    sink.gateOpened(run, gate.pending.kind);
-  };
-
-  if (router === undefined) return;
-  void CancellationScope.nonCancellable(() => condition(() => execution.ending !== undefined)).then(() => {
-    const { at = host.now(), error } = execution.ending ?? {};
-    const startedAt = Date.parse(execution.run.startedAt);
-    sink.ended({ run, status: statusOf(execution).status, code: error?.code, startedAt, endedAt: at });
+  execution.observers.push({
+    recordChanged({ path, kind, status, startedAt, endedAt, error, fields }) {
+      if (endedAt === undefined) return void open.add(path);
+      open.delete(path);
+      if (workflowInfo().unsafe.isReplayingHistoryEvents) return;
+      const step = {
+        path,
+        kind,
+        parent: parentOf(path, open, !execution.isRoot),
+        adapter: fields.adapter as string | undefined,
+        attempts: fields.attempts,
+        reused: fields.cached || (fields.reused as boolean | undefined),
+      };
+      sink.ended({ run, step, status, code: error?.code, startedAt, endedAt });
+    },
+    gateOpened: ({ pending }) => sink.gateOpened(run, pending.kind),
+    ended({ error }) {
+      if (!execution.isRoot) return;
+      const times = { startedAt: Date.parse(execution.run.startedAt), endedAt: execution.host.now() };
+      sink.ended({ run, status: statusOf(execution).status, code: error?.code, ...times });
+    },
   });
 }

@@ -1,6 +1,6 @@
-import type { Json } from "../contracts/json.js";
-import { byteLength, clip } from "../contracts/text.js";
-import { type Encoded, isStoredRef } from "../contracts/values.js";
+import type { Json } from "../../contracts/json.js";
+import { byteLength, clip } from "../../contracts/text.js";
+import { type Encoded, isStoredRef } from "../../contracts/values.js";
 
 const PREVIEW_BYTES = 240;
 

@@ -1,0 +1,69 @@
+import type { EnvelopeMetadata } from "../../contracts/envelope.js";
+import type { Answer, PendingGate, Receipt } from "../../contracts/gates.js";
+import type { Workflow } from "../../definition/workflow.js";
+import { ProgressReporter } from "../children/progress-reporter.js";
+import type { ChildArgs, ChildProgress, ParentMessage, RootMessage, RunMessage } from "../children/protocol.js";
+import { Shard } from "../fan-out/shard.js";
+import { submitInChild } from "../gates/receive-answer.js";
+import type { Host } from "../host.js";
+import { Execution } from "./execution.js";
+
+/** A workflow that does part of a run for its parent. It reports its progress to the parent, and its gates to the root. */
+export class ChildExecution extends Execution {
+  readonly lineage: readonly string[];
+  readonly workflowId: string;
+  readonly reporter: ProgressReporter;
+  /** Present if the child's work is a range of a fan-out's items. */
+  readonly shard?: Shard;
+
+  constructor(
+    host: Host,
+    readonly args: ChildArgs,
+    definition: Workflow | undefined,
+  ) {
+    super(host, args.run, definition);
+    this.lineage = args.lineage;
+    this.workflowId = args.site.sites[0]?.workflow ?? args.run.workflow;
+    this.reporter = new ProgressReporter(this, args.hushed === true);
+    this.observers.push(this.reporter);
+    if (args.work.type === "items") this.shard = new Shard(this, args.work.range);
+  }
+
+  /** Nothing will happen, here or in a child, until a gate is answered or times out. */
+  get parked(): boolean {
+    return this.gated && !this.working;
+  }
+
+  /** What the parent is told, in reports and in the outcome. */
+  progress(): ChildProgress {
+    const { shard } = this;
+    return { counts: shard && { ...shard.counts }, ...this.totals.progress, parked: this.parked || undefined };
+  }
+
+  override get metadata(): Readonly<EnvelopeMetadata> {
+    return { items: this.shard && { ...this.shard.counts }, ...super.metadata };
+  }
+
+  openGates(): PendingGate[] {
+    return this.gates.pending();
+  }
+
+  submit(answer: Answer): Promise<Receipt> {
+    return submitInChild(this, answer);
+  }
+
+  tellRoot(message: RootMessage): void {
+    this.outbox.post(this.run.id, message);
+  }
+
+  tellParent(message: ParentMessage): void {
+    this.outbox.post(this.lineage.at(-1) as string, message);
+  }
+
+  override receive(message: RunMessage): void {
+    super.receive(message);
+    if (message.type !== "slots") return;
+    this.shard?.window.give(message.slots);
+    this.reporter.slotsReceived();
+  }
+}

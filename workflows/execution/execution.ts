@@ -1,0 +1,190 @@
+import type { EnvelopeMetadata, LogEntry } from "../../contracts/envelope.js";
+import type { RunError } from "../../contracts/errors.js";
+import type { Answer, PendingGate, Receipt } from "../../contracts/gates.js";
+import { defined } from "../../contracts/json.js";
+import { clip } from "../../contracts/text.js";
+import type { Encoded } from "../../contracts/values.js";
+import type { Bindings } from "../../definition/step.js";
+import type { Workflow } from "../../definition/workflow.js";
+import type { Read } from "../bindings.js";
+import { CancellationToken } from "../cancellation.js";
+import { OpenChildren } from "../children/open-children.js";
+import { Outbox } from "../children/outbox.js";
+import type { RootMessage, Run, RunMessage } from "../children/protocol.js";
+import { dispatch } from "../dispatch.js";
+import { Gates } from "../gates/gates.js";
+import type { Host } from "../host.js";
+import { JournalClient } from "../journal.js";
+import type { Value } from "../value.js";
+import { BackgroundWork } from "./background-work.js";
+import type { Observer } from "./observer.js";
+import { Pacer } from "./pacer.js";
+import { isoTime, Records } from "./records.js";
+import { Totals } from "./totals.js";
+
+export interface Ending {
+  status: "succeeded" | "failed" | "cancelled";
+  error?: RunError;
+  output?: Encoded;
+}
+
+/** How far a workflow is on its way to closing. Each field is absent until that has happened. */
+interface Lifecycle {
+  updatedAt: number;
+  cancelRequestedAt?: number;
+  cancelReason?: string;
+  /** Why the interpreter itself has cancelled the work. */
+  abortedBy?: RunError;
+  ending?: Ending & { at: number };
+}
+
+/**
+ * The state of one Temporal workflow of a run.
+ *
+ * A run is a tree of workflows. The root is the one that a client starts, and the children take subworkflows, the
+ * items of maps, and whatever else would make one history too long. The same interpreter runs in all of them, and
+ * each has one `Execution`, from which `projectEnvelope` computes its envelope. This class has what every workflow
+ * needs. `RootExecution` and `ChildExecution` add what only a root, or only a child, does.
+ */
+export abstract class Execution {
+  /** The ids of the workflows above this one, from the root down. */
+  abstract readonly lineage: readonly string[];
+  /** The id of the user's workflow whose steps run here. */
+  abstract readonly workflowId: string;
+
+  readonly startedAt: number;
+  readonly cancellation = new CancellationToken();
+  /** A token that is never cancelled, for work that must go on while the steps around it stop. */
+  readonly nonCancellable = new CancellationToken();
+  readonly records = new Records(this);
+  readonly totals = new Totals(this);
+  readonly gates = new Gates(this);
+  readonly children = new OpenChildren(this);
+  readonly outbox = new Outbox(this);
+  readonly journal = new JournalClient(this);
+  readonly pacer = new Pacer(this);
+  readonly background = new BackgroundWork();
+  readonly observers: Observer[] = [];
+  /** The nested workflows whose definitions are known to be valid. */
+  readonly checked = new WeakSet<object>();
+  /** The stored values that selectors have tried to read before they were loaded. */
+  readonly misses: Value[] = [];
+  /** Steps contain steps, so `run-step.ts` reaches the table of kinds through this, and not by a circular import. */
+  readonly dispatch = dispatch;
+
+  private readonly state: Lifecycle;
+  private readonly extraMetadata: EnvelopeMetadata = {};
+  /** How many calls and timers are under way. */
+  private busy = 0;
+
+  constructor(
+    readonly host: Host,
+    readonly run: Run,
+    /** The run's root workflow, if the worker has it. */
+    readonly definition: Workflow | undefined,
+  ) {
+    this.startedAt = host.now();
+    this.state = { updatedAt: this.startedAt };
+  }
+
+  /** The gates that this workflow's envelope lists. */
+  abstract openGates(): PendingGate[];
+  /** Finds the gate for an answer that a client has sent to this workflow. */
+  abstract submit(answer: Answer): Promise<Receipt>;
+  abstract tellRoot(message: RootMessage): void;
+
+  get isRoot(): boolean {
+    return this.lineage.length === 0;
+  }
+
+  get lifecycle(): Readonly<Lifecycle> {
+    return this.state;
+  }
+
+  /** What the envelope's `metadata` has beside the usual fields. */
+  get metadata(): Readonly<EnvelopeMetadata> {
+    return this.extraMetadata;
+  }
+
+  /** Some gate is open here, or some child is parked. */
+  get gated(): boolean {
+    return this.gates.size > 0 || this.children.some("parked");
+  }
+
+  /** Something other than a gate is under way, here or in a child. */
+  get working(): boolean {
+    return this.busy > 0 || this.children.some("working");
+  }
+
+  get runBinding(): Bindings["run"] {
+    const { id, startedAt, scheduledAt, options } = this.run;
+    return defined({ id, startedAt, scheduledAt, cwd: options.cwd });
+  }
+
+  readonly read: Read = (value, how = "read") => {
+    if (value === undefined || value.readable) return value?.[how]();
+    this.misses.push(value);
+    throw new Error("this value is being loaded from storage; the selector will run again");
+  };
+
+  /** Tells every observer of an event that has no details. */
+  notify(event: "statusChanged" | "workChanged" | "totalsChanged"): void {
+    if (event === "statusChanged") this.touch();
+    for (const observer of this.observers) observer[event]?.();
+  }
+
+  /** Moves the envelope's `updated_at` to now. */
+  touch(): void {
+    this.state.updatedAt = this.host.now();
+  }
+
+  log(level: LogEntry["level"], message: string, step?: string): void {
+    this.touch();
+    this.totals.logs.push(defined({ level, message: clip(message, 2_000), at: isoTime(this.state.updatedAt), step }));
+  }
+
+  setMetadata(key: string, value: unknown): void {
+    this.extraMetadata[key] = value;
+  }
+
+  /** Counts a call or a timer as work under way, for as long as it takes. */
+  async busyWith<T>(work: Promise<T>): Promise<T> {
+    if (this.busy++ === 0) this.notify("workChanged");
+    try {
+      return await work;
+    } finally {
+      if (--this.busy === 0) this.notify("workChanged");
+    }
+  }
+
+  /** Takes a message from another workflow of the run, or from this one. Each role takes more kinds. */
+  receive(message: RunMessage): void {
+    this.touch();
+    if (message.type === "answer") void this.gates.answerRouted(message);
+    else if ("from" in message) this.children.receive(message);
+  }
+
+  /** Notes why a cancellation is asked for. On Temporal the reason arrives apart from the request. */
+  setCancelReason(reason: unknown): void {
+    if (typeof reason === "string") this.state.cancelReason = clip(reason, 1_000);
+  }
+
+  cancel(): void {
+    if (this.state.ending !== undefined) return;
+    this.state.cancelRequestedAt ??= this.host.now();
+    this.cancellation.cancel();
+    this.notify("statusChanged");
+  }
+
+  /** Stops all work, so that the workflow fails with `error`. */
+  abort(error: RunError): void {
+    if (!this.cancellation.cancelled) this.state.abortedBy = error;
+    this.cancellation.cancel();
+  }
+
+  /** Sets the ending, after which the envelope is final. */
+  end(ending: Ending): void {
+    this.state.ending = { ...ending, at: this.host.now() };
+    for (const observer of this.observers) observer.ended?.(ending);
+  }
+}

@@ -1,0 +1,74 @@
+import { RunError } from "../../contracts/errors.js";
+import type { Answer, PendingGate, Receipt } from "../../contracts/gates.js";
+import { defined } from "../../contracts/json.js";
+import { readRunOptions } from "../../contracts/run-options.js";
+import { NANO_PER_USD } from "../../contracts/spend.js";
+import type { RootMessage, RunMessage } from "../children/protocol.js";
+import { stopAt } from "../ended.js";
+import { GateRouter } from "../gates/router.js";
+import type { LaunchMessage } from "../graphs/launch.js";
+import type { Ending } from "./execution.js";
+import { Execution } from "./execution.js";
+
+/** The workflow at the top of a run. It knows every open gate of the run, and the runs that the run has launched. */
+export class RootExecution extends Execution {
+  readonly lineage = [];
+  readonly workflowId = this.run.workflow;
+  readonly router = new GateRouter(this);
+  /** The ids of the runs that this run has launched, which may outlive it. */
+  readonly detachedRuns: string[] = [];
+  private readonly endedGraphs = new Set<string>();
+
+  /** Checks the options that the run was started with, and adds them to the run. */
+  applyOptions(given: unknown): void {
+    const { run } = this;
+    run.options = { ...run.options, ...readRunOptions(given) };
+    const { retryOf } = run.options;
+    if (retryOf !== undefined) this.setMetadata("retry_of", defined({ run_id: retryOf.runId, from: retryOf.from }));
+  }
+
+  /** Runs the root's work, waits for all that the work has left to do, and sets the ending. It never throws. */
+  async runToEnd(work: () => Promise<Ending>): Promise<void> {
+    let ending: Ending;
+    this.notify("statusChanged");
+    try {
+      ending = await work();
+    } catch (thrown) {
+      const stop = stopAt("", thrown);
+      ending = RunError.is(stop) ? { status: "failed", error: stop } : { status: "cancelled" };
+    }
+    await this.background.drained();
+    await this.router.close();
+    this.end(ending);
+  }
+
+  openGates(): PendingGate[] {
+    return this.router.pending();
+  }
+
+  submit(answer: Answer): Promise<Receipt> {
+    return this.router.submit(answer);
+  }
+
+  tellRoot(message: RootMessage): void {
+    this.receive(message);
+  }
+
+  override receive(message: RunMessage): void {
+    super.receive(message);
+    if (message.type === "launched") {
+      this.detachedRuns.push(message.runId);
+      this.children.refs.push({ type: "run", id: message.runId, label: message.label });
+    } else if (message.type === "graph") this.addGraphCost(message);
+    else this.router.receive(message);
+  }
+
+  private addGraphCost({ graphId, status, spend }: LaunchMessage & { type: "graph" }): void {
+    // A graph's cost is final, so a repeat of the message changes nothing.
+    if (this.lifecycle.ending !== undefined || this.endedGraphs.has(graphId)) return;
+    this.endedGraphs.add(graphId);
+    this.totals.add({ spend });
+    const cost = (spend?.nanoUsd ?? 0) / NANO_PER_USD;
+    this.log("info", `the graph "${graphId}" has ended as ${status}, at a cost of $${cost}`);
+  }
+}

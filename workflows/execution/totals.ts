@@ -1,0 +1,72 @@
+import type { EnvelopeMetadata, LogEntry, Ref } from "../../contracts/envelope.js";
+import type { Failure } from "../../contracts/errors.js";
+import { limits } from "../../contracts/limits.js";
+import type { LogsAndArtifacts } from "../../contracts/operations.js";
+import type { Spend } from "../../contracts/spend.js";
+import { addSpend, noSpend } from "../../contracts/spend.js";
+import type { ChildProgress, ChildResult } from "../children/protocol.js";
+import { BoundedList } from "./bounded-list.js";
+import type { Execution } from "./execution.js";
+
+export type CompensationReport = NonNullable<EnvelopeMetadata["compensation"]>;
+
+/** How many steps each list of a {@link CompensationReport} names. */
+const LISTED_COMPENSATIONS = 200;
+
+/** What a workflow gathers for its envelope and, if it is a child, hands to its parent as it closes. */
+export class Totals {
+  readonly logs = new BoundedList<LogEntry>(limits.logs);
+  readonly artifacts = new BoundedList<Ref>(limits.refs);
+  readonly evidence = new BoundedList<Ref>(limits.refs);
+  #spend?: Spend;
+  #budgetStop?: Failure;
+  #compensation?: CompensationReport;
+
+  constructor(private readonly execution: Execution) {}
+
+  get compensation(): CompensationReport | undefined {
+    return this.#compensation;
+  }
+
+  /** The totals that a child reports while it runs. They include what its own open children have reported. */
+  get progress(): ChildProgress {
+    let spend = this.#spend;
+    for (const child of this.execution.children.progress()) {
+      if (child.spend !== undefined) spend = addSpend(spend ?? noSpend(), child.spend);
+    }
+    return { spend, budgetStop: this.#budgetStop };
+  }
+
+  /** Keeps what an attempt of the step at `path` has logged and produced. */
+  addLogsAndArtifacts(path: string, { logs = [], artifacts = [] }: LogsAndArtifacts): void {
+    for (const entry of logs) this.logs.push({ ...entry, step: path });
+    for (const ref of artifacts) this.artifacts.push(ref);
+  }
+
+  /** Adds a cost, and notes the first time that a fan-out stops at the run's cap. */
+  add({ spend, budgetStop }: ChildProgress): void {
+    this.#budgetStop ??= budgetStop;
+    if (spend === undefined) return;
+    this.#spend = addSpend(this.#spend ?? noSpend(), spend);
+    this.execution.notify("totalsChanged");
+  }
+
+  addCompensation({ undone = [], failed = [], undone_count = 0, failed_count = 0 }: Partial<CompensationReport>): void {
+    const before = this.#compensation;
+    this.#compensation = {
+      undone: [...(before?.undone ?? []), ...undone].slice(0, LISTED_COMPENSATIONS),
+      failed: [...(before?.failed ?? []), ...failed].slice(0, LISTED_COMPENSATIONS),
+      undone_count: (before?.undone_count ?? 0) + undone_count,
+      failed_count: (before?.failed_count ?? 0) + failed_count,
+    };
+  }
+
+  /** Adds all that a closed child has gathered. */
+  addChild({ logs, artifact_refs, evidence_refs, metadata: { omitted }, outcome }: ChildResult): void {
+    this.logs.adopt(logs, omitted?.logs);
+    this.artifacts.adopt(artifact_refs, omitted?.artifact_refs);
+    this.evidence.adopt(evidence_refs, omitted?.evidence_refs);
+    this.add(outcome.progress);
+    if (outcome.compensation !== undefined) this.addCompensation(outcome.compensation);
+  }
+}
