@@ -32,7 +32,9 @@ export interface RecentRequest {
   gates: number;
 }
 
-/** What one workflow has done of late. Step events are computed from records, and so cost nothing until asked for. */
+/**
+ * A workflow's recent events. Step events are computed from its records, and so cost nothing until they are asked for.
+ */
 export interface Recent {
   /** Without outputs: those that have started or ended since, and the agents under way, in the order they started. */
   records: StepRecord[];

@@ -26,7 +26,9 @@ export const RENEWAL_MS = 5_000;
 /** Starts are booked this far ahead, so that a high rate does not need a report for each call. */
 const HORIZON_MS = 250;
 
-/** All that one holder, a worker, has to say about one limit. It gives totals, so repeating it does no harm. */
+/**
+ * What one worker, the `holder`, has and wants of one limit. The numbers are totals, so a repeated report is harmless.
+ */
 export interface LimiterReport {
   holder: string;
   /** Rises with each report, so that one that arrives late is ignored. */
@@ -64,7 +66,7 @@ const liveLeases = ({ leases }: LimiterState, now: number): Lease[] =>
 export const isIdle = (state: LimiterState, now: number): boolean =>
   liveLeases(state, now).length === 0 && now >= (state.booked?.until ?? 0);
 
-/** Grants what the limits allow. Gives `undefined` if there is nothing to grant, and nothing worth remembering. */
+/** Grants what the limits allow. Returns `undefined` if there is nothing to grant, and nothing worth remembering. */
 export function applyReport(
   state: LimiterState,
   { holder, serial, limits: { concurrency = Number.POSITIVE_INFINITY, ratePerSecond }, holds, wants }: LimiterReport,
@@ -80,8 +82,8 @@ export function applyReport(
   const starts = gapMs === 0 ? Number.POSITIVE_INFINITY : Math.floor((now + HORIZON_MS - firstAt) / gapMs) + 1;
   const free = Math.min(starts, concurrency - others.reduce((sum, lease) => sum + lease.holds, holds));
 
-  // What is free is dealt round those who wait, and the others' shares are left for them to collect.
-  // One that has missed a renewal may be dead, and holds nobody up.
+  // Free permits are divided evenly among the workers that wait, and each gets its share when it next reports. A worker
+  // that has missed a renewal may be dead, so it gets no share.
   const waiting = leases.filter((lease) => (lease.waits && now < lease.renewedAt + RENEWAL_MS) || lease === known);
   const [turn, among] = known ? [waiting.indexOf(known), waiting.length] : [waiting.length, waiting.length + 1];
   const count = Math.max(0, Math.min(wants, Math.ceil((free - turn) / among)));

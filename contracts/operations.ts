@@ -4,8 +4,9 @@ import type { Retryable } from "./retry.js";
 import type { Encoded } from "./values.js";
 
 /**
- * Something that workflow code asks of a worker's Node process. Runs stay on the bundle that started them while
- * workers move on, so a request or a result may gain optional fields, and never lose or change one.
+ * Something that workflow code asks of a worker's Node process, such as calling a tool or storing a value. `Host.call`
+ * sends the request, and the handler of the same name in `activities/` answers it. Runs stay on the bundle that started
+ * them while workers are upgraded, so a request or a result may gain optional fields, and never lose or change one.
  */
 export interface Operation<Request = never, Result = unknown> {
   readonly name: string;
@@ -66,8 +67,8 @@ export const runTool = operation<ToolRequest, ToolResult>("perdure.tool");
 /** Runs calls side by side, each to its own end. */
 export const runToolBatch = operation<ToolRequest[], AttemptResult<ToolResult>[]>("perdure.batch");
 
-/** Puts a value in storage, and gives a reference to it. */
+/** Puts a value in storage, and returns a reference to it. */
 export const storeValue = operation<Encoded, Encoded>("perdure.store");
 
-/** Gives a value in wire form, with every reference in it resolved. */
+/** Returns a value in wire form, with every reference in it resolved. */
 export const loadValue = operation<Json, Json>("perdure.load");

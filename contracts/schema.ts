@@ -26,7 +26,7 @@ export function isSchema(value: unknown): value is Schema {
 
 export type Checked<T> = { value: T; problem?: undefined } | { problem: string };
 
-/** Gives the parsed value, or its problems in one line, each with its field under `name`. */
+/** Returns the parsed value, or its problems in one line, each with its field under `name`. */
 export async function check(schema: Schema | undefined, value: unknown, name: string): Promise<Checked<unknown>> {
   if (schema === undefined) return { value };
   try {
@@ -42,7 +42,7 @@ export async function check(schema: Schema | undefined, value: unknown, name: st
   }
 }
 
-/** Gives the parsed input or output of `owner`, or throws `input_invalid` or `output_invalid`. */
+/** Returns the parsed input or output of `owner`, or throws `input_invalid` or `output_invalid`. */
 export async function parse(
   schema: Schema | undefined,
   value: unknown,

@@ -4,10 +4,10 @@ import { isRecord, type Json, type JsonObject, setOwn } from "./json.js";
 import { limits } from "./limits.js";
 import { describeValue } from "./text.js";
 
-/** Marks what JSON cannot say, as in `{ "$perdure": "Date", "value": "2030-01-01T00:00:00.000Z" }`. */
+/** Tags a value that JSON cannot hold, as in `{ "$perdure": "Date", "value": "2030-01-01T00:00:00.000Z" }`. */
 const TAG = "$perdure";
 
-/** A value as it travels and rests. Plain JSON is its own wire form. */
+/** A value in wire form, which is how it is sent and stored. Plain JSON is its own wire form. */
 export interface Encoded {
   wire: Json;
   /** About the size of the whole value as JSON, stored parts included. */
@@ -37,7 +37,7 @@ function isPlain(value: object): boolean {
   return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
-/** Spells a place in a value, as in `items[2].price`. */
+/** Returns the path to a part of a value, as in `items[2].price`. */
 export function fieldPath(root: string, keys: readonly PropertyKey[]): string {
   return keys.reduce<string>((path, key) => {
     if (typeof key === "number") return `${path}[${key}]`;

@@ -31,7 +31,7 @@ export function defineDriver(driver: Driver): Driver {
 }
 
 /**
- * Gives every driver that is defined while `load` runs. This is how a worker finds a driver that is neither exported
+ * Returns every driver that is defined while `load` runs. This is how a worker finds a driver that is neither exported
  * nor visible in a step, such as one that only a map's `body` names. Calls must not overlap.
  */
 export async function collectDrivers<T>(load: () => Promise<T>): Promise<{ loaded: T; drivers: Driver[] }> {

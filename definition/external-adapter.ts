@@ -2,7 +2,7 @@ import type { AwaitingPolicy } from "../contracts/agents/external-turn.js";
 
 /** Runs agent sessions of your own. Perdure calls it on the Node side, so it may do anything. */
 export interface AgentSessionHost {
-  /** Starts a session, and gives its id. */
+  /** Starts a session, and returns its id. */
   spawn(adapter: string, opts: { cwd?: string; workspaceSlug?: string; stepId?: string }): Promise<string>;
   sendPromptAndWait(sessionId: string, prompt: string): Promise<void>;
   /** The session that was spawned with this `stepId`, if the host still has it. */

@@ -27,7 +27,7 @@ export interface StepBase {
   /** Undoes this step if the run later fails or is cancelled. It reads this step's output in `b.steps`. */
   compensate?: Step;
   /**
-   * For the manifest compiler alone. Gives the id of the step of this list to run next, or `null` to end the list.
+   * For the manifest compiler alone. Returns the id of the step of this list to run next, or `null` to end the list.
    * `taken` counts the steps that the list has run, this one included.
    */
   "~next"?(b: Bindings, taken: number): string | null;

@@ -9,7 +9,7 @@ export type { ReplayOptions, TestServer, TestServerOptions };
 
 // These load on first use, so that a test that needs none of them does not wait for a compiler or Temporal's SDK.
 
-/** Loads files and folders as a worker would, and gives one of their workflows, such as a manifest's. */
+/** Loads files and folders as a worker would, and returns one of their workflows, such as a manifest's. */
 export async function loadWorkflow(id: string, paths: readonly string[]): Promise<Workflow> {
   return (await import("../worker/project/load-workflow.js")).loadWorkflow(id, paths);
 }

@@ -47,7 +47,7 @@ export async function testRun<Input, Output>(
   checkOptions({ stubs, now, cancelAfterMs, ...args });
   const start = now.getTime();
   const clock = new VirtualClock(start);
-  // The run's own takes its place with the first operation, before which nothing is stored.
+  // The first operation replaces this with the run's own storage. Nothing is stored before then.
   let storage = memoryStorage();
   const gates = new ScriptedGates(scripts, clock, async (wire) => decodeValue(await resolveValue(storage, wire)));
   const calls: TestRun<Output>["calls"] = [];

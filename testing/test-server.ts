@@ -24,7 +24,7 @@ export interface TestServer {
   address: string;
   taskQueue: string;
   uiUrl?: string;
-  /** Writes the histories of a run and of all its children to a folder, for `checkReplay`. Gives the files. */
+  /** Writes the histories of a run and of all its children to a folder, for `checkReplay`. Returns the files. */
   record(runId: string, folder: string): Promise<string[]>;
   /** Stops the worker and the server, and deletes all that they stored. */
   stop(): Promise<void>;

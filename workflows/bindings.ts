@@ -35,7 +35,7 @@ interface View {
 
 const KEYS = ["input", "steps", "run", "item", "index", "error"];
 
-/** One handler for all, since a selector is called a million times in a large map. */
+/** All views share this handler, since a large map makes a million of them. */
 const handler: ProxyHandler<View> = {
   get(view, key) {
     const { scope, source } = view;

@@ -16,7 +16,7 @@ export class CancellationToken {
     if (this.cancelled) throw new Cancelled();
   }
 
-  /** Calls `listener` on cancellation, or at once if that has happened. Gives the function that stops listening. */
+  /** Calls `listener` on cancellation, or at once if that has happened. Returns the function that stops listening. */
   onCancel(listener: () => void): () => void {
     if (this.cancelled) listener();
     else this.listeners.add(listener);

@@ -13,7 +13,7 @@ import { runStep } from "./run-step.js";
 import { Scope } from "./scope.js";
 import { Value } from "./value.js";
 
-/** All that a child has left to undo. A child undoes it too, so that no history holds more than its own share. */
+/** The compensations that a closed child has left, packed. A new child runs them, so they fill no other history. */
 interface ChildUndo {
   name: string;
   type: string;
@@ -21,7 +21,9 @@ interface ChildUndo {
   entries: Encoded;
 }
 
-/** A step that has succeeded, with the bindings as they were then; or a child that ran such steps. */
+/**
+ * Something to undo: a step that has succeeded, with the bindings as they were then, or a child that ran such steps.
+ */
 export type UndoEntry = { site: Site } | ChildUndo;
 
 interface PackedUndo {
@@ -72,7 +74,7 @@ export async function packUndo(ctx: RunContext, entries: readonly UndoEntry[]): 
     ),
     entries: entries.map((entry) => ("site" in entry ? null : entry)),
   };
-  // As text, so that the references inside stay references when this one is loaded.
+  // Stored as text, since loading a value would also load every stored value that it refers to.
   return storeIfLarge(ctx, Value.ofWire(JSON.stringify(packed) satisfies Json));
 }
 

@@ -1,6 +1,6 @@
 import type { CancellationToken } from "./cancellation.js";
 
-/** Work that runs side by side and fails as one. */
+/** Promises that run side by side, and fail together. */
 export interface WorkGroup {
   /** Cancelled by the first failure. */
   cancellation: CancellationToken;
@@ -8,7 +8,7 @@ export interface WorkGroup {
   fail(error: unknown): void;
 }
 
-/** Fail-fast: the first error cancels the rest of the crew, and is thrown once all of it has stopped. */
+/** Runs the work that `start` spawns. The first error cancels the rest, and is thrown once all of it has stopped. */
 export function concurrently(
   outer: CancellationToken,
   start: (group: WorkGroup) => void | Promise<void>,

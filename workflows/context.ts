@@ -12,19 +12,20 @@ export interface BodyCall {
   prev?: Value;
 }
 
-/** A property to read, a call to make, or the task of a graph whose step to build. */
+/** One move along an address: a property to read, a `body` to call, or the task of a graph whose step to build. */
 export type Hop = string | number | BodyCall | { task: Value };
 
 /**
- * The way from the run's root workflow to a step or a list of steps. Closures cannot be sent to another workflow, so
- * a child is sent this instead, and finds the same step by taking the same hops.
+ * The way from the run's root workflow to a step or a list of steps, such as `steps`, `2`, `then`, `0`. A step holds
+ * closures, which cannot be sent to another workflow. A child is sent the address instead, and finds the same step in
+ * its own copy of the definition by taking the same hops.
  */
 export interface Address {
   parent?: Address;
   hops: readonly Hop[];
 }
 
-/** A point in a run, in a form that can be sent to a child. */
+/** A position in a run, with the bindings that are visible there. It can be sent to a child. */
 export interface Site {
   address: Address;
   scope: Scope;
@@ -32,26 +33,31 @@ export interface Site {
   path: string;
   /** The id of the innermost workflow. */
   workflow: string;
-  /** Tells items and iterations apart in the cache, where an item's index must not count. `null`: no cache here. */
+  /**
+   * The part of a cache key that names the enclosing items and iterations. An item is named by its content, so that it
+   * still hits when its index changes. With `null`, the cache is not used here.
+   */
   cacheScope: string | null;
+  /** How many steps enclose this position. */
   depth: number;
 }
 
-/** A site, as the interpreter stands at it. */
+/** What the interpreter passes down as it runs steps, always as `ctx`: a site, and the live state that goes with it. */
 export interface RunContext extends Site {
   execution: Execution;
   cancellation: CancellationToken;
-  /** Where steps that succeed here leave their compensations. */
+  /** The list to which each step that succeeds adds its compensation. */
   undo: UndoEntry[];
   /** Children that are started from here send no reports of progress. */
   quietChildren?: boolean;
 }
 
+/** The context of one step while it runs. Its `path` is the step's own. */
 export interface StepContext extends RunContext {
   record: LiveRecord;
 }
 
-/** The place of what `hops` lead to from here. */
+/** Returns the context of what `hops` lead to from `ctx`. */
 export function inside(ctx: RunContext, hops: readonly Hop[], changes?: Partial<RunContext>): RunContext {
   return { ...ctx, address: { parent: ctx.address, hops }, depth: ctx.depth + 1, ...changes };
 }

@@ -35,6 +35,7 @@ const runners: { [Kind in StepKind]: (step: StepOf<Kind>, ctx: StepContext) => P
   end: runEnd,
 };
 
+/** Runs what is particular to a step's kind. `runStep` does all that the kinds have in common. */
 export function dispatch(step: Step, ctx: StepContext): Promise<Value> {
   return runners[step.kind](step as never, ctx);
 }

@@ -9,7 +9,9 @@ export class Ended {
 /** The three ways in which a step stops short of an output. */
 export type Stop = RunError | Cancelled | Ended;
 
-/** Gives an error the path of the step that it came from, unless a step further in has done so. */
+/**
+ * Turns whatever was thrown into a {@link Stop}. An error gets `path` as its step, unless an inner step has set one.
+ */
 export function stopAt(path: string, thrown: unknown): Stop {
   if (Cancelled.is(thrown) || thrown instanceof Ended) return thrown;
   const error = RunError.is(thrown) ? thrown : new RunError("step_failed", messageOf(thrown));
@@ -18,7 +20,10 @@ export function stopAt(path: string, thrown: unknown): Stop {
     : new RunError(error.code, error.reason, { step: path, data: error.data });
 }
 
-/** Whether `catch` and `collect` may handle this. A run must end at its cap, and a missing hook is the caller's to mend. */
+/**
+ * Whether `catch` and `collect` may handle a stop. They may not handle the run's cap, which must end the run, nor a
+ * hook that `runWorkflow` lacks, which its caller must add.
+ */
 export function isCatchable(stop: Stop): stop is RunError {
   return RunError.is(stop) && stop.code !== "budget_exceeded" && stop.code !== "hook_missing";
 }

@@ -19,7 +19,7 @@ export interface CallOptions {
   /** `"batch"` is for `runTool` alone. */
   dispatch?: Dispatch;
   taskQueue?: string;
-  /** Of a tool's call. A host in the caller's own process needs no registry to find it. */
+  /** The driver that a tool's call was routed to. The in-process host calls it directly. */
   driver?: DriverCard;
 }
 
@@ -34,8 +34,9 @@ export interface ChildOptions {
 export type ChildEnd = { result: ChildResult } | { missing: string };
 
 /**
- * All that the interpreter may ask of the world. One host serves one workflow: a root or a child. What waits throws
- * `Cancelled` once its cancellation has taken effect.
+ * All that the interpreter may ask of the world: time, randomness, calls, children and messages. `TemporalHost` does
+ * these with Temporal's commands, and `InProcessHost` in the caller's process, so one interpreter serves both. Each
+ * workflow of a run has its own host. A method that waits throws `Cancelled` once its cancellation has taken effect.
  */
 export interface Host {
   readonly runId: string;
@@ -51,12 +52,12 @@ export interface Host {
   ): Promise<AttemptResult<Result>>;
   /** Waits for the child to end, even when it is cancelled. */
   runChild(args: ChildArgs, options: ChildOptions): Promise<ChildEnd>;
-  /** Starts a root that outlives this workflow. Gives false if a run with its id is open. */
+  /** Starts a root that outlives this workflow. Returns false if a run with its id is open. */
   launch(launch: Launch, options: Pick<ChildOptions, "type" | "path">): Promise<boolean>;
-  /** Delivers to another workflow of this run. Gives false if that one has closed. */
+  /** Delivers to another workflow of this run. Returns false if that one has closed. */
   send(runId: string, messages: RunMessage[]): Promise<boolean>;
   /** Resolves once everything that can go on without waiting has done so. */
   settled(): Promise<void>;
-  /** How full this workflow's history is. From 1 on, new work belongs in a child. */
+  /** How full this workflow's history is, where 0 is empty. At 1 or more, new work belongs in a child. */
   fullness(): number;
 }

@@ -7,10 +7,13 @@ import { nonCancellable } from "./context.js";
 import type { Execution } from "./execution/execution.js";
 import { Value } from "./value.js";
 
-/** Bound in a fork from its step on. As a binding, it reaches just the steps that could read that step's output. */
+/**
+ * The key of a binding that says "do not reuse". A retry with `from` binds it at that step. As a binding, it is visible
+ * to exactly the steps that could read that step's output.
+ */
 export const FORKED = "forked";
 
-/** Runs `send` once for all that is added before the workflow next waits. */
+/** Collects the entries that are added before the workflow next waits, and sends them in one call. */
 class Coalescer<Entry, Result> {
   private open?: { entries: Entry[]; sent: Promise<Result> };
 
@@ -32,7 +35,10 @@ class Coalescer<Entry, Result> {
   }
 }
 
-/** One workflow's side of the journal: it notes what history would not show, and in a retry it looks steps up. */
+/**
+ * A workflow's access to the journal, from which a retry reuses steps. Tool calls are in history already. `note` writes
+ * the other steps' outputs there, and in a retry `lookUp` finds what the earlier run has recorded.
+ */
 export class JournalClient {
   private readonly notes: Coalescer<JournalNote, unknown>;
   private readonly lookups: Coalescer<Identity, Lookup[]>;
@@ -55,8 +61,8 @@ export class JournalClient {
     if (index === 0) this.execution.background.add(sent);
   }
 
-  /** Whether a step here may be reused. */
-  reaches(ctx: RunContext): boolean {
+  /** Whether this is a retry, and a step at `ctx` may be reused. */
+  canReuse(ctx: RunContext): boolean {
     return this.execution.run.options.retryOf !== undefined && ctx.scope.get(FORKED) === undefined;
   }
 
@@ -67,8 +73,8 @@ export class JournalClient {
     return found;
   }
 
-  /** Marks the fork as a step starts, if this is its step, or as one ends, if that lies inside it. */
-  pass({ path, scope }: RunContext, moment: "start" | "end"): void {
+  /** Binds {@link FORKED} when the step that the retry forks from starts, and again when each step around it ends. */
+  trackFork({ path, scope }: RunContext, moment: "start" | "end"): void {
     const from = this.execution.run.options.retryOf?.from;
     if (from === undefined || !from.startsWith(path)) return;
     if (moment === "start" ? from === path : /^[/[]/.test(from.slice(path.length))) scope.set(FORKED, Value.of(true));

@@ -13,7 +13,7 @@ import { isoTime } from "./execution/records.js";
 /** What each part may take, in bytes. With the largest output, a whole envelope stays within Temporal's 2 MiB. */
 const sizes = {
   whole: { records: limits.records, steps: 300_000, logs: 100_000, refs: 150_000, children: 100_000, gates: 400_000 },
-  /** For a child's result. Its parent takes its logs and refs from there. */
+  /** The envelope in a child's result, from which its parent takes logs and refs. */
   child: { records: 40, steps: 8_000, logs: 50_000, refs: 150_000, children: 3_000, gates: 0 },
   memo: { records: 40, steps: 8_000, logs: 4_000, refs: 4_000, children: 3_000, gates: 0 },
 };
@@ -32,7 +32,7 @@ export function statusOf(execution: Execution, gates = execution.openGates()): R
   });
 }
 
-/** The oldest gates. Once they have taken `bytes`, what each shows shrinks; the query for one gate gives it whole. */
+/** Lists the oldest gates. After `bytes`, each is shortened; the query for a single gate still returns it whole. */
 function listGates(gates: PendingGate[], bytes: number): PendingGate[] {
   const shrink = (wire?: Json): Json | undefined =>
     wire === undefined ? wire : valueOrPreview({ wire, bytes: wireBytes(wire) }, 100);
@@ -49,6 +49,9 @@ function listGates(gates: PendingGate[], bytes: number): PendingGate[] {
   });
 }
 
+/**
+ * Computes a workflow's envelope from its state. Nothing else builds one, so it is the same in a query and a result.
+ */
 export function projectEnvelope(execution: Execution, size: keyof typeof sizes = "whole"): Envelope {
   const { host, run, records, totals } = execution;
   const { ending, updatedAt, cancelRequestedAt, cancelReason } = execution.lifecycle;

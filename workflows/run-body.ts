@@ -9,7 +9,7 @@ import { evaluate, evaluateValue } from "./evaluate.js";
 import { runSteps } from "./run-steps.js";
 import { Value } from "./value.js";
 
-/** Runs a workflow, a root or a nested one, whose input is bound in the place's scope. */
+/** Runs the steps of a root workflow or a subworkflow, under its schemas and its timeout. `ctx.scope` has its input. */
 export async function runBody(workflow: Workflow, ctx: RunContext): Promise<Value> {
   const parsed = async (schema: Schema | undefined, value: Value, role: "input" | "output"): Promise<Value> =>
     schema === undefined

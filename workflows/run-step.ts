@@ -8,8 +8,9 @@ import { STEP_KEY } from "./scope.js";
 import { Value } from "./value.js";
 
 /**
- * What applies to every step: its record, its `catch`, its binding and its compensation. `container` has the step's
- * address and its container's path.
+ * Runs one step, with all that applies to every kind: it opens the step's record, runs the step, binds its output,
+ * registers its compensation, and runs its `catch` if it fails. `container` has the step's address, and the path of the
+ * list that the step is in. `visit` counts from 1, and is higher when a manifest's route comes back to a step.
  */
 export async function runStep(step: Step, container: RunContext, visit = 1): Promise<Value> {
   const { execution, scope } = container;
@@ -20,24 +21,24 @@ export async function runStep(step: Step, container: RunContext, visit = 1): Pro
 
   const path = childPath(container.path, visit === 1 ? step.id : `${step.id}~${visit}`);
   const ctx: StepContext = { ...container, path, record: records.open(path, step.kind) };
-  // What may be undone must really be done: the cache would hand one run what another has undone, or will.
+  // A step with a compensation bypasses the cache, which could otherwise return a result that another run has undone.
   if (step.compensate !== undefined) ctx.cacheScope = null;
   let output: Value;
   try {
     if (ctx.depth > limits.stepDepth) {
       throw new RunError("limit_exceeded", `steps nest deeper than the limit of ${limits.stepDepth}`);
     }
-    journal.pass(ctx, "start");
+    journal.trackFork(ctx, "start");
     for (const observer of observers) if (observer.stepStarted) await observer.stepStarted(ctx);
     output = await execution.dispatch(step, ctx);
     bind(step, ctx, output);
   } catch (thrown) {
-    // A container that an `end` has left early has done its work too.
+    // An `end` step inside this one has ended the workflow well, so this step counts as done, and can be undone.
     if (thrown instanceof Ended && thrown.result instanceof Value) bind(step, ctx, thrown.result);
     output = await recover(step, ctx, stopAt(path, thrown));
     scope.set(STEP_KEY + step.id, output);
   }
-  journal.pass(ctx, "end");
+  journal.trackFork(ctx, "end");
   records.close(ctx.record, output);
   for (const observer of observers) if (observer.stepSucceeded) await observer.stepSucceeded(ctx, output);
   return output;
@@ -48,7 +49,7 @@ function bind(step: Step, ctx: StepContext, output: Value): void {
   if (step.compensate !== undefined) ctx.undo.push({ site: { ...ctx, scope: ctx.scope.snapshot() } });
 }
 
-/** Gives the output of the step's `catch`, or else closes its record and throws. */
+/** Returns the output of the step's `catch`, or else closes its record and throws. */
 async function recover(step: Step, ctx: StepContext, stop: Stop): Promise<Value> {
   const { record, execution } = ctx;
   const handler = step.catch;

@@ -19,12 +19,12 @@ export function stepSequence(steps: readonly Step[], ctx: RunContext): Sequence 
   };
 }
 
-/** Runs a list in order, and gives its last output. */
+/** Runs a list in order, and returns its last output. */
 export function runSteps(steps: readonly Step[], ctx: RunContext): Promise<Value> {
   return steps.some((step) => step["~next"]) ? runRouted(steps, ctx) : runSequence(ctx, stepSequence(steps, ctx));
 }
 
-/** A list whose steps say which comes next. Its author bounds it, so it is never divided into segments. */
+/** Runs a manifest's list, in which each step names the next. `max_steps` bounds it, so it needs no segments. */
 async function runRouted(steps: readonly Step[], ctx: RunContext): Promise<Value> {
   const visits = steps.map(() => 0);
   for (let position = 0, taken = 1; ; taken++) {
@@ -45,7 +45,7 @@ export async function nextOf(step: Step, ctx: RunContext, taken: number): Promis
   }
 }
 
-/** Records the steps of a route that the run has not taken, but for those whose paths the `taken` one has too. */
+/** Records the steps of the side that was not taken as skipped, unless the `taken` side has a step of the same id. */
 export function skipSteps(
   steps: readonly Step[] | undefined,
   { execution, path }: RunContext,

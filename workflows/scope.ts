@@ -3,7 +3,7 @@ import type { Value } from "./value.js";
 /** A step's output is bound under its id after this prefix. Other keys, such as `input`, are the interpreter's. */
 export const STEP_KEY = "steps.";
 
-/** One layer of bindings, which reads those of its parent. */
+/** One layer of bindings. A key that this layer lacks is looked up in its parent. */
 export class Scope {
   private copy?: Scope;
 

@@ -4,13 +4,13 @@ import { limits } from "../contracts/limits.js";
 import { decodeValue, type Encoded, encodeValue, wireBytes, wireObject } from "../contracts/values.js";
 
 /**
- * What steps give and bindings hold. It is always a copy in wire form, so a value is the same on both hosts and after
- * a restart. It is decoded when a selector first reads it, and loaded first if it is in storage.
+ * The output of a step, or any other value in a scope. It is always a copy in wire form, so it is the same on both
+ * hosts and after a restart. It is decoded when a selector first reads it, and loaded before that if it is in storage.
  */
 export class Value {
-  /** A promise of the form in which to send this value to another workflow, so that it is stored only once. */
-  portable?: Promise<Encoded>;
-  /** A promise of {@link readable}, so that it is loaded only once. */
+  /** Set once the value is being stored, so that it is stored only once. */
+  storing?: Promise<Encoded>;
+  /** Set once the value is being loaded, so that it is loaded only once. */
   loading?: Promise<void>;
   private decoded?: { value: unknown };
   private resolved?: Json;

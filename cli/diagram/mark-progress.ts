@@ -8,7 +8,7 @@ const anyIndex = (path: string): string => path.replace(/\[\d+\]\//g, "[]/");
 /** A manifest's step is `review~2` on its second visit. */
 const anyIndexOrVisit = (path: string): string => anyIndex(path).replace(/~\d+(?=$|[/[])/g, "");
 
-/** Gives each box the status of its step in a run. A box that stands for many steps shows the most urgent. */
+/** Returns each box the status of its step in a run. A box that stands for many steps shows the most urgent. */
 export function markProgress(boxes: readonly Box[], { steps, metadata }: Envelope): Box[] {
   const general = boxes.some(({ routes }) => routes) ? anyIndexOrVisit : anyIndex;
   const records = new Map<string, StepRecord[]>();

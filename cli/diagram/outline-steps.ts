@@ -50,7 +50,7 @@ function itemLanes(stages: readonly Stage[], depth: number): Lane[] {
       lane(bare ? only.steps : steps, depth + 1, "each item", bare ? `[]/${childPath("", String(only.id))}/` : "[]/"),
     ];
   } catch {
-    // A stand-in took the place of something that a step needs, such as its list of steps.
+    // The body has used the placeholder item for something that a diagram needs, such as a list of steps.
     return [];
   }
 }

@@ -7,7 +7,7 @@ const MOST_READS = 10_000;
 
 /**
  * The step that a body or a stage gives, learnt by calling it with a value that stands in for anything. That is safe
- * because they are pure. Gives `undefined` if it needs a real item.
+ * because they are pure. Returns `undefined` if it needs a real item.
  */
 export function probe(produce: (anything: Bindings & number) => Step): Step | undefined {
   let reads = 0;

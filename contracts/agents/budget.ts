@@ -10,9 +10,11 @@ export interface Budget {
   cap: number;
 }
 
-/** One line for the ledger. `id` names an attempt, and makes a repeated line harmless. */
+/** One request to the ledger. `id` names an attempt, so that a repeated request is harmless. */
 export type LedgerEntry =
-  /** Asks for `most`. With nothing else outstanding, whatever is left will do, down to `least`. */
+  /**
+   * Reserves `most`. If nothing else is reserved, it takes what is left of the cap, provided that is at least `least`.
+   */
   | { type: "reserve"; id: string; most: number; least: number; forMs: number }
   /** Without a `cost`, charges the whole reservation. */
   | { type: "settle"; id: string; cost?: number }
@@ -29,7 +31,7 @@ export const postEntry = operation<{ budget: Budget; entry: LedgerEntry }, Ledge
 /** The names by which workers reach a ledger on Temporal. */
 export const ledgerWire = {
   type: "perdure.ledger",
-  /** Update, on the ledger: a list of entries, giving their rulings. */
+  /** Update, on the ledger: takes a list of entries, and returns a result for each. */
   post: "perdure.ledger.post",
   /** Signal, on the root: start the ledger unless it is running. */
   open: "perdure.ledger.open",

@@ -64,7 +64,7 @@ export interface ExternalTurnRequest {
   takeOver: boolean;
 }
 
-/** A turn is one activity, and one more after each of its gates. */
+/** The result of one activity of a turn, which runs until the turn ends or the agent asks for permission. */
 export type TurnResult = { progress: TurnProgress; workedMs: number } & (
   | { type: "ended"; text: Encoded; stopReason?: string }
   | { type: "asked"; ask: PermissionRequest }
@@ -72,5 +72,5 @@ export type TurnResult = { progress: TurnProgress; workedMs: number } & (
 
 export const runExternalTurn = operation<ExternalTurnRequest, TurnResult | { type: "elsewhere" }>("perdure.turn");
 
-/** Ends the process that waits at the turn's gate, wherever it is. Gives what the turn's attempts had noted. */
+/** Ends the process that waits at the turn's gate, wherever it is. Returns what the turn's attempts had noted. */
 export const abandonExternalTurn = operation<{ turn: string }, { progress?: TurnProgress }>("perdure.abandon");

@@ -21,7 +21,11 @@ interface Reservation {
 
 export const newLedger = (cap: number, spent = 0): LedgerState => ({ v: 1, cap, spent, open: [], settled: [] });
 
-/** The account of one capped run. It grants nothing that would take what is spent and reserved over the cap. */
+/**
+ * The account of one capped run. Before a model call, a worker reserves the most that the call could cost, and
+ * afterwards it settles the reservation at the real cost. The ledger grants nothing that would take spent plus reserved
+ * over the cap. This class is the pure rule; `workflows/temporal/ledger.ts` runs it as a workflow.
+ */
 export class Ledger {
   private readonly cap: number;
   private spent: number;
@@ -54,7 +58,7 @@ export class Ledger {
   private reserve({ id, most, least, forMs }: LedgerEntry & { type: "reserve" }, now: number): LedgerResult {
     const held = this.open.get(id);
     if (held !== undefined) return { type: "granted", amount: held.amount };
-    // The attempt was given up for lost before it got here.
+    // The attempt has been settled as lost before its reservation arrived.
     if (this.settled.has(id)) return this.settle(id);
     const room = this.cap - this.spent - this.reserved;
     if (most > room && this.open.size > 0) return { type: "wait" };

@@ -48,20 +48,20 @@ export interface Submitter<Outcome = GraphOutcome> {
   assignCost(settlement: Settlement): Promise<void>;
   /** Moves the submitter on if it is `Paused`, and otherwise leaves it. */
   wake(settlement: Settlement): Promise<void>;
-  /** Sets the marker unless one is set, and gives the one that stands. */
+  /** Sets the marker unless one is set, and returns the one that stands. */
   claim(settlement: Settlement, marker: Marker): Promise<Marker>;
   /** Acts once for each `idempotencyKey`. */
   deliver(settlement: Settlement, outcome: Outcome): Promise<void>;
 
   /** For `perdure reconcile`. */
   listAbandoned?(): Promise<Abandoned[]>;
-  /** For `perdure reconcile --apply`. Gives false if the submitter is no longer abandoned. */
+  /** For `perdure reconcile --apply`. Returns false if the submitter is no longer abandoned. */
   failAbandoned?(abandoned: Abandoned, reason: string): Promise<boolean>;
 }
 
 /** `metadata.settlement` of a graph's envelope. */
 export interface SettlementReport {
-  /** `waiting` is at the gate. `failed` has given up on a submitter that could not be written to. */
+  /** `waiting` is for the submitter to pause. `failed` means that the submitter could not be written to. */
   state: "pending" | "waiting" | "settling" | "failed" | Marker;
   graph_status?: GraphOutcome["status"];
   settled_at?: string;

@@ -45,5 +45,5 @@ export interface Exchange {
   reply: string;
 }
 
-/** Adds a request and its reply to a model's transcript, and gives the reference to the whole. */
+/** Adds a request and its reply to a model's transcript, and returns the reference to the whole. */
 export const appendExchange = operation<Exchange, Json>("perdure.exchange");

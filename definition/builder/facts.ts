@@ -51,7 +51,10 @@ export type LastOf<B extends Built> = B["~built"]["last"];
 /** A list that was left out. */
 export type Nothing = Built<never, undefined>;
 
-/** Exactly one of two lists ran. Nothing follows a list that ends the workflow, so the other's steps are certain. */
+/**
+ * The facts after exactly one of two lists has run. If one list ends the workflow, the other's steps are sure to have
+ * run.
+ */
 export type Either<A extends Built, B extends Built> = Side<A, B> | Side<B, A> extends infer All ? All : never;
 
 type Side<This extends Built, Other extends Built> = [LastOf<This>] extends [never]

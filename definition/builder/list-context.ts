@@ -1,7 +1,7 @@
 import type { Bindings } from "../step.js";
 import type { Binding, IdsOf, Outputs } from "./facts.js";
 
-/** Where in a workflow a list of steps stands. */
+/** What the compiler knows of the position of a list of steps in its workflow. It is exported as `Place`. */
 export interface ListContext<Locals = unknown, Outer = unknown, Taken = unknown, Concurrent = boolean, Root = unknown> {
   /** The bindings other than `steps` and `run`. */
   locals: Locals;
@@ -31,7 +31,7 @@ export type BindingsAt<P extends ListContext, Facts> = Flat<
 
 type Flat<T> = { readonly [Key in keyof T]: T[Key] } extends infer All ? All : never;
 
-/** The place of a list that is nested in the step `Id`. */
+/** The context of a list that is nested in the step `Id`. */
 export type Inside<
   P extends ListContext,
   Facts,

@@ -25,5 +25,8 @@ type Broken<Facts, All = Facts> =
       : `previous() declares '${Id}', which is no step of this loop`
     : never;
 
-/** No demand if the body keeps to what `previous` declared. Else one that cannot be met, and says why. */
+/**
+ * `unknown` if the body's steps give what `previous` has declared. Otherwise a sentence, which the compiler's error
+ * quotes.
+ */
 export type Remembering<Body extends Built> = [Broken<FactsOf<Body>>] extends [never] ? unknown : Broken<FactsOf<Body>>;

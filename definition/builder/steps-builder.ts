@@ -15,7 +15,7 @@ export type Next<P extends ListContext, Earlier, Id extends string, Value, Inner
   ? WorkflowBuilder<P, P["root"], Earlier, Id, Value, Inner>
   : AfterStep<P, Earlier, Id, Value, Inner>;
 
-/** Gives the steps of a nested list, by adding to an empty builder. */
+/** Returns the steps of a nested list, by adding to an empty builder. */
 export type List<P extends ListContext, Result> = (s: StepsBuilder<P, never, undefined>) => Result;
 
 type ItemContext<P extends ListContext, Facts, Id, Item> = Inside<P, Facts, Id, { item: Item; index: number }, true>;

@@ -23,12 +23,12 @@ export function virtualGraph(graph: unknown, submitterId: string, store: any, pr
     ledgers: memoryLedgers(),
   });
   const workflow = submittedGraphWorkflow([]);
-  const world: any = {
+  const shared: any = {
     ...{ workflow, clock, storage: memoryStorage(), executions: new Map(), observer: {} },
     invokerFor: () => (invocation: any, context: any) => clock.hold(() => invoke(invocation, context)),
   };
   const run = { id, workflow: workflow.id, startedAt: "", options: {}, environment, keySeed: id };
-  const root = createRoot(world, run);
+  const root = createRoot(shared, run);
   const input = { v: 1, graph, submitter: { store: "jobs", id: submitterId } };
   return {
     root,

@@ -31,7 +31,7 @@ export type ApprovalReply = boolean | (Omit<Decision, "step" | "value"> & { valu
 
 export interface GateHooks {
   approve?(request: ApprovalRequest): ApprovalReply | Promise<ApprovalReply>;
-  /** Gives the payload of the first event in `on`. */
+  /** Returns the payload of the first event in `on`. */
   resume?(request: ResumeRequest): unknown;
 }
 

@@ -15,8 +15,8 @@ import { runLaunched } from "../../workflows/graphs/run-launched.js";
 import type { CallOptions, ChildEnd, ChildOptions, Host } from "../../workflows/host.js";
 import type { Clock } from "./clock.js";
 
-/** What the hosts of one run share. */
-export interface World {
+/** What the hosts of one in-process run share. It stands for Temporal's server and the worker. */
+export interface SharedState {
   /** Watches every workflow of the run. */
   observer: Observer;
   workflow: Workflow;
@@ -28,14 +28,14 @@ export interface World {
   executions: Map<string, Execution>;
 }
 
-function register<E extends Execution>(world: World, execution: E): E {
-  execution.observers.push(world.observer);
-  world.executions.set(execution.host.runId, execution);
+function register<E extends Execution>(shared: SharedState, execution: E): E {
+  execution.observers.push(shared.observer);
+  shared.executions.set(execution.host.runId, execution);
   return execution;
 }
 
-export function createRoot(world: World, run: Run): RootExecution {
-  return register(world, new RootExecution(new InProcessHost(run.id, world), run, world.workflow));
+export function createRoot(shared: SharedState, run: Run): RootExecution {
+  return register(shared, new RootExecution(new InProcessHost(run.id, shared), run, shared.workflow));
 }
 
 /** Runs a workflow in this process. Children are executions beside it, so both hosts take the same paths. */
@@ -44,11 +44,11 @@ class InProcessHost implements Host {
 
   constructor(
     readonly runId: string,
-    private readonly world: World,
+    private readonly shared: SharedState,
   ) {}
 
   now(): number {
-    return this.world.clock.now();
+    return this.shared.clock.now();
   }
 
   random(): number {
@@ -57,7 +57,7 @@ class InProcessHost implements Host {
 
   sleep(ms: number, _label: string, cancellation: CancellationToken): Promise<void> {
     return cancellation.within((timer) =>
-      timer.wait((resolve) => void timer.onCancel(this.world.clock.after(ms, resolve))),
+      timer.wait((resolve) => void timer.onCancel(this.shared.clock.after(ms, resolve))),
     );
   }
 
@@ -69,10 +69,10 @@ class InProcessHost implements Host {
     cancellation.throwIfCancelled();
     const controller = new AbortController();
     const unlink = cancellation.onCancel(() => controller.abort());
-    const invoke = this.world.invokerFor(driver, request);
+    const invoke = this.shared.invokerFor(driver, request);
     const reply = await invoke(
       { v: 1, op: operation.name, request },
-      { signal: controller.signal, storage: this.world.storage },
+      { signal: controller.signal, storage: this.shared.storage },
     );
     unlink();
     if (cancellation.cancelled && !("result" in reply)) throw new Cancelled();
@@ -80,32 +80,32 @@ class InProcessHost implements Host {
   }
 
   async runChild(args: ChildArgs, { id, cancellation }: ChildOptions): Promise<ChildEnd> {
-    const { world } = this;
-    const child = register(world, new ChildExecution(new InProcessHost(id, world), args, world.workflow));
+    const { shared } = this;
+    const child = register(shared, new ChildExecution(new InProcessHost(id, shared), args, shared.workflow));
     const unlink = cancellation.onCancel(() => child.cancel());
     const result = await runAsChild(child);
     await child.outbox.flushed();
     unlink();
-    world.executions.delete(id);
+    shared.executions.delete(id);
     return { result };
   }
 
   async launch(launch: Launch): Promise<boolean> {
-    const { world } = this;
+    const { shared } = this;
     const { id } = launch.run;
-    if (world.executions.has(id)) return false;
-    void runLaunched(createRoot(world, launch.run), launch).then(() => world.executions.delete(id));
+    if (shared.executions.has(id)) return false;
+    void runLaunched(createRoot(shared, launch.run), launch).then(() => shared.executions.delete(id));
     return true;
   }
 
   async send(runId: string, messages: RunMessage[]): Promise<boolean> {
-    const target = this.world.executions.get(runId);
+    const target = this.shared.executions.get(runId);
     for (const message of messages) target?.receive(message);
     return target !== undefined;
   }
 
   settled(): Promise<void> {
-    return this.world.clock.nextTurn();
+    return this.shared.clock.nextTurn();
   }
 
   fullness(): number {

@@ -26,7 +26,7 @@ import { type Services, wireHandlers } from "../handlers.js";
 import { perdureVersion } from "../version.js";
 import { type Clock, realClock } from "./clock.js";
 import { askHooks, type GateHooks } from "./gate-hooks.js";
-import { createRoot, type World } from "./host.js";
+import { createRoot, type SharedState } from "./host.js";
 
 export interface RunWorkflowArgs<Input = unknown, Output = unknown> extends GateHooks {
   workflow: Workflow<Input, Output>;
@@ -102,16 +102,16 @@ export async function runInProcess<Input, Output>(
   const id = randomUUID();
   const environment = { searchAttributes: false, perdureVersion };
   const closed = new AbortController();
-  const world = createWorld(args, seams, { closed: closed.signal });
+  const shared = createSharedState(args, seams, { closed: closed.signal });
   const run: Run = {
     id,
     workflow: workflow?.id,
-    startedAt: new Date(world.clock.now()).toISOString(),
+    startedAt: new Date(shared.clock.now()).toISOString(),
     options: {},
     environment,
     keySeed: id,
   };
-  const execution = createRoot(world, run);
+  const execution = createRoot(shared, run);
   seams.onRoot?.(execution);
 
   const ctx = rootContext(execution);
@@ -127,7 +127,7 @@ export async function runInProcess<Input, Output>(
   closed.abort();
 
   const envelope = projectEnvelope(execution);
-  const resolve = (wire: Json): Promise<Json> => resolveValue(world.storage, wire);
+  const resolve = (wire: Json): Promise<Json> => resolveValue(shared.storage, wire);
   // The storage goes with the run, so the envelope must not refer to it.
   if ("result" in envelope.outputs) envelope.outputs.result = await resolve(envelope.outputs.result as Json);
   if (envelope.status !== "succeeded") {
@@ -145,7 +145,7 @@ export async function runInProcess<Input, Output>(
   };
 }
 
-function createWorld(args: RunWorkflowArgs, seams: Seams, given: Pick<Services, "closed">): World {
+function createSharedState(args: RunWorkflowArgs, seams: Seams, given: Pick<Services, "closed">): SharedState {
   const { onStepStart, onStepComplete, cache, agents, workspaceSlug, config = {} } = args;
   const { clock = realClock, intercept = (invoke) => invoke } = seams;
   const storage = memoryStorage();

@@ -11,7 +11,7 @@ const DEFAULT_RETRIES = 2;
 /** Accepts the reply of turn `number`, or asks again, or throws to give up. */
 export type Judge<T> = (reply: string, number: number) => Promise<{ value: T } | { reprompt: string }>;
 
-/** Takes a turn with either kind of adapter, and publishes how it ended, once. */
+/** Takes one turn with a model or an external agent, and records and logs how the turn ended. */
 async function takeTurn(agent: Agent, request: Omit<TurnRequest, "stopped">): Promise<Turn> {
   const { execution, record, path } = agent.ctx;
   let last: TurnStop | undefined;
@@ -25,7 +25,7 @@ async function takeTurn(agent: Agent, request: Omit<TurnRequest, "stopped">): Pr
     await agent.meter.check();
     return await takeExternalTurn(agent, { ...request, stopped });
   } catch (error) {
-    // What ended the turn outranks whatever the provider said before that.
+    // An error that is not the provider's own replaces the stop reason of the provider's last response.
     const byProvider = RunError.is(error) && error.data?.stop_reason !== undefined;
     const reason = RunError.is(error) ? "failed" : "cancelled";
     if (!byProvider) stopped({ reason, continuations: last?.continuations ?? 0 });
@@ -53,7 +53,7 @@ export async function converse<T>(
   }
 }
 
-/** Accepts what the step's `outputSchema` does, or any text if it has none. Gives what is bound beside `sessionId`. */
+/** Returns a judge that accepts a reply if it fits the step's `outputSchema`, and any text if the step has none. */
 export function judgeBySchema({ step, replySchema }: Agent): Judge<{ text: string } | { output: unknown }> {
   const { outputSchema, maxRetries = DEFAULT_RETRIES } = step;
   return async (reply, number) => {

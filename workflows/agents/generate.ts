@@ -71,7 +71,10 @@ async function generateWith(
   return generated;
 }
 
-/** One generation, from the step's adapter or else a fallback. `refused` keeps what each adapter has turned down. */
+/**
+ * Gets one response from the step's adapter, or else from a fallback. `refused` has, for each adapter, the features
+ * that its provider has rejected so far.
+ */
 export async function generate(
   agent: Agent,
   generation: Generation,

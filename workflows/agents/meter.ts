@@ -30,7 +30,7 @@ export class CostMeter {
     return digest(`${this.ctx.path}\n${this.ctx.execution.host.random()}`);
   }
 
-  /** Counts what the ledger knows of already. */
+  /** Adds a cost that the worker has already posted to the ledger. */
   count(spend: Spend): void {
     this.spent = addSpend(this.spent, spend);
     this.ctx.execution.totals.add({ spend });
@@ -48,7 +48,7 @@ export class CostMeter {
     execution.log("warn", `"${adapter}" has no known price, so cost_usd leaves its calls out`, path);
   }
 
-  /** Counts a cost that was reported after the fact. */
+  /** Adds a cost that had no reservation, such as a coding agent's, and posts it to the ledger. */
   async charge(spend: Spend): Promise<void> {
     this.count(spend);
     if (spend.nanoUsd > 0) await this.post({ type: "settle", id: this.newId(), cost: spend.nanoUsd });
@@ -69,10 +69,10 @@ export class CostMeter {
   private async post(entry: LedgerEntry): Promise<LedgerResult | undefined> {
     const { budget, ctx } = this;
     if (budget === undefined) return undefined;
-    // A check may be what starts the ledger, which a root cannot do while a local activity holds its task open.
+    // A check may have to start the ledger. The root cannot do that during a local activity, so this is a regular one.
     if (entry.type === "check") return runOperation(ctx, postEntry, { budget, entry });
-    // What was spent counts even if the step is being cancelled. It is local so that it never queues behind the very
-    // calls that wait for it.
+    // What was spent counts even if the step is being cancelled. The activity is local, so that it never waits for a
+    // slot behind the model calls that are themselves waiting for this money.
 
     return runOperation(nonCancellable(ctx), postEntry, { budget, entry }, { dispatch: "local" });
   }

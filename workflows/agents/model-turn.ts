@@ -8,7 +8,7 @@ import type { TakeTurn, TurnStop } from "./turn.js";
 
 const DEFAULT_CONTINUATIONS = 16;
 
-/** A turn stays in one workflow, which Temporal would terminate not far beyond this fullness. */
+/** A turn cannot be divided among segments, so it fails at this `fullness`, before Temporal terminates the workflow. */
 const FULLEST = 9;
 
 function failure({ code }: NextAction & { action: "fail" }, { reason, raw, continuations }: TurnStop): RunError {

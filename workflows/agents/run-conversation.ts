@@ -16,10 +16,10 @@ import { type BoundSession, bindSession, findSession } from "./sessions.js";
 import { offersOf } from "./toolbox.js";
 import type { Agent, Prompt, Session, Turn } from "./turn.js";
 
-/** Holds the conversation of one step. `value` has the members that are bound beside `sessionId`. */
+/** Has the conversation of one step. The step's output is `sessionId` and the members of `value`. */
 export type Conduct = (agent: Agent, start: { session?: Session; prompt: Prompt }) => Promise<Turn & { value: object }>;
 
-type Asked = Omit<Agent, "kind"> & { prompt: Prompt; earlier?: BoundSession };
+type EvaluatedStep = Omit<Agent, "kind"> & { prompt: Prompt; earlier?: BoundSession };
 
 async function textOf(
   ctx: StepContext,
@@ -31,7 +31,7 @@ async function textOf(
   throw new RunError("step_failed", `"${field}" must give a string, but gave ${describeValue(given)}`);
 }
 
-async function evaluateStep(step: AgentStep, ctx: StepContext): Promise<Asked> {
+async function evaluateStep(step: AgentStep, ctx: StepContext): Promise<EvaluatedStep> {
   const earlier = await findSession(ctx, step);
   const adapter = (await textOf(ctx, step, "adapter")) ?? earlier?.adapter;
   if (adapter === undefined)
@@ -53,8 +53,8 @@ async function evaluateStep(step: AgentStep, ctx: StepContext): Promise<Asked> {
   };
 }
 
-/** All that decides the step's output. */
-function identityOf({ step, adapter, prompt, system, cwd, context, replySchema, earlier }: Asked): JsonObject {
+/** Returns all that decides the step's output, by which the journal and the cache recognise the step. */
+function identityOf({ step, adapter, prompt, system, cwd, context, replySchema, earlier }: EvaluatedStep): JsonObject {
   return {
     adapter,
     prompt: prompt.text,
@@ -70,12 +70,12 @@ function identityOf({ step, adapter, prompt, system, cwd, context, replySchema, 
     ]),
     schema: replySchema ?? step.outputSchema !== undefined,
     result: resultIdentity(step.result),
-    // A transcript says all about a model's session. Another kind of session is somewhere else, under its id.
+    // A model's session is all in its transcript. An external agent keeps its own, so its id and turns stand for it.
     session: earlier === undefined ? null : earlier.kind === "model" ? earlier.state : [earlier.id, earlier.turns],
   };
 }
 
-async function kindOf({ ctx, step, adapter, meter, earlier }: Asked): Promise<AdapterKind> {
+async function kindOf({ ctx, step, adapter, meter, earlier }: EvaluatedStep): Promise<AdapterKind> {
   const { fallback = [], tools = [], taskQueue } = step;
   const request = { adapter, fallback, capped: meter.budget !== undefined };
   const { kind } = await runOperation(ctx, describeAdapter, request, { dispatch: "local", taskQueue });
@@ -91,11 +91,11 @@ async function kindOf({ ctx, step, adapter, meter, earlier }: Asked): Promise<Ad
   return kind;
 }
 
-/** Gives the step's output with its session, since the cache must keep both. */
-async function hold(asked: Asked, conduct: Conduct): Promise<Value> {
-  const { step, adapter, cwd = null, prompt, earlier } = asked;
-  const kind = await kindOf(asked);
-  const { session, text, value } = await conduct({ ...asked, kind }, { session: earlier, prompt });
+/** Returns the step's output with its session, since the cache must keep both. */
+async function runWithSession(evaluated: EvaluatedStep, conduct: Conduct): Promise<Value> {
+  const { step, adapter, cwd = null, prompt, earlier } = evaluated;
+  const kind = await kindOf(evaluated);
+  const { session, text, value } = await conduct({ ...evaluated, kind }, { session: earlier, prompt });
   const turns = digest(JSON.stringify([earlier?.turns, prompt.text, text]));
   const { id, state } = session;
   const bound: BoundSession = { id, state, adapter, kind, cwd, origin: earlier?.origin ?? step.id, turns };
@@ -105,16 +105,18 @@ async function hold(asked: Asked, conduct: Conduct): Promise<Value> {
   ]);
 }
 
-/** What surrounds an agent's conversation: its selectors, its adapter, its session and the cache. */
+/**
+ * Runs an agent step: evaluates its selectors, tries the journal and the cache, calls `conduct`, and binds the session.
+ */
 export async function runConversation(step: AgentStep, ctx: StepContext, conduct: Conduct): Promise<Value> {
-  const asked = await evaluateStep(step, ctx);
-  const held = await reuseOrRun(
+  const evaluated = await evaluateStep(step, ctx);
+  const result = await reuseOrRun(
     ctx,
     step,
-    () => identityOf(asked),
-    () => hold(asked, conduct),
+    () => identityOf(evaluated),
+    () => runWithSession(evaluated, conduct),
   );
-  const { output, session } = (await resolved(ctx, held)).wire as { output: Json; session: BoundSession };
+  const { output, session } = (await resolved(ctx, result)).wire as { output: Json; session: BoundSession };
   await bindSession(ctx, step.id, session);
   return Value.ofWire(output);
 }

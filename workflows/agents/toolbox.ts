@@ -65,7 +65,7 @@ export class Toolbox {
     this.offered = this.offers.map(({ name, description, schema }) => ({ name, description, schema }));
   }
 
-  /** Gives the call's result. A failure is one too, since a provider refuses a transcript with an unanswered call. */
+  /** Returns the call's result. A failure is one too, since a provider refuses a transcript with an unanswered call. */
   async run(call: RequestedCall): Promise<InputMessage> {
     const { ctx, context } = this.agent;
     const offer =

@@ -53,7 +53,7 @@ export interface TurnRequest {
   prompt: Prompt;
   /** Counts the step's turns from 0: a re-prompt is a turn. */
   number: number;
-  /** To be told of each ending, before failing or going on. The last one is recorded and published. */
+  /** Called as each response ends, before the turn fails or goes on. The last call is recorded and logged. */
   stopped(stop: TurnStop): void;
 }
 

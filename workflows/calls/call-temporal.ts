@@ -15,7 +15,10 @@ import { read } from "./stored-values.js";
 /** Leaves room for what a codec adds. */
 const MOST_BYTES = limits.inlineBytes - 1024;
 
-/** A run in this process has no namespace. There the call goes to the driver, which says that it needs Temporal. */
+/**
+ * Returns the Temporal activity or workflow that the driver calls, if any. An in-process run has no namespace; there
+ * the call goes to the driver's function, which fails with the reason.
+ */
 export function temporalTargetOf(
   { execution }: RunContext,
   driver: DriverCard,
@@ -25,7 +28,9 @@ export function temporalTargetOf(
   return driver.implements.find((entry) => entry.tool === tool.id)?.temporal;
 }
 
-/** No Perdure code runs at the other end, so what a tool's activity would check is checked here. */
+/**
+ * Makes one attempt at a team's own activity or workflow. No Perdure code runs there, so the schemas are checked here.
+ */
 export async function callTemporal(
   ctx: RunContext,
   call: { tool: Tool; target: TemporalTarget; input: Value; keySeed: string; attempt: number; timeoutMs: number },
@@ -60,7 +65,9 @@ export async function callTemporal(
   return { result: { output: Value.of(await parse(tool.outputSchema, reply.result, "output", what)).encoded } };
 }
 
-/** Such a call leaves nothing in history that a retry could know it by, so its step must note it in the journal. */
+/**
+ * Whether a candidate calls Temporal code. A retry cannot recognise such a call in history, so it needs a journal note.
+ */
 export function mayCallTemporal({ tool, candidates }: ToolRoute): boolean {
   return candidates.some((driver) => driver.implements.some((entry) => entry.tool === tool.id && entry.temporal));
 }

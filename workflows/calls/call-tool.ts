@@ -14,7 +14,7 @@ import { retrying } from "./retrying.js";
 export interface ToolCallSpec extends ToolRoute, CallPolicy {
   input: Value;
   context?: Value;
-  /** Default: the run's own. */
+  /** What the idempotency key is derived from. Default: the run's seed. */
   keySeed?: string;
   /** The call must open no gate, so it fails where it would need one. */
   unattended?: boolean;
@@ -24,7 +24,7 @@ export function needsApproval({ tool, approval = tool.approval }: ToolRoute & Ca
   return approval === "always" || (approval === "on-mutate" && (tool.mutates?.length ?? 0) > 0);
 }
 
-/** Gives the input to call with, which the approver may have edited. */
+/** Returns the input to call with, which the approver may have edited. */
 async function approvedInput(ctx: StepContext, { tool, input }: ToolCallSpec): Promise<Value> {
   // Nobody should be asked about a call that is bound to fail.
   await parse(tool.inputSchema, input.copy(), "input", `tool "${tool.id}"`);
@@ -49,14 +49,19 @@ async function confirmRepeat(ctx: StepContext, { tool, unattended }: ToolCallSpe
   if (!decision.approved) throw new RunError("outcome_unknown", `${lost}. ${rejection(decision).reason}`);
 }
 
-/** A deploy has removed a driver that this run still needs. That is no reason to lose the run. */
+/**
+ * Opens a gate if a deploy has removed the run's driver, so that a person can restore it. Returns true to try again.
+ */
 async function awaitDriver(ctx: StepContext, fault: Fault): Promise<boolean> {
   if (fault.code !== "no_route" || fault.data?.removed !== true) return false;
   const prompt = `${fault.message} Deploy the driver again and approve, or reject to fail the step.`;
   return (await askApproval(ctx, { prompt, reason: "no_route" })).approved;
 }
 
-/** Routes, gates and retries a call. The path of `place` names it in gates and in its idempotency key. */
+/**
+ * Calls a tool: chooses the driver, asks for approval if the tool needs it, and makes attempts until one succeeds.
+ * `ctx.path` names the call in its gates and in its idempotency key.
+ */
 export async function callTool(ctx: StepContext, call: ToolCallSpec): Promise<Value> {
   const { execution, path, cancellation, record } = ctx;
   const { tool, context, unattended, keySeed = execution.run.keySeed } = call;

@@ -5,22 +5,27 @@ import { type RetryPolicy, retryDelayMs } from "../../contracts/retry.js";
 import type { RunContext } from "../context.js";
 import type { CallOptions } from "../host.js";
 
-/** One call's attempts cannot be divided among segments, so they stop here, short of Temporal's own limit. */
+/**
+ * One call's attempts cannot be divided among segments, so they stop at this `fullness`, before Temporal's own limit.
+ */
 const OVERFULL = 9;
 
 export interface RetryOptions {
   /** Names the call in errors. */
   what: string;
   policy?: RetryPolicy;
-  /** A crash or a timeout may be followed by another attempt. */
+  /** The call is safe to repeat, so a crash or a timeout is retried. */
   safe?: boolean;
   /** Waited for before an attempt that was lost is made again. It may throw to prevent that. */
   beforeRepeat?(): Promise<void>;
-  /** May mend the cause of a fault, and then gives true to make the attempt again, whatever the policy. */
+  /** May mend the cause of a fault, and then returns true to make the attempt again, whatever the policy. */
   rescue?(fault: Fault): Promise<boolean>;
 }
 
-/** The one layer of retries. Attempts that were lost with their worker are counted apart from those that failed. */
+/**
+ * Makes attempts until one succeeds or the policy gives up. This is the only layer of retries: Temporal's own are off.
+ * An attempt that was lost with its worker does not count against the policy, but has a limit of its own.
+ */
 export async function retrying<Result>(
   { execution, cancellation, path }: RunContext,
   { what, policy = {}, safe = false, beforeRepeat, rescue }: RetryOptions,

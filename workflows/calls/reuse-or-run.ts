@@ -15,7 +15,7 @@ export interface ReuseOptions {
 }
 
 /**
- * Gives a step's output from the run that this one retries, or from the resume cache, or else from `run`. `inputs` is
+ * Returns a step's output from the run that this one retries, or from the resume cache, or else from `run`. `inputs` is
  * all that decides that output, in wire form. `run` is given the seed of the keys that an earlier run used here.
  */
 export async function reuseOrRun(
@@ -27,7 +27,7 @@ export async function reuseOrRun(
 ): Promise<Value> {
   const { execution, path, record } = ctx;
   const { journal } = execution;
-  const { entry, keySeed } = journal.reaches(ctx) ? await journal.lookUp(ctx, inputs()) : {};
+  const { entry, keySeed } = journal.canReuse(ctx) ? await journal.lookUp(ctx, inputs()) : {};
   if (entry !== undefined) {
     record.fields.reused = true;
     execution.totals.addLogsAndArtifacts(path, entry);

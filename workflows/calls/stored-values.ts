@@ -11,12 +11,12 @@ import { runOperation } from "./retrying.js";
  * It runs with no cancellation, and each step waits for it under its own.
  */
 function waitFor<T>(ctx: RunContext, work: Promise<T>): Promise<T> {
-  // Whoever waits hears of a failure; if nobody does any more, it is no one's concern.
+  // Each step that waits gets the failure. If all have been cancelled, it must not become an unhandled rejection.
   work.catch(() => {});
   return ctx.cancellation.wait((resolve, reject) => void work.then(resolve, reject));
 }
 
-/** Makes a value readable. */
+/** Fetches the stored parts of a value, so that selectors can read it. */
 export async function load(ctx: RunContext, value: Value): Promise<void> {
   if (value.readable) return;
   value.loading ??= runOperation(nonCancellable(ctx), loadValue, value.encoded.wire, {
@@ -30,20 +30,20 @@ export async function read(ctx: RunContext, value: Value): Promise<unknown> {
   return value.copy();
 }
 
-/** The value's wire form, with no reference in it. */
+/** Returns the value's wire form, with the stored parts in place of their references. */
 export async function resolved(ctx: RunContext, { encoded }: Value): Promise<Encoded> {
   return encoded.stored ? { wire: await runOperation(ctx, loadValue, encoded.wire), bytes: encoded.bytes } : encoded;
 }
 
-/** A reference to the value. */
+/** Puts the value in storage, and returns a reference to it. */
 export async function store(ctx: RunContext, value: Value): Promise<Encoded> {
   const { encoded } = value;
   if (isStoredRef(encoded.wire)) return encoded;
-  value.portable ??= runOperation(nonCancellable(ctx), storeValue, encoded, { bytes: encoded.bytes });
-  return waitFor(ctx, value.portable);
+  value.storing ??= runOperation(nonCancellable(ctx), storeValue, encoded, { bytes: encoded.bytes });
+  return waitFor(ctx, value.storing);
 }
 
-/** The value itself if it is small, or else a reference to it. */
+/** Returns the value itself if it is small enough for history, and otherwise a reference to it in storage. */
 export async function storeIfLarge(ctx: RunContext, value: Value): Promise<Encoded> {
   return value.encoded.bytes > limits.inlineBytes ? store(ctx, value) : value.encoded;
 }

@@ -10,7 +10,9 @@ import { produceStep } from "../fan-out/produce-step.js";
 import { taskStep } from "../graphs/task-step.js";
 import { hopsOf } from "./pack.js";
 
-/** Finds the step, the list or the workflow at a place's address, making again the calls that led to it. */
+/**
+ * Returns the step, list or workflow at `ctx.address`. It calls each `body` on the way again, with the same bindings.
+ */
 export async function followAddress<T>(ctx: RunContext): Promise<T> {
   let found: unknown = ctx.execution.definition;
   for (const hop of hopsOf(ctx.address)) {

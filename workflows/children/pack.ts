@@ -22,7 +22,7 @@ export function hopsOf({ parent, hops }: Address): Hop[] {
   return parent === undefined ? [...hops] : [...hopsOf(parent), ...hops];
 }
 
-/** Large values go as references, each of which a child loads only if one of its selectors reads it. */
+/** Turns sites into JSON for a child. Large values become references, which the child loads only if it reads them. */
 export async function packSites(ctx: RunContext, sites: readonly Site[]): Promise<PackedSites> {
   const scopes: PackedSites["scopes"] = [];
   const scopeIndexes = new Map<Scope, number>();

@@ -1,4 +1,5 @@
-// What the workflows of one run say to each other. All of them run the same bundle, so these shapes may change freely.
+// The arguments, results and messages that pass between the workflows of one run. All of them run the same bundle, but
+// these shapes are in histories too, which `checkReplay` replays on later code: keep the names of their fields.
 import type { Budget } from "../../contracts/agents/budget.js";
 import type { Envelope, EnvelopeMetadata, ItemCounts } from "../../contracts/envelope.js";
 import type { Environment } from "../../contracts/environment.js";
@@ -24,7 +25,7 @@ export interface Run {
   environment: Environment;
   /** Makes idempotency keys differ between two runs, even if they share an id. */
   keySeed: string;
-  /** Of a root that another run has launched: the budget of that run, if it has one. */
+  /** In a detached run: the budget of the run that launched it, if that has one. */
   budget?: Budget;
   /** How many graphs in a row have started the workflow again, to make this run. */
   reinvocations?: number;
@@ -42,16 +43,16 @@ export interface GraphWork {
 export interface ItemRange {
   from: number;
   items: Json[];
-  /** By index: how many equal items come before this one. Only where there is a cache. */
+  /** By index: how many equal items come before this one. It is present only in a run with a cache. */
   repeats?: Record<number, number>;
   shardSize: number;
   /** The size of the whole step's window. */
   window: number;
   /** The slots that the range starts with. */
   slots: number;
-  /** Items outside the range wait for a slot. */
+  /** Later items wait for slots, so the child must return each slot that it no longer needs. */
   returnsSlots: boolean;
-  /** The step has other shards. */
+  /** The step has other shards, which must be told at once of a failure in this one. */
   shared?: boolean;
 }
 
@@ -62,7 +63,7 @@ export type Work =
   | { type: "steps" | "iterations"; from: number }
   | { type: "undo"; entries: Encoded };
 
-/** A child's one argument: do this work at this site. */
+/** A child's one argument: the work to do, and the site at which to do it. */
 export interface ChildArgs {
   $perdure: "task";
   run: Run;
@@ -83,7 +84,7 @@ export interface Outcome {
   value?: Encoded;
   /** The `value` or the `error` is that of an `end` step. */
   ended?: true;
-  /** Of a segment: what it has bound, and the position at which the next one starts, if there is more to do. */
+  /** From a segment: the bindings that it has made, and the position at which the next segment starts. */
   bindings?: [string, Encoded][];
   next?: number;
   /** The compensations that the child's steps have left. */
@@ -109,7 +110,7 @@ export type ParentMessage =
   | { type: "progress"; from: string; progress: ChildProgress; slots?: number }
   /** The child has failed, and will close once its work in flight has stopped. */
   | { type: "failing"; from: string; error: Failure }
-  /** Temporal carries nothing in a cancelled workflow's end, so its result goes ahead of it. */
+  /** A cancelled workflow has no result in Temporal, so a child sends its result in this message before it closes. */
   | { type: "result"; from: string; result: ChildResult };
 
 /** A gate's `key` is unique in the run, which its path is not. A `ticket` names an answer that the root has routed. */
@@ -117,7 +118,9 @@ export type GateMessage =
   | { type: "opened"; key: string; gate: PendingGate; lineage: string[] }
   | { type: "closed"; key: string; ticket?: number; closing?: Closing }
   | { type: "refused"; key?: string; ticket?: number; step?: string; kind: Answer["kind"]; reason: string }
-  /** A child has gone without a word, and its gates with it; unless `alone`, those below it too. */
+  /**
+   * A child has closed without a result, so its gates are gone. Unless `alone` is set, so are those of its children.
+   */
   | { type: "lost"; runId: string; alone?: boolean }
   /** A signal that was sent to a child. */
   | { type: "forwarded"; answer: Answer };

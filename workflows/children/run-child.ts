@@ -16,7 +16,7 @@ export interface ChildPlan {
   work: Work;
   /** The path to show for it. Default: that of the caller. */
   label?: string;
-  /** Default: the place of the caller. */
+  /** Where the child works. Default: the caller's own site. */
   site?: PackedSites;
   onMessage?(message: ParentMessage): void;
 }
@@ -61,7 +61,7 @@ export async function runChild(ctx: RunContext, plan: ChildPlan): Promise<ChildR
   return result;
 }
 
-/** The child's value; or else what stopped it, thrown as if it had happened here. */
+/** Returns the child's value, or throws what stopped the child as if it had happened in this workflow. */
 export function resultOf(ctx: RunContext, { status, error, value, ended }: Outcome): Value {
   const result =
     error === undefined ? (value === undefined ? Value.of(undefined) : new Value(value)) : RunError.from(error);

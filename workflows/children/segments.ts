@@ -12,12 +12,13 @@ export interface Sequence {
   run(position: number): Promise<Value>;
 }
 
-/** A segment stops a little before work inside it would be handed on to segments of its own. */
+/** A segment stops at this `fullness`, which is below 1 so that its own steps seldom need segments in turn. */
 const SEGMENT_FULLNESS = 0.8;
 
 /**
- * Runs a sequence here until this workflow's history is full, and the rest in one child after another. Children, and
- * not continue-as-new, so that the root keeps its id, its signals and its gates. Gives the last output.
+ * Runs a sequence, and returns its last output. Once this workflow's history is full, the rest runs in segments:
+ * children that each go on until their own history is full, and hand back their bindings. They are children, and not
+ * continue-as-new, so that the root keeps its id, its signals and its gates.
  */
 export async function runSequence(ctx: RunContext, sequence: Sequence): Promise<Value> {
   let last: Value | undefined;

@@ -6,7 +6,7 @@ import { evaluate } from "../evaluate.js";
 /** Calls a map's `body`, or one stage of a pipeline. What it gives has not been checked. */
 export function produceStep(step: FanOutStep, ctx: RunContext, { scope, stage, prev }: BodyCall): Promise<Step> {
   return evaluate({ ...ctx, scope }, step.kind === "map" ? "body" : `stages[${stage}]`, (b, read) => {
-    // Copies, since the step's selectors may close over them, and could not be given copies later.
+    // The arguments are copies, not frozen values: the step's selectors may keep them and change them later.
     const [item, index] = [read(scope.get("item"), "copy"), b.index as number];
     return step.kind === "map"
       ? step.body(item, index, b)

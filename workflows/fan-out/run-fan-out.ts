@@ -28,7 +28,7 @@ async function itemsOf(step: FanOutStep, ctx: RunContext): Promise<Json[]> {
   return (await evaluateValue(ctx, "over", step.over, "input", checked)).encoded.wire as Json[];
 }
 
-/** Sizes shards by three items' steps. If one cannot be had, its item will say why when it runs. */
+/** Sizes shards by the steps of three sample items. A sample whose `body` fails is skipped, and fails when it runs. */
 async function chooseShardSize(step: FanOutStep, ctx: RunContext, items: Json[]): Promise<number> {
   const samples: Step[] = [];
   for (const index of new Set([0, items.length >> 1, items.length - 1])) {
@@ -51,7 +51,10 @@ function countRepeats(items: Json[]): Record<number, number> {
   return repeats;
 }
 
-/** What `map` and `pipeline` share. `cap` is the most items in flight, or 0 for no cap. */
+/**
+ * Runs a `map` or a `pipeline`. Items never run in the step's own workflow: they are divided into shards, which are
+ * children, so that no history grows with their number. `cap` is the most items in flight, or 0 for no cap.
+ */
 export async function runFanOut(step: FanOutStep, ctx: StepContext, cap: number): Promise<Value> {
   const items = await itemsOf(step, ctx);
   const counts: ItemCounts = { total: items.length, succeeded: 0, failed: 0 };

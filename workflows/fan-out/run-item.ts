@@ -48,7 +48,7 @@ export async function runItem(step: FanOutStep, shard: RunContext, item: Item, c
   const { journal } = execution;
   const rejected = (reason: Value): Value => itemResult("rejected", index, { item: value, error: reason });
   // A retry does not try again what `collect` has tolerated, unless it is asked to, or forks there.
-  if (collect && journal.reaches(shard) && !execution.run.options.retryOf?.from?.startsWith(`${path}/`)) {
+  if (collect && journal.canReuse(shard) && !execution.run.options.retryOf?.from?.startsWith(`${path}/`)) {
     const { entry } = await journal.lookUp({ ...shard, path }, value.encoded.wire);
     if (entry !== undefined) {
       counts.failed++;

@@ -6,7 +6,7 @@ import { runItem, skippedItem } from "./run-item.js";
 import { runShards } from "./run-shards.js";
 import type { RangeState } from "./shard.js";
 
-/** Runs the items of one shard, each as soon as there is a slot for it. Gives their results in order. */
+/** Runs the items of one shard, each as soon as there is a slot for it. Returns their results in order. */
 export async function runItems(step: FanOutStep, ctx: RunContext, state: RangeState): Promise<Value> {
   const { range, window, counts } = state;
   const { execution } = ctx;

@@ -13,13 +13,14 @@ import type { RangeState } from "./shard.js";
 /** The most children of one workflow in a fan-out's tree. Each may send it some tens of signals. */
 const BRANCHING = 16;
 
-/** A child, and what it owes. */
+/** What the parent knows of one child's slots and counts. */
 interface ShardAccount {
   name: string;
   /** The slots that it holds. */
   held: number;
   /** The most slots that it could still use. */
   wanted: number;
+  /** Its counts as they were last added to the step's. */
   counted?: ItemCounts;
 }
 
@@ -44,9 +45,11 @@ function divide(range: ItemRange): ItemRange[] {
 }
 
 /**
- * Runs a range in children, under one window. Every free slot goes to the latest child, until that has started all
- * its items. It then returns slots as its items end, and they start the next child. So an item that is slow or parked
- * holds one slot, and no more.
+ * Runs a range of items in children, with no more items in flight than the window has slots.
+ *
+ * All free slots go to the newest child, until it has started all its items. From then on it returns a slot for each
+ * item that ends, and the returned slots start the next child. So a slow or parked item keeps one slot, and never holds
+ * up the rest.
  */
 export async function runShards(step: FanOutStep, ctx: RunContext, state: RangeState): Promise<Value> {
   const { window, counts } = state;
@@ -73,7 +76,7 @@ export async function runShards(step: FanOutStep, ctx: RunContext, state: RangeS
             results[position] = result;
           }),
         );
-        await feed(ctx, state, group, account);
+        await supplySlots(ctx, state, group, account);
       }
       state.onStarted?.();
     },
@@ -83,7 +86,7 @@ export async function runShards(step: FanOutStep, ctx: RunContext, state: RangeS
 }
 
 /** Passes slots on to a child as they become free, for as long as it has items to start. */
-async function feed(
+async function supplySlots(
   ctx: RunContext,
   { window }: RangeState,
   { cancellation }: WorkGroup,
@@ -110,7 +113,7 @@ async function runPart(
   account: ShardAccount,
   site: PackedSites,
 ): Promise<Value> {
-  const repay = (slots: number): void => {
+  const takeBack = (slots: number): void => {
     account.held -= slots;
     account.wanted = 0;
     window.give(slots);
@@ -134,11 +137,11 @@ async function runPart(
       if (message.type === "failing") group.fail(RunError.from(message.error));
       if (message.type !== "progress") return;
       count(message.progress);
-      if (message.slots !== undefined) repay(message.slots);
+      if (message.slots !== undefined) takeBack(message.slots);
     },
   });
   count(outcome.progress);
   const result = resultOf(here, outcome);
-  repay(account.held);
+  takeBack(account.held);
   return result;
 }

@@ -13,7 +13,9 @@ function weigh(steps: readonly Step[] = []): number {
   }, 0);
 }
 
-/** How far a stated `shardSize` may go past the usual one, given that all of a shard's items may start at once. */
+/**
+ * A stated `shardSize` may be at most this many times the computed one, since all of a shard's items may start at once.
+ */
 const LEEWAY = 4;
 
 /** How many items go in a shard, if each has `stages` steps like these. */

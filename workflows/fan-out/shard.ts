@@ -4,7 +4,7 @@ import type { ItemRange } from "../children/protocol.js";
 import type { ChildExecution } from "../execution/child-execution.js";
 import { Window } from "./window.js";
 
-/** The part of a fan-out that one workflow sees to. */
+/** One workflow's part of a fan-out. The workflow of the step itself has the whole range. */
 export interface RangeState {
   range: ItemRange;
   window: Window;

@@ -1,6 +1,6 @@
 import type { CancellationToken } from "../cancellation.js";
 
-/** The free slots that one workflow holds of a fan-out's window. An item needs one to start. */
+/** A fan-out has a fixed number of slots, and each running item takes one. These are the free ones in this workflow. */
 export class Window {
   private wake?: () => void;
 

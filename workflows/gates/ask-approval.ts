@@ -17,7 +17,7 @@ export interface ApprovalDecision extends Pick<Decision, "approved" | "who" | "r
   edit?: { sent: Value; parsed: Value };
 }
 
-/** Opens an approval gate at the place's path. A timeout is a rejection by `"timeout"`. */
+/** Opens an approval gate at `ctx.path`, and returns the decision. A timeout is a rejection by `"timeout"`. */
 export async function askApproval(ctx: RunContext, { valueSchema, ...question }: Question): Promise<ApprovalDecision> {
   const verdict = await ctx.execution.gates.wait<ApprovalDecision>(ctx, {
     ...question,

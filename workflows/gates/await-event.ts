@@ -19,7 +19,7 @@ export interface ReceivedEvent {
   payload: Value;
 }
 
-/** Opens a gate at the place's path that waits for an event. Throws `suspend_timeout` when its time runs out. */
+/** Opens a gate at `ctx.path` that waits for an event. Throws `suspend_timeout` when its time runs out. */
 export async function awaitEvent(
   ctx: RunContext,
   { payloadSchema, on, ...expectation }: Expectation,

@@ -33,7 +33,13 @@ export interface LiveGate {
   fail(error: unknown): void;
 }
 
-/** The gates that one workflow holds. It alone decides them, so the first answer wins wherever answers come from. */
+/**
+ * The open gates of one workflow. A gate is a point at which a step waits for a decision or an event.
+ *
+ * Answers come by several ways: straight to this workflow, or through the root's `GateRouter`. Only the workflow that
+ * holds a gate accepts an answer for it, so the first to arrive here wins. The root is told as each gate opens and
+ * closes.
+ */
 export class Gates {
   private readonly byPath = new Map<string, LiveGate>();
   private opened = 0;
@@ -52,13 +58,16 @@ export class Gates {
     return this.byPath.get(path);
   }
 
-  /** The root hears of an answer that comes too late from the gate's closing, so nothing need be said of it here. */
+  /**
+   * Takes an answer that the root has routed. If the gate has closed, the root refuses the answer when it hears of
+   * that.
+   */
   async answerRouted({ key, ticket, answer }: RoutedAnswer): Promise<void> {
     const gate = this.byPath.get(answer.step as string);
     if (gate?.key === key) await gate.answer(answer, ticket);
   }
 
-  /** Opens a gate at the place's path, and gives what `accept` made of its answer, or `undefined` at its timeout. */
+  /** Opens a gate at `ctx.path`. Returns what `accept` made of the answer, or `undefined` if the gate times out. */
   async wait<T>(ctx: RunContext, spec: GateSpec<T>): Promise<T | undefined> {
     const { execution } = this;
     const pending = await this.describe(ctx, spec);

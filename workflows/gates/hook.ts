@@ -27,16 +27,19 @@ function describeClosing(closing: Closing): Pick<GateEvent, "outcome" | "decisio
 /** How long a run that has ended waits for its hook, which may be on a task queue that nobody serves. */
 const LAST_WAIT_MS = 300_000;
 
-/** Calls a run's `gateHook`. The root does it, since a child could not close, and free its step, before its calls had. */
+/**
+ * Calls a run's `gateHook` as gates open and close. The root makes the calls, even for a child's gates, since the child
+ * would have to stay open until they had ended.
+ */
 export class GateHook {
   private readonly calls = new BackgroundWork();
   private readonly cancellation = new CancellationToken();
-  /** Keeps the keys apart when one path has several gates in turn. */
+  /** Makes the calls' idempotency keys differ when one path has several gates in turn. */
   private serial = 0;
 
   constructor(private readonly execution: Execution) {}
 
-  /** Calls the hook for a gate that has opened, and gives the function that calls it again for its closing. */
+  /** Calls the hook for a gate that has opened, and returns the function that calls it again for its closing. */
   opened(gate: PendingGate): (closing: Closing) => void {
     const route = this.execution.definition?.gateHook;
     if (route === undefined) return () => {};

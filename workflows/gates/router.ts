@@ -5,7 +5,7 @@ import type { GateMessage, RunMessage } from "../children/protocol.js";
 import type { Execution } from "../execution/execution.js";
 import { type Closing, GateHook } from "./hook.js";
 
-/** An answer that the root has received. Only the first receipt that it settles with reaches its sender. */
+/** An answer on its way to a gate. `settle` sends its sender a receipt; only the first call has any effect. */
 interface Ticket {
   number: number;
   answer: Answer;
@@ -23,7 +23,10 @@ interface KnownGate {
 
 const article = (kind: Answer["kind"]): string => (kind === "approval" ? "a decision" : "an event");
 
-/** The root's list of every open gate in its run. It finds each answer its gate, or holds it until that opens. */
+/**
+ * The root's list of every open gate in its run. Clients send answers to the root, and the router sends each on to the
+ * workflow that holds its gate. An answer whose gate has not opened yet is held until it does.
+ */
 export class GateRouter {
   private readonly byKey = new Map<string, KnownGate>();
   private readonly byPath = new Map<string, KnownGate>();
@@ -122,7 +125,9 @@ export class GateRouter {
     else this.hold(ticket);
   }
 
-  /** To the step that has waited longest, and one that asked for this very key before one that takes any. */
+  /**
+   * Routes an event to a gate that waits for its key, or else to one that takes any key. The oldest gate comes first.
+   */
   private routeEvent(ticket: Ticket, key: string | undefined): void {
     const rank = ({ gate }: KnownGate): string => `${gate.key === key ? 0 : 1}${gate.since}`;
     let best: KnownGate | undefined;
@@ -192,7 +197,7 @@ export class GateRouter {
     this.execution.notify("statusChanged");
     for (const ticket of known.routed.values()) {
       if (ticket.number === takenBy) ticket.settle({ outcome: "taken", step });
-      // An event that missed this step may be another's. A decision never is.
+      // An event with no `step` may fit another gate. A decision was meant for this gate alone.
       else if (ticket.answer.kind === "suspend" && ticket.answer.step === undefined) this.route(ticket);
       else this.refuse(ticket, "the gate has closed", step);
     }

@@ -12,7 +12,7 @@ import type { RunContext } from "../context.js";
 import type { Execution } from "../execution/execution.js";
 import { isoTime } from "../execution/records.js";
 
-/** The one argument of a root that another run has started, and which outlives that run. */
+/** The one argument of a detached run. */
 export interface Launch {
   $perdure: "launch";
   run: Run;
@@ -21,12 +21,12 @@ export interface Launch {
 
 export const isLaunch = (value: unknown): value is Launch => isRecord(value) && value.$perdure === "launch";
 
-/** What a root hears of what its run has launched: that it has started, and of a graph, how it ended. */
+/** Tells a root that a detached run has started, or how a detached graph has ended. */
 export type LaunchMessage =
   | { type: "launched"; runId: string; label: string }
   | { type: "graph"; graphId: string; status: GraphOutcome["status"]; spend?: Spend };
 
-/** A run of its own, which spends from this run's budget. */
+/** Describes a detached run: one that may outlive this run, and spends from this run's budget. */
 export function detachedRunOf({ run, host }: Execution, id: string): Run {
   const keySeed = digest(`${run.keySeed}\n${id}`);
   // What a retry reuses belongs to the run that was retried.
@@ -42,7 +42,7 @@ export function detachedRunOf({ run, host }: Execution, id: string): Run {
   };
 }
 
-/** Starts a root and does not wait for it. Gives false if its id is taken. */
+/** Starts a root and does not wait for it. Returns false if its id is taken. */
 export async function launch(ctx: RunContext, type: string, given: Omit<Launch, "$perdure">): Promise<boolean> {
   const { execution, path } = ctx;
   const { id, budget } = given.run;

@@ -55,7 +55,7 @@ export async function runGraph(
     });
   } catch (thrown) {
     stop = execution.lifecycle.abortedBy ?? stopAt(ctx.path, thrown);
-    // A child leaves this to its root.
+    // A child hands its compensations to its parent instead.
     if (execution.isRoot) await compensate(ctx, ctx.undo.splice(0));
   }
 

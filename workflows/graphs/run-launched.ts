@@ -13,7 +13,7 @@ import type { Launch } from "./launch.js";
 import { type GraphEnd, graphEnding, runGraph } from "./run-graph.js";
 import { runSubmitter } from "./run-submitter.js";
 
-/** Runs the graph that the `graph` step at `place` has checked, and settles it with that step's run. */
+/** Runs the graph that the `graph` step at `ctx` has checked, and settles it with that step's run. */
 export function runStepGraph(ctx: RunContext, { graph, submitterId, continuation }: GraphWork): Promise<GraphEnd> {
   return runGraph(ctx, runSubmitter(ctx, submitterId, continuation), async () => ({
     settings: await followAddress<GraphStep>(ctx),

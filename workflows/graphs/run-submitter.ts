@@ -8,14 +8,15 @@ import { detachedRunOf, launch } from "./launch.js";
 import type { Recipient } from "./settle.js";
 
 /**
- * The Perdure run `submitterId`, as the graph at `place` settles with it. A run parks in the very workflow task that
- * starts its graph, or else does not park at all, so it is never found `Running` on its way there.
+ * Returns the recipient for a graph that a step of the run `submitterId` has submitted. Such a run starts to wait in
+ * the same workflow task that starts its graph, or does not wait at all. So unlike a record in a store, it is never
+ * `Running` and about to pause.
  */
 export function runSubmitter(graph: RunContext, submitterId: string, continuation: Continuation): Recipient {
   const { execution } = graph;
   const ctx = nonCancellable(graph);
   const waits = continuation === "message";
-  // Only the graph's own workflow claims it, so its history keeps it.
+  // Only the graph's own workflow claims the marker, so a variable is durable enough.
   let claimed: Marker | undefined;
   return {
     submitterId,

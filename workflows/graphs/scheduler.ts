@@ -66,7 +66,10 @@ export class GraphScheduler {
     this.release(node, group);
   }
 
-  /** A skip ends a task too, so it spreads. The list grows as it is walked, since a chain is too long to recurse on. */
+  /**
+   * Starts or skips the dependents of a task that has ended. A skipped task has ended too, so its dependents follow.
+   * This is a loop over a growing list, since a chain of tasks may be too long for recursion.
+   */
   private release(first: Node, group: WorkGroup): void {
     const ended = [first];
     for (const { task, dependents } of ended) {

@@ -20,12 +20,16 @@ export interface Recipient extends Pick<Settlement, "submitterId" | "continuatio
 }
 
 /** A submitter usually parks within moments, so the first waits are short. */
-const WAIT_MS = { first: 100, atGate: 10_000, longest: 3_600_000 };
+const WAIT_MS = { first: 100, forSubmitter: 10_000, longest: 3_600_000 };
 
 /** About a week of failures. A history could not hold them for ever. */
 const MOST_PASSES = 220;
 
-/** The one way in which a graph is settled. Cancellation does not stop it, and nothing makes it throw. */
+/**
+ * Settles a graph that has ended, which means telling its submitter: it writes the cost, wakes the submitter, and
+ * delivers the outcome once. It first waits until the submitter has paused, since one that is still running would
+ * overwrite all that. A pass that fails is repeated. Cancellation does not stop it, and it never throws.
+ */
 export async function settle(
   execution: Execution,
   { submitter, ...recipient }: Recipient,
@@ -47,14 +51,14 @@ export async function settle(
     execution.setMetadata("settlement", report);
   };
 
-  async function gateOpens(): Promise<boolean> {
+  async function submitterIsReady(): Promise<boolean> {
     let why = "was not found";
     const status = await submitter.readStatus(settlement).catch((error) => {
       why = `cannot be read (${messageOf(error)})`;
       return undefined;
     });
     update(status === undefined ? { error: clip(`the submitter ${why}`, 500) } : { submitter_status: status });
-    // One that cannot be read may be Running.
+    // A submitter that cannot be read may be Running.
     if (!isSubmittingRunReady(status ?? "Running", age())) return false;
     if (status !== undefined && status !== "Running") return true;
     update({ overdue: true });
@@ -76,8 +80,8 @@ export async function settle(
   for (let passes = 1, waitMs = WAIT_MS.first; passes <= MOST_PASSES; passes++) {
     update({ passes, error: undefined });
     try {
-      // Once open, the gate stays open: a submitter that is Running after that may be so because it was woken.
-      if (report.state === "settling" || (await gateOpens())) {
+      // The submitter's status is not read again, since it may be Running only because an earlier pass has woken it.
+      if (report.state === "settling" || (await submitterIsReady())) {
         update({ state: "settling" });
         const marker = await writeAndDeliver();
         update({ state: marker });
@@ -88,10 +92,10 @@ export async function settle(
       update({ error: clip(messageOf(error), 500) });
       execution.log("warn", `pass ${passes} of settlement failed, and will be repeated: ${report.error}`);
     }
-    const atGate = report.state === "waiting";
-    const ms = atGate ? Math.min(waitMs, Math.max(GRACE_MS + 1 - age(), 1)) : waitMs;
+    const isWaiting = report.state === "waiting";
+    const ms = isWaiting ? Math.min(waitMs, Math.max(GRACE_MS + 1 - age(), 1)) : waitMs;
     await execution.busyWith(host.sleep(ms, "settlement", nonCancellable));
-    waitMs = Math.min(waitMs * 2, atGate ? WAIT_MS.atGate : WAIT_MS.longest);
+    waitMs = Math.min(waitMs * 2, isWaiting ? WAIT_MS.forSubmitter : WAIT_MS.longest);
   }
   update({ state: "failed" });
   execution.log("error", `settlement was given up after ${MOST_PASSES} passes: ${report.error}`);

@@ -6,8 +6,9 @@ import { runOperation } from "../calls/retrying.js";
 import { earlierBody, earlierRequest } from "./prompts.js";
 
 /**
- * The session that follow-up turns continue. A model's transcript is rewound to `before`, and gains only the request
- * and the body, so no IR is ever sent again. Other agents keep their own transcript, and the two wait beside it.
+ * Returns the session that later steps continue. A model's transcript is rewound to `before`, and gains only the
+ * request and the body, so that no IR is sent again. An external agent keeps its own transcript, so for it the request
+ * and the body are saved in the session, to be put in the next prompt.
  */
 export async function sessionAfter(
   { ctx, step, kind, adapter, system }: Agent,

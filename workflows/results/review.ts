@@ -30,7 +30,7 @@ export class Review {
   /** What the agent has asked, and what it was told. */
   readonly answers: { question: string; answer: string }[] = [];
   private repairs = 0;
-  /** What repairs leave as it is. */
+  /** The delivered body, which a repair may not change. */
   private body?: string;
   /** Why the verifier turned down a witness of this body. Leaving the witness out does not answer that. */
   private rejection?: string;

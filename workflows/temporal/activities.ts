@@ -29,7 +29,7 @@ const SLACK_MS = { activity: 86_400_000, local: 600_000 };
 
 const STORAGE_RETRY_MS = 3_000;
 
-/** For a call that waits for a limit: Temporal offers it to workers until one starts it, and not after that. */
+/** The retry policy of a call that waits for a permit: Temporal offers it to workers again until one starts it. */
 const UNTIL_STARTED = {
   nonRetryableErrorTypes: ["TemporalTimeout:Heartbeat", "TemporalTimeout:StartToClose", "ExternalStorageDriverError"],
 };

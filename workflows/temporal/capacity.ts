@@ -5,7 +5,7 @@ import type { Scopes } from "./scopes.js";
 
 /** Temporal refuses a workflow task over 4 MB. Sizes here count characters, each of which may be three bytes. */
 const TASK_BYTES = 1_200_000;
-/** A command beside its payloads; or a local activity's marker, with a result of up to `limits.inlineLocalBytes`. */
+/** The allowance for a command without its payloads, or for a local activity's marker with its small result. */
 const COMMAND_BYTES = 1_000;
 
 /** Temporal wedges a workflow that has over 2,000 pending activities, or as many pending children. */

@@ -2,8 +2,8 @@ import { patched, workflowInfo } from "@temporalio/workflow";
 import { ENVIRONMENT_GLOBAL, type Environment } from "../../contracts/environment.js";
 
 /**
- * The environment of a root, which its children inherit. The versions only appear in envelopes, but whether to upsert
- * search attributes must be the same on replay. So their absence, the rare case, leaves a marker in history.
+ * Returns a root's environment, which its children inherit. Whether the run upserts search attributes must be the same
+ * on replay, even on a worker that knows better. So when they are missing, which is rare, a patch marker records that.
  */
 export function readEnvironment(): Environment {
   const given = (globalThis as { [ENVIRONMENT_GLOBAL]?: Environment })[ENVIRONMENT_GLOBAL];

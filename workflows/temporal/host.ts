@@ -126,7 +126,7 @@ export class TemporalHost implements Host {
           parentClosePolicy: ParentClosePolicy.ABANDON,
         }),
       );
-      // How it ends is its own affair.
+      // A detached run's failure is not this workflow's.
       child.result().catch(() => {});
       return true;
     } catch (error) {

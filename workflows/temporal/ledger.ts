@@ -26,14 +26,17 @@ import type { RootExecution } from "../execution/root-execution.js";
 /** Well short of Temporal's 2,000 updates, and few enough to replay quickly. */
 const MESSAGES_BEFORE_CONTINUING = 400;
 
-/** How often it checks that its run is open: less and less. */
+/** The ledger checks that its run is still open, at intervals that double from the first to the longest. */
 const CHECK_MS = { first: 5_000, longest: 86_400_000 };
 
-/** Between a ledger and the roots that spend from it, which all run one bundle. */
+/**
+ * Signals from a root to its ledger. `hold` adds runs that spend from it, and `release` has it end and return its
+ * state.
+ */
 const hold = defineSignal<[runIds: string[]]>("perdure.ledger.hold");
 const release = defineSignal("perdure.ledger.release");
 
-/** A ledger that changes hands cannot be signalled for a moment. */
+/** While a ledger is being handed over it is not running, so a signal to it is tried again after these waits. */
 const HOLD_RETRIES_MS = [100, 1_000, 10_000];
 
 /** The runs that spend from a ledger, and its state. */
@@ -68,7 +71,7 @@ export async function ledgerWorkflow(...[holders, state]: LedgerArgs): Promise<L
     if (await condition(() => released || messages >= MESSAGES_BEFORE_CONTINUING, waitMs)) {
       return released ? [holders, ledger.state] : continueAsNew(holders, ledger.state);
     }
-    // It ends with its parent, unless a reset or a bequest has parted them. Then only this tells it that all is over.
+    // The ledger normally ends with its parent. After a reset or a hand-over it has none, and so must ask each run.
     for (messages++; holders[0] !== undefined && !(await signalled(holders[0], ledgerWire.alive)); messages++)
       holders.shift();
   }

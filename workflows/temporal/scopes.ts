@@ -27,7 +27,7 @@ export class Scopes {
     }
   }
 
-  /** Temporal tests conditions when the microtask queue is empty, which is when all that is ready has run. */
+  /** Resolves once all code that can run has run. Temporal tests conditions only then, when no microtask is left. */
   settled(): Promise<void> {
     if (this.settling === undefined) {
       let armed = false;

@@ -13,7 +13,8 @@ function parentOf(path: string, open: ReadonlySet<string>, isChild: boolean): st
     if (open.has(above)) return above;
     if (open.has(withoutIndex(above))) return withoutIndex(above);
   }
-  // It is in another workflow. Only a subworkflow's, an item's or an iteration's container is sure to name a step.
+  // The enclosing step is in another workflow. The container's path is that step's, except in a segment or an undo,
+  // where it may be the path of a parallel branch.
   const step = withoutIndex(container);
   if (!isChild || container === "") return undefined;
   return step !== container || !/:(segment|undo)$/.test(workflowInfo().workflowType) ? step : undefined;

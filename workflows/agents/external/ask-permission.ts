@@ -6,7 +6,7 @@ import { askApproval } from "../../gates/ask-approval.js";
 import { Value } from "../../value.js";
 import type { Agent } from "../turn.js";
 
-/** An agent can only be told yes or no. To take an edit would run the very call that the approver meant to change. */
+/** Refuses every edit. An agent can only be told yes or no, so an edited approval would run the call unchanged. */
 const noEdit: Schema = {
   "~standard": {
     validate: () => ({
@@ -15,7 +15,9 @@ const noEdit: Schema = {
   },
 };
 
-/** Each request of a step has a path of its own, so that a decision that is sent twice cannot answer the next one. */
+/**
+ * Counts each step's requests. Each gets a path of its own, so a decision that is sent twice cannot answer the next.
+ */
 const asksSoFar = new WeakMap<StepContext, number>();
 
 export async function askPermission(

@@ -13,14 +13,17 @@ import { nonCancellable } from "../../context.js";
 import type { Agent } from "../turn.js";
 import { askPermission } from "./ask-permission.js";
 
-/** Temporal gives an activity to any worker, so an answer is offered this often to the one whose process asked. */
+/**
+ * The agent's process is on one worker, but Temporal gives an activity to any. An answer is sent this many times in the
+ * hope of reaching that worker, before another worker reloads the session.
+ */
 const OFFERS = 8;
 
 export type TurnSpec = Omit<ExternalTurnRequest, "progress" | "workedMs" | "answered" | "denied" | "takeOver">;
 
 /**
- * Drives one turn through its gates. No activity runs while a gate is open: the decisions live in history, and the
- * agent's process, if it is still there, is only a shortcut.
+ * Runs one turn of an external agent, as one activity for each part between its permission requests. No activity runs
+ * while a gate is open. The decisions are in history, so the turn can go on even if the agent's process is gone.
  */
 export class ExternalTurn {
   private readonly denied: string[] = [];
@@ -76,7 +79,10 @@ export class ExternalTurn {
     await this.agent.meter.charge({ nanoUsd: progress.spend.nanoUsd - before.nanoUsd, usage });
   }
 
-  /** It works through storage, so it needs no worker of the step's own queue, which may be why the run was cancelled. */
+  /**
+   * Ends the agent's process, and charges what it has spent. It works through storage, and not on the step's task
+   * queue, since that queue having no worker may be why the run was cancelled.
+   */
   private async abandon(): Promise<void> {
     const { progress } = await runOperation(nonCancellable(this.agent.ctx), abandonExternalTurn, {
       turn: this.spec.turn,
