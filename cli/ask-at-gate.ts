@@ -16,7 +16,7 @@ import { gateLines } from "./view/gate-lines.js";
 type Ask = (question: string) => Promise<string>;
 type Sent = { delivery: Delivery; done: string };
 
-interface Asking {
+interface GatePrompt {
   client: Client;
   runId: string;
   gate: PendingGate;
@@ -78,7 +78,7 @@ async function askForData(ask: Ask, name: string, hint: string): Promise<unknown
   return typed.startsWith("@") ? readData(name, typed) : parseJson(typed, name);
 }
 
-async function decide({ client, runId, gate, ask }: Asking): Promise<Sent | undefined> {
+async function decide({ client, runId, gate, ask }: GatePrompt): Promise<Sent | undefined> {
   const { step, approvers = [] } = gate;
   const choice = await choose(ask, "Approve?", ["yes", "no", ...(gate.value === undefined ? [] : ["edit"]), "later"]);
   if (choice === "later") return undefined;
@@ -91,7 +91,7 @@ async function decide({ client, runId, gate, ask }: Asking): Promise<Sent | unde
   return { delivery, done: approved ? "Approved" : "Rejected" };
 }
 
-async function sendEvent({ client, runId, gate, ask }: Asking): Promise<Sent | undefined> {
+async function sendEvent({ client, runId, gate, ask }: GatePrompt): Promise<Sent | undefined> {
   const { step, key, on = [] } = gate;
   let event = "";
   while (!on.includes(event)) {

@@ -2,11 +2,11 @@ import type { ClientContext } from "../client/context.js";
 import type { Client } from "../client/create-client.js";
 import { type Config, loadConfig } from "../worker/config.js";
 import { reserveStdout } from "./print.js";
-import { type Server, withServer } from "./server.js";
+import { type AcquiredServer, withServer } from "./server.js";
 
 export interface Connected {
   client: Client;
-  server: Server;
+  server: AcquiredServer;
   /** For the functions in client/ that are no public method. */
   context: ClientContext;
 }
@@ -24,7 +24,7 @@ export async function withClient<T>(use: (connected: Connected) => Promise<T>): 
 }
 
 export async function withClientOf<T>(
-  server: Server,
+  server: AcquiredServer,
   { storage, codecs }: Config,
   use: (connected: Connected) => Promise<T>,
 ): Promise<T> {

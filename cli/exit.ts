@@ -10,7 +10,7 @@ export class UsageError extends Error {
   override readonly name: string = "UsageError";
 }
 
-const callersMistakes = [
+const usageErrorCodes = [
   "input_invalid",
   "invalid_workflow",
   "unknown_workflow",
@@ -21,9 +21,9 @@ const callersMistakes = [
   "schedule_exists",
 ];
 
-/** An error inside a step is the run's own, whatever its code: a tool's input comes from the workflow. */
+/** Returns the exit code for an error. Bad input inside a step is no usage error, since it came from the workflow. */
 export function exitCodeOfError({ code = "", step }: { code?: string; step?: string }): number {
-  const mistaken = callersMistakes.includes(code) && (step === undefined || code === "invalid_workflow");
+  const mistaken = usageErrorCodes.includes(code) && (step === undefined || code === "invalid_workflow");
   return mistaken ? exitCodes.usage : exitCodes.failed;
 }
 

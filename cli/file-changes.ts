@@ -6,7 +6,7 @@ import { findFiles } from "../worker/project/find-files.js";
 
 const POLL_MS = 300;
 
-/** What a file looked like, by its path. */
+/** Each file's inode, size and time of modification, by its path. */
 export type Snapshot = Map<string, string>;
 
 function stamp(file: string): string {
@@ -34,8 +34,11 @@ export function snapshot(paths: readonly string[], others: readonly string[]): S
   return new Map(files.map((file) => [file, stamp(file)]));
 }
 
-/** A load that failed does not say what it read. Its mending is likely in a file that its error names, or beside one. */
-export function suspects(message: string, known: Iterable<string>): string[] {
+/**
+ * Returns the files to watch after a failed load, which does not report what it read. The fix is likely to be in a file
+ * that the error names, or in the same folder as such a file or a known one.
+ */
+export function filesToWatchAfterError(message: string, known: Iterable<string>): string[] {
   const named = (message.match(/[^\s:'"`()]+\.\w+/g) ?? []).map((word) => resolve(word)).filter(stamp);
   const folders = new Set([...known, ...named].map((file) => dirname(file)));
   const beside = [...folders].flatMap((folder) => orNone(() => readdirSync(folder).map((name) => join(folder, name))));
@@ -48,11 +51,11 @@ export function suspects(message: string, known: Iterable<string>): string[] {
  */
 export async function nextChange(
   before: Snapshot,
-  look: () => Snapshot,
+  takeSnapshot: () => Snapshot,
   signal: AbortSignal,
 ): Promise<string | undefined> {
   while (await sleep(POLL_MS, true, { signal }).catch(() => false)) {
-    const now = look();
+    const now = takeSnapshot();
     const changed = [...now.keys(), ...before.keys()].find(
       (file) => (now.get(file) ?? "") !== (before.get(file) ?? ""),
     );

@@ -4,10 +4,10 @@ import { canAsk } from "./ask-at-gate.js";
 import type { Connected } from "./connect.js";
 import { exitCodes } from "./exit.js";
 import { GateQuestions, gateKey } from "./gate-questions.js";
-import { Parking } from "./parking.js";
+import { ParkDetector } from "./park-detector.js";
 import { note, oneLine } from "./print.js";
 import { printEnvelope, reportEnd } from "./report.js";
-import { runUrl, type Server } from "./server.js";
+import { type AcquiredServer, runUrl } from "./server.js";
 import { shellCommand } from "./shell.js";
 import { style } from "./style.js";
 import { gateHeading, openGates } from "./view/gate-lines.js";
@@ -17,23 +17,23 @@ import { LiveEvents } from "./watch-events.js";
 import { watchRun } from "./watch-run.js";
 
 export interface FollowOptions {
-  /** Detaches. */
+  /** When this aborts, the command stops following, and the run goes on. */
   interrupted: AbortSignal;
   json?: boolean;
   /**
-   * `"answer"` asks on a terminal, and otherwise leaves a parked run with exit code 3. `"wait"` only looks on, and
-   * shows the steps of children and the text of agents too.
+   * `"answer"` asks on a terminal, and otherwise leaves a parked run with exit code 3. `"wait"` never answers, and also
+   * shows the steps of children and the text of agents.
    */
   atGates: "answer" | "wait";
-  /** The command that takes the run up again. Default: `status --watch`. */
-  goOn?: string;
-  /** This process serves the run, so it stops when we do, and a moment without a worker is no news. */
+  /** The command that the user is told to continue with. Default: `status --watch`. */
+  continueCommand?: string;
+  /** Whether this process is the run's worker. The run then pauses when we exit, and `no_worker` is not reported. */
   serving?: boolean;
 }
 
-const MOST_HEADINGS = 5;
+const MAX_HEADINGS = 5;
 
-export function noteRun(server: Server, runId: string): void {
+export function noteRun(server: AcquiredServer, runId: string): void {
   note(`${style.dim("run")}     ${style.bold(oneLine(runId))}`);
   const url = runUrl(server, runId);
   if (url !== undefined) note(`${style.dim("Web UI")}  ${url}`);
@@ -45,20 +45,22 @@ export async function follow(connected: Connected, runId: string, options: Follo
   const envelope = await showProgress(connected, runId, options);
   if (envelope !== undefined && !isOpenStatus(envelope.status)) return reportEnd(envelope, options);
 
-  const goOn = `  ${style.cyan(options.goOn ?? shellCommand("status", [runId], { watch: true }))}`;
+  const continueCommand = `  ${style.cyan(options.continueCommand ?? shellCommand("status", [runId], { watch: true }))}`;
   const name = style.bold(oneLine(runId));
   if (options.interrupted.aborted || envelope === undefined) {
-    note(`\nDetached. ${name} is intact${options.serving ? ", and waits for a worker" : ""}. To go on:\n${goOn}`);
+    note(
+      `\nDetached. ${name} is intact${options.serving ? ", and waits for a worker" : ""}. To go on:\n${continueCommand}`,
+    );
     process.exitCode = exitCodes.interrupted;
   } else {
     const gates = await openGates(connected.context, envelope);
-    note([...gates, "", `${name} is parked. Answer as above, then go on with:`, goOn].join("\n"));
+    note([...gates, "", `${name} is parked. Answer as above, then go on with:`, continueCommand].join("\n"));
     process.exitCode = exitCodes.parked;
   }
   if (options.json && envelope !== undefined) printEnvelope(envelope);
 }
 
-/** Gives the last envelope that was seen. */
+/** Returns the last envelope that was seen. */
 async function showProgress(
   connected: Connected,
   runId: string,
@@ -66,7 +68,7 @@ async function showProgress(
 ): Promise<Envelope | undefined> {
   const progress = new ProgressView();
   const questions = atGates === "answer" && canAsk() ? new GateQuestions(connected, runId) : undefined;
-  const parking = new Parking(connected.context);
+  const parkDetector = new ParkDetector(connected.context);
   const events = atGates === "wait" ? new LiveEvents(connected.context, runId, interrupted) : undefined;
   let last: Envelope | undefined;
   try {
@@ -85,8 +87,8 @@ async function showProgress(
       if (atGates === "wait") noteOpenedGates(envelope, before);
       questions?.askNext(gates, () => progress.pause());
 
-      const unanswerable = atGates === "answer" && (questions?.allPutOff(gates) ?? true);
-      if (unanswerable && (await parking.isParked(envelope))) break;
+      const unanswerable = atGates === "answer" && (questions?.allDeferred(gates) ?? true);
+      if (unanswerable && (await parkDetector.isParked(envelope))) break;
     }
     return last;
   } finally {
@@ -99,6 +101,6 @@ async function showProgress(
 function noteOpenedGates({ metadata: { pending = [] } }: Envelope, before: Envelope | undefined): void {
   const known = new Set(before?.metadata.pending?.map(gateKey));
   const opened = pending.filter((gate) => !known.has(gateKey(gate)));
-  for (const gate of opened.slice(0, MOST_HEADINGS)) note(gateHeading(gate));
-  if (opened.length > MOST_HEADINGS) note(`  … and ${opened.length - MOST_HEADINGS} more`);
+  for (const gate of opened.slice(0, MAX_HEADINGS)) note(gateHeading(gate));
+  if (opened.length > MAX_HEADINGS) note(`  … and ${opened.length - MAX_HEADINGS} more`);
 }

@@ -4,7 +4,7 @@ import type { Connected } from "./connect.js";
 
 export const gateKey = ({ step, since }: PendingGate): string => `${since} ${step}`;
 
-/** Puts a run's gates to the person at the terminal, one at a time, while the run is being followed. */
+/** Asks the person at the terminal to answer a run's gates, one at a time, while the run is being followed. */
 export class GateQuestions {
   private readonly settled = new Map<string, "answered" | "later">();
   private open?: { gate: PendingGate; withdraw: AbortController; done: Promise<void> };
@@ -19,12 +19,12 @@ export class GateQuestions {
     return this.open !== undefined;
   }
 
-  /** Whether the person has put off every one of these gates. */
-  allPutOff(gates: PendingGate[]): boolean {
+  /** Whether the person has answered "later" at every one of these gates. */
+  allDeferred(gates: PendingGate[]): boolean {
     return gates.every((gate) => this.settled.get(gateKey(gate)) === "later");
   }
 
-  /** Takes back a question whose gate has closed, or that waits for an event while an approval waits for a person. */
+  /** Withdraws the open question if its gate has closed, or if it is for an event and an approval is now waiting. */
   async review(gates: PendingGate[]): Promise<void> {
     if (this.failure) throw this.failure.error;
     const asked = this.open?.gate;

@@ -1,7 +1,7 @@
 import { exitCodes } from "./exit.js";
 
-/** npm passes a Ctrl-C on to us, and so does the terminal. Two that close together are one. */
-const ECHO_MS = 500;
+/** Under npm, one Ctrl-C arrives twice: from the terminal and from npm. Signals within this time count as one. */
+const DUPLICATE_SIGNAL_MS = 500;
 
 /** Aborts at SIGINT or SIGTERM, with the signal's name as its reason. A second signal ends the process at once. */
 export function interruption(): AbortSignal {
@@ -10,7 +10,7 @@ export function interruption(): AbortSignal {
   for (const name of ["SIGINT", "SIGTERM"] as const) {
     process.on(name, () => {
       firstAt ??= Date.now();
-      if (Date.now() - firstAt > ECHO_MS) process.exit(exitCodes.interrupted);
+      if (Date.now() - firstAt > DUPLICATE_SIGNAL_MS) process.exit(exitCodes.interrupted);
       controller.abort(name);
     });
   }

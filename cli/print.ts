@@ -1,19 +1,21 @@
 import { paint } from "./style.js";
 
-/** What a terminal would obey rather than show: control characters, and those that reorder text. */
-const obeyed = /(?![\n\t]|\r\n)[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
+/** Matches what a terminal would act on instead of showing: control characters, and those that reorder text. */
+const controlCharacters = /(?![\n\t]|\r\n)[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
 
 const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 
-/** Text as it may be written to a stream: styled if it takes colour, and with nothing else that a terminal obeys. */
+/**
+ * Returns text that is safe to write: its control characters are escaped, and it is styled if the stream takes colour.
+ */
 export function printable(text: string, stream: NodeJS.WriteStream): string {
-  return paint(text.replace(obeyed, escaped), stream);
+  return paint(text.replace(controlCharacters, escaped), stream);
 }
 
 /** Keeps a user's text within one line, so that it cannot pass for a line of ours. */
 export const oneLine = (text: string): string => text.replace(/[\r\n\t]+/g, " ");
 
-// A reader that has had enough, as `head` does, closes the pipe. The command still has a server to release.
+// A reader such as `head` may close the pipe early. That must not crash the command, which has a server to release.
 for (const stream of [process.stdout, process.stderr]) {
   stream.on("error", (error: NodeJS.ErrnoException) => {
     if (error.code !== "EPIPE") process.exitCode = 1;
@@ -39,7 +41,7 @@ export function note(text = ""): void {
 
 /** Writes JSON on stdout. An escape in a JSON string changes no value. */
 export function printJson(value: unknown): void {
-  writeStdout(`${JSON.stringify(value, null, 2).replace(obeyed, escaped)}\n`);
+  writeStdout(`${JSON.stringify(value, null, 2).replace(controlCharacters, escaped)}\n`);
 }
 
 /** Waits until all that was written has left the process: exiting sooner would cut a pipe's output short. */

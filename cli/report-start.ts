@@ -5,7 +5,7 @@ import { interruption } from "./interrupt.js";
 import { note, oneLine, print } from "./print.js";
 import { exitCodeOfRun, printEnvelope } from "./report.js";
 import { styledStatus } from "./view/format.js";
-import { stallAdvice, troubleLines } from "./view/status-lines.js";
+import { failureLines, stallAdvice } from "./view/status-lines.js";
 
 /** What a command does once it has started a run for some worker to serve: print its id, or follow it. */
 export async function reportStart(
@@ -20,11 +20,11 @@ export async function reportStart(
   }
   if (!json) print(oneLine(runId));
 
-  // One look tells the caller of a misspelt workflow, a wrong input or a missing worker.
+  // One status call reveals a misspelt workflow, a wrong input or a missing worker.
   const envelope = await connected.client.status(runId);
   if (json) printEnvelope(envelope);
   if (envelope.status === "stalled") note(stallAdvice(envelope));
   if (isOpenStatus(envelope.status)) return;
-  note([`The run has ended: ${styledStatus(envelope.status)}`, ...troubleLines(envelope)].join("\n"));
+  note([`The run has ended: ${styledStatus(envelope.status)}`, ...failureLines(envelope)].join("\n"));
   process.exitCode = exitCodeOfRun(envelope);
 }

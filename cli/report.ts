@@ -4,7 +4,7 @@ import { exitCodeOfError, exitCodes } from "./exit.js";
 import { note, oneLine, print, printJson } from "./print.js";
 import { style } from "./style.js";
 import { elapsed, facts, spending, styledStatus } from "./view/format.js";
-import { refSections, troubleLines } from "./view/status-lines.js";
+import { failureLines, refSections } from "./view/status-lines.js";
 
 /** Prints an envelope that the client gave, with its result in wire form again: JSON has no `Date` or `Map`. */
 export function printEnvelope(envelope: Envelope): void {
@@ -24,7 +24,7 @@ export function reportEnd(envelope: Envelope, { json }: { json?: boolean }): voi
   const mark = status === "succeeded" ? style.green("✓") : style.red("✗");
   const heading = `${mark} ${style.bold(oneLine(run_id))} ${styledStatus(status)}`;
   const summary = facts(heading, style.dim(elapsed(timestamps)), spending(envelope));
-  note([...refSections(envelope), "", summary, ...troubleLines(envelope)].join("\n"));
+  note([...refSections(envelope), "", summary, ...failureLines(envelope)].join("\n"));
 
   if (json) printEnvelope(envelope);
   else if (typeof outputs.result === "string") print(outputs.result.replace(/\n$/, ""));

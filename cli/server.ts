@@ -3,9 +3,9 @@ import { readConnectConfig } from "../client/find-server.js";
 import { acquireEmbeddedServer } from "../worker/embedded/index.js";
 import { UsageError } from "./exit.js";
 import { note } from "./print.js";
-import { readSettings, type Settings } from "./settings.js";
+import { type CliSettings, readSettings } from "./settings.js";
 
-export interface Server extends Settings {
+export interface AcquiredServer extends CliSettings {
   address: string;
   namespace: string;
   /** For `Connection.connect` and `NativeConnection.connect` alike. */
@@ -16,7 +16,7 @@ export interface Server extends Settings {
 }
 
 /** The server that Temporal's own settings name, or else the embedded one, started if need be. */
-export async function acquireServer(): Promise<Server> {
+export async function acquireServer(): Promise<AcquiredServer> {
   const settings = readSettings();
   const { connectionOptions, namespace: configured } = readConnectConfig();
   const namespace = configured || "default";
@@ -34,7 +34,7 @@ export async function acquireServer(): Promise<Server> {
   return { ...settings, address, namespace, connectionOptions: { address }, uiUrl, release };
 }
 
-export async function withServer<T>(use: (server: Server) => Promise<T>): Promise<T> {
+export async function withServer<T>(use: (server: AcquiredServer) => Promise<T>): Promise<T> {
   const server = await acquireServer();
   try {
     return await use(server);
@@ -44,6 +44,6 @@ export async function withServer<T>(use: (server: Server) => Promise<T>): Promis
 }
 
 /** A run's page in the Web UI, where we know of one. */
-export function runUrl({ uiUrl, namespace }: Server, runId: string): string | undefined {
+export function runUrl({ uiUrl, namespace }: AcquiredServer, runId: string): string | undefined {
   return uiUrl && `${uiUrl}/namespaces/${namespace}/workflows/${encodeURIComponent(runId)}`;
 }

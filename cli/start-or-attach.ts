@@ -14,7 +14,7 @@ import { attachedNotice, type RunFlags, startOptions } from "./run-flags.js";
 
 const FIRST_POLL_TIMEOUT_MS = 30_000;
 
-/** Starts a run on this worker's own code, or finds the earlier run that `--id` names, and gives its id. */
+/** Starts a run on this worker's own code, or finds the earlier run that `--id` names, and returns its id. */
 export async function startOrAttach(
   { server, context }: Connected,
   { workflows, version }: Worker,
@@ -32,7 +32,7 @@ export async function startOrAttach(
   // Another `perdure run` on this queue may make its own code current at any moment, so the run is pinned to ours.
   const pinnedTo = earlier === undefined ? version : undefined;
   const { runId, created } = await context.call(() =>
-    oncePolled(() => start(context, workflow, input, startOptions(flags), pinnedTo)),
+    retryUntilPolled(() => start(context, workflow, input, startOptions(flags), pinnedTo)),
   );
   if (!created) note(attachedNotice(flags));
   noteRun(server, runId);
@@ -40,7 +40,7 @@ export async function startOrAttach(
 }
 
 /** The server refuses to pin a run to a version until a worker has polled for it. */
-async function oncePolled(attempt: () => Promise<Started>): Promise<Started> {
+async function retryUntilPolled(attempt: () => Promise<Started>): Promise<Started> {
   const deadline = Date.now() + FIRST_POLL_TIMEOUT_MS;
   for (;;) {
     try {

@@ -1,7 +1,8 @@
 import stringWidth from "fast-string-width";
 
-// A style is marked with Unicode noncharacters, which exist for a program's own use, and becomes an escape sequence
-// only as it is written. So every line can have its control characters removed, and each stream decides on colour.
+// A style is marked with Unicode noncharacters, which are reserved for a program's own use, and becomes an escape
+// sequence only when it is written. That way every control character in a line can be escaped, whoever wrote it, and
+// each stream decides for itself whether to use colour.
 const codes = [1, 2, 22, 31, 32, 33, 36, 39];
 const FIRST_MARK = 0xfdd0;
 const marks = /[\ufdd0-\ufdd7]/g;

@@ -1,7 +1,7 @@
 import { oneLine } from "./print.js";
 import { widthOf } from "./style.js";
 
-/** Lines up rows of cells in columns, and gives a line for each row. */
+/** Lines up rows of cells in columns, and returns a line for each row. */
 export function table(rows: readonly (readonly string[])[]): string[] {
   const cells = rows.map((row) => row.map(oneLine));
   const widths: number[] = [];

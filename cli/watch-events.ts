@@ -8,7 +8,7 @@ import { count } from "./view/format.js";
 import { isUnderWay, stepLine } from "./view/step-line.js";
 import { StreamedText } from "./view/streamed-text.js";
 
-/** The items after these are only counted, on their step's line. */
+/** A fan-out's items after this many get no lines of their own, and are only counted on their step's line. */
 const SHOWN_ITEMS = 50;
 
 const holdsLaterItems = (childId: string): boolean => Number(/\[\d+-(\d+)\]$/.exec(childId)?.[1]) >= SHOWN_ITEMS;
@@ -32,7 +32,7 @@ export class LiveEvents {
     });
   }
 
-  /** An envelope less the steps whose lines are printed here. */
+  /** Returns the envelope without its ended steps, since this class prints their lines. */
   withoutEnded(envelope: Envelope): Envelope {
     return this.failed ? envelope : { ...envelope, steps: envelope.steps.filter(isUnderWay) };
   }

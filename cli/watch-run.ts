@@ -4,8 +4,8 @@ import type { Envelope } from "../contracts/envelope.js";
 import { RunError } from "../contracts/errors.js";
 import { isOpenStatus } from "../contracts/run-status.js";
 
-const SHORTEST_PAUSE_MS = 200;
-const LONGEST_PAUSE_MS = 2000;
+const MIN_PAUSE_MS = 200;
+const MAX_PAUSE_MS = 2000;
 
 /** Yields a run's envelope a few times a second, and its final one as soon as it ends. Returns early on `signal`. */
 export async function* watchRun(client: Client, runId: string, signal: AbortSignal): AsyncGenerator<Envelope> {
@@ -14,17 +14,17 @@ export async function* watchRun(client: Client, runId: string, signal: AbortSign
   const final = client.result(runId, { signal: either });
   final.catch(() => {});
   try {
-    let pause = SHORTEST_PAUSE_MS;
+    let pause = MIN_PAUSE_MS;
     for (;;) {
-      const look = async (): Promise<Envelope | undefined> => {
+      const poll = async (): Promise<Envelope | undefined> => {
         await sleep(pause, undefined, { signal: either });
         const began = Date.now();
         const envelope = await client.status(runId).catch(duringOutage);
         // A query takes the worker's time from the run, so a run that is slow to answer is asked less often.
-        pause = Math.min(Math.max(SHORTEST_PAUSE_MS, 3 * (Date.now() - began)), LONGEST_PAUSE_MS);
+        pause = Math.min(Math.max(MIN_PAUSE_MS, 3 * (Date.now() - began)), MAX_PAUSE_MS);
         return envelope;
       };
-      const envelope = await Promise.race([final, look()]);
+      const envelope = await Promise.race([final, poll()]);
       if (envelope === undefined) continue;
       yield envelope;
       if (!isOpenStatus(envelope.status)) return;
@@ -36,7 +36,7 @@ export async function* watchRun(client: Client, runId: string, signal: AbortSign
   }
 }
 
-/** `result` decides how long an outage may last. */
+/** Ignores an outage of the server. The call to `result` throws if the outage lasts too long. */
 function duringOutage(error: unknown): undefined {
   if (RunError.is(error) && error.code === "server_unreachable") return undefined;
   throw error;

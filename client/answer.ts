@@ -10,12 +10,12 @@ import type { ClientContext } from "./context.js";
 import { type DescribedRun, describeRun, isOpen, rootOf } from "./describe-run.js";
 import { grpcCause } from "./grpc-errors.js";
 
-/** A {@link Receipt}, or word that the answer is safe in Temporal, and that no worker has looked at it yet. */
+/** A {@link Receipt}, or `queued`: Temporal has stored the answer, and no worker has read it yet. */
 export type Delivery = Receipt | { outcome: "queued"; reason: string };
 
 const UPDATE_TIMEOUT_MS = 45_000;
 
-/** With these, the server has turned the update away, and the run will never see it. */
+/** These codes mean that the server rejected the update, so the run will never see it. */
 const refusals: readonly number[] = [
   grpcStatus.RESOURCE_EXHAUSTED,
   grpcStatus.FAILED_PRECONDITION,
@@ -39,12 +39,12 @@ export async function answer(
   const run = await describeRoot(context, runId, sent);
   if (!isOpen(run)) return ended(run);
 
-  // An update that no worker takes stays on the server, and may be applied later. A query changes nothing, so it goes
-  // first, even for an event, which has no use for the gate.
+  // An update that no worker takes stays on the server, and may be applied later. So a query, which changes nothing,
+  // first checks that there is a worker. It also finds an approval's gate; an event ignores that result.
   const step = sent.kind === "approval" ? (sent.step ?? null) : null;
   const reply = await askWorker<PendingGate | null>(context, run, { name: internalWire.gate, args: [step] });
-  if (reply.silence === "no_worker") return signal(context, run, sent, "no worker serves the run");
-  if (reply.silence !== undefined) return signal(context, run, sent, "the run's worker cannot run its code");
+  if (reply.unanswered === "no_worker") return signal(context, run, sent, "no worker serves the run");
+  if (reply.unanswered !== undefined) return signal(context, run, sent, "the run's worker cannot run its code");
 
   const gate = sent.kind === "approval" ? reply.value : null;
   if (gate === null) return update(context, run, run.workflowId, sent);
@@ -60,12 +60,12 @@ function encodeAnswer(kind: Answer["kind"], given: unknown): Answer {
   if (sent.kind === "approval") {
     return sent.value === undefined ? sent : { ...sent, value: encodeValue(sent.value, "input").wire };
   }
-  // With an id, an event that arrives by two ways is taken once.
+  // An event may be sent both as an update and as a signal. Its id makes the run take it once.
   const event = { ...sent, id: sent.id ?? randomUUID() };
   return sent.payload === undefined ? event : { ...event, payload: encodeValue(sent.payload, "input").wire };
 }
 
-/** A gate's `run_id` may be a child's. With its `step`, which is a full path, that names the gate just as well. */
+/** Describes the run's root. A child's id, such as a gate's `run_id`, is accepted if the answer names its step. */
 async function describeRoot(context: ClientContext, runId: string, { step }: Answer): Promise<DescribedRun> {
   const run = await describeRun(context, runId);
   const root = rootOf(run);

@@ -2,30 +2,31 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { status as grpcStatus } from "@grpc/grpc-js";
 import { QueryNotRegisteredError } from "@temporalio/client";
 import type { ClientContext } from "./context.js";
-import { type DescribedRun, notOurs } from "./describe-run.js";
+import { type DescribedRun, notPerdureRun } from "./describe-run.js";
 import { grpcCause } from "./grpc-errors.js";
 
 /** A query's answer, or why there is none. */
-export type QueryResult<T> = { value: T; silence?: undefined } | { silence: "no_worker" | "task_failing" };
+export type QueryResult<T> = { value: T; unanswered?: undefined } | { unanswered: "no_worker" | "task_failing" };
 
 const TASK_QUEUE_TYPE_WORKFLOW = 1;
 const PENDING_WORKFLOW_TASK_STATE_STARTED = 2;
-const PATIENCE_MS = 60_000;
+const QUERY_TIMEOUT_MS = 60_000;
 
 /**
  * Queries a run, and tells a slow worker from an absent one within about three seconds.
  *
- * The server lists a dead poller for five minutes, so the list alone proves nothing. But a poller's time changes when
- * it takes a task. So when a query goes unanswered, we see that a task is on offer to every worker: the run's own, or
- * the query again, sent past the worker that last held the run. If no poller's time changes then, nobody is there.
+ * The server lists a dead poller for five minutes, so the list alone proves nothing. But a poller's last access time
+ * changes when it takes a task. So when a query goes unanswered, this makes sure that a task is available to every
+ * worker: either the run has one scheduled, or the query is sent again after a reset of the run's sticky queue. If
+ * still no poller's time changes, there is no worker.
  */
 export async function askWorker<T>(
   context: ClientContext,
   run: DescribedRun,
-  query: { name: string; args?: unknown[]; patienceMs?: number },
+  query: { name: string; args?: unknown[]; timeoutMs?: number },
 ): Promise<QueryResult<T>> {
   const { temporal, namespace } = context;
-  const deadline = Date.now() + (query.patienceMs ?? PATIENCE_MS);
+  const deadline = Date.now() + (query.timeoutMs ?? QUERY_TIMEOUT_MS);
   const done = new AbortController();
   const signal = AbortSignal.any([done.signal, context.closed]);
   const handle = temporal.workflow.getHandle(run.workflowId, run.runId);
@@ -37,9 +38,9 @@ export async function askWorker<T>(
     );
     const reply = answer.then(
       (value) => ({ value }),
-      (error) => silenceOf<T>(error, run),
+      (error) => unansweredOrThrow<T>(error, run),
     );
-    // It may fail while nobody waits on it: between two waits, or once we are done.
+    // The query may reject while nothing awaits it: between two waits, or after this function has returned.
     reply.catch(() => {});
     sent.push(reply);
   };
@@ -56,9 +57,10 @@ export async function askWorker<T>(
       const task = now === before && now !== "" ? await workflowTask(context, run) : undefined;
       // A query waits while a worker has the run's task. If that worker is dead, the task times out in ten seconds.
       const quiet: boolean = now === before && task !== "started";
-      if (quiet && (offered || now === "")) return (await wait(100)) ?? { silence: "no_worker" };
+      if (quiet && (offered || now === "")) return (await wait(100)) ?? { unanswered: "no_worker" };
       if (quiet && task === "none") {
-        // A caller who may only read is refused this, and then waits for the server to give up on that worker.
+        // A read-only caller may not reset the sticky queue, and waits instead for the server to give up on that
+        // worker.
         const execution = { workflowId: run.workflowId, runId: run.runId };
         await temporal.workflowService.resetStickyTaskQueue({ namespace, execution }).catch(() => wait(5000));
         send();
@@ -98,17 +100,17 @@ async function workflowTask(
   return pendingWorkflowTask.state === PENDING_WORKFLOW_TASK_STATE_STARTED ? "started" : "scheduled";
 }
 
-function silenceOf<T>(error: unknown, run: DescribedRun): QueryResult<T> {
+function unansweredOrThrow<T>(error: unknown, run: DescribedRun): QueryResult<T> {
   if (error instanceof QueryNotRegisteredError) {
-    if (/did not register a handler|unknown queryType/i.test(error.message)) throw notOurs(run);
-    return { silence: "task_failing" };
+    if (/did not register a handler|unknown queryType/i.test(error.message)) throw notPerdureRun(run);
+    return { unanswered: "task_failing" };
   }
   const cause = grpcCause(error);
   if (cause?.code === grpcStatus.FAILED_PRECONDITION && /failed state/i.test(cause.details)) {
-    return { silence: "task_failing" };
+    return { unanswered: "task_failing" };
   }
   if (cause?.code === grpcStatus.FAILED_PRECONDITION || cause?.code === grpcStatus.DEADLINE_EXCEEDED) {
-    return { silence: "no_worker" };
+    return { unanswered: "no_worker" };
   }
   throw error;
 }

@@ -4,7 +4,9 @@ import { normalizeEnvelope } from "../contracts/normalize-envelope.js";
 import type { ClientContext } from "./context.js";
 import { type DescribedRun, rootOf } from "./describe-run.js";
 
-/** An envelope of what Temporal itself knows, for a run that cannot speak for itself. The caller sets its status. */
+/**
+ * Returns an envelope with only what Temporal knows, for a run whose own is unavailable. The caller sets its status.
+ */
 export function bareEnvelope({ namespace }: ClientContext, run: DescribedRun): Envelope {
   const ended = run.closeTime?.toISOString();
   return normalizeEnvelope({

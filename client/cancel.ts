@@ -33,7 +33,8 @@ export async function cancel(
 
   const handle = context.temporal.workflow.getHandle(runId, run.runId);
   try {
-    // A run that has had all the signals that Temporal allows must still be cancelled, if without its reason.
+    // The signal fails once a run has reached Temporal's limit on signals. The run is then cancelled without its
+    // reason.
     if (reason) await handle.signal(internalWire.cancelReason, reason).catch(() => {});
     await handle.cancel();
     return { requested: true };

@@ -7,23 +7,25 @@ import { wire } from "../contracts/wire.js";
 import { askWorker } from "./ask-worker.js";
 import { bareEnvelope } from "./bare-envelope.js";
 import type { ClientContext } from "./context.js";
-import { type DescribedRun, notOurs, rootOf } from "./describe-run.js";
+import { type DescribedRun, notPerdureRun, rootOf } from "./describe-run.js";
 
 const isEnvelope = (value: unknown): boolean => isRecord(value) && value.schema === ENVELOPE_SCHEMA;
 
-/** The envelope of a closed run. History alone gives it; a worker, if one is there, gives what history left out. */
+/**
+ * Returns a closed run's envelope from history. Where history has only a compact one, it asks a worker for the rest.
+ */
 export async function closedEnvelope(context: ClientContext, run: DescribedRun): Promise<Envelope> {
   const recorded = await recordedEnvelope(context, run);
   const compact = run.status.name === "CANCELLED" || rootOf(run) !== undefined;
   if (!compact || recorded.status === "interrupted") return recorded;
 
-  const reply = await askWorker(context, run, { name: wire.result, patienceMs: 3000 }).catch(() => undefined);
-  if (reply === undefined || reply.silence !== undefined) return recorded;
+  const reply = await askWorker(context, run, { name: wire.result, timeoutMs: 3000 }).catch(() => undefined);
+  if (reply === undefined || reply.unanswered !== undefined) return recorded;
   const whole = normalizeEnvelope(reply.value);
   return isOpenStatus(whole.status) ? recorded : whole;
 }
 
-/** What the event that closed the run says of it. */
+/** Returns the envelope that history recorded when the run closed. It needs no worker. */
 export async function recordedEnvelope(context: ClientContext, run: DescribedRun): Promise<Envelope> {
   if (run.status.name === "CANCELLED") {
     const memo = run.memo?.[wire.envelopeMemo];
@@ -31,7 +33,7 @@ export async function recordedEnvelope(context: ClientContext, run: DescribedRun
   }
   try {
     const result = await context.temporal.workflow.getHandle(run.workflowId, run.runId, { followRuns: false }).result();
-    if (!isEnvelope(result)) throw notOurs(run);
+    if (!isEnvelope(result)) throw notPerdureRun(run);
     return normalizeEnvelope(result);
   } catch (error) {
     if (!(error instanceof WorkflowFailedError)) throw error;

@@ -10,8 +10,8 @@ import { RunError } from "../contracts/errors.js";
 import { isRecord } from "../contracts/json.js";
 import { DEFAULT_TASK_QUEUE } from "../contracts/wire.js";
 import { dataConverterFor, openStorage, type Storage, type StorageConfig, storageErrorIn } from "../storage/index.js";
+import { findServer, readConnectConfig } from "../storage/server-settings.js";
 import { type OpenConnection, openConnection } from "./connection.js";
-import { findServer, readConnectConfig } from "./find-server.js";
 import { explain } from "./grpc-errors.js";
 
 export interface ClientOptions {
@@ -41,7 +41,7 @@ export interface ClientContext {
   storage: Storage;
   /** Aborted when the client is closed. */
   closed: AbortSignal;
-  /** Runs a method once the server has answered, and explains a call to the server that fails. */
+  /** Runs a client method, after a first check that the server answers. It turns gRPC errors into `RunError`s. */
   call<T>(method: () => Promise<T>): Promise<T>;
   close(): Promise<void>;
 }
@@ -56,7 +56,8 @@ export function openContext(options: ClientOptions): ClientContext {
   const payloadCodecs = [...(options.codecs ?? []), ...(options.dataConverter?.payloadCodecs ?? [])];
   const dataConverter = {
     ...dataConverterFor(storage, { ...options.dataConverter, payloadCodecs }),
-    // Ours matters only for writing failures, and Temporal would load it by a path, which a bundled app no longer has.
+    // Perdure's failure converter matters only for writing failures, and Temporal would load it by a path, which a
+    // bundled app no longer has.
     failureConverterPath: options.dataConverter?.failureConverterPath,
   };
   const temporal = new TemporalClient({ connection, namespace, dataConverter });

@@ -27,7 +27,7 @@ export interface Client {
   start<W extends Workflow = Workflow>(workflowId: W["id"], ...rest: StartArguments<InputOf<W>>): Promise<Started>;
   /** The run's envelope as it is now. */
   status<W extends Workflow = Workflow>(runId: string): Promise<Envelope<OutputOf<W>>>;
-  /** Waits for the run to end, and gives its final envelope, however it ended. */
+  /** Waits for the run to end, and returns its final envelope, however it ended. */
   result<W extends Workflow = Workflow>(runId: string, options?: ResultOptions): Promise<Envelope<OutputOf<W>>>;
   /** The run's events, from its start or from a cursor, as they happen. The last one is `run_ended`. */
   stream<W extends Workflow = Workflow>(runId: string, options?: StreamOptions): AsyncIterable<RunEvent<OutputOf<W>>>;

@@ -40,7 +40,7 @@ export function rootOf(run: DescribedRun): string | undefined {
 export const recordedStatus = (run: DescribedRun): string | undefined =>
   run.typedSearchAttributes.get({ name: wire.statusAttribute, type: "KEYWORD" });
 
-export function notOurs(run: DescribedRun): RunError {
+export function notPerdureRun(run: DescribedRun): RunError {
   const what = `${JSON.stringify(run.workflowId)} is a Temporal workflow of the type ${JSON.stringify(run.type)}`;
   return new RunError("unknown_run", `${what}, and no Perdure run`);
 }

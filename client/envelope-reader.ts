@@ -9,17 +9,17 @@ export class EnvelopeReader {
   private readonly envelopes = new Map<string, Promise<Envelope | undefined>>();
   private readonly probes = new Map<string | undefined, IndexedRoot>();
 
-  /** `passOver` says which errors leave a root without an envelope, and so do not spoil the listing. */
+  /** `ignores` selects the errors for which `read` returns `undefined`, so that they do not fail the listing. */
   constructor(
     private readonly context: ClientContext,
-    private readonly passOver: (error: RunError) => boolean,
+    private readonly ignores: (error: RunError) => boolean,
   ) {}
 
   read({ runId }: IndexedRoot): Promise<Envelope | undefined> {
     const envelope =
       this.envelopes.get(runId) ??
       readEnvelope(this.context, runId).catch((error) =>
-        RunError.is(error) && this.passOver(error) ? undefined : Promise.reject(error),
+        RunError.is(error) && this.ignores(error) ? undefined : Promise.reject(error),
       );
     this.envelopes.set(runId, envelope);
     return envelope;

@@ -22,7 +22,7 @@ export interface RootSearch {
   workflow?: string;
   /** Conditions in Temporal's list filter language, which hold no user's text. */
   where: string[];
-  /** More of them, which name Perdure's search attributes, and are left out on a namespace that lacks those. */
+  /** Conditions on Perdure's search attributes. They are left out in a namespace that lacks those. */
   whereIndexed?: string[];
   pageSize: number;
   cursor?: string;
@@ -38,13 +38,13 @@ const executions: Record<number, IndexedRoot["execution"]> = {
 };
 
 /**
- * A condition that a field has some text. Servers differ in how they read an escape, so text that needs one is kept
- * out of the query, and only compared with what comes back.
+ * Returns the condition that a field equals some text. Servers differ in how they read an escape, so text that needs
+ * one gets no condition, and the caller filters the results instead.
  */
 const equals = (field: string, text: string | undefined): string[] =>
   text === undefined || /['"\\\p{Cc}]/u.test(text) ? [] : [`${field} = '${text}'`];
 
-/** The server meets a damaged token with an error that looks like an outage, so a cursor carries a check. */
+/** The server answers a damaged token with an error that looks like an outage, so a cursor carries a checksum. */
 const cursorOf = (token: string): string => `${token}.${digest(token).slice(0, 8)}`;
 
 function tokenOf(cursor: string): Uint8Array {

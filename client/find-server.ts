@@ -1,2 +1,2 @@
-// A module of its own, so that a command can read the settings without loading Temporal's client.
-export { findServer, readConnectConfig } from "../storage/server-settings.js";
+// Commands may not import storage/, and client/index.ts would load Temporal's client, which takes long.
+export { readConnectConfig } from "../storage/server-settings.js";

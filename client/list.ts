@@ -17,7 +17,7 @@ export interface ListOptions {
   status?: RunStatus;
   /** From 1 to 1,000. Default: 50. */
   limit?: number;
-  /** What the page before gave. */
+  /** The `cursor` of the previous page. */
   cursor?: string;
 }
 
@@ -25,7 +25,7 @@ export interface RunSummary {
   run_id: string;
   workflow_id: string;
   status: RunStatus;
-  /** Of a stalled run: its status when a worker last served it. */
+  /** For a stalled run, its status when a worker last served it. */
   last_status?: RunStatus;
   started_at: string;
   ended_at?: string;
@@ -38,7 +38,7 @@ export interface RunList {
   cursor?: string;
 }
 
-type Standing = Pick<RunSummary, "status" | "last_status">;
+type ListedStatus = Pick<RunSummary, "status" | "last_status">;
 
 /** The statuses that Perdure's runs take, each with the states of a Temporal workflow that it implies. */
 const executionsOf: Partial<Record<RunStatus, string[]>> = {
@@ -55,7 +55,7 @@ const executionsOf: Partial<Record<RunStatus, string[]>> = {
 
 const listedStatuses = Object.keys(executionsOf);
 
-const MOST_RUNS = 1000;
+const MAX_RUNS = 1000;
 const PAGE_SIZE = 100;
 
 export async function list(context: ClientContext, options: ListOptions = {}): Promise<RunList> {
@@ -64,14 +64,14 @@ export async function list(context: ClientContext, options: ListOptions = {}): P
   const narrowed = status === "approval_required" || status === "cancelling" || status === "budget_exceeded";
   const whereIndexed = narrowed ? [`${wire.statusAttribute} = '${status}'`] : [];
 
-  // A workflow on the queue that is no run, or one that retention has just removed, must not spoil the list.
+  // A workflow that is not a Perdure run, or one that retention has just removed, must not fail the list.
   const reader = new EnvelopeReader(context, () => true);
   const runs: RunSummary[] = [];
   let { cursor } = options;
   do {
     const pageSize = Math.min(limit - runs.length, PAGE_SIZE);
     const page = await findRoots(context, { workflow, where, whereIndexed, pageSize, cursor });
-    const found = await Promise.all(page.roots.map(async (root) => summary(root, await standing(reader, root))));
+    const found = await Promise.all(page.roots.map(async (root) => summary(root, await statusOf(reader, root))));
     runs.push(...found.filter((run) => status === undefined || run.status === status || run.last_status === status));
     cursor = page.cursor;
   } while (cursor !== undefined && runs.length < limit);
@@ -85,18 +85,18 @@ function checked(options: ListOptions): ListOptions {
     const choices = listChoices(listedStatuses);
     throw new RunError("input_invalid", `the status must be one of ${choices}, not ${describeValue(status)}`);
   }
-  if (limit !== undefined && !(Number.isInteger(limit) && limit >= 1 && limit <= MOST_RUNS)) {
-    throw new RunError("input_invalid", `the limit must be from 1 to ${MOST_RUNS}, not ${describeValue(limit)}`);
+  if (limit !== undefined && !(Number.isInteger(limit) && limit >= 1 && limit <= MAX_RUNS)) {
+    throw new RunError("input_invalid", `the limit must be from 1 to ${MAX_RUNS}, not ${describeValue(limit)}`);
   }
   return options;
 }
 
-function summary({ runId, workflowId, startedAt, endedAt }: IndexedRoot, now: Standing): RunSummary {
+function summary({ runId, workflowId, startedAt, endedAt }: IndexedRoot, now: ListedStatus): RunSummary {
   return defined({ run_id: runId, workflow_id: workflowId, ...now, started_at: startedAt, ended_at: endedAt });
 }
 
 /** Temporal's own state decides whether a run has closed: a terminated one keeps the attribute that it last wrote. */
-async function standing(reader: EnvelopeReader, root: IndexedRoot): Promise<Standing> {
+async function statusOf(reader: EnvelopeReader, root: IndexedRoot): Promise<ListedStatus> {
   const recorded = root.recorded === undefined ? undefined : normalizeStatus(root.recorded);
   switch (root.execution) {
     case "completed":

@@ -4,7 +4,7 @@ import { brieflyRetryingStorage } from "../storage/retrying-storage.js";
 import { resolveValue } from "../storage/values.js";
 import type { ClientContext } from "./context.js";
 
-/** Gives a gate with what it shows out of storage, since nobody can judge a reference. Values stay in wire form. */
+/** Returns a gate with what it shows out of storage, since nobody can judge a reference. Values stay in wire form. */
 export async function resolveGate({ storage }: ClientContext, gate: PendingGate): Promise<PendingGate> {
   const resolve = async (wire?: Json): Promise<Json | undefined> =>
     wire === undefined ? undefined : resolveValue(brieflyRetryingStorage(storage), wire);

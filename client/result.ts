@@ -13,7 +13,7 @@ export interface ResultOptions {
 }
 
 const HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT = 2;
-const LONGEST_OUTAGE_MS = 60_000;
+const MAX_OUTAGE_MS = 60_000;
 
 export async function result<Output>(
   context: ClientContext,
@@ -26,7 +26,7 @@ export async function result<Output>(
   while (isOpen(run)) {
     try {
       signal.throwIfAborted();
-      // A signal for each poll, since Temporal's client never removes the listener that it adds.
+      // Each poll gets a signal of its own, since Temporal's client never removes the listener that it adds.
       const poll = AbortSignal.any([signal]);
       if (outageSince === undefined) await context.temporal.withAbortSignal(poll, () => pollForClose(context, run));
       run = await describeRun(context, runId);
@@ -35,8 +35,7 @@ export async function result<Output>(
       signal.throwIfAborted();
       // A run outlives a restart of the server, and so does the wait for it.
       outageSince ??= Date.now();
-      if (grpcCause(error)?.code !== grpcStatus.UNAVAILABLE || Date.now() - outageSince > LONGEST_OUTAGE_MS)
-        throw error;
+      if (grpcCause(error)?.code !== grpcStatus.UNAVAILABLE || Date.now() - outageSince > MAX_OUTAGE_MS) throw error;
       await sleep(250);
     }
   }

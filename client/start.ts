@@ -34,7 +34,7 @@ export async function start(
   workflowId: string,
   input: unknown,
   { id, ifExists = "attach", ...runOptions }: StartOptions = {},
-  /** For a caller that is a worker too: the run takes its code, whichever version is current by then. */
+  /** Pins the run to this version, whichever is current by then. It is for a caller that is also the run's worker. */
   pinnedTo?: WorkerDeploymentVersion,
 ): Promise<Started> {
   checkId("a workflow's id", workflowId);
@@ -69,7 +69,9 @@ function argumentsOf(input: unknown, options: RunOptions): unknown[] {
   return input === undefined ? [] : [wire];
 }
 
-/** Whether the id was free. The server decides, so two callers at once make one run. */
+/**
+ * Starts the workflow, or returns false if the id is taken. The server decides, so two callers at once make one run.
+ */
 async function create(
   context: ClientContext,
   type: string,

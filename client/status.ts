@@ -21,7 +21,7 @@ export async function readEnvelope(context: ClientContext, runId: string): Promi
   if (!isOpen(run)) return closedEnvelope(context, run);
 
   const reply = await askWorker(context, run, { name: wire.result });
-  if (reply.silence === undefined) return normalizeEnvelope(reply.value);
+  if (reply.unanswered === undefined) return normalizeEnvelope(reply.value);
 
   // Seconds have passed, in which the run may have been closed.
   const later = await describeRun(context, runId);
@@ -30,12 +30,12 @@ export async function readEnvelope(context: ClientContext, runId: string): Promi
   return {
     ...bareEnvelope(context, later),
     status: "stalled",
-    status_detail: reply.silence,
+    status_detail: reply.unanswered,
     metadata: defined({ last_status: last }),
   };
 }
 
-/** Gives the envelope with the run's output as the workflow returned it: out of storage, and decoded. */
+/** Returns the envelope with the run's output as the workflow returned it: out of storage, and decoded. */
 export async function withResult<Output>({ storage }: ClientContext, envelope: Envelope): Promise<Envelope<Output>> {
   const outputs = { ...envelope.outputs };
   if ("result" in outputs)

@@ -20,7 +20,7 @@ export async function writeEntry(storage: Storage, key: string, entry: CacheEntr
   await storage.put(storageKey(key), Buffer.from(headerOf(json) + json));
 }
 
-/** Gives `undefined` for an entry that is absent, damaged or of another version. */
+/** Returns `undefined` for an entry that is absent, damaged or of another version. */
 export async function readEntry(storage: Storage, key: string): Promise<CacheEntry | undefined> {
   const bytes = await storage.get(storageKey(key));
   if (bytes === undefined) return undefined;

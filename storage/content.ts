@@ -6,14 +6,14 @@ export function sha256(data: string | Uint8Array): string {
   return createHash("sha256").update(data).digest("hex");
 }
 
-/** Stores bytes under `<area>/<their SHA-256>`, and gives that hash. */
+/** Stores bytes under `<area>/<their SHA-256>`, and returns that hash. */
 export async function putContent(storage: Storage, area: string, bytes: Uint8Array): Promise<string> {
   const hash = sha256(bytes);
   await storage.put(`${area}/${hash}`, bytes);
   return hash;
 }
 
-/** Gives exactly the bytes that were stored, or throws `storage_missing` or `storage_damaged`. */
+/** Returns exactly the bytes that were stored, or throws `storage_missing` or `storage_damaged`. */
 export async function getContent(storage: Storage, area: string, hash: string): Promise<Buffer> {
   const key = `${area}/${hash}`;
   const bytes = /^[0-9a-f]{64}$/.test(hash) ? await storage.get(key) : undefined;

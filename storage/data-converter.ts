@@ -11,13 +11,13 @@ import { Placement } from "./placement.js";
 import { retryingStorage } from "./retrying-storage.js";
 import type { Storage } from "./storage.js";
 
-/** Not `new URL(…, import.meta.url)`, which a web framework that bundles the client would rewrite. */
+/** Avoids `new URL(…, import.meta.url)`, which a web framework that bundles the client would rewrite. */
 const messageHidingConverter = (): string =>
   join(dirname(fileURLToPath(import.meta.url)), "encryption", "failure-converter.cjs");
 
 /**
- * Temporal stores an activity's result once the activity has ended, when an outage would lose the result and no
- * heartbeat can hold off the timeout. A codec runs before that, so it can wait for storage as long as it takes.
+ * Stores an activity's large result from within the codec. Temporal would store it after the activity has ended, when
+ * an outage would lose it and no heartbeat could prevent the timeout. A codec runs earlier, and can wait.
  */
 async function storeResult(
   payloads: Payload[],
@@ -31,7 +31,7 @@ async function storeResult(
     for (const each of payloads)
       await driver.storeEarly(each, retryingStorage(storage, activity.cancellationSignal, onWait));
   } catch {
-    // The attempt was given up. Temporal asks the driver once more, and reports that failure as it should be.
+    // The attempt was cancelled. Temporal then calls the driver itself, and reports the failure if there still is one.
   } finally {
     clearInterval(heartbeats);
   }

@@ -3,7 +3,7 @@ import { mkdir, open, opendir, readFile, rename, rm, stat } from "node:fs/promis
 import { dirname, join } from "node:path";
 import { checkKey, SCRATCH_AREA, type Storage, type StoredObject } from "./storage.js";
 
-/** Gives `undefined` for a file that is not there. Any other error means that the folder cannot be reached. */
+/** Returns `undefined` for a file that is not there. Any other error means that the folder cannot be reached. */
 async function ifPresent<T>(attempt: Promise<T>): Promise<T | undefined> {
   try {
     return await attempt;

@@ -1,5 +1,3 @@
 export { dataConverterFor } from "./data-converter.js";
-export { openStorage, type StorageConfig } from "./open-storage.js";
-export { probeStorage } from "./probe-storage.js";
-export type { Storage } from "./storage.js";
-export { storageErrorIn } from "./storage-error.js";
+export { openStorage, probeStorage, type StorageConfig } from "./open-storage.js";
+export { type Storage, storageErrorIn } from "./storage.js";

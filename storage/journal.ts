@@ -5,7 +5,7 @@ import type { Storage } from "./storage.js";
 
 const AREA = "journals";
 
-/** Cut short, so that garbage collection does not take it for the name of a stored object. */
+/** The hash is truncated, so that garbage collection does not take it for the name of a stored object. */
 export function hashInputs(inputs: Json): string {
   return sha256(canonicalJson(inputs)).slice(0, 32);
 }

@@ -1,3 +1,6 @@
+// An agent's live text goes from workers to clients through storage, since history is too small and too slow for it. A
+// worker writes one object for each model call when the call ends. A client that streams a run also writes a watch
+// request, and while that is valid, workers rewrite the object as the text arrives.
 import { sha256 } from "./content.js";
 import { SCRATCH_AREA, type Storage } from "./storage.js";
 
@@ -6,7 +9,7 @@ export interface CallText {
   v: 1;
   turn: number;
   generation: number;
-  /** It takes the place of a reply that was cut off. */
+  /** Whether this text replaces a reply that was cut off. */
   replaces: boolean;
   startedAt: number;
   text: string;
@@ -15,35 +18,35 @@ export interface CallText {
 }
 
 /** A step, in the Temporal run of the workflow that holds it. */
-export interface TextPlace {
+export interface StepRef {
   runId: string;
   step: string;
 }
 
-/** How long a watcher's request holds. It is long, so that clocks need not agree well. */
+/** How long a watch request is valid. It is long, so that a difference between clocks does not matter. */
 export const WATCH_MS = 120_000;
 
-// Names of 36 hexadecimal digits in the scratch area are what `perdure gc` clears away.
+// Keys end in 36 hexadecimal digits, because `perdure gc` removes old scratch objects with such names.
 const watchKey = (runId: string): string => `${SCRATCH_AREA}/watched/${sha256(runId).slice(0, 36)}`;
 
-function prefixOf({ runId, step }: TextPlace): string {
+function prefixOf({ runId, step }: StepRef): string {
   const hash = sha256(`${runId}\n${step}`);
   return `${SCRATCH_AREA}/text/${hash.slice(0, 2)}/${hash.slice(0, 28)}`;
 }
 
-const callKey = (place: TextPlace, call: number): string => prefixOf(place) + call.toString(16).padStart(8, "0");
+const callKey = (stepRef: StepRef, call: number): string => prefixOf(stepRef) + call.toString(16).padStart(8, "0");
 
 /** `call` is the number of the attempt's activity, which orders the calls of a step. */
-export function putCallText(storage: Storage, place: TextPlace, call: number, text: CallText): Promise<void> {
-  return storage.put(callKey(place, call), Buffer.from(JSON.stringify(text)));
+export function putCallText(storage: Storage, stepRef: StepRef, call: number, text: CallText): Promise<void> {
+  return storage.put(callKey(stepRef, call), Buffer.from(JSON.stringify(text)));
 }
 
 /** A step's calls in order, from the one numbered `from`. */
-export async function* callTexts(storage: Storage, place: TextPlace, from: number): AsyncIterable<[number, CallText]> {
+export async function* callTexts(storage: Storage, stepRef: StepRef, from: number): AsyncIterable<[number, CallText]> {
   const calls: number[] = [];
-  for await (const { key } of storage.list(prefixOf(place))) calls.push(Number.parseInt(key.slice(-8), 16));
+  for await (const { key } of storage.list(prefixOf(stepRef))) calls.push(Number.parseInt(key.slice(-8), 16));
   for (const call of calls.filter((each) => each >= from).sort((a, b) => a - b)) {
-    const bytes = await storage.get(callKey(place, call));
+    const bytes = await storage.get(callKey(stepRef, call));
     const text = bytes && JSON.parse(Buffer.from(bytes).toString());
     if (text?.v === 1) yield [call, text];
   }

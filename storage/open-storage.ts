@@ -1,12 +1,14 @@
+import { randomUUID } from "node:crypto";
 import { join, resolve } from "node:path";
 import { RunError } from "../contracts/errors.js";
 import { isRecord } from "../contracts/json.js";
-import { encryptedStorage } from "./encryption/encrypted-storage.js";
-import { keysFromEnvironment } from "./encryption/keys.js";
+import { type Keys, keysFromEnvironment } from "./encryption/keys.js";
+import { isSealed, seal, unseal } from "./encryption/seal.js";
 import { folderStorage } from "./folder-storage.js";
+import { brieflyRetryingStorage } from "./retrying-storage.js";
 import { s3Storage } from "./s3/s3-storage.js";
 import type { S3Config } from "./s3/settings.js";
-import type { Storage } from "./storage.js";
+import { SCRATCH_AREA, type Storage } from "./storage.js";
 
 /** A folder, a bucket, or a store of your own. Default: `PERDURE_STORAGE`, then `storage/` under `PERDURE_HOME`. */
 export type StorageConfig = { dir: string } | { s3: S3Config } | Storage;
@@ -37,8 +39,35 @@ function backendFor(config: StorageConfig): Storage {
   );
 }
 
+/** Reads both plain and encrypted objects. It is needed even with no keys, to say which key an object lacks. */
+function encryptedStorage(storage: Storage, keys: Keys): Storage {
+  const [writer] = keys;
+  return {
+    async get(key) {
+      const bytes = await storage.get(key);
+      return bytes !== undefined && isSealed(bytes) ? unseal(keys, key, bytes) : bytes;
+    },
+    put: (key, bytes) => storage.put(key, writer === undefined ? bytes : seal(writer, key, bytes)),
+    list: (prefix) => storage.list(prefix),
+    delete: (key) => storage.delete(key),
+  };
+}
+
 /** Checks the settings, and touches nothing until the storage is used. */
 export function openStorage({ home, storage }: { home: string; storage?: StorageConfig }): Storage {
   const backend = backendFor(storage ?? configFromEnvironment() ?? { dir: join(home, "storage") });
   return encryptedStorage(backend, keysFromEnvironment());
+}
+
+/** Writes, reads and deletes one object, so that a wrong bucket, key or folder stops a worker as it starts. */
+export async function probeStorage(storage: Storage): Promise<void> {
+  const key = `${SCRATCH_AREA}/${randomUUID()}`;
+  // Reading comes first: some stores would create a misspelled bucket for a write.
+  await brieflyRetryingStorage(storage).get(key);
+  await brieflyRetryingStorage(storage).put(key, Buffer.from(key));
+  const read = await brieflyRetryingStorage(storage).get(key);
+  await brieflyRetryingStorage(storage).delete(key);
+  if (read === undefined || !Buffer.from(key).equals(read)) {
+    throw new RunError("storage_invalid", "storage did not give back what was just put in it.");
+  }
 }

@@ -2,8 +2,8 @@
 import common = require("@temporalio/common");
 
 /**
- * Writes the same bytes as Temporal's own, whose UTF-8 is coded in JavaScript. That takes seconds for a large value,
- * longer than workflow code may run without yielding.
+ * Writes the same bytes as Temporal's JSON converter, but with the native UTF-8 encoder. Temporal's is written in
+ * JavaScript, and takes seconds for a large value, which is longer than workflow code may run without yielding.
  */
 class NativeJsonConverter extends common.JsonPayloadConverter {
   override toPayload(value: unknown): common.Payload | undefined {

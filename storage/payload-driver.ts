@@ -7,13 +7,14 @@ import type { Storage } from "./storage.js";
 export const PAYLOADS_AREA = "payloads";
 
 export interface PayloadDriver extends StorageDriver {
-  /** Stores a payload before Temporal asks, so that asking cannot fail. */
+  /** Stores a payload ahead of Temporal's call to `store`, which then cannot fail. */
   storeEarly(payload: Payload, through: Storage): Promise<void>;
 }
 
 /**
- * Temporal's external storage, by content. It gives up soon in an outage: Temporal tries a workflow task again, a
- * client's caller wants to be told, and an activity that waited for its input would start after its own timeout.
+ * The driver for Temporal's external storage, which keeps a large payload under its hash. It retries only briefly in an
+ * outage: Temporal retries a workflow task anyway, a client's caller wants the error, and an activity that waited for
+ * its input would start after its own timeout.
  */
 export function payloadDriver(storage: Storage): PayloadDriver {
   const storedEarly = new WeakMap<Payload, string>();

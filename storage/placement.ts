@@ -8,7 +8,10 @@ const ENVELOPE_START = Buffer.from('{"schema":"agents-api/run-result/v1"');
 
 const sizeOf = (payload: Payload): number => payload.data?.length ?? 0;
 
-/** An envelope that people read. A child's result starts alike, but has an `outcome`, and is for its parent alone. */
+/**
+ * Whether this is a run's envelope, which stays in history for the Web UI. A child's result starts with the same bytes,
+ * but has an `outcome`, and only its parent reads it.
+ */
 function isEnvelope({ data }: Payload): boolean {
   if (!data || data.length > INLINE_ENVELOPE_BYTES) return false;
   const bytes = Buffer.from(data.buffer, data.byteOffset, data.length);
@@ -23,10 +26,13 @@ function isEnvelope({ data }: Payload): boolean {
 
 /** Decides which payloads stay in history, and which go to storage. */
 export class Placement {
-  /** For the payloads to which the usual limit does not apply. */
+  /** The size limits of the payloads to which the usual limit does not apply. */
   private readonly inlineBytes = new WeakMap<Payload, number>();
 
-  /** Temporal asks after the codecs have run, when a payload can no longer be told by its bytes or by its maker. */
+  /**
+   * Records a payload's limit as it is encoded. Temporal asks where to put it only after the codecs have run, when its
+   * bytes may be encrypted and the activity that made it is no longer known.
+   */
   noteEncoding(plain: readonly Payload[], encoded: readonly Payload[], inLocalActivity: boolean): void {
     for (const [index, payload] of encoded.entries()) {
       const source = plain[index];

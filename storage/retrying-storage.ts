@@ -2,9 +2,9 @@ import { setTimeout } from "node:timers/promises";
 import { messageOf, RunError } from "../contracts/errors.js";
 import type { Storage } from "./storage.js";
 
-/** Tries each call again while storage is unreachable, after a `pause` that throws to give up. */
+/** Retries each call while storage is unreachable. `pause` waits between attempts, and throws to give up. */
 function retrying(storage: Storage, pause: (error: unknown, failures: number) => Promise<void>): Storage {
-  async function persist<T>(attempt: () => Promise<T>): Promise<T> {
+  async function withRetries<T>(attempt: () => Promise<T>): Promise<T> {
     for (let failures = 1; ; failures++) {
       try {
         return await attempt();
@@ -15,9 +15,9 @@ function retrying(storage: Storage, pause: (error: unknown, failures: number) =>
     }
   }
   return {
-    get: (key) => persist(() => storage.get(key)),
-    put: (key, bytes) => persist(() => storage.put(key, bytes)),
-    delete: (key) => persist(() => storage.delete(key)),
+    get: (key) => withRetries(() => storage.get(key)),
+    put: (key, bytes) => withRetries(() => storage.put(key, bytes)),
+    delete: (key) => withRetries(() => storage.delete(key)),
     list: (prefix) => storage.list(prefix),
   };
 }
@@ -35,11 +35,11 @@ export function retryingStorage(storage: Storage, signal: AbortSignal, onWait?: 
   });
 }
 
-const BRIEF_PATIENCE_MS = 2_000;
+const BRIEF_RETRY_MS = 2_000;
 
-/** Waits out a blip, and throws `storage_unreachable` for more. Its patience runs from this call. */
+/** Retries until two seconds after this function was called, and then throws `storage_unreachable`. */
 export function brieflyRetryingStorage(storage: Storage): Storage {
-  const deadline = Date.now() + BRIEF_PATIENCE_MS;
+  const deadline = Date.now() + BRIEF_RETRY_MS;
   return retrying(storage, (error, failures) => {
     if (Date.now() + backoffMs(failures) < deadline) return setTimeout(backoffMs(failures));
     throw new RunError("storage_unreachable", `storage cannot be reached: ${messageOf(error)}`);

@@ -16,7 +16,7 @@ export function formatRunningServer({ address, uiUrl, pid }: RunningServer): str
   return JSON.stringify({ version: 1, address, uiUrl, pid });
 }
 
-/** Gives nothing for a file that is damaged, half written, or of another version. */
+/** Returns nothing for a file that is damaged, half written, or of another version. */
 export function parseRunningServer(text: string): RunningServer | undefined {
   try {
     const value: unknown = JSON.parse(text);

@@ -1,4 +1,4 @@
-// Where the server is, as files and variables say. Workers and clients must come to the same answer.
+// Finds the Temporal server from variables and files. Workers and clients share this, so that they find the same one.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type ClientConnectConfig, loadClientConnectConfig } from "@temporalio/envconfig";

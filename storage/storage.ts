@@ -12,7 +12,7 @@ export interface StoredObject {
  * "unreachable for now".
  */
 export interface Storage {
-  /** Gives `undefined` for a key that is not there. */
+  /** Returns `undefined` for a key that is not there. */
   get(key: string): Promise<Uint8Array | undefined>;
   /** Atomic: a reader sees all of the bytes or none. Putting a key again renews its `modifiedAt`. */
   put(key: string, bytes: Uint8Array): Promise<void>;
@@ -25,8 +25,16 @@ export const SCRATCH_AREA = "tmp";
 
 export const isKey = (text: string): boolean => text.split("/").every((part) => /^(?!\.+$)[a-z0-9._-]+$/.test(part));
 
-/** Gives the key back, or throws if it could name something outside the storage. */
+/** Returns the key back, or throws if it could name something outside the storage. */
 export function checkKey(key: string): string {
   if (isKey(key)) return key;
   throw new RunError("storage_invalid", `${JSON.stringify(key)} is not a storage key: use [a-z0-9._-] joined by "/".`);
+}
+
+/** Temporal wraps what its storage driver or a codec throws. This finds the error that says what is wrong. */
+export function storageErrorIn(error: unknown): RunError | undefined {
+  for (let cause = error; cause instanceof Error; cause = cause.cause) {
+    if (RunError.is(cause) && /^(storage|encryption)_/.test(cause.code)) return cause;
+  }
+  return undefined;
 }

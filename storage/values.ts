@@ -9,7 +9,7 @@ export const VALUES_AREA = "values";
 
 const PREVIEW_BYTES = 200;
 
-/** Stores a value, and gives the reference that stands in for it. */
+/** Stores a value, and returns the reference that stands in for it. */
 export async function putValue(storage: Storage, { wire, bytes }: Encoded): Promise<Encoded> {
   if (isStoredRef(wire)) return { wire, bytes, stored: true };
   const json = JSON.stringify(wire);
@@ -29,7 +29,7 @@ function holdsRef(wire: Json): boolean {
   return isStoredRef(wire) || (Array.isArray(wire) ? wire : Object.values(wire)).some(holdsRef);
 }
 
-/** Gives a value in wire form with each reference in it, at any depth, replaced by what it stands for. */
+/** Returns a value in wire form with each reference in it, at any depth, replaced by what it stands for. */
 export async function resolveValue(storage: Storage, wire: Json): Promise<Json> {
   if (typeof wire !== "object" || wire === null || !holdsRef(wire)) return wire;
   if (isStoredRef(wire)) {

@@ -7,7 +7,7 @@ import { findServer, readConnectConfig } from "../storage/server-settings.js";
 
 export type ConnectionSource = NativeConnection | NativeConnectionOptions;
 
-export interface Server {
+export interface ServerConnection {
   connection: NativeConnection;
   namespace: string;
   /** Closes the connection, unless it is the caller's. */
@@ -17,7 +17,7 @@ export interface Server {
 export async function connect(
   source: ConnectionSource | undefined,
   given: { namespace?: string; home: string },
-): Promise<Server> {
+): Promise<ServerConnection> {
   const namespace = given.namespace ?? (readConnectConfig().namespace || "default");
   if (source !== undefined && "workflowService" in source)
     return { connection: source, namespace, close: async () => {} };
@@ -32,8 +32,8 @@ export async function connect(
   return { connection, namespace, close: () => connection.close() };
 }
 
-/** Asks by a query, since listing a namespace's search attributes takes an operator's rights. */
-export async function hasSearchAttributes({ connection, namespace }: Server): Promise<boolean> {
+/** Checks with a list query, since reading a namespace's search attributes takes an operator's rights. */
+export async function hasSearchAttributes({ connection, namespace }: ServerConnection): Promise<boolean> {
   const query = `${wire.statusAttribute} = "" AND ${wire.rootAttribute} = ""`;
   try {
     await connection.workflowService.countWorkflowExecutions({ namespace, query });

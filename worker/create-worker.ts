@@ -4,14 +4,14 @@ import { HEARTBEAT_INTERVAL_MS, temporalActivity } from "../activities/temporal-
 import { defined } from "../contracts/json.js";
 import { DEFAULT_TASK_QUEUE } from "../contracts/wire.js";
 import { probeStorage } from "../storage/index.js";
-import { connect, hasSearchAttributes, type Server, searchAttributeAdvice } from "./connect.js";
+import { connect, hasSearchAttributes, type ServerConnection, searchAttributeAdvice } from "./connect.js";
 import { versionOf } from "./deploys/bundle-store.js";
 import { Deployment } from "./deploys/deployment.js";
 import { refuseVersionedQueue, rollOut } from "./deploys/roll-out.js";
-import { enrolTenant } from "./gc/namespaces.js";
+import { registerTenant } from "./gc/namespaces.js";
 import { wireHandlers } from "./handlers.js";
 import { type Lifecycle, lifecycle } from "./lifecycle.js";
-import { readOptions, type Settings, type WorkerOptions } from "./options.js";
+import { readOptions, type WorkerOptions, type WorkerSettings } from "./options.js";
 import { type Prepared, prepare } from "./prepare.js";
 import { noWorkflowFound } from "./program.js";
 import { installRuntime } from "./runtime.js";
@@ -30,7 +30,7 @@ export interface Worker extends Lifecycle {
 }
 
 const temporalDefaults = {
-  // Below the interval, so that no heartbeat is held back: their replies are what carries a cancellation.
+  // This is below the interval, so that no heartbeat is throttled: a cancellation arrives in a heartbeat's reply.
   maxHeartbeatThrottleInterval: HEARTBEAT_INTERVAL_MS * 0.8,
   // How long the runs of a killed worker wait for it before another takes them.
   stickyQueueScheduleToStartTimeout: "2s",
@@ -41,9 +41,9 @@ const temporalDefaults = {
 type Started = Lifecycle & Pick<Worker, "version">;
 
 async function start(
-  settings: Settings,
+  settings: WorkerSettings,
   prepared: Prepared,
-  server: Server,
+  server: ServerConnection,
   logger: Logger,
   telemetry: Telemetry,
 ): Promise<Started> {
@@ -51,7 +51,7 @@ async function start(
   const { program, config, storage, dataConverter } = prepared;
   const { connection, namespace } = server;
   const [searchAttributes] = await Promise.all([hasSearchAttributes(server), probeStorage(storage)]);
-  await enrolTenant(storage, connection.workflowService, { namespace, taskQueue });
+  await registerTenant(storage, connection.workflowService, { namespace, taskQueue });
   if (!searchAttributes && program.bundle !== undefined) logger.warn(searchAttributeAdvice(namespace));
   const deployment = new Deployment(connection.workflowService, namespace, taskQueue);
   const closing = new AbortController();
@@ -97,7 +97,7 @@ async function start(
             }
           : undefined,
     });
-    // The first is the process's own. Any other serves an older version.
+    // Health checks report on the first worker, which is the process's own. Later ones serve other versions.
     if (telemetry.health !== undefined) telemetry.health.worker ??= worker;
     return worker;
   }
@@ -107,7 +107,7 @@ async function start(
     await refuseVersionedQueue(deployment);
     return lifecycle(await createTemporalWorker(bundle), undefined, close);
   }
-  // Created first, so that a worker that cannot start has not taken new runs from one that can.
+  // The worker is created before the deploy, so that code that cannot start never becomes the current version.
   const worker = await createTemporalWorker(bundle);
   try {
     const others = await rollOut(bundle, program, {
@@ -128,7 +128,7 @@ async function start(
 
 /** Loads and bundles the project, and deploys it: once this resolves, new runs wait for this code. */
 export async function createWorker(options: WorkerOptions): Promise<Worker> {
-  // It is awaited only after bundling, and must not count as unhandled until then.
+  // The connection is awaited only after bundling. Until then, its rejection must not count as unhandled.
   Promise.resolve(options.connection).catch(() => undefined);
   const settings = readOptions(options);
   const prepared = await prepare(options);

@@ -4,7 +4,7 @@ import { type OtherVersions, stop } from "./deploys/other-versions.js";
 export interface Lifecycle {
   /** Resolves once the worker has shut down, after `shutdown()`, SIGINT or SIGTERM. */
   run(): Promise<void>;
-  /** Runs until `work` settles, and gives its result. */
+  /** Runs until `work` settles, and returns its result. */
   runUntil<T>(work: Promise<T> | (() => Promise<T>)): Promise<T>;
   /** Stops taking work, and lets the calls in flight end. It may be called at any time, and more than once. */
   shutdown(): void;

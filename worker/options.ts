@@ -38,7 +38,7 @@ export interface WorkerOptions extends PassedThrough {
   telemetry?: TelemetryOptions;
 }
 
-export interface Settings {
+export interface WorkerSettings {
   taskQueue: string;
   promote: boolean;
   schedules: boolean;
@@ -54,7 +54,7 @@ function versioningFromEnvironment(): boolean {
   throw new ProjectError(`PERDURE_VERSIONING is ${describeValue(setting)}. It must be "on" or "off".`);
 }
 
-export function readOptions(options: WorkerOptions): Settings {
+export function readOptions(options: WorkerOptions): WorkerSettings {
   const refused = SET_BY_PERDURE.find((name) => (options as Partial<TemporalOptions>)[name] !== undefined);
   if (refused !== undefined) {
     throw new ProjectError(
@@ -72,7 +72,7 @@ export function readOptions(options: WorkerOptions): Settings {
     schedules = true,
     telemetry,
     versioning = versioningFromEnvironment(),
-    // Workflow interceptors are compiled into the shell.
+    // Workflow interceptors are compiled into the bundle, so Temporal's worker must not get them.
     interceptors: { workflowModules: _workflowModules, ...interceptors } = {},
     ...temporal
   } = options;

@@ -6,23 +6,23 @@ import { readTelemetryOptions } from "./telemetry/options.js";
 
 const LEVELS: readonly LogLevel[] = ["TRACE", "DEBUG", "INFO", "WARN", "ERROR"];
 
-/** The SDK warns of these, though nothing is amiss. */
+/** The SDK logs these as warnings, though nothing is wrong. */
 const EXPECTED = [
-  // Outcomes, which the run's envelope reports.
+  // The run's envelope reports these outcomes.
   "Workflow failed",
   "Activity failed",
   // The run has ended, or the caller has left.
   "Activity not found on completion",
   "Task not found when completing",
   "Query not found when attempting",
-  // A worker with drivers alone.
+  // A worker may serve drivers alone.
   "No workflows registered",
 ];
 
 /** Where the runtime that was installed here serves metrics. */
 let metricsAddress: string | undefined;
 
-/** Sets up Temporal's runtime with quiet logs, unless the program has set it up already, and gives its logger. */
+/** Sets up Temporal's runtime with quiet logs, unless the program has set it up already, and returns its logger. */
 export function installRuntime({ metrics, logFormat } = readTelemetryOptions()): Logger {
   const level = LEVELS.find((each) => each === (process.env.PERDURE_LOG_LEVEL || "warn").toUpperCase());
   if (level === undefined) {

@@ -4,7 +4,7 @@ import { note, oneLine } from "../print.js";
 import { printEnvelope } from "../report.js";
 import { style } from "../style.js";
 import { styledStatus } from "../view/format.js";
-import { stallAdvice, troubleLines } from "../view/status-lines.js";
+import { failureLines, stallAdvice } from "../view/status-lines.js";
 
 interface Flags {
   reason?: string;
@@ -30,7 +30,7 @@ export default function cancel(command: Command): void {
 
         const status = styledStatus(envelope.status);
         if (!requested) note(`Nothing changed: ${name} had ended already (${status}).`);
-        else if (envelope.status !== "stalled") note([`${name} ${status}`, ...troubleLines(envelope)].join("\n"));
+        else if (envelope.status !== "stalled") note([`${name} ${status}`, ...failureLines(envelope)].join("\n"));
         if (json) printEnvelope(envelope);
       }),
     );

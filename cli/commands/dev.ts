@@ -7,7 +7,7 @@ import type { Worker } from "../../worker/create-worker.js";
 import { noteError, UsageError } from "../exit.js";
 import { exitCodeOfStop, interruption, whenAborted } from "../interrupt.js";
 import { note } from "../print.js";
-import { type Server, withServer } from "../server.js";
+import { type AcquiredServer, withServer } from "../server.js";
 import { style } from "../style.js";
 import { table } from "../table.js";
 
@@ -28,14 +28,14 @@ export default function dev(command: Command): void {
     });
 }
 
-function noteServer({ address, uiUrl, taskQueue }: Server): void {
+function noteServer({ address, uiUrl, taskQueue }: AcquiredServer): void {
   const rows = Object.entries({ server: address, "Web UI": uiUrl, "task queue": taskQueue });
   note(`${table(rows.flatMap(([name, value]) => (value ? [[style.dim(name), value]] : []))).join("\n")}\n`);
 }
 
-async function serve(paths: string[], server: Server, stopped: AbortSignal): Promise<void> {
+async function serve(paths: string[], server: AcquiredServer, stopped: AbortSignal): Promise<void> {
   const { createWorker } = await import("../../worker/create-worker.js");
-  const { nextChange, snapshot, suspects } = await import("../file-changes.js");
+  const { nextChange, snapshot, filesToWatchAfterError } = await import("../file-changes.js");
   const { connectionOptions: connection, namespace, taskQueue, home } = server;
   const running = new Set<Promise<void>>();
   let current: { worker: Worker; retire: AbortController } | undefined;
@@ -69,7 +69,10 @@ async function serve(paths: string[], server: Server, stopped: AbortSignal): Pro
 
     const files = current?.worker.files ?? [];
     const look = () =>
-      snapshot(paths, [...files, ...(failure === undefined ? [] : suspects(failure, beforeLoading.keys()))]);
+      snapshot(paths, [
+        ...files,
+        ...(failure === undefined ? [] : filesToWatchAfterError(failure, beforeLoading.keys())),
+      ]);
     const before = new Map([...look()].map(([file, stamp]) => [file, beforeLoading.get(file) ?? stamp]));
     const changed = await nextChange(before, look, stopped);
     if (changed === undefined) break;

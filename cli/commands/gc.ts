@@ -22,12 +22,12 @@ function parseAge(text: string): number {
 const counted = (count: number, noun: string): string =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-const showTally = ({ objects, bytes }: GarbageCounts): string =>
+const showCounts = ({ objects, bytes }: GarbageCounts): string =>
   `${counted(objects, "object")} (${(bytes / 2 ** 20).toFixed(1)} MiB)`;
 
 function printReport({ dryRun, namespaces, runs, kept, removed }: GcReport): void {
   print(`Read ${counted(runs, "workflow execution")} in ${namespaces.join(", ")}.`);
-  print(`${dryRun ? "Would remove" : "Removed"} ${showTally(removed)}, leaving ${showTally(kept)}.`);
+  print(`${dryRun ? "Would remove" : "Removed"} ${showCounts(removed)}, leaving ${showCounts(kept)}.`);
 }
 
 async function collect({ dryRun, minAge, cacheAge, forget }: Flags): Promise<GcReport> {

@@ -57,7 +57,7 @@ export default function init(command: Command): void {
     });
 }
 
-/** Gives `false`, and writes nothing, if the path is taken. */
+/** Returns `false`, and writes nothing, if the path is taken. */
 async function createFile(path: string, content: string | Buffer): Promise<boolean> {
   await mkdir(dirname(path), { recursive: true });
   try {

@@ -17,7 +17,7 @@ export default function mcp(command: Command): void {
 async function action(paths: string[], { allowApprove = false }: { allowApprove?: boolean }): Promise<void> {
   const missing = paths.find((path) => !existsSync(path));
   if (missing !== undefined) throw new UsageError(`${JSON.stringify(missing)} does not exist`);
-  // The protocol alone keeps the real stdout.
+  // Only the MCP transport writes to the real stdout.
   const write = process.stdout.write.bind(process.stdout);
   const stdout = new Writable({ write: (chunk, _, done) => void write(chunk, () => done()) });
   reserveStdout();
@@ -32,7 +32,7 @@ async function action(paths: string[], { allowApprove = false }: { allowApprove?
     import("../mcp/server.js"),
     import("../mcp/runtime.js"),
   ]);
-  // A client waits only so long for its greeting, so that is answered first, and calls wait for the workers.
+  // A client times out its `initialize` request, so the server connects first, and tool calls wait for the workers.
   const { server, provide } = createMcpServer({ allowApprove });
   await server.connect(new StdioServerTransport(process.stdin, stdout));
   try {
@@ -41,7 +41,7 @@ async function action(paths: string[], { allowApprove = false }: { allowApprove?
       return whenAborted(stopped);
     });
   } catch (error) {
-    // The workers hear a signal too, and may stop first.
+    // The workers also handle the signal, and may stop first.
     if (!interrupted.aborted) throw error;
   }
   process.exitCode = exitCodeOfStop(interrupted);

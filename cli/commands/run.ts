@@ -25,12 +25,12 @@ export default function run(command: Command): void {
 async function action(paths: string[], flags: RunFlags & { workflow?: string }): Promise<void> {
   reserveStdout();
   const input = await readInput(flags);
-  // Without a file here, a folder that `perdure build` made brings its own.
+  // With no config file here, the worker uses the config in a folder that `perdure build` made.
   const config = findConfigFile() === undefined ? undefined : await loadConfig();
   const interrupted = interruption();
   let started = false;
   interrupted.addEventListener("abort", () => {
-    // Before there is a run, there is nothing to take leave of. After, a driver may ignore its cancellation.
+    // Before the run starts, Ctrl-C exits at once. After, this is a deadline, as a driver may ignore its cancellation.
     setTimeout(() => process.exit(exitCodes.interrupted), started ? 2 * GRACE_MS : 0).unref();
   });
 
@@ -48,12 +48,18 @@ async function action(paths: string[], flags: RunFlags & { workflow?: string }):
         const { startOrAttach } = await import("../start-or-attach.js");
         started = true;
         const runId = await startOrAttach(connected, worker, input, flags);
-        const goOn = shellCommand("run", paths, { id: runId });
-        await follow(connected, runId, { interrupted, json: flags.json, atGates: "answer", goOn, serving: true });
+        const continueCommand = shellCommand("run", paths, { id: runId });
+        await follow(connected, runId, {
+          interrupted,
+          json: flags.json,
+          atGates: "answer",
+          continueCommand,
+          serving: true,
+        });
       }),
     );
   } catch (error) {
-    // The worker hears the signal too, and may stop under what we were doing.
+    // The worker also handles the signal, and its shutdown may fail what was in progress.
     if (!interrupted.aborted) throw error;
     process.exitCode = exitCodes.interrupted;
   } finally {

@@ -15,7 +15,7 @@ export async function parseJson(text: string, source: string): Promise<unknown> 
   return decodeValue(value);
 }
 
-/** Throws the first error that jsonc-parser finds. The errors of `JSON.parse` often lack a position, and quote the text. */
+/** Throws the first error that jsonc-parser finds. Those of `JSON.parse` often lack a position, and quote the text. */
 async function throwSyntaxError(text: string, source: string): Promise<void> {
   const { visit, printParseErrorCode } = await import("jsonc-parser");
   const invalid = (offset: number, problem: string) => syntaxError(source, text, offset, `not valid JSON: ${problem}`);

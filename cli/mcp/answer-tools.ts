@@ -51,7 +51,8 @@ export const workflowApprove = defineMcpTool({
     value: z.unknown().optional().describe("An edit of the gate's value."),
   }),
   annotations: { destructiveHint: true },
-  // The record must not name a person, and a gate that lists its approvers stays shut unless it lists "mcp".
+  // The decision is recorded as "mcp", never as a person. A gate that lists its approvers refuses it unless "mcp" is
+  // one.
   run: async ({ runId, ...decision }, { project }) =>
     delivered(runId, await project.client.approve(runId, { ...decision, who: "mcp" })),
 });

@@ -1,7 +1,7 @@
 import type { ToolAnnotations } from "@modelcontextprotocol/sdk/types.js";
 import { z } from "zod";
 import { listChoices } from "../../contracts/text.js";
-import type { Runtime } from "./runtime.js";
+import type { McpRuntime } from "./runtime.js";
 
 export interface McpTool<Input extends z.ZodObject = z.ZodObject> {
   name: string;
@@ -9,7 +9,7 @@ export interface McpTool<Input extends z.ZodObject = z.ZodObject> {
   input: Input;
   annotations?: ToolAnnotations;
   /** `signal` aborts when the client no longer wants the reply. */
-  run(input: z.output<Input>, runtime: Runtime & { allowApprove: boolean; signal: AbortSignal }): Promise<object>;
+  run(input: z.output<Input>, runtime: McpRuntime & { allowApprove: boolean; signal: AbortSignal }): Promise<object>;
 }
 
 export const defineMcpTool = <Input extends z.ZodObject>(tool: McpTool<Input>): McpTool => tool;
@@ -30,7 +30,7 @@ export const runId = nonEmpty.describe("What workflow_start, workflow_run or wor
 
 export const maxTotalCostUsd = z.number().min(0).optional().describe("The most that agents may spend, in dollars.");
 
-/** Below the minute after which the SDK's client gives a call up. */
+/** The maximum is below the minute after which the MCP SDK's client times a call out. */
 export const waitSeconds = z
   .number()
   .min(0)

@@ -11,7 +11,7 @@ const most = { resultCharacters: 20_000, outputBytes: 2_000, steps: 50, gates: 1
 
 export const FOLLOW = "Call workflow_status with this runId and waitSeconds: 50.";
 
-export interface Showing {
+export interface DisplayOptions {
   allowApprove: boolean;
   stepOutputs?: boolean;
   resultOffset?: number;
@@ -49,7 +49,7 @@ function gateOf({ step, kind, prompt, approvers, on, key, deadline, reason, arti
   return { step, kind, ...shown, approvers, on, key, deadline, reason };
 }
 
-function nextFor({ run_id, status, metadata }: Envelope, { allowApprove }: Showing): string | undefined {
+function nextFor({ run_id, status, metadata }: Envelope, { allowApprove }: DisplayOptions): string | undefined {
   const approval = metadata.pending?.find(({ kind }) => kind === "approval");
   if (approval !== undefined && status === "approval_required") {
     if (allowApprove) return "Decide with workflow_approve.";
@@ -65,11 +65,11 @@ function nextFor({ run_id, status, metadata }: Envelope, { allowApprove }: Showi
 }
 
 /** What a model needs of an envelope. */
-export function describeForModel(envelope: Envelope, showing: Showing): object {
+export function describeForModel(envelope: Envelope, display: DisplayOptions): object {
   const { run_id, status, error, metadata } = envelope;
-  const result = resultOf(envelope, showing.resultOffset);
+  const result = resultOf(envelope, display.resultOffset);
   const steps =
-    status === "succeeded" && !showing.stepOutputs
+    status === "succeeded" && !display.stepOutputs
       ? []
       : envelope.steps.filter(({ type }) => type !== "group" && type !== "parallel");
   const unlessEmpty = (list: object[] = []): object[] | undefined => (list.length > 0 ? list : undefined);
@@ -81,11 +81,11 @@ export function describeForModel(envelope: Envelope, showing: Showing): object {
     costUsd: metadata.cost_usd || undefined,
     gates: unlessEmpty(metadata.pending?.slice(0, most.gates).map(gateOf)),
     gateCount: (metadata.pending_count ?? 0) > most.gates ? metadata.pending_count : undefined,
-    steps: unlessEmpty(steps.slice(-most.steps).map((step) => stepOf(step, showing.stepOutputs))),
+    steps: unlessEmpty(steps.slice(-most.steps).map((step) => stepOf(step, display.stepOutputs))),
     earlierSteps: steps.length > most.steps ? steps.length - most.steps : undefined,
     next:
       result.resultOffset === undefined
-        ? nextFor(envelope, showing)
+        ? nextFor(envelope, display)
         : "The result's JSON is cut short. For more, call workflow_status with this resultOffset.",
   };
 }

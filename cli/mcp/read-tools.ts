@@ -16,12 +16,12 @@ export const workflowStatus = defineMcpTool({
     stepOutputs: z.boolean().optional().describe("Also give the start of each step's output."),
     resultOffset: z.int().min(0).optional().describe("For the next part of a long result."),
   }),
-  async run({ runId, waitSeconds = 0, ...showing }, { project, allowApprove, signal }) {
-    return describeForModel(await awaitRun(project.client, runId, waitSeconds, signal), { ...showing, allowApprove });
+  async run({ runId, waitSeconds = 0, ...display }, { project, allowApprove, signal }) {
+    return describeForModel(await awaitRun(project.client, runId, waitSeconds, signal), { ...display, allowApprove });
   },
 });
 
-/** A cursor holds one of the client's for each task queue, and `null` for a queue that has no more. */
+/** An MCP cursor holds a client cursor for each of the two task queues, or `null` for a queue that has no more runs. */
 const cursors = z.tuple([z.string().nullable(), z.string().nullable()]);
 
 function readCursor(cursor: string): z.output<typeof cursors> {

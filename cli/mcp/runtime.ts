@@ -9,13 +9,13 @@ const STAGES_FILE = fileURLToPath(new URL("./stages/workflow.js", import.meta.ur
 /** Once the client has left, calls in flight get this long to finish. The SDK's client waits 4 s before it kills. */
 const GRACE_MS = 2_000;
 
-/** What the tools work with. */
-export interface Runtime {
-  /** On the project's task queue. */
+/** The clients that the MCP tools use. */
+export interface McpRuntime {
+  /** The client of the project's task queue. */
   project: Connected;
   /**
-   * On a task queue beside it. A deploy replaces all the workflows of its queue, so on one queue `perdure mcp` and
-   * the project's other workers would take workflows away from each other.
+   * The client of a second task queue, for the `stages` workflow. A deploy replaces all the workflows of its queue, so
+   * on one queue `perdure mcp` and the project's other workers would remove each other's workflows.
    */
   stages: Connected;
   /** The workflows of the paths. Absent with no paths, when the project's queue is left to other workers. */
@@ -23,13 +23,16 @@ export interface Runtime {
 }
 
 /** Starts a server if none is configured, and the workers, for as long as `use` takes. */
-export async function withRuntime(paths: readonly string[], use: (runtime: Runtime) => Promise<void>): Promise<void> {
-  // Without a file here, a folder that `perdure build` made brings its own.
+export async function withRuntime(
+  paths: readonly string[],
+  use: (runtime: McpRuntime) => Promise<void>,
+): Promise<void> {
+  // With no config file here, the worker uses the config in a folder that `perdure build` made.
   const config = findConfigFile() === undefined ? undefined : await loadConfig();
   await withServer(async (server) => {
     const { createWorker } = await import("../../worker/create-worker.js");
     const { connectionOptions: connection, namespace, home } = server;
-    const beside = { ...server, taskQueue: `${server.taskQueue}-stages` };
+    const stagesServer = { ...server, taskQueue: `${server.taskQueue}-stages` };
     const serve = (paths: readonly string[], taskQueue: string): Promise<Worker> =>
       createWorker({
         schedules: false,
@@ -44,9 +47,9 @@ export async function withRuntime(paths: readonly string[], use: (runtime: Runti
       });
 
     const withStages = async (served?: readonly string[]): Promise<void> =>
-      (await serve([STAGES_FILE], beside.taskQueue)).runUntil(() =>
+      (await serve([STAGES_FILE], stagesServer.taskQueue)).runUntil(() =>
         withClientOf(server, config ?? {}, (project) =>
-          withClientOf(beside, config ?? {}, (stages) => use({ project, stages, served })),
+          withClientOf(stagesServer, config ?? {}, (stages) => use({ project, stages, served })),
         ),
       );
     if (paths.length === 0) return withStages();

@@ -2,7 +2,7 @@ import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { perdureVersion } from "../../worker/version.js";
 import { workflowApprove, workflowCancel, workflowResume } from "./answer-tools.js";
 import { workflowList, workflowStatus } from "./read-tools.js";
-import type { Runtime } from "./runtime.js";
+import type { McpRuntime } from "./runtime.js";
 import { workflowRetry, workflowRun, workflowStart } from "./start-tools.js";
 
 const instructions =
@@ -15,10 +15,10 @@ const tools = [workflowStart, workflowRun, workflowStatus, workflowList, workflo
 /** The MCP server, whose calls wait until `provide` has been called. */
 export function createMcpServer({ allowApprove }: { allowApprove: boolean }): {
   server: McpServer;
-  provide(runtime: Runtime): void;
+  provide(runtime: McpRuntime): void;
 } {
-  let provide = (_: Runtime): void => {};
-  const provided = new Promise<Runtime>((resolve) => {
+  let provide = (_: McpRuntime): void => {};
+  const provided = new Promise<McpRuntime>((resolve) => {
     provide = resolve;
   });
   const server = new McpServer({ name: "perdure", version: perdureVersion }, { instructions });

@@ -1,16 +1,19 @@
 import { resolve } from "node:path";
 import { z } from "zod";
+import type { ClientContext } from "../../client/context.js";
 import type { Client } from "../../client/create-client.js";
+import { describeRun, isOpen } from "../../client/describe-run.js";
+import { keptApprovals } from "../../client/retry/retry.js";
 import type { Started } from "../../client/start.js";
 import { RunError } from "../../contracts/errors.js";
 import { listChoices } from "../../contracts/text.js";
 import { ProblemReport } from "../../manifests/problems.js";
 import { jsonSchema as jsonSchemaRule } from "../../manifests/schema-rule.js";
+import { shellCommand } from "../shell.js";
 import { awaitRun } from "./await-run.js";
-import { refuseForkPastApproval } from "./check-fork.js";
 import { defineMcpTool, fields, maxTotalCostUsd, nonEmpty, runId, waitSeconds } from "./define-tool.js";
 import { describeForModel, FOLLOW } from "./describe-for-model.js";
-import { type Plan, planLimits, planProblems, STAGES_WORKFLOW } from "./stages/plan.js";
+import { planLimits, planProblems, STAGES_WORKFLOW, type StagesPlan } from "./stages/plan.js";
 
 const label = nonEmpty.max(80);
 
@@ -65,7 +68,7 @@ export const workflowStart = defineMcpTool({
     ...runOptions,
   }),
   async run({ workflowId, stages, outputSchema, runId, cwd, ...options }, { stages: { client } }) {
-    const plan = { stages, ...(outputSchema && { outputSchema }) } as Plan;
+    const plan = { stages, ...(outputSchema && { outputSchema }) } as StagesPlan;
     const problems = planProblems(plan);
     if (problems.length > 0) throw new RunError("input_invalid", listChoices(problems, 20, "; "));
     const naming = runId === undefined ? ({ id: workflowId, ifExists: "new" } as const) : { id: runId };
@@ -96,6 +99,24 @@ export const workflowRun = defineMcpTool({
     return describeForModel(await awaitRun(client, run.runId, waitSeconds, signal), { allowApprove });
   },
 });
+
+/**
+ * Throws if a fork would reuse an approval. A fork keeps the decisions before its step, and reruns steps that had
+ * succeeded, so a caller who may not approve could repeat an action that a person approved once.
+ */
+async function refuseForkPastApproval(context: ClientContext, runId: string, from: string): Promise<void> {
+  const run = await describeRun(context, runId);
+  if (isOpen(run)) return;
+  for await (const step of keptApprovals(context, run)) {
+    // A fork at an approval asks it again.
+    if (step === from) continue;
+    throw new RunError(
+      "input_invalid",
+      `from: a fork could repeat what was approved once, at ${JSON.stringify(step)}. ` +
+        `Leave "from" out, or ask the user to run: ${shellCommand("retry", [runId], { from })}`,
+    );
+  }
+}
 
 export const workflowRetry = defineMcpTool({
   name: "workflow_retry",

@@ -24,10 +24,10 @@ export function elapsed({ started_at, ended_at }: { started_at?: string; ended_a
   return Number.isNaN(ms) ? "" : duration(ms);
 }
 
-/** In the reader's own time zone. Swedish dates read as ISO 8601 does. */
+/** Formats a time in the local time zone. The Swedish locale writes dates as ISO 8601 does. */
 export const localTime = (iso: string): string => new Date(iso).toLocaleString("sv-SE");
 
-/** Joins the facts that there are. */
+/** Joins the parts that are not empty. */
 export const facts = (...all: (string | false | undefined)[]): string => all.filter(Boolean).join(" · ");
 
 /** What a run has cost, and the tokens that it has used. Empty for a run that has used none. */
@@ -48,7 +48,7 @@ export function styledStatus(status: RunStatus): string {
 export const indent = (text: string): string[] => text.split(/\r?\n/).map((line) => (line === "" ? "" : `  ${line}`));
 
 /** A value in a few lines. `--json` gives all of it. */
-export function glimpse(value: unknown, mostLines = 30): string {
+export function preview(value: unknown, mostLines = 30): string {
   const compact = typeof value === "string" ? value : JSON.stringify(value);
   const lines = (typeof value === "string" || compact.length <= 80 ? compact : JSON.stringify(value, null, 2)).split(
     "\n",

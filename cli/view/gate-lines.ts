@@ -5,9 +5,9 @@ import type { PendingGate } from "../../contracts/gates.js";
 import { oneLine } from "../print.js";
 import { shellCommand } from "../shell.js";
 import { style } from "../style.js";
-import { facts, glimpse, indent, localTime, plural } from "./format.js";
+import { facts, indent, localTime, plural, preview } from "./format.js";
 
-const MOST_GATES = 10;
+const MAX_GATES = 10;
 
 export function gateHeading({ step, kind, on = [], key }: PendingGate): string {
   const awaited = kind === "approval" ? "approval" : `${on.join(" or ")}${key === undefined ? "" : ` (key ${key})`}`;
@@ -23,7 +23,7 @@ export function gateLines(gate: PendingGate): string[] {
     deadline && `until ${localTime(deadline)}`,
   );
   const labelled = (label: string, shown: unknown): string | undefined =>
-    shown === undefined ? undefined : `${style.dim(`${label}:`)} ${glimpse(shown)}`;
+    shown === undefined ? undefined : `${style.dim(`${label}:`)} ${preview(shown)}`;
   const parts = [prompt, labelled("artifacts", artifacts), labelled("value", value), style.dim(terms)];
   return [gateHeading(gate), ...parts.flatMap((part) => (part ? indent(part) : []))];
 }
@@ -38,7 +38,7 @@ export function answerCommand(runId: string, { kind, step, approvers = [], on = 
 /** A run's open gates, each with the command that answers it. */
 export async function openGates(context: ClientContext, { run_id, metadata }: Envelope): Promise<string[]> {
   const { pending = [], pending_count: all = pending.length } = metadata;
-  const shown = await Promise.all(pending.slice(0, MOST_GATES).map((gate) => resolveGate(context, gate)));
+  const shown = await Promise.all(pending.slice(0, MAX_GATES).map((gate) => resolveGate(context, gate)));
   const lines = shown.flatMap((gate) => ["", ...gateLines(gate), `  ${style.cyan(answerCommand(run_id, gate))}`]);
   if (all > shown.length) lines.push("", `… and ${plural(all - shown.length, "more gate")}, which --json lists.`);
   return lines;

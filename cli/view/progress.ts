@@ -7,7 +7,7 @@ import { isUnderWay, itemsOf, logLine, stepLine } from "./step-line.js";
 
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const FRAME_MS = 100;
-const MOST_LIVE_STEPS = 12;
+const MAX_LIVE_STEPS = 12;
 /** Where lines cannot be redrawn, a step that is under way gets one this often at most. */
 const PLAIN_INTERVAL_MS = 2000;
 
@@ -16,7 +16,7 @@ export class ProgressView {
   private readonly live = process.stderr.isTTY && process.env.TERM !== "dumb" ? new LiveLines() : undefined;
   private readonly frames = this.live && setInterval(() => this.draw(), FRAME_MS);
   private shown = new Set<string>();
-  private readonly mentions = new Map<string, { at: number; items?: string }>();
+  private readonly lastReported = new Map<string, { at: number; items?: string }>();
   private envelope?: Envelope;
 
   show(envelope: Envelope): void {
@@ -28,12 +28,12 @@ export class ProgressView {
     ];
     const fresh = entries.filter(({ key }) => !this.shown.has(key)).sort((a, b) => a.at.localeCompare(b.at));
     if (fresh.length > 0) note(fresh.map(({ line }) => line).join("\n"));
-    // A stalled run's envelope is empty. Any other holds all that may come again, so the set need not grow.
+    // A stalled run's envelope is empty. Any other holds every entry that can appear again, so older keys are dropped.
     if (envelope.status !== "stalled") this.shown = new Set(entries.map(({ key }) => key));
-    if (this.live === undefined) for (const step of envelope.steps.filter(isUnderWay)) this.mention(step);
+    if (this.live === undefined) for (const step of envelope.steps.filter(isUnderWay)) this.reportUnderWay(step);
   }
 
-  /** Leaves the terminal to a question, until the next `show`. */
+  /** Clears the live lines until the next `show`, so that a question can be asked. */
   pause(): void {
     this.envelope = undefined;
     this.live?.clear();
@@ -44,12 +44,12 @@ export class ProgressView {
     this.live?.close();
   }
 
-  private mention(step: StepRecord): void {
+  private reportUnderWay(step: StepRecord): void {
     if (step.type === "approval" || step.type === "suspend") return;
     const items = step.counts ? itemsOf(step.counts) : "";
-    const last = this.mentions.get(step.id) ?? { at: Date.parse(step.started_at) };
+    const last = this.lastReported.get(step.id) ?? { at: Date.parse(step.started_at) };
     if (last.items === items || Date.now() - last.at < PLAIN_INTERVAL_MS) return;
-    this.mentions.set(step.id, { at: Date.now(), items });
+    this.lastReported.set(step.id, { at: Date.now(), items });
     note(stepLine(step));
   }
 
@@ -61,12 +61,12 @@ export class ProgressView {
     const summary = facts(
       status_detail || status,
       elapsed(timestamps),
-      underWay.length > MOST_LIVE_STEPS && `${plural(underWay.length, "step")} under way`,
+      underWay.length > MAX_LIVE_STEPS && `${plural(underWay.length, "step")} under way`,
       metadata.pending_count ? `${plural(metadata.pending_count, "gate")} open` : undefined,
       spending(this.envelope),
       "Ctrl-C detaches",
     );
-    const lines = underWay.slice(0, MOST_LIVE_STEPS).map((step) => stepLine(step, spinner));
+    const lines = underWay.slice(0, MAX_LIVE_STEPS).map((step) => stepLine(step, spinner));
     this.live?.draw([...lines, style.dim(`  ${summary}`)]);
   }
 }

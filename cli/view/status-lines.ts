@@ -4,11 +4,11 @@ import { oneLine } from "../print.js";
 import { shellCommand } from "../shell.js";
 import { style } from "../style.js";
 import { table } from "../table.js";
-import { elapsed, facts, glimpse, indent, localTime, plural, spending, styledStatus } from "./format.js";
+import { elapsed, facts, indent, localTime, plural, preview, spending, styledStatus } from "./format.js";
 import { logLine, stepLine } from "./step-line.js";
 
-const MOST_STEPS = 40;
-const MOST_ENTRIES = 10;
+const MAX_STEPS = 40;
+const MAX_ENTRIES = 10;
 
 /** The last of some entries under a title, and how many came before them. Nothing, if there are none. */
 function section<T>(title: string, entries: T[], line: (entry: T) => string, most: number, omitted = 0): string[] {
@@ -32,24 +32,24 @@ function citationLine(ref: Ref): string {
   return `${held ? style.green("✓") : style.red("✗")} ${oneLine(facts(label, path, description, origin))}`;
 }
 
-/** Citations that did not hold come last, where a long list is not cut. */
+/** Citations that did not hold come last, since a long list shows only its end. */
 function evidenceSection(refs: Ref[], omitted?: number): string[] {
   const missed = refs.filter(({ held }) => held === false);
   const held = refs.filter(({ held }) => held === true).length;
   const title = held + missed.length > 0 ? `Evidence (${held} held, ${missed.length} not held)` : "Evidence";
   const ordered = [...refs.filter(({ held }) => held !== false), ...missed];
-  return section(title, ordered, citationLine, MOST_ENTRIES, omitted);
+  return section(title, ordered, citationLine, MAX_ENTRIES, omitted);
 }
 
 export function refSections({ artifact_refs, evidence_refs, metadata: { omitted } }: Envelope): string[] {
   return [
-    ...section("Artifacts", artifact_refs, refLine, MOST_ENTRIES, omitted?.artifact_refs),
+    ...section("Artifacts", artifact_refs, refLine, MAX_ENTRIES, omitted?.artifact_refs),
     ...evidenceSection(evidence_refs, omitted?.evidence_refs),
   ];
 }
 
 /** Why a run failed or was cancelled, and what was undone. */
-export function troubleLines({ error, cancellation, metadata: { compensation } }: Envelope): string[] {
+export function failureLines({ error, cancellation, metadata: { compensation } }: Envelope): string[] {
   return [
     error.message ?? error.code,
     cancellation.reason && `Cancelled: ${cancellation.reason}`,
@@ -89,15 +89,15 @@ export function statusLines(envelope: Envelope, gates: string[]): string[] {
     ],
     ["cost", spending(envelope)],
   ];
-  const trouble = troubleLines(envelope);
-  const result = outputs.result === undefined ? undefined : glimpse(encodeValue(outputs.result).wire);
+  const failure = failureLines(envelope);
+  const result = outputs.result === undefined ? undefined : preview(encodeValue(outputs.result).wire);
   return [
     ...table(rows.flatMap(([name, value]) => (value ? [[style.dim(name), value]] : []))),
-    ...section("Steps", envelope.steps, (step) => stepLine(step), MOST_STEPS, metadata.omitted?.steps),
-    ...section("Log", envelope.logs, logLine, MOST_ENTRIES, metadata.omitted?.logs),
+    ...section("Steps", envelope.steps, (step) => stepLine(step), MAX_STEPS, metadata.omitted?.steps),
+    ...section("Log", envelope.logs, logLine, MAX_ENTRIES, metadata.omitted?.logs),
     ...refSections(envelope),
     ...gates,
-    ...(trouble.length > 0 ? ["", style.bold("Why it ended"), ...trouble] : []),
+    ...(failure.length > 0 ? ["", style.bold("Why it ended"), ...failure] : []),
     ...(result === undefined ? [] : ["", style.bold("Result"), ...indent(result)]),
     ...(status === "stalled" ? ["", stallAdvice(envelope)] : []),
   ];

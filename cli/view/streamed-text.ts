@@ -2,13 +2,13 @@ import { note, oneLine, printable } from "../print.js";
 import { style } from "../style.js";
 import { plural } from "./format.js";
 
-/** An agent that has been silent for this long gives way to another. */
-const SILENCE_MS = 2_000;
+/** Another agent's text is printed once the active agent has produced none for this long. */
+const IDLE_MS = 2_000;
 
 /** Every line of an agent's begins with this, so that none can pass for a line of ours. */
 const MARGIN = "  │ ";
 
-interface Reply {
+interface AgentText {
   text: string;
   printed: string;
 }
@@ -20,22 +20,23 @@ function sharedLength(a: string, b: string): number {
 }
 
 /**
- * Prints agents' text on stderr, one agent at a time. What is printed cannot be taken back, so after a reset nothing
- * is printed for as long as the new text repeats it, and a line says so if the two part.
+ * Prints agents' text on stderr, one agent at a time. Printed text cannot be erased, so after a reset nothing is
+ * printed while the new text repeats the old. If the two differ, a line says how much of the old text was dropped.
  */
 export class StreamedText {
-  private readonly replies = new Map<string, Reply>();
+  private readonly replies = new Map<string, AgentText>();
   private readonly ownWrite = process.stderr.write;
-  private readonly timer = setInterval(() => this.offer(), SILENCE_MS / 4);
-  /** The step that has the floor, and the one whose text is the last thing on stderr. */
-  private speaker?: { step: string; at: number };
-  private headed?: string;
+  private readonly timer = setInterval(() => this.printPending(), IDLE_MS / 4);
+  /** The step whose text is being printed, and when it last printed some. */
+  private active?: { step: string; at: number };
+  /** The step whose text is the last thing on stderr, and so needs no new heading. */
+  private lastPrintedStep?: string;
   private inLine = false;
 
   constructor() {
     // Whatever else is written starts on a line of its own.
     process.stderr.write = (...args) => {
-      if (args[0].length > 0) this.breakOff();
+      if (args[0].length > 0) this.endLine();
       return Reflect.apply(this.ownWrite, process.stderr, args);
     };
   }
@@ -44,7 +45,7 @@ export class StreamedText {
     const reply = this.replies.get(step) ?? { text: "", printed: "" };
     reply.text += text;
     this.replies.set(step, reply);
-    this.offer();
+    this.printPending();
   }
 
   reset(step: string, keep: number): void {
@@ -56,38 +57,38 @@ export class StreamedText {
     const reply = this.replies.get(step);
     if (reply !== undefined) this.print(step, reply, true);
     this.replies.delete(step);
-    if (this.speaker?.step === step) this.speaker = undefined;
+    if (this.active?.step === step) this.active = undefined;
   }
 
   close(): void {
     clearInterval(this.timer);
-    this.breakOff();
+    this.endLine();
     process.stderr.write = this.ownWrite;
   }
 
-  private offer(): void {
+  private printPending(): void {
     for (const [step, reply] of this.replies) {
-      const { speaker } = this;
-      const free = speaker === undefined || speaker.step === step || Date.now() - speaker.at > SILENCE_MS;
-      if (free && this.print(step, reply, false)) this.speaker = { step, at: Date.now() };
+      const { active } = this;
+      const free = active === undefined || active.step === step || Date.now() - active.at > IDLE_MS;
+      if (free && this.print(step, reply, false)) this.active = { step, at: Date.now() };
     }
   }
 
-  private print(step: string, reply: Reply, final: boolean): boolean {
+  private print(step: string, reply: AgentText, final: boolean): boolean {
     const { text, printed } = reply;
     if (text === printed || (!final && printed.startsWith(text))) return false;
     let from = printed.length;
     if (!text.startsWith(printed)) {
-      // From the start of the word in which they part.
+      // Printing resumes at the start of the first word that differs.
       from = sharedLength(text, printed);
       while (from > 0 && /\S/.test(text.charAt(from - 1))) from--;
       const voided = plural(printed.length - from, "character");
       note(style.yellow(`  ↻ ${oneLine(step)}: its last ${voided} above came from a reply that was dropped`));
-      this.headed = step;
+      this.lastPrintedStep = step;
     }
     reply.printed = text;
-    if (this.headed !== step) note(style.dim(`  ${oneLine(step)}`));
-    this.headed = step;
+    if (this.lastPrintedStep !== step) note(style.dim(`  ${oneLine(step)}`));
+    this.lastPrintedStep = step;
     for (const piece of text.slice(from).match(/[^\n]*\n|[^\n]+/g) ?? []) {
       this.write(`${this.inLine ? "" : style.dim(MARGIN)}${piece}`);
       this.inLine = !piece.endsWith("\n");
@@ -95,10 +96,10 @@ export class StreamedText {
     return true;
   }
 
-  private breakOff(): void {
+  private endLine(): void {
     if (this.inLine) this.write("\n");
     this.inLine = false;
-    this.headed = undefined;
+    this.lastPrintedStep = undefined;
   }
 
   private write(text: string): void {

@@ -8,7 +8,7 @@ import { checkId } from "../describe-run.js";
 import { EnvelopeReader } from "../envelope-reader.js";
 import { findRoots, type IndexedRoot } from "../find-roots.js";
 import { resolveGate } from "../resolve-gate.js";
-import { gateKey, PAST_ALL_GATES, Position } from "./position.js";
+import { gateKey, InboxPosition, PAST_ALL_GATES } from "./position.js";
 
 export interface PendingOptions {
   /** Only the gates of this workflow's runs. */
@@ -17,7 +17,7 @@ export interface PendingOptions {
   approver?: string;
   /** The most gates in a page, from 1 to 1,000. Default: 50. */
   limit?: number;
-  /** What the page before gave. */
+  /** The `cursor` of the previous page. */
   cursor?: string;
 }
 
@@ -54,23 +54,23 @@ const RUNS_AT_ONCE = 10;
 /** Bounds the time that a page takes, on a queue with many runs and few gates. */
 const RUNS_PER_PAGE = 500;
 
-interface Asked {
+interface RunGates {
   root: IndexedRoot;
   gates: PendingGate[];
   fault?: UnreadRun["reason"];
 }
 
-async function ask(reader: EnvelopeReader, root: IndexedRoot): Promise<Asked> {
+async function ask(reader: EnvelopeReader, root: IndexedRoot): Promise<RunGates> {
   if (await reader.lacksWorker(root)) return { root, gates: [], fault: "no_worker" };
   const envelope = await reader.read(root);
-  if (envelope?.status === "stalled") return { root, gates: [], fault: envelope.status_detail as Asked["fault"] };
+  if (envelope?.status === "stalled") return { root, gates: [], fault: envelope.status_detail as RunGates["fault"] };
   const { pending: gates = [], pending_count: count = 0 } = envelope?.metadata ?? {};
   return { root, gates, fault: count > gates.length ? "too_many_gates" : undefined };
 }
 
-/** Asks the open runs from a position on. */
-async function* askRuns(context: ClientContext, options: PendingOptions, from: Position): AsyncIterable<Asked> {
-  // Any error but that of a workflow which is no run, or has just gone, could hide a gate.
+/** Yields the gates of each open run, starting at the position `from`. */
+async function* askRuns(context: ClientContext, options: PendingOptions, from: InboxPosition): AsyncIterable<RunGates> {
+  // Only a workflow that is not a Perdure run, or has just been removed, is skipped. Another error could hide a gate.
   const reader = new EnvelopeReader(context, ({ code }) => code === "unknown_run");
   const search = {
     workflow: options.workflow,
@@ -101,7 +101,7 @@ export async function pending(context: ClientContext, options: PendingOptions = 
   const { workflow, approver, limit = 50, cursor } = options;
   if (workflow !== undefined) checkId("a workflow's id", workflow);
 
-  const [from, position] = [Position.from(cursor), Position.from(cursor)];
+  const [from, position] = [InboxPosition.from(cursor), InboxPosition.from(cursor)];
   const page: PendingList = { gates: [], unread: [] };
   let runs = 0;
   for await (const { root, gates, fault } of askRuns(context, options, from)) {

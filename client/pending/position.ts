@@ -10,23 +10,23 @@ export const PAST_ALL_GATES = "~";
 export const gateKey = ({ since, step }: PendingGate): string => `${since} ${step}`;
 
 /**
- * How far the inbox has been read. People answer gates between two pages, and runs start and end, so this is a place
- * in the order of runs and gates, and no count of them.
+ * How far the inbox has been read. Between two pages, people answer gates and runs start and end, so an offset would
+ * skip or repeat gates. This holds the sort key of the last gate instead.
  */
-export class Position {
+export class InboxPosition {
   private constructor(
     /** Every run that started later than this millisecond has been read. */
     private startedAt?: number,
-    /** For the runs that started within it: the key of the last gate that was given. */
+    /** For each run that started in that millisecond, the key of its last gate that was returned. */
     private keys = new Map<string, string>(),
   ) {}
 
-  static from(cursor: string | undefined): Position {
-    if (cursor === undefined) return new Position();
+  static from(cursor: string | undefined): InboxPosition {
+    if (cursor === undefined) return new InboxPosition();
     const [body = ""] = cursor.split(".");
     try {
       const { v, startedAt, keys } = JSON.parse(Buffer.from(body, "base64url").toString());
-      const position = new Position(new Date(startedAt).getTime(), new Map(keys));
+      const position = new InboxPosition(new Date(startedAt).getTime(), new Map(keys));
       if (v === 1 && position.toCursor() === cursor) return position;
     } catch {
       // Refused below, like any other text that is no cursor.
@@ -45,7 +45,7 @@ export class Position {
     return this.startedAt === undefined ? [] : [`StartTime < '${new Date(this.startedAt + 1).toISOString()}'`];
   }
 
-  /** The gates of this run with a greater key are still to be given. */
+  /** Returns the key of this run's last gate that was returned. Gates with a greater key are still to come. */
   keyIn({ runId }: IndexedRoot): string {
     return this.keys.get(runId) ?? "";
   }

@@ -31,7 +31,9 @@ export class JournalReader {
   private readonly keySeeds: Map<string, string>;
   private readonly undone = new Set<string>();
 
-  /** `base` is the journal that the run itself was a retry from. What the run did not reach of that still stands. */
+  /**
+   * If the run was a retry, `base` is the journal that it started with. Entries that the run never reached stay valid.
+   */
   constructor(
     private readonly context: ClientContext,
     base?: Journal,
@@ -47,7 +49,7 @@ export class JournalReader {
       next += group.length;
       await Promise.all(group.map((workflow) => this.readHistory(workflow)));
     }
-    // What was undone must be done anew, and with a new key, or the other side would take it for a repeat.
+    // A compensated step must run again with a new idempotency key, or the service would take the call for a repeat.
     return {
       v: 1,
       entries: [...this.entries.values()].filter(({ step }) => !this.isUndone(step)),

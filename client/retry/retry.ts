@@ -4,8 +4,9 @@ import { defined, isRecord, type Json } from "../../contracts/json.js";
 import { amount, fieldProblems, flag, name } from "../../contracts/rules.js";
 import type { RunOptions } from "../../contracts/run-options.js";
 import { clip, listChoices } from "../../contracts/text.js";
-import { decodeValue } from "../../contracts/values.js";
+import { decodeValue, isStoredRef } from "../../contracts/values.js";
 import { getJournal, putJournal } from "../../storage/journal.js";
+import { resolveValue } from "../../storage/values.js";
 import { recordedEnvelope } from "../closed-envelope.js";
 import type { ClientContext } from "../context.js";
 import { type DescribedRun, describeRun, isOpen, rootOf } from "../describe-run.js";
@@ -35,7 +36,8 @@ export async function retry(context: ClientContext, runId: string, options: Retr
   const [input, given] = await argumentsOf(context, run);
   const { retryOf, ...runOptions } = (isRecord(given) ? given : {}) as RunOptions;
 
-  // A fork's base holds what it was meant to run again, so only what the fork itself reused is carried on.
+  // If the run was itself a retry, its journal is the base of the new one. A fork's is not: it includes the steps that
+  // the fork was meant to run again, so only what the fork's history shows as reused is carried on.
   const base =
     retryOf === undefined || retryOf.from !== undefined
       ? undefined
@@ -70,7 +72,7 @@ async function closedRoot(context: ClientContext, runId: string): Promise<Descri
     throw new RunError("input_invalid", `${shown} is a child. Retry its root, ${JSON.stringify(root)}.`);
   if (isOpen(run))
     throw new RunError("run_open", `${shown} is still open. Cancel it, or let it end, before retrying it.`);
-  // This refuses a Temporal workflow that is no run.
+  // This throws for a Temporal workflow that is not a Perdure run.
   await recordedEnvelope(context, run);
   return run;
 }
@@ -82,7 +84,10 @@ async function argumentsOf(context: ClientContext, { workflowId, runId }: Descri
   return [];
 }
 
-/** A child's envelope holds only some of its items' records, so one item vouches for the steps of the others. */
+/**
+ * Throws unless `from` is a step of the run. A child's envelope holds the records of only some of its items, so a path
+ * is also accepted if another item has that step and the index is in range.
+ */
 async function checkStep(
   context: ClientContext,
   from: string,
@@ -109,4 +114,18 @@ async function checkStep(
     "input_invalid",
     `the run has no step ${JSON.stringify(from)}. Its steps: ${listChoices(known.values())}.`,
   );
+}
+
+/**
+ * Yields the paths of the approvals that a retry would reuse. A journal has no step kinds, so they are found by output.
+ */
+export async function* keptApprovals(
+  context: ClientContext,
+  { workflowId, runId }: DescribedRun,
+): AsyncGenerator<string> {
+  const { entries } = await new JournalReader(context).read({ workflowId, runId });
+  for (const { step, output } of entries) {
+    const wire = isStoredRef(output.wire) ? await resolveValue(context.storage, output.wire) : output.wire;
+    if (isRecord(wire) && wire.approved === true) yield step;
+  }
 }

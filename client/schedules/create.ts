@@ -39,7 +39,7 @@ const rules = {
   cwd: name,
 };
 
-/** Leaves room within a run's id for the time. */
+/** A run's id is the schedule's id and a time, so the schedule's id must leave room for the time. */
 const ID_BYTES = 200;
 
 const invalid = (problem: string): RunError => new RunError("input_invalid", `the schedule's ${problem}`);
@@ -77,7 +77,7 @@ export async function createSchedule(context: ClientContext, options: ScheduleOp
       const taken = `the namespace has a schedule ${JSON.stringify(id)} already`;
       throw new RunError("schedule_exists", `${taken}. Delete that one, or choose another id.`);
     }
-    // So the SDK reports a spec that the server refuses, as it does a time zone that its own tables lack.
+    // The SDK throws a TypeError when the server refuses a spec, as for a time zone that the server does not know.
     if (error instanceof TypeError) throw invalid(`times were refused by Temporal: ${error.message}`);
     throw error;
   }

@@ -1,10 +1,10 @@
 import { RunError } from "../../contracts/errors.js";
+import { scheduleMemos } from "../../contracts/schedules.js";
 import { clip, describeValue } from "../../contracts/text.js";
 import type { Workflow } from "../../definition/workflow.js";
 import type { ClientContext } from "../context.js";
 import { createSchedule, type ScheduleOptions } from "./create.js";
-import { describeSchedule, type Schedule, summarize } from "./describe.js";
-import { listSchedules } from "./list.js";
+import { describeSchedule, findSchedule, type Schedule, summarize } from "./describe.js";
 import { type Triggered, triggerSchedule } from "./trigger.js";
 
 /** The task queue's schedules. One of another task queue is unknown here. */
@@ -14,12 +14,36 @@ export interface Schedules {
   list(): Promise<Schedule[]>;
   /** Starts no more runs. Those that are open go on. */
   pause(id: string, options?: { note?: string }): Promise<Schedule>;
-  /** The times that passed while it was paused are not made up for. */
+  /** Starts runs again. Those that were due during the pause are skipped. */
   unpause(id: string, options?: { note?: string }): Promise<Schedule>;
   /** Starts a run now, even while paused, as far as the overlap policy allows. */
   trigger(id: string): Promise<Triggered>;
-  /** Gives the schedule as it was. Its open runs go on. */
+  /** Returns the schedule as it was. Its open runs go on. */
   delete(id: string): Promise<Schedule>;
+}
+
+/** How many schedules are listed, and then described, at once. */
+const PAGE_SIZE = 20;
+
+/** Temporal's index does not say which task queue a schedule uses, so each of Perdure's is described. */
+async function listSchedules(context: ClientContext): Promise<Schedule[]> {
+  const { temporal, namespace } = context;
+  const schedules: Schedule[] = [];
+  let nextPageToken: Uint8Array | undefined;
+  do {
+    const page = await temporal.workflowService.listSchedules({ namespace, maximumPageSize: PAGE_SIZE, nextPageToken });
+    const ids = page.schedules
+      .filter(({ memo }) => Object.values(scheduleMemos).some((key) => memo?.fields?.[key]))
+      .map(({ scheduleId }) => scheduleId ?? "");
+    await Promise.all(
+      ids.map(async (id) => {
+        const found = await findSchedule(context, id);
+        if (found !== undefined) schedules.push(summarize(id, found));
+      }),
+    );
+    nextPageToken = page.nextPageToken;
+  } while (nextPageToken.length > 0);
+  return schedules.sort((a, b) => (a.id < b.id ? -1 : 1));
 }
 
 const NOTE_BYTES = 1000;

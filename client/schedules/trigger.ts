@@ -3,10 +3,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { ClientContext } from "../context.js";
 import { type Description, describeSchedule, summarize } from "./describe.js";
 
-/** `skipped` and `queued` are the overlap policy's doing. `open` holds the schedule's runs that were in the way. */
+/** The overlap policy may skip or queue the run. `open` then lists the schedule's runs that are still open. */
 export type Triggered = { outcome: "started"; runId: string } | { outcome: "skipped" | "queued"; open: string[] };
 
-const PATIENCE_MS = 15_000;
+const TRIGGER_TIMEOUT_MS = 15_000;
 
 const openRuns = ({ info }: Description): string[] =>
   (info?.runningWorkflows ?? []).map(({ workflowId }) => workflowId ?? "");
@@ -27,7 +27,7 @@ export async function triggerSchedule(context: ClientContext, id: string): Promi
     patch: { triggerImmediately: {} },
   });
 
-  const deadline = Date.now() + PATIENCE_MS;
+  const deadline = Date.now() + TRIGGER_TIMEOUT_MS;
   for (let pauseMs = 25; ; pauseMs = Math.min(pauseMs * 2, 500)) {
     const now = await describeSchedule(context, id);
     const grew = (count: "actionCount" | "overlapSkipped" | "bufferSize"): boolean =>

@@ -1,54 +1,54 @@
 import type { RunEventData } from "../../contracts/events.js";
 import { digest } from "../../contracts/text.js";
-import { type CallText, callTexts, type TextPlace } from "../../storage/live-text.js";
+import { type CallText, callTexts, type StepRef } from "../../storage/live-text.js";
 import type { Storage } from "../../storage/storage.js";
-import type { Position, TextPosition } from "./cursor.js";
+import type { StreamPosition, TextPosition } from "./cursor.js";
 
-/** Where a call's text goes, given the call before it. */
+/** Returns where a call's text starts in the step's whole text, given the position after the call before it. */
 function follow(before: TextPosition | undefined, call: number, text: CallText): TextPosition {
   const { turn, generation, replaces } = text;
   const at = (reply: number, start: number): TextPosition => ({ call, turn, generation, reply, start, end: start });
-  // A later turn is asked for because the reply before it was not accepted.
+  // A new turn means that the previous reply was rejected, so the text starts again.
   if (before === undefined || before.turn !== turn) return at(0, 0);
-  const stands = before.ended !== undefined && before.generation !== generation;
-  const reply = stands && before.ended === "whole" ? before.end : before.reply;
-  return at(reply, replaces ? reply : stands ? before.end : before.start);
+  const isKept = before.ended !== undefined && before.generation !== generation;
+  const reply = isKept && before.ended === "whole" ? before.end : before.reply;
+  return at(reply, replaces ? reply : isKept ? before.end : before.start);
 }
 
-/** What an agent step has said since `position`, which moves with each event, in calls that began by `until`. */
+/** Yields an agent step's new text, from the calls that began by `until`, and advances the position with each event. */
 export async function* agentText(
   storage: Storage,
-  place: TextPlace,
-  { texts }: Position,
+  stepRef: StepRef,
+  { texts }: StreamPosition,
   until = Number.POSITIVE_INFINITY,
 ): AsyncGenerator<RunEventData> {
-  const { step } = place;
+  const { step } = stepRef;
   const key = digest(step);
-  for await (const [call, said] of callTexts(storage, place, texts[key]?.call ?? 0)) {
-    if (said.startedAt > until) return;
+  for await (const [call, callText] of callTexts(storage, stepRef, texts[key]?.call ?? 0)) {
+    if (callText.startedAt > until) return;
     const before = texts[key];
     const given = before?.end ?? 0;
-    const now = before?.call === call ? before : follow(before, call, said);
+    const now = before?.call === call ? before : follow(before, call, callText);
     texts[key] = now;
-    if (said.text === "") now.end = now.start;
+    if (callText.text === "") now.end = now.start;
     if (now.end < given) yield { type: "text_reset", step, keep: now.end };
-    const text = said.text.slice(now.end - now.start);
+    const text = callText.text.slice(now.end - now.start);
     now.end += text.length;
-    now.ended = said.ended;
+    now.ended = callText.ended;
     if (text !== "") yield { type: "text", step, text };
   }
 }
 
-/** The rest of the text of a step that has ended. A call that never ended was lost, and its text is void. */
+/** Yields the rest of an ended step's text. A call that never ended was lost with its worker, so its text is reset. */
 export async function* lastAgentText(
   storage: Storage,
-  place: TextPlace,
-  position: Position,
+  stepRef: StepRef,
+  position: StreamPosition,
 ): AsyncGenerator<RunEventData> {
-  yield* agentText(storage, place, position);
-  const text = position.texts[digest(place.step)];
+  yield* agentText(storage, stepRef, position);
+  const text = position.texts[digest(stepRef.step)];
   if (text === undefined || text.ended !== undefined || text.end === text.start) return;
   // No call has this number, so a stream that resumes here does not read the lost one again.
   Object.assign(text, { call: text.call + 1, end: text.start });
-  yield { type: "text_reset", step: place.step, keep: text.end };
+  yield { type: "text_reset", step: stepRef.step, keep: text.end };
 }

@@ -12,7 +12,7 @@ export interface Child extends WorkflowRef {
 /** The children of one workflow in the order they started, read from its history, which needs no worker and no key. */
 export class Children {
   readonly all: Child[] = [];
-  /** By the id of the event that asked for each. Other children are not Perdure's. */
+  /** Perdure's children, by the id of the event that initiated each. A child that is not Perdure's is left out. */
   private readonly ours = new Map<string, Child | undefined>();
   private unread: HistoryEvent[] = [];
   private nextPageToken?: Uint8Array;

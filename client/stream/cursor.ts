@@ -4,7 +4,7 @@ import { isRecord } from "../../contracts/json.js";
 import { describeValue } from "../../contracts/text.js";
 import type { DescribedRun } from "../describe-run.js";
 
-/** How far one agent step's text has been given. Offsets count UTF-16 units of the step's whole text. */
+/** How much of one agent step's text has been yielded. Offsets count UTF-16 units of the step's whole text. */
 export interface TextPosition {
   call: number;
   turn: number;
@@ -16,28 +16,36 @@ export interface TextPosition {
   end: number;
 }
 
-/** How far one workflow's events have been given. */
-export interface Position {
+/** How many of one workflow's events have been yielded. */
+export interface StreamPosition {
   /** The time of the last step event, and its key among those of that instant. */
   at: number;
   last: string;
-  /** How many step events and gate events have been given. */
+  /** How many step events and gate events have been yielded. */
   steps: number;
   gates: number;
-  /** How many children have been taken up, in the order they started, and by that number those that are not done. */
+  /** How many children have been reached, in the order they started. `children` has the unfinished ones, by index. */
   taken: number;
-  children: Record<number, Position>;
+  children: Record<number, StreamPosition>;
   /** By the digest of the path of each agent step that is under way. */
   texts: Record<string, TextPosition>;
 }
 
-export const beginning = (): Position => ({ at: 0, last: "", steps: 0, gates: 0, taken: 0, children: {}, texts: {} });
+export const startPosition = (): StreamPosition => ({
+  at: 0,
+  last: "",
+  steps: 0,
+  gates: 0,
+  taken: 0,
+  children: {},
+  texts: {},
+});
 
 /** A cursor may come from a browser, so what it unpacks to is bounded. */
-const LARGEST_BYTES = 16 * 1024 * 1024;
+const MAX_BYTES = 16 * 1024 * 1024;
 
 /** A `position` of `null` is past the run's end. */
-export function writeCursor({ runId }: DescribedRun, position: Position | null): string {
+export function writeCursor({ runId }: DescribedRun, position: StreamPosition | null): string {
   return deflateRawSync(JSON.stringify([1, runId, position]), { level: 1 }).toString("base64url");
 }
 
@@ -46,7 +54,7 @@ const isText = (value: unknown): boolean =>
 
 const isCount = (value: unknown): boolean => Number.isSafeInteger(value) && (value as number) >= 0;
 
-function isPosition(value: unknown): value is Position {
+function isPosition(value: unknown): value is StreamPosition {
   if (!isRecord(value) || typeof value.last !== "string") return false;
   const { at, steps, gates, taken, children, texts } = value;
   return (
@@ -58,9 +66,9 @@ function isPosition(value: unknown): value is Position {
   );
 }
 
-function unpack(cursor: string): [runId: string, position: Position | null] | undefined {
+function unpack(cursor: string): [runId: string, position: StreamPosition | null] | undefined {
   try {
-    const json = inflateRawSync(Buffer.from(cursor, "base64url"), { maxOutputLength: LARGEST_BYTES }).toString();
+    const json = inflateRawSync(Buffer.from(cursor, "base64url"), { maxOutputLength: MAX_BYTES }).toString();
     const [version, runId, position] = JSON.parse(json);
     return version === 1 && (position === null || isPosition(position)) ? [runId, position] : undefined;
   } catch {
@@ -68,8 +76,8 @@ function unpack(cursor: string): [runId: string, position: Position | null] | un
   }
 }
 
-export function readCursor(run: DescribedRun, cursor: string | undefined): Position | null {
-  if (cursor === undefined) return beginning();
+export function readCursor(run: DescribedRun, cursor: string | undefined): StreamPosition | null {
+  if (cursor === undefined) return startPosition();
   const [runId, position = null] = unpack(cursor) ?? [];
   if (runId === run.runId) return position;
   const problem =

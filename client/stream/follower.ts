@@ -6,63 +6,63 @@ import { isOpen } from "../describe-run.js";
 import type { WorkflowRef } from "../retry/history.js";
 import { agentText, lastAgentText } from "./agent-text.js";
 import { type Child, Children } from "./children.js";
-import { beginning, type Position } from "./cursor.js";
-import type { Source } from "./source.js";
-import { eventsAfter, keyOf, type StepHappening, stepEvents } from "./step-events.js";
+import { type StreamPosition, startPosition } from "./cursor.js";
+import type { StreamSource } from "./source.js";
+import { eventsAfter, keyOf, type StepEvent, stepEvents } from "./step-events.js";
 
 /** `"blocked"`: what comes next cannot be read until there is a worker. */
 type State = "open" | "done" | "blocked";
 
-type Own = StepHappening | GateEventData;
+type OwnEvent = StepEvent | GateEventData;
 
-/** Each list keeps its order. Within an instant, a gate closes before steps move on, and opens after. */
-function merge(steps: StepHappening[], gates: GateEventData[]): Own[] {
-  const merged: Own[] = [];
+/** Merges events by time. At the same time, a gate's closing comes before step events, and its opening after them. */
+function merge(steps: StepEvent[], gates: GateEventData[]): OwnEvent[] {
+  const merged: OwnEvent[] = [];
   let next = 0;
   for (const gate of gates) {
-    const precedes = ({ at }: Own): boolean => at < gate.at || (at === gate.at && gate.type === "gate_opened");
+    const precedes = ({ at }: OwnEvent): boolean => at < gate.at || (at === gate.at && gate.type === "gate_opened");
     for (let step = steps[next]; step !== undefined && precedes(step); step = steps[++next]) merged.push(step);
     merged.push(gate);
   }
   return merged.concat(steps.slice(next));
 }
 
-/** Follows one workflow and those below it. `position` has always moved past an event by the time that is given. */
+/** Yields the events of one workflow and its descendants. It advances `position` past an event before yielding it. */
 export class Follower {
   private readonly children: Children;
-  private readonly below = new Map<number, Follower>();
-  /** The agent steps whose start has been given, and whose end has not. */
+  private readonly childFollowers = new Map<number, Follower>();
+  /** The agent steps whose start has been yielded, and whose end has not. */
   private agents = new Set<string>();
   private seenLength = 0;
   private watchedAt = 0;
 
   constructor(
-    private readonly source: Source,
+    private readonly source: StreamSource,
     private readonly workflow: WorkflowRef,
-    private readonly position: Position,
+    private readonly position: StreamPosition,
     private readonly skips: (childId: string) => boolean,
   ) {
     this.children = new Children(source.context, { workflowId: workflow.workflowId, runId: workflow.runId });
   }
 
-  /** Gives what has happened since the last look. */
-  async *look(): AsyncGenerator<RunEventData, State> {
+  /** Yields what has happened since the last poll. */
+  async *poll(): AsyncGenerator<RunEventData, State> {
     const { source, position } = this;
     const run = await source.describe(this.workflow);
     if (run === undefined) return "done";
-    // A workflow changes only with its history, so one that waits costs its worker nothing.
+    // A workflow changes only when its history grows, so an idle one is not queried.
     if (run.historyLength !== this.seenLength) {
       const recent = await source.recent(run, this.children, { since: position.at, gates: position.gates });
       if (recent === undefined || !(yield* this.catchUp(recent))) return "blocked";
       this.seenLength = run.historyLength;
     }
-    if (!(yield* this.lookBelow(() => true))) return "blocked";
+    if (!(yield* this.pollChildren(() => true))) return "blocked";
     if (isOpen(run)) await this.watch();
     for (const step of this.agents) yield* agentText(this.storage, { runId: this.workflow.runId, step }, position);
     return isOpen(run) || Object.keys(position.children).length > 0 ? "open" : "done";
   }
 
-  private get storage(): Source["context"]["storage"] {
+  private get storage(): StreamSource["context"]["storage"] {
     return brieflyRetryingStorage(this.source.context.storage);
   }
 
@@ -80,9 +80,9 @@ export class Follower {
     for (const event of merge(steps, recent.gates)) {
       const at = Date.parse(event.at);
       const closedBefore = ({ closedAt }: Child): boolean => closedAt !== undefined && closedAt <= at;
-      if (at !== instant && !(yield* this.lookBelow(closedBefore))) return false;
+      if (at !== instant && !(yield* this.pollChildren(closedBefore))) return false;
       instant = at;
-      yield* this.give(event, at);
+      yield* this.emit(event, at);
     }
     const count = recent.stepEvents - position.steps;
     if (count > 0) {
@@ -92,7 +92,7 @@ export class Follower {
     return true;
   }
 
-  private async *give(event: Own, at: number): AsyncGenerator<RunEventData> {
+  private async *emit(event: OwnEvent, at: number): AsyncGenerator<RunEventData> {
     const { position, agents } = this;
     const { runId } = this.workflow;
     const { step } = event;
@@ -111,9 +111,9 @@ export class Follower {
     yield event;
   }
 
-  /** Looks at the children that are `wanted` and not done. Gives false if one of them is blocked. */
-  private async *lookBelow(wanted: (child: Child) => boolean): AsyncGenerator<RunEventData, boolean> {
-    const { position, below } = this;
+  /** Polls the children that are `wanted` and not done. Returns false if one of them is blocked. */
+  private async *pollChildren(wanted: (child: Child) => boolean): AsyncGenerator<RunEventData, boolean> {
+    const { position, childFollowers } = this;
     const { all } = this.children;
     const numbers = Object.keys(position.children).map(Number);
     const last = position.taken < all.length ? all.findLastIndex(wanted) : -1;
@@ -124,22 +124,24 @@ export class Follower {
       if (child === undefined) continue;
       if (number >= position.taken) {
         position.taken = number + 1;
-        if (!this.skips(child.workflowId)) position.children[number] = beginning();
+        if (!this.skips(child.workflowId)) position.children[number] = startPosition();
       }
       const reached = position.children[number];
       if (reached === undefined || !wanted(child)) continue;
-      const follower = below.get(number) ?? new Follower(this.source, child, reached, this.skips);
-      below.set(number, follower);
-      const state = yield* follower.look();
+      const follower = childFollowers.get(number) ?? new Follower(this.source, child, reached, this.skips);
+      childFollowers.set(number, follower);
+      const state = yield* follower.poll();
       if (state === "blocked") return false;
       if (state === "open") continue;
-      below.delete(number);
+      childFollowers.delete(number);
       delete position.children[number];
     }
     return true;
   }
 
-  /** A client that may only read storage cannot ask, and gets each call's text when that call ends. */
+  /**
+   * Asks workers for live text. A client that may only read storage cannot ask, and gets a call's text when it ends.
+   */
   private async watch(): Promise<void> {
     if (this.agents.size === 0 || Date.now() - this.watchedAt < WATCH_MS / 4) return;
     this.watchedAt = Date.now();

@@ -10,8 +10,10 @@ import type { Children } from "./children.js";
 
 const stepsIn = ({ steps, metadata }: Envelope): number => steps.length + (metadata.omitted?.steps ?? 0);
 
-/** Where one stream learns what its workflows have done: from a worker, or once the run has closed, from history. */
-export class Source {
+/**
+ * Reads what a stream's workflows have done: from a worker or, if there is none and the run has closed, from history.
+ */
+export class StreamSource {
   /** How long workers have taken to answer, in all. */
   askedMs = 0;
   runClosed = false;
@@ -19,7 +21,7 @@ export class Source {
 
   constructor(readonly context: ClientContext) {}
 
-  /** Gives `undefined` for a workflow that is past the namespace's retention. */
+  /** Returns `undefined` for a workflow that is past the namespace's retention. */
   async describe({ workflowId, runId }: WorkflowRef): Promise<DescribedRun | undefined> {
     try {
       return await this.context.temporal.workflow.getHandle(workflowId, runId).describe();
@@ -29,18 +31,21 @@ export class Source {
     }
   }
 
-  /** Brings `children` up to the same moment. Gives `undefined` if there is nothing to do but wait for a worker. */
+  /**
+   * Returns the workflow's recent records, and reads `children` up to the same event. Returns `undefined` if they
+   * cannot be read until there is a worker.
+   */
   async recent(run: DescribedRun, children: Children, request: RecentRequest): Promise<Recent | undefined> {
     if (!this.unserved) {
       const began = Date.now();
       const reply = await askWorker<Recent>(this.context, run, { name: RECENT_QUERY, args: [request] });
       this.askedMs += Date.now() - began;
-      if (reply.silence === undefined) {
+      if (reply.unanswered === undefined) {
         const { historyLength } = reply.value;
         if (historyLength !== undefined) await children.readTo(isOpen(run) ? historyLength : run.historyLength);
         return reply.value;
       }
-      // An envelope is cut short, so it is the last resort.
+      // A recorded envelope omits some records, so it is used only once the run has closed.
       if (!this.runClosed) return undefined;
       this.unserved = true;
     }
@@ -50,7 +55,7 @@ export class Source {
   private async recorded(run: DescribedRun, children: Children): Promise<Recent> {
     await children.readTo(run.historyLength);
     const envelope = await recordedEnvelope(this.context, run);
-    // A workflow takes over the records of its segments, which give their own events.
+    // A workflow's envelope includes its segments' records. They are left out here, since each segment yields its own.
     const adopted = new Set<string>();
     let own = stepsIn(envelope);
     for (const child of children.all.filter(({ type }) => type.endsWith(":segment"))) {

@@ -2,26 +2,26 @@ import type { StepRecord } from "../../contracts/envelope.js";
 import type { RunEventData } from "../../contracts/events.js";
 import { digest } from "../../contracts/text.js";
 
-export type StepHappening = Extract<RunEventData, { type: "step_started" | "step_ended" }>;
+export type StepEvent = Extract<RunEventData, { type: "step_started" | "step_ended" }>;
 
-export const keyOf = ({ type, step }: StepHappening): string => digest(`${type} ${step}`);
+export const keyOf = ({ type, step }: StepEvent): string => digest(`${type} ${step}`);
 
-/** A path, and every start of it that could be the path of a step around it. */
-function lineOf(path: string): string[] {
+/** Returns a path and each prefix of it that could be the path of an enclosing step. */
+function pathAndAncestors(path: string): string[] {
   return [...[...path.matchAll(/[/[]/g)].map(({ index }) => path.slice(0, index)), path];
 }
 
 /**
- * The starts and ends of these records, in order. Time stands still within a workflow task, so many share an instant.
- * There, starts keep the records' order, and a step's end follows the last start inside it. The order rests on the
- * records alone, so a closed run's envelope gives the same one as the run did while it was open.
+ * Returns the start and end events of these records, in order. The clock does not advance within a workflow task, so
+ * many events share a time. Among those, starts keep the records' order, and a step's end follows the last start inside
+ * it. The order depends on the records alone, so it is the same after the run has closed as while it was open.
  */
-export function stepEvents(records: readonly StepRecord[]): StepHappening[] {
+export function stepEvents(records: readonly StepRecord[]): StepEvent[] {
   const lastStart = new Map<string, number>();
   for (const [index, { id, started_at }] of records.entries()) {
-    for (const path of lineOf(id)) lastStart.set(`${started_at} ${path}`, index);
+    for (const path of pathAndAncestors(id)) lastStart.set(`${started_at} ${path}`, index);
   }
-  const ranked: { event: StepHappening; after: number; order: number }[] = [];
+  const ranked: { event: StepEvent; after: number; order: number }[] = [];
   for (const [index, { output: _, ...record }] of records.entries()) {
     const { id: step, type: kind, started_at, ended_at } = record;
     ranked.push({ event: { type: "step_started", step, at: started_at, kind }, after: index, order: 0 });
@@ -34,8 +34,11 @@ export function stepEvents(records: readonly StepRecord[]): StepHappening[] {
   return ranked.map(({ event }) => event);
 }
 
-/** Those that follow the event `last` of the instant `at`. If its record is gone, so is the rest of that instant. */
-export function eventsAfter(events: StepHappening[], { at, last }: { at: number; last: string }): StepHappening[] {
+/**
+ * Returns the events after the one with the key `last` and the time `at`. If that event's record has been dropped, the
+ * other events of that time are skipped too.
+ */
+export function eventsAfter(events: StepEvent[], { at, last }: { at: number; last: string }): StepEvent[] {
   const instant = new Date(at).toISOString();
   const found = events.findIndex((event) => event.at === instant && keyOf(event) === last);
   return found === -1 ? events.filter((event) => event.at > instant) : events.slice(found + 1);

@@ -1,3 +1,6 @@
+// A stream is built by polling, so that a run pays nothing for being streamable. A `Follower` for each workflow turns
+// its step records into events, finds its children in history, and reads agents' text from storage. Every event carries
+// the followers' position as a cursor, from which any client can resume.
 import { setTimeout as sleep } from "node:timers/promises";
 import { RunError } from "../../contracts/errors.js";
 import type { RunEvent } from "../../contracts/events.js";
@@ -5,9 +8,9 @@ import { closedEnvelope } from "../closed-envelope.js";
 import type { ClientContext } from "../context.js";
 import { type DescribedRun, describeRun, isOpen } from "../describe-run.js";
 import { withResult } from "../status.js";
-import { type Position, readCursor, writeCursor } from "./cursor.js";
+import { readCursor, type StreamPosition, writeCursor } from "./cursor.js";
 import { Follower } from "./follower.js";
-import { Source } from "./source.js";
+import { StreamSource } from "./source.js";
 
 export interface StreamOptions {
   /** The `cursor` of the last event that you have. Default: the run's start. */
@@ -17,7 +20,7 @@ export interface StreamOptions {
 }
 
 const PAUSE_MS = { shortest: 100, quiet: 1_000, longest: 5_000 };
-const LONGEST_OUTAGE_MS = 60_000;
+const MAX_OUTAGE_MS = 60_000;
 
 const isOutage = (error: unknown): boolean =>
   RunError.is(error) && (error.code === "server_unreachable" || error.code === "storage_unreachable");
@@ -44,15 +47,15 @@ export async function* stream<Output>(
   yield { type: "run_ended", envelope, cursor: writeCursor(run, null) };
 }
 
-/** Looks again and again, more slowly while nothing happens, until the run has closed and all has been given. */
+/** Polls, more slowly while nothing happens, until the run has closed and all its events have been yielded. */
 async function* follow<Output>(
   context: ClientContext,
   call: ClientContext["call"],
   first: DescribedRun,
-  position: Position,
+  position: StreamPosition,
   skips: (childId: string) => boolean,
 ): AsyncGenerator<RunEvent<Output>, DescribedRun> {
-  const source = new Source(context);
+  const source = new StreamSource(context);
   const follower = new Follower(source, first, position, skips);
   let outageSince: number | undefined;
   let stuck = false;
@@ -61,7 +64,7 @@ async function* follow<Output>(
     try {
       if (stuck) run = await call(async () => (await source.describe(first)) ?? describeRun(context, run.workflowId));
       source.runClosed = !isOpen(run);
-      const events = follower.look();
+      const events = follower.poll();
       let next = await call(() => events.next());
       for (; !next.done; next = await call(() => events.next())) {
         pause = PAUSE_MS.shortest;
@@ -73,7 +76,7 @@ async function* follow<Output>(
     } catch (error) {
       // A run outlives a restart of the server, and so does its stream.
       outageSince ??= Date.now();
-      if (!isOutage(error) || Date.now() - outageSince > LONGEST_OUTAGE_MS) throw error;
+      if (!isOutage(error) || Date.now() - outageSince > MAX_OUTAGE_MS) throw error;
     }
     // A query takes the worker's time from the run, so a run that is slow to answer is asked less often.
     const wait = stuck ? pause : Math.min(Math.max(pause, 2 * source.askedMs), PAUSE_MS.longest);

@@ -5,19 +5,20 @@ import type { Key, Keys } from "./keys.js";
 import { seal, unseal } from "./seal.js";
 
 const ENCODING = Buffer.from("binary/perdure-encrypted");
-const PLACE = "a payload";
+const LOCATION = "a payload";
 
 function encrypt(key: Key, payload: Payload): Payload {
   const plain = payloadToBytes(payload);
-  // A large payload is stored again at each replay. Small ones are often guessable, so equal ones must look unlike.
+  // A large payload is stored again at each replay, so it must encrypt to the same bytes each time. A small one is
+  // often guessable, so equal ones must encrypt differently.
   const repeatable = plain.length > limits.inlineBytes;
-  return { metadata: { encoding: ENCODING }, data: seal(key, PLACE, plain, { repeatable }) };
+  return { metadata: { encoding: ENCODING }, data: seal(key, LOCATION, plain, { repeatable }) };
 }
 
 function decrypt(keys: Keys, payload: Payload): Payload {
   const encoding = payload.metadata?.encoding;
   if (encoding === undefined || !ENCODING.equals(encoding)) return payload;
-  return payloadFromBytes(unseal(keys, PLACE, payload.data ?? new Uint8Array()));
+  return payloadFromBytes(unseal(keys, LOCATION, payload.data ?? new Uint8Array()));
 }
 
 /** Reads both plain and encrypted payloads. It is needed even with no keys, to say which key a payload lacks. */

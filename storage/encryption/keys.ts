@@ -7,11 +7,11 @@ export interface Key {
   name: string;
   /** Four bytes that are stored with the data, to tell a wrong key from damage. */
   fingerprint: Buffer;
-  /** Gives 32 bytes for one purpose. The secret stays in this closure, where no logger can print it. */
+  /** Returns 32 bytes for one purpose. The secret stays in this closure, where no logger can print it. */
   derive(purpose: string, data: Uint8Array): Buffer;
 }
 
-/** The first key writes, and all of them read. None: encryption is off. */
+/** The first key encrypts, and all of them decrypt. An empty list means that encryption is off. */
 export type Keys = readonly Key[];
 
 function invalid(problem: string): RunError {
@@ -23,7 +23,7 @@ function invalid(problem: string): RunError {
 }
 
 function parseKey(entry: string, index: number): Key {
-  // An entry is told by its place until it is known to have a name: what looks like one may be the secret.
+  // Errors refer to an entry by its number until it is known to have a name, since its text may be the secret.
   const [, name, text] = /^([\w.-]{1,32}):(.*)$/s.exec(entry.trim()) ?? [];
   if (name === undefined || text === undefined) throw invalid(`has no name for key ${index + 1}`);
   if (!/^[\w+/-]{43}=?$/.test(text)) throw invalid(`has a key, "${name}", that is not 32 bytes in base64`);

@@ -17,7 +17,7 @@ export function s3Storage(config: S3Config): Storage {
         const page = String(await request(s3, "GET", `?${query}`));
         const truncated = textOf(page, "IsTruncated");
         const next = textOf(page, "NextContinuationToken");
-        // `gc` trusts a list to be whole.
+        // A reply that is not a valid page must not end the list early, since `gc` relies on the list being complete.
         if (truncated !== "false" && !next) throw new Error(`${s3.name} did not answer with a ListObjectsV2 page.`);
         for (const object of elements(page, "Contents")) {
           yield {

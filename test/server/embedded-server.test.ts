@@ -37,7 +37,7 @@ const statusOf = (address: string, id: string) =>
   withClient(address, async (client) => (await client.workflow.getHandle(id).describe()).status.name);
 
 const serversOf = (home: string) => processesNaming(join(home, "server", "database"));
-const keepersOf = (home: string) => processesNaming(`keeper.js ${home}`);
+const supervisorsOf = (home: string) => processesNaming(`supervisor.js ${home}`);
 
 test("a run outlives the server, which keeps closed runs for 30 days and leaves nothing running", async () => {
   const home = join(scratchFolder(), "a home with spaces");
@@ -91,7 +91,7 @@ test("killing every Node process orphans no server, and what they leave behind s
   const user = await startUser(home);
   await startRun(user.server.address, "survivor");
   process.kill(user.pid, "SIGSTOP"); // Or it would notice, and start another.
-  for (const pid of keepersOf(home)) process.kill(pid, "SIGKILL");
+  for (const pid of supervisorsOf(home)) process.kill(pid, "SIGKILL");
   await user.kill();
   await eventually(() => expect(processesNaming(home)).toEqual([]));
 
@@ -100,12 +100,12 @@ test("killing every Node process orphans no server, and what they leave behind s
   expect(await statusOf((await acquire(home)).address, "survivor")).toBe("RUNNING");
 });
 
-test("a server or keeper that dies while in use is started again", async () => {
+test("a server or supervisor that dies while in use is started again", async () => {
   const home = scratchFolder();
   const messages: string[] = [];
   const server = await acquire(home, (message) => messages.push(message));
   await startRun(server.address, "revived");
-  for (const victim of [() => server.pid, () => keepersOf(home)[0]!]) {
+  for (const victim of [() => server.pid, () => supervisorsOf(home)[0]!]) {
     const before = server.pid;
     process.kill(victim(), "SIGKILL");
     await eventually(() => expect(server.pid).not.toBe(before));

@@ -9,8 +9,8 @@ import { putContent, sha256 } from "../../dist/storage/content.js";
 import { dataConverterFor, openStorage } from "../../dist/storage/index.js";
 import { recordTenant } from "../../dist/storage/tenants.js";
 import { collectGarbage } from "../../dist/worker/gc/collect-garbage.js";
-import { hashesIn } from "../../dist/worker/gc/hashes-in.js";
-import { enrolTenant } from "../../dist/worker/gc/namespaces.js";
+import { hashesIn } from "../../dist/worker/gc/marker.js";
+import { registerTenant } from "../../dist/worker/gc/namespaces.js";
 import { keysIn, newKey, scratch } from "./scratch.js";
 import { patiently, serve } from "./serve.js";
 
@@ -33,7 +33,7 @@ async function setUp() {
   const storage = openStorage({ home });
   const service = connection.workflowService;
   const taskQueue = randomUUID();
-  await enrolTenant(storage, service, { namespace: ours, taskQueue });
+  await registerTenant(storage, service, { namespace: ours, taskQueue });
   const store = async (area, text) => `${area}/${await putContent(storage, area, Buffer.from(`${text} ${taskQueue}`))}`;
   return {
     home,
@@ -105,7 +105,7 @@ test("gc follows a chain from an encrypted, stored payload, and removes the chai
 test("gc keeps what a schedule or another namespace of the storage needs", async () => {
   const { storage, store, start, gc, keys, taskQueue } = await setUp();
   const [scheduled, shared] = [await store("values", "scheduled"), await store("values", "shared")];
-  await enrolTenant(storage, connection.workflowService, { namespace: neighbours, taskQueue });
+  await registerTenant(storage, connection.workflowService, { namespace: neighbours, taskQueue });
   await start(shared, { namespace: neighbours });
   const client = new Client({ connection, namespace: ours });
   const action = { type: "startWorkflow", workflowType: "unserved", taskQueue, args: [scheduled] } as const;

@@ -58,7 +58,7 @@ export class BundleStore {
     return this.storage.delete(`${this.#root}/code/${version}`);
   }
 
-  /** The versions whose bundles are stored. The one that a worker brought last comes first. */
+  /** Returns the versions whose bundles are stored, the most recently stored first. */
   async versions(): Promise<string[]> {
     const objects = [];
     for await (const object of this.storage.list(`${this.#root}/code/`)) objects.push(object);

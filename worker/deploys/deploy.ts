@@ -9,7 +9,7 @@ import type { Deployment } from "./deployment.js";
 /** Versions with no open run that are kept for a rollback. A deployment holds 100 in all. */
 export const KEPT_VERSIONS = 30;
 
-/** How many more may gather before they are removed, so that most starts do not pay for it. */
+/** Old versions are removed only once there are this many too many, so that most starts skip the work. */
 const SLACK = 5;
 
 const ROUTING_TIMEOUT_MS = 30_000;

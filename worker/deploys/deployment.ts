@@ -6,7 +6,7 @@ const VERSION_ATTRIBUTE = "TemporalWorkerDeploymentVersion";
 
 /** A task queue's Worker Deployment, in which each bundle is a version. */
 export class Deployment {
-  /** Safe in a query. */
+  /** The deployment's name, which needs no escaping in a list query. */
   readonly name: string;
 
   constructor(
@@ -40,7 +40,7 @@ export class Deployment {
     });
   }
 
-  /** The version that the server has been told is current, and those that it remembers having been. */
+  /** Returns the version that was last set as current, and all that the server remembers as ever being current. */
   async describe(): Promise<{ current?: string; deployed: string[] }> {
     try {
       const { workerDeploymentInfo: info } = await this.service.describeWorkerDeployment({
@@ -80,19 +80,22 @@ export class Deployment {
     }
   }
 
-  /** Children included. */
+  /** Counts the open workflows on a version, children included. */
   async countOpen(version: string): Promise<number> {
     const query = `${this.#open} AND ${VERSION_ATTRIBUTE} = ${JSON.stringify(`${this.name}:${version}`)}`;
     return Number((await this.service.countWorkflowExecutions({ namespace: this.namespace, query })).count);
   }
 
-  /** The server refuses while a worker has polled for the version in the last few minutes. */
+  /**
+   * Deletes a version. Returns false if the server refuses, as it does for a few minutes after a worker's last poll.
+   */
   async forget(version: string): Promise<boolean> {
     try {
       await this.service.deleteWorkerDeploymentVersion({
         namespace: this.namespace,
         deploymentVersion: { deploymentName: this.name, buildId: version },
-        // The caller has counted. The server counts only every few minutes, which a short-lived one never reaches.
+        // The caller has checked that no run is open. The server checks only every few minutes, and an embedded one may
+        // never run that long.
         skipDrainage: true,
         identity: "perdure",
       });

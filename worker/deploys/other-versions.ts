@@ -5,11 +5,11 @@ import { listChoices } from "../../contracts/text.js";
 import type { BundleStore, DeployRecord } from "./bundle-store.js";
 import type { Deployment } from "./deployment.js";
 
-/** How often the current version is read. That is cheap, whereas a survey of open runs is a visibility query. */
+/** How often the current version is read. That is cheap, whereas a scan of open runs is a visibility query. */
 const TICK_MS = 2_000;
-const LONGEST_SURVEY_GAP_MS = 30_000;
+const MAX_SCAN_INTERVAL_MS = 30_000;
 
-/** A run shows in a survey a moment after it starts, so a version is kept this long after it was last needed. */
+/** A new run appears in a scan only after a moment, so a version is kept this long after it was last needed. */
 const LINGER_MS = 5_000;
 
 export interface OtherVersionsOptions {
@@ -19,7 +19,7 @@ export interface OtherVersionsOptions {
   /** The tools that this process's drivers implement. */
   tools: readonly string[];
   current: string;
-  /** Whether this is a developer's worker, whose queue other files may use in turn. */
+  /** True for a development worker, whose task queue may also hold the versions of unrelated files. */
   promote: boolean;
   logger: Logger;
   createWorker(bundle: string): Promise<TemporalWorker>;
@@ -31,7 +31,11 @@ interface Served {
   neededAt: number;
 }
 
-/** Keeps a Temporal worker running for each version, beside the process's own, that is current or has open runs. */
+/**
+ * Serves the versions other than the process's own. A run is pinned to the bundle that started it, and a Temporal
+ * worker serves one bundle. So this polls for the versions that are current or have open runs, loads their bundles from
+ * storage, and runs a Temporal worker for each until it is no longer needed.
+ */
 export class OtherVersions {
   readonly #served = new Map<string, Served>();
   readonly #warnings = new Set<string>();
@@ -42,20 +46,20 @@ export class OtherVersions {
   async serve(signal: AbortSignal): Promise<void> {
     const { deployment } = this.options;
     let { current } = this.options;
-    let gapMs = TICK_MS;
-    let surveyAt = 0;
+    let scanIntervalMs = TICK_MS;
+    let nextScanAt = 0;
     signal.addEventListener("abort", () => this.#stopAll());
     while (!signal.aborted) {
       try {
-        const routed = (await untilAborted(this.#findCurrent(surveyAt === 0), signal)) ?? current;
-        if (routed !== current) [current, gapMs, surveyAt] = [routed, TICK_MS, 0];
-        if (Date.now() >= surveyAt) {
+        const routed = (await untilAborted(this.#findCurrent(nextScanAt === 0), signal)) ?? current;
+        if (routed !== current) [current, scanIntervalMs, nextScanAt] = [routed, TICK_MS, 0];
+        if (Date.now() >= nextScanAt) {
           await this.#start(current, signal);
           const inUse = await untilAborted(deployment.versionsInUse(), signal);
           for (const version of inUse) await this.#start(version, signal);
           this.#retireAllBut([current, ...inUse]);
-          surveyAt = Date.now() + gapMs;
-          gapMs = Math.min(gapMs * 2, LONGEST_SURVEY_GAP_MS);
+          nextScanAt = Date.now() + scanIntervalMs;
+          scanIntervalMs = Math.min(scanIntervalMs * 2, MAX_SCAN_INTERVAL_MS);
         }
       } catch (error) {
         if (!signal.aborted) this.#warnOnce(`Cannot find out which versions open runs need: ${messageOf(error)}`);
@@ -67,8 +71,8 @@ export class OtherVersions {
   }
 
   /**
-   * The task queue knows of a version only once a worker has polled for it. If that worker died first, only the
-   * deployment can say what new runs are waiting for. At the start it is this process that has yet to poll.
+   * The task queue reports a version only once a worker has polled for it. If that worker died first, only the
+   * deployment knows the current version. That is not asked at the start, when this process itself has yet to poll.
    */
   async #findCurrent(starting: boolean): Promise<string | undefined> {
     const { deployment } = this.options;
@@ -80,7 +84,7 @@ export class OtherVersions {
     if (version === own.version || this.#served.has(version) || signal.aborted) return;
     try {
       const record = await store.getRecord(version);
-      if (record !== undefined && this.#leavesToOthers(record)) return;
+      if (record !== undefined && this.#isForAnotherWorker(record)) return;
       const worker = await createWorker(await store.getBundle(version));
       const done = worker
         .run()
@@ -93,14 +97,17 @@ export class OtherVersions {
     }
   }
 
-  /** Older code is served even without its tools, so that its runs can say what they miss. There are two exceptions. */
-  #leavesToOthers({ version, deployedAt, workflows, tools }: DeployRecord): boolean {
+  /**
+   * Whether to leave a version to another worker because this one lacks some of its tools. An older version of this
+   * project is served even so, so that its runs fail with an error that names the tool.
+   */
+  #isForAnotherWorker({ version, deployedAt, workflows, tools }: DeployRecord): boolean {
     const { own, promote } = this.options;
     const lacking = tools.filter((id) => !this.options.tools.includes(id));
     if (lacking.length === 0) return false;
-    // It is another file's, and its runs go on when that file is next run.
+    // The version belongs to another file, and its runs continue when that file is next run.
     if (promote && !workflows.some((id) => own.workflows.includes(id))) return true;
-    // It is newer, as in a rolling deploy.
+    // Only a newer version, as in a rolling deploy, is left to the workers that have its drivers.
     if (deployedAt <= own.deployedAt) return false;
     this.#warnOnce(
       `Runs on version ${version} wait for a newer worker: this has no driver for ${listChoices(lacking)}.`,
@@ -127,7 +134,7 @@ export class OtherVersions {
   }
 }
 
-/** Temporal's `shutdown` throws when a signal has got there first. */
+/** Stops a worker if it is running. Temporal's `shutdown` throws if a signal has stopped it already. */
 export function stop(worker: TemporalWorker): boolean {
   const wasRunning = worker.getState() === "RUNNING";
   if (wasRunning) worker.shutdown();

@@ -15,7 +15,7 @@ interface RollOutOptions {
   createWorker(bundle: string): Promise<TemporalWorker>;
 }
 
-/** Deploys the bundle, and gives what will serve the other versions beside it. */
+/** Deploys the bundle, and returns the `OtherVersions` that will serve the queue's other versions. */
 export async function rollOut(
   bundle: string,
   { workflows, drivers }: Program,
@@ -33,9 +33,9 @@ export async function rollOut(
   return new OtherVersions({ ...options, store, own, tools, current });
 }
 
-/** A worker without a version would poll such a queue for ever, and be given nothing. */
+/** Throws if the task queue has a current version: an unversioned worker would poll it for ever, and get no task. */
 export async function refuseVersionedQueue(deployment: Deployment): Promise<undefined> {
-  // A server that cannot say has no versions.
+  // A server that rejects this call does not support versions.
   const current = await deployment.current().catch(() => undefined);
   if (current === undefined) return;
   throw new ProjectError(

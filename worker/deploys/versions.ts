@@ -33,7 +33,7 @@ export async function listVersions(deployment: Deployment, store: BundleStore): 
   return reports.sort((a, b) => (b.deployedAt ?? "").localeCompare(a.deployedAt ?? ""));
 }
 
-/** Sends new runs to the stored version that begins with `prefix`, and gives its full name. */
+/** Sends new runs to the stored version that begins with `prefix`, and returns its full name. */
 export async function useVersion(deployment: Deployment, store: BundleStore, prefix: string): Promise<string> {
   const stored = await store.versions();
   const [version, ...others] = prefix === "" ? [] : stored.filter((each) => each.startsWith(prefix));

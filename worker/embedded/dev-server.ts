@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { wire } from "../../contracts/wire.js";
 import { findTemporal } from "./find-temporal.js";
 import { freePorts, LOOPBACK } from "./ports.js";
-import { spawnTethered } from "./tethered-process.js";
+import { spawnWithWatchdog } from "./watchdog.js";
 
 export interface DevServerOptions {
   /** The SQLite file. Without one, all is lost when the server stops. */
@@ -12,7 +12,7 @@ export interface DevServerOptions {
   port?: number | number[];
   /** Whether to serve the Web UI. */
   ui?: boolean;
-  /** The Web UI's port, likewise. */
+  /** The Web UI's port, chosen as `port` is. */
   uiPort?: number | number[];
   /** The `temporal` binary, where the caller has already found it. */
   binary?: string;
@@ -27,7 +27,7 @@ export interface DevServer {
   pid: number;
   /** Settles when the process has ended, whatever ended it. */
   exited: Promise<void>;
-  /** Kills it. All that it has acknowledged is in the database, and a graceful stop takes seconds. */
+  /** Kills the server. All that it has acknowledged is in the database, and a graceful stop takes seconds. */
   stop(): Promise<void>;
 }
 
@@ -37,7 +37,7 @@ const START_TIMEOUT_MS = 90_000;
 const ATTEMPTS = 3;
 
 const dynamicConfig = {
-  // The defaults pace a cluster that many share. For one user they only add latency, about 70 ms to each step.
+  // The defaults throttle a shared cluster. For one user they only add latency, about 70 ms to each step.
   "history.transferProcessorMaxPollRPS": 10_000,
   "history.timerProcessorMaxPollRPS": 1000,
   "history.visibilityProcessorMaxPollRPS": 100,
@@ -54,7 +54,7 @@ const dynamicConfig = {
   "matching.maxDeployments": 10_000,
   "matching.maxVersionsInDeployment": 1000,
   "frontend.globalNamespaceWorkerDeploymentReadRPS": 1000,
-  // A server that the user never asked for by name should not call home.
+  // The server starts without the user asking for it, so it must not contact Temporal's version service.
   "frontend.enableServerVersionCheck": false,
 };
 
@@ -70,7 +70,7 @@ export async function startDevServer(options: DevServerOptions = {}): Promise<De
     try {
       return await launch(binary, options, ports);
     } catch (error) {
-      // Another process can take a port between our look and the server's bind.
+      // Another process can take a port between our check and the server's bind.
       if (attempt === ATTEMPTS || !/address already in use|only one usage/i.test(String(error))) throw error;
     }
   }
@@ -91,14 +91,14 @@ function commandLine({ database, ui }: DevServerOptions, ports: Ports): string[]
 }
 
 async function launch(binary: string, options: DevServerOptions, ports: Ports): Promise<DevServer> {
-  const server = spawnTethered(binary, commandLine(options, ports));
+  const server = spawnWithWatchdog(binary, commandLine(options, ports));
   const namespaceUrl = `http://${LOOPBACK}:${ports.http}/api/v1/namespaces/default`;
   const deadline = Date.now() + START_TIMEOUT_MS;
   while (!(await answers(namespaceUrl))) {
     if (!server.isRunning() || Date.now() > deadline) {
       const what = server.isRunning() ? `was not ready after ${START_TIMEOUT_MS / 1000} s` : "stopped while starting";
       await server.kill();
-      throw new Error(`Temporal's dev server (${binary}) ${what}: ${server.lastWords() || "it printed nothing"}`);
+      throw new Error(`Temporal's dev server (${binary}) ${what}: ${server.stderrTail() || "it printed nothing"}`);
     }
     await sleep(20);
   }

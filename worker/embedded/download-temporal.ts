@@ -2,12 +2,12 @@ import { createWriteStream } from "node:fs";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { messageOf } from "../../contracts/errors.js";
-import { type Environment, executableName, runProgram } from "./programs.js";
+import { executableName, runProgram } from "./programs.js";
 
 export const TEMPORAL_CLI_VERSION = "1.7.0";
 
-/** A network that drops packets must not hold up the next source, while a slow one may take as long as it needs. */
-const SILENCE_MS = 10_000;
+/** The download fails once no bytes have arrived for this long. A slow one may take as long as it needs. */
+const IDLE_TIMEOUT_MS = 10_000;
 
 export function officialDownloadUrl(): string {
   const platform = process.platform === "win32" ? "windows" : process.platform;
@@ -15,13 +15,16 @@ export function officialDownloadUrl(): string {
   return `https://temporal.download/cli/archive/v${TEMPORAL_CLI_VERSION}?platform=${platform}&arch=${arch}`;
 }
 
-/** Fetches the archive at `url`, unpacks it in `folder`, and gives the binary's path. */
-export async function downloadTemporal(url: string, folder: string, env: Environment): Promise<string> {
+/** Fetches the archive at `url`, unpacks it in `folder`, and returns the binary's path. */
+export async function downloadTemporal(url: string, folder: string, env: NodeJS.ProcessEnv): Promise<string> {
   const archive = join(folder, "archive");
-  const silence = new AbortController();
-  const timer = setTimeout(() => silence.abort(new Error(`no answer for ${SILENCE_MS / 1000} s`)), SILENCE_MS);
+  const timeout = new AbortController();
+  const timer = setTimeout(
+    () => timeout.abort(new Error(`no answer for ${IDLE_TIMEOUT_MS / 1000} s`)),
+    IDLE_TIMEOUT_MS,
+  );
   try {
-    const response = await fetch(url, { signal: silence.signal });
+    const response = await fetch(url, { signal: timeout.signal });
     if (!response.ok || !response.body) throw new Error(`HTTP ${response.status}`);
     const { body } = response;
     await pipeline(async function* (): AsyncGenerator<Uint8Array> {

@@ -5,12 +5,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../contracts/errors.js";
 import { SERVER_FOLDER } from "../../storage/running-server.js";
 import { findTemporal } from "./find-temporal.js";
-import { joinKeeper, type Lease } from "./join-keeper.js";
+import { joinSupervisor, type Lease } from "./join-supervisor.js";
 
 export interface EmbeddedServerOptions {
   /** `PERDURE_HOME`. */
   home: string;
-  /** Told of an install of the `temporal` binary, and of a restart. By default, a line on stderr. */
+  /** Called when the `temporal` binary is installed or the server restarts. Default: writes a line on stderr. */
   onProgress?: (message: string) => void;
 }
 
@@ -19,7 +19,7 @@ export interface EmbeddedServer {
   uiUrl: string;
   /** The server's process id, which a restart changes. */
   readonly pid: number;
-  /** Ends this use, as the end of this process also does. For the last user, it waits until the server has stopped. */
+  /** Gives up the server, as exiting also does. For the last user, it waits until the server has stopped. */
   release(): Promise<void>;
 }
 
@@ -33,7 +33,7 @@ export async function acquireEmbeddedServer(options: EmbeddedServerOptions): Pro
 
   async function takeLease(): Promise<Lease> {
     try {
-      const taken = await joinKeeper(await prepareFolder(home), () => findTemporal({ onProgress }));
+      const taken = await joinSupervisor(await prepareFolder(home), () => findTemporal({ onProgress }));
       taken.connection.unref();
       return taken;
     } catch (cause) {

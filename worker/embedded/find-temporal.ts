@@ -4,7 +4,6 @@ import { messageOf } from "../../contracts/errors.js";
 import { downloadTemporal, officialDownloadUrl, TEMPORAL_CLI_VERSION } from "./download-temporal.js";
 import {
   cacheFolder,
-  type Environment,
   executableName,
   findOnPath,
   installFromCondaForge,
@@ -13,14 +12,14 @@ import {
 } from "./programs.js";
 
 export interface FindTemporalOptions {
-  env?: Environment;
+  env?: NodeJS.ProcessEnv;
   /** Where the archive is, or `false` to leave the download out. */
   downloadUrl?: string | false;
-  /** Told before each install, which may take a while. */
+  /** Called before each install, which may take a while. */
   onProgress?: (message: string) => void;
 }
 
-/** A place to get the binary from. It works in `scratch`, and gives the binary's path there. */
+/** A way to get the binary. `install` works in the folder `scratch`, and returns the binary's path there. */
 type Source = { name: string; install(scratch: string): Promise<string> };
 
 /** The path of the `temporal` binary: from `PERDURE_TEMPORAL_CLI`, `PATH` or the cache, or else installed there. */
@@ -52,7 +51,7 @@ export async function findTemporal(options: FindTemporalOptions = {}): Promise<s
   );
 }
 
-function namedBinary(setting: string, env: Environment): string {
+function namedBinary(setting: string, env: NodeJS.ProcessEnv): string {
   const path = isExecutable(setting) ? resolve(setting) : findOnPath(setting, env);
   if (path) return path;
   throw new Error(
@@ -61,14 +60,14 @@ function namedBinary(setting: string, env: Environment): string {
   );
 }
 
-function sources(downloadUrl: string | false, env: Environment): Source[] {
+function sources(downloadUrl: string | false, env: NodeJS.ProcessEnv): Source[] {
   const condaForge: Source = {
     name: "conda-forge",
     async install(scratch): Promise<string> {
       const prefix = join(scratch, "env");
       await installFromCondaForge("temporalio-cli", prefix, env);
-      const places = ["bin", "Library/bin"].map((folder) => join(prefix, folder, executableName("temporal")));
-      const binary = places.find(isExecutable);
+      const candidates = ["bin", "Library/bin"].map((folder) => join(prefix, folder, executableName("temporal")));
+      const binary = candidates.find(isExecutable);
       if (!binary) throw new Error("the package temporalio-cli holds no `temporal` command");
       return binary;
     },
@@ -80,8 +79,8 @@ function sources(downloadUrl: string | false, env: Environment): Source[] {
   ];
 }
 
-/** Only a binary that has run enters the cache, and by a rename: two installs at once, or half of one, do no harm. */
-async function install(source: Source, cached: string, env: Environment): Promise<void> {
+/** Moves the binary into the cache by a rename, once it has run. So concurrent or interrupted installs do no harm. */
+async function install(source: Source, cached: string, env: NodeJS.ProcessEnv): Promise<void> {
   await mkdir(dirname(cached), { recursive: true });
   const scratch = await mkdtemp(join(dirname(cached), "installing-"));
   try {

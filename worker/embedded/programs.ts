@@ -4,8 +4,6 @@ import { homedir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { promisify } from "node:util";
 
-export type Environment = Record<string, string | undefined>;
-
 const INSTALL_TIMEOUT_MS = 10 * 60_000;
 
 export const executableName = (name: string): string => (process.platform === "win32" ? `${name}.exe` : name);
@@ -19,7 +17,7 @@ export function isExecutable(path: string): boolean {
   }
 }
 
-export function findOnPath(name: string, env: Environment = process.env): string | undefined {
+export function findOnPath(name: string, env = process.env): string | undefined {
   return (env.PATH ?? "")
     .split(delimiter)
     .filter((folder) => folder !== "")
@@ -28,15 +26,15 @@ export function findOnPath(name: string, env: Environment = process.env): string
 }
 
 /** One cache for each user, so that a program is fetched once for all their projects. */
-export function cacheFolder(env: Environment = process.env): string {
+export function cacheFolder(env = process.env): string {
   if (env.XDG_CACHE_HOME) return resolve(env.XDG_CACHE_HOME, "perdure");
   if (process.platform === "darwin") return join(homedir(), "Library", "Caches", "perdure");
   if (process.platform === "win32" && env.LOCALAPPDATA) return join(env.LOCALAPPDATA, "perdure", "cache");
   return join(homedir(), ".cache", "perdure");
 }
 
-/** Runs a program to its end. Its failure is one line: the last that it printed. */
-export async function runProgram(program: string, args: string[], env: Environment = process.env): Promise<void> {
+/** Runs a program to its end. If it fails, the error holds the last line that it printed. */
+export async function runProgram(program: string, args: string[], env = process.env): Promise<void> {
   try {
     await promisify(execFile)(program, args, { env, timeout: INSTALL_TIMEOUT_MS, maxBuffer: 2 ** 26 });
   } catch (cause) {
@@ -46,11 +44,7 @@ export async function runProgram(program: string, args: string[], env: Environme
 }
 
 /** Installs a package of conda-forge, and of no other channel, as a new environment at `prefix`. */
-export async function installFromCondaForge(
-  name: string,
-  prefix: string,
-  env: Environment = process.env,
-): Promise<void> {
+export async function installFromCondaForge(name: string, prefix: string, env = process.env): Promise<void> {
   const conda = ["micromamba", "mamba", "conda"].map((candidate) => findOnPath(candidate, env)).find(Boolean);
   if (!conda) throw new Error("none of micromamba, mamba and conda is on PATH");
   await runProgram(conda, ["create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge", name], env);

@@ -1,3 +1,6 @@
+// `perdure gc` is a mark-and-sweep collector over storage. The candidates are the old objects that are named by their
+// content. The mark phase scans every retained history, every schedule and every kept object for their hashes, and the
+// sweep removes the candidates whose hashes were not found.
 import type { WorkflowService } from "@temporalio/client";
 import type { PayloadCodec } from "@temporalio/common";
 import { messageOf } from "../../contracts/errors.js";
@@ -8,7 +11,7 @@ import { PAYLOADS_AREA } from "../../storage/payload-driver.js";
 import { isKey, SCRATCH_AREA, type Storage, type StoredObject } from "../../storage/storage.js";
 import { type Tenant, tenantKey } from "../../storage/tenants.js";
 import { VALUES_AREA } from "../../storage/values.js";
-import { areaOf, Marker, nameOf } from "./marker.js";
+import { areaOf, GcMarker, nameOf } from "./marker.js";
 import { findTenants } from "./namespaces.js";
 import { visitRetainedPayloads } from "./retained-payloads.js";
 
@@ -16,9 +19,9 @@ export interface GcOptions {
   storage: Storage;
   service: WorkflowService;
   namespace: string;
-  /** The user's own. */
+  /** The user's own codecs, without Perdure's encryption. */
   codecs?: PayloadCodec[];
-  /** What is younger may belong to a step that has not reached its history yet. */
+  /** Younger objects are kept: they may belong to a step whose result is in no history yet. */
   minAgeMs: number;
   /** Cache entries that were written longer ago are removed. Default: none is. */
   cacheAgeMs?: number;
@@ -50,7 +53,7 @@ async function isNamedByContent(storage: Storage, key: string): Promise<boolean>
   return bytes !== undefined && sha256(bytes) === nameOf(key);
 }
 
-/** What was last written before these times is old. */
+/** An object or a cache entry is old if it was last written before its cutoff. */
 interface Cutoffs {
   objects: number;
   cache: number;
@@ -59,14 +62,14 @@ interface Cutoffs {
 const isExpiredEntry = (object: StoredObject, cutoffs: Cutoffs): boolean =>
   areaOf(object.key) === CACHE_AREA && /^[0-9a-f]{64}$/.test(nameOf(object.key)) && isOlder(object, cutoffs.cache);
 
-async function markObjects(storage: Storage, marker: Marker, cutoffs: Cutoffs): Promise<void> {
+async function markObjects(storage: Storage, marker: GcMarker, cutoffs: Cutoffs): Promise<void> {
   for await (const object of storage.list("")) {
     const { key } = object;
     // Bundles refer to nothing, and a deploy removes those that are idle.
     if (!isKey(key) || areaOf(key) === SCRATCH_AREA || areaOf(key) === "bundles") continue;
-    // An expired cache entry keeps its value once more, for a run that is recalling it at this moment.
+    // An expired cache entry's value is kept until the next collection, since a run may be reading the entry now.
     if (isExpiredEntry(object, cutoffs)) marker.keep(key, "if-readable");
-    else if (isOlder(object, cutoffs.objects) && (await isNamedByContent(storage, key))) marker.suspect(key);
+    else if (isOlder(object, cutoffs.objects) && (await isNamedByContent(storage, key))) marker.addCandidate(key);
     else marker.keep(key, "readable");
   }
 }
@@ -75,10 +78,11 @@ async function markRuns(
   service: WorkflowService,
   namespace: string,
   tenants: Tenant[],
-  marker: Marker,
+  marker: GcMarker,
 ): Promise<number> {
   const { runs } = await visitRetainedPayloads(service, namespace, async ({ holder, taskQueue, payloads }) => {
-    // Other Temporal code in the namespace has codecs of its own, and no worker of its own writes to this storage.
+    // Other Temporal code in the namespace may have codecs of its own. It does not write to this storage, so its
+    // unreadable payloads are ignored.
     const foreign = tenants.length > 0 && !tenants.some((t) => t.namespace === namespace && t.taskQueue === taskQueue);
     for (const payload of payloads) {
       await marker.scanPayload(payload).catch((error) => {
@@ -89,27 +93,27 @@ async function markRuns(
   return runs;
 }
 
-interface Marks extends Pick<GcReport, "namespaces" | "runs"> {
-  marker: Marker;
+interface MarkResult extends Pick<GcReport, "namespaces" | "runs"> {
+  marker: GcMarker;
   /** The keys of the tenants to forget. */
   forgotten: Set<string>;
 }
 
-async function mark(options: GcOptions, cutoffs: Cutoffs): Promise<Marks> {
+async function mark(options: GcOptions, cutoffs: Cutoffs): Promise<MarkResult> {
   const { storage, service, forget = [] } = options;
   const { here, elsewhere } = await findTenants(storage, service);
   const unknown = forget.find((id) => !elsewhere.some(({ namespaceId }) => namespaceId === id));
   if (unknown !== undefined) throw new Error(`${JSON.stringify(unknown)} is not the id of a namespace that is gone.`);
-  const stranger = elsewhere.find(({ namespaceId }) => !forget.includes(namespaceId));
-  if (stranger !== undefined) {
+  const unreachable = elsewhere.find(({ namespaceId }) => !forget.includes(namespaceId));
+  if (unreachable !== undefined) {
     throw new Error(
-      `this storage is also used by the namespace ${JSON.stringify(stranger.namespace)} of another Temporal server, ` +
-        `whose runs cannot be read from here. If they are gone for good, add --forget ${stranger.namespaceId}.`,
+      `this storage is also used by the namespace ${JSON.stringify(unreachable.namespace)} of another Temporal server, ` +
+        `whose runs cannot be read from here. If they are gone for good, add --forget ${unreachable.namespaceId}.`,
     );
   }
 
   const { payloadCodecs = [] } = dataConverterFor(storage, { payloadCodecs: options.codecs });
-  const marker = new Marker(storage, payloadCodecs);
+  const marker = new GcMarker(storage, payloadCodecs);
   await markObjects(storage, marker, cutoffs);
   const namespaces = [...new Set([options.namespace, ...here.map(({ namespace }) => namespace)])];
   let runs = 0;
@@ -118,7 +122,9 @@ async function mark(options: GcOptions, cutoffs: Cutoffs): Promise<Marks> {
   return { marker, namespaces, runs, forgotten: new Set(elsewhere.map(tenantKey)) };
 }
 
-/** Removes stored objects that nothing refers to. If anything that might refer to one cannot be read, it removes none. */
+/**
+ * Removes stored objects that nothing refers to. If anything that might refer to one is unreadable, it removes none.
+ */
 export async function collectGarbage(options: GcOptions): Promise<GcReport> {
   const { storage, minAgeMs, cacheAgeMs = Number.POSITIVE_INFINITY, dryRun = false } = options;
   const cutoffs = { objects: Date.now() - minAgeMs, cache: Date.now() - cacheAgeMs };
@@ -130,7 +136,7 @@ export async function collectGarbage(options: GcOptions): Promise<GcReport> {
     const { key } = object;
     if (forgotten.has(key) || isExpiredEntry(object, cutoffs)) return true;
     const abandoned = areaOf(key) === SCRATCH_AREA && /^[0-9a-f-]{36}$/.test(nameOf(key));
-    return (abandoned || marker.isSuspect(key)) && isOlder(object, cutoffs.objects);
+    return (abandoned || marker.isCandidate(key)) && isOlder(object, cutoffs.objects);
   }
 
   const report: GcReport = {
@@ -140,13 +146,13 @@ export async function collectGarbage(options: GcOptions): Promise<GcReport> {
     kept: { objects: 0, bytes: 0 },
     removed: { objects: 0, bytes: 0 },
   };
-  // Listed afresh: a run that has stored the same content meanwhile has made it young again.
+  // Storage is listed again, since a run may have stored the same content meanwhile, which renews the object's age.
   for await (const object of storage.list("")) {
     const garbage = isGarbage(object);
     if (garbage && !dryRun) await storage.delete(object.key);
-    const tally = garbage ? report.removed : report.kept;
-    tally.objects++;
-    tally.bytes += object.bytes;
+    const counts = garbage ? report.removed : report.kept;
+    counts.objects++;
+    counts.bytes += object.bytes;
   }
   return report;
 }

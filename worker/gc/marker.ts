@@ -3,10 +3,9 @@ import { sha256 } from "../../storage/content.js";
 import { payloadFromBytes } from "../../storage/payload-bytes.js";
 import { PAYLOADS_AREA } from "../../storage/payload-driver.js";
 import type { Storage } from "../../storage/storage.js";
-import { hashesIn } from "./hashes-in.js";
 
-/** The encodings in which a hash is spelled out. */
-const LEGIBLE = /^(json\/|binary\/(null|plain|protobuf)$|$)/;
+/** The encodings in which a hash appears as plain text. */
+const PLAIN_ENCODINGS = /^(json\/|binary\/(null|plain|protobuf)$|$)/;
 
 export const areaOf = (key: string): string => key.slice(0, key.indexOf("/"));
 export const nameOf = (key: string): string => key.slice(key.lastIndexOf("/") + 1);
@@ -14,9 +13,9 @@ export const nameOf = (key: string): string => key.slice(key.lastIndexOf("/") + 
 /** What a kept object must be, for its references to be trusted: `"intact"` is matching the hash in its name. */
 type Requirement = "intact" | "readable" | "if-readable";
 
-/** Starts from objects that might be garbage, and spares each one whose hash it comes across. */
-export class Marker {
-  private readonly suspectsByHash = new Map<string, string[]>();
+/** The mark phase. It holds the candidates for removal, and keeps each one whose hash appears in what it scans. */
+export class GcMarker {
+  private readonly candidatesByHash = new Map<string, string[]>();
   private readonly unread: { key: string; must: Requirement }[] = [];
 
   constructor(
@@ -24,23 +23,23 @@ export class Marker {
     private readonly codecs: readonly PayloadCodec[],
   ) {}
 
-  suspect(key: string): void {
-    this.suspectsByHash.set(nameOf(key), [...(this.suspectsByHash.get(nameOf(key)) ?? []), key]);
+  addCandidate(key: string): void {
+    this.candidatesByHash.set(nameOf(key), [...(this.candidatesByHash.get(nameOf(key)) ?? []), key]);
   }
 
-  isSuspect(key: string): boolean {
-    return this.suspectsByHash.get(nameOf(key))?.includes(key) ?? false;
+  isCandidate(key: string): boolean {
+    return this.candidatesByHash.get(nameOf(key))?.includes(key) ?? false;
   }
 
-  /** Spares whatever this object refers to. */
+  /** Queues an object to be scanned, so that whatever it refers to is kept. */
   keep(key: string, must: Requirement): void {
     this.unread.push({ key, must });
   }
 
   scan(bytes: Uint8Array): void {
     for (const hash of hashesIn(bytes)) {
-      for (const key of this.suspectsByHash.get(hash) ?? []) this.keep(key, "intact");
-      this.suspectsByHash.delete(hash);
+      for (const key of this.candidatesByHash.get(hash) ?? []) this.keep(key, "intact");
+      this.candidatesByHash.delete(hash);
     }
   }
 
@@ -50,7 +49,7 @@ export class Marker {
     for (const codec of this.codecs.toReversed()) payloads = await codec.decode(payloads);
     for (const { metadata, data } of payloads) {
       const encoding = new TextDecoder().decode(metadata?.encoding);
-      if (!LEGIBLE.test(encoding)) {
+      if (!PLAIN_ENCODINGS.test(encoding)) {
         throw new Error(`no codec decodes ${JSON.stringify(encoding)}. Use the workers' perdure.config.ts.`);
       }
       if (data) this.scan(data);
@@ -70,6 +69,29 @@ export class Marker {
       }
       if (areaOf(key) === PAYLOADS_AREA) await this.scanPayload(payloadFromBytes(bytes));
       else this.scan(bytes);
+    }
+  }
+}
+
+const HASH_LENGTH = 64;
+/** Bytes are scanned in chunks, since a value's JSON can exceed the longest string that V8 allows. */
+const CHUNK_BYTES = 1 << 20;
+
+/**
+ * Yields everything in `bytes` that could be a SHA-256 in hex. It assumes no format, so it cannot miss a reference in a
+ * format that is added later.
+ */
+export function* hashesIn(bytes: Uint8Array): Iterable<string> {
+  const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  for (let start = 0; start < buffer.length; start += CHUNK_BYTES) {
+    const text = buffer.toString("latin1", start, start + CHUNK_BYTES + HASH_LENGTH - 1);
+    for (const [digits] of text.matchAll(/[0-9a-f]{64,}/g)) {
+      // The bytes beside a hash can be hex digits too, as in "\u000a" or a length in protobuf, so each offset is tried.
+      // A long run of digits is data, and only its ends are tried.
+      const last = digits.length - HASH_LENGTH;
+      for (let at = 0; at <= last; at = at === HASH_LENGTH ? Math.max(at + 1, last - HASH_LENGTH) : at + 1) {
+        yield digits.slice(at, at + HASH_LENGTH);
+      }
     }
   }
 }

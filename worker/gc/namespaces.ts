@@ -3,7 +3,7 @@ import { isGrpcServiceError, type WorkflowService } from "@temporalio/client";
 import type { Storage } from "../../storage/storage.js";
 import { readTenants, recordTenant, type Tenant } from "../../storage/tenants.js";
 
-/** Gives `undefined` for what the server says that it does not have. */
+/** Returns the call's result, or `undefined` if the server answers NOT_FOUND. */
 export async function ifFound<T>(call: Promise<T>): Promise<T | undefined> {
   try {
     return await call;
@@ -18,8 +18,8 @@ async function idOf(service: WorkflowService, namespace: string): Promise<string
   return description && (description.namespaceInfo?.id ?? "");
 }
 
-/** Called by a worker at its start, so that `gc`, wherever it runs, knows whose runs need this storage. */
-export async function enrolTenant(
+/** Records a starting worker's task queue in storage, so that `gc`, wherever it runs, knows whose runs to read. */
+export async function registerTenant(
   storage: Storage,
   service: WorkflowService,
   { namespace, taskQueue }: Omit<Tenant, "namespaceId">,
@@ -40,7 +40,7 @@ export async function findTenants(
   const elsewhere: Tenant[] = [];
   for (const tenant of await readTenants(storage)) {
     const id = await idOf(service, tenant.namespace);
-    // A worker that was not allowed to ask for the id leaves only the name to go by.
+    // A worker that may not describe its namespace records no id, so only the name can be compared.
     const isHere = id !== undefined && (tenant.namespaceId === id || tenant.namespaceId === "");
     (isHere ? here : elsewhere).push(tenant);
   }

@@ -4,16 +4,16 @@ import type { temporal } from "@temporalio/proto";
 import { ifFound } from "./namespaces.js";
 
 /** Some of the payloads of a run or a schedule. */
-export interface Holding {
-  /** As in `run "order-7"`. */
+export interface RetainedPayloads {
+  /** Names the run or the schedule in errors, as in `run "order-7"`. */
   holder: string;
   taskQueue: string;
   payloads: Payload[];
 }
 
-type Visit = (holding: Holding) => Promise<void>;
+type Visit = (retained: RetainedPayloads) => Promise<void>;
 
-/** Also how many histories are read at once. */
+/** How many histories are read at once. */
 const RUNS_PER_BATCH = 8;
 
 /** Finds payloads by their shape, so that no field of any message, present or future, is passed over. */
@@ -39,15 +39,15 @@ async function visitRun(
   visit: Visit,
 ): Promise<void> {
   const holder = `run ${JSON.stringify(execution?.workflowId)}`;
-  const hold = (message: unknown): Promise<void> =>
+  const visitMessage = (message: unknown): Promise<void> =>
     visit({ holder, taskQueue: taskQueue ?? "", payloads: payloadsIn(message) });
   // Heartbeat details are in no history.
-  if (!closeTime) await hold(await ifFound(service.describeWorkflowExecution({ namespace, execution })));
+  if (!closeTime) await visitMessage(await ifFound(service.describeWorkflowExecution({ namespace, execution })));
   // A run that is not found has passed its retention since it was listed.
   const history = pages((nextPageToken) =>
     ifFound(service.getWorkflowExecutionHistory({ namespace, execution, nextPageToken })),
   );
-  for await (const page of history) await hold(page.history);
+  for await (const page of history) await visitMessage(page.history);
 }
 
 /** Visits every payload that the server retains in a namespace, on any task queue. */

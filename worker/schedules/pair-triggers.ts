@@ -18,33 +18,35 @@ export interface Pairing {
 
 const short = (name: string): string => (byteLength(name) <= 90 ? name : `${clip(name, 70)}${digest(name)}`);
 
-/** Schedules have one set of ids in a namespace, where two task queues may serve one manifest. */
+/** Schedule ids are unique in a namespace, and two task queues may serve the same manifest, so ids name the queue. */
 export const idPrefix = (taskQueue: string): string => `${short(taskQueue)}:`;
 
 const textOf = (trigger: Trigger): string => canonicalJson({ ...trigger });
 
 /**
- * Triggers have no ids, and a pause must stay with its trigger when others are added, moved or dropped. So a trigger
- * keeps the schedule that equals it; an edited one takes a schedule of its workflow that is left over, the most alike
- * first; and only then is a schedule made.
+ * Matches a manifest's triggers to the schedules that exist. Triggers have no ids, yet a paused schedule must stay
+ * paused when other triggers are added, moved or removed. So a trigger keeps the schedule that equals it. An edited
+ * trigger takes the most similar unmatched schedule of its workflow. Any other trigger gets a new schedule.
  */
 export function pairTriggers(taskQueue: string, triggers: Trigger[], existing: Map<string, Trigger>): Pairing {
-  const spare = new Map([...existing].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true })));
+  const unmatched = new Map([...existing].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true })));
   const write = new Map<string, Trigger>();
-  const likenesses: ((a: Trigger, b: Trigger) => boolean)[] = [
+  const matchers: ((a: Trigger, b: Trigger) => boolean)[] = [
     (a, b) => textOf(a) === textOf(b),
     (a, b) => a.cron === b.cron,
     (a, b) => canonicalJson(a.input) === canonicalJson(b.input),
     () => true,
   ];
   let unpaired = triggers;
-  for (const alike of likenesses) {
+  for (const matches of matchers) {
     unpaired = unpaired.filter((trigger) => {
-      const found = [...spare].find(([, held]) => held.workflow === trigger.workflow && alike(held, trigger));
+      const found = [...unmatched].find(
+        ([, stored]) => stored.workflow === trigger.workflow && matches(stored, trigger),
+      );
       if (found === undefined) return true;
-      const [id, held] = found;
-      spare.delete(id);
-      if (textOf(held) !== textOf(trigger)) write.set(id, trigger);
+      const [id, stored] = found;
+      unmatched.delete(id);
+      if (textOf(stored) !== textOf(trigger)) write.set(id, trigger);
       return false;
     });
   }
@@ -54,5 +56,5 @@ export function pairTriggers(taskQueue: string, triggers: Trigger[], existing: M
     for (let n = 2; existing.has(id) || write.has(id); n++) id = `${first}:${n}`;
     write.set(id, trigger);
   }
-  return { write, remove: [...spare.keys()] };
+  return { write, remove: [...unmatched.keys()] };
 }

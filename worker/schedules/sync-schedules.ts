@@ -7,13 +7,13 @@ import type { Json } from "../../contracts/json.js";
 import { normalizeTiming, scheduleMemos, specOf, timingOf } from "../../contracts/schedules.js";
 import { encodeValue } from "../../contracts/values.js";
 import type { ManifestSchedule } from "../../manifests/link-manifests.js";
-import type { Server } from "../connect.js";
+import type { ServerConnection } from "../connect.js";
 import { Deployment } from "../deploys/deployment.js";
 import { idPrefix, pairTriggers, type Trigger } from "./pair-triggers.js";
 
-interface SyncOptions extends Pick<Server, "connection" | "namespace"> {
+interface SyncOptions extends Pick<ServerConnection, "connection" | "namespace"> {
   taskQueue: string;
-  /** Of the worker's code. Absent without versioning, when every worker's code is current. */
+  /** The version of the worker's code. Absent without versioning, when every worker's code is current. */
   version?: { buildId: string };
   dataConverter: DataConverter;
   logger: Logger;
@@ -28,7 +28,7 @@ class TriggerSchedules {
     this.client = new ScheduleClient({ connection, namespace, dataConverter });
   }
 
-  /** Not through the SDK's `list`, which decodes the memo of every schedule in the namespace. */
+  /** Reads the schedules. It avoids the SDK's `list`, which decodes the memo of every schedule in the namespace. */
   async read(): Promise<Map<string, Trigger>> {
     const { namespace, taskQueue } = this.options;
     const found = new Map<string, Trigger>();
@@ -52,7 +52,7 @@ class TriggerSchedules {
     return { workflow, ...timingOf(found.raw.schedule?.spec), input: (args[0] ?? null) as Json };
   }
 
-  /** Creates first, whatever `read` gave: Temporal's index lags, and workers that start together all come here. */
+  /** Always tries to create before it updates: Temporal's index lags, and workers that start together all write. */
   async write(id: string, trigger: Trigger): Promise<void> {
     const { taskQueue } = this.options;
     const { workflow: workflowType, input } = trigger;
@@ -84,7 +84,7 @@ async function isCurrent({ connection, namespace, taskQueue, version }: SyncOpti
   return current === version.buildId;
 }
 
-/** Brings the task queue's schedules in step with its manifests. A failure is logged: open runs still need the worker. */
+/** Makes the task queue's schedules match its manifests. A failure is only logged: open runs still need the worker. */
 export async function syncSchedules(wanted: readonly ManifestSchedule[], options: SyncOptions): Promise<void> {
   const schedules = new TriggerSchedules(options);
   const report = (what: string, error: unknown): void => {

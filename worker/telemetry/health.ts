@@ -7,12 +7,12 @@ import type { Listener } from "./options.js";
 const PROBE_TIMEOUT_MS = 900;
 
 export interface Health {
-  /** Until there is one, the worker counts as starting. */
+  /** Until this is set, `/readyz` answers "starting". */
   worker?: TemporalWorker;
   close(): Promise<void>;
 }
 
-/** Serves `/livez`, which an outage of Temporal does not fail, since a restart would not mend that, and `/readyz`. */
+/** Serves `/livez` and `/readyz`. Only `/readyz` fails while Temporal is down, since a restart would not help. */
 export async function serveHealth({ host, port, address }: Listener, connection: NativeConnection): Promise<Health> {
   async function readiness(): Promise<string> {
     const state = health.worker?.getState() ?? "INITIALIZED";

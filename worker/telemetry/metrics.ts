@@ -32,7 +32,7 @@ export class Metrics {
   }
 
   ended({ run: { workflow }, step, status, code }: EndReport): void {
-    // Anyone who can start a run can make up a workflow's id.
+    // Anyone who can start a run can invent a workflow id, so an unknown id must not become a label.
     const labels = { workflow: code === "unknown_workflow" && step === undefined ? "" : workflow, status };
     if (step === undefined) this.counters.runs.add(1, labels);
     else this.counters.steps.add(1, { ...labels, kind: step.kind });

@@ -22,7 +22,7 @@ export interface TelemetryOptions {
 export interface Listener {
   host: string;
   port: number;
-  /** Both, as a socket's address is written. */
+  /** The host and the port, as in `127.0.0.1:9464`. */
   address: string;
 }
 

@@ -12,7 +12,10 @@ const exporters = new Map<string, () => Promise<{ OTLPTraceExporter: new () => S
 const setting = (name: string): string | undefined =>
   process.env[`OTEL_EXPORTER_OTLP_TRACES_${name}`] || process.env[`OTEL_EXPORTER_OTLP_${name}`] || undefined;
 
-/** The exporter that OpenTelemetry's variables ask for. They may be meant for other code too, so none stops a worker. */
+/**
+ * Returns the exporter that OpenTelemetry's variables ask for. They may be meant for other code in the process too, so
+ * a value that Perdure does not support is only a warning.
+ */
 export async function exporterFromEnvironment(logger: Logger): Promise<SpanExporter | undefined> {
   const { OTEL_SDK_DISABLED: disabled, OTEL_TRACES_EXPORTER: given } = process.env;
   const names = given ? given.split(",").map((name) => name.trim()) : [setting("ENDPOINT") ? "otlp" : "none"];
@@ -27,12 +30,12 @@ export async function exporterFromEnvironment(logger: Logger): Promise<SpanExpor
     logger.warn(`No spans are sent: OTEL_EXPORTER_OTLP_PROTOCOL is ${describeValue(protocol)}. Protocols: ${choices}.`);
   } else if (!/^https?:\/\/./.test(setting("ENDPOINT") ?? "http://localhost")) {
     logger.warn("No spans are sent: OTEL_EXPORTER_OTLP_ENDPOINT must be a URL that starts with http:// or https://.");
-  } else return warningOfFailure(new (await load()).OTLPTraceExporter(), logger);
+  } else return withFailureWarning(new (await load()).OTLPTraceExporter(), logger);
   return undefined;
 }
 
-/** The SDK drops spans in silence. This says so, once for each outage. */
-function warningOfFailure(exporter: SpanExporter, logger: Logger): SpanExporter {
+/** The SDK silently drops the spans that it cannot export. This logs a warning, once for each outage. */
+function withFailureWarning(exporter: SpanExporter, logger: Logger): SpanExporter {
   let failing = false;
   return {
     export: (spans, done) =>

@@ -9,12 +9,12 @@ export interface EndedSpan {
   key: string;
   parent?: string;
   name: string;
-  /** It calls another service. */
+  /** Whether the span is a call to another service. */
   client?: boolean;
   startedAt: number;
   endedAt: number;
   attributes: Attributes;
-  /** The code of what it failed with. */
+  /** The error's code, if the span failed. */
   error?: string;
 }
 
@@ -39,7 +39,7 @@ const operation = (name: string, attribute: string, subject: string): Naming => 
   attributes: { "gen_ai.operation.name": name, [attribute]: subject },
 });
 
-/** A name has no index in it, so that the items of a fan-out share theirs. */
+/** Names a span. Indexes are left out, so that the items of a fan-out share one name. */
 function nameOf({ run, step }: EndReport): Naming {
   if (step === undefined) return operation("invoke_workflow", "gen_ai.workflow.name", run.workflow);
   const general = step.path.replace(/\[\d+\]|~\d+(?=\/|$)/g, "");

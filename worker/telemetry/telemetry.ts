@@ -23,7 +23,10 @@ interface Attempt {
   writer?: TextWriter;
 }
 
-/** Each attempt at a coding agent's turn counts as one call, and none repeats another that has ended. */
+/**
+ * Invokes one activity of a coding agent's turn, and writes its text to storage. Each such activity counts as a call of
+ * its own, whose text follows that of the one before and never replaces it.
+ */
 async function relayTurn(
   invoke: Invoke,
   invocation: Invocation,
@@ -32,15 +35,15 @@ async function relayTurn(
   const { of } = invocation.request as ExternalTurnRequest;
   if (of === undefined) return invoke(invocation, context);
   const { activityId, workflowExecution } = Context.current().info;
-  const [place, call] = [{ runId: workflowExecution?.runId ?? "", step: of.step }, Number(activityId)];
-  const writer = new TextWriter(context.storage, place, call, { turn: of.turn, generation: call, replaces: false });
+  const [stepRef, call] = [{ runId: workflowExecution?.runId ?? "", step: of.step }, Number(activityId)];
+  const writer = new TextWriter(context.storage, stepRef, call, { turn: of.turn, generation: call, replaces: false });
   const reply = await invoke(invocation, { ...context, onText: (delta) => writer.text(delta) });
   writer.end("result" in reply ? {} : { fault: reply });
   await writer.written;
   return reply;
 }
 
-/** All that a worker tells of its work: an agent's text, and where they are on, spans, metrics and its health. */
+/** All that a worker reports: agents' live text and, where they are enabled, spans, metrics and health checks. */
 export class Telemetry {
   private readonly attempts = new WeakMap<Context, Attempt>();
 
@@ -71,10 +74,10 @@ export class Telemetry {
     },
   };
 
-  /** Workflow code calls the sinks only if it finds that somebody listens. */
+  /** Sets the global that makes workflow code call the sinks, if spans or metrics are enabled. */
   listenTo({ code }: { code: string }): { code: string } {
     if (this.tracer === undefined && this.metrics === undefined) return { code };
-    // Temporal reads the first line and the last, which is the source map.
+    // The global goes before the last line, since Temporal expects the source map there and its own note on the first.
     const last = code.lastIndexOf("\n");
     return { code: `${code.slice(0, last)}\n;globalThis.${REPORTING_GLOBAL} = true;${code.slice(last)}` };
   }
@@ -83,8 +86,8 @@ export class Telemetry {
     const context = Context.current();
     const attempt = this.attempts.get(context) as Attempt;
     const { activityId, workflowExecution } = context.info;
-    const place = { runId: workflowExecution?.runId ?? "", step: call.step };
-    const writer = new TextWriter(attempt.storage, place, Number(activityId), call);
+    const stepRef = { runId: workflowExecution?.runId ?? "", step: call.step };
+    const writer = new TextWriter(attempt.storage, stepRef, Number(activityId), call);
     const { seed } = Object.assign(attempt, { writer });
     const startedAt = Date.now();
     return {

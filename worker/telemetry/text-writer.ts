@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { StopReason } from "../../contracts/agents/stop-reasons.js";
-import { type CallText, isWatched, putCallText, type TextPlace } from "../../storage/live-text.js";
+import { type CallText, isWatched, putCallText, type StepRef } from "../../storage/live-text.js";
 import type { Storage } from "../../storage/storage.js";
 
 const WRITE_INTERVAL_MS = 100;
-const LOOK_INTERVAL_MS = 1_000;
+const WATCHER_POLL_MS = 1_000;
 
-/** Puts one call's text in storage: once at its end, and as it arrives for as long as somebody watches. */
+/** Writes one model call's text to storage: once at its end, and also as it arrives while a client is watching. */
 export class TextWriter {
   /** Resolves once the last text has been written, or could not be. It never rejects. */
   written: Promise<void> = Promise.resolve();
@@ -17,7 +17,7 @@ export class TextWriter {
 
   constructor(
     private readonly storage: Storage,
-    private readonly place: TextPlace,
+    private readonly stepRef: StepRef,
     private readonly call: number,
     { turn, generation, replaces }: Pick<CallText, "turn" | "generation" | "replaces">,
   ) {
@@ -37,25 +37,25 @@ export class TextWriter {
     else state.ended = end.reason === "max_tokens" || end.reason === "pause" ? "cut" : "whole";
     // What the model says after its tools have run is another paragraph.
     if ("reason" in end && end.reason === "tool_calls" && state.text !== "") state.text += "\n\n";
-    const voids = state.replaces || (state.turn > 0 && state.generation === 0);
-    if (state.text === "" && this.shown === 0 && !voids) return;
+    const discardsEarlierText = state.replaces || (state.turn > 0 && state.generation === 0);
+    if (state.text === "" && this.shown === 0 && !discardsEarlierText) return;
     this.written = Promise.resolve(this.relaying).then(() => this.write());
   }
 
   private async relay(): Promise<void> {
     const { signal } = this.ended;
     let watched = false;
-    for (let pause = WRITE_INTERVAL_MS; ; pause = watched ? WRITE_INTERVAL_MS : LOOK_INTERVAL_MS) {
+    for (let pause = WRITE_INTERVAL_MS; ; pause = watched ? WRITE_INTERVAL_MS : WATCHER_POLL_MS) {
       await sleep(pause, undefined, { signal }).catch(() => undefined);
       if (signal.aborted) return;
-      watched ||= await isWatched(this.storage, this.place.runId).catch(() => false);
+      watched ||= await isWatched(this.storage, this.stepRef.runId).catch(() => false);
       if (watched && !signal.aborted && this.state.text.length > this.shown) await this.write();
     }
   }
 
-  /** Text is only for people to look at, so no call fails for want of it. */
+  /** The text is only for display, so a failed write does not fail the call. */
   private write(): Promise<void> {
     this.shown = this.state.text.length;
-    return putCallText(this.storage, this.place, this.call, this.state).catch(() => undefined);
+    return putCallText(this.storage, this.stepRef, this.call, this.state).catch(() => undefined);
   }
 }

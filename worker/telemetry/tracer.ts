@@ -15,13 +15,13 @@ const QUEUE_SPANS = 32_768;
 
 export interface Tracer {
   record(span: EndedSpan): void;
-  /** Sends what is waiting. It never rejects. */
+  /** Exports the spans that are queued. It never rejects. */
   close(): Promise<void>;
 }
 
 /**
- * A run's spans end on any worker, days apart, and nothing may be passed between them through history. So every id
- * is derived, which OpenTelemetry's API has no way to ask for: hence a provider of Perdure's own.
+ * A run's spans end on any worker, days apart, and their ids must not enter history. So each id is derived from the
+ * run's seed and the span's key. OpenTelemetry's API cannot be given an id, so Perdure has a provider of its own.
  */
 export function createTracer(to: SpanExporter | SpanProcessor[]): Tracer {
   const maxQueueSize = process.env.OTEL_BSP_MAX_QUEUE_SIZE ? undefined : QUEUE_SPANS;
@@ -33,7 +33,8 @@ export function createTracer(to: SpanExporter | SpanProcessor[]): Tracer {
     .merge(detectResources({ detectors: [envDetector] }));
   const provider = new BasicTracerProvider({ idGenerator, resource, spanProcessors });
   const tracer = provider.getTracer("perdure", perdureVersion);
-  // Its spans go nowhere. It tells what the sampler will say of a trace's root, which is the last span to end.
+  // This tracer exports nothing. It shows whether the sampler will keep the trace's root, which is the last span to
+  // end.
   const probe = new BasicTracerProvider({ idGenerator }).getTracer("perdure");
 
   return {
@@ -52,7 +53,7 @@ export function createTracer(to: SpanExporter | SpanProcessor[]): Tracer {
       if (error !== undefined) span.setAttribute("error.type", error).setStatus({ code: SpanStatusCode.ERROR });
       span.end(new Date(endedAt));
     },
-    // A program's own processors are for it to shut down.
+    // The user's own processors are only flushed: shutting them down is left to the user's code.
     close: () => (Array.isArray(to) ? provider.forceFlush() : provider.shutdown()).catch(() => undefined),
   };
 }

@@ -21,7 +21,7 @@ export interface PlannedStage {
 }
 
 /** The input of the workflow `stages`: the steps of a stage run side by side, and each stage waits for the last. */
-export interface Plan {
+export interface StagesPlan {
   stages: PlannedStage[];
   /** For the steps of the last stage that have none. */
   outputSchema?: JsonObject;
@@ -31,7 +31,7 @@ export interface Plan {
 export const stageId = ({ label = "stage" }: PlannedStage, index: number): string => `${index + 1}-${label}`;
 
 /** What is wrong between the steps of a plan that has the right shape. */
-export function planProblems({ stages }: Plan): string[] {
+export function planProblems({ stages }: StagesPlan): string[] {
   const problems: string[] = [];
   const taken = new Set(stages.map(stageId));
   /** By each earlier step's label, the label of the step that began its session. */

@@ -7,7 +7,7 @@ import type { Step } from "../../../definition/kinds/index.js";
 import type { Bindings } from "../../../definition/step.js";
 import type { Workflow } from "../../../definition/workflow.js";
 import { standardSchema } from "../../../manifests/compile/json-schema.js";
-import { type Plan, type PlannedStep, planProblems, STAGES_WORKFLOW, stageId } from "./plan.js";
+import { type PlannedStep, planProblems, STAGES_WORKFLOW, type StagesPlan, stageId } from "./plan.js";
 
 function replyOf(b: Bindings, label: string): unknown {
   const bound = b.steps[label] as { text?: string; output?: unknown };
@@ -21,8 +21,11 @@ function quoted(b: Bindings, { label }: PlannedStep): string {
   return `<earlier_step label=${JSON.stringify(label)}>\n${text}\n</earlier_step>`;
 }
 
-/** The earlier steps whose replies a step has yet to see: its session holds its own, and all before its last turn. */
-function unseenBy({ sessionRef }: PlannedStep, earlier: Plan["stages"]): PlannedStep[] {
+/**
+ * Returns the earlier steps whose replies a step has not seen. A continued session already holds its own replies, and
+ * all those from before its last turn.
+ */
+function unseenBy({ sessionRef }: PlannedStep, earlier: StagesPlan["stages"]): PlannedStep[] {
   const steps = earlier.flatMap(({ steps }) => steps);
   if (sessionRef === undefined) return steps;
   const originOf = (label: string): string => {
@@ -34,7 +37,7 @@ function unseenBy({ sessionRef }: PlannedStep, earlier: Plan["stages"]): Planned
   return earlier.slice(lastTurn).flatMap(({ steps }) => steps.filter((step) => !isOwn(step)));
 }
 
-function agentStep(planned: PlannedStep, plan: Plan, stage: number): AgentStep {
+function agentStep(planned: PlannedStep, plan: StagesPlan, stage: number): AgentStep {
   const { label, adapter, prompt, sessionRef, cacheable, policy } = planned;
   const schema = planned.outputSchema ?? (stage === plan.stages.length - 1 ? plan.outputSchema : undefined);
   return {
@@ -47,7 +50,7 @@ function agentStep(planned: PlannedStep, plan: Plan, stage: number): AgentStep {
   };
 }
 
-function stepsOf(plan: Plan): Step[] {
+function stepsOf(plan: StagesPlan): Step[] {
   const problems = planProblems(plan);
   if (problems.length > 0) throw new RunError("input_invalid", invalidWorkflow(problems).reason);
   return plan.stages.map((stage, index) => {
@@ -62,9 +65,9 @@ const stages: Workflow = {
   id: STAGES_WORKFLOW,
   description: "Runs agents in stages, each of which waits for the one before and reads its replies.",
   steps: [],
-  "~steps": (b) => stepsOf(b.input as Plan),
+  "~steps": (b) => stepsOf(b.input as StagesPlan),
   output: (b) => {
-    const last = (b.input as Plan).stages.at(-1)?.steps ?? [];
+    const last = (b.input as StagesPlan).stages.at(-1)?.steps ?? [];
     return Object.fromEntries(last.map(({ label }) => [label, replyOf(b, label)]));
   },
 };

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { formatRunningServer, RUNNING_SERVER_FILE, type RunningServer } from "../../storage/running-server.js";
 import { type DevServer, startDevServer } from "./dev-server.js";
 
-export type StoredServer = DevServer & RunningServer;
+export type PersistentServer = DevServer & RunningServer;
 
 const TEMPORAL_PORTS = { grpc: 7233, ui: 8233 };
 const DATABASE_FILE = "temporal.db";
@@ -12,8 +12,8 @@ const DATABASE_FILE = "temporal.db";
 /** How long a closed run stays readable. The dev server's own default is one day. */
 const RETENTION_DAYS = 30;
 
-/** Starts the server whose state is in `folder`. Only the folder's keeper may call this. */
-export async function startStoredServer(folder: string, binary: string): Promise<StoredServer> {
+/** Starts the server whose state is in `folder`. The caller must hold the folder's lock. */
+export async function startPersistentServer(folder: string, binary: string): Promise<PersistentServer> {
   const runningFile = join(folder, RUNNING_SERVER_FILE);
   await rm(runningFile, { force: true });
 
@@ -35,7 +35,7 @@ export async function startStoredServer(folder: string, binary: string): Promise
     }
     throw error;
   });
-  const server: StoredServer = {
+  const server: PersistentServer = {
     ...started,
     uiUrl: started.uiUrl as string,
     stop: () => rm(runningFile, { force: true }).finally(started.stop),
@@ -55,8 +55,8 @@ async function readPorts(file: string): Promise<typeof TEMPORAL_PORTS> {
 }
 
 /**
- * The database is made aside, by a server of its own. The dev server never finishes a schema that it was stopped in the
- * middle of, and it would give the first runs the retention that it cached when it started.
+ * Creates the database in a draft folder, with a temporary server. The dev server never completes a schema whose
+ * creation was interrupted. It also caches the retention as it starts, so the first runs would get the default.
  */
 async function createDatabase(folder: string, binary: string): Promise<void> {
   const draft = `${folder}.draft`;
