@@ -1,3 +1,4 @@
+import type { JSONVisitor } from "jsonc-parser";
 import type { Json } from "../../contracts/json.js";
 import { decodeValue } from "../../contracts/values.js";
 import { INEXACT_NUMBER, isInexact, syntaxError } from "./syntax-error.js";
@@ -19,20 +20,17 @@ export async function parseJson(text: string, source: string): Promise<unknown> 
 async function throwSyntaxError(text: string, source: string): Promise<void> {
   const { visit, printParseErrorCode } = await import("jsonc-parser");
   const invalid = (offset: number, problem: string) => syntaxError(source, text, offset, `not valid JSON: ${problem}`);
-  visit(text, {
-    onComment(offset) {
-      throw invalid(offset, "a comment is not allowed. Remove it.");
-    },
-    onError(code, offset) {
-      const [name, found, before] = [printParseErrorCode(code), text[offset], text.slice(0, offset).trimEnd()];
-      if (found === undefined) throw invalid(offset, "it ends too soon");
-      if ("]}".includes(found) && before.endsWith(",")) {
-        throw invalid(before.length - 1, "a trailing comma is not allowed. Remove it.");
-      }
-      if (name === "InvalidSymbol") throw invalid(offset, `unexpected ${JSON.stringify(found)}`);
-      throw invalid(offset, name.replace(/\B[A-Z]/g, " $&").toLowerCase());
-    },
-  });
+  const onError: JSONVisitor["onError"] = (code, offset) => {
+    const [name, found, before] = [printParseErrorCode(code), text[offset], text.slice(0, offset).trimEnd()];
+    if (found === undefined) throw invalid(offset, "it ends too soon");
+    if (name === "InvalidCommentToken") throw invalid(offset, "a comment is not allowed. Remove it.");
+    if ("]}".includes(found) && before.endsWith(",")) {
+      throw invalid(before.length - 1, "a trailing comma is not allowed. Remove it.");
+    }
+    if (name === "InvalidSymbol") throw invalid(offset, `unexpected ${JSON.stringify(found)}`);
+    throw invalid(offset, name.replace(/\B[A-Z]/g, " $&").toLowerCase());
+  };
+  visit(text, { onError }, { disallowComments: true });
 }
 
 function refuseInexactNumbers(text: string, source: string): void {

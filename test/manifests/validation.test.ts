@@ -218,6 +218,7 @@ describe("a manifest's file", () => {
     ["UTF-16LE", utf16(`\ufeff${text}`)],
     ["UTF-16BE", utf16(`\ufeff${text}`).swap16()],
     ["UTF-16 and no mark", utf16(text)],
+    ["UTF-16 and a stray byte in its body", Buffer.concat([utf16(`${text}\n`), Buffer.from("\n")])],
   ])("reads the same with %s", async (_, variant) => {
     const { manifests } = (await load(variant)).manifests;
     expect(manifests[0]!.steps).toEqual([
