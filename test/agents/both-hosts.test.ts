@@ -3,8 +3,8 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type AgentSessionHost, createFileStepCache } from "perdure";
-import { afterAll, describe, expect, test } from "vitest";
-import { inProcessHost, outputOf, statusesOf, temporalHost } from "../support/hosts.js";
+import { afterAll, expect, test } from "vitest";
+import { describeHosts, inProcessHost, outputOf, statusesOf, temporalHost } from "../support/hosts.js";
 import { ADAPTERS, CLAUDE_PRICE, GPT, lines, useEndpoint } from "./endpoint.js";
 import * as workflows from "./workflows.js";
 
@@ -33,7 +33,7 @@ const temporal = temporalHost(new URL("./workflows.ts", import.meta.url).pathnam
 const inProcess = inProcessHost({ config, cache: createFileStepCache("agents", { dir: folder }) });
 const call = (name: string, input: any = {}) => ({ toolCalls: [{ name, input }] });
 
-describe.each([inProcess, temporal])("on the $name host", (host) => {
+describeHosts({ hosts: [inProcess, temporal] }, (host) => {
   test("the step algebra's samples run: a verdict, a pipeline and a cap", async () => {
     expect(outputOf(await host.run(workflows.reviewOne, "-a\n+b"))).toEqual({
       sessionId: expect.stringMatching(/^sess_/),
@@ -166,7 +166,9 @@ describe.each([inProcess, temporal])("on the $name host", (host) => {
   });
 });
 
-test("the history of a 16-round turn with 50 KB results grows by the same few bytes each round", async () => {
+test("the history of a 16-round turn with 50 KB results grows by the same few bytes each round", {
+  tags: ["temporal"],
+}, async () => {
   const historyBytes = async (rounds: number) => {
     model.play(({ index }) => (index < rounds ? call("text_large", { n: index }) : "Done."));
     const run = await temporal.start(workflows.worker);
@@ -179,20 +181,24 @@ test("the history of a 16-round turn with 50 KB results grows by the same few by
   expect((whole - none) / 16).toBeLessThan(8_000);
 });
 
-test.each(ADAPTERS)("a key that %s echoes is in no history, envelope or stored file", async (adapter) => {
-  const key = model.env.OPENAI_API_KEY as string;
-  model.play(({ index, headers }) => ({ status: index === 0 ? 500 : 401, text: `Bad: ${JSON.stringify(headers)}` }));
-  const run = await temporal.start(workflows.worker, { adapter });
-  const envelope = await run.result();
-  expect(JSON.stringify(model.requests[0]?.headers)).toContain(key);
-  expect(envelope.error.message).toContain("[redacted]");
+test.each(ADAPTERS)(
+  "a key that %s echoes is in no history, envelope or stored file",
+  { tags: ["temporal"] },
+  async (adapter) => {
+    const key = model.env.OPENAI_API_KEY as string;
+    model.play(({ index, headers }) => ({ status: index === 0 ? 500 : 401, text: `Bad: ${JSON.stringify(headers)}` }));
+    const run = await temporal.start(workflows.worker, { adapter });
+    const envelope = await run.result();
+    expect(JSON.stringify(model.requests[0]?.headers)).toContain(key);
+    expect(envelope.error.message).toContain("[redacted]");
 
-  const bytesAsText = (_: string, value: any) =>
-    value?.type === "Buffer" ? Buffer.from(value.data).toString() : value;
-  const events = (await run.handle.fetchHistory()).events?.map((event: any) => event.constructor.toObject(event));
-  const history = JSON.stringify(events, bytesAsText);
-  expect(history).toContain("perdure.model");
-  const stored = readdirSync(temporal.home, { recursive: true }).map((name) => join(temporal.home, String(name)));
-  const files = stored.filter((path) => statSync(path).isFile()).map((path) => readFileSync(path, "latin1"));
-  expect([history, JSON.stringify(envelope), ...files].filter((text) => text.includes(key))).toEqual([]);
-});
+    const bytesAsText = (_: string, value: any) =>
+      value?.type === "Buffer" ? Buffer.from(value.data).toString() : value;
+    const events = (await run.handle.fetchHistory()).events?.map((event: any) => event.constructor.toObject(event));
+    const history = JSON.stringify(events, bytesAsText);
+    expect(history).toContain("perdure.model");
+    const stored = readdirSync(temporal.home, { recursive: true }).map((name) => join(temporal.home, String(name)));
+    const files = stored.filter((path) => statSync(path).isFile()).map((path) => readFileSync(path, "latin1"));
+    expect([history, JSON.stringify(envelope), ...files].filter((text) => text.includes(key))).toEqual([]);
+  },
+);

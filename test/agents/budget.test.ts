@@ -3,7 +3,7 @@ import { deflateSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Ledger, newLedger } from "../../dist/contracts/agents/ledger.js";
-import { inProcessHost, outputOf, temporalHost, temporalRun } from "../support/hosts.js";
+import { describeHosts, inProcessHost, outputOf, temporalHost, temporalRun } from "../support/hosts.js";
 import { until } from "../support/until.js";
 import { ask, CLAUDE_PRICE, GPT, useEndpoint } from "./endpoint.js";
 import { spendAroundGate, spendCollecting, spendStopping, worker } from "./workflows.js";
@@ -19,8 +19,8 @@ function expectBillNear(cap: number) {
   expect(model.bill(CLAUDE_PRICE)).toBeGreaterThanOrEqual(0.8 * cap);
 }
 
-describe.each([inProcessHost(), temporal])("on the $name host", (host) => {
-  test("200 agents at once stop at the cap, and collect does not swallow that", async () => {
+describeHosts({ hosts: [inProcessHost(), temporal] }, (host) => {
+  test("200 agents at once stop at the cap, and collect does not swallow that", { tags: ["slow"] }, async () => {
     model.play(spend);
     const envelope = await host.run(spendCollecting, 200, { maxTotalCostUsd: 1 });
     expect(envelope).toMatchObject({ status: "budget_exceeded", error: { code: "budget_exceeded" } });
@@ -127,7 +127,7 @@ test("whatever is posted, repeated or restored, spent and reserved never pass th
   );
 });
 
-describe("the ledger on Temporal", () => {
+describe("the ledger on Temporal", { tags: ["temporal"] }, () => {
   const { client } = temporal;
   async function parkedRun() {
     model.play(spend);

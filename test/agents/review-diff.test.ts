@@ -39,7 +39,9 @@ test("the example compiles under strict settings", () => {
   expect(execFileSync(process.execPath, tsc, { encoding: "utf8" })).toBe("");
 });
 
-test("only confirmed findings are reported, after approval, and a second review pays for the changed file alone", async () => {
+test("only confirmed findings are reported, after approval, and a second review pays for the changed file alone", {
+  tags: ["git"],
+}, async () => {
   const input = changedRepository();
   const approve = () => !existsSync(input.report);
   const args = {
@@ -63,7 +65,7 @@ test("only confirmed findings are reported, after approval, and a second review 
   expect(model.requests.map(({ prompt }) => prompt.split("\n")[0])).toEqual(["Review this change to fine *.js:"]);
 });
 
-test("a review that meets its cap still writes a report, which names what it missed", async () => {
+test("a review that meets its cap still writes a report, which names what it missed", { tags: ["git"] }, async () => {
   const input = changedRepository();
   model.play(reviewer);
   const run = runWorkflow({ workflow: reviewDiff, input, approve: () => true, maxTotalCostUsd: 0.02 });
@@ -72,7 +74,9 @@ test("a review that meets its cap still writes a report, which names what it mis
   expect(model.bill(CLAUDE_PRICE)).toBeLessThanOrEqual(0.02);
 });
 
-test("`perdure run` reviews under --max-cost, says what that cost, and waits before it writes", async () => {
+test("`perdure run` reviews under --max-cost, says what that cost, and waits before it writes", {
+  tags: ["git", "temporal"],
+}, async () => {
   const { repo, report } = changedRepository();
   model.play(reviewer);
   const example = join(process.cwd(), "examples/review-diff/workflow.ts");

@@ -1,3 +1,4 @@
+// @module-tag temporal
 // The commands that talk to runs, against a configured server and a `perdure worker`.
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";

@@ -1,3 +1,4 @@
+// @module-tag temporal
 import { exec, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
@@ -8,6 +9,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { quote } from "../../dist/cli/shell.js";
 import { gatesOf, main, useQueue, workflowsFile } from "../client/harness.js";
 import { eventually, processesNaming, scratchFolder } from "../server/processes.js";
+import { programPath } from "../support/programs.js";
 import { launch, perdure, writeWorkflow } from "./perdure.js";
 
 const { client, env, file, folder, taskQueue } = useQueue("run");
@@ -19,7 +21,9 @@ const commandsIn = (text: string) => text.match(/(?<=^ {2})node .*/gm) ?? [];
 const shell = (command: string, where = place) =>
   promisify(exec)(command, { cwd: where.cwd, env: { ...process.env, ...where.env } });
 
-test("on the embedded server, a run parks with exit code 3, and the commands that it prints finish it", async () => {
+test("on the embedded server, a run parks with exit code 3, and the commands that it prints finish it", {
+  tags: ["ps"],
+}, async () => {
   const here = { cwd: scratchFolder(), env: { CHATTY: "1" } as never };
   const [runId, mark] = ["it's $HOME; [1]", file()];
   const parked = await perdure(run("release", "--id", runId, "--json", "--input", JSON.stringify({ mark })), here);
@@ -70,41 +74,38 @@ test("two runs of different files at once each take their own code", async () =>
   ]);
 });
 
-// util-linux's `script` gives the command a real terminal. BSD's takes other flags.
-test.runIf(process.platform === "linux")(
-  "on a terminal it asks at gates, and moves on when one is answered elsewhere",
-  async () => {
-    const runId = `${taskQueue}-asked`;
-    const command = [process.execPath, main, ...run("two-gates", "--id", runId)].map(quote).join(" ");
-    const terminal = spawn("script", ["-qec", command, "/dev/null"], {
-      cwd: folder,
-      env: { ...process.env, ...env, TERM: "xterm", NO_COLOR: "1" },
-    });
-    onTestFinished(() => void terminal.kill("SIGKILL"));
-    const exited = once(terminal, "close");
-    let screen = "";
-    let read = 0;
-    terminal.stdout.on("data", (text) => (screen += text));
-    async function reply(question: string, answer?: string) {
-      await eventually(() => expect(screen.slice(read)).toContain(question));
-      read = screen.indexOf(question, read) + question.length;
-      if (answer !== undefined) terminal.stdin.write(`${answer}\r`);
-    }
+// `script` gives the command a real terminal.
+test("on a terminal it asks at gates, and moves on when one is answered elsewhere", { tags: ["script"] }, async () => {
+  const runId = `${taskQueue}-asked`;
+  const command = [process.execPath, main, ...run("two-gates", "--id", runId)].map(quote).join(" ");
+  const terminal = spawn(programPath("script"), ["-qec", command, "/dev/null"], {
+    cwd: folder,
+    env: { ...process.env, ...env, TERM: "xterm", NO_COLOR: "1" },
+  });
+  onTestFinished(() => void terminal.kill("SIGKILL"));
+  const exited = once(terminal, "close");
+  let screen = "";
+  let read = 0;
+  terminal.stdout.on("data", (text) => (screen += text));
+  async function reply(question: string, answer?: string) {
+    await eventually(() => expect(screen.slice(read)).toContain(question));
+    read = screen.indexOf(question, read) + question.length;
+    if (answer !== undefined) terminal.stdin.write(`${answer}\r`);
+  }
 
-    await reply("Approve?", "");
-    await reply("Approve?", "y");
-    await reply("Who are you?", "eve");
-    await reply('"eve" is not an approver');
-    await reply("Approve?", "yes");
-    await reply("Who are you?", "ada");
-    await reply("Second?");
-    expect(await gatesOf(client, runId)).toMatchObject([{ step: "second" }]);
-    await client.approve(runId, { approved: false });
-    await reply("approval_rejected");
-    expect((await exited)[0]).toBe(1);
-    expect(screen).not.toMatch(/\[\d+m/);
-  },
-);
+  await reply("Approve?", "");
+  await reply("Approve?", "y");
+  await reply("Who are you?", "eve");
+  await reply('"eve" is not an approver');
+  await reply("Approve?", "yes");
+  await reply("Who are you?", "ada");
+  await reply("Second?");
+  expect(await gatesOf(client, runId)).toMatchObject([{ step: "second" }]);
+  await client.approve(runId, { approved: false });
+  await reply("approval_rejected");
+  expect((await exited)[0]).toBe(1);
+  expect(screen).not.toMatch(/\[\d+m/);
+});
 
 test("dev serves an edit, outlives a file that does not compile, and is found by a client with no address", async () => {
   const project = scratchFolder();

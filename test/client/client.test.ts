@@ -1,3 +1,4 @@
+// @module-tag temporal
 import { execFile } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";

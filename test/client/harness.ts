@@ -9,6 +9,7 @@ import { promisify } from "node:util";
 import { type Client, createClient } from "perdure/client";
 import { afterAll, expect } from "vitest";
 import { eventually } from "../server/processes.js";
+import { sharedServerAddress } from "../support/tagged.js";
 
 export const root = join(import.meta.dirname, "../..");
 export const main = join(root, "dist/cli/main.js");
@@ -16,7 +17,7 @@ export const workflowsFile = join(import.meta.dirname, "workflows.ts");
 
 /** A task queue and a home for one test file, with a client. Call it at the top of the file. */
 export function useQueue(name: string, namespace = "default") {
-  const address = process.env.TEST_TEMPORAL_ADDRESS!;
+  const address = sharedServerAddress();
   const taskQueue = `${name}-${randomUUID().slice(0, 8)}`;
   const folder = mkdtempSync(join(tmpdir(), "perdure-test-"));
   const home = join(folder, "home");

@@ -1,3 +1,4 @@
+// @module-tag temporal
 import { beforeAll, describe, expect, test } from "vitest";
 import { eventually } from "../server/processes.js";
 import { gatesOf, useQueue } from "./harness.js";

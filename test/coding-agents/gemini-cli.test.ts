@@ -1,20 +1,17 @@
+// @module-tag temporal
+// @module-tag gemini-cli
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { scriptedModel } from "perdure/testing";
-import { beforeAll, expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { outputOf, temporalServer } from "../support/hosts.js";
 import { until } from "../support/until.js";
 import { startWorkerProcess } from "../support/worker-process.js";
-import { confinedGemini, ensureGemini } from "./gemini-cli.js";
+import { confinedGemini } from "./gemini-cli.js";
 import { followed } from "./workflows.js";
 import { here, isRunning, KEY, scratchFolder } from "./workspace.js";
 
 const server = temporalServer();
-let bin: string;
-
-beforeAll(async () => {
-  bin = await ensureGemini();
-}, 600_000);
 
 test("the real Gemini CLI asks at gates, and goes on in its session after its worker is killed", async () => {
   const [cwd, home] = [scratchFolder(), scratchFolder()];
@@ -27,7 +24,7 @@ test("the real Gemini CLI asks at gates, and goes on in its session after its wo
     return read("log")?.includes("deployed") && messages.at(-1)?.role === "tool" ? "Shipped." : shell(deploy);
   });
   onTestFinished(() => model.close());
-  const config = { adapters: { "gemini-cli": confinedGemini({ bin, home, url: model.url, key: KEY }) } };
+  const config = { adapters: { "gemini-cli": confinedGemini({ home, url: model.url, key: KEY }) } };
   async function startWorker() {
     const worker = await startWorkerProcess(server, here("workflows.ts"), { options: { config } });
     onTestFinished(() => worker.kill());

@@ -1,6 +1,6 @@
 import { runWorkflow, ToolError } from "perdure";
 import { beforeEach, describe, expect, test, vi } from "vitest";
-import { inProcessHost, outputOf, temporalHost } from "../support/hosts.js";
+import { describeHosts, inProcessHost, outputOf, temporalHost } from "../support/hosts.js";
 import { until } from "../support/until.js";
 import { MemoryHost } from "./memory-host.js";
 import { allowing, eachFollowed, paused, single, structured, work } from "./workflows.js";
@@ -12,7 +12,7 @@ const hosts = [inProcessHost({ agents: mine }), temporalHost(here("workflows.ts"
 
 beforeEach(() => void mine.reset());
 
-describe.each(hosts)("on the $name host", (host) => {
+describeHosts({ hosts }, (host) => {
   test("a step spawns a session, prompts it, hands it the policy and binds its final message", async () => {
     const envelope = await host.run(allowing, input);
 

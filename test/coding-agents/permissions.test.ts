@@ -1,6 +1,7 @@
+// @module-tag slow
 import { runWorkflow } from "perdure";
 import { describe, expect, test, vi } from "vitest";
-import { inProcessHost, outputOf, temporalHost } from "../support/hosts.js";
+import { describeHosts, inProcessHost, outputOf, temporalHost } from "../support/hosts.js";
 import { allowing, failing, single } from "./workflows.js";
 import { config, here, KEY, play, workspace } from "./workspace.js";
 
@@ -8,7 +9,7 @@ const local = inProcessHost({ config });
 const temporal = temporalHost(here("workflows.ts"), { config });
 const gate = (number: number) => `work/permission[${number}]`;
 
-describe.each([local, temporal])("on the $name host", (host) => {
+describeHosts({ hosts: [local, temporal] }, (host) => {
   test("each request is a gate of its own, whose answer reaches the process that asked", async () => {
     const { cwd, events, answers, running } = workspace();
     const asks = [{ ask: "make" }, { together: [{ ask: "make" }, { ask: "rm -rf ." }] }, { ask: "rm -rf ." }];
@@ -57,7 +58,7 @@ describe.each([local, temporal])("on the $name host", (host) => {
   });
 });
 
-test("no key reaches history, from a request, a reply, an error or stderr", async () => {
+test("no key reaches history, from a request, a reply, an error or stderr", { tags: ["temporal"] }, async () => {
   const { cwd } = workspace();
   const secret = "it is $VENDOR_API_KEY";
   const talkative = await temporal.start(single, { cwd, prompt: play([{ ask: secret }, { say: secret }]) });

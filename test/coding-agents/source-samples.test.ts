@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createFileStepCache } from "perdure";
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
-import { inProcessHost, outputOf, temporalHost } from "../support/hosts.js";
+import { describeHosts, inProcessHost, outputOf, temporalHost } from "../support/hosts.js";
 import { MemoryHost } from "./memory-host.js";
 import { here } from "./workspace.js";
 
@@ -38,7 +38,7 @@ describe.skipIf(!existsSync(SOURCE))("the agent samples of the step algebra, wit
   const verdict = { verdict: "real", reason: "off-by-one" };
   beforeEach(() => void agents.reset());
 
-  describe.each([inProcessHost({ agents, cache }), temporalHost(file, { config })])("on the $name host", (host) => {
+  describeHosts({ hosts: [inProcessHost({ agents, cache }), temporalHost(file, { config })] }, (host) => {
     test("structured output is prompted for again, and bound with its session", async () => {
       const replies = ['{"verdict":"maybe"}', `It is real.\n\`\`\`json\n${JSON.stringify(verdict)}\n\`\`\``];
       agents.reset({ reply: () => replies.shift() as string });

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { expect, test } from "vitest";
 import { externalHandlers } from "../../dist/activities/agents/external/handlers.js";
 import { createInvoke } from "../../dist/activities/handler.js";

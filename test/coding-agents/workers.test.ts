@@ -1,3 +1,4 @@
+// @module-tag temporal
 import { createWorker } from "perdure/worker";
 import { expect, onTestFinished, test } from "vitest";
 import { openStorage } from "../../dist/storage/index.js";

@@ -1,11 +1,11 @@
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { chromium } from "playwright-core";
-import { ensureChromium } from "../support/programs.js";
+import { programPath } from "../support/programs.js";
 
 /** Renders diagrams with Mermaid in Chromium. Set DIAGRAM_PICTURES to a folder to keep a picture of each. */
 export async function openMermaid() {
-  const browser = await chromium.launch({ executablePath: await ensureChromium(), args: ["--disable-gpu"] });
+  const browser = await chromium.launch({ executablePath: programPath("chromium"), args: ["--disable-gpu"] });
   const page = await browser.newPage({ viewport: { width: 1200, height: 800 } });
   await page.setContent('<meta charset="utf-8"><div id="diagram" style="width: 1100px"></div>');
   await page.addScriptTag({ path: createRequire(import.meta.url).resolve("mermaid/dist/mermaid.min.js") });

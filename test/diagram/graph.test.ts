@@ -24,7 +24,7 @@ test("graph prints a workflow's diagram and nothing else", async () => {
   expect(stderr).toBe("");
 });
 
-test("graph --run shows where a run on Temporal waits, with or without its files", async () => {
+test("graph --run shows where a run on Temporal waits, with or without its files", { tags: ["temporal"] }, async () => {
   const run = await host.start("release", { n: 1, names: ["a"] });
   await run.gates("each[0]/item/sign");
   const [alone, whole] = await Promise.all([graph("--run", run.id), graph(file, "--run", run.id)]);

@@ -1,3 +1,4 @@
+// @module-tag chromium
 import { existsSync, readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { workflow } from "perdure";
@@ -12,7 +13,7 @@ import { release } from "./release.js";
 let mermaid: Awaited<ReturnType<typeof openMermaid>>;
 beforeAll(async () => {
   mermaid = await openMermaid();
-}, 600_000);
+});
 afterAll(() => mermaid?.close());
 
 test("a workflow of every kind renders, with the steps inside its fan-outs", async () => {

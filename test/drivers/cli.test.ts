@@ -58,7 +58,7 @@ test("a secret of the worker's that a program finds by itself is masked in its o
   expect((await call(printing("0123-vendor-4567"))).output).toBe("[[redacted]]");
 });
 
-test("cancelling kills a program that ignores SIGTERM, and what it started", async () => {
+test("cancelling kills a program that ignores SIGTERM, and what it started", { tags: ["ps"] }, async () => {
   const mark = randomUUID();
   const controller = new AbortController();
   const stubborn = script(`trap '' TERM; sh -c 'sleep 60; : ${mark}' & sleep 60; wait`);
@@ -69,7 +69,7 @@ test("cancelling kills a program that ignores SIGTERM, and what it started", asy
   await until(() => processesNaming(mark).length === 0, undefined, 20_000);
 });
 
-test("neither endless output nor a background process holds a call up", async () => {
+test("neither endless output nor a background process holds a call up", { tags: ["ps"] }, async () => {
   const mark = randomUUID();
   expect((await call(program("yes", { args: [mark] }, { maxBytes: 100_000 }))).code).toBe("limit_exceeded");
   expect(processesNaming(mark)).toEqual([]);

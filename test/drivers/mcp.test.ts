@@ -38,9 +38,12 @@ test("a wrong name lists the server's tools", async () => {
   expect((await call(calling("pod"), {}, "safe")).message).toMatch(/no_route.*no tool "pod". It has: pid, key, crash/);
 });
 
-test.each(["ends", "is killed"])("no server is left when the process that called it %s", async (how) => {
-  const mark = randomUUID();
-  const source = `
+test.each(["ends", "is killed"])(
+  "no server is left when the process that called it %s",
+  { tags: ["ps"] },
+  async (how) => {
+    const mark = randomUUID();
+    const source = `
     import { runWorkflow } from "perdure";
     import { mcpDriver } from "perdure/drivers";
     const tool = { id: "pid" };
@@ -48,14 +51,15 @@ test.each(["ends", "is killed"])("no server is left when the process that called
     await runWorkflow({ workflow: { id: "w", steps: [{ kind: "tool", id: "s", tool, candidates: [driver], input: () => ({}) }] } });
     console.log("called");
     process.stdin.resume();`;
-  const caller = startNode(["--input-type=module", "-e", source], { env: { MARK: mark } });
-  await until(() => caller.output.stdout || caller.output.stderr);
-  expect(caller.output).toEqual({ stdout: "called\n", stderr: "" });
-  expect(processesNaming(mark)).not.toEqual([]);
-  if (how === "ends") expect(await (caller.stdin.end() && caller.exited)).toBe(0);
-  else await caller.kill();
-  await until(() => processesNaming(mark).length === 0, undefined, 20_000);
-});
+    const caller = startNode(["--input-type=module", "-e", source], { env: { MARK: mark } });
+    await until(() => caller.output.stdout || caller.output.stderr);
+    expect(caller.output).toEqual({ stdout: "called\n", stderr: "" });
+    expect(processesNaming(mark)).not.toEqual([]);
+    if (how === "ends") expect(await (caller.stdin.end() && caller.exited)).toBe(0);
+    else await caller.kill();
+    await until(() => processesNaming(mark).length === 0, undefined, 20_000);
+  },
+);
 
 test("over HTTP, a session that the server has forgotten is made again", async () => {
   const sessions = new Map<unknown, StreamableHTTPServerTransport>();

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { inProcessHost, outputOf, temporalHost } from "../support/hosts.js";
+import { describeHosts, inProcessHost, outputOf, temporalHost } from "../support/hosts.js";
 import { until } from "../support/until.js";
 import * as flows from "./fixtures/fan-out.js";
 import { callsOf, labelsOf, range } from "./fixtures/probe.js";
@@ -7,7 +7,7 @@ import { callsOf, labelsOf, range } from "./fixtures/probe.js";
 const temporal = temporalHost(`${import.meta.dirname}/fixtures/fan-out.ts`);
 const running = (id: string) => callsOf(id).filter(({ state }) => state === "running");
 
-describe.concurrent.each([inProcessHost(), temporal])("on the $name host", (host) => {
+describeHosts({ hosts: [inProcessHost(), temporal], concurrent: true }, (host) => {
   test("a map of nothing gives an empty list, and a tree of shards keeps the items' order", async () => {
     expect(outputOf(await host.run(flows.tree, 0))).toEqual([]);
     const envelope = await host.run(flows.tree, 41);
@@ -149,7 +149,7 @@ describe.concurrent.each([inProcessHost(), temporal])("on the $name host", (host
   });
 });
 
-describe("at size", () => {
+describe("at size", { tags: ["temporal"] }, () => {
   const largestHistory = async (rootId: string, childIds: string[]) => {
     const all = await Promise.all([rootId, ...childIds].map((id) => temporal.client.workflow.getHandle(id).describe()));
     return {

@@ -1,6 +1,6 @@
 import type { Envelope } from "perdure";
 import { describe, expect, test } from "vitest";
-import { inProcessHost, outputOf, statusesOf, temporalHost } from "../support/hosts.js";
+import { describeHosts, inProcessHost, outputOf, statusesOf, temporalHost } from "../support/hosts.js";
 import { until } from "../support/until.js";
 import * as flows from "./fixtures/gates.js";
 import { callsOf, labelsOf } from "./fixtures/probe.js";
@@ -8,7 +8,7 @@ import { callsOf, labelsOf } from "./fixtures/probe.js";
 const temporal = temporalHost(`${import.meta.dirname}/fixtures/gates.ts`);
 const logged = (text: string) => (envelope: Envelope) => envelope.logs.some(({ message }) => message.includes(text));
 
-describe.concurrent.each([inProcessHost(), temporal])("on the $name host", (host) => {
+describeHosts({ hosts: [inProcessHost(), temporal], concurrent: true }, (host) => {
   test("an approval parks the run until it is decided", async () => {
     const run = await host.start(flows.guarded);
     expect(await run.gates("gate")).toMatchObject({
@@ -247,7 +247,7 @@ describe.concurrent.each([inProcessHost(), temporal])("on the $name host", (host
   });
 });
 
-describe.concurrent("on the wire", () => {
+describe.concurrent("on the wire", { tags: ["temporal"] }, () => {
   const statusOf = async (id: string) => (await temporal.client.workflow.getHandle(id).describe()).status.name;
 
   test("a cancelled run and its children end as cancelled, and its memo holds an envelope", async () => {

@@ -1,3 +1,4 @@
+// @module-tag temporal
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";

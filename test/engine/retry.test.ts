@@ -25,7 +25,7 @@ const keysOf = (tag: string, wanted: string) =>
       .map(({ key }) => key),
   );
 
-describe.concurrent("a retry", () => {
+describe.concurrent("a retry", { tags: ["temporal"] }, () => {
   test("runs the item that failed and what had not finished, with the same keys, and nothing else", async () => {
     broken().add("hundred:item64");
     const first = await temporal.run("hundred", "hundred");
@@ -110,9 +110,11 @@ describe.concurrent("a retry", () => {
 
 test.for([inProcessHost(), temporal])(
   "on the $name host a hook hears each gate open and close, and its failure blocks none",
+  { tags: ["temporal"] },
   async (host) => {
     const run = await host.start(hooked);
     await until(() => callsOf(run.id).length);
+    await run.gates("s/gate");
     await run.approve({ approved: true, who: "legal" });
     await run.gates("wait");
     await run.cancel();

@@ -48,11 +48,11 @@ describe.skipIf(file === undefined)("the samples of the step algebra's reference
     expect([output, bindings.steps.d]).toEqual([{ n: 42 }, { n: 42 }]);
   });
 
-  test("the quick start runs on Temporal once its workflow is exported", async () => {
+  test("the quick start runs on Temporal once its workflow is exported", { tags: ["temporal"] }, async () => {
     expect(outputOf(await temporal.run("double-then-add"))).toEqual({ n: 42 });
   });
 
-  test("the collect sample gives the same on both hosts", async () => {
+  test("the collect sample gives the same on both hosts", { tags: ["temporal"] }, async () => {
     const input = ["/1", "/410", "/3"];
     const expected = {
       results: [

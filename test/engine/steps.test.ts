@@ -1,12 +1,12 @@
 import { describe, expect, test } from "vitest";
-import { inProcessHost, outputOf, statusesOf, temporalHost } from "../support/hosts.js";
+import { describeHosts, inProcessHost, outputOf, statusesOf, temporalHost } from "../support/hosts.js";
 import { until } from "../support/until.js";
 import { callsOf, labelsOf } from "./fixtures/probe.js";
 import * as flows from "./fixtures/steps.js";
 
 const temporal = temporalHost(`${import.meta.dirname}/fixtures/steps.ts`);
 
-describe.concurrent.each([inProcessHost(), temporal])("on the $name host", (host) => {
+describeHosts({ hosts: [inProcessHost(), temporal], concurrent: true }, (host) => {
   test("a step reads the input, earlier outputs and the run", async () => {
     const envelope = await host.run(flows.chain, { n: 21 });
     expect(outputOf(envelope)).toEqual({
@@ -286,7 +286,7 @@ describe.concurrent.each([inProcessHost(), temporal])("on the $name host", (host
   });
 });
 
-describe.concurrent("on the wire", () => {
+describe.concurrent("on the wire", { tags: ["temporal"] }, () => {
   test("a failure's type is its code, and its detail is the envelope", async () => {
     const { handle } = await temporal.start(flows.noPolicy, { fail: "final" });
     await expect(handle.result()).rejects.toMatchObject({

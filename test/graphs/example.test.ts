@@ -16,7 +16,9 @@ test("the example compiles under strict settings", () => {
   expect(execFileSync(process.execPath, tsc, { encoding: "utf8" })).toBe("");
 });
 
-test("an agent mends its plan, the plan runs as a graph, and the report's quotes are checked", async () => {
+test("an agent mends its plan, the plan runs as a graph, and the report's quotes are checked", {
+  tags: ["temporal"],
+}, async () => {
   const folder = join(host.home, "notes");
   mkdirSync(folder, { recursive: true });
   writeFileSync(join(folder, "outage.md"), "The disk filled at 03:10.\n");

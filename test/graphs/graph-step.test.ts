@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { scriptedModel } from "perdure/testing";
 import { afterAll, describe, expect, test, vi } from "vitest";
-import { inProcessHost, outputOf, temporalHost, temporalRun } from "../support/hosts.js";
+import { describeHosts, inProcessHost, outputOf, temporalHost, temporalRun } from "../support/hosts.js";
 import { again, graphStep, submit, submitEach, submitThenWait } from "./fixtures.js";
 import { ADAPTER, agent, chain, gate, graph, many, tool } from "./tasks.js";
 
@@ -21,7 +21,7 @@ const replyToAll = () =>
 const standings = ({ tasks }: any) =>
   Object.fromEntries(Object.entries<any>(tasks).map(([id, { status, detail }]) => [id, detail ?? status]));
 
-describe.each([local, temporal])("on $name", (host) => {
+describeHosts({ hosts: [local, temporal] }, (host) => {
   test("tasks of every kind read their dependencies' outputs, and the submitter is given the outcome", async () => {
     replyToAll();
     const run = await host.start(
@@ -166,7 +166,7 @@ describe("scheduling", () => {
   });
 });
 
-describe("a graph that outlives its submitter", () => {
+describe("a graph that outlives its submitter", { tags: ["temporal"] }, () => {
   const follow = (id: string) => temporalRun(temporal.client.workflow.getHandle(id));
 
   test("holds its own gates, and is still settled", async () => {

@@ -1,3 +1,4 @@
+// @module-tag postgres
 import { randomUUID } from "node:crypto";
 import { fileURLToPath } from "node:url";
 import { isSubmittingRunReady } from "perdure";
@@ -230,7 +231,7 @@ describe("a pass, against PostgreSQL in virtual time", () => {
   });
 });
 
-describe("client.submitGraph", () => {
+describe("client.submitGraph", { tags: ["temporal"] }, () => {
   const server = temporalServer();
   const client = createClient({ address: server.address, taskQueue: server.taskQueue, home: server.home });
   afterAll(() => client.close());

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { execFile } from "node:child_process";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -47,7 +48,7 @@ test("init says how to go on", () => {
   expect(printed).toContain("  cd 'my project'\n  npm install\n  npm start\n  npm test\n");
 });
 
-test("the new project's run succeeds", async () => {
+test("the new project's run succeeds", { tags: ["temporal"] }, async () => {
   const { stdout } = await run(project, "npm", "start", "--silent");
   expect(JSON.parse(stdout)).toEqual({ receipt: expect.stringMatching(/^re_\w{8}$/), approvedBy: "policy" });
 });

@@ -20,7 +20,7 @@ const calls: [tool: string, input: any][] = [];
 Object.assign(globalThis, { exampleCalls: calls });
 const called = () => calls.map(([tool]) => tool);
 
-describe.skipIf(!existsSync(examples))("on Temporal, AIP-15's example", () => {
+describe.skipIf(!existsSync(examples))("on Temporal, AIP-15's example", { tags: ["temporal"] }, () => {
   let client: Client;
   let worker: Worker;
   let running: Promise<void>;

@@ -128,7 +128,7 @@ steps:
     expect(await errorsOf(manifest(one), { workflows: [{ id: "sample", steps: [] }] })).toHaveLength(1);
   });
 
-  test("never crashes the checks, whichever of its values is replaced or removed", async () => {
+  test("never crashes the checks, whichever of its values is replaced or removed", { tags: ["slow"] }, async () => {
     const body = steps(
       fork.replace("left", "gate").replace("right", "each"),
       gate("on_reject: { next: wait }, artifacts: [$input.a], compensation: undo"),

@@ -1,3 +1,5 @@
+// @module-tag temporal
+// @module-tag ps
 import { expect, onTestFinished, test } from "vitest";
 import { CLAUDE, useEndpoint } from "../agents/endpoint.js";
 import { processesNaming, scratchFolder } from "../server/processes.js";

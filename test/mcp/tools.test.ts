@@ -1,3 +1,4 @@
+// @module-tag temporal
 import { randomUUID } from "node:crypto";
 import { tmpdir } from "node:os";
 import { join } from "node:path";

@@ -1,12 +1,13 @@
+// @module-tag temporal
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, readdirSync, readFileSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { closedAddress, gatesOf, root, useQueue } from "../client/harness.js";
-import { ensureChromium } from "../support/programs.js";
+import { programPath } from "../support/programs.js";
 import { until } from "../support/until.js";
 import { command, emptyProject, install, outsideEnv } from "./outside.js";
 
@@ -25,12 +26,17 @@ async function runThroughGate(folder: string) {
 }
 
 describe("the tarball", () => {
-  const folder = emptyProject();
+  const [folder, stage] = [emptyProject(), emptyProject()];
   const { client, env } = useQueue("next");
   let tarball: string;
 
   beforeAll(async () => {
-    const packed = await command(root, ["npm", "pack", "--ignore-scripts", "--silent", "--pack-destination", folder]);
+    // npm 10 runs `prepare` in spite of --ignore-scripts. In the checkout, that would remove dist/ under other tests.
+    for (const name of ["package.json", "README.md", "dist"])
+      cpSync(join(root, name), join(stage, name), { recursive: true });
+    mkdirSync(join(stage, "scripts"));
+    writeFileSync(join(stage, "scripts/build.mjs"), "");
+    const packed = await command(stage, ["npm", "pack", "--silent", "--pack-destination", folder]);
     tarball = `./${packed.trim()}`;
     await install(folder, tarball);
   }, timeout);
@@ -58,7 +64,10 @@ describe("the tarball", () => {
   // First, while the folder holds nothing that could stand in for a dependency that the package forgot.
   test("installed in an empty folder, runs a workflow through a gate", { timeout }, () => runThroughGate(folder));
 
-  test("in a Next build, lists gates on a page that approves one, and bundles no driver", { timeout }, async () => {
+  test("in a Next build, lists gates on a page that approves one, and bundles no driver", {
+    timeout,
+    tags: ["chromium"],
+  }, async () => {
     cpSync(example, folder, { recursive: true });
     await install(folder, tarball);
     await command(folder, ["npm", "run", "build"]);
@@ -77,7 +86,7 @@ describe("the tarball", () => {
       serve("next", ["start", "--hostname", hostname, "--port", port], "Ready"),
       serve("perdure", ["worker", "workflows"], "Serving"),
     ]);
-    const browser = await chromium.launch({ executablePath: await ensureChromium(), args: ["--disable-gpu"] });
+    const browser = await chromium.launch({ executablePath: programPath("chromium"), args: ["--disable-gpu"] });
     onTestFinished(() => browser.close());
     const page = await browser.newPage();
     page.setDefaultTimeout(80_000);
@@ -108,7 +117,7 @@ describe("the tarball", () => {
   });
 });
 
-describe("a local git URL", () => {
+describe("a local git URL", { tags: ["git"] }, () => {
   const [repository, folder] = [emptyProject(), emptyProject()];
 
   test("installed in an empty folder, builds itself and runs a workflow through a gate", { timeout }, async () => {

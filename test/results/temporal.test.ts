@@ -1,3 +1,4 @@
+// @module-tag temporal
 import { fileURLToPath } from "node:url";
 import { expect, it } from "vitest";
 import { statusLines } from "../../dist/cli/view/status-lines.js";

@@ -14,7 +14,10 @@ triggers: [${["kind: manual", ...triggers.map((rest) => `kind: schedule, ${rest}
   ),
 });
 
-test("workers with current code keep the schedules in step with a manifest, and leave pauses and others' alone", async () => {
+test("workers with current code keep the schedules in step with a manifest, and leave pauses and others' alone", {
+  tags: ["temporal"],
+  timeout: 180_000,
+}, async () => {
   const first = digest('cron: "0 0 29 2 *"', 'cron: "0 1 29 2 *", timezone: Asia/Tokyo, input: { team: ops }');
   const app = project({ ...first, "echo.driver.ts": imports + toolAndDriver("echo", "({ input }) => input") });
   const { taskQueue, home } = app.options;
@@ -51,7 +54,7 @@ test("workers with current code keep the schedules in step with a manifest, and 
   expect((await app.perdure("run", ".")).code).toBe(0);
   expect(await schedules.list()).toEqual(afterDeploy);
   await expect(schedules.pause(all)).rejects.toMatchObject({ code: "unknown_schedule" });
-}, 180_000);
+});
 
 const trigger = (cron: string, input = {}, workflow = "w") => ({ workflow, cron, timeZone: "UTC", input });
 const [a, b] = [trigger("a", { n: 1 }), trigger("b", { n: 2 })];

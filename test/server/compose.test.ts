@@ -4,12 +4,20 @@ import { dirname } from "node:path";
 import { promisify } from "node:util";
 import { Connection } from "@temporalio/client";
 import { expect, onTestFinished, test } from "vitest";
-import { ensureDockerCompose } from "../support/programs.js";
+import { programPath } from "../support/programs.js";
 
 const run = promisify(execFile);
 
-test("docker-compose accepts the compose file, which opens no port beyond this machine", async () => {
-  const { stdout } = await run(await ensureDockerCompose(), ["-f", "docker-compose.yml", "config", "--format", "json"]);
+test("docker-compose accepts the compose file, which opens no port beyond this machine", {
+  tags: ["docker-compose"],
+}, async () => {
+  const { stdout } = await run(programPath("docker-compose"), [
+    "-f",
+    "docker-compose.yml",
+    "config",
+    "--format",
+    "json",
+  ]);
   const { services } = JSON.parse(stdout) as { services: Record<string, any> };
 
   expect(Object.keys(services).sort()).toEqual(["namespace", "postgres", "schema", "temporal", "ui", "worker"]);
@@ -19,9 +27,9 @@ test("docker-compose accepts the compose file, which opens no port beyond this m
   for (const path of [schema.entrypoint[1], namespace.entrypoint[1], temporal.environment.DYNAMIC_CONFIG_FILE_PATH]) {
     expect(existsSync(`.${path}`), path).toBe(true);
   }
-}, 600_000);
+});
 
-test("the namespace job sets up a real server, and can run again", async () => {
+test("the namespace job sets up a real server, and can run again", { tags: ["temporal"] }, async () => {
   const address = process.env.TEST_TEMPORAL_ADDRESS;
   const namespace = `compose-${crypto.randomUUID()}`;
   const PATH = `${dirname(process.env.PERDURE_TEMPORAL_CLI!)}:${process.env.PATH}`;

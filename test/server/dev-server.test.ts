@@ -1,3 +1,4 @@
+// @module-tag temporal
 import { Connection } from "@temporalio/client";
 import { expect, test } from "vitest";
 

@@ -1,3 +1,5 @@
+// @module-tag temporal
+// @module-tag ps
 import { once } from "node:events";
 import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";

@@ -32,7 +32,9 @@ test("the example compiles under strict settings", () => {
   expect(execFileSync(process.execPath, tsc, { encoding: "utf8" })).toBe("");
 });
 
-test("with no input, `perdure run` passes this project's own lockfile and writes a report", async () => {
+test("with no input, `perdure run` passes this project's own lockfile and writes a report", {
+  tags: ["temporal"],
+}, async () => {
   const { folder } = project({ "package-lock.json": readFileSync("package-lock.json") });
   const env = { TEMPORAL_ADDRESS: process.env.TEST_TEMPORAL_ADDRESS!, PERDURE_TASK_QUEUE: "licence-audit" };
   const { code, stdout, stderr } = await runPerdure(["run", example, "--json"], { cwd: folder, env });

@@ -1,9 +1,11 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished, vi } from "vitest";
+import { freePorts } from "../../dist/worker/embedded/ports.js";
+import { programPath } from "../support/programs.js";
 
 export const eventually = <T>(check: () => T | Promise<T>) => vi.waitFor(check, { timeout: 60_000, interval: 50 });
 
@@ -13,9 +15,19 @@ export function scratchFolder() {
   return folder;
 }
 
+/**
+ * Has the embedded server of this home listen on ports of its own. With the default ones, another test's server could
+ * take them while this one restarts, and this home's worker would reconnect to that server.
+ */
+export async function avoidDefaultPorts(home: string) {
+  mkdirSync(join(home, "server"), { recursive: true });
+  const ports = await freePorts({ grpc: [], ui: [] });
+  writeFileSync(join(home, "server", "ports.json"), JSON.stringify({ version: 1, ...ports }));
+}
+
 /** The ids of the living processes whose command line holds `text`. */
 export function processesNaming(text: string) {
-  const lines = execFileSync("ps", ["-A", "-ww", "-o", "pid=,args="], { encoding: "utf8" }).split("\n");
+  const lines = execFileSync(programPath("ps"), ["-A", "-ww", "-o", "pid=,args="], { encoding: "utf8" }).split("\n");
   return lines.filter((line) => line.includes(text)).map((line) => Number.parseInt(line, 10));
 }
 

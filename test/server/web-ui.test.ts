@@ -1,9 +1,11 @@
+// @module-tag temporal
+// @module-tag chromium
 // `WEB_UI_SCREENSHOTS=docs/images npx vitest run test/server/web-ui` takes the documentation's pictures again.
 import { copyFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { chromium } from "playwright-core";
 import { expect, onTestFinished, test } from "vitest";
-import { ensureChromium } from "../support/programs.js";
+import { programPath } from "../support/programs.js";
 import { eventually, runPerdure, scratchFolder, startPerdure } from "./processes.js";
 
 const example = resolve("examples/licence-audit/workflow.ts");
@@ -11,7 +13,7 @@ const input = JSON.stringify({ allowed: ["MIT", "ISC", "Apache-2.0"] });
 
 async function openPage() {
   const browser = await chromium.launch({
-    executablePath: await ensureChromium(),
+    executablePath: programPath("chromium"),
     // The Web UI would fetch news and fonts. No name but the loopback address resolves.
     args: ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
   });

@@ -1,3 +1,4 @@
+// @module-tag temporal
 import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";

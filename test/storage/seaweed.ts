@@ -5,11 +5,11 @@ import { AwsClient } from "aws4fetch";
 import { vi } from "vitest";
 import { freePorts, LOOPBACK } from "../../dist/worker/embedded/ports.js";
 import { spawnWithWatchdog } from "../../dist/worker/embedded/watchdog.js";
-import { ensureWeed } from "../support/programs.js";
+import { programPath } from "../support/programs.js";
 
 /** A real S3 server on loopback, with one empty bucket. */
 export async function startSeaweed() {
-  const weed = await ensureWeed();
+  const weed = programPath("seaweedfs");
   const dir = mkdtempSync(join(tmpdir(), "perdure-seaweed-"));
   const credentials = { accessKeyId: "test-id", secretAccessKey: "test-secret-4f9a" };
   const identity = {

@@ -3,21 +3,22 @@ import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { inspect } from "node:util";
 import proto from "@temporalio/proto";
-import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { afterAll, describe, expect, test, vi } from "vitest";
 import { getContent, putContent } from "../../dist/storage/content.js";
 import { openStorage, probeStorage } from "../../dist/storage/index.js";
 import { memoryStorage } from "../../dist/storage/memory-storage.js";
 import { s3Storage } from "../../dist/storage/s3/s3-storage.js";
 import { s3Settings } from "../../dist/storage/s3/settings.js";
 import { freePorts } from "../../dist/worker/embedded/ports.js";
+import { beforeAllTagged } from "../support/tagged.js";
 import { keysIn, newKey, scratch } from "./scratch.js";
 import { startSeaweed } from "./seaweed.js";
 import { serve } from "./serve.js";
 
 let seaweed: Awaited<ReturnType<typeof startSeaweed>>;
-beforeAll(async () => {
+beforeAllTagged("seaweedfs", async () => {
   seaweed = await startSeaweed();
-}, 600_000);
+});
 afterAll(() => seaweed?.stop());
 
 const onS3 = (changes = {}) =>
@@ -28,8 +29,10 @@ describe.each([
   ["memory", memoryStorage],
   ["a folder", () => openStorage({ home: scratch() })],
   ["an encrypted folder", () => vi.stubEnv("PERDURE_ENCRYPTION_KEYS", newKey("k")) && openStorage({ home: scratch() })],
-  ["S3", onS3],
-])("storage in %s", (_, open) => {
+])("storage in %s", (_, open) => storageContract(open));
+describe("storage in S3", { tags: ["seaweedfs"] }, () => storageContract(onS3));
+
+function storageContract(open) {
   test("gives back the bytes that were put, and undefined for a key that was not", async () => {
     const storage = open();
     for (const size of [0, 1, 9_000_000]) {
@@ -86,7 +89,7 @@ describe.each([
     await probeStorage(storage);
     expect(await keysIn(storage)).toEqual([]);
   });
-});
+}
 
 describe("a folder", () => {
   test("is not created by reading", async () => {
@@ -98,6 +101,7 @@ describe("a folder", () => {
 
   test.each(["../up", "a/../../up", "/etc/x", "a//b", "a\\b", "a?b", ""])(
     "refuses the key %j, as S3 does",
+    { tags: ["seaweedfs"] },
     async (key) => {
       for (const storage of [openStorage({ home: scratch() }), onS3()]) {
         await expect(storage.put(key, Buffer.of())).rejects.toThrow("is not a storage key");
@@ -112,7 +116,7 @@ describe("a folder", () => {
   });
 });
 
-describe("S3", () => {
+describe("S3", { tags: ["seaweedfs"] }, () => {
   test("lists more objects than fit in one page", async () => {
     const storage = onS3();
     const keys = Array.from({ length: 1_008 }, (_, index) => `many/${index}`);
@@ -150,7 +154,9 @@ describe("S3", () => {
     await Promise.all(probes);
   });
 
-  test("carries an encrypted run, whose input and errors are in neither history nor storage", async () => {
+  test("carries an encrypted run, whose input and errors are in neither history nor storage", {
+    tags: ["temporal"],
+  }, async () => {
     const marker = "MARKER-7c1e-of-a-patient";
     const s3 = { ...seaweed.s3, prefix: "encrypted" };
     const raw = s3Storage(s3);

@@ -4,12 +4,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Client, Connection, type WorkflowHandle } from "@temporalio/client";
 import type { Envelope, Workflow } from "perdure";
-import { createWorker, type WorkerOptions } from "perdure/worker";
-import { afterAll, beforeAll } from "vitest";
+import type { WorkerOptions } from "perdure/worker";
+import { afterAll, describe } from "vitest";
 import { dataConverterFor, openStorage } from "../../dist/storage/index.js";
 import { runInProcess } from "../../dist/worker/in-process/run-workflow.js";
 import { receiveAnswer } from "../../dist/workflows/gates/receive-answer.js";
 import { projectEnvelope } from "../../dist/workflows/project-envelope.js";
+import { beforeAllTagged, sharedServerAddress } from "./tagged.js";
 import { until } from "./until.js";
 
 /** A run as a plain client sees it: raw signals in, envelopes in wire form out. */
@@ -80,7 +81,7 @@ export function temporalRun(handle: WorkflowHandle) {
 
 /** A client, a task queue and a home on the shared server, for one test file. It starts no worker. */
 export function temporalServer() {
-  const address = process.env.TEST_TEMPORAL_ADDRESS as string;
+  const address = sharedServerAddress();
   const taskQueue = `test-${randomUUID()}`;
   const home = mkdtempSync(join(tmpdir(), "perdure-test-"));
   const connection = Connection.lazy({ address });
@@ -98,11 +99,13 @@ export function temporalServer() {
   return { name: "Temporal", address, taskQueue, home, client, start, run };
 }
 
-/** {@link temporalServer}, with a worker in this process that serves `paths` while the file's tests run. */
+/** {@link temporalServer}, with a worker in this process that serves `paths` while the file's Temporal tests run. */
 export function temporalHost(paths: string | string[], options: Partial<WorkerOptions> = {}) {
   const server = temporalServer();
   const { address, taskQueue, home } = server;
-  beforeAll(async () => {
+  beforeAllTagged("temporal", async () => {
+    // Loading the worker takes a second, which tests of the in-process host alone are spared.
+    const { createWorker } = await import("perdure/worker");
     const worker = await createWorker({ paths: [paths].flat(), connection: { address }, taskQueue, home, ...options });
     const running = worker.run();
     return async () => {
@@ -111,6 +114,17 @@ export function temporalHost(paths: string | string[], options: Partial<WorkerOp
     };
   });
   return server;
+}
+
+/** Declares the same tests once for each host, and tags those that run on Temporal. */
+export function describeHosts(
+  { hosts, concurrent = false }: { hosts: TestHost[]; concurrent?: boolean },
+  declare: (host: TestHost) => void,
+) {
+  for (const host of hosts) {
+    const tags = host.name === "Temporal" ? ["temporal"] : [];
+    describe(`on the ${host.name} host`, { tags, concurrent }, () => declare(host));
+  }
 }
 
 export const outputOf = (envelope: Envelope<any>) => {

@@ -2,15 +2,15 @@ import { execFile, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { chownSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { freePorts, LOOPBACK } from "../../worker/embedded/ports.js";
-import { ensurePostgres } from "./programs.js";
+import { programPath } from "./programs.js";
 import { until } from "./until.js";
 
 /** Starts a PostgreSQL server with its data in a scratch folder. `url` names no database. */
 export async function startPostgres() {
-  const bin = await ensurePostgres();
+  const bin = dirname(programPath("postgres"));
   const folder = mkdtempSync(join(tmpdir(), "perdure-pg-"));
   // It refuses to run as root.
   const id = (flag: string) => Number(execFileSync("id", [flag, "nobody"]));

@@ -1,3 +1,4 @@
+// @module-tag temporal
 import { appendFileSync, cpSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { createWorker } from "perdure/worker";
 import { beforeAll, expect, test } from "vitest";

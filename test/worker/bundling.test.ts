@@ -1,3 +1,4 @@
+// @module-tag slow
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { createWorker } from "perdure/worker";

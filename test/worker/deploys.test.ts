@@ -1,3 +1,4 @@
+// @module-tag temporal
 import { randomUUID } from "node:crypto";
 import { createWorker } from "perdure/worker";
 import { describe, expect, onTestFinished, test, vi } from "vitest";

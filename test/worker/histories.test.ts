@@ -1,3 +1,4 @@
+// @module-tag slow
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
@@ -52,7 +53,7 @@ describe.each(releases)("the bundle that Perdure %s stored", (release) => {
     expect(errors).toEqual(histories.map(() => undefined));
   });
 
-  test("runs against the activities of today's worker", async () => {
+  test("runs against the activities of today's worker", { tags: ["temporal"] }, async () => {
     const worker = await createWorker({ ...app.options, paths });
     const deployment = new Deployment(client.workflowService, "default", app.options.taskQueue);
     const { storage } = await prepare({ ...app.options, paths });

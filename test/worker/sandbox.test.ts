@@ -1,3 +1,4 @@
+// @module-tag temporal
 import { readFileSync } from "node:fs";
 import { createWorker } from "perdure/worker";
 import { beforeAll, expect, test } from "vitest";

@@ -1,0 +1,27 @@
+// @module-tag slow
+import { expect, test } from "vitest";
+import { scratchFolder, startNode } from "../server/processes.js";
+
+/** Runs two files with no program to be had. One starts a worker as it loads, and the other tags only some tests. */
+async function runWithoutPrograms(CI: string) {
+  const env = { CI, NO_COLOR: "1", PATH: scratchFolder(), XDG_CACHE_HOME: scratchFolder(), PERDURE_TEMPORAL_CLI: "" };
+  const files = ["test/observe/stream.test.ts", "test/engine/retry.test.ts"];
+  const { exited, output } = startNode(["node_modules/vitest/vitest.mjs", "run", ...files], { env });
+  return { code: await exited, report: output.stdout + output.stderr };
+}
+
+test("tests whose program is missing are skipped, the others run, and the report says how to get it", async () => {
+  const { code, report } = await runWithoutPrograms("");
+  expect(report).toMatch(/Test Files +1 passed \| 1 skipped/);
+  expect(report).toMatch(
+    /because temporal is missing.*`npm start`.*In: engine\/retry.test.ts, observe\/stream.test.ts/s,
+  );
+  expect(code).toBe(0);
+});
+
+test("in CI, a file with a test whose program is missing fails", async () => {
+  const { code, report } = await runWithoutPrograms("true");
+  expect(report).toMatch(/Test Files +2 failed/);
+  expect(report).toContain("CI may not skip a test for a missing program: temporal");
+  expect(code).toBe(1);
+});
