@@ -3,8 +3,9 @@ import { dice } from "./dice.mjs";
 import { charge } from "./project/tools.mjs";
 
 const TARGETS = ["server", "mutation", "mutation", "mutation", "worker", "worker", "worker", "worker"];
-const START_MS = 120_000;
-const AIM_MS = 4_000;
+
+/** How long to wait for workers to start, or for a side effect to begin. A busy machine must not change what is killed. */
+const WAIT_MS = 120_000;
 
 async function poll(read, limitMs) {
   for (const deadline = Date.now() + limitMs; Date.now() < deadline; await sleep(10)) {
@@ -23,12 +24,12 @@ export async function killAtRandom({ seed, kills, cluster, log, progress }) {
   function aim() {
     const from = log.read().length;
     const isTarget = ({ tool, attempt, pid }) => tool === charge.id && attempt === 1 && cluster.serving().includes(pid);
-    return poll(() => log.read().slice(from).find(isTarget)?.pid, AIM_MS);
+    return poll(() => log.read().slice(from).find(isTarget)?.pid, WAIT_MS);
   }
 
   for (let kill = 1; kill <= kills; kill++) {
     // With another left to take over, the runs go on between kills, however slowly workers start.
-    if (!(await poll(() => cluster.serving().length >= 2, START_MS))) throw new Error("the workers do not start");
+    if (!(await poll(() => cluster.serving().length >= 2, WAIT_MS))) throw new Error("the workers do not start");
     await sleep(between(100, 1_200));
     const [target, choice] = [deal(), between(0, 999)];
     if (target === "server") await cluster.killServer();

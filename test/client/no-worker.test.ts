@@ -1,7 +1,9 @@
+// @module-tag temporal
 import { setTimeout as sleep } from "node:timers/promises";
 import { Connection } from "@temporalio/client";
 import { createClient } from "perdure/client";
 import { expect, onTestFinished, test } from "vitest";
+import { eventually } from "../server/processes.js";
 import { gatesOf, useQueue } from "./harness.js";
 
 const queue = useQueue("no-worker");
@@ -33,6 +35,12 @@ test("with the worker killed, closed runs are read, open ones are stalled, and a
   await Promise.all([succeeded, failed, cancelled].map((runId) => client.result(runId)));
   await worker.kill();
   await temporal("workflow", "terminate", "--workflow-id", terminated, "--reason", "by hand");
+  // The server's lists trail its runs, and with no worker they are all that the client has.
+  const query = `TaskQueue = "${queue.taskQueue}" AND ExecutionStatus = "Running" AND PerdureStatus = "approval_required"`;
+  await eventually(async () => {
+    const listed = JSON.parse(await temporal("workflow", "list", "--query", query, "--output", "json"));
+    expect(listed).toMatchObject([{ execution: { workflowId: gated } }]);
+  });
 
   const [envelopes, page, ...deliveries] = await Promise.all([
     Promise.all([succeeded, failed, cancelled, terminated, gated].map((runId) => client.status(runId))),
@@ -61,7 +69,20 @@ test("a worker that is slow over a workflow task is not taken for dead", async (
   const connection = await Connection.connect({ address });
   onTestFinished(() => connection.close());
   const slow = createClient({ connection, taskQueue: `${taskQueue}-slow`, home: queue.home });
-  const { runId } = await slow.start("echo");
+  // By default the server would take the task back after ten seconds, which a busy machine could spend on this test.
+  const runId = `${taskQueue}-slow`;
+  await temporal(
+    "workflow",
+    "start",
+    "--workflow-id",
+    runId,
+    "--task-queue",
+    runId,
+    "--type",
+    "echo",
+    "--task-timeout",
+    "120s",
+  );
   // As a worker would, this takes the run's first task. It then polls no more.
   const { workflowService } = connection;
   const request = { namespace: "default", identity: "slow", taskQueue: { name: `${taskQueue}-slow` } };

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { runWorkflow } from "perdure";
@@ -62,9 +63,15 @@ describe("a turn", () => {
   });
 
   test("that outlasts timeoutMs is killed with its children, though it ignores the cancellation", async () => {
-    const { cwd, events, running } = workspace();
     const prompt = play([{ background: true, spend: 0.5, wait: "for ever" }]);
-    const { error, metadata } = await host.run(only({ timeoutMs: 5_000 }), { cwd, prompt });
+    /** The agent's start counts against the timeout, so a machine on which it used that up gets a longer one. */
+    async function timeOut(timeoutMs: number) {
+      const space = workspace();
+      const envelope = await host.run(only({ timeoutMs }), { cwd: space.cwd, prompt });
+      const startedInTime = space.events("waiting").length > 0 || envelope.error.code !== "timeout";
+      return startedInTime ? { ...space, ...envelope } : timeOut(timeoutMs * 2);
+    }
+    const { error, metadata, events, running } = await timeOut(3_000);
 
     expect(error.code).toBe("timeout");
     expect([events("child").length, events("cancel").length, metadata.cost_usd]).toEqual([1, 1, 0.5]);

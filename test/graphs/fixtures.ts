@@ -9,6 +9,7 @@ const [echo, increment, fail, flaky, crowd, unlisted] = ["echo", "increment", "f
 const quick = defineTool({ ...any, id: "quick", dispatch: "local" });
 
 let inFlight = 0;
+let started = 0;
 export const driver = defineDriver({
   id: "tasks",
   name: "Tasks",
@@ -29,7 +30,10 @@ export const driver = defineDriver({
     }),
     implementTool(crowd, async () => {
       const seen = ++inFlight;
-      await sleep(5);
+      started++;
+      // The first call waits for a second, so that two overlap however slowly they start.
+      do await sleep(5);
+      while (started < 2);
       inFlight--;
       return seen;
     }),

@@ -17,7 +17,10 @@ test("the runs of one process share a tool's limit, and waiting does not count a
 
 test("the config's limits replace a tool's own", async () => {
   const { log, mostAtOnce } = callLog();
-  await run({ tool: "narrow", log, count: 10, ms: 100 }, { config: { limits: { narrow: { concurrency: 5 } } } });
+  await run(
+    { tool: "narrow", log, count: 10, ms: 100, together: 5 },
+    { config: { limits: { narrow: { concurrency: 5 } } } },
+  );
   expect(mostAtOnce()).toBe(5);
 });
 
@@ -25,6 +28,8 @@ test("the config limits an adapter's calls", async () => {
   let [running, most] = [0, 0];
   model.play(async () => {
     most = Math.max(most, ++running);
+    await until(() => most >= 2);
+    // A third call, if the limit let one through, would arrive while this reply takes its time.
     await sleep(200);
     running--;
     return "ok";

@@ -1,3 +1,4 @@
+// @module-tag temporal
 import { join } from "node:path";
 import { WithStartWorkflowOperation } from "@temporalio/client";
 import { afterAll, beforeAll, expect, test } from "vitest";
@@ -33,7 +34,7 @@ test("two workers keep to one concurrency, across runs and dispatches", async ()
   const { log, starts, mostAtOnce } = callLog();
   await Promise.all(
     ["activity", "activity", "local", "batch"].map((dispatch) =>
-      run({ tool: "narrow", log, count: 6, ms: 400, step: { dispatch } }),
+      run({ tool: "narrow", log, count: 6, ms: 400, together: 3, step: { dispatch } }),
     ),
   );
   expect(mostAtOnce()).toBe(3);
@@ -79,7 +80,7 @@ test("a tool on a task queue of its own keeps to its limit, which the run's work
   const taskQueue = `${server.taskQueue}-remote`;
   const remote = await serve({ ...server, taskQueue });
   workers.push(remote);
-  await run({ tool: "remote", log, count: 4, ms: 600, step: { taskQueue } });
+  await run({ tool: "remote", log, count: 4, ms: 600, together: 2, step: { taskQueue } });
   expect(mostAtOnce()).toBe(2);
   expect(starts().map(({ pid }) => pid)).toEqual(Array(4).fill(remote.pid));
   const limiter = await server.client.workflow.getHandle(limiterId(server.taskQueue, "remote")).describe();

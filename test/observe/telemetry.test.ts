@@ -1,3 +1,4 @@
+// @module-tag temporal
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
@@ -6,8 +7,9 @@ import { buffer } from "node:stream/consumers";
 import { InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import { createWorker } from "perdure/worker";
 import { afterAll, expect, test } from "vitest";
+import { freePorts } from "../../dist/worker/embedded/ports.js";
 import { launch } from "../cli/perdure.js";
-import { closedAddress, gatesOf, main, useQueue } from "../client/harness.js";
+import { gatesOf, main, useQueue } from "../client/harness.js";
 import { until } from "../support/until.js";
 import { useSlowModel } from "./slow-model.js";
 
@@ -64,7 +66,8 @@ async function startWorker(flags: string[]) {
   return worker;
 }
 
-const [metricsAt, healthAt] = [await closedAddress(), await closedAddress()];
+let metricsAt: string;
+let healthAt: string;
 const get = (address: string, path: string) => fetch(`http://${address}${path}`);
 let second: Awaited<ReturnType<typeof startWorker>>;
 
@@ -78,7 +81,9 @@ test("a receiver gets one connected trace, with no span doubled by a worker that
   first.kill("SIGKILL");
   await first.done;
 
-  const flags = ["--metrics", metricsAt, "--health", healthAt.split(":")[1] as string, "--log-format", "json"];
+  const ports = await freePorts({ metrics: [], health: [] });
+  [metricsAt, healthAt] = [`127.0.0.1:${ports.metrics}`, `127.0.0.1:${ports.health}`];
+  const flags = ["--metrics", metricsAt, "--health", String(ports.health), "--log-format", "json"];
   second = await startWorker(flags);
   await client.approve(runId, { approved: true });
   expect((await client.result(runId)).status).toBe("succeeded");

@@ -1,10 +1,20 @@
+// @module-tag temporal
+// @module-tag ps
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { eventually, processesNaming, runPerdure, scratchFolder, startPerdure } from "./processes.js";
+import {
+  avoidDefaultPorts,
+  eventually,
+  processesNaming,
+  runPerdure,
+  scratchFolder,
+  startPerdure,
+} from "./processes.js";
 
 test("a run survives restarts of the embedded server, mid-run and parked, and no finished tool runs twice", async () => {
   const cwd = scratchFolder();
+  await avoidDefaultPorts(join(cwd, ".perdure"));
   const run = ["run", join(import.meta.dirname, "fixtures/ledger.ts"), "--id", "survivor", "--json"];
   run.push("--input", JSON.stringify({ folder: cwd }));
   const calls = () => readFileSync(join(cwd, "ledger"), "utf8").trim().split("\n");

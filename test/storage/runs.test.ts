@@ -1,3 +1,4 @@
+// @module-tag temporal
 import { asyncLocalStorage } from "@temporalio/activity";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { sha256 } from "../../dist/storage/content.js";
@@ -12,11 +13,11 @@ const flaky = (method) => async (key, bytes?) => {
   return backend[method](key, bytes);
 };
 
-/** Refuses the calls that match for longer than the 2 s after which a caller that cannot wait gives up. */
+/** Refuses the calls that match, four times at least, and past the 2 s after which a caller that cannot wait gives up. */
 function outageOf(matches: (call: string) => boolean) {
   const outage = { refused: 0, endsAt: Number.POSITIVE_INFINITY };
   isDown = (call) => {
-    if (!matches(call) || Date.now() > outage.endsAt) return false;
+    if (!matches(call) || (outage.refused > 3 && Date.now() > outage.endsAt)) return false;
     if (outage.refused++ === 0) outage.endsAt = Date.now() + 2_500;
     return true;
   };
