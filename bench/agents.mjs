@@ -10,7 +10,7 @@ const cases = [
   ["agent step, capped", "bench-agent", { maxTotalCostUsd: 1_000 }],
 ];
 
-/** Gives a row for each case: the median time of one of `calls` steps in a row. */
+/** Returns a row for each case: the median time of one of `calls` steps in a row. */
 export async function benchAgents({ calls = 30, rounds = 5 } = {}) {
   const model = await scriptedModel(() => "Yes.");
   Object.assign(process.env, model.env);
@@ -18,7 +18,7 @@ export async function benchAgents({ calls = 30, rounds = 5 } = {}) {
   const { client, stop } = await startTestServer({ paths });
   try {
     const times = cases.map(() => []);
-    // Cases take turns, so that noise meets them alike. The first round only warms up.
+    // The cases take turns, so that noise affects them equally. The first round only warms up.
     for (let round = 0; round <= rounds; round++) {
       for (const [index, [name, workflow, options]] of cases.entries()) {
         const began = performance.now();

@@ -14,7 +14,7 @@ export async function startEngine(name, settings) {
     (await Promise.race([once(child, "message"), exited.then(() => Promise.reject(new Error(`${name} exited`)))]))[0];
   await reply();
   return {
-    /** Gives `{ ms, peakBytes }`. With no workload, it only gives the latter. */
+    /** Runs a workload, and returns `{ ms, peakBytes }`. With no workload, only `peakBytes` has a meaning. */
     time(workload = {}) {
       child.send(workload);
       return reply();

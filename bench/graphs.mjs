@@ -1,4 +1,4 @@
-// Whether a task costs more in a larger graph: the time for one task of 1,000, as a ratio to that for one of 100 in
+// Measures whether a task costs more in a larger graph: the time for one task of 1,000, as a ratio to that for one of 100 in
 // the same run. Each task is an activity.
 import { fileURLToPath } from "node:url";
 import { startTestServer } from "../dist/testing/index.js";
@@ -31,7 +31,7 @@ try {
   console.log(`${"graph".padEnd(8)}${SIZES.map((size) => `ms a task at ${size}`.padStart(20)).join("")}   ratio`);
   for (const name of Object.keys(shapes)) {
     await msPerTask(client, name, SIZES[0]);
-    // The sizes take turns, so that noise meets them alike.
+    // The sizes take turns, so that noise affects them equally.
     const times = SIZES.map(() => []);
     for (let round = 0; round < ROUNDS; round++) {
       for (const [index, size] of SIZES.entries()) times[index].push(await msPerTask(client, name, size));

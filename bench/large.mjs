@@ -22,7 +22,7 @@ async function until(client, runId, holds) {
   throw new Error(`${runId} never came to ${holds}`);
 }
 
-/** Each gives the id of its run, and what it found. */
+/** Each case returns its run's id, its title and its findings. */
 const cases = {
   async million({ run, worker }) {
     const small = [];
@@ -100,7 +100,7 @@ const cases = {
   },
 };
 
-/** How many calls were scheduled and not yet ended, averaged over time. */
+/** Returns how many calls were scheduled and not yet ended, averaged over time. */
 async function meanCallsInFlight(temporal, runId) {
   const changes = (await historiesOf(temporal, runId)).flatMap((events) => {
     const sizes = new Map();

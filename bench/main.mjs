@@ -15,7 +15,7 @@ for (const name of Object.keys(process.env))
   if (/^(TEMPORAL|PERDURE)_/.test(name) && name !== "PERDURE_TEMPORAL_CLI") delete process.env[name];
 process.env.TEMPORAL_CONFIG_FILE = fileURLToPath(new URL("../test/support/no-profiles.toml", import.meta.url));
 
-/** On a database file, as the embedded server is, since the peers write to a disk too. */
+/** Gives a part a Temporal server. The server uses a database file, because the other engines write to disk too. */
 const withServer = (part) => async (settings) => {
   const server = await startDevServer({ database: join(settings.home, "temporal.db") });
   try {

@@ -13,11 +13,11 @@ const workloads = [
   { name: "100 concurrent five-step runs", shape: "sequence", size: 5, runs: 100, repeats: 3, per: 100, unit: "a run" },
 ];
 
-/** The median time of each contender, which take turns so that a noisy moment costs them alike. */
-async function race(contenders, { shape, size, runs, repeats, per }) {
-  const samples = contenders.map(() => []);
+/** Returns each engine's median time. The engines take turns, so that noise affects them equally. */
+async function medianTimes(engines, { shape, size, runs, repeats, per }) {
+  const samples = engines.map(() => []);
   for (let repeat = 0; repeat < repeats; repeat++) {
-    for (const [index, [engine, dispatch]] of contenders.entries()) {
+    for (const [index, [engine, dispatch]] of engines.entries()) {
       samples[index].push((await engine.time({ shape, size, runs, dispatch })).ms / per);
     }
   }
@@ -40,7 +40,7 @@ export function againstTemporal(settings) {
     const row = table("Workload", "Activities", "Perdure, ms", "Hand-written, ms", "Ratio");
     for (const dispatch of ["activity", "local"]) {
       for (const workload of workloads) {
-        const [ours, theirs] = await race(
+        const [ours, theirs] = await medianTimes(
           [
             [perdure, dispatch],
             [temporal, dispatch],
@@ -89,7 +89,7 @@ export async function againstPeers(settings) {
         };
         for (const workload of [...workloads, large]) {
           const dispatch = workload.shape === "fanOut" ? "batch" : "local";
-          const [ours, ...theirs] = await race(
+          const [ours, ...theirs] = await medianTimes(
             [[perdure, dispatch], [temporal, "local"], [dbos], [langgraph]],
             workload,
           );

@@ -1,4 +1,4 @@
-// Perdure's side of the benchmark. But for `pause`, every call does nothing, so a time is the engine's own overhead.
+// Perdure's side of the benchmark. Except for `pause`, every call does nothing, so a time is the engine's own overhead.
 import { type Dispatch, defineDriver, defineTool, implementTool, type Step, type Workflow } from "perdure";
 import { z } from "zod";
 
@@ -78,7 +78,7 @@ export const [one, five, fifty] = [1, 5, 50].map((length) => chain(length, "acti
 export const [oneLocal, fiveLocal, fiftyLocal] = [1, 5, 50].map((length) => chain(length, "local"));
 export const [map, mapLocal, mapBatch] = (["activity", "local", "batch"] as const).map(fanOut);
 
-/** Gives the time at every thousandth iteration. */
+/** Returns the time at every thousandth iteration. */
 export const loop: Workflow = {
   id: "loop",
   steps: [

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { status as grpcStatus } from "@grpc/grpc-js";
 import { QueryNotRegisteredError } from "@temporalio/client";
+import { UNKNOWN_QUERY } from "../internals/temporal-messages.js";
 import type { ClientContext } from "./context.js";
 import { type DescribedRun, notPerdureRun } from "./describe-run.js";
 import { grpcCause } from "./grpc-errors.js";
@@ -102,7 +103,7 @@ async function workflowTask(
 
 function unansweredOrThrow<T>(error: unknown, run: DescribedRun): QueryResult<T> {
   if (error instanceof QueryNotRegisteredError) {
-    if (/did not register a handler|unknown queryType/i.test(error.message)) throw notPerdureRun(run);
+    if (UNKNOWN_QUERY.test(error.message)) throw notPerdureRun(run);
     return { unanswered: "task_failing" };
   }
   const cause = grpcCause(error);

@@ -1,23 +1,11 @@
 import { DefaultLogger, type Logger, type LogLevel, Runtime } from "@temporalio/worker";
 import { messageOf, ProjectError } from "../contracts/errors.js";
 import { listChoices } from "../contracts/text.js";
+import { HARMLESS_WARNINGS } from "../internals/temporal-messages.js";
 import { logLine } from "./telemetry/log-line.js";
 import { readTelemetryOptions } from "./telemetry/options.js";
 
 const LEVELS: readonly LogLevel[] = ["TRACE", "DEBUG", "INFO", "WARN", "ERROR"];
-
-/** The SDK logs these as warnings, though nothing is wrong. */
-const EXPECTED = [
-  // The run's envelope reports these outcomes.
-  "Workflow failed",
-  "Activity failed",
-  // The run has ended, or the caller has left.
-  "Activity not found on completion",
-  "Task not found when completing",
-  "Query not found when attempting",
-  // A worker may serve drivers alone.
-  "No workflows registered",
-];
 
 /** Where the runtime that was installed here serves metrics. */
 let metricsAddress: string | undefined;
@@ -30,7 +18,7 @@ export function installRuntime({ metrics, logFormat } = readTelemetryOptions()):
   }
   const verbose = LEVELS.indexOf(level) < LEVELS.indexOf("WARN");
   const logger = new DefaultLogger(level, (entry) => {
-    const expected = EXPECTED.some((start) => entry.message.startsWith(start));
+    const expected = HARMLESS_WARNINGS.some((start) => entry.message.startsWith(start));
     if (verbose || !expected) process.stderr.write(logLine(logFormat, entry));
   });
   try {

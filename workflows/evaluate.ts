@@ -4,6 +4,7 @@ import type { Bindings } from "../definition/step.js";
 import { type BindingSource, bindingsOf, type Read } from "./bindings.js";
 import { load } from "./calls/stored-values.js";
 import type { RunContext } from "./context.js";
+import { errorLocation, withDeepStacks } from "./error-location.js";
 import { Value } from "./value.js";
 
 const isThenable = (value: unknown): value is PromiseLike<unknown> =>
@@ -24,15 +25,19 @@ function withCopies({ runBinding, read }: BindingSource): BindingSource {
   };
 }
 
+/** The location goes in `data`, and not in the message, which a `catch` or a `collect` hands to the user's code. */
 function selectorFailure(field: string, error: unknown): RunError {
-  if (RunError.is(error)) return error;
+  const location = errorLocation(error);
+  if (RunError.is(error)) {
+    return location ? RunError.from({ ...error.toFailure(), data: { location, ...error.data } }) : error;
+  }
   const message = clip(messageOf(error), 4_000);
   const advice = missingGlobal.test(message)
     ? ". Selectors are pure: this belongs in a tool."
     : changedFrozen.test(message)
       ? ". Bindings are immutable: change a copy."
       : "";
-  return new RunError("step_failed", message + advice, { data: { selector: field } });
+  return new RunError("step_failed", message + advice, { data: { selector: field, ...(location && { location }) } });
 }
 
 /**
@@ -50,7 +55,7 @@ export async function evaluate<T>(
     // Misses are noted beside being thrown, in case the selector catches what interrupts it.
     const missesBefore = execution.misses.length;
     try {
-      const given = selector(bindingsOf(ctx.scope, source), source.read);
+      const given = withDeepStacks(() => selector(bindingsOf(ctx.scope, source), source.read));
       const result = isThenable(given) ? ((await given) as T) : given;
       if (execution.misses.length === missesBefore) return result;
     } catch (error) {

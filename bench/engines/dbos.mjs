@@ -19,6 +19,6 @@ export default async function start({ postgres }) {
   };
   DBOS.setConfig({ name: "bench", systemDatabaseUrl: `${postgres}/dbos`, logLevel: "error", runAdminServer: false });
   await DBOS.launch();
-  // Not as a method, since DBOS would take `shapes` for an instance.
+  // The workflow is not called as a method, because DBOS would take `shapes` for its instance.
   return (shape, size) => shapes[shape].call(undefined, size);
 }

@@ -52,6 +52,7 @@ export function refSections({ artifact_refs, evidence_refs, metadata: { omitted 
 export function failureLines({ error, cancellation, metadata: { compensation } }: Envelope): string[] {
   return [
     error.message ?? error.code,
+    typeof error.data?.location === "string" ? `at ${error.data.location}` : undefined,
     cancellation.reason && `Cancelled: ${cancellation.reason}`,
     compensation?.undone_count ? `${plural(compensation.undone_count, "step")} undone.` : undefined,
     ...(compensation?.failed ?? []).map(({ step, message }) => style.red(`Not undone: ${step}: ${message}`)),

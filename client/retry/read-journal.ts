@@ -17,9 +17,15 @@ import {
   type ToolResult,
 } from "../../contracts/operations.js";
 import { PLAIN_MEMO } from "../../contracts/temporal-target.js";
+import {
+  decodePayloads,
+  eventsOf,
+  localActivityIn,
+  type Payloads,
+  type WorkflowRef,
+} from "../../internals/temporal-history.js";
 import { hashInputs } from "../../storage/journal.js";
 import type { ClientContext } from "../context.js";
-import { decodePayloads, eventsOf, type HistoryEvent, type WorkflowRef } from "./history.js";
 
 const HISTORIES_AT_ONCE = 8;
 
@@ -66,7 +72,7 @@ export class JournalReader {
   private async readHistory(workflow: WorkflowRef): Promise<void> {
     const scheduled = new Map<string, Invocation | undefined>();
     const plain = new Set<unknown>();
-    for await (const event of eventsOf(this.context, workflow)) {
+    for await (const event of eventsOf(this.context.temporal, workflow)) {
       const initiated = event.startChildWorkflowExecutionInitiatedEventAttributes;
       if (initiated?.memo?.fields?.[PLAIN_MEMO]) plain.add(initiated.workflowId);
       const child = event.childWorkflowExecutionStartedEventAttributes;
@@ -79,22 +85,16 @@ export class JournalReader {
 
       const completed = event.activityTaskCompletedEventAttributes;
       const invocation = completed && scheduled.get(String(completed.scheduledEventId));
-      if (invocation) this.take(invocation, (await decodePayloads(this.context, completed.result))[0]);
+      if (invocation) this.take(invocation, (await decodePayloads(this.context.temporal, completed.result))[0]);
 
-      if (event.markerRecordedEventAttributes?.markerName === "core_local_activity") await this.readMarker(event);
+      const local = localActivityIn(event);
+      const called = local && (local.input ? await this.invocationIn(local.input) : { op: local.type });
+      if (called && local.result) this.take(called, (await decodePayloads(this.context.temporal, local.result))[0]);
     }
   }
 
-  private async readMarker({ markerRecordedEventAttributes: marker }: HistoryEvent): Promise<void> {
-    const { data, input, result } = marker?.details ?? {};
-    // Temporal's core writes this part itself, so no codec has touched it.
-    const { activity_type: op } = JSON.parse(Buffer.from(data?.payloads?.[0]?.data ?? []).toString() || "{}");
-    const invocation = input ? await this.invocationIn(input) : { op };
-    if (invocation && result) this.take(invocation, (await decodePayloads(this.context, result))[0]);
-  }
-
-  private async invocationIn(input: Parameters<typeof decodePayloads>[1]): Promise<Invocation | undefined> {
-    const [invocation] = (await decodePayloads(this.context, input)) as (Invocation | undefined)[];
+  private async invocationIn(input: Payloads): Promise<Invocation | undefined> {
+    const [invocation] = (await decodePayloads(this.context.temporal, input)) as (Invocation | undefined)[];
     for (const { step, keySeed } of toolRequests(invocation)) {
       this.keySeeds.set(step, keySeed);
       this.entries.delete(step);

@@ -5,13 +5,13 @@ import { amount, fieldProblems, flag, name } from "../../contracts/rules.js";
 import type { RunOptions } from "../../contracts/run-options.js";
 import { clip, listChoices } from "../../contracts/text.js";
 import { decodeValue, isStoredRef } from "../../contracts/values.js";
+import { decodePayloads, eventsOf, type WorkflowRef } from "../../internals/temporal-history.js";
 import { getJournal, putJournal } from "../../storage/journal.js";
 import { resolveValue } from "../../storage/values.js";
 import { recordedEnvelope } from "../closed-envelope.js";
 import type { ClientContext } from "../context.js";
 import { type DescribedRun, describeRun, isOpen, rootOf } from "../describe-run.js";
 import { type Started, start } from "../start.js";
-import { decodePayloads, eventsOf, type WorkflowRef } from "./history.js";
 import { JournalReader } from "./read-journal.js";
 
 export interface RetryOptions {
@@ -78,8 +78,11 @@ async function closedRoot(context: ClientContext, runId: string): Promise<Descri
 }
 
 async function argumentsOf(context: ClientContext, { workflowId, runId }: DescribedRun): Promise<unknown[]> {
-  for await (const { workflowExecutionStartedEventAttributes: started } of eventsOf(context, { workflowId, runId })) {
-    return decodePayloads(context, started?.input);
+  for await (const { workflowExecutionStartedEventAttributes: started } of eventsOf(context.temporal, {
+    workflowId,
+    runId,
+  })) {
+    return decodePayloads(context.temporal, started?.input);
   }
   return [];
 }

@@ -1,7 +1,7 @@
 import { optionalTsToMs } from "@temporalio/common";
 import { internalWire } from "../../contracts/wire.js";
+import type { HistoryEvent, WorkflowRef } from "../../internals/temporal-history.js";
 import type { ClientContext } from "../context.js";
-import type { HistoryEvent, WorkflowRef } from "../retry/history.js";
 
 export interface Child extends WorkflowRef {
   type: string;

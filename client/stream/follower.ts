@@ -1,9 +1,9 @@
 import type { GateEventData, Recent, RunEventData } from "../../contracts/events.js";
 import { digest } from "../../contracts/text.js";
+import type { WorkflowRef } from "../../internals/temporal-history.js";
 import { askToWatch, WATCH_MS } from "../../storage/live-text.js";
 import { brieflyRetryingStorage } from "../../storage/retrying-storage.js";
 import { isOpen } from "../describe-run.js";
-import type { WorkflowRef } from "../retry/history.js";
 import { agentText, lastAgentText } from "./agent-text.js";
 import { type Child, Children } from "./children.js";
 import { type StreamPosition, startPosition } from "./cursor.js";

@@ -1,11 +1,11 @@
 import { WorkflowNotFoundError } from "@temporalio/client";
 import type { Envelope } from "../../contracts/envelope.js";
 import { RECENT_QUERY, type Recent, type RecentRequest } from "../../contracts/events.js";
+import type { WorkflowRef } from "../../internals/temporal-history.js";
 import { askWorker } from "../ask-worker.js";
 import { recordedEnvelope } from "../closed-envelope.js";
 import type { ClientContext } from "../context.js";
 import { type DescribedRun, isOpen } from "../describe-run.js";
-import type { WorkflowRef } from "../retry/history.js";
 import type { Children } from "./children.js";
 
 const stepsIn = ({ steps, metadata }: Envelope): number => steps.length + (metadata.omitted?.steps ?? 0);

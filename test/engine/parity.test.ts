@@ -1,7 +1,7 @@
 // @module-tag temporal
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import fc from "fast-check";
 import type { Envelope } from "perdure";
 import { afterAll, expect, test } from "vitest";
@@ -58,7 +58,8 @@ const temporal = temporalHost(folder);
 const essence = (envelope: Envelope) => ({
   status: envelope.status,
   outputs: envelope.outputs,
-  error: envelope.error,
+  // The hosts write a location's folder differently. Its file and line must agree.
+  error: JSON.parse(JSON.stringify(envelope.error, (key, value) => (key === "location" ? basename(value) : value))),
   steps: statusesOf(envelope),
   calls: labelsOf(envelope.run_id).sort(),
   undone: envelope.metadata.compensation?.undone.toSorted(),

@@ -24,7 +24,7 @@ export interface BuildOptions {
 
 const text = JSON.stringify;
 
-/** The modules are exported inside an array, where the loader finds their drivers and takes nothing for a workflow. */
+/** Returns the entry of drivers.mjs. It exports the modules in an array, where the loader finds drivers but no workflows. */
 const driversEntry = (files: string[]): string =>
   `${files.map((file, index) => `import * as m${index} from ${text(file)};`).join("\n")}
 export const modules = [${files.map((_, index) => `{ ...m${index} }`).join(", ")}];`;
@@ -34,7 +34,7 @@ export async function build({ paths, out, home, configFile }: BuildOptions): Pro
   if (existsSync(out) && !isBuiltFolder(out) && (!statSync(out).isDirectory() || readdirSync(out).length > 0)) {
     throw new ProjectError(`${showFile(out)} holds something other than a build. Name a new or an empty folder.`);
   }
-  // Loaded only so that a mistake in it fails the build, and not the worker.
+  // The config is loaded only so that a mistake in it fails the build, and not the worker.
   await loadConfig({ path: configFile });
   const project = await loadProject(paths);
   if (project.workflows.length === 0 && project.drivers.size === 0) throw noWorkflowFound(paths);

@@ -24,12 +24,13 @@ export interface BuildSummary {
   version?: string;
   workflows: string[];
   drivers: string[];
-  /** What the drivers and the config import, and so must be installed beside the folder. */
+  /** The packages that the drivers and the config import, which must be installed beside the folder. */
   packages: string[];
   /** The schedules of its manifests. */
   schedules: ManifestSchedule[];
 }
 
+/** Reads a folder that `perdure build` wrote, and refuses one that is incomplete, altered or from a newer Perdure. */
 export async function readBuiltFolder(folder: string): Promise<Program> {
   const broken = (what: string): ProjectError =>
     new ProjectError(`${showFile(folder)} is not a whole build: ${what}. Run \`perdure build\` again.`);
@@ -47,7 +48,7 @@ export async function readBuiltFolder(folder: string): Promise<Program> {
   const bundle = summary.version === undefined ? undefined : await read(builtFiles.bundle);
   if (bundle !== undefined && versionOf(bundle) !== summary.version) throw broken(`${builtFiles.bundle} has changed`);
   const { drivers, files } = await loadProject([join(folder, builtFiles.drivers)]);
-  // Perdure's own, for manifests, and so in none of the user's modules.
+  // Manifests use this driver. It is Perdure's own, so none of the user's modules exports it.
   if (summary.drivers.includes(filesDriver.id)) drivers.set(filesDriver.id, filesDriver);
   const { workflows, schedules } = summary;
   return { workflows, schedules, warnings: [], drivers, files, bundle, config: await loadConfig({ cwd: folder }) };

@@ -1,6 +1,6 @@
 import { isBuiltin } from "node:module";
-import { compile, inline, unescapePath, type WebpackConfig, withoutAnnotation } from "../bundle/compile.js";
-import { MODULE_CACHE } from "../bundle/link.js";
+import { detachFromTemporal, type WebpackConfig } from "../../internals/temporal-bundler.js";
+import { compile, inline, unescapePath } from "../bundle/compile.js";
 import { isOwnImport, Resolver } from "../project/resolver.js";
 
 interface Import {
@@ -11,12 +11,12 @@ interface Import {
 
 const packageOf = (specifier: string): string => specifier.split("/", specifier.startsWith("@") ? 2 : 1).join("/");
 
-/** The user's own files as one ES module. Packages stay outside it, since one may hold a native addon or data files. */
+/** Bundles the user's own files into one ES module. Packages stay outside, as they may hold native addons or data. */
 export async function bundleForNode(entry: string): Promise<{ code: string; packages: string[] }> {
   const resolver = new Resolver();
   const packages = new Set<string>();
 
-  /** Gives `undefined` for a package or a built-in. */
+  /** Returns the user's file that an import leads to, or `undefined` for a package or a built-in. */
   function ownFile(request: string, importer: string): string | undefined {
     // The generated entry, which has no file, names the user's files by their full paths.
     if (!importer || importer.startsWith("data:")) return request;
@@ -43,5 +43,5 @@ export async function bundleForNode(entry: string): Promise<{ code: string; pack
   });
 
   const { code } = await compile({}, ownFile, configure);
-  return { code: withoutAnnotation(code).replaceAll(MODULE_CACHE, "{}"), packages: [...packages] };
+  return { code: detachFromTemporal(code, "{}"), packages: [...packages] };
 }

@@ -1,3 +1,5 @@
+// Keeps compiled code on disk, so that a worker starts without running webpack. An entry is found by a hash of its inputs,
+// and is used only while none of the files that went into it has changed.
 import { randomUUID } from "node:crypto";
 import { statSync } from "node:fs";
 import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
@@ -9,29 +11,29 @@ import type { Compiled } from "./compile.js";
 const KEPT_BUNDLES = 40;
 
 interface CacheEntry {
-  /** Every file in the bundle, with its stamp at the time. */
-  files: [file: string, stamp: string][];
+  /** Every file in the bundle, with its fingerprint when it was compiled. */
+  files: [file: string, fingerprint: string][];
   code: string;
 }
 
-function stamp(file: string): string {
+function fingerprint(file: string): string {
   const stats = statSync(file, { throwIfNoEntry: false });
-  // Not the time of modification, which an installer may set to anything.
+  // This uses ctime, because an installer may set mtime to anything.
   return `${stats?.size}:${stats?.ctimeMs}`;
 }
 
 async function read(folder: string, key: string): Promise<string | undefined> {
   try {
     const { files, code }: CacheEntry = JSON.parse(await readFile(join(folder, `${key}.json`), "utf8"));
-    return files.every(([file, then]) => stamp(file) === then) ? code : undefined;
+    return files.every(([file, recorded]) => fingerprint(file) === recorded) ? code : undefined;
   } catch {
     return undefined;
   }
 }
 
-/** A folder that cannot be written costs time at the next start, and nothing else. */
+/** Saves an entry and removes the oldest. A failure is ignored, because it only makes the next start slower. */
 async function write(folder: string, key: string, code: string, files: string[]): Promise<void> {
-  const entry: CacheEntry = { files: files.map((file) => [file, stamp(file)]), code };
+  const entry: CacheEntry = { files: files.map((file) => [file, fingerprint(file)]), code };
   try {
     await mkdir(folder, { recursive: true });
     const draft = join(folder, `${randomUUID()}.draft`);
@@ -44,7 +46,7 @@ async function write(folder: string, key: string, code: string, files: string[])
   } catch {}
 }
 
-/** What `build` gave for the same inputs, unless a file in it has changed since. */
+/** Returns the cached code for `inputs`, or calls `build` and caches its code. */
 export async function cached(folder: string, inputs: unknown, build: () => Promise<Compiled>): Promise<string> {
   const key = sha256(JSON.stringify([perdureVersion, inputs]));
   const known = await read(folder, key);

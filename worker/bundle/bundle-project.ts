@@ -1,18 +1,22 @@
 import { join } from "node:path";
+import { messageOf, ProjectError } from "../../contracts/errors.js";
+import { tryInSandbox } from "../../internals/temporal-sandbox.js";
 import { sha256 } from "../../storage/content.js";
 import { isDriverFile } from "../project/find-files.js";
 import type { Project } from "../project/load-project.js";
+import { showFile } from "../project/show-file.js";
 import { cached } from "./bundle-cache.js";
 import { type BundlerOptions, type Compiled, compile, inline, type Plugin } from "./compile.js";
-import { driverModule, entryModule } from "./generated-modules.js";
+import { driverModule, entryModule, workflowFiles } from "./generated-modules.js";
 import { compileLibrary, type Library, libraryOf, preloadLibrary } from "./library.js";
 import { compileShell, link } from "./link.js";
 import { asFunction, partConfig } from "./part.js";
 import { createRedirect, globalName, nodeGlobals } from "./redirect.js";
-import { tryBundle } from "./try-bundle.js";
+import { extractSourceMap } from "./source-map.js";
 
 export type ProjectBundlerOptions = Pick<BundlerOptions, "ignoreModules" | "preloadModules" | "webpackConfigHook">;
 
+/** Returns the source of the module that the shell calls: `preload` once for a worker, and `load` for each run. */
 function mainModule(library: Library, { preloadModules = [] }: ProjectBundlerOptions): string {
   return `exports.preload = () => {
 ${preloadLibrary(library)}
@@ -39,30 +43,48 @@ const refuseTopLevelAwait: Plugin = (compiler) => {
 
 const assemble = (library: string, own: string): string => `(function (__perdure_sdk__, __perdure_modules__) {
 const __perdure_library__ = ${library};
-return ${own}(__perdure_modules__);
+return (${own})(__perdure_modules__);
 })`;
 
 /**
- * The project's workflows and the interpreter, as the source of one function. It leaves out Temporal's SDK, which
- * `link` adds.
+ * Evaluates the user's modules as a run would. A module that throws in the sandbox would otherwise fail every workflow
+ * task, for ever, while its runs seem to be running.
+ */
+function checkLoads(code: string, project: Project, moduleFiles: Compiled["moduleFiles"]): void {
+  const failure = tryInSandbox(code);
+  if (failure === undefined) return;
+  const message = messageOf(failure.error);
+  const files = failure.moduleIds.flatMap((id) => moduleFiles.get(id) ?? []);
+  const file = files.findLast((each) => project.modules.has(each));
+  if (file === undefined) throw new ProjectError(`the workflows cannot be loaded in the sandbox: ${message}`);
+  const through = file === files.at(-1) ? ":" : `. It imports ${showFile(files.at(-1) ?? "")}, where`;
+  const remedy = message.includes("*.driver.ts") ? "" : ". Move what only a driver needs to a *.driver.ts file.";
+  throw new ProjectError(`${showFile(file)} cannot be loaded in the sandbox${through} ${message}${remedy}`);
+}
+
+/**
+ * Returns the project's bundle: its workflows and the interpreter, as the source of one function. The bundle leaves out
+ * Temporal's SDK, which `link` adds.
  */
 export async function bundleProject(project: Project, options: ProjectBundlerOptions, home: string): Promise<string> {
   const library = libraryOf(project);
   const libraryCode = await compileLibrary(library);
   const main = inline(mainModule(library, options));
+  const plugins = [provideGlobals, refuseTopLevelAwait];
 
   async function compileOwn(): Promise<Compiled> {
-    const { code, moduleFiles } = await compile(
+    const { code: output, moduleFiles } = await compile(
       { ignoreModules: options.ignoreModules, webpackConfigHook: options.webpackConfigHook },
       createRedirect(project, library),
-      (config) => partConfig(config, main, [provideGlobals, refuseTopLevelAwait]),
+      (config) => ({ ...partConfig(config, main, plugins), devtool: "inline-nosources-source-map" }),
     );
-    const own = asFunction(code);
-    tryBundle(link(await compileShell({}), assemble(libraryCode, own)).code, project, moduleFiles);
+    const { code, comment } = extractSourceMap(output, workflowFiles(project));
+    const own = comment + asFunction(code);
+    checkLoads(link(await compileShell({}), assemble(libraryCode, own)).code, project, moduleFiles);
     return { code: own, moduleFiles };
   }
 
-  // What a function would do to the bundle cannot be part of a key.
+  // A hook is a function, which cannot be part of a cache key.
   if (options.webpackConfigHook) return assemble(libraryCode, (await compileOwn()).code);
   const modules = [...project.modules.values()].map(({ file, source, exports, imports }) =>
     isDriverFile(file) ? [file, driverModule(exports)] : [file, source, [...imports]],

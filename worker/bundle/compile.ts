@@ -2,18 +2,17 @@ import { fileURLToPath } from "node:url";
 import { stripVTControlCharacters } from "node:util";
 import { type BundleOptions, bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
 import { ProjectError } from "../../contracts/errors.js";
+import { findSwcLoader, type WebpackConfig } from "../../internals/temporal-bundler.js";
 import { showFile } from "../project/show-file.js";
 
 export type BundlerOptions = Omit<BundleOptions, "workflowsPath" | "logger">;
 
-export type WebpackConfig = Parameters<NonNullable<BundleOptions["webpackConfigHook"]>>[0];
-
 export type Plugin = Extract<NonNullable<WebpackConfig["plugins"]>[number], (compiler: never) => unknown>;
 
-/** Gives the module that takes the place of an import, or `undefined` where webpack may resolve it by itself. */
+/** Returns the module to use for an import, or `undefined` to let webpack resolve it. */
 export type Redirect = (request: string, importer: string) => string | undefined;
 
-/** A module that has no file. */
+/** Turns source code into a request that webpack can import, with no file. */
 export const inline = (source: string): string =>
   `data:text/javascript;base64,${Buffer.from(source).toString("base64")}`;
 
@@ -23,7 +22,7 @@ export interface Compiled {
   moduleFiles: Map<string, string>;
 }
 
-/** Temporal's bundler wants a file of workflows that exists. A `Redirect` may put a module in its place. */
+/** Temporal's bundler requires a workflows file that exists, so it is given this one. A `Redirect` may replace it. */
 export const placeholder: string = fileURLToPath(import.meta.url);
 
 /** Webpack reads "#" and "?" in a path as a fragment and a query, unless a NUL comes first. */
@@ -41,7 +40,7 @@ function describeError(file: string | undefined, message: string): string {
   return `${file === undefined ? "a module" : showFile(file)} does not compile: ${reason}`;
 }
 
-/** Runs webpack through Temporal's bundler, whose dependency it is, with no noise and no source map. */
+/** Runs webpack through Temporal's bundler, without its logs. Throws a `ProjectError` for files that do not compile. */
 export async function compile(
   options: BundlerOptions,
   redirect: Redirect,
@@ -70,23 +69,20 @@ export async function compile(
     ...options,
     workflowsPath: placeholder,
     logger: new DefaultLogger("ERROR", () => undefined),
-    webpackConfigHook(temporals) {
-      // Temporal's own rule names the loader, which is its dependency too.
-      const rule = temporals.module?.rules?.find((each) => JSON.stringify(each).includes("swc-loader"));
-      const { loader } = (rule as { use: { loader: string } }).use;
+    webpackConfigHook(defaults) {
       const jsc = { target: "es2022", parser: { syntax: "typescript", decorators: true } };
       const rules = [
-        { test: /\.[cm]?ts$/, use: { loader, options: { swcrc: false, jsc } } },
-        // The user's files are as free as Node's loader lets them be: no extensions needed, and `require` beside `import`.
+        { test: /\.[cm]?ts$/, use: { loader: findSwcLoader(defaults), options: { swcrc: false, jsc } } },
+        // As when Perdure loads them in Node, the user's files may omit extensions, and mix `require` with `import`.
         { test: /\.[cm]?[jt]s$/, exclude: /node_modules/, type: "javascript/auto", resolve: { fullySpecified: false } },
         { scheme: "data", type: "javascript/auto" },
       ];
       const config = configure({
-        ...temporals,
+        ...defaults,
         devtool: false,
-        output: { ...temporals.output, pathinfo: false },
-        module: { ...temporals.module, rules },
-        plugins: [...(temporals.plugins ?? []), plugin],
+        output: { ...defaults.output, pathinfo: false },
+        module: { ...defaults.module, rules },
+        plugins: [...(defaults.plugins ?? []), plugin],
       });
       return options.webpackConfigHook?.(config) ?? config;
     },
@@ -96,6 +92,3 @@ export async function compile(
   });
   return { code, moduleFiles };
 }
-
-/** Code without its first line, in which Temporal's bundler has noted its own version. */
-export const withoutAnnotation = (code: string): string => code.slice(code.indexOf("\n") + 1);

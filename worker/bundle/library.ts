@@ -1,9 +1,10 @@
-// Most of a bundle is the interpreter and zod. They are compiled apart and cached for the user, so that an edit, or a new
-// project, costs only the project's own files.
+// The library is the part of a bundle that is not the user's: the interpreter and zod. It is most of the bundle, so it is
+// compiled separately and kept in the user's cache folder. An edit, or a new project, then compiles only its own files.
 import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { createJiti } from "jiti";
+import { changesZodState, hideZodGlobals } from "../../internals/zod-globals.js";
 import { cacheFolder } from "../embedded/programs.js";
 import { isDriverFile } from "../project/find-files.js";
 import type { Project } from "../project/load-project.js";
@@ -27,27 +28,24 @@ export const ownZod: string = realpathSync(fileURLToPath(createJiti(import.meta.
 export function libraryOf({ modules }: Project): Library {
   const own = [...modules.values()].filter(({ file }) => !isDriverFile(file));
   const imported = own.flatMap(({ imports }) => [...imports].filter(([name]) => isPackage(name, "zod")));
-  // That export of `perdure` is a zod schema, and a project that does not name it need not carry zod for it.
+  // Perdure's `TaskGraph` is a zod schema. Only a project that mentions it carries Perdure's zod.
   const forGraphs = own.some(({ source }) => /\bTaskGraph\b/.test(source)) ? [ownZod] : [];
   const zod = [...new Set([...imported.map(([, file]) => file), ...forGraphs])];
-  // These change zod's global state, which one run must not leave to the next.
-  const sharesZod = !own.some(({ source }) => /\b(config|setErrorMap|register|meta)\(/.test(source));
+  const sharesZod = !own.some(({ source }) => changesZodState(source));
   return { files: [...Object.values(engineModules), ...zod], zod, sharesZod };
 }
 
-/** Source by which the project's part gets one of the library's files. */
+/** Returns an expression with which the project's part imports one of the library's files. */
 export const requireFromLibrary = ({ files }: Library, file: string): string =>
   `__perdure_library__[${files.indexOf(file)}]()`;
 
-/** Source that evaluates what all runs share. */
+/** Returns source that evaluates the modules that all runs share. */
 export function preloadLibrary(library: Library): string {
   const shared = library.files.filter((file) => library.sharesZod || !library.zod.includes(file));
-  return `${shared.map((file) => requireFromLibrary(library, file)).join("; ")};
-// Temporal freezes every global, and zod fills in its own on first use.
-for (const name of Object.keys(globalThis)) if (name.startsWith("__zod")) delete globalThis[name];`;
+  return `${shared.map((file) => requireFromLibrary(library, file)).join("; ")}; ${hideZodGlobals}`;
 }
 
-/** Every part numbers its modules from 0, and Temporal keeps them all in one cache. */
+/** Gives a part's module ids a prefix, because every part counts from 0 and all share one module cache. */
 const prefixIds =
   (prefix: string): Plugin =>
   (compiler) => {
@@ -71,9 +69,9 @@ async function compilePart(name: string, files: string[]): Promise<string> {
   });
 }
 
-/** Source for an array with a loader for each of the library's files. */
+/** Returns the source of an array with a loader for each of the library's files. */
 export async function compileLibrary({ zod, sharesZod }: Library): Promise<string> {
   const parts = await Promise.all([compilePart("engine", Object.values(engineModules)), compilePart("zod", zod)]);
-  // Temporal freezes the modules that it shares, which zod cannot bear, so a shared zod has a cache of its own.
+  // Temporal freezes the shared modules in its cache, which would break zod, so a shared zod gets its own cache.
   return `[...${parts[0]}(__perdure_modules__), ...${parts[1]}(${sharesZod ? "{}" : "__perdure_modules__"})]`;
 }

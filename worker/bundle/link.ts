@@ -1,51 +1,40 @@
-// Temporal runs a bundle only on the very SDK that built it, though any later SDK can replay its histories. A stored
-// bundle therefore leaves the SDK out, and is linked to a shell that holds the installed one. That is how a parked run
-// outlives an upgrade. The shell also holds the converters and interceptors, which like drivers are the current ones.
+// Temporal runs a bundle only on the version of the SDK that built it, though any later version can replay its histories.
+// So that a parked run outlives an upgrade, Perdure keeps the two apart:
+//
+// - The bundle holds the user's workflows and the interpreter. It is stored, and a run stays on the one that started it.
+// - The shell is an ordinary Temporal bundle with no workflows. It holds the installed SDK, and the worker's converters
+//   and interceptors, which like drivers are always the current ones.
+//
+// Linking joins a bundle to the shell when a worker starts. The shell calls the bundle, and passes it the SDK.
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { ENVIRONMENT_GLOBAL, type Environment } from "../../contracts/environment.js";
+import { MODULE_CACHE } from "../../internals/temporal-bundler.js";
+import { skipPromiseStacks } from "../../internals/temporal-promise-hook.js";
 import { sha256 } from "../../storage/content.js";
+import { STACK_DEPTH } from "../../workflows/error-location.js";
 import { cacheFolder } from "../embedded/programs.js";
 import { cached } from "./bundle-cache.js";
 import { type BundlerOptions, type Compiled, compile, inline, placeholder } from "./compile.js";
+import { appendSourceMap } from "./source-map.js";
 
 /** What a bundle takes from the shell. Stored bundles rely on this list, so it may only grow. */
 export const sdkPackages = ["@temporalio/workflow", "@temporalio/common"];
 
-/** Where Temporal keeps modules: those of each run apart, and the preloaded ones together. */
-export const MODULE_CACHE = "globalThis.__webpack_module_cache__";
-
+/** Returns the source of the shell's module that calls the bundle. Temporal evaluates it once, before any run. */
 function bridgeModule(): string {
   const { resolve } = createRequire(import.meta.url);
   const sdk = sdkPackages.map((name) => `${JSON.stringify(name)}: require(${JSON.stringify(resolve(name))})`);
   return `
-// A stack here shows only the interpreter, and an error names its step instead.
-Error.stackTraceLimit = 0;
-// To answer its stack query, Temporal compiles these two functions through Promise.constructor for every promise, which
-// costs more than the interpreter does. It still learns whose a rejected promise is. Other sources compile as usual.
-const global = globalThis;
-const activator = {
-  promiseStackStore: { childToParent: new Map(), promiseToStack: new Map() },
-  get info() { return global.__TEMPORAL_ACTIVATOR__?.info ?? {}; },
-};
-class NoStack {}
-const findActivator = () => activator;
-const findError = () => NoStack;
-Object.defineProperty(Promise, "constructor", {
-  value: (source, ...more) =>
-    source === "return globalThis.__TEMPORAL_ACTIVATOR__" ? findActivator
-    : source === "return globalThis.Error" ? findError
-    : Function(source, ...more),
-});
+Error.stackTraceLimit = ${STACK_DEPTH};
+${skipPromiseStacks}
 const { preload, load } = globalThis.__PERDURE_BUNDLE__({ ${sdk.join(", ")} }, ${MODULE_CACHE});
 preload();
 exports.load = load;`;
 }
 
-export type ShellOptions = Omit<BundlerOptions, "preloadModules">;
-
-/** The shell is the same for every project, so it is cached for the user and not for the home. */
-export async function compileShell(options: ShellOptions): Promise<string> {
+/** The shell is the same for every project, so it is kept in the user's cache folder, and not in the project's home. */
+export async function compileShell(options: Omit<BundlerOptions, "preloadModules">): Promise<string> {
   const modules: Record<string, string> = {
     "perdure:bridge": inline(bridgeModule()),
     [placeholder]: inline('module.exports = require("perdure:bridge").load();'),
@@ -54,7 +43,7 @@ export async function compileShell(options: ShellOptions): Promise<string> {
     compile(
       { ...options, preloadModules: ["perdure:bridge"] },
       (request) => (Object.hasOwn(modules, request) ? modules[request] : undefined),
-      // Names, so that no id is also one of the bundle's numbers.
+      // The shell and the bundle share a module cache. The bundle numbers its modules, so the shell names its own.
       (config) => ({ ...config, optimization: { ...config.optimization, moduleIds: "named" } }),
     );
   if (options.webpackConfigHook || options.plugins?.length) return (await build()).code;
@@ -65,11 +54,9 @@ export async function compileShell(options: ShellOptions): Promise<string> {
 const BUILT_INS =
   "Array, Boolean, Error, JSON, Map, Math, Number, Object, Promise, Proxy, Set, String, Symbol, WeakMap, WeakSet";
 
-/** What Temporal's worker takes as its `workflowBundle`. */
+/** Joins a bundle to the shell, and returns what Temporal's worker takes as its `workflowBundle`. */
 export function link(shell: string, bundle: string, environment?: Environment): { code: string } {
   const given = `globalThis.${ENVIRONMENT_GLOBAL} = ${JSON.stringify(environment)}`;
   const code = `${shell}\n;${given};\nglobalThis.__PERDURE_BUNDLE__ = ((${BUILT_INS}) => (${bundle}))(${BUILT_INS});`;
-  // Temporal requires a source map. A real one would be most of the size and of the time to load.
-  const map = { version: 3, file: `workflows-${sha256(bundle).slice(0, 12)}.js`, sources: [], names: [], mappings: "" };
-  return { code: `${code}\n//# sourceMappingURL=data:application/json;base64,${btoa(JSON.stringify(map))}` };
+  return { code: appendSourceMap(code, `workflows-${sha256(bundle).slice(0, 12)}.js`) };
 }

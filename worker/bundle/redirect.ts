@@ -14,13 +14,17 @@ import {
 } from "./generated-modules.js";
 import { type Library, ownZod, requireFromLibrary } from "./library.js";
 
-/** Node's globals that the sandbox lacks. In a user's file each is a stub, which says where its use belongs. */
+/** Node's globals that the sandbox lacks. In a user's file each is a stub, which throws an error with a remedy. */
 export const nodeGlobals = ["process", "fetch", "Buffer", "crypto", "performance", "setInterval", "setImmediate"];
 
 export const globalName = (name: string): string => `perdure:global/${name}`;
 
 const NODE_ONLY_PACKAGES = ["perdure", "@temporalio/activity", "@temporalio/client", "@temporalio/worker"];
 
+/**
+ * Decides what each import in the project's part becomes in the sandbox. The interpreter and zod come from the library.
+ * Node's built-ins and Node-only packages become stubs, and a driver file becomes a description of its tools and drivers.
+ */
 export function createRedirect(project: Project, library: Library): Redirect {
   const fromLibrary = (file: string): string => inline(`module.exports = ${requireFromLibrary(library, file)};`);
   const named = new Map([
@@ -34,7 +38,7 @@ export function createRedirect(project: Project, library: Library): Redirect {
     if (named.has(request)) return named.get(request);
     const own = project.modules.get(importer);
     const global = nodeGlobals.find((name) => request === globalName(name));
-    // A package looks for these globals in order to do without them, and must go on finding none.
+    // A package may test for these globals and fall back without them, so it must not be given a stub.
     if (global !== undefined) return inline(own ? stubModule(global) : `module.exports = globalThis.${global};`);
 
     const isTemporal = /[\\/]node_modules[\\/](@temporalio|protobufjs|@protobufjs)[\\/]/.test(importer);
@@ -50,7 +54,7 @@ export function createRedirect(project: Project, library: Library): Redirect {
     const file = own?.imports.get(request);
     const target = file === undefined ? undefined : project.modules.get(file);
     if (target !== undefined && isDriverFile(target.file)) return inline(driverModule(target.exports));
-    // Node's loader has already applied tsconfig's paths, and found a zod for a project that has none.
+    // Use the file that was found when the project was loaded: that applied tsconfig's paths, and fell back to our zod.
     return file !== undefined && library.files.includes(file) ? fromLibrary(file) : target?.file;
   };
 }

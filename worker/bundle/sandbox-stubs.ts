@@ -1,8 +1,9 @@
-// This module runs inside the sandbox, where it stands in for everything that only Node has.
+// A workflow file may also define drivers, and so may import things that only Node has. In the sandbox each of those is a
+// stub: importing it is harmless, and using it throws an error that says where the use belongs. This module runs there.
 
 let loading = false;
 
-/** Evaluates the user's modules. While that lasts a stub's members may be read, so that drivers can keep them. */
+/** Evaluates the user's modules. Meanwhile a file may read `process.env.X`, to keep it for a driver's later use. */
 export function whileLoading<T>(load: () => T): T {
   loading = true;
   try {
@@ -21,10 +22,10 @@ function refuse(name: string): never {
   );
 }
 
-/** What bundlers, promises and Perdure's own checks ask of any value. */
+/** The properties that bundlers, promises and Perdure's checks read from any value. A stub has none of them. */
 const PROBES = new Set<string | symbol>(["then", "__esModule", "~standard"]);
 
-/** A value that can be imported and passed around, and throws when it is called or turned into text or a number. */
+/** Returns a value that can be imported and passed around, and throws when it is called or turned into text or a number. */
 export function stub(name: string, members: Record<string, unknown> = {}): unknown {
   // biome-ignore lint/complexity/useArrowFunction: only a function can be the target of `new` and `extends`
   const self: unknown = new Proxy(function () {}, {
@@ -35,7 +36,7 @@ export function stub(name: string, members: Record<string, unknown> = {}): unkno
       if (typeof key === "symbol" || PROBES.has(key)) return undefined;
       if (key === "default") return self;
       if (Object.hasOwn(members, key)) return members[key];
-      // Its members are data, and `if (process.env.DEBUG)` must not quietly be true.
+      // The members of `process` are data, and `if (process.env.DEBUG)` must not quietly be true.
       if (!loading && name.startsWith("process")) refuse(`${name}.${key}`);
       return stub(`${name}.${key}`);
     },

@@ -1,9 +1,8 @@
 import { readFileSync } from "node:fs";
 import { isBuiltin } from "node:module";
-import { dirname } from "node:path";
 import { pathToFileURL } from "node:url";
-import { runInThisContext } from "node:vm";
 import { messageOf, ProjectError } from "../../contracts/errors.js";
+import { evaluateWithJiti } from "../../internals/jiti-output.js";
 import { isOwnImport, isPath, Resolver } from "./resolver.js";
 import { showFile } from "./show-file.js";
 
@@ -15,9 +14,6 @@ export interface SourceModule {
   /** The file that each of its imports led to. */
   imports: Map<string, string>;
 }
-
-/** The names that jiti's output expects in scope. */
-const PARAMETERS = "exports, require, module, __filename, __dirname, jitiImport, jitiESMResolve";
 
 /**
  * Evaluates the user's files afresh, and packages once for the process. Node cannot forget an ES module, and jiti hands
@@ -49,19 +45,11 @@ export class ModuleLoader {
   }
 
   async #evaluate(module: SourceModule): Promise<void> {
-    const { file } = module;
-    const jiti = this.#resolver.requireFor(file);
-    const ts = file.endsWith("ts");
-    const code = jiti.transform({ source: module.source, filename: file, ts, async: true, retainLines: true });
-    const problem = /^exports\.__JITI_ERROR__ = (.*)/.exec(code)?.[1];
-    if (problem !== undefined) {
-      const { line, column, message } = JSON.parse(problem);
-      const place = `${showFile(file)}:${line}:${column + 1}`;
-      throw new ProjectError(`${place} does not compile: ${message.trim()}. Correct the syntax there.`);
-    }
-    const run = runInThisContext(`(async function (${PARAMETERS}) { ${code}\n})`, { filename: file });
-    const importFrom = (specifier: string): Promise<unknown> => this.#import(String(specifier), module);
-    await run(module.exports, jiti, module, file, dirname(file), importFrom, jiti.esmResolve);
+    const jiti = this.#resolver.requireFor(module.file);
+    const problem = await evaluateWithJiti(jiti, module, (specifier) => this.#import(String(specifier), module));
+    if (problem === undefined) return;
+    const position = `${showFile(module.file)}:${problem.line}:${problem.column + 1}`;
+    throw new ProjectError(`${position} does not compile: ${problem.message.trim()}. Correct the syntax there.`);
   }
 
   async #import(specifier: string, importer: SourceModule): Promise<unknown> {

@@ -1,0 +1,56 @@
+// Relies on: the functions with which @temporalio/client decodes its own responses, and the marker that Temporal's core
+// records for a local activity.
+//
+// A retry reads the first run's calls from its histories. The public `fetchHistory` leaves payloads undecoded, and leaves
+// large ones in external storage. No public function fetches those, or reads a local activity's marker.
+import type { Client } from "@temporalio/client";
+import type { Payload } from "@temporalio/common";
+import {
+  decodeArrayFromPayloads,
+  decodeExternalStorageReferences,
+  externalStorageRetrieveVisitOptions,
+  limit,
+  visit,
+  walkGetWorkflowExecutionHistoryResponse,
+} from "@temporalio/common/internal/internal-non-workflow";
+import type { temporal } from "@temporalio/proto";
+
+export type Payloads = { payloads?: Payload[] | null } | null | undefined;
+
+export type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
+
+const READS_AT_ONCE = 8;
+
+export interface WorkflowRef {
+  workflowId: string;
+  runId: string;
+}
+
+/** Yields a workflow's events, with the payloads that were in storage put back. */
+export async function* eventsOf(temporal: Client, execution: WorkflowRef): AsyncIterable<HistoryEvent> {
+  const { namespace, loadedDataConverter: converter } = temporal.options;
+  const { externalStorage } = converter;
+  const driverOperationLimit = limit(READS_AT_ONCE);
+  const retrieval = externalStorageRetrieveVisitOptions({ externalStorage, payloadCache: false, driverOperationLimit });
+  let nextPageToken: Uint8Array | undefined;
+  do {
+    const page = await temporal.workflowService.getWorkflowExecutionHistory({ namespace, execution, nextPageToken });
+    await decodeExternalStorageReferences(page, walkGetWorkflowExecutionHistoryResponse, converter);
+    await visit(page, walkGetWorkflowExecutionHistoryResponse, retrieval);
+    yield* page.history?.events ?? [];
+    nextPageToken = page.nextPageToken;
+  } while (nextPageToken?.length);
+}
+
+export const decodePayloads = (temporal: Client, from: Payloads): Promise<unknown[]> =>
+  decodeArrayFromPayloads(temporal.options.loadedDataConverter, from?.payloads);
+
+/** Returns the local activity that an event records, if it records one. Its `input` is there only if that was asked for. */
+export function localActivityIn(event: HistoryEvent): { type: string; input: Payloads; result: Payloads } | undefined {
+  const marker = event.markerRecordedEventAttributes;
+  if (marker?.markerName !== "core_local_activity") return undefined;
+  const { data, input, result } = marker.details ?? {};
+  // Temporal's core writes `data` itself, so no codec has touched it.
+  const { activity_type: type } = JSON.parse(Buffer.from(data?.payloads?.[0]?.data ?? []).toString() || "{}");
+  return { type, input, result };
+}

@@ -1,0 +1,17 @@
+// Relies on: the wording of some of the Temporal SDK's messages, which have no code by which to tell them apart.
+
+/** How the warnings begin that the SDK logs when nothing is wrong. */
+export const HARMLESS_WARNINGS = [
+  // These are outcomes, which the run's envelope reports.
+  "Workflow failed",
+  "Activity failed",
+  // The run has ended, or the caller has left.
+  "Activity not found on completion",
+  "Task not found when completing",
+  "Query not found when attempting",
+  // The worker has only drivers.
+  "No workflows registered",
+];
+
+/** A workflow does not know a query. The first wording is the TypeScript SDK's, and the second is the Go SDK's. */
+export const UNKNOWN_QUERY = /did not register a handler|unknown queryType/i;
