@@ -21,13 +21,6 @@ const KEY_SHAPES = [
   /(?<=(?:key|token|secret|password)["']?\s?[:=]\s?["']?)[\w.~+/=-]{8,}/gi,
 ];
 
-/** Returns the secret as it is, as JSON quotes it and as a URL escapes it. */
-const spellings = (secret: string): string[] => [
-  secret,
-  JSON.stringify(secret).slice(1, -1),
-  encodeURIComponent(secret),
-];
-
 /** Every match is found in the original text, so that masking one secret cannot break up another that overlaps it. */
 function replaceMatches(text: string, secrets: Iterable<string>, shapes: RegExp[] = []): string {
   const spans: [start: number, end: number][] = [];
@@ -72,9 +65,13 @@ export class Redactor {
     }
   }
 
-  /** Adds a value that the caller knows to be secret. It is masked in errors however short it is. */
+  /**
+   * Adds a value that the caller knows to be secret, also as JSON and URLs escape it. It is masked in errors however
+   * short it is.
+   */
   add(secret: string, inOutputs = true): void {
-    for (const spelling of secret === "" ? [] : spellings(secret)) {
+    if (secret === "") return;
+    for (const spelling of [secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret)]) {
       this.inErrors.add(spelling);
       if (inOutputs && spelling.length >= SHORTEST_SECRET) this.inOutputs.add(spelling);
     }
@@ -94,9 +91,8 @@ export class Redactor {
     if (typeof value === "string") return this.mask(value) as T;
     if (Array.isArray(value)) return value.map((entry) => this.maskJson(entry)) as T;
     if (!isRecord(value)) return value;
-    return Object.fromEntries(
-      Object.entries(value).map(([key, member]) => [this.mask(key), this.maskJson(member)]),
-    ) as T;
+    const members = Object.entries(value).map(([key, member]) => [this.mask(key), this.maskJson(member)]);
+    return Object.fromEntries(members) as T;
   }
 
   /**

@@ -1,4 +1,4 @@
-import { externalHandlers } from "../activities/agents/external/handlers.js";
+import { externalHandlers } from "../activities/agents/external/run-turn.js";
 import { type AgentServices, agentHandlers } from "../activities/agents/handlers.js";
 import { cacheHandlers } from "../activities/cache.js";
 import { graphHandlers } from "../activities/graphs/handlers.js";

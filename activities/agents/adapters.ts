@@ -2,7 +2,7 @@ import type { AdapterKind, DescribeAdapterRequest } from "../../contracts/agents
 import { RunError } from "../../contracts/errors.js";
 import { clip, listChoices } from "../../contracts/text.js";
 import { type AgentConfig, isSdkModel } from "../../definition/agent-config.js";
-import { codingAgents, isExternalAdapter } from "./external/find-adapter.js";
+import { codingAgents, isExternalAdapter, own } from "./external/find-adapter.js";
 import { configuredModel, type Model } from "./models/model.js";
 import { findPricing, priceUnknown } from "./models/pricing.js";
 import { providers } from "./models/providers.js";
@@ -13,11 +13,8 @@ export interface Adapters {
   agents?: object;
 }
 
-const configured = ({ config: { adapters = {} } }: Adapters, name: string): unknown =>
-  Object.hasOwn(adapters, name) ? adapters[name] : undefined;
-
 function isExternal(adapters: Adapters, name: string): boolean {
-  const given = configured(adapters, name);
+  const given = own(adapters.config.adapters, name);
   return (
     adapters.agents !== undefined || (given === undefined ? codingAgents.includes(name) : isExternalAdapter(given))
   );
@@ -25,7 +22,7 @@ function isExternal(adapters: Adapters, name: string): boolean {
 
 /** Finds a model by its adapter's name, or says what to set. */
 export async function findModel(adapters: Adapters, name: string): Promise<Model> {
-  const given = configured(adapters, name);
+  const given = own(adapters.config.adapters, name);
   if (isSdkModel(given)) return configuredModel(given);
   if (given !== undefined) {
     throw new RunError(

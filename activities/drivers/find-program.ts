@@ -3,14 +3,9 @@ import { RunError } from "../../contracts/errors.js";
 import { locateProgram } from "../programs/locate-program.js";
 
 export function findProgram(driver: string, command: string, { PATH }: Record<string, string>): string {
-  const found = locateProgram(command, PATH);
-  if ("path" in found) return found.path;
-  throw new RunError(
-    "no_route",
-    `the driver "${driver}" needs the program ${JSON.stringify(command)}, which is not ` +
-      `${found.missing}.` +
-      (command.includes(" ") ? ' No shell reads "command": give its arguments in "args".' : ""),
-  );
+  const needs = `the driver "${driver}" needs the program ${JSON.stringify(command)}`;
+  const hint = command.includes(" ") ? ' No shell reads "command": give its arguments in "args".' : "";
+  return locateProgram(command, PATH, (notWhat) => `${needs}, which is not ${notWhat}.${hint}`);
 }
 
 export function checkFolder(driver: string, cwd: string | undefined): void {

@@ -1,5 +1,6 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { basename, delimiter, resolve } from "node:path";
+import { RunError } from "../../contracts/errors.js";
 
 function isProgram(path: string): boolean {
   try {
@@ -11,12 +12,13 @@ function isProgram(path: string): boolean {
 }
 
 /**
- * Returns a command's path, or else the words that complete the error "…, which is not". A relative path starts from
- * the worker's folder, never from the folder that the program will run in, whose contents may be untrusted.
+ * Returns a command's path, or throws the message that `explain` makes from what the command "is not". A relative path
+ * starts from the worker's folder, never from the folder that the program will run in, whose contents may be untrusted.
  */
-export function locateProgram(command: string, PATH = ""): { path: string } | { missing: string } {
+export function locateProgram(command: string, PATH = "", explain: (notWhat: string) => string): string {
   const onPath = basename(command) === command;
   const folders = onPath ? [...PATH.split(delimiter).filter(Boolean), "node_modules/.bin"] : ["."];
   const path = folders.map((folder) => resolve(folder, command)).find(isProgram);
-  return path === undefined ? { missing: onPath ? "on the worker's PATH" : "an executable file" } : { path };
+  if (path !== undefined) return path;
+  throw new RunError("no_route", explain(onPath ? "on the worker's PATH" : "an executable file"));
 }

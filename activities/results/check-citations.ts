@@ -37,11 +37,7 @@ function evidenceRef({ field, claim, evidence, target }: Citation, hash: string 
 }
 
 /** Reads each target once and one at a time, so that one file's text is all that is in memory. */
-async function* sourcesOf(
-  targets: Target[],
-  body: string,
-  signal?: AbortSignal,
-): AsyncGenerator<[string, CitedSource]> {
+async function* readAll(targets: Target[], body: string, signal?: AbortSignal): AsyncGenerator<[string, CitedSource]> {
   let bytesLeft: number = resultLimits.readBytes;
   for (const [name, target] of new Map(targets.map((target) => [target.name, target]))) {
     if (target.found === "body") yield [name, { sha256: sha256(body), text: body }];
@@ -62,7 +58,7 @@ export async function checkCitations(
   const targets = [...citations, ...files].flatMap(({ target }) => target ?? []);
   const hashes = new Map<string, string | undefined>();
   const missed = new Map<Citation, [string, string][]>();
-  for await (const [name, source] of sourcesOf(targets, body, signal)) {
+  for await (const [name, source] of readAll(targets, body, signal)) {
     hashes.set(name, source.sha256);
     const searched = { ...source, text: source.text && withLf(source.text) };
     for (const citation of citations)

@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { Agent, getGlobalDispatcher, setGlobalDispatcher } from "undici";
 import { expect, onTestFinished, test } from "vitest";
-import { fetchWithoutTimeouts } from "../../dist/activities/agents/models/transport.js";
+import { untimedFetch } from "../../dist/activities/agents/models/transport.js";
 import { until } from "../support/until.js";
 
 test.for([
@@ -28,7 +28,7 @@ test.for([
     server.close();
   });
 
-  const modelCall = fetchWithoutTimeouts(url).then((response) => response.text());
+  const modelCall = untimedFetch(url).then((response) => response.text());
   await until(() => answers.length === 1);
   expect(connections).toBe(1);
   // A plain call that began later has timed out, so the first would have too.

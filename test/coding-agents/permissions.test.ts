@@ -107,7 +107,7 @@ describe("once the process that asked has gone", () => {
   async function answerLate(approved: boolean, again: object[]) {
     const space = workspace();
     const prompt = play([{ ask: "deploy" }], again, [{ say: "Done." }]);
-    const run = await local.start(single, { adapter: "impatient", cwd: space.cwd, prompt });
+    const run = await local.start(single, { adapter: "shortHold", cwd: space.cwd, prompt });
     await run.gates(gate(0));
     await space.emptied();
     await run.approve({ approved });

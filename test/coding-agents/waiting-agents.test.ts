@@ -1,6 +1,6 @@
 // @module-tag slow
 import { expect, test } from "vitest";
-import { externalHandlers } from "../../dist/activities/agents/external/handlers.js";
+import { externalHandlers } from "../../dist/activities/agents/external/run-turn.js";
 import { createInvoke } from "../../dist/activities/handler.js";
 import { noSpend } from "../../dist/contracts/spend.js";
 import { memoryStorage } from "../../dist/storage/memory-storage.js";

@@ -21,7 +21,7 @@ export const config = {
   adapters: {
     scripted: scripted([], { reportsCost: "session" }),
     restarting: scripted(["--cost-restarts"], { reportsCost: "process" }),
-    impatient: scripted([], { holdMs: 1 }),
+    shortHold: scripted([], { holdMs: 1 }),
     forgetful: scripted(["--no-load"], { holdMs: 1 }),
     silent: scripted([]),
     flat: scripted([]),

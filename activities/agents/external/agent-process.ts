@@ -25,15 +25,10 @@ function environmentOf({ env, inheritEnv = true }: CodingAgent): NodeJS.ProcessE
 }
 
 function findProgram(adapter: string, agent: CodingAgent, { PATH }: NodeJS.ProcessEnv): string {
-  const { command } = agent;
-  const found = locateProgram(command, PATH);
-  if ("path" in found) return found.path;
-  throw new RunError(
-    "no_route",
-    `"${adapter}" needs the program \`${command}\`, which is not ${found.missing}. ` +
-      (agent.package === undefined ? "Install it" : `Install it with \`npm install -g ${agent.package}\``) +
-      `, or give its path in the config: adapters: { ${JSON.stringify(adapter)}: { command } }.`,
-  );
+  const needs = `"${adapter}" needs the program \`${agent.command}\``;
+  const install = agent.package === undefined ? "Install it" : `Install it with \`npm install -g ${agent.package}\``;
+  const remedy = `${install}, or give its path in the config: adapters: { ${JSON.stringify(adapter)}: { command } }.`;
+  return locateProgram(agent.command, PATH, (notWhat) => `${needs}, which is not ${notWhat}. ${remedy}`);
 }
 
 /** A coding agent's process, which runs under the watchdog. */

@@ -14,16 +14,20 @@
 // The session's id and the cost so far are kept in storage (`TurnUsage`), so that they survive an attempt that is lost.
 import { setTimeout } from "node:timers/promises";
 import type { ExternalTurnRequest, TurnResult } from "../../../contracts/agents/external-turn.js";
+import { abandonExternalTurn, runExternalTurn } from "../../../contracts/agents/external-turn.js";
 import { clip } from "../../../contracts/text.js";
 import { type Encoded, encodeValue } from "../../../contracts/values.js";
 import { putValueIfLarge, resolveValue } from "../../../storage/values.js";
 import { withDeadline } from "../../deadline.js";
-import { type AttemptContext, FaultError, toFault } from "../../handler.js";
+import { type AttemptContext, FaultError, type Handler, handle, toFault } from "../../handler.js";
+import { findLimit, type LimitsConfig, withinLimit } from "../../limits/limit.js";
 import { Redactor } from "../../redactor.js";
 import { type CodingAgent, type ExternalServices, findAdapter, own } from "./find-adapter.js";
 import { countHostCost, type HostTurn, takeHostTurn } from "./host-turn.js";
-import { TurnUsage } from "./turn-usage.js";
-import type { WaitingAgent, WaitingAgents } from "./waiting-agents.js";
+import { readProgress, TurnUsage } from "./turn-usage.js";
+import { type WaitingAgent, WaitingAgents } from "./waiting-agents.js";
+
+type Elsewhere = { type: "elsewhere" };
 
 const DEFAULT_HOLD_MS = 15 * 60_000;
 const LAST_COST_MS = 2_000;
@@ -40,10 +44,7 @@ const stored = ({ storage }: Attempt, value: unknown): Promise<Encoded> => putVa
  * Runs `work` within what is left of the turn's timeout, which does not count waits at gates. Neither an ACP agent nor
  * a host watches the signal, so this stops waiting for `work` when it aborts.
  */
-async function withTurnDeadline<T>(
-  { request, signal }: Attempt,
-  work: (signal: AbortSignal) => Promise<T>,
-): Promise<T> {
+async function withinTimeout<T>({ request, signal }: Attempt, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const timeoutMs = Math.max(request.timeoutMs - request.workedMs, 1);
   const what = `the ${request.workedMs > 0 ? "rest of the " : ""}turn of "${request.adapter}"`;
   return withDeadline({ what, timeoutMs, outer: signal }, (signal) => {
@@ -57,13 +58,8 @@ async function runOnHost(attempt: Attempt, given: Pick<HostTurn, "host" | "works
   const turn = { ...given, request, turnUsage, prompt: (await resolveValue(storage, request.prompt)) as string };
   const redactor = new Redactor();
   try {
-    const text = await withTurnDeadline(attempt, (signal) => takeHostTurn(turn, signal));
-    return {
-      type: "ended",
-      text: await stored(attempt, redactor.mask(text)),
-      progress: turnUsage.progress,
-      workedMs: 0,
-    };
+    const text = redactor.mask(await withinTimeout(attempt, (signal) => takeHostTurn(turn, signal)));
+    return { type: "ended", text: await stored(attempt, text), progress: turnUsage.progress, workedMs: 0 };
   } catch (error) {
     // A turn that failed has a cost too, but a host that hangs when asked for it must not delay the failure for long.
     await Promise.race([countHostCost(turn).catch(() => {}), setTimeout(LAST_COST_MS, undefined, { ref: false })]);
@@ -73,20 +69,17 @@ async function runOnHost(attempt: Attempt, given: Pick<HostTurn, "host" | "works
   }
 }
 
-async function runOverAcp(
-  attempt: Attempt,
-  agent: CodingAgent,
-  waiting: WaitingAgent | undefined,
-): Promise<TurnResult> {
+async function runOverAcp(attempt: Attempt, agent: CodingAgent, waiting?: WaitingAgent): Promise<TurnResult> {
   const { request, turnUsage, storage, waitingAgents } = attempt;
   // This is imported lazily, so that a worker with no coding agent does not load the ACP SDK.
   const { AcpAttempt } = await import("./acp-attempt.js");
   const startedAt = Date.now();
   const acpAttempt = new AcpAttempt(agent, request, turnUsage, waiting);
-  const writeText = attempt.onText && acpAttempt.acp.redactor.maskStream(attempt.onText);
-  acpAttempt.acp.onText = writeText;
+  const { acp } = acpAttempt;
+  const writeText = attempt.onText && acp.redactor.maskStream(attempt.onText);
+  acp.onText = writeText;
   try {
-    const result = await withTurnDeadline(attempt, (signal) => acpAttempt.run(storage, signal));
+    const result = await withinTimeout(attempt, (signal) => acpAttempt.run(storage, signal));
     const workedMs = Date.now() - startedAt;
     if ("text" in result) {
       await acpAttempt.close();
@@ -97,38 +90,44 @@ async function runOverAcp(
     const { permission } = result;
     const { id, fingerprint, title } = permission;
     const ask = { id, fingerprint, title, details: await stored(attempt, permission.details) };
-    acpAttempt.acp.onUpdate = undefined;
+    acp.onUpdate = undefined;
     writeText?.();
     // The next attempt prefers the progress in storage to that in history, so storage must be up to date.
     await turnUsage.save();
-    await waitingAgents.keep(
-      storage,
-      request.turn,
-      { agent: acpAttempt.acp, permission },
-      agent.holdMs ?? DEFAULT_HOLD_MS,
-    );
+    await waitingAgents.keep(storage, request.turn, { agent: acp, permission }, agent.holdMs ?? DEFAULT_HOLD_MS);
     return { type: "asked", ask, progress: turnUsage.progress, workedMs };
   } catch (error) {
     throw await acpAttempt.fail(error);
   }
 }
 
-export async function runTurn(
-  { services, waitingAgents }: { services: ExternalServices; waitingAgents: WaitingAgents },
-  request: ExternalTurnRequest,
-  context: AttemptContext,
-): Promise<TurnResult | { type: "elsewhere" }> {
-  const { storage } = context;
-  const { adapter, turn, answered, takeOver } = request;
-  const found = findAdapter(services, adapter);
-  const turnUsage = await TurnUsage.open(storage, request, own(services.config.prices, adapter));
-  const attempt = { ...context, request, turnUsage, waitingAgents };
-  if ("host" in found) return runOnHost(attempt, { ...found, workspaceSlug: services.workspaceSlug });
+/** Returns the handlers for the turns of coding agents and of users' own hosts. */
+export function externalHandlers(services: ExternalServices & { config: LimitsConfig }): Handler[] {
+  const waitingAgents = new WaitingAgents(services.closed);
 
-  const waiting = await waitingAgents.take(turn, answered?.id);
-  if (waiting === undefined) {
-    if (!takeOver && (await waitingAgents.isElsewhere(storage, turn))) return { type: "elsewhere" };
-    await waitingAgents.release(storage, turn);
+  async function runTurn(request: ExternalTurnRequest, context: AttemptContext): Promise<TurnResult | Elsewhere> {
+    const { storage } = context;
+    const { adapter, turn, answered, takeOver } = request;
+    const found = findAdapter(services, adapter);
+    const turnUsage = await TurnUsage.open(storage, request, own(services.config.prices, adapter));
+    const attempt = { ...context, request, turnUsage, waitingAgents };
+    if ("host" in found) return runOnHost(attempt, { ...found, workspaceSlug: services.workspaceSlug });
+
+    const waiting = await waitingAgents.take(turn, answered?.id);
+    if (waiting === undefined) {
+      if (!takeOver && (await waitingAgents.isElsewhere(storage, turn))) return { type: "elsewhere" };
+      await waitingAgents.release(storage, turn);
+    }
+    return runOverAcp(attempt, found.agent, waiting);
   }
-  return runOverAcp(attempt, found.agent, waiting);
+
+  return [
+    handle(runExternalTurn, (request, context) =>
+      withinLimit(findLimit(request.adapter, services.config), context, () => runTurn(request, context)),
+    ),
+    handle(abandonExternalTurn, async ({ turn }, { storage }) => {
+      await waitingAgents.release(storage, turn);
+      return { progress: await readProgress(storage, turn) };
+    }),
+  ];
 }

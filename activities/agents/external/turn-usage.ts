@@ -5,6 +5,7 @@ import { RunError } from "../../../contracts/errors.js";
 import { addSpend, NANO_PER_USD, noSpend } from "../../../contracts/spend.js";
 import { sha256 } from "../../../storage/content.js";
 import { SCRATCH_AREA, type Storage } from "../../../storage/storage.js";
+import { statedPricing } from "../models/pricing.js";
 
 /** Returns a key for a turn in the scratch area. `perdure gc` removes only names of this length there. */
 export const scratchKey = (folder: string, turn: string): string =>
@@ -78,11 +79,9 @@ export class TurnUsage {
   countTokens(usage: Usage): Promise<void> {
     const { price } = this;
     if (price === undefined || "perTurn" in price) return this.add(0, usage);
-    const { input, output, cacheRead = input, cacheWrite = input } = price;
-    const { input_tokens, output_tokens, cache_read_tokens = 0, cache_write_tokens = 0 } = usage;
-    const microUsd =
-      input_tokens * input + output_tokens * output + cache_read_tokens * cacheRead + cache_write_tokens * cacheWrite;
-    return this.add(Math.round(microUsd * (NANO_PER_USD / 1e6)), usage);
+    // ACP counts cached tokens apart from `input_tokens`, and `Pricing` counts them within it.
+    const input_tokens = usage.input_tokens + (usage.cache_read_tokens ?? 0) + (usage.cache_write_tokens ?? 0);
+    return this.add(statedPricing(price)({ ...usage, input_tokens }), usage);
   }
 
   private add(nanoUsd: number, usage = noSpend().usage): Promise<void> {

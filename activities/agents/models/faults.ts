@@ -2,7 +2,7 @@ import { MODEL_UNAVAILABLE, type ModelFault } from "../../../contracts/agents/mo
 import { messageOf } from "../../../contracts/errors.js";
 import { isRecord } from "../../../contracts/json.js";
 import { clip } from "../../../contracts/text.js";
-import { wasNeverSent } from "../../drivers/http/faults.js";
+import { parseRetryAfter, wasNeverSent } from "../../drivers/http/faults.js";
 import { FaultError, toFault } from "../../handler.js";
 import { Redactor, SHORTEST_SECRET } from "../../redactor.js";
 import { type CallPlan, truncated } from "./plan.js";
@@ -24,25 +24,17 @@ function causesOf(error: unknown): Record<string, unknown>[] {
 }
 
 function retryAfterMs(headers: unknown): number | undefined {
-  const { "retry-after-ms": ms, "retry-after": after = "" } = (headers ?? {}) as Record<string, string | undefined>;
-  const waits = [
-    Number.parseFloat(ms ?? ""),
-    after.trim() === "" ? Number.NaN : Number(after) * 1_000,
-    Date.parse(after) - Date.now(),
-  ];
-  const wait = waits.find(Number.isFinite);
-  return wait === undefined ? undefined : Math.max(wait, 0);
+  const { "retry-after-ms": text = "", "retry-after": after } = (headers ?? {}) as Record<string, string | undefined>;
+  const ms = Number.parseFloat(text);
+  return Number.isFinite(ms) ? Math.max(ms, 0) : parseRetryAfter(after);
 }
 
 /**
  * Classifies a 4xx other than 429. Providers have no codes for these cases, so their `words` are searched. The
  * `message` will not do for that, since masking may hide a name, as in "unknown key: response_format".
  */
-function refusal(
-  status: number,
-  { words, message }: { words: string; message: string },
-  { feature, replaced, hasFiles }: CallPlan,
-): ModelFault {
+function refusal(status: number, words: string, message: string, plan: CallPlan): ModelFault {
+  const { feature, replaced, hasFiles } = plan;
   const fault: ModelFault = { code: "model_failed", message, retryable: "no", data: { status } };
   if (![400, 413, 415, 422].includes(status)) return fault;
   if (feature === "prefill") return { ...fault, refused: feature };
@@ -66,7 +58,7 @@ export function classifyFailure(error: unknown, adapter: string, plan: CallPlan,
 
   if (typeof status === "number" && status >= 400) {
     const message = say(`answered ${status}`);
-    if (status !== 429 && status < 500) return { fault: refusal(status, { words, message }, plan), free: true };
+    if (status !== 429 && status < 500) return { fault: refusal(status, words, message, plan), free: true };
     const wait = retryAfterMs(responseHeaders);
     const fault: ModelFault = {
       code: MODEL_UNAVAILABLE,

@@ -29,7 +29,7 @@ export interface Model {
 }
 
 /** The largest output limit to ask of a model whose own is not known. If it is too high, the provider answers 400. */
-const DEFAULT_MAX_OUTPUT = 131_072;
+const OUTPUT_CAP = 131_072;
 
 const jsonFormat = (schema: JsonObject): Pick<SdkCallOptions, "responseFormat"> => ({
   responseFormat: { type: "json", schema },
@@ -39,7 +39,7 @@ const jsonFormat = (schema: JsonObject): Pick<SdkCallOptions, "responseFormat"> 
 export function plainModel(sdk: ProviderModel, usual = 4_096): Model {
   return {
     sdk,
-    outputTokens: { usual, most: DEFAULT_MAX_OUTPUT },
+    outputTokens: { usual, most: OUTPUT_CAP },
     nativeSchema: (schema, hasTools) => (hasTools ? undefined : jsonFormat(schema)),
   };
 }
@@ -52,10 +52,7 @@ export async function anthropicModel(sdk: ProviderModel): Promise<Model> {
   return {
     sdk,
     vendor: "anthropic",
-    outputTokens: {
-      usual: Math.min(8_192, maxOutputTokens),
-      most: isKnownModel ? maxOutputTokens : DEFAULT_MAX_OUTPUT,
-    },
+    outputTokens: { usual: Math.min(8_192, maxOutputTokens), most: isKnownModel ? maxOutputTokens : OUTPUT_CAP },
     prefills: true,
     // Otherwise the SDK would force a tool of its own on the model, and hide the stop reason.
     nativeSchema: (schema) =>

@@ -18,7 +18,7 @@ export function priceUnknown(adapter: string): RunError {
   );
 }
 
-function statedPricing({ input, output, cacheRead = input, cacheWrite = input }: TokenPrice): Pricing {
+export function statedPricing({ input, output, cacheRead = input, cacheWrite = input }: TokenPrice): Pricing {
   return ({ input_tokens, output_tokens, cache_read_tokens: read = 0, cache_write_tokens: written = 0 }) => {
     const fresh = input_tokens - read - written;
     const microUsd = fresh * input + read * cacheRead + written * cacheWrite + output_tokens * output;

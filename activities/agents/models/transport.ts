@@ -8,7 +8,7 @@ const TAKES_DISPATCHER = Number.parseInt(process.versions.undici ?? "", 10) <= 7
  * be sent and paid for twice. This one leaves the step's `timeoutMs` as the only limit. It still sends the request
  * through the global dispatcher, which is where a user's proxy is set.
  */
-export const fetchWithoutTimeouts: typeof fetch = async (input, init) => {
+export const untimedFetch: typeof fetch = async (input, init) => {
   if (!TAKES_DISPATCHER) return fetch(input, init);
   const { getGlobalDispatcher } = await import("undici");
   const dispatch: Dispatcher["dispatch"] = (options, handler) =>
@@ -27,7 +27,7 @@ export function watchForDone(): { fetch: typeof fetch; ended(): boolean } {
   });
   return {
     async fetch(input, init) {
-      const response = await fetchWithoutTimeouts(input, init);
+      const response = await untimedFetch(input, init);
       return response.ok && response.body !== null
         ? new Response(response.body.pipeThrough(watch), response)
         : response;

@@ -4,6 +4,8 @@ import { basename } from "node:path";
 import { finished } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
+import { RunError } from "../../../contracts/errors.js";
+import { describeValue } from "../../../contracts/text.js";
 import type { ToolCall } from "../../../definition/tool.js";
 import { FaultError } from "../../handler.js";
 import { StderrTail } from "../../programs/child-process.js";
@@ -11,13 +13,39 @@ import { ProcessTree } from "../../programs/process-tree.js";
 import { readBounded } from "../bounded-output.js";
 import { checkFolder, findProgram } from "../find-program.js";
 import { DriverSettings } from "../settings.js";
-import { argumentsOf } from "./arguments.js";
 import type { CliCall, CliDriverOptions } from "./driver.js";
 
 const EX_TEMPFAIL = 75;
 
 /** How long a program that is told to stop has to remove its lock files. Less than the default wait before a retry. */
 const EXIT_GRACE_MS = 800;
+
+/**
+ * Returns the arguments of one call. It refuses a value from the tool's input that the program would read as a flag.
+ */
+function argumentsOf({ tool, args = [] }: CliCall, input: unknown): string[] {
+  const endOfFlags = args.includes("--") ? args.indexOf("--") : args.length;
+  return args.flatMap((argument, index) => {
+    if (typeof argument === "string") return [argument];
+    const invalid = (value: unknown, problem: string): RunError =>
+      new RunError("input_invalid", `tool "${tool.id}": args[${index}] gave ${describeValue(value)}, ${problem}`);
+    const flag = typeof argument === "function" ? undefined : argument.flag;
+    const given = typeof argument === "function" ? argument(input) : argument.value(input);
+    if (flag !== undefined && typeof given === "boolean") return given ? [flag] : [];
+
+    return [given ?? []].flat().flatMap((value) => {
+      if (typeof value !== "string" && typeof value !== "number") throw invalid(value, "and not a string or a number");
+      const text = String(value);
+      if (text.includes("\0")) throw invalid(value, "which holds a NUL");
+      // A short flag with nothing joined to it would take the next argument for its value.
+      if (flag !== undefined) return flag.startsWith("--") ? [`${flag}=${text}`] : text ? [flag + text] : [flag, ""];
+      if (text.startsWith("-") && index < endOfFlags) {
+        throw invalid(value, 'which would be read as a flag. To allow it, put "--" before it, or use { flag, value }.');
+      }
+      return [text];
+    });
+  });
+}
 
 function signalGroup(child: ChildProcess, name: NodeJS.Signals): void {
   try {

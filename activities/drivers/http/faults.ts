@@ -13,14 +13,14 @@ function retryableAt(status: number): Retryable {
   return status >= 500 && status !== 501 && status !== 505 ? "if-safe" : "no";
 }
 
-/** `Retry-After` is a number of seconds, or a date. */
-function waitOf(retryAfter: string): number | undefined {
+/** Returns the milliseconds that a `Retry-After` header asks for. It holds a number of seconds, or a date. */
+export function parseRetryAfter(retryAfter = ""): number | undefined {
   const wait = /^\d+(\.\d+)?$/.test(retryAfter) ? Number(retryAfter) * 1_000 : Date.parse(retryAfter) - Date.now();
   return Number.isFinite(wait) ? Math.max(wait, 0) : undefined;
 }
 
 export function statusFault(status: number, message: string, retryAfter?: string): FaultError {
-  const retryAfterMs = retryAfter === undefined ? undefined : waitOf(retryAfter);
+  const retryAfterMs = parseRetryAfter(retryAfter);
   // Some services answer 403 for a rate limit, and `Retry-After` tells that from a real refusal.
   const retryable = status === 403 && retryAfterMs !== undefined ? "yes" : retryableAt(status);
   return new FaultError({ code: `http_${status}`, message, retryable, retryAfterMs, data: { status } });
