@@ -6,6 +6,7 @@ import { parseFrontMatter } from "./front-matter.js";
 import { type LoadedManifest, manifestRule } from "./manifest-rule.js";
 import { ProblemReport } from "./problems.js";
 import { readText } from "./read-text.js";
+import { applyRule } from "./rules.js";
 
 /** A manifest that has been checked in all that does not depend on the rest of its project. */
 export interface ManifestSource {
@@ -31,7 +32,8 @@ async function readManifest(file: string, shown: string): Promise<ManifestSource
   const report = new ProblemReport(shown);
   const text = await readText(file, report);
   const data = text === undefined ? undefined : parseFrontMatter(text, report);
-  const manifest = data === undefined ? undefined : (manifestRule(data, [], report) as LoadedManifest | undefined);
+  const manifest =
+    data === undefined ? undefined : (applyRule(manifestRule, data, report) as LoadedManifest | undefined);
   if (manifest === undefined) return { file, report };
 
   checkRoutes(manifest, report);

@@ -1,106 +1,78 @@
-import { isRecord, setOwn } from "../contracts/json.js";
-import type { FieldPath } from "../contracts/references.js";
+import { defined, isRecord } from "../contracts/json.js";
+import { anything, type Rule, type RuleProblem, type Rules, RuleWalker, refined, rule } from "../contracts/rules.js";
 import { describeValue } from "../contracts/text.js";
 import { type ProblemReport, quoted, suggest } from "./problems.js";
 
-/**
- * Reports what is wrong with a value, and gives what is left of it. A faulty field is left out while the rest is
- * kept, so that the checks which follow can find their errors in the same pass.
- */
-export type Rule = (value: unknown, at: FieldPath, report: ProblemReport) => unknown;
+const MISSING = "is required, and is missing";
 
-export type Fields = Record<string, Rule>;
-
-const spelt = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value));
-
-export function must(wanted: string, holds: (value: unknown) => boolean): Rule {
-  return (value, at, report) =>
-    holds(value) ? value : report.error(at, `must be ${wanted}, not ${describeValue(value)}`);
+/** Reports each problem of a value from a manifest, and returns the value without its faulty fields. */
+export function applyRule(rule: Rule, value: unknown, report: ProblemReport): unknown {
+  // YAML reads a key with nothing after it as null.
+  const walker = new RuleWalker({ prune: true, nullIsAbsent: true });
+  const kept = walker.check(rule, value);
+  for (const problem of walker.problems)
+    report[problem.kind === "warning" ? "warn" : "error"](problem.at, describe(problem));
+  return kept;
 }
 
-export const anything: Rule = (value) => value;
-export const boolean = must("true or false", (value) => typeof value === "boolean");
-export const mapping = must("a mapping", isRecord);
-export const string = must("text", (value) => typeof value === "string");
-export const name = must("a name", (value) => typeof value === "string" && value.trim() !== "");
+/** Words a problem in YAML's terms. */
+function describe(problem: RuleProblem): string {
+  if ("message" in problem) return problem.message;
+  if (problem.kind === "unknown") return `unknown field. ${suggest(`${problem.at.at(-1)}`, problem.choices, "Fields")}`;
+  if (problem.kind === "missing") return MISSING;
+  const { wanted, choices, least, entries, fields } = problem.rule;
+  const { value } = problem;
+  if (choices) return `cannot be ${describeValue(value)}. ${suggest(asWritten(value), choices, "Choices")}`;
+  if (least && Array.isArray(value)) return `needs at least ${least === 1 ? "one entry" : `${least} entries`}`;
+  return `must be ${entries ? "a list" : fields ? "a mapping" : wanted}, not ${describeValue(value)}`;
+}
 
-export const text = (most: number): Rule =>
-  must(
-    `text of 1 to ${most} characters`,
-    (value) => typeof value === "string" && value !== "" && [...value].length <= most,
-  );
+const asWritten = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value));
 
 export const matching = (wanted: string, pattern: RegExp): Rule =>
-  must(wanted, (value) => typeof value === "string" && pattern.test(value));
+  rule(wanted, (value) => typeof value === "string" && pattern.test(value));
 
-export const integer = (least: number, most?: number): Rule =>
-  must(
+export const mapping = rule("a mapping", isRecord);
+export const string = rule("text", (value) => typeof value === "string");
+export const name = matching("a name", /\S/);
+export const textUpTo = (most: number): Rule =>
+  matching(`text of 1 to ${most} characters`, new RegExp(`^.{1,${most}}$`, "su"));
+
+export const wholeNumber = (least: number, most?: number): Rule =>
+  rule(
     most === undefined ? `a whole number, ${least} or more` : `a whole number from ${least} to ${most}`,
     (value) => Number.isInteger(value) && (value as number) >= least && (value as number) <= (most ?? Infinity),
   );
 
-export function oneOf(...choices: string[]): Rule {
-  return (value, at, report) =>
-    choices.includes(value as string)
-      ? value
-      : report.error(at, `cannot be ${describeValue(value)}. ${suggest(spelt(value), choices, "Choices")}`);
-}
+/** A mapping with any keys that pass `keys`. */
+export const mappingOf = (values: Rule, keys = anything): Rule =>
+  refined(mapping, (given: object, walker) => {
+    for (const key of Object.keys(given)) walker.checkAt(key, keys, key);
+    return defined(
+      Object.fromEntries(Object.entries(given).map(([key, value]) => [key, walker.checkAt(key, values, value)])),
+    );
+  });
 
-/** For a field that Perdure cannot honour. An empty list or mapping asks for nothing, and passes. */
-export function refused(why: string): Rule {
-  return (value, at, report) =>
-    typeof value === "object" && Object.keys(value ?? {}).length === 0 ? undefined : report.error(at, why);
-}
+/** Leaves the choice of a rule until there is a value, which also lets a rule contain itself. */
+export const chosen = (choose: (value: unknown) => Rule): Rule =>
+  refined(anything, (value, walker) => walker.check(choose(value), value));
 
-/** A faulty member leaves a hole, so that the others keep their indexes. */
-export function listOf(member: Rule, least = 0): Rule {
-  return (value, at, report) => {
-    if (!Array.isArray(value)) return report.error(at, `must be a list, not ${describeValue(value)}`);
-    if (value.length < least) report.error(at, `needs at least ${least === 1 ? "one entry" : `${least} entries`}`);
-    const kept: unknown[] = [];
-    for (const [index, given] of value.entries()) {
-      const checked = member(given, [...at, index], report);
-      if (checked !== undefined) kept[index] = checked;
-    }
-    return kept;
-  };
-}
+/** Gives one known mistake a message of its own. Any other value is checked by `otherwise`. */
+export const refuseIf = (isMistake: (value: unknown) => boolean, why: string, otherwise: Rule): Rule =>
+  refined(anything, (value, walker) => (isMistake(value) ? walker.error(why) : walker.check(otherwise, value)));
 
-export function mappingOf(member: Rule): Rule {
-  return (value, at, report) => {
-    if (!isRecord(value)) return mapping(value, at, report);
-    const entries = Object.entries(value).map(([key, given]) => [key, member(given, [...at, key], report)]);
-    return Object.fromEntries(entries.filter(([, checked]) => checked !== undefined));
-  };
-}
+/** For a field that Perdure cannot honour. An empty list or mapping asks for nothing, and is dropped with no error. */
+export const refused = (why: string): Rule =>
+  refined(anything, (value, walker) =>
+    typeof value === "object" && Object.keys(value ?? {}).length === 0 ? undefined : walker.error(why),
+  );
 
-/** A mapping with these fields and no others. A field with no value counts as absent. */
-export function fields(required: Fields, optional: Fields = {}): Rule {
-  const rules = new Map(Object.entries({ ...optional, ...required }));
-  return (value, at, report) => {
-    if (!isRecord(value)) return mapping(value, at, report);
-    const kept: Record<string, unknown> = {};
-    for (const [key, given] of Object.entries(value)) {
-      const rule = rules.get(key);
-      if (rule === undefined) report.error([...at, key], `unknown field. ${suggest(key, rules.keys(), "Fields")}`);
-      const checked = given === null ? undefined : rule?.(given, [...at, key], report);
-      if (checked !== undefined) setOwn(kept, key, checked);
-    }
-    for (const key of Object.keys(required)) {
-      if (value[key] === undefined || value[key] === null) report.error([...at, key], "is required, and is missing");
-    }
-    return kept;
-  };
-}
-
-/** A mapping whose `kind` chooses its rule. */
-export function byKind(kinds: Fields, otherwise: Rule = () => undefined): Rule {
-  return (value, at, report) => {
-    if (!isRecord(value)) return mapping(value, at, report);
-    const kind = spelt(value.kind ?? "");
-    if (Object.hasOwn(kinds, kind)) return kinds[kind]?.(value, at, report);
-    const fault = kind === "" ? "is required, and is missing" : `unknown kind ${quoted(kind)}`;
-    report.error([...at, "kind"], `${fault}. ${suggest(kind, Object.keys(kinds), "Kinds")}`);
-    return otherwise(value, at, report);
-  };
-}
+/** A mapping whose `kind` chooses its rule. `fallback` returns what to keep of one whose kind is unknown. */
+export const byKind = (kinds: Rules, fallback?: (value: Record<string, unknown>) => object): Rule =>
+  refined(mapping, (value: Record<string, unknown>, walker) => {
+    const kind = asWritten(value.kind ?? "");
+    if (Object.hasOwn(kinds, kind)) return walker.check(kinds[kind] as Rule, value);
+    const fault = kind === "" ? MISSING : `unknown kind ${quoted(kind)}`;
+    walker.error(`${fault}. ${suggest(kind, Object.keys(kinds), "Kinds")}`, "kind");
+    return fallback?.(value);
+  });

@@ -1,23 +1,18 @@
 import { isRecord } from "../contracts/json.js";
-import type { ManifestKind } from "./compile/manifest.js";
 import {
   anything,
-  boolean,
-  byKind,
-  type Fields,
-  fields,
-  integer,
+  flag,
   listOf,
-  mapping,
-  matching,
-  must,
-  name,
+  object,
   oneOf,
   type Rule,
-  refused,
-  string,
-  text,
-} from "./rules.js";
+  type Rules,
+  refined,
+  required,
+  rule,
+} from "../contracts/rules.js";
+import type { ManifestKind } from "./compile/manifest.js";
+import { byKind, chosen, mapping, matching, name, refused, refuseIf, string, textUpTo, wholeNumber } from "./rules.js";
 import { jsonSchema } from "./schema-rule.js";
 
 const kebabCase = matching(
@@ -25,134 +20,128 @@ const kebabCase = matching(
   /^[a-z][a-z0-9-]{0,62}[a-z0-9]$/,
 );
 
-/** A faulty id is kept all the same, or each mention of it would be one more error. */
-export const id: Rule = (value, at, report) =>
-  kebabCase(value, at, report) ?? (typeof value === "string" ? value : undefined);
-
-export const duration = integer(1);
-export const riskLevel = integer(0, 3);
-export const retry = fields(
-  { max_attempts: integer(1, 20) },
-  { backoff: oneOf("fixed", "exponential"), initial_ms: integer(0) },
+/** A faulty id is reported but kept, since otherwise each mention of it would be one more error. */
+export const id = refined(
+  anything,
+  (value, walker) => walker.check(kebabCase, value) ?? (string.holds(value) ? value : undefined),
 );
-export const mappedValue = must("a mapping or a reference", (value) => isRecord(value) || typeof value === "string");
 
-export const approval: Rule = (value, at, report) =>
-  typeof value === "string" && value.startsWith("policy:")
-    ? report.error(at, "Perdure has no policy engine for a policy: approval. Write always, on-mutate or auto")
-    : oneOf("auto", "always", "on-mutate", "per-step")(value, at, report);
+export const duration = wholeNumber(1);
+export const riskLevel = wholeNumber(0, 3);
+export const retry = object({
+  max_attempts: required(wholeNumber(1, 20)),
+  backoff: oneOf("fixed", "exponential"),
+  initial_ms: wholeNumber(0),
+});
+export const mappedValue = rule("a mapping or a reference", (value) => isRecord(value) || typeof value === "string");
 
-const stepApproval: Rule = (value, at, report) =>
-  value === "on-mutate"
-    ? report.error(at, "only a tool says whether it mutates. Write always, or put on-mutate on the tool steps")
-    : approval(value, at, report);
+export const approval = refuseIf(
+  (value) => typeof value === "string" && value.startsWith("policy:"),
+  "Perdure has no policy engine for a policy: approval. Write always, on-mutate or auto",
+  oneOf("auto", "always", "on-mutate", "per-step"),
+);
 
-const tool: Rule = (value, at, report) =>
-  isRecord(value) && "entry" in value
-    ? report.error(
-        at,
-        "AIP-15 forbids an inline tool: { entry }. Define the tool with defineTool, implement it in a driver, and write its id here",
-      )
-    : name(value, at, report);
+const stepApproval = refuseIf(
+  (value) => value === "on-mutate",
+  "only a tool says whether it mutates. Write always, or put on-mutate on the tool steps",
+  approval,
+);
 
-const approver: Rule = (value, at, report) =>
-  isRecord(value) && (value.role ?? value.userId ?? undefined) === undefined
-    ? report.error(at, 'needs a "role" or a "userId"')
-    : fields({}, { role: name, userId: name })(value, at, report);
+const tool = refuseIf(
+  (value) => isRecord(value) && "entry" in value,
+  "AIP-15 forbids an inline tool: { entry }. Define the tool with defineTool, implement it in a driver, and write its id here",
+  name,
+);
 
-const condition = must("an expression", (value) => typeof value === "string" || typeof value === "boolean");
-const steps: Rule = (value, at, report) => listOf(step, 1)(value, at, report);
-const route = fields({}, { next: name });
-const call: Fields = { inputs: mappedValue, timeout_ms: duration, retry };
+const approver = refuseIf(
+  (value) => isRecord(value) && (value.role ?? value.userId ?? undefined) === undefined,
+  'needs a "role" or a "userId"',
+  object({ role: name, userId: name }),
+);
 
-const inner = (what: string): Rule =>
+const condition = required(rule("an expression", (value) => typeof value === "string" || typeof value === "boolean"));
+export const steps: Rule = required(chosen(() => listOf(step, 1)));
+const route = object({ next: name });
+const call: Rules = { inputs: mappedValue, timeout_ms: duration, retry };
+
+const notForThisKind = (what: string): Rule =>
   refused(`Perdure cannot apply ${what} to this kind of step. Put it on a tool step`);
 
-const common: Fields = {
-  name: text(80),
-  description: text(1_000),
+const common: Rules = {
+  id: required(id),
+  kind: required(anything),
+  name: textUpTo(80),
+  description: textUpTo(1_000),
   outputs: jsonSchema,
   next: name,
   approval: stepApproval,
   risk_level: riskLevel,
   compensation: name,
   inputs: refused("this kind of step takes no inputs: references read $input and $steps directly"),
-  timeout_ms: inner("a timeout"),
-  retry: inner("retries"),
+  timeout_ms: notForThisKind("a timeout"),
+  retry: notForThisKind("retries"),
 };
 
-/** `empty` stands in for the lists that are faulty, so that later checks need not ask whether each is there. */
-function kind(required: Fields, optional: Fields = {}, empty: object = {}): Rule {
-  const rule = fields({ id, kind: anything, ...required }, { ...common, ...optional });
-  return (value, at, report) => ({ id: "", ...empty, ...(rule(value, at, report) as object) });
-}
+/** `defaults` replace the fields that are faulty or missing, so that later checks can rely on them. */
+export const objectWithDefaults = (fields: Rules, defaults: object): Rule =>
+  refined(anything, (value, walker) => ({ ...defaults, ...(walker.check(object(fields), value) as object) }));
 
-const parallelBranch: Rule = (value, at, report) => {
-  const branchId = matching("letters, digits, dashes and underscores", /^[\p{L}\p{N}_-]+$/u);
-  return { steps: [], ...(fields({ id: branchId, steps }, { next: name })(value, at, report) as object) };
-};
+const kind = (fields: Rules, defaults = {}): Rule =>
+  objectWithDefaults({ ...common, ...fields }, { id: "", ...defaults });
 
-const toolFields: Fields = { ...call, approval, pinned_provider: name };
-const action = refused('Perdure has no registry of AIP-39 actions. Write "tool:" with the id of a tool');
+const branchId = matching("letters, digits, dashes and underscores", /^[\p{L}\p{N}_-]+$/u);
+const parallelBranch = objectWithDefaults({ id: required(branchId), steps, next: name }, { steps: [] });
+const choice = object({ when: condition, next: required(name) });
+const resume = object({ on: required(listOf(name, 1)), timeout_ms: duration, on_timeout: name });
+const items = matching("a reference, such as $input.lines", /^\$\p{L}/u);
 
-const resultFields = fields({}, { max_repairs: integer(0), verifier: name, require_verified: boolean });
+const toolFields: Rules = { ...call, approval, pinned_provider: name, tool: required(tool) };
+const action = required(refused('Perdure has no registry of AIP-39 actions. Write "tool:" with the id of a tool'));
+
+const resultFields = object({ max_repairs: wholeNumber(0), verifier: name, require_verified: flag });
 
 const kinds: Record<ManifestKind, Rule> = {
-  tool: (value, at, report) =>
-    (isRecord(value) && "action" in value ? kind({ action }, { ...toolFields, tool }) : kind({ tool }, toolFields))(
-      value,
-      at,
-      report,
-    ),
-  branch: kind({ branches: listOf(fields({ when: condition, next: name }), 1) }, { default: name }, { branches: [] }),
-  parallel: kind({ branches: listOf(parallelBranch, 2) }, {}, { branches: [] }),
-  suspend: kind(
-    { resume: fields({ on: listOf(name, 1) }, { timeout_ms: duration, on_timeout: name }) },
-    { timeout_ms: duration },
-    { resume: {} },
-  ),
-  approval: kind(
-    { prompt: name, approvers: listOf(approver, 1) },
-    {
-      inputs: mappedValue,
-      artifacts: listOf(anything),
-      timeout_ms: duration,
-      on_approve: route,
-      on_reject: route,
-      on_timeout: name,
-    },
-  ),
-  map: kind(
-    { over: matching("a reference, such as $input.lines", /^\$\p{L}/u), steps },
-    { parallelism: integer(0) },
-    { steps: [] },
-  ),
-  loop: kind({ while: condition, max_iterations: integer(1, 1_000), steps }, {}, { steps: [] }),
-  subworkflow: kind({ workflow: name }, { inputs: mappedValue, timeout_ms: duration }),
-  agent: kind(
-    { prompt: name },
-    {
-      ...call,
-      adapter: name,
-      system: string,
-      cwd: name,
-      tools: listOf(name),
-      fallback: listOf(name),
-      files: anything,
-      context: mapping,
-      session_ref: name,
-      max_retries: integer(0),
-      result: (value, at, report) => resultFields(value === true ? {} : value, at, report),
-      max_continuations: integer(0),
-      max_output_tokens: integer(1),
-      policy: fields({ awaiting: oneOf("auto-allow", "escalate", "fail") }),
-      cacheable: boolean,
-    },
-  ),
+  // A step with an `action` gets the error about that, and none about a missing `tool`.
+  tool: chosen((value) => kind(isRecord(value) && "action" in value ? { ...toolFields, tool, action } : toolFields)),
+  branch: kind({ branches: required(listOf(choice, 1)), default: name }, { branches: [] }),
+  parallel: kind({ branches: required(listOf(parallelBranch, 2)) }, { branches: [] }),
+  suspend: kind({ resume: required(resume), timeout_ms: duration }, { resume: {} }),
+  approval: kind({
+    prompt: required(name),
+    approvers: required(listOf(approver, 1)),
+    inputs: mappedValue,
+    artifacts: listOf(anything),
+    timeout_ms: duration,
+    on_approve: route,
+    on_reject: route,
+    on_timeout: name,
+  }),
+  map: kind({ over: required(items), steps, parallelism: wholeNumber(0) }, { steps: [] }),
+  loop: kind({ while: condition, max_iterations: required(wholeNumber(1, 1_000)), steps }, { steps: [] }),
+  subworkflow: kind({ workflow: required(name), inputs: mappedValue, timeout_ms: duration }),
+  agent: kind({
+    ...call,
+    prompt: required(name),
+    adapter: name,
+    system: string,
+    cwd: name,
+    tools: listOf(name),
+    fallback: listOf(name),
+    files: anything,
+    context: mapping,
+    session_ref: name,
+    max_retries: wholeNumber(0),
+    result: refined(anything, (value, walker) => walker.check(resultFields, value === true ? {} : value)),
+    max_continuations: wholeNumber(0),
+    max_output_tokens: wholeNumber(1),
+    policy: object({ awaiting: required(oneOf("auto-allow", "escalate", "fail")) }),
+    cacheable: flag,
+  }),
 };
 
-/** A step of an unknown kind still holds its id and its place. */
-export const step: Rule = byKind(kinds, (value) => {
-  const { id, next } = value as Record<string, unknown>;
-  return { id: typeof id === "string" ? id : "", kind: "unknown", next: typeof next === "string" ? next : undefined };
-});
+/** A step of an unknown kind keeps its `id` and `next`, so that the routes through it cause no further errors. */
+const step = byKind(kinds, ({ id, next }) => ({
+  id: typeof id === "string" ? id : "",
+  kind: "unknown",
+  next: typeof next === "string" ? next : undefined,
+}));

@@ -5,7 +5,7 @@ import { ProjectError } from "../contracts/errors.js";
 import { isSubmitter, type Submitter } from "../contracts/graphs/settlement.js";
 import { isRecord } from "../contracts/json.js";
 import type { Limits } from "../contracts/limiter.js";
-import { fieldProblems } from "../contracts/rules.js";
+import { fieldProblems, type Rule, RuleWalker, rule } from "../contracts/rules.js";
 import { describeValue, listChoices } from "../contracts/text.js";
 import { type AgentConfig, isPrice } from "../definition/agent-config.js";
 import { limitsRule } from "../definition/tool-rules.js";
@@ -24,24 +24,19 @@ export interface Config extends AgentConfig {
   submitters?: Record<string, Submitter>;
 }
 
-const shapes: Record<keyof Config, [expected: string, matches: (value: unknown) => boolean]> = {
-  storage: ["an object", isRecord],
-  codecs: ["an array of payload codecs", Array.isArray],
-  limits: [
-    "an object of limits, by id: { concurrency?: an integer from 1, ratePerSecond?: a number above 0 }",
-    (value) =>
-      isRecord(value) &&
-      Object.values(value).every((limits) => fieldProblems({ limits }, { limits: limitsRule }).length === 0),
-  ],
-  submitters: [
-    "an object of stores, by name, each with readStatus, assignCost, wake, claim and deliver",
-    (value) => isRecord(value) && Object.values(value).every(isSubmitter),
-  ],
-  adapters: ["an object of adapters, by name", isRecord],
-  prices: [
-    "an object of prices, by adapter: { input, output } in dollars for a million tokens, or { perTurn }",
-    (value) => isRecord(value) && Object.values(value).every(isPrice),
-  ],
+const objectOf = (wanted: string, holds: Rule["holds"]): Rule =>
+  rule(`an object of ${wanted}`, (value) => isRecord(value) && Object.values(value).every(holds));
+
+const rules: Record<keyof Config, Rule> = {
+  storage: rule("an object", isRecord),
+  codecs: rule("an array of payload codecs", Array.isArray),
+  limits: objectOf(
+    "limits, by id: { concurrency?: an integer from 1, ratePerSecond?: a number above 0 }",
+    (limits) => fieldProblems({ limits }, { limits: limitsRule }).length === 0,
+  ),
+  submitters: objectOf("stores, by name, each with readStatus, assignCost, wake, claim and deliver", isSubmitter),
+  adapters: rule("an object of adapters, by name", isRecord),
+  prices: objectOf("prices, by adapter: { input, output } in dollars for a million tokens, or { perTurn }", isPrice),
 };
 
 const CONFIG_FILES = ["ts", "mts", "js", "mjs"].map((extension) => `perdure.config.${extension}`);
@@ -50,18 +45,19 @@ export function defineConfig(config: Config): Config {
   return config;
 }
 
-export function checkConfig(config: unknown, place: string): Config {
+/** Throws a `ProjectError` that names `source` and each faulty key. It shows no key's value, which may be a secret. */
+export function checkConfig(config: unknown, source: string): Config {
   if (!isRecord(config)) {
-    throw new ProjectError(`${place} must give an object, as defineConfig({ … }) does, not ${describeValue(config)}.`);
+    throw new ProjectError(`${source} must give an object, as defineConfig({ … }) does, not ${describeValue(config)}.`);
   }
-  for (const [key, value] of Object.entries(config)) {
-    if (!Object.hasOwn(shapes, key)) {
-      throw new ProjectError(`${place} has the unknown key "${key}". Keys: ${listChoices(Object.keys(shapes))}.`);
-    }
-    const [expected, matches] = shapes[key as keyof Config];
-    // The value is not shown, since it may be a secret in the wrong place.
-    if (value !== undefined && !matches(value)) throw new ProjectError(`${place}: "${key}" must be ${expected}.`);
-  }
+  const walker = new RuleWalker();
+  walker.checkFields(rules, config);
+  const lines = walker.problems.map(({ at: [key], ...problem }) =>
+    "rule" in problem
+      ? `${source}: "${key}" must be ${problem.rule.wanted}.`
+      : `${source} has the unknown key "${key}". Keys: ${listChoices(Object.keys(rules))}.`,
+  );
+  if (lines.length > 0) throw new ProjectError(lines.join("\n"));
   return config;
 }
 

@@ -31,7 +31,7 @@ export type Verification = { findings: string[]; errors: string[]; verdict: Verd
 
 const optionRules = {
   workspace: required(name),
-  verifier: { ...either(selector, object(toolRouteRules)), fields: toolRouteRules },
+  verifier: either(selector, object(toolRouteRules)),
   requireVerified: flag,
 };
 

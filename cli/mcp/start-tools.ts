@@ -8,6 +8,7 @@ import type { Started } from "../../client/start.js";
 import { RunError } from "../../contracts/errors.js";
 import { listChoices } from "../../contracts/text.js";
 import { ProblemReport } from "../../manifests/problems.js";
+import { applyRule } from "../../manifests/rules.js";
 import { jsonSchema as jsonSchemaRule } from "../../manifests/schema-rule.js";
 import { shellCommand } from "../shell.js";
 import { awaitRun } from "./await-run.js";
@@ -19,7 +20,7 @@ const label = nonEmpty.max(80);
 
 const jsonSchema = z.record(z.string(), z.unknown()).superRefine((schema, context) => {
   const report = new ProblemReport("");
-  jsonSchemaRule(schema, [], report);
+  applyRule(jsonSchemaRule, schema, report);
   for (const { severity, field, message } of report.problems) {
     if (severity === "error") context.addIssue({ code: "custom", message, path: field === "" ? [] : [field] });
   }

@@ -56,6 +56,11 @@ test("every problem of a definition is listed before anything runs", async () =>
   expect(labelsOf(error.envelope?.run_id as string)).toEqual([]);
 });
 
+test("a wrong entry of a list is named by its index", async () => {
+  const error = await failure(runWorkflow({ workflow: flow("w", gate("g", { approvers: ["legal", 3] })) }));
+  expect(error.message).toContain('"approvers[1]" must be a string that is not empty, but is the number 3');
+});
+
 test.for([undefined, null, "w", { id: "w" }, { id: "w", steps: [null, 3] }])("%j is no workflow", async (workflow) => {
   expect((await failure(runWorkflow({ workflow: workflow as any }))).code).toBe("invalid_workflow");
 });

@@ -80,6 +80,11 @@ steps:
     ["a step that undoes itself", steps(echo("first"), echo("do", "compensation: do")), /never undone/],
     ["no way to end", steps(echo("first", "next: first")), /no route through/],
     ["two joins", steps(both(`steps: [${echo("right")}], next: last`), echo("last")), /join at one step/],
+    [
+      "a branch that is no mapping",
+      steps(`{ id: both, kind: parallel, branches: [left, { id: b, steps: [${echo("right")}] }] }`),
+      /branches\[0\]: must be a mapping/,
+    ],
     ["a gate that approves itself", steps(gate("timeout_ms: 5, on_timeout: continue")), /Choices: .*cancel, reject/],
     ["a policy approval", steps(echo("first", "approval: 'policy:spend'")), /no policy engine/],
     ["an action", steps("{ id: first, kind: tool, action: x }"), /AIP-39/],

@@ -114,6 +114,7 @@ describe("the config", () => {
     ["export default { storge: {} };", /unknown key "storge"\. Keys: storage, /],
     ['export default { codecs: "hunter2" };', /"codecs" must be an array of payload codecs\.$/],
     ["export default { limits: { mail: { concurrency: 0 } } };", /"limits" must be an object of limits, by id: /],
+    ['export default { storge: {}, codecs: "hunter2" };', /unknown key "storge".*\n.*"codecs" must be [a-z ]+\.$/],
     ["export const storage = {};", /default export of .*perdure\.config\.mjs must give an object/],
   ])("%s is refused", async (source, message) => {
     await expect(loadConfig({ cwd: project({ "perdure.config.mjs": source }).folder })).rejects.toThrow(message);
