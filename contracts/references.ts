@@ -1,3 +1,6 @@
+// A reference is a string, such as "$steps.fetch.total", by which data names another value. Manifests and graphs use
+// references where TypeScript would use a selector. "$$" escapes a dollar, and { kind: "literal", value } any value.
+
 import { isRecord, setOwn } from "./json.js";
 import type { Checked } from "./schema.js";
 import { clip } from "./text.js";
@@ -6,15 +9,15 @@ import { clip } from "./text.js";
 export type Reference =
   { root: "input" | "item" | "index"; fields: string[] } | { root: "steps"; step: string; fields: string[] };
 
-/** What references read. */
-export interface Sources {
+/** The values that references can read. */
+export interface ReferenceSources {
   input: unknown;
   steps: Record<string, unknown>;
   item?: unknown;
   index?: number;
 }
 
-/** The keys and indexes that lead to a place in a value. */
+/** The keys and indexes that lead to a field inside a value. */
 export type FieldPath = readonly (string | number)[];
 
 const NAME = /^[\p{L}\p{M}\p{N}_@$-]+$/u;
@@ -43,8 +46,8 @@ export function parseReference(text: string): Checked<Reference> {
   return step === undefined ? refuse("a step's id must follow $steps") : { value: { root: "steps", step, fields } };
 }
 
-/** The value that a reference names, or `undefined` if it is absent. Only own properties are followed. */
-export function readReference(reference: Reference, sources: Sources): unknown {
+/** Returns the value that a reference names, or `undefined` if it is absent. Only own properties are followed. */
+export function readReference(reference: Reference, sources: ReferenceSources): unknown {
   let value = reference.root === "steps" ? outputOf(reference.step, sources) : sources[reference.root];
   for (const field of reference.fields) {
     if (value === null || value === undefined || !Object.hasOwn(value, field)) return undefined;
@@ -53,14 +56,15 @@ export function readReference(reference: Reference, sources: Sources): unknown {
   return value;
 }
 
-// `steps` may be a proxy that answers only reads, so what an object inherits is told apart by identity.
-function outputOf(step: string, { steps }: Sources): unknown {
+// `steps` may be a proxy, so it is only read, and not asked what it owns. All that an object inherits, except
+// `__proto__`, is a function, which an output never is.
+function outputOf(step: string, { steps }: ReferenceSources): unknown {
   if (step === "__proto__") return undefined;
   const output = steps[step];
   return typeof output === "function" ? undefined : output;
 }
 
-/** Every reference in a value, and every string that starts like one and is not, each with its place. */
+/** Returns every reference in a value, and a problem for each malformed one, each with its path. */
 export function listReferences(value: unknown, at: FieldPath = []): ({ at: FieldPath } & Checked<Reference>)[] {
   if (typeof value === "string") return looksLikeReference(value) ? [{ at, ...parseReference(value) }] : [];
   if (Array.isArray(value)) return value.flatMap((member, index) => listReferences(member, [...at, index]));
@@ -69,10 +73,10 @@ export function listReferences(value: unknown, at: FieldPath = []): ({ at: Field
 }
 
 /**
- * A copy of `value` with each reference replaced by what it names, which is not searched again. An absent value
- * leaves its key out of an object, and is `null` in an array.
+ * Returns a copy of `value` with each reference replaced by what it names, which is not searched for references in
+ * turn. An absent value leaves its key out of an object, and is `null` in an array.
  */
-export function resolveReferences(value: unknown, sources: Sources): unknown {
+export function resolveReferences(value: unknown, sources: ReferenceSources): unknown {
   if (typeof value === "string") {
     if (!looksLikeReference(value)) return value.startsWith("$$") ? value.slice(1) : value;
     const parsed = parseReference(value);

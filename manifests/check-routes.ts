@@ -1,10 +1,10 @@
 import type { FieldPath } from "../contracts/references.js";
 import { DEFAULT_RUN_TIMEOUT_MS, END, type Manifest, type ManifestStep } from "./compile/manifest.js";
 import { allSteps, compensationIds, routedSteps } from "./compile/routes.js";
-import { listsAt, outline, type PlacedStep } from "./outline.js";
+import { type LocatedStep, listsAt, locateSteps } from "./locate-steps.js";
 import { type ProblemReport, quoted, suggest } from "./problems.js";
 
-/** A field that names the step to run next, and the words that it may hold instead. */
+/** A field that names the step to run next, and the keywords that it may have instead of an id. */
 type Jump = [field: FieldPath, target: string | undefined, words?: string[]];
 
 function jumpsOf(step: ManifestStep): Jump[] {
@@ -24,8 +24,8 @@ function jumpsOf(step: ManifestStep): Jump[] {
 /** Checks ids, and every field that names a step to run. */
 export function checkRoutes(manifest: Manifest, report: ProblemReport): void {
   const top = { steps: manifest.steps, at: ["steps"] };
-  const placed = outline(top);
-  const byId = new Map(placed.toReversed().map((entry) => [entry.step.id, entry]));
+  const located = locateSteps(top);
+  const byId = new Map(located.toReversed().map((entry) => [entry.step.id, entry]));
   const compensations = compensationIds(manifest.steps);
 
   const checkJump = (at: FieldPath, target: string, list: ManifestStep[], words: string[]): void => {
@@ -41,7 +41,7 @@ export function checkRoutes(manifest: Manifest, report: ProblemReport): void {
   };
 
   if (manifest.start !== undefined) checkJump(["start"], manifest.start, manifest.steps, []);
-  for (const entry of placed) {
+  for (const entry of located) {
     const { step, at, list } = entry;
     const first = byId.get(step.id);
     if (first !== undefined && first !== entry && step.id !== "") {
@@ -61,14 +61,14 @@ export function checkRoutes(manifest: Manifest, report: ProblemReport): void {
     if (step.kind === "parallel") checkJoin(step, at, report);
     checkWait(entry, manifest, report);
   }
-  for (const { steps, at } of [top, ...placed.flatMap(({ step, at }) => listsAt(step, at))]) {
+  for (const { steps, at } of [top, ...located.flatMap(({ step, at }) => listsAt(step, at))]) {
     if (steps.length > 0 && steps.every(({ id }) => compensations.has(id))) {
       report.error(at, "every step here is a compensation, so none would run");
     }
   }
 }
 
-function checkCompensation({ step, at }: PlacedStep, byId: Map<string, PlacedStep>, report: ProblemReport): void {
+function checkCompensation({ step, at }: LocatedStep, byId: Map<string, LocatedStep>, report: ProblemReport): void {
   if (step.compensation === undefined) return;
   const field = [...at, "compensation"];
   const undo = byId.get(step.compensation)?.step;
@@ -99,7 +99,7 @@ function checkJoin(step: ManifestStep<"parallel">, at: FieldPath, report: Proble
   });
 }
 
-function checkWait({ step, at }: PlacedStep, manifest: Manifest, report: ProblemReport): void {
+function checkWait({ step, at }: LocatedStep, manifest: Manifest, report: ProblemReport): void {
   if (step.kind !== "approval" && step.kind !== "suspend") return;
   const { timeout_ms: wait = step.timeout_ms, on_timeout } = step.kind === "suspend" ? step.resume : step;
   const { timeout_ms: limit = DEFAULT_RUN_TIMEOUT_MS } = manifest;

@@ -10,7 +10,7 @@ import { type FilesRequest, filesCard, removeScratch, stageFiles, syncFiles } fr
 const SCRATCH_NAME = /^run-[0-9a-f]{32}$/;
 
 const tokens = new Map<string, (request: FilesRequest) => string>([
-  // Whoever starts a run chooses its id, so it must stay one name in the path.
+  // Whoever starts a run chooses its id, so it is escaped to stay a single segment of the path.
   [
     "<runId>",
     ({ runId }) => runId.replace(/^\.|[^\p{L}\p{N}_.@+=-]/gu, (found) => `%${Buffer.from(found).toString("hex")}`),
@@ -22,7 +22,7 @@ const tokens = new Map<string, (request: FilesRequest) => string>([
 
 export const pathTokens = [...tokens.keys()];
 
-/** The real path of a file that may not exist yet. */
+/** Returns the real path of a file that may not exist yet. */
 async function followLinks(path: string): Promise<string> {
   return realpath(path).catch(async () => join(await followLinks(dirname(path)), basename(path)));
 }
@@ -37,14 +37,14 @@ async function inWorkspace(template: string, request: FilesRequest): Promise<str
   return real;
 }
 
-// Streams, since copyFile would carry a read-only mode over to a copy that a step may need to change.
+// This uses streams, since copyFile would carry a read-only mode over to a copy that a step may need to change.
 async function copy(from: string, to: string, signal: AbortSignal): Promise<void> {
   if (!(await stat(from)).isFile()) throw new Error(`${from} is not a file`);
   await pipeline(createReadStream(from), createWriteStream(to), { signal });
 }
 
 async function stage({ input, idempotencyKey, signal }: ToolCall<FilesRequest>): Promise<string> {
-  // Under the home and not the system's temporary folder, which a restart empties while a run waits at a gate.
+  // The folder is under the home, since a restart may empty the system's temporary one while a run waits at a gate.
   const root = resolve(process.env.PERDURE_HOME || ".perdure", "scratch", `run-${idempotencyKey}`);
   await mkdir(root, { recursive: true, mode: 0o700 });
   for (const [key, { path }] of Object.entries(input.files)) {
@@ -96,7 +96,7 @@ async function remove({ input: { root = "" }, log }: ToolCall<FilesRequest>): Pr
   return null;
 }
 
-/** Carries out the file contract of AIP-16. */
+/** Implements the tools that `withFiles` adds to a manifest that has `inputsFiles` or `outputsFiles` (AIP-16). */
 export const filesDriver: Driver = {
   ...filesCard,
   name: "Manifest files",

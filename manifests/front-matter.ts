@@ -2,14 +2,14 @@ import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocume
 import { messageOf } from "../contracts/errors.js";
 import type { Json } from "../contracts/json.js";
 import type { FieldPath } from "../contracts/references.js";
-import type { Position, ProblemReport } from "./problems.js";
+import type { FilePosition, ProblemReport } from "./problems.js";
 
 const MAX_DEPTH = 64;
 const MAX_ALIASES = 1_000;
 const MAX_VALUES = 100_000;
 const TOO_DEEP = `values may nest at most ${MAX_DEPTH} deep`;
 
-/** Parses the YAML between a manifest's two `---` lines, and teaches `report` where each field is. */
+/** Parses the YAML between a manifest's two `---` lines, and sets `report.locate` to find each field in it. */
 export function parseFrontMatter(text: string, report: ProblemReport): Json | undefined {
   const lines = text.split("\n");
   const open = lines.findIndex((line) => line.trim() !== "");
@@ -24,7 +24,7 @@ export function parseFrontMatter(text: string, report: ProblemReport): Json | un
   const yaml = `${"\n".repeat(open + 1)}${lines.slice(open + 1, close).join("\n")}\n`;
   const lineCounter = new LineCounter();
   const document = parseDocument(yaml, { lineCounter, merge: true, prettyErrors: false, resolveKnownTags: false });
-  const positionOf = (offset: number): Position => {
+  const positionOf = (offset: number): FilePosition => {
     const { line, col } = lineCounter.linePos(offset);
     return { line, column: col };
   };
@@ -41,7 +41,7 @@ export function parseFrontMatter(text: string, report: ProblemReport): Json | un
 
   try {
     const value: Json = document.toJS({ maxAliasCount: MAX_VALUES });
-    const excess = excessOf(value, 0, { values: 0 });
+    const excess = exceededLimit(value, 0, { values: 0 });
     return excess === undefined ? value : report.error([], `with its aliases expanded, ${excess}`);
   } catch (error) {
     return report.error([], `its aliases cannot be expanded: ${messageOf(error)}`);
@@ -57,7 +57,7 @@ function explain({ code, message }: YAMLError, line: string): string {
   return message;
 }
 
-/** Refuses what YAML can say and JSON cannot, and what would be read as other than it was written. */
+/** Refuses YAML that has no JSON equivalent, and values that parsing would silently change. */
 function checkNodes(document: Document, refuse: (offset: number, message: string) => void): void {
   let aliases = 0;
   const anchors = new Set<string>();
@@ -86,19 +86,19 @@ function checkNodes(document: Document, refuse: (offset: number, message: string
   });
 }
 
-function excessOf(value: Json, depth: number, seen: { values: number }): string | undefined {
+function exceededLimit(value: Json, depth: number, seen: { values: number }): string | undefined {
   if (depth > MAX_DEPTH) return TOO_DEEP;
   // Long text counts as many values, or a few aliases could multiply it.
   seen.values += 1 + (typeof value === "string" ? value.length >> 6 : 0);
   if (seen.values > MAX_VALUES) return `a manifest may hold at most ${MAX_VALUES} values`;
   for (const member of typeof value === "object" && value !== null ? Object.values(value) : []) {
-    const excess = excessOf(member, depth + 1, seen);
+    const excess = exceededLimit(member, depth + 1, seen);
     if (excess !== undefined) return excess;
   }
   return undefined;
 }
 
-/** Where a field's key is written, or else the nearest thing around it that is. */
+/** Returns the offset of a field's key, or, for a field that is absent, that of its nearest parent. */
 function offsetOf(document: Document, at: FieldPath): number | undefined {
   let node: unknown = document.contents;
   let offset = document.contents?.range?.[0];

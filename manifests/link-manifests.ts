@@ -7,11 +7,11 @@ import { resolveDriver } from "../definition/resolve-driver.js";
 import type { Tool } from "../definition/tool.js";
 import type { Workflow } from "../definition/workflow.js";
 import { filesCard } from "./compile/files.js";
-import { describeViolations, inspector, withDefaults } from "./compile/json-schema.js";
+import { describeViolations, validatorOf, withDefaults } from "./compile/json-schema.js";
 import type { LinkedTool, ManifestSet } from "./compile/manifest.js";
 import { allSteps } from "./compile/routes.js";
+import { locateSteps } from "./locate-steps.js";
 import type { LoadedManifest } from "./manifest-rule.js";
-import { outline } from "./outline.js";
 import { formatProblem, ManifestError, type ProblemReport, quoted, suggest } from "./problems.js";
 import type { ManifestSource } from "./read-manifests.js";
 
@@ -35,7 +35,7 @@ export function linkManifests(
   sources: readonly ManifestSource[],
   project: { workflows: Iterable<Workflow>; drivers: Iterable<Driver> },
 ): LinkedManifests {
-  const checked = sources.map(({ manifest, report }) => ({ manifest, report: report.fork() }));
+  const checked = sources.map(({ manifest, report }) => ({ manifest, report: report.copy() }));
   const read = checked.flatMap(({ manifest, report }) => (manifest === undefined ? [] : { manifest, report }));
   const tools = new Toolbox([...project.drivers].filter(({ id }) => id !== filesCard.id));
   const owners = new Map([...project.workflows].map(({ id }) => [id, "a workflow in a module"]));
@@ -48,7 +48,7 @@ export function linkManifests(
   const calls = new Map(read.map(({ manifest }) => [manifest.id, calledBy(manifest)]));
   for (const { manifest, report } of read) {
     manifest.requires?.tools?.forEach((id, index) => void tools.link(id, ["requires", "tools", index], report));
-    for (const { step, at } of outline({ steps: manifest.steps, at: ["steps"] })) {
+    for (const { step, at } of locateSteps({ steps: manifest.steps, at: ["steps"] })) {
       if (step.kind === "tool" && step.tool) tools.link(step.tool, [...at, "tool"], report, step.pinned_provider);
       if (step.kind === "agent")
         step.tools?.forEach((id, index) => void tools.link(id, [...at, "tools", index], report));
@@ -56,7 +56,7 @@ export function linkManifests(
         tools.link(step.result.verifier, [...at, "result", "verifier"], report);
       if (step.kind !== "subworkflow" || !step.workflow) continue;
       const field = [...at, "workflow"];
-      const cycle = routeBetween(step.workflow, manifest.id, calls);
+      const cycle = callChain(step.workflow, manifest.id, calls);
       if (cycle)
         report.error(field, `these workflows call each other without end: ${[manifest.id, ...cycle].join(" → ")}`);
       // A file that could not be parsed may be the one that is meant.
@@ -120,8 +120,8 @@ function calledBy({ steps }: LoadedManifest): string[] {
   return allSteps(steps).flatMap((step) => (step.kind === "subworkflow" && step.workflow ? step.workflow : []));
 }
 
-/** The shortest chain of calls from one workflow to another, both included. */
-function routeBetween(from: string, to: string, calls: Map<string, string[]>): string[] | undefined {
+/** Returns the shortest chain of calls from one workflow to another, both included. */
+function callChain(from: string, to: string, calls: Map<string, string[]>): string[] | undefined {
   const routes = new Map([[from, [from]]]);
   for (const [id, route] of routes) {
     for (const called of calls.get(id) ?? []) if (!routes.has(called)) routes.set(called, [...route, called]);
@@ -132,7 +132,7 @@ function routeBetween(from: string, to: string, calls: Map<string, string[]>): s
 function schedulesOf({ id, inputs = {}, triggers = [] }: LoadedManifest, report: ProblemReport): ManifestSchedule[] {
   return triggers.flatMap(({ cron, timezone, input }, index) => {
     if (cron === undefined) return [];
-    const violations = inspector(inputs)(withDefaults(inputs, input ?? {}));
+    const violations = validatorOf(inputs)(withDefaults(inputs, input ?? {}));
     if (violations.length > 0) {
       const fault = describeViolations("input", violations);
       report.error(

@@ -3,12 +3,12 @@ import type { FieldPath } from "../contracts/references.js";
 import { clip, listChoices } from "../contracts/text.js";
 import { fieldPath } from "../contracts/values.js";
 
-export interface Position {
+export interface FilePosition {
   line: number;
   column: number;
 }
 
-export interface Problem extends Position {
+export interface ManifestProblem extends FilePosition {
   /** A warning does not stop a manifest from running. */
   severity: "error" | "warning";
   file: string;
@@ -19,9 +19,9 @@ export interface Problem extends Position {
 
 /** The problems of one file. */
 export class ProblemReport {
-  readonly problems: Problem[] = [];
-  /** Finds a field's place in the file, once the file has been parsed. */
-  locate: (at: FieldPath) => Position = () => ({ line: 1, column: 1 });
+  readonly problems: ManifestProblem[] = [];
+  /** Finds a field's line and column, once the file has been parsed. */
+  locate: (at: FieldPath) => FilePosition = () => ({ line: 1, column: 1 });
 
   constructor(readonly file: string) {}
 
@@ -33,22 +33,19 @@ export class ProblemReport {
     this.problems.push({ severity: "warning", file: this.file, ...this.locate(at), field: fieldPath("", at), message });
   }
 
-  /** A report that starts as this one stands, and leaves it unchanged. */
-  fork(): ProblemReport {
-    const copy = new ProblemReport(this.file);
-    copy.locate = this.locate;
-    for (const problem of this.problems) copy.problems.push(problem);
-    return copy;
+  /** Returns a copy, to which problems can be added without changing this report. */
+  copy(): ProblemReport {
+    return Object.assign(new ProblemReport(this.file), this, { problems: [...this.problems] });
   }
 }
 
-export function formatProblem({ file, line, column, field, message }: Problem): string {
+export function formatProblem({ file, line, column, field, message }: ManifestProblem): string {
   return `${file}:${line}:${column}: ${field === "" ? "" : `${clip(field, 200)}: `}${message}`;
 }
 
 /** Every error in a project's manifests. */
 export class ManifestError extends ProjectError {
-  constructor(readonly problems: readonly Problem[]) {
+  constructor(readonly problems: readonly ManifestProblem[]) {
     const count = problems.length === 1 ? "1 error" : `${problems.length} errors`;
     super(`${count} in manifests:\n${listChoices(problems.map(formatProblem), 200, "\n")}`);
   }
@@ -56,7 +53,7 @@ export class ManifestError extends ProjectError {
 
 export const quoted = (text: string): string => JSON.stringify(clip(text, 80));
 
-/** What to say after a name that is unknown: the nearest of the choices, or else all of them. */
+/** Returns the advice that follows an unknown name: the nearest of the choices, or else all of them. */
 export function suggest(name: string, choices: Iterable<string>, label: string): string {
   const all = [...choices];
   const meant = nearest(name, all);
@@ -76,7 +73,7 @@ export function nearest(name: string, choices: Iterable<string>): string | undef
   return best;
 }
 
-/** Counts a swap of two neighbours as one edit, since that is the commonest slip. */
+/** Counts a swap of two neighbours as one edit, since that is the commonest typo. */
 function editDistance(a: string, b: string): number {
   let older: number[] = [];
   let above = Array.from({ length: b.length + 1 }, (_, j) => j);

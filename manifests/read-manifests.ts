@@ -8,12 +8,12 @@ import { ProblemReport } from "./problems.js";
 import { readText } from "./read-text.js";
 import { applyRule } from "./rules.js";
 
-/** A manifest that has been checked in all that does not depend on the rest of its project. */
+/** A manifest after every check that needs nothing but its own file. `linkManifests` makes the others. */
 export interface ManifestSource {
   file: string;
-  /** The module that `entry` names, if it is there. */
+  /** The module that `entry` names, if it exists. */
   entry?: string;
-  /** Without its faulty fields, and so whole only if `report` has no errors. */
+  /** Faulty fields are left out, so this matches its type only if `report` has no errors. */
   manifest?: LoadedManifest;
   report: ProblemReport;
 }

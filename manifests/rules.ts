@@ -1,3 +1,5 @@
+// What manifests add to `contracts/rules.ts`: messages in YAML's terms, and rules that only manifests need.
+
 import { defined, isRecord } from "../contracts/json.js";
 import { anything, type Rule, type RuleProblem, type Rules, RuleWalker, refined, rule } from "../contracts/rules.js";
 import { describeValue } from "../contracts/text.js";
@@ -15,7 +17,6 @@ export function applyRule(rule: Rule, value: unknown, report: ProblemReport): un
   return kept;
 }
 
-/** Words a problem in YAML's terms. */
 function describe(problem: RuleProblem): string {
   if ("message" in problem) return problem.message;
   if (problem.kind === "unknown") return `unknown field. ${suggest(`${problem.at.at(-1)}`, problem.choices, "Fields")}`;
@@ -44,13 +45,12 @@ export const wholeNumber = (least: number, most?: number): Rule =>
     (value) => Number.isInteger(value) && (value as number) >= least && (value as number) <= (most ?? Infinity),
   );
 
-/** A mapping with any keys that pass `keys`. */
+/** A mapping whose keys are the author's own. Each value must pass `values`, and each key `keys`. */
 export const mappingOf = (values: Rule, keys = anything): Rule =>
   refined(mapping, (given: object, walker) => {
     for (const key of Object.keys(given)) walker.checkAt(key, keys, key);
-    return defined(
-      Object.fromEntries(Object.entries(given).map(([key, value]) => [key, walker.checkAt(key, values, value)])),
-    );
+    const entries = Object.entries(given).map(([key, value]) => [key, walker.checkAt(key, values, value)]);
+    return defined(Object.fromEntries(entries));
   });
 
 /** Leaves the choice of a rule until there is a value, which also lets a rule contain itself. */

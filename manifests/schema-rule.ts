@@ -2,7 +2,7 @@ import { dereference, format, type Schema } from "@cfworker/json-schema";
 import { messageOf } from "../contracts/errors.js";
 import { isRecord, type JsonObject } from "../contracts/json.js";
 import { anything, flag, listOf, oneOf, type Rule, type Rules, refined, rule } from "../contracts/rules.js";
-import { inspector } from "./compile/json-schema.js";
+import { validatorOf } from "./compile/json-schema.js";
 import { nearest, quoted, suggest } from "./problems.js";
 import { chosen, mapping, mappingOf, refused, refuseIf, string, wholeNumber } from "./rules.js";
 
@@ -79,7 +79,7 @@ export const jsonSchema = refined(mapping, (value: JsonObject, walker) => {
       }
     }
     // A $ref that leads straight back to itself would overflow the stack of every run.
-    inspector(value)({});
+    validatorOf(value)({});
     return value;
   } catch (error) {
     return walker.error(error instanceof RangeError ? "its $refs go round in a circle" : messageOf(error));

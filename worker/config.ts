@@ -78,7 +78,7 @@ export function findConfigFile({ cwd = process.cwd(), path }: ConfigLocation = {
 export async function loadConfig(location: ConfigLocation = {}): Promise<Config> {
   const file = findConfigFile(location);
   if (file === undefined) return {};
-  // Imported late, so that a command with no config does not pay for a compiler.
+  // The loader is imported late, so that a command with no config does not pay for a compiler.
   const { ModuleLoader } = await import("./project/module-loader.js");
   const exports = await new ModuleLoader().load(file);
   const config = isRecord(exports) && exports.__esModule ? exports.default : exports;

@@ -15,10 +15,10 @@ export function outlineManifest(manifest: Manifest): Box[] {
   const compensations = compensationIds(manifest.steps);
 
   const outlineList = (steps: readonly ManifestStep[]): Box[] =>
-    routedSteps(steps, compensations).map((stop) => ({
-      ...outlineStep(stop.step),
-      compensate: undoOf(stop.step),
-      routes: routesOf(stop),
+    routedSteps(steps, compensations).map((routed) => ({
+      ...outlineStep(routed.step),
+      compensate: undoOf(routed.step),
+      routes: routesOf(routed),
     }));
 
   function outlineStep(step: ManifestStep): Box {
@@ -49,20 +49,20 @@ export function outlineManifest(manifest: Manifest): Box[] {
   return outlineList(manifest.steps).sort((a, b) => isStart(b) - isStart(a));
 }
 
-function routesOf(stop: RoutedStep): Route[] {
-  const { step, onward } = stop;
-  const timeout = timeoutRoute(stop);
+function routesOf(routed: RoutedStep): Route[] {
+  const { step, defaultNext } = routed;
+  const timeout = timeoutRoute(routed);
   const reasons: [label: string, to: string | undefined][] = [];
   if (step.kind === "branch") {
     for (const { when, next } of step.branches)
       reasons.push([String(when) === "true" ? "otherwise" : String(when), next]);
-    if (!reasons.some(([label]) => label === "otherwise")) reasons.push(["otherwise", onward]);
+    if (!reasons.some(([label]) => label === "otherwise")) reasons.push(["otherwise", defaultNext]);
   }
-  if (step.kind === "approval") reasons.push(["approved", onward], ["rejected", step.on_reject?.next]);
-  if (step.kind === "suspend" && timeout !== undefined) reasons.push(["resumed", onward]);
+  if (step.kind === "approval") reasons.push(["approved", defaultNext], ["rejected", step.on_reject?.next]);
+  if (step.kind === "suspend" && timeout !== undefined) reasons.push(["resumed", defaultNext]);
   reasons.push(["timeout", timeout]);
 
-  return [...new Set(successorsOf(stop))].map((target) => ({
+  return [...new Set(successorsOf(routed))].map((target) => ({
     to: target === END ? undefined : target,
     label: reasons.flatMap(([label, to]) => (to === target ? label : [])).join(" or "),
   }));

@@ -22,7 +22,7 @@ function retryOf(step: ManifestStep, manifest: Manifest): RetryPolicy | undefine
   return retry && defined({ maxAttempts: retry.max_attempts, backoff: retry.backoff, initialMs: retry.initial_ms });
 }
 
-/** A resolved value as text for a person or a model. */
+/** Returns a resolved value as text for a person or a model. */
 export function asText(value: unknown, field: string): string {
   if (value === undefined) throw new Error(`the reference in "${field}" names a value that is absent`);
   return typeof value === "string" ? value : JSON.stringify(asJson(value), null, 2);
@@ -59,7 +59,7 @@ export function compileAgent(step: ManifestStep<"agent">, { manifest, select, to
     step[field] === undefined ? undefined : (b) => asText(select(step[field])(b), field);
   // A manifest has no interpolation, so `inputs` is how a prompt gets its data.
   const parts = (["prompt", "inputs"] as const).filter((field) => step[field] !== undefined);
-  // The manifest's `on-mutate` holds for an agent's calls too. Its `always` is one gate, before the step.
+  // `on-mutate` applies to each of an agent's tool calls, whereas `always` becomes one gate before the step.
   const guarded = (step.approval ?? manifest.approval) === "on-mutate";
   const routeTo = (id: string): ToolRoute => {
     const route = tool(id);

@@ -5,18 +5,18 @@ import type { SuspendStep } from "../../definition/kinds/suspend.js";
 import type { Bindings } from "../../definition/step.js";
 import { asText } from "./compile-calls.js";
 import type { CompileContext, CompiledStep } from "./context.js";
-import { inspector, standardSchema, type Violation } from "./json-schema.js";
+import { standardSchema, type Violation, validatorOf } from "./json-schema.js";
 import type { ManifestStep } from "./manifest.js";
 import { timeoutRoute } from "./routes.js";
 
 export function compileApproval(
   step: ManifestStep<"approval">,
-  onward: string,
+  defaultNext: string,
   { select }: CompileContext,
 ): CompiledStep {
   const prompt = select(step.prompt);
   const onReject = step.on_reject?.next;
-  const onTimeout = timeoutRoute({ step, onward });
+  const onTimeout = timeoutRoute({ step, defaultNext });
   return {
     step: {
       kind: "approval",
@@ -30,7 +30,7 @@ export function compileApproval(
     },
     route(b) {
       const { approved, who, role, note } = b.steps[step.id] as ApprovalOutput;
-      if (approved) return onward;
+      if (approved) return defaultNext;
       const target = who === "timeout" ? onTimeout : onReject;
       if (target !== undefined) return target;
       throw new RunError("approval_rejected", `rejected by ${who ?? role}${note ? `: ${note}` : ""}`);
@@ -45,7 +45,7 @@ const received = (eventName: string, payload: unknown): object => ({
   eventPayload: payload ?? {},
 });
 
-export function compileSuspend(step: ManifestStep<"suspend">, onward: string): CompiledStep {
+export function compileSuspend(step: ManifestStep<"suspend">, defaultNext: string): CompiledStep {
   const { on, timeout_ms = step.timeout_ms } = step.resume;
   const suspend: SuspendStep = {
     kind: "suspend",
@@ -55,21 +55,22 @@ export function compileSuspend(step: ManifestStep<"suspend">, onward: string): C
     output: ({ event, payload }) => received(event, payload),
   };
   if (step.outputs !== undefined) {
-    // A payload is checked without its event's name: one that fits under none is refused, and the step waits on.
-    const inspect = inspector(step.outputs);
+    // The payload's schema is not told which event came, so the payload is tried with each event's name. If it fits
+    // with none, it is refused and the step goes on waiting.
+    const validate = validatorOf(step.outputs);
     suspend.payloadSchema = standardSchema({}, (payload): Violation[] => {
-      const verdicts = on.map((event) => inspect(received(event, payload)));
-      return verdicts.reduce((fewest, verdict) => (verdict.length < fewest.length ? verdict : fewest));
+      const results = on.map((event) => validate(received(event, payload)));
+      return results.reduce((fewest, result) => (result.length < fewest.length ? result : fewest));
     });
   }
 
-  const onTimeout = timeoutRoute({ step, onward });
+  const onTimeout = timeoutRoute({ step, defaultNext });
   if (onTimeout === undefined) return { step: suspend };
   suspend.catch = {
     codes: ["suspend_timeout"],
     steps: [{ kind: "transform", id: `${step.id}:timeout`, compute: () => ({ timedOut: true }) }],
   };
-  // Told by the event's name, since a payload may have a `timedOut` of its own.
+  // A timeout is recognised by the absence of `eventName`, since a payload may have a `timedOut` of its own.
   const timedOut = (b: Bindings): boolean => !Object.hasOwn(b.steps[step.id] as object, "eventName");
-  return { step: suspend, route: (b) => (timedOut(b) ? onTimeout : onward), gaveNothing: timedOut };
+  return { step: suspend, route: (b) => (timedOut(b) ? onTimeout : defaultNext), hasNoOutput: timedOut };
 }

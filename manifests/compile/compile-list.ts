@@ -3,14 +3,14 @@ import type { Step } from "../../definition/kinds/index.js";
 import type { Bindings } from "../../definition/step.js";
 import { compileStep } from "./compile-step.js";
 import type { CompileContext } from "./context.js";
-import { describeViolations, inspector } from "./json-schema.js";
+import { describeViolations, validatorOf } from "./json-schema.js";
 import { DEFAULT_MAX_STEPS, END, type Manifest, type ManifestStep } from "./manifest.js";
 import { allSteps, compensationIds, type RoutedStep, routedSteps } from "./routes.js";
 
 export interface CompileListOptions {
   /** Default: the first step. */
   start?: string;
-  /** The step to run once the step `last` has ended the list. */
+  /** Returns the id of a step to run after `last`, where `last` would end the list. */
   exit?(last: string): string;
 }
 
@@ -22,37 +22,38 @@ export function compileList(
 ): Step[] {
   const { manifest } = context;
   const { max_steps: maxSteps = DEFAULT_MAX_STEPS } = manifest;
-  const stops = routedSteps(list, compensationIds(manifest.steps));
-  const entrances = new Map(stops.map(({ step }) => [step.id, gateBefore(step, context)?.id ?? step.id]));
+  const routedList = routedSteps(list, compensationIds(manifest.steps));
+  // A route to a step that needs approval leads to the gate before it.
+  const entryIds = new Map(routedList.map(({ step }) => [step.id, gateBefore(step, context)?.id ?? step.id]));
   const isStart = ({ step }: RoutedStep): boolean => step.id === options.start;
 
-  return [...stops.filter(isStart), ...stops.filter((stop) => !isStart(stop))].flatMap((stop) => {
-    const { step, route, gaveNothing } = compileStep(stop, context);
-    const checkOutput = outputCheck(stop.step);
+  return [...routedList.filter(isStart), ...routedList.filter((routed) => !isStart(routed))].flatMap((routed) => {
+    const { step, route, hasNoOutput } = compileStep(routed, context);
+    const checkOutput = outputCheck(routed.step);
     const next = (b: Bindings, taken: number): string | null => {
-      if (!gaveNothing?.(b)) checkOutput(b);
-      const target = route?.(b) ?? stop.onward;
+      if (!hasNoOutput?.(b)) checkOutput(b);
+      const target = route?.(b) ?? routed.defaultNext;
       if (target === END) return options.exit?.(step.id) ?? null;
-      if (taken < maxSteps) return entrances.get(target) ?? target;
+      if (taken < maxSteps) return entryIds.get(target) ?? target;
       throw new RunError("max_steps", `"${target}" would come next, but max_steps (${maxSteps}) steps have run`);
     };
-    const placed = { ...step, "~next": next, compensate: compensationOf(stop.step, context) };
-    const gate = gateBefore(stop.step, context);
-    return gate === undefined ? [placed] : [gate, placed];
+    const connected = { ...step, "~next": next, compensate: compensationOf(routed.step, context) };
+    const gate = gateBefore(routed.step, context);
+    return gate === undefined ? [connected] : [gate, connected];
   });
 }
 
 function outputCheck({ id, kind, outputs }: ManifestStep): (b: Bindings) => void {
-  // An agent checks its own, and asks the model again.
+  // An agent step checks its own output, so that it can ask the model again.
   if (outputs === undefined || kind === "agent") return () => {};
-  const inspect = inspector(outputs);
+  const validate = validatorOf(outputs);
   return (b) => {
-    const violations = inspect(b.steps[id]);
+    const violations = validate(b.steps[id]);
     if (violations.length > 0) throw new RunError("output_invalid", describeViolations("output", violations));
   };
 }
 
-/** A tool step opens its own gate. Any other that needs approval gets one before it. */
+/** Returns an approval step to put before a step that needs one. A tool step opens its own gate. */
 function gateBefore(step: ManifestStep, { manifest, select }: CompileContext): Step | undefined {
   if (step.kind === "tool" || (step.approval ?? inheritedApproval(step, manifest)) !== "always") return undefined;
   const prompt = `Run the ${step.kind} step "${step.id}"?`;
@@ -67,7 +68,7 @@ function inheritedApproval({ kind }: ManifestStep, manifest: Manifest): Manifest
 function compensationOf({ id, compensation }: ManifestStep, context: CompileContext): Step | undefined {
   const undo = compensation && allSteps(context.manifest.steps).find((step) => step.id === compensation);
   if (!undo) return undefined;
-  const { step } = compileStep({ step: { inputs: `$steps.${id}`, ...undo }, onward: END }, context);
+  const { step } = compileStep({ step: { inputs: `$steps.${id}`, ...undo }, defaultNext: END }, context);
   const gate = gateBefore(undo, context);
   return gate === undefined ? step : { kind: "group", id: `${undo.id}:approved`, steps: [gate, step] };
 }

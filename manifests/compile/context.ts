@@ -1,4 +1,4 @@
-import type { Sources } from "../../contracts/references.js";
+import type { ReferenceSources } from "../../contracts/references.js";
 import type { DriverCard } from "../../definition/driver.js";
 import type { Step } from "../../definition/kinds/index.js";
 import type { Bindings, Selector, ToolRoute } from "../../definition/step.js";
@@ -12,17 +12,17 @@ export interface CompileContext {
   driver(card: DriverCard): DriverCard;
   workflow(id: string): Workflow;
   list(steps: readonly ManifestStep[]): Step[];
-  /** The bindings as references see them. */
-  sources(b: Bindings): Sources;
-  /** The selector that resolves the references in a value. */
+  /** Returns the bindings as references see them. */
+  sources(b: Bindings): ReferenceSources;
+  /** Returns a selector that resolves the references in a value. */
   select(value: unknown): Selector;
 }
 
-/** A step without its place in a list. */
+/** A compiled step that `compileList` has not yet connected to its successors. */
 export interface CompiledStep {
   step: Step;
-  /** The id of the step to run next, or `$end`. Default: the stop's `onward`. */
+  /** Returns the id of the step to run next, or `$end`. Default: the routed step's `defaultNext`. */
   route?(b: Bindings): string;
   /** Whether the step ended with no output of its own, so that its `outputs` do not apply. */
-  gaveNothing?(b: Bindings): boolean;
+  hasNoOutput?(b: Bindings): boolean;
 }

@@ -1,22 +1,22 @@
 import { canonicalJson } from "../../contracts/json.js";
-import { readReference, type Sources } from "../../contracts/references.js";
+import { type ReferenceSources, readReference } from "../../contracts/references.js";
 import { describeValue } from "../../contracts/text.js";
 import { asJson } from "./as-json.js";
 import type { Expression, Operator } from "./parse-expression.js";
 
-/** Whether a condition holds. An absent value reads as `null`. */
-export function holds(expression: Expression, sources: Sources): boolean {
+/** Evaluates a condition. An absent value reads as `null`. */
+export function isTrue(expression: Expression, sources: ReferenceSources): boolean {
   return Boolean(evaluate(expression, sources));
 }
 
-function evaluate(expression: Expression, sources: Sources): unknown {
+function evaluate(expression: Expression, sources: ReferenceSources): unknown {
   if ("value" in expression) return expression.value;
   if ("reference" in expression) return readReference(expression.reference, sources) ?? null;
-  if ("not" in expression) return !holds(expression.not, sources);
+  if ("not" in expression) return !isTrue(expression.not, sources);
 
   const { operator, left, right } = expression;
-  if (operator === "&&") return holds(left, sources) && holds(right, sources);
-  if (operator === "||") return holds(left, sources) || holds(right, sources);
+  if (operator === "&&") return isTrue(left, sources) && isTrue(right, sources);
+  if (operator === "||") return isTrue(left, sources) || isTrue(right, sources);
   const [a, b] = [evaluate(left, sources), evaluate(right, sources)];
   if (operator === "==" || operator === "!=") return equal(a, b) === (operator === "==");
   return ordered(operator, a, b);

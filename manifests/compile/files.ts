@@ -19,7 +19,7 @@ export interface FilesRequest {
   workflowId: string;
   /** Default: the worker's folder. */
   workspace?: string;
-  /** What staging gave. */
+  /** The run's scratch folder, once `stageFiles` has made it. */
   root?: string;
 }
 
@@ -52,7 +52,10 @@ export function scratchRoot(b: Bindings): string | undefined {
   return b.steps[STAGE] as string | undefined;
 }
 
-/** Puts the file contract around a manifest's steps, which end by going to `SYNC`. */
+/**
+ * Adds AIP-16's file steps around a manifest's own: input files are copied into a scratch folder first, and at the end
+ * output files are copied to the workspace and the folder is removed. `steps` must end by routing to `SYNC`.
+ */
 export function withFiles({ manifest, driver }: CompileContext, steps: readonly Step[]): Step[] {
   const call = (id: string, tool: Tool, files: ManifestFiles = {}): Step => {
     const input: Selector<FilesRequest> = (b) => ({

@@ -10,19 +10,19 @@ export interface Violation {
   message: string;
 }
 
-export type Inspect = (value: unknown) => Violation[];
+export type Validate = (value: unknown) => Violation[];
 
-// An error of these only says that the errors after it, which name the field, exist.
+// An error for one of these keywords only announces the errors after it, which name the field.
 const summaries = new Set(
   "$ref allOf if properties patternProperties additionalProperties unevaluatedProperties items prefixItems".split(" "),
 );
 
-/** Gives the function that lists a value's violations of a JSON Schema (draft 2020-12). */
-export function inspector(schema: JsonObject): Inspect {
+/** Returns a function that lists a value's violations of a JSON Schema (draft 2020-12). */
+export function validatorOf(schema: JsonObject): Validate {
   let validator: Validator | undefined;
   return (value) => {
     // Each run in the sandbox compiles every manifest, so a schema is indexed only once it is used. The validator
-    // marks the objects that it is given, and so gets a copy.
+    // adds properties to the schema that it is given, and so gets a copy.
     validator ??= new Validator(JSON.parse(JSON.stringify(schema)), "2020-12", false);
     const { errors } = validator.validate(asJson(value));
     const specific = errors.filter(({ keyword }) => !summaries.has(keyword));
@@ -47,7 +47,7 @@ export function describeViolations(name: string, violations: readonly Violation[
   return listChoices(lines, 20, "; ");
 }
 
-/** A copy of `value` in which each absent property that has a `default` takes it. */
+/** Returns a copy of `value` in which each absent property that has a `default` takes it. */
 export function withDefaults(schema: Json | undefined, value: unknown): unknown {
   if (!isRecord(schema) || !isRecord(schema.properties)) return value;
   if (Object.prototype.toString.call(value) !== "[object Object]") return value;
@@ -60,10 +60,10 @@ export function withDefaults(schema: Json | undefined, value: unknown): unknown 
   return filled;
 }
 
-/** A Standard Schema that checks, and gives, what `prepare` makes of a value. */
+/** Wraps a JSON Schema as a Standard Schema. A value goes through `prepare` before it is checked and returned. */
 export function standardSchema(
   schema: JsonObject,
-  inspect: Inspect = inspector(schema),
+  validate: Validate = validatorOf(schema),
   prepare: (value: unknown) => unknown = (value) => value,
 ): Schema {
   const standard = {
@@ -72,7 +72,7 @@ export function standardSchema(
     jsonSchema: { input: (): JsonObject => schema, output: (): JsonObject => schema },
     validate: (raw: unknown): { value: unknown } | { issues: Violation[] } => {
       const value = prepare(raw);
-      const issues = inspect(value);
+      const issues = validate(value);
       return issues.length > 0 ? { issues } : { value };
     },
   };

@@ -5,7 +5,7 @@ import { clip } from "../../contracts/text.js";
 const MAX_LENGTH = 2_000;
 const MAX_DEPTH = 50;
 
-// From the loosest to the tightest.
+// The binary operators, from the lowest precedence to the highest.
 const levels = [["||"], ["&&"], ["==", "!="], ["<", "<=", ">", ">="]] as const;
 
 export type Operator = (typeof levels)[number][number];
@@ -24,7 +24,7 @@ const MEANT = new Map(
   Object.entries({ "=": "==", "===": "==", "!==": "!=", "&": "&&", "|": "||", and: "&&", or: "||", not: "!" }),
 );
 
-class Refusal extends Error {}
+class ExpressionError extends Error {}
 
 class Parser {
   private position = 0;
@@ -45,7 +45,7 @@ class Parser {
     for (let count = 0; ; count++) {
       const operator = operators.find((candidate) => candidate === this.peek());
       if (operator === undefined) return left;
-      if (count > 0 && operators.length > 1) throw new Refusal("comparisons do not chain: join them with &&");
+      if (count > 0 && operators.length > 1) throw new ExpressionError("comparisons do not chain: join them with &&");
       this.position++;
       left = { operator, left, right: this.binary(level + 1) };
     }
@@ -59,7 +59,7 @@ class Parser {
       this.position++;
       return atom;
     }
-    if (++this.depth > MAX_DEPTH) throw new Refusal(`it nests more than ${MAX_DEPTH} deep`);
+    if (++this.depth > MAX_DEPTH) throw new ExpressionError(`it nests more than ${MAX_DEPTH} deep`);
     this.position++;
     const inner = token === "!" ? { not: this.operand() } : this.binary(0);
     if (token === "(") {
@@ -74,14 +74,14 @@ class Parser {
     return this.tokens[this.position]?.[0];
   }
 
-  private unexpected(wanted: string): Refusal {
+  private unexpected(wanted: string): ExpressionError {
     const token = this.tokens[this.position];
-    if (token === undefined) return new Refusal(`it ends where ${wanted} should follow`);
+    if (token === undefined) return new ExpressionError(`it ends where ${wanted} should follow`);
     const where = `at character ${token.index + 1}`;
-    if (token[0] === '"' || token[0] === "'") return new Refusal(`the quote ${where} is never closed`);
+    if (token[0] === '"' || token[0] === "'") return new ExpressionError(`the quote ${where} is never closed`);
     const meant = MEANT.get(token[0].toLowerCase());
     const found = JSON.stringify(clip(token[0], 40));
-    return new Refusal(`expected ${wanted} ${where}, but found ${found}${meant ? `. Write ${meant}` : ""}`);
+    return new ExpressionError(`expected ${wanted} ${where}, but found ${found}${meant ? `. Write ${meant}` : ""}`);
   }
 }
 
@@ -92,14 +92,14 @@ function readAtom(token: string): Expression | undefined {
   if (token.length > 1 && (token.startsWith('"') || token.startsWith("'"))) return { value: readString(token) };
   if (!token.startsWith("$")) return undefined;
   const parsed = parseReference(token);
-  if (parsed.problem !== undefined) throw new Refusal(parsed.problem);
+  if (parsed.problem !== undefined) throw new ExpressionError(parsed.problem);
   return { reference: parsed.value };
 }
 
 function readString(token: string): string {
   const text = token.slice(1, -1).replace(/\\(u[\da-fA-F]{4}|.)/gsu, (whole, code: string) => {
     const character = code.length === 5 ? String.fromCharCode(Number.parseInt(code.slice(1), 16)) : ESCAPES.get(code);
-    if (character === undefined) throw new Refusal(`${whole} is not an escape. For a backslash, write \\\\`);
+    if (character === undefined) throw new ExpressionError(`${whole} is not an escape. For a backslash, write \\\\`);
     return character;
   });
   return text.startsWith("$$") ? text.slice(1) : text;
@@ -112,7 +112,7 @@ export function parseExpression(source: string | boolean): Checked<Expression> {
   try {
     return { value: new Parser([...source.matchAll(TOKEN)]).whole() };
   } catch (error) {
-    if (error instanceof Refusal) return { problem: error.message };
+    if (error instanceof ExpressionError) return { problem: error.message };
     throw error;
   }
 }

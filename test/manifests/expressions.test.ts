@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { listReferences, resolveReferences } from "../../dist/contracts/references.js";
-import { holds } from "../../dist/manifests/compile/evaluate-expression.js";
+import { isTrue } from "../../dist/manifests/compile/evaluate-expression.js";
 import { parseExpression } from "../../dist/manifests/compile/parse-expression.js";
 
 const sources = {
@@ -14,7 +14,7 @@ const sources = {
 function evaluate(text: string) {
   const parsed = parseExpression(text);
   if (parsed.problem !== undefined) throw new Error(parsed.problem);
-  return holds(parsed.value, sources);
+  return isTrue(parsed.value, sources);
 }
 
 describe("an expression", () => {

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { defineDriver, defineTool, implementTool } from "perdure";
 import { afterAll } from "vitest";
 import { z } from "zod";
-import { compileManifests } from "../../dist/manifests/compile/compile.js";
+import { compileManifests } from "../../dist/manifests/compile/index.js";
 import { filesDriver, linkManifests, readManifests } from "../../dist/manifests/index.js";
 import { showFile } from "../../dist/worker/project/show-file.js";
 

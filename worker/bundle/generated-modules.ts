@@ -15,7 +15,7 @@ const text = JSON.stringify;
 export const engineModules: Record<string, string> = {
   "perdure:entry": join(distFolder, "workflows/temporal/entry.js"),
   "perdure:definition": join(distFolder, "definition/index.js"),
-  "perdure:manifests": join(distFolder, "manifests/compile/compile.js"),
+  "perdure:manifests": join(distFolder, "manifests/compile/index.js"),
   "perdure:graph-schema": join(distFolder, "definition/graphs/build-schema.js"),
   "perdure:stubs": join(distFolder, "worker/bundle/sandbox-stubs.js"),
   "perdure/drivers": join(distFolder, "activities/drivers/index.js"),

@@ -3,7 +3,7 @@ import { describeValue, listChoices } from "../../contracts/text.js";
 import { checkWorkflow, invalidWorkflow } from "../../definition/check-workflow.js";
 import { collectDrivers, type Driver, driverKinds } from "../../definition/driver.js";
 import { isWorkflow, type Workflow } from "../../definition/workflow.js";
-import { compileManifests } from "../../manifests/compile/compile.js";
+import { compileManifests } from "../../manifests/compile/index.js";
 import type { ManifestSet } from "../../manifests/compile/manifest.js";
 import { filesDriver, linkManifests, type ManifestSchedule, readManifests } from "../../manifests/index.js";
 import { exportsOf, findDrivers, isDriver } from "./find-definitions.js";

@@ -2,28 +2,28 @@ import type { FieldPath } from "../contracts/references.js";
 import type { ManifestStep } from "./compile/manifest.js";
 
 /** A list of steps, and where it is written. A faulty manifest's lists may have holes. */
-export interface PlacedList {
+export interface LocatedList {
   steps: ManifestStep[];
   at: FieldPath;
 }
 
-export interface PlacedStep {
+export interface LocatedStep {
   step: ManifestStep;
   at: FieldPath;
-  list: PlacedList;
+  list: LocatedList;
 }
 
-export function listsAt(step: ManifestStep, at: FieldPath): PlacedList[] {
+export function listsAt(step: ManifestStep, at: FieldPath): LocatedList[] {
   if (step.kind === "parallel") {
     return step.branches.flatMap(({ steps }, index) => ({ steps, at: [...at, "branches", index, "steps"] }));
   }
   return step.kind === "map" || step.kind === "loop" ? [{ steps: step.steps, at: [...at, "steps"] }] : [];
 }
 
-/** Every step of a list, at any depth, in the order of the file. */
-export function outline(list: PlacedList): PlacedStep[] {
+/** Returns every step of a list, at any depth, in the order of the file. */
+export function locateSteps(list: LocatedList): LocatedStep[] {
   return list.steps.flatMap((step, index) => {
     const at = [...list.at, index];
-    return [{ step, at, list }, ...listsAt(step, at).flatMap(outline)];
+    return [{ step, at, list }, ...listsAt(step, at).flatMap(locateSteps)];
   });
 }

@@ -1,6 +1,15 @@
+// A manifest is a WORKFLOW.md file (AIP-15) that describes a workflow as YAML. It becomes a workflow in two halves.
+//
+// The first half, in the folder above, runs in Node when a project is loaded. `readManifests` parses and checks each
+// file, and `linkManifests` looks up the tools and workflows that it names. The result is a `ManifestSet`: plain JSON
+// with no errors, which is written into the workflow bundle.
+//
+// The second half, in this folder, turns that set into ordinary `Workflow` values for the interpreter. Those contain
+// functions, which JSON cannot carry, so this half also runs in Temporal's sandbox and may import nothing of Node's.
+
 import { RunError } from "../../contracts/errors.js";
 import { isRecord, type JsonObject } from "../../contracts/json.js";
-import { resolveReferences, type Sources } from "../../contracts/references.js";
+import { type ReferenceSources, resolveReferences } from "../../contracts/references.js";
 import type { Schema } from "../../contracts/schema.js";
 import type { DriverCard } from "../../definition/driver.js";
 import type { Step } from "../../definition/kinds/index.js";
@@ -9,17 +18,17 @@ import type { Workflow } from "../../definition/workflow.js";
 import { compileList } from "./compile-list.js";
 import type { CompileContext } from "./context.js";
 import { FS_ROOT, hasFiles, SYNC, scratchRoot, withFiles } from "./files.js";
-import { describeViolations, inspector, standardSchema, withDefaults } from "./json-schema.js";
-import { DEFAULT_RUN_TIMEOUT_MS, type Manifest, type ManifestSet } from "./manifest.js";
-import { lastSteps, resultOf } from "./result.js";
+import { describeViolations, standardSchema, validatorOf, withDefaults } from "./json-schema.js";
+import { DEFAULT_RUN_TIMEOUT_MS, END, type Manifest, type ManifestSet, type ManifestStep } from "./manifest.js";
+import { compensationIds, routedSteps, successorsOf } from "./routes.js";
 
 export interface ProjectValues {
   workflows: Iterable<Workflow>;
-  /** In Node, where the in-process host calls a step's candidate itself. The sandbox needs only the set's cards. */
+  /** Given in Node, where the in-process host calls a step's driver itself. The sandbox needs only the set's cards. */
   drivers?: ReadonlyMap<string, DriverCard>;
 }
 
-/** Gives a workflow for each manifest of a set that has been checked against this project, in the set's order. */
+/** Returns a workflow for each manifest of a set that has been checked against this project, in the set's order. */
 export function compileManifests(set: ManifestSet, project: ProjectValues): Workflow[] {
   const unchecked = (schema: JsonObject): Schema => standardSchema(schema, () => []);
   const driver = (card: DriverCard): DriverCard => project.drivers?.get(card.id) ?? card;
@@ -51,7 +60,7 @@ function known<T>(entries: ReadonlyMap<string, T>, id: string): T {
 
 function compileManifest(manifest: Manifest, project: Pick<CompileContext, "tool" | "workflow" | "driver">): Workflow {
   const staged = hasFiles(manifest);
-  const sources = (b: Bindings): Sources => (staged ? withScratchRoot(b) : b);
+  const sources = (b: Bindings): ReferenceSources => (staged ? withScratchRoot(b) : b);
   const context: CompileContext = {
     ...project,
     manifest,
@@ -73,21 +82,41 @@ function compileManifest(manifest: Manifest, project: Pick<CompileContext, "tool
   };
 }
 
+/** Returns the steps with which a run can end. */
+function lastSteps({ steps }: Manifest): ManifestStep[] {
+  return routedSteps(steps, compensationIds(steps))
+    .filter((routed) => successorsOf(routed).includes(END))
+    .map(({ step }) => step);
+}
+
+/**
+ * Returns a manifest's `result`, and infers it in one case that an example of AIP-15 relies on: the manifest ends with
+ * a map, and its `outputs` is an object with a single list. The map's bare list could never fit, so it goes in there.
+ */
+function resultOf(manifest: Manifest): Manifest["result"] {
+  const { result, outputs } = manifest;
+  if (result !== undefined || outputs.type !== "object" || !isRecord(outputs.properties)) return result;
+  const [last, ...otherLasts] = lastSteps(manifest);
+  const [[name, schema] = [], ...otherProperties] = Object.entries(outputs.properties);
+  if (last?.kind !== "map" || name === undefined || otherLasts.length + otherProperties.length > 0) return undefined;
+  return isRecord(schema) && schema.type === "array" ? { [name]: `$steps.${last.id}` } : undefined;
+}
+
 function inputSchemaOf(manifest: Manifest): Schema {
   const { inputs } = manifest;
-  const inspect = inspector(inputs);
+  const validate = validatorOf(inputs);
   // The scratch folder is made after this check, and replaces whatever the caller sent. A schema may require it.
   const expectsRoot = hasFiles(manifest) && Array.isArray(inputs.required) && inputs.required.includes(FS_ROOT);
   return standardSchema(
     inputs,
-    (value) => inspect(expectsRoot && isRecord(value) ? { ...value, [FS_ROOT]: "/" } : value),
+    (value) => validate(expectsRoot && isRecord(value) ? { ...value, [FS_ROOT]: "/" } : value),
     // A run that is started with no input, as a schedule's is, has an empty one.
     (value) => withDefaults(inputs, value ?? (inputs.type === undefined || inputs.type === "object" ? {} : value)),
   );
 }
 
-// Getters, since a binding is loaded when it is first read.
-const withScratchRoot = (b: Bindings): Sources => ({
+// These are getters, since a binding is loaded when it is first read.
+const withScratchRoot = (b: Bindings): ReferenceSources => ({
   steps: b.steps,
   index: b.index,
   get item() {
@@ -98,20 +127,20 @@ const withScratchRoot = (b: Bindings): Sources => ({
   },
 });
 
-/** The files are written after the last step, so each step that can be the last sets the run's output aside first. */
+/** The steps that write the output files run last, so the run's result is computed and saved before them. */
 function compileWithFiles(context: CompileContext): Pick<Workflow, "steps" | "output"> {
   const { manifest, select } = context;
   const exit = (last: string): string => `${last}:result`;
-  const inspect = inspector(manifest.outputs);
+  const validate = validatorOf(manifest.outputs);
   const lasts = lastSteps(manifest).map(({ id }) => id);
 
-  const setAside = (last: string): Step => ({
+  const saveResult = (last: string): Step => ({
     kind: "transform",
     id: exit(last),
     compute(b) {
       const output = select(resultOf(manifest) ?? `$steps.${last}`)(b);
       // A run that is about to fail must not write to the workspace.
-      const violations = inspect(output);
+      const violations = validate(output);
       if (violations.length > 0) throw new RunError("output_invalid", describeViolations("output", violations));
       return { output };
     },
@@ -119,7 +148,7 @@ function compileWithFiles(context: CompileContext): Pick<Workflow, "steps" | "ou
   });
   const steps = compileList(manifest.steps, context, { start: manifest.start, exit });
   return {
-    steps: withFiles(context, [...steps, ...lasts.map(setAside)]),
+    steps: withFiles(context, [...steps, ...lasts.map(saveResult)]),
     output: (b) => lasts.map((last) => b.steps[exit(last)]).find(isRecord)?.output,
   };
 }
