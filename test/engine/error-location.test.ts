@@ -1,3 +1,4 @@
+// @module-tag temporal
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { loadWorkflow } from "perdure/testing";

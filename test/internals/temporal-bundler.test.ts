@@ -1,3 +1,4 @@
+// @module-tag slow
 import { existsSync } from "node:fs";
 import { runInNewContext } from "node:vm";
 import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";

@@ -1,3 +1,4 @@
+// @module-tag temporal
 import { expect, test } from "vitest";
 import { decodePayloads, eventsOf, localActivityIn } from "../../dist/internals/temporal-history.js";
 import { temporalHost } from "../support/hosts.js";

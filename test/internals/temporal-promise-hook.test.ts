@@ -1,3 +1,4 @@
+// @module-tag temporal
 import { expect, test } from "vitest";
 import { outputOf, temporalHost } from "../support/hosts.js";
 import { until } from "../support/until.js";

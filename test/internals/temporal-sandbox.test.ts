@@ -1,3 +1,4 @@
+// @module-tag temporal
 import { join } from "node:path";
 import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
 import { expect, test } from "vitest";
