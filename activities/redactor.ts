@@ -52,7 +52,11 @@ export class Redactor {
   private readonly inOutputs = new Set<string>();
   private readonly inErrors = new Set<string>();
 
-  constructor({ env = {}, args = [] }: { env?: Record<string, string | undefined>; args?: readonly string[] } = {}) {
+  /** With `foundInOutputs` false, only the secrets given to `add` are masked in outputs. */
+  constructor(
+    { env = {}, args = [] }: { env?: Record<string, string | undefined>; args?: readonly string[] } = {},
+    private readonly foundInOutputs = true,
+  ) {
     const flags = args.flatMap((arg, index) => {
       const [, flag, value = args[index + 1]] = /^(--?[\w-]+)(?:=(.*))?$/s.exec(arg) ?? [];
       return flag === undefined ? [] : [[flag, value] as const];
@@ -113,6 +117,6 @@ export class Redactor {
   }
 
   private addFound(value: string | undefined = "", certain: boolean): void {
-    if (value.length >= SHORTEST_SECRET) this.add(value, certain && !PLAIN_WORD.test(value));
+    if (value.length >= SHORTEST_SECRET) this.add(value, this.foundInOutputs && certain && !PLAIN_WORD.test(value));
   }
 }

@@ -13,7 +13,8 @@ const inherited =
 
 /** Reads a driver's settings for one call, and keeps the secrets among them out of all that the call gives back. */
 export class DriverSettings {
-  readonly redactor = new Redactor();
+  /** The other side never sees the worker's other variables, so a value of theirs in its output is data. */
+  readonly redactor = new Redactor({}, false);
 
   constructor(private readonly driver: string) {}
 

@@ -86,6 +86,14 @@ test.each([200, 401])("a secret that the server repeats with status %i is not in
   expect(JSON.stringify(envelope)).not.toContain("s3cr3t");
 });
 
+test("an output keeps a value that is also in a variable which the driver does not use", async () => {
+  vi.stubEnv("PARTITION_KEY", "customer_id");
+  const { driver } = await serve((_, response) =>
+    response.writeHead(200, JSON_TYPE).end('{"customer_id":"customer_id"}'),
+  );
+  expect((await call(driver())).envelope.outputs.result).toEqual({ customer_id: "customer_id" });
+});
+
 test("a redirect is followed within the origin, and takes no header elsewhere", async () => {
   const other = await serve();
   const { seen, driver } = await serve((request, response) =>
