@@ -29,7 +29,7 @@ function findImplementation({ drivers, outdated }: DriverSet, request: ToolReque
   throw new RunError(
     "no_route",
     driver === undefined
-      ? `this worker has no driver "${request.driver}" for "${request.tool}". Define drivers with defineDriver, at ` +
+      ? `this worker has no driver "${request.driver}" for "${request.tool}". Call defineDriver and defineTool at ` +
           `the top level of a module that the worker loads. It has: ${listChoices(drivers.keys())}.`
       : `the driver "${driver.id}" has no implementation of "${request.tool}". It has: ` +
           `${listChoices((driver.implementations ?? []).map(({ tool }) => tool.id))}.`,
@@ -53,7 +53,7 @@ async function attemptTool(
   limit: Limit | undefined,
 ): Promise<ToolResult> {
   const { signal, storage, driver } = context;
-  const remarks = new CallLogger();
+  const logger = new CallLogger();
   try {
     const { tool, execute } = findImplementation(drivers, request, driver);
     const what = `tool "${tool.id}"`;
@@ -66,16 +66,16 @@ async function attemptTool(
           signal,
           idempotencyKey: sha256(`${request.keySeed}\n${request.step}`).slice(0, 32),
           attempt: request.attempt,
-          log: remarks.log,
-          artifact: remarks.artifact,
+          log: logger.log,
+          artifact: logger.artifact,
         }),
       );
     const returned = await withinLimit(limit, context, call);
     const output = encodeValue(await parse(tool.outputSchema, returned, "output", what));
-    return { output: await putValueIfLarge(storage, output), ...remarks.collected() };
+    return { output: await putValueIfLarge(storage, output), ...logger.collected() };
   } catch (error) {
     const fault = toFault(error);
-    throw new FaultError({ ...fault, message: clip(fault.message, MESSAGE_BYTES), ...remarks.collected() });
+    throw new FaultError({ ...fault, message: clip(fault.message, MESSAGE_BYTES), ...logger.collected() });
   }
 }
 

@@ -20,7 +20,7 @@ import type { Step } from "./kinds/index.js";
 import { kindOf, kinds } from "./kinds/index.js";
 import type { InnerList } from "./kinds/kind.js";
 import { stepList } from "./kinds/kind.js";
-import { toolRouteRules } from "./tool-rules.js";
+import { toolRef } from "./tool-rules.js";
 
 const workflowRules: Rules = {
   id: required(name),
@@ -32,7 +32,7 @@ const workflowRules: Rules = {
   "~steps": selector,
   output: selector,
   timeoutMs: duration,
-  gateHook: object(toolRouteRules),
+  gateHook: toolRef,
 };
 
 const commonRules: Rules = {

@@ -44,8 +44,16 @@ export type { SuspendStep } from "./kinds/suspend.js";
 export type { ToolStep } from "./kinds/tool.js";
 export type { TransformStep } from "./kinds/transform.js";
 export type { ResultOptions } from "./result-options.js";
-export type { Bindings, Selector, StepBase, ToolRoute } from "./step.js";
-export { defineTool, type Implementation, implementTool, type Tool, type ToolCall } from "./tool.js";
+export type { Bindings, Selector, StepBase } from "./step.js";
+export {
+  defineTool,
+  type ExecutableTool,
+  type Implementation,
+  implementTool,
+  type Tool,
+  type ToolCall,
+} from "./tool.js";
+export type { ToolRef, ToolRoute } from "./tool-route.js";
 export {
   defineWorkflow,
   type InputOf,

@@ -1,6 +1,4 @@
-import type { DriverCard } from "./driver.js";
 import type { Step } from "./kinds/index.js";
-import type { Tool } from "./tool.js";
 
 /** What a selector reads. Treat it as immutable. */
 export interface Bindings {
@@ -31,12 +29,4 @@ export interface StepBase {
    * `taken` counts the steps that the list has run, this one included.
    */
   "~next"?(b: Bindings, taken: number): string | null;
-}
-
-/** A tool, and the drivers that may run it. */
-export interface ToolRoute {
-  tool: Tool;
-  candidates: readonly DriverCard[];
-  /** The id of the candidate to use. */
-  driver?: string;
 }

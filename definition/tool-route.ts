@@ -1,7 +1,8 @@
 import { RunError } from "../contracts/errors.js";
 import { listChoices } from "../contracts/text.js";
 import { type DriverCard, driverKinds } from "./driver.js";
-import type { Tool } from "./tool.js";
+import type { ExecutableTool, Tool } from "./tool.js";
+import { hasExecute, ownDriver } from "./tool.js";
 
 /** A tool, and the drivers that may run it. */
 export interface ToolRoute {
@@ -17,7 +18,7 @@ export type ToolRef = ToolRoute | ExecutableTool;
 
 export const routeOf = (ref: ToolRef): ToolRoute => ("tool" in ref ? ref : { tool: ref });
 
-export function candidatesOf({ tool, candidates = isExecutable(tool) ? [tool] : [] }: ToolRoute): DriverCard[] {
+export function candidatesOf({ tool, candidates = hasExecute(tool) ? [tool] : [] }: ToolRoute): DriverCard[] {
   return candidates.map((candidate) => ("implements" in candidate ? candidate : ownDriver(candidate)));
 }
 

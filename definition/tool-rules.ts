@@ -9,12 +9,17 @@ import {
   object,
   oneOf,
   positive,
+  refined,
   required,
   rule,
   schema,
+  selector,
   text,
 } from "../contracts/rules.js";
 import { driverKinds } from "./driver.js";
+import { hasExecute } from "./tool.js";
+import type { ToolRef, ToolRoute } from "./tool-route.js";
+import { routeOf } from "./tool-route.js";
 
 export const retryRule = object({
   maxAttempts: integerFrom(1),
@@ -44,18 +49,36 @@ const tool = object({
   mutates: listOf(text),
   defaultDriver: name,
   limits: limitsRule,
+  execute: selector,
   ...callPolicyRules,
 });
 
 const driver = rule(
   `a driver, with an id, a kind (${driverKinds.join(", ")}) and "implements"`,
   (value) =>
-    isRecord(value) &&
-    name.holds(value.id) &&
-    (driverKinds as readonly unknown[]).includes(value.kind) &&
-    Array.isArray(value.implements) &&
-    value.implements.every((entry) => isRecord(entry) && name.holds(entry.tool)),
+    hasExecute(value) ||
+    (isRecord(value) &&
+      name.holds(value.id) &&
+      (driverKinds as readonly unknown[]).includes(value.kind) &&
+      Array.isArray(value.implements) &&
+      value.implements.every((entry) => isRecord(entry) && name.holds(entry.tool))),
 );
 
 /** The fields of a `ToolRoute`. */
-export const toolRouteRules = { tool: required(tool), candidates: required(listOf(driver)), driver: name };
+export const toolRouteRules = { tool: required(tool), candidates: listOf(driver), driver: name };
+
+export function missingDriver({ tool, candidates }: ToolRoute): string | undefined {
+  if (candidates !== undefined || hasExecute(tool)) return undefined;
+  const remedies = 'Give the tool an "execute" function, or list the drivers that implement it in "candidates"';
+  return `nothing can run the tool "${tool.id}". ${remedies}`;
+}
+
+const route = object(toolRouteRules);
+
+/** A `ToolRef`. */
+export const toolRef = refined(rule("an object", isRecord), (ref: ToolRef, walker) => {
+  const before = walker.problems.length;
+  walker.check("tool" in ref || !("id" in ref) ? route : tool, ref);
+  const problem = walker.problems.length === before ? missingDriver(routeOf(ref)) : undefined;
+  return problem === undefined ? ref : walker.error(problem);
+});

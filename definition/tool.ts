@@ -1,7 +1,10 @@
 import type { Ref } from "../contracts/envelope.js";
+import { isRecord } from "../contracts/json.js";
 import type { Limits } from "../contracts/limiter.js";
 import type { RetryPolicy } from "../contracts/retry.js";
 import type { Schema, SchemaInput, SchemaOutput } from "../contracts/schema.js";
+import type { Driver } from "./driver.js";
+import { defineDriver } from "./driver.js";
 
 /** When a person must approve a call: always, when the tool `mutates` something, or never (`"auto"`). */
 export type ApprovalMode = "always" | "on-mutate" | "auto";
@@ -19,7 +22,7 @@ export interface CallPolicy {
   taskQueue?: string;
 }
 
-/** A contract: what goes in, what comes out, and whether a call is safe to repeat. Drivers implement it. */
+/** What goes in, what comes out, and whether a call is safe to repeat. Drivers implement it. */
 export interface Tool<In extends Schema = Schema, Out extends Schema = Schema> extends CallPolicy {
   id: string;
   description: string;
@@ -37,8 +40,65 @@ export interface Tool<In extends Schema = Schema, Out extends Schema = Schema> e
 
 export const DEFAULT_TIMEOUT_MS = 30_000;
 
-export function defineTool<In extends Schema, Out extends Schema>(tool: Tool<In, Out>): Tool<In, Out> {
-  return { ...tool, timeoutMs: tool.timeoutMs ?? DEFAULT_TIMEOUT_MS, idempotent: tool.idempotent ?? false };
+/** A tool that has its own implementation, and so needs no driver. */
+export interface ExecutableTool<In extends Schema = Schema, Out extends Schema = Schema> extends Tool<In, Out> {
+  execute(call: ToolCall<SchemaOutput<In>>): SchemaInput<Out> | Promise<SchemaInput<Out>>;
+}
+
+const anyOutput: Schema = { "~standard": { validate: (value) => ({ value }) } };
+
+/**
+ * Defines a tool. With `execute`, the tool is its own driver, and a step can call it without `candidates`. Without,
+ * it is a contract for drivers to implement. Call this at the top level of a module, where a worker finds it.
+ *
+ * @example
+ * const shout = defineTool({
+ *   id: "text.shout",
+ *   description: "Puts text in capitals.",
+ *   inputSchema: z.string(),
+ *   execute: ({ input }) => input.toUpperCase(),
+ * });
+ */
+export function defineTool<In extends Schema, Output>(
+  tool: Omit<Tool<In>, "outputSchema"> & {
+    outputSchema?: undefined;
+    execute(call: ToolCall<SchemaOutput<In>>): Output;
+  },
+): ExecutableTool<In, Schema<Awaited<Output>>>;
+export function defineTool<In extends Schema, Out extends Schema>(
+  tool: ExecutableTool<In, Out>,
+): ExecutableTool<In, Out>;
+export function defineTool<In extends Schema, Out extends Schema>(
+  tool: Tool<In, Out> & Partial<ExecutableTool<In, Out>>,
+): Tool<In, Out>;
+export function defineTool(given: Partial<Tool>): Tool {
+  const tool = {
+    ...given,
+    timeoutMs: given.timeoutMs ?? DEFAULT_TIMEOUT_MS,
+    idempotent: given.idempotent ?? false,
+  } as Tool;
+  if (hasExecute(tool)) {
+    tool.outputSchema ??= anyOutput;
+    defineDriver(ownDriver(tool));
+  }
+  return tool;
+}
+
+export function hasExecute(tool: unknown): tool is ExecutableTool {
+  return isRecord(tool) && typeof tool.execute === "function" && typeof tool.id === "string";
+}
+
+/** Returns the driver that a tool with `execute` is. It has the tool's id. */
+export function ownDriver(tool: ExecutableTool): Driver {
+  const { id, description, execute } = tool;
+  return {
+    id,
+    name: id,
+    description,
+    kind: "builtin",
+    implements: [{ tool: id }],
+    implementations: [{ tool, execute }],
+  };
 }
 
 export interface ToolCall<Input = unknown> {

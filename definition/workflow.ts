@@ -1,7 +1,8 @@
 import { isRecord } from "../contracts/json.js";
 import type { Schema } from "../contracts/schema.js";
 import type { Step } from "./kinds/index.js";
-import type { Selector, ToolRoute } from "./step.js";
+import type { Selector } from "./step.js";
+import type { ToolRef } from "./tool-route.js";
 
 export interface Workflow<Input = unknown, Output = unknown> {
   /** The Temporal workflow type. */
@@ -15,7 +16,7 @@ export interface Workflow<Input = unknown, Output = unknown> {
   /** For the whole workflow, waits at gates included. When it runs out, the workflow fails with `timeout`. */
   timeoutMs?: number;
   /** A tool that is called with a `GateEvent` as each gate of a run opens and closes. Only a root workflow's counts. */
-  gateHook?: ToolRoute;
+  gateHook?: ToolRef;
   /** For Perdure's own workflows alone. Makes the steps from a root's input, in place of `steps`. */
   "~steps"?: Selector<readonly Step[]>;
   /** For the compiler only: never set. */

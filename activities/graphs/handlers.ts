@@ -5,7 +5,8 @@ import { callSubmitter, prepareSubmission, type SubmitterCall } from "../../cont
 import { describeValue, listChoices } from "../../contracts/text.js";
 import { decodeValue } from "../../contracts/values.js";
 import type { Driver } from "../../definition/driver.js";
-import type { ToolRoute } from "../../definition/step.js";
+import type { ExecutableTool } from "../../definition/tool.js";
+import type { ToolRoute } from "../../definition/tool-route.js";
 import type { Storage } from "../../storage/storage.js";
 import { resolveValue } from "../../storage/values.js";
 import { withDeadline } from "../deadline.js";
@@ -29,7 +30,7 @@ function routesOf(drivers: Iterable<Driver>): Map<string, ToolRoute> {
   const routes = new Map<string, ToolRoute>();
   for (const { id, kind, cost, implements: implemented, implementations } of drivers) {
     for (const { tool } of implementations) {
-      const { inputSchema, outputSchema, ...card } = tool;
+      const { inputSchema, outputSchema, execute, ...card } = tool as ExecutableTool;
       const candidates = [...(routes.get(tool.id)?.candidates ?? []), { id, kind, cost, implements: implemented }];
       routes.set(tool.id, { tool: card as ToolRoute["tool"], candidates });
     }

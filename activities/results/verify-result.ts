@@ -1,15 +1,16 @@
 import { randomUUID } from "node:crypto";
 import { RunError } from "../../contracts/errors.js";
+import { isRecord } from "../../contracts/json.js";
 import { type AttemptResult, runTool, type ToolRequest, type ToolResult } from "../../contracts/operations.js";
 import type { ResultIR, Verdict } from "../../contracts/results/result-ir.js";
 import { checkWitness, type VerifierAnswer, type VerifierInput } from "../../contracts/results/witness.js";
-import { either, fieldProblems, flag, name, object, required, selector } from "../../contracts/rules.js";
+import { either, fieldProblems, flag, name, refined, required, rule, selector } from "../../contracts/rules.js";
 import { decodeValue, encodeValue } from "../../contracts/values.js";
 import type { Driver } from "../../definition/driver.js";
-import { resolveDriver } from "../../definition/resolve-driver.js";
-import type { ToolRoute } from "../../definition/step.js";
 import { DEFAULT_TIMEOUT_MS } from "../../definition/tool.js";
-import { toolRouteRules } from "../../definition/tool-rules.js";
+import type { ToolRef, ToolRoute } from "../../definition/tool-route.js";
+import { driverOf, routeOf } from "../../definition/tool-route.js";
+import { toolRef } from "../../definition/tool-rules.js";
 import { memoryStorage } from "../../storage/memory-storage.js";
 import { resolveValue } from "../../storage/values.js";
 import { createInvoke } from "../handler.js";
@@ -19,7 +20,7 @@ import { inspect } from "./inspect.js";
 export interface VerifyOptions {
   /** The folder whose files the reply may cite. */
   workspace: string;
-  verifier?: ToolRoute | ((input: VerifierInput) => VerifierAnswer | Promise<VerifierAnswer>);
+  verifier?: ToolRef | ((input: VerifierInput) => VerifierAnswer | Promise<VerifierAnswer>);
   requireVerified?: boolean;
 }
 
@@ -31,16 +32,19 @@ export type Verification = { findings: string[]; errors: string[]; verdict: Verd
 
 const optionRules = {
   workspace: required(name),
-  verifier: either(selector, object(toolRouteRules)),
+  verifier: refined(either(selector, rule("an object", isRecord)), (value, walker) =>
+    isRecord(value) ? walker.check(toolRef, value) : value,
+  ),
   requireVerified: flag,
 };
 
 /** Calls a verifier that is a tool, once, with the tool's schemas and timeout. */
-async function callVerifier({ tool, candidates, driver: pin }: ToolRoute, input: VerifierInput): Promise<unknown> {
+async function callVerifier(route: ToolRoute, input: VerifierInput): Promise<unknown> {
+  const { tool } = route;
   if (tool.approval === "always" || (tool.approval === "on-mutate" && tool.mutates?.length)) {
     throw new RunError("hook_missing", `tool "${tool.id}" needs approval, and verifyResult has nobody to ask`);
   }
-  const driver = resolveDriver(tool, candidates, pin) as Driver;
+  const driver = driverOf(route) as Driver;
   const request: ToolRequest = {
     ...{ tool: tool.id, driver: driver.id, step: "verifier", keySeed: randomUUID(), attempt: 1 },
     input: encodeValue(input, "input").wire,
@@ -70,7 +74,8 @@ export async function verifyResult(reply: unknown, options: VerifyOptions): Prom
     if (read !== undefined) errors.push(`kind: is "${read.kind}", so the reply holds no result`);
     return { ok: false, body: read?.body ?? body, result_ir: undefined, findings, errors, verdict: "unwitnessed" };
   }
-  const verify = typeof verifier === "object" ? (input: VerifierInput) => callVerifier(verifier, input) : verifier;
+  const verify =
+    typeof verifier === "object" ? (input: VerifierInput) => callVerifier(routeOf(verifier), input) : verifier;
   const { result_ir } = read;
   const { verdict, error } = await checkWitness(
     { witness: result_ir.witness, body: read.body },

@@ -1,28 +1,16 @@
-const workflowFile = `import { defineDriver, defineTool, implementTool, workflow } from "perdure";
+const workflowFile = `import { defineTool, workflow } from "perdure";
 import { z } from "zod";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 
-// A tool is a contract: what goes in, and what comes out.
+// All that touches the world belongs in a tool.
 export const sendRefund = defineTool({
   id: "payments.refund",
   description: "Pays an order back.",
   inputSchema: z.object({ order: z.string(), dollars: z.number() }),
-  outputSchema: z.object({ receipt: z.string() }),
   idempotent: true,
-});
-
-// A driver implements tools. All that touches the world belongs in one.
-const payments = defineDriver({
-  id: "payments",
-  name: "Payments",
-  description: "Stands in for a payment provider.",
-  kind: "sdk",
-  implements: [{ tool: sendRefund.id }],
-  implementations: [
-    // Call your provider here. The key is the same in every attempt, so a retry cannot pay twice.
-    implementTool(sendRefund, ({ idempotencyKey }) => ({ receipt: \`re_\${idempotencyKey.slice(0, 8)}\` })),
-  ],
+  // Call your provider here. The key is the same in every attempt, so a retry cannot pay twice.
+  execute: async ({ idempotencyKey }) => ({ receipt: \`re_\${idempotencyKey.slice(0, 8)}\` }),
 });
 
 export const refund = workflow({
@@ -37,14 +25,14 @@ export const refund = workflow({
         timeoutMs: 3 * DAY_MS,
       }),
   })
-  .tool("pay", { tool: sendRefund, candidates: [payments], input: (b) => b.input })
+  .tool("pay", { tool: sendRefund, input: (b) => b.input })
   .returns((b) => ({ receipt: b.steps.pay.receipt, approvedBy: b.steps.review?.who ?? "policy" }));
 `;
 
 const testFile = `import { implementTool } from "perdure";
 import { testRun } from "perdure/testing";
 import { expect, test } from "vitest";
-
+import { refund, sendRefund } from "./refund.js";
 
 const input = { order: "A-1", dollars: 500 };
 

@@ -22,10 +22,10 @@ type ItemContext<P extends ListContext, Facts, Id, Item> = Inside<P, Facts, Id, 
 
 /** Each method gives a new builder with one more step, and leaves this one as it was. */
 export interface StepsBuilder<P extends ListContext, Facts, Last> extends Built<Facts, Last> {
-  /** Calls a tool, through one of its `candidates`. */
+  /** Calls a tool, through its own `execute` or one of the `candidates`. */
   tool<Id extends string, T extends Tool>(
     id: Free<Id, P, Facts>,
-    options: Options.ToolOptions<BindingsAt<P, Facts>, T>,
+    options: Options.ToolOptions<BindingsAt<P, Facts>, T> & Options.Candidates<NoInfer<T>>,
   ): Next<P, Facts, Id, SchemaOutput<T["outputSchema"]>>;
 
   /** Prompts an agent. Its output has `text`; with an `outputSchema`, `output`; with `result`, a checked `body`. */

@@ -15,8 +15,9 @@ import {
 } from "../../contracts/rules.js";
 import type { Schema } from "../../contracts/schema.js";
 import { type ResultOptions, resultConflict, resultRule } from "../result-options.js";
-import type { Selector, StepBase, ToolRoute } from "../step.js";
-import { retryRule, toolRouteRules } from "../tool-rules.js";
+import type { Selector, StepBase } from "../step.js";
+import type { ToolRef } from "../tool-route.js";
+import { retryRule, toolRef } from "../tool-rules.js";
 import type { Kind } from "./kind.js";
 import { HEAVY } from "./kind.js";
 
@@ -33,7 +34,7 @@ export interface AgentStep extends StepBase {
   files?: Selector<readonly AgentFile[]>;
   /** The id of an earlier agent step, whose conversation this one continues. */
   sessionRef?: string;
-  tools?: readonly ToolRoute[];
+  tools?: readonly ToolRef[];
   /** Goes to the agent's tools, and never to the model. */
   context?: Selector;
   outputSchema?: Schema;
@@ -61,7 +62,7 @@ export const agentKind: Kind<AgentStep> = {
     fallback: listOf(name),
     files: selector,
     sessionRef: name,
-    tools: listOf(object(toolRouteRules)),
+    tools: listOf(toolRef),
     context: selector,
     outputSchema: schema,
     maxRetries: integerFrom(0),

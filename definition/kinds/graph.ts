@@ -1,15 +1,17 @@
 import { graphLimits, type TaskGraph } from "../../contracts/graphs/graph.js";
 import { isRecord } from "../../contracts/json.js";
-import { flag, integerFrom, listOf, name, object, required, rule, selector } from "../../contracts/rules.js";
+import { flag, integerFrom, listOf, name, required, rule, selector } from "../../contracts/rules.js";
 import type { Allowed } from "../graphs/check-graph.js";
-import type { Selector, StepBase, ToolRoute } from "../step.js";
-import { toolRouteRules } from "../tool-rules.js";
+import type { Selector, StepBase } from "../step.js";
+import type { ToolRef } from "../tool-route.js";
+import { routeOf } from "../tool-route.js";
+import { toolRef } from "../tool-rules.js";
 import type { Workflow } from "../workflow.js";
 import type { Kind } from "./kind.js";
 
 /** What the tasks of a graph may use, and how they run. */
 export interface GraphSettings {
-  tools?: readonly ToolRoute[];
+  tools?: readonly ToolRef[];
   workflows?: readonly Workflow[];
   adapters?: readonly string[];
   /** Tasks in flight at once, approvals aside. Default: no cap. */
@@ -26,7 +28,12 @@ export interface GraphStep extends StepBase, GraphSettings {
 }
 
 export function allowedBy({ tools = [], workflows = [], adapters = [], maxTasks }: GraphSettings): Allowed {
-  return { tools: tools.map(({ tool }) => tool.id), workflows: workflows.map(({ id }) => id), adapters, maxTasks };
+  return {
+    tools: tools.map((ref) => routeOf(ref).tool.id),
+    workflows: workflows.map(({ id }) => id),
+    adapters,
+    maxTasks,
+  };
 }
 
 /** A task names what it uses by id, so an id must mean one thing. */
@@ -42,7 +49,7 @@ function conflict(step: GraphStep): string | undefined {
 export const graphKind: Kind<GraphStep> = {
   rules: {
     graph: required(selector),
-    tools: listOf(object(toolRouteRules)),
+    tools: listOf(toolRef),
     workflows: listOf(rule("a workflow", isRecord)),
     adapters: listOf(name),
     concurrency: integerFrom(1),

@@ -1,8 +1,9 @@
 import { flag, required, selector } from "../../contracts/rules.js";
-import type { Selector, StepBase, ToolRoute } from "../step.js";
+import type { Selector, StepBase } from "../step.js";
 import type { CallPolicy } from "../tool.js";
 import { isUnrepeatable } from "../tool.js";
-import { callPolicyRules, toolRouteRules } from "../tool-rules.js";
+import type { ToolRoute } from "../tool-route.js";
+import { callPolicyRules, missingDriver, toolRouteRules } from "../tool-rules.js";
 import type { Kind } from "./kind.js";
 import { LIGHT } from "./kind.js";
 
@@ -15,11 +16,11 @@ export interface ToolStep extends StepBase, ToolRoute, CallPolicy {
 
 export const toolKind: Kind<ToolStep> = {
   rules: { ...toolRouteRules, input: required(selector), context: selector, cacheable: flag, ...callPolicyRules },
-  conflict: ({ tool, dispatch = tool.dispatch }) =>
+  conflict: ({ tool, candidates, dispatch = tool.dispatch }) =>
     dispatch === "local" && isUnrepeatable(tool)
       ? `"${tool.id}" mutates and is not idempotent, so it cannot have dispatch "local": a lost call would ` +
         'leave no trace. Use "activity" or "batch"'
-      : undefined,
+      : missingDriver({ tool, candidates }),
   lists: () => [],
   weight({ tool, cacheable, approval = tool.approval ?? "auto", dispatch = tool.dispatch }) {
     const call = dispatch === "batch" ? LIGHT : 1;

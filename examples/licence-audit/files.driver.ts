@@ -1,47 +1,62 @@
 // All that touches the disk. A `*.driver.ts` file runs on the worker, and never in Temporal's workflow sandbox.
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { defineDriver, implementTool, ToolError } from "perdure";
+import { defineTool, ToolError } from "perdure";
+import { z } from "zod";
 import { declaredLicence, packagesOf, parseJson } from "./lockfile.js";
 import { renderReport } from "./report.js";
-import { listPackages, type Package, readLicence, writeReport } from "./tools.js";
+import { licensedSchema, type Package, packageSchema, reportSchema } from "./schemas.js";
 
-export const files = defineDriver({
-  id: "files",
-  name: "Local files",
-  description: "Reads packages from the worker's disk, and writes the report there.",
-  kind: "builtin",
-  implements: [listPackages, readLicence, writeReport].map(({ id }) => ({ tool: id })),
-  implementations: [
-    implementTool(listPackages, async ({ input }) => {
-      const path = resolve(input.lockfile);
-      try {
-        return packagesOf(parseJson(await readFile(path)), dirname(path));
-      } catch (cause) {
-        // A ToolError is final unless it says `retryable`. Any other error of an idempotent tool is retried.
-        throw new ToolError({ code: "lockfile_invalid", message: `${path}: ${reasonOf(cause)}`, cause });
-      }
-    }),
+export const listPackages = defineTool({
+  id: "lockfile.list",
+  description: "Lists the distinct packages of an npm lockfile.",
+  inputSchema: z.object({ lockfile: z.string() }),
+  outputSchema: z.array(packageSchema),
+  idempotent: true,
+  execute: async ({ input }) => {
+    const path = resolve(input.lockfile);
+    try {
+      return packagesOf(parseJson(await readFile(path)), dirname(path));
+    } catch (cause) {
+      // A ToolError is final unless it says `retryable`. Any other error of an idempotent tool is retried.
+      throw new ToolError({ code: "lockfile_invalid", message: `${path}: ${reasonOf(cause)}`, cause });
+    }
+  },
+});
 
-    implementTool(readLicence, async ({ input }) => {
-      const licence = input.licence ?? (await installedLicence(input));
-      if (/^SEE LICEN[CS]E IN /i.test(licence)) throw unreadable(`it only points at a file: "${licence}"`);
-      return { name: input.name, version: input.version, licence };
-    }),
+export const readLicence = defineTool({
+  id: "licence.read",
+  description: "Finds the licence that a package declares.",
+  inputSchema: packageSchema,
+  outputSchema: licensedSchema,
+  idempotent: true,
+  dispatch: "batch", // Hundreds of short calls share one activity, and each still has its own outcome.
+  execute: async ({ input }) => {
+    const licence = input.licence ?? (await installedLicence(input));
+    if (/^SEE LICEN[CS]E IN /i.test(licence)) throw unreadable(`it only points at a file: "${licence}"`);
+    return { name: input.name, version: input.version, licence };
+  },
+});
 
-    implementTool(writeReport, async ({ input, artifact }) => {
-      const path = resolve(input.report);
-      try {
-        if (path === resolve(input.lockfile)) throw new Error("the report would overwrite the lockfile");
-        await mkdir(dirname(path), { recursive: true });
-        await writeFile(path, renderReport(input));
-      } catch (cause) {
-        throw new ToolError({ code: "report_unwritable", message: `${path}: ${reasonOf(cause)}`, cause });
-      }
-      artifact({ type: "file", label: "Licence report", path, mime_type: "text/markdown" });
-      return { path };
-    }),
-  ],
+export const writeReport = defineTool({
+  id: "report.write",
+  description: "Writes the findings as Markdown.",
+  inputSchema: reportSchema,
+  outputSchema: z.object({ path: z.string() }),
+  idempotent: true,
+  mutates: ["file:report"],
+  execute: async ({ input, artifact }) => {
+    const path = resolve(input.report);
+    try {
+      if (path === resolve(input.lockfile)) throw new Error("the report would overwrite the lockfile");
+      await mkdir(dirname(path), { recursive: true });
+      await writeFile(path, renderReport(input));
+    } catch (cause) {
+      throw new ToolError({ code: "report_unwritable", message: `${path}: ${reasonOf(cause)}`, cause });
+    }
+    artifact({ type: "file", label: "Licence report", path, mime_type: "text/markdown" });
+    return { path };
+  },
 });
 
 /** Old lockfiles record no licences, and new ones miss the old ways to declare one. */

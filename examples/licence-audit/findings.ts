@@ -1,7 +1,7 @@
 // Pure functions, which the workflow calls in its selectors.
 import type { ItemResult } from "perdure";
+import type { Findings, Licensed, Package } from "./schemas.js";
 import { isAllowed } from "./spdx.js";
-import type { Findings, Licensed, Package } from "./tools.js";
 
 export function collectFindings(results: ItemResult<Licensed, Package>[], allowed: string[]): Findings {
   const findings: Findings = { within: [], outside: [], unreadable: [] };

@@ -1,7 +1,7 @@
 // npm's formats: lockfile versions 1 to 3, and the ways in which packages have declared a licence.
 import { resolve } from "node:path";
 import { z } from "zod";
-import type { Package } from "./tools.js";
+import type { Package } from "./schemas.js";
 
 const entrySchema = z.looseObject({
   name: z.string().optional(),

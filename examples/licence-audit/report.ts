@@ -1,5 +1,5 @@
 import { countByLicence, packageCount } from "./findings.js";
-import type { Licensed, Report } from "./tools.js";
+import type { Licensed, Report } from "./schemas.js";
 
 export function renderReport({ lockfile, allowed, findings, approval }: Report): string {
   const { within, outside, unreadable } = findings;

@@ -29,4 +29,3 @@ export type Package = z.infer<typeof packageSchema>;
 export type Licensed = z.infer<typeof licensedSchema>;
 export type Findings = z.infer<typeof findingsSchema>;
 export type Report = z.infer<typeof reportSchema>;
-

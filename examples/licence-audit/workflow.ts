@@ -3,9 +3,8 @@
 //   perdure run examples/licence-audit/workflow.ts --input '{"allowed": ["MIT", "ISC", "Apache-2.0"]}'
 import { workflow } from "perdure";
 import { z } from "zod";
-import { files } from "./files.driver.js";
+import { listPackages, readLicence, writeReport } from "./files.driver.js";
 import { collectFindings, question } from "./findings.js";
-import { listPackages, readLicence, writeReport } from "./tools.js";
 
 /** Licences that ask nothing of the code that merely depends on a package. */
 const usuallyAllowed = [
@@ -22,12 +21,12 @@ const inputSchema = z
   .prefault({});
 
 export const licenceAudit = workflow({ id: "licence-audit", description: "Audits a lockfile's licences.", inputSchema })
-  .tool("packages", { tool: listPackages, candidates: [files], input: (b) => ({ lockfile: b.input.lockfile }) })
+  .tool("packages", { tool: listPackages, input: (b) => ({ lockfile: b.input.lockfile }) })
   .map("licences", {
     over: (b) => b.steps.packages,
     parallelism: 0, // No cap.
     onError: "collect", // A package that cannot be read goes into the report, and the audit goes on.
-    body: (s, item) => s.tool("read", { tool: readLicence, candidates: [files], input: () => item }),
+    body: (s, item) => s.tool("read", { tool: readLicence, input: () => item }),
   })
   .transform("findings", (b) => collectFindings(b.steps.licences.results, b.input.allowed))
   .branch("exceptions", {
@@ -36,7 +35,6 @@ export const licenceAudit = workflow({ id: "licence-audit", description: "Audits
       s
         .tool("draft", {
           tool: writeReport,
-          candidates: [files],
           input: (b) => ({ ...b.input, findings: b.steps.findings }),
         })
         // The run waits here, for days if need be, with or without a process alive. A rejection fails it.
@@ -44,7 +42,6 @@ export const licenceAudit = workflow({ id: "licence-audit", description: "Audits
   })
   .tool("report", {
     tool: writeReport,
-    candidates: [files],
     input: (b) => ({ ...b.input, findings: b.steps.findings, approval: b.steps.review }),
   })
   .returns(({ input, steps: { packages, findings } }) => ({

@@ -1,6 +1,6 @@
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { defineDriver, defineTool, implementTool, ToolError } from "perdure";
+import { defineTool, ToolError } from "perdure";
 import { z } from "zod";
 
 const MOST_NOTES = 200;
@@ -10,16 +10,22 @@ export const listNotes = defineTool({
   id: "notes.list",
   description: "Lists the notes in a folder",
   inputSchema: z.object({ folder: z.string() }),
-  outputSchema: z.array(z.string()),
   idempotent: true,
+  execute: ({ input }) => notesIn(input.folder),
 });
 
 export const readNote = defineTool({
   id: "notes.read",
   description: "Reads one note",
   inputSchema: z.object({ folder: z.string(), file: z.string() }),
-  outputSchema: z.object({ file: z.string(), text: z.string() }),
   idempotent: true,
+  execute: async ({ input: { folder, file } }) => {
+    // A model chose the name, so it must be one that the list has, and no path or link.
+    if (!(await notesIn(folder)).includes(file)) {
+      throw new ToolError({ code: "unknown_note", message: `there is no note ${JSON.stringify(file)}` });
+    }
+    return { file, text: (await readFile(join(folder, file), "utf8")).slice(0, MOST_CHARACTERS) };
+  },
 });
 
 async function notesIn(folder: string): Promise<string[]> {
@@ -29,21 +35,3 @@ async function notesIn(folder: string): Promise<string[]> {
     .map(({ name }) => name);
   return names.sort().slice(0, MOST_NOTES);
 }
-
-export const notes = defineDriver({
-  id: "notes",
-  name: "Notes",
-  description: "The Markdown and text files of one folder",
-  kind: "builtin",
-  implements: [{ tool: listNotes.id }, { tool: readNote.id }],
-  implementations: [
-    implementTool(listNotes, ({ input }) => notesIn(input.folder)),
-    implementTool(readNote, async ({ input: { folder, file } }) => {
-      // A model chose the name, so it must be one that the list has, and no path or link.
-      if (!(await notesIn(folder)).includes(file)) {
-        throw new ToolError({ code: "unknown_note", message: `there is no note ${JSON.stringify(file)}` });
-      }
-      return { file, text: (await readFile(join(folder, file), "utf8")).slice(0, MOST_CHARACTERS) };
-    }),
-  ],
-});

@@ -5,7 +5,7 @@
 //     --input '{ "question": "How do runs survive a deploy?", "folder": "docs" }'
 import { type GraphTask, TaskGraph, workflow } from "perdure";
 import { z } from "zod";
-import { listNotes, notes, readNote } from "./notes.driver.js";
+import { listNotes, readNote } from "./notes.driver.js";
 
 const adapter = "anthropic/claude-sonnet-4-5";
 const maxTasks = 40;
@@ -25,7 +25,7 @@ export const planAndReport = workflow({
   id: "plan-and-report",
   inputSchema: z.object({ question: z.string().min(1), folder: z.string().default(".") }),
 })
-  .tool("notes", { tool: listNotes, candidates: [notes], input: (b) => ({ folder: b.input.folder }) })
+  .tool("notes", { tool: listNotes, input: (b) => ({ folder: b.input.folder }) })
   .agent("plan", {
     adapter,
     system: planning,
@@ -38,7 +38,7 @@ export const planAndReport = workflow({
       tasks: steps.plan.output.tasks.map((task) => confined(task, input.folder)),
       continuation: "message",
     }),
-    tools: [{ tool: readNote, candidates: [notes] }],
+    tools: [readNote],
     adapters: [adapter],
     concurrency: 8,
     maxTasks,

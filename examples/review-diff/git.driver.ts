@@ -3,9 +3,8 @@ import { execFile } from "node:child_process";
 import { lstat, readFile, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
-import { defineDriver, implementTool, ToolError } from "perdure";
+import { defineTool, ToolError } from "perdure";
 import { z } from "zod";
-import { listChanges, readSource, writeReport } from "./tools.js";
 
 /** The most of one diff or one file that a model is shown. */
 const LONGEST = 100_000;
@@ -23,49 +22,59 @@ async function run(repo: string, ...args: string[]): Promise<string> {
   }
 }
 
-export const git = defineDriver({
-  id: "git",
-  name: "Git",
-  description: "Reads a repository on the worker's disk, and writes the report there.",
-  kind: "cli",
-  implements: [listChanges, readSource, writeReport].map(({ id }) => ({ tool: id })),
-  implementations: [
-    implementTool(listChanges, async ({ input: { repo, base } }) => {
-      const diff = (options: string[], ...files: string[]): Promise<string> =>
-        run(
-          repo,
-          "diff",
-          "--relative",
-          "--no-color",
-          "--no-ext-diff",
-          ...options,
-          "--end-of-options",
-          base,
-          "--",
-          ...files,
-        );
-      const changes = [];
-      for (const file of (await diff(["--name-only", "-z", "--diff-filter=d"])).split("\0").filter(Boolean)) {
-        const text = await diff([], file);
-        if (/^@@/m.test(text)) changes.push({ file, diff: shortened(text) });
-      }
-      return changes;
-    }),
+export const listChanges = defineTool({
+  id: "git.changes",
+  description: "Gives the diff of each text file that differs from a revision.",
+  inputSchema: z.object({ repo: z.string(), base: z.string() }),
+  idempotent: true,
+  execute: async ({ input: { repo, base } }) => {
+    const diff = (options: string[], ...files: string[]): Promise<string> =>
+      run(
+        repo,
+        "diff",
+        "--relative",
+        "--no-color",
+        "--no-ext-diff",
+        ...options,
+        "--end-of-options",
+        base,
+        "--",
+        ...files,
+      );
+    const changes = [];
+    for (const file of (await diff(["--name-only", "-z", "--diff-filter=d"])).split("\0").filter(Boolean)) {
+      const text = await diff([], file);
+      if (/^@@/m.test(text)) changes.push({ file, diff: shortened(text) });
+    }
+    return changes;
+  },
+});
 
-    // The model chooses the file. The repository comes from the step's `context`, which the model cannot touch.
-    implementTool(readSource, async ({ input: { file }, context }) => {
-      const { repo } = z.object({ repo: z.string() }).parse(context);
-      const tracked = (await run(repo, "ls-files", "-z")).split("\0");
-      if (!tracked.includes(file) || !(await lstat(join(repo, file))).isFile()) {
-        throw new ToolError({ code: "not_tracked", message: `${file} is not a file that git tracks` });
-      }
-      const lines = (await readFile(join(repo, file), "utf8")).split("\n");
-      return shortened(lines.map((line, index) => `${index + 1}\t${line}`).join("\n"));
-    }),
+export const readSource = defineTool({
+  id: "git.read",
+  description: "Reads a file of the repository, as it is after the change, with line numbers.",
+  inputSchema: z.object({ file: z.string().describe("A path from the repository's root") }),
+  idempotent: true,
+  // The model chooses the file. The repository comes from the step's `context`, which the model cannot touch.
+  execute: async ({ input: { file }, context }) => {
+    const { repo } = z.object({ repo: z.string() }).parse(context);
+    const tracked = (await run(repo, "ls-files", "-z")).split("\0");
+    if (!tracked.includes(file) || !(await lstat(join(repo, file))).isFile()) {
+      throw new ToolError({ code: "not_tracked", message: `${file} is not a file that git tracks` });
+    }
+    const lines = (await readFile(join(repo, file), "utf8")).split("\n");
+    return shortened(lines.map((line, index) => `${index + 1}\t${line}`).join("\n"));
+  },
+});
 
-    implementTool(writeReport, async ({ input: { path, markdown } }) => {
-      await writeFile(path, markdown);
-      return { path: resolve(path) };
-    }),
-  ],
+export const writeReport = defineTool({
+  id: "review.write",
+  description: "Writes the report.",
+  inputSchema: z.object({ path: z.string(), markdown: z.string() }),
+  idempotent: true,
+  mutates: ["file:report"],
+  execute: async ({ input: { path, markdown } }) => {
+    await writeFile(path, markdown);
+    return { path: resolve(path) };
+  },
 });

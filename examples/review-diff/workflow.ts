@@ -4,9 +4,8 @@
 //   ANTHROPIC_API_KEY=… perdure run examples/review-diff/workflow.ts --input '{"base": "HEAD~1"}' --max-cost 2 --cache-key review
 import { workflow } from "perdure";
 import { z } from "zod";
-import { git } from "./git.driver.js";
+import { listChanges, readSource, writeReport } from "./git.driver.js";
 import { findingsSchema, type Review, renderReport, summarise } from "./report.js";
-import { listChanges, readSource, writeReport } from "./tools.js";
 
 const inputSchema = z
   .strictObject({
@@ -18,7 +17,7 @@ const inputSchema = z
   .prefault({});
 
 export const reviewDiff = workflow({ id: "review-diff", description: "Reviews the files of a git diff.", inputSchema })
-  .tool("changes", { tool: listChanges, candidates: [git], input: ({ input: { repo, base } }) => ({ repo, base }) })
+  .tool("changes", { tool: listChanges, input: ({ input: { repo, base } }) => ({ repo, base }) })
   .pipeline("review", {
     over: (b) => b.steps.changes,
     concurrency: 4,
@@ -42,7 +41,7 @@ export const reviewDiff = workflow({ id: "review-diff", description: "Reviews th
                 adapter: (b) => b.input.adapter,
                 system: "You check a reviewer's findings. Read the code, try to refute each, and keep those that hold.",
                 prompt: `Findings in ${file}:\n${JSON.stringify(findings)}\n\nThe change:\n${diff}`,
-                tools: [{ tool: readSource, candidates: [git] }],
+                tools: [readSource],
                 context: (b) => ({ repo: b.input.repo }),
                 outputSchema: findingsSchema,
                 cacheable: true,
@@ -62,7 +61,6 @@ export const reviewDiff = workflow({ id: "review-diff", description: "Reviews th
   })
   .tool("report", {
     tool: writeReport,
-    candidates: [git],
     input: (b) => ({ path: b.input.report, markdown: renderReport(b.steps.reviews) }),
   })
   .returns((b) => ({ summary: summarise(b.steps.reviews), report: b.steps.report.path }));

@@ -1,7 +1,8 @@
 import type { ReferenceSources } from "../../contracts/references.js";
 import type { DriverCard } from "../../definition/driver.js";
 import type { Step } from "../../definition/kinds/index.js";
-import type { Bindings, Selector, ToolRoute } from "../../definition/step.js";
+import type { Bindings, Selector } from "../../definition/step.js";
+import type { ToolRoute } from "../../definition/tool-route.js";
 import type { Workflow } from "../../definition/workflow.js";
 import type { Manifest, ManifestStep } from "./manifest.js";
 

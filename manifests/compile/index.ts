@@ -13,7 +13,8 @@ import { type ReferenceSources, resolveReferences } from "../../contracts/refere
 import type { Schema } from "../../contracts/schema.js";
 import type { DriverCard } from "../../definition/driver.js";
 import type { Step } from "../../definition/kinds/index.js";
-import type { Bindings, ToolRoute } from "../../definition/step.js";
+import type { Bindings } from "../../definition/step.js";
+import type { ToolRoute } from "../../definition/tool-route.js";
 import type { Workflow } from "../../definition/workflow.js";
 import { compileList } from "./compile-list.js";
 import type { CompileContext } from "./context.js";

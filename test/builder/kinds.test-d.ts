@@ -1,4 +1,4 @@
-import { type InputOf, type OutputOf, type TolerantFanOutResult, type Workflow, workflow } from "perdure";
+import { defineTool, type InputOf, type OutputOf, type TolerantFanOutResult, type Workflow, workflow } from "perdure";
 import { expectTypeOf as expect } from "vitest";
 import { z } from "zod";
 import { double, header } from "./fixtures.js";
@@ -203,3 +203,16 @@ start
   .transform(computed, () => 1)
   .transform(`step-${computed}`, () => 1)
   .transform("step-a", () => 1);
+
+// A tool with execute needs no candidates, and its output is that of execute unless it has an outputSchema.
+const about = { id: "t", description: "", inputSchema: z.object({ n: z.number().default(1) }) };
+const inferred = defineTool({ ...about, execute: async ({ input }) => ({ half: input.n / 2 }) });
+const parsed = defineTool({ ...about, outputSchema: z.enum(["a"]).transform(Number), execute: () => "a" as const });
+start
+  .tool("inferred", { tool: inferred, input: () => ({}) })
+  .tool("parsed", { tool: parsed, input: (b) => ({ n: b.steps.inferred.half }) })
+  .agent("both", { adapter: "any", prompt: "", tools: [inferred, { tool: parsed }] })
+  .transform("t", (b) => {
+    expect(b.steps.inferred).toEqualTypeOf<{ half: number }>();
+    expect(b.steps.parsed).toBeNumber();
+  });

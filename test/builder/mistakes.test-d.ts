@@ -1,5 +1,5 @@
 // Each `@ts-expect-error` is followed by a part of the message that the compiler must give.
-import { type Workflow, workflow } from "perdure";
+import { defineTool, implementTool, type Workflow, workflow } from "perdure";
 import { z } from "zod";
 import { double, header } from "./fixtures.js";
 
@@ -108,3 +108,11 @@ const givesText = workflow({ id: "w", outputSchema: z.string() }).transform("t",
 givesText.returns((b) => b.steps.t);
 // @ts-expect-error is missing the following properties
 start satisfies Workflow;
+
+const about = { id: "t", description: "", inputSchema: z.string() };
+// @ts-expect-error Property 'candidates' is missing
+start.tool("d", { tool: double.tool, input: () => ({ n: 1 }) });
+// @ts-expect-error Type 'string' is not assignable to type 'number
+defineTool({ ...about, outputSchema: z.number(), execute: ({ input }) => input });
+// @ts-expect-error Type 'string' is not assignable to type 'number
+implementTool(defineTool({ ...about, execute: ({ input }) => input.length }), () => "long");

@@ -1,3 +1,4 @@
+// @module-tag temporal
 import { readFileSync } from "node:fs";
 import { runWorkflow } from "perdure";
 import { loadWorkflow } from "perdure/testing";

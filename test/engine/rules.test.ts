@@ -7,7 +7,7 @@ import { retryDelayMs } from "../../dist/contracts/retry.js";
 import { runStatus } from "../../dist/contracts/run-status.js";
 import { clip } from "../../dist/contracts/text.js";
 import { decodeValue, encodeValue } from "../../dist/contracts/values.js";
-import { resolveDriver } from "../../dist/definition/resolve-driver.js";
+import { resolveDriver } from "../../dist/definition/tool-route.js";
 import { sharedFile } from "../support/shared.js";
 
 const seeded = { seed: 7, numRuns: 300 };

@@ -83,7 +83,7 @@ describeHosts({ hosts: [inProcessHost(), temporal], concurrent: true }, (host) =
   });
 
   test("logs and artifacts reach the root from children, from a failed call too", async () => {
-    const envelope = await host.run(flows.remarks, [1, "two"]);
+    const envelope = await host.run(flows.logsAndArtifacts, [1, "two"]);
     expect(envelope.error).toMatchObject({ code: "output_invalid", message: expect.stringContaining("output.n: ") });
     expect(envelope.logs.map(({ step, message }) => [step, message])).toEqual([
       ["each[0]/call", "saw 1"],

@@ -6,14 +6,14 @@ import { z } from "zod";
 import { useEndpoint } from "../agents/endpoint.js";
 import { folderWith, manifest } from "../manifests/project.js";
 import { factors, result } from "../results/replies.js";
-import { inProcessHost, outputOf, temporalHost } from "../support/hosts.js";
+import { describeHosts, inProcessHost, outputOf, temporalHost } from "../support/hosts.js";
 import { refund } from "./payments.driver.js";
 import * as workflows from "./workflows.js";
 
 const model = await useEndpoint();
 const temporal = temporalHost(new URL("./workflows.ts", import.meta.url).pathname);
 
-describe.each([inProcessHost(), temporal])("on the $name host", (host) => {
+describeHosts({ hosts: [inProcessHost(), temporal] }, (host) => {
   test("a tool with execute runs with no candidates, from a driver file too", async () => {
     expect(outputOf(await host.run(workflows.pay, { order: "A-1 😀" }))).toEqual({
       receipt: "8d90:A-1 😀",
@@ -77,7 +77,8 @@ test("a stub takes the calls of a tool with execute", async () => {
 
 describe("loading", () => {
   const head = 'import { defineTool } from "perdure"; import { z } from "zod";';
-  const tool = (execute: string) => `defineTool({ id: "echo", description: "", inputSchema: z.any(), execute: ${execute} })`;
+  const tool = (execute: string) =>
+    `defineTool({ id: "echo", description: "", inputSchema: z.any(), execute: ${execute} })`;
 
   test("a manifest names such a tool by its id", async () => {
     const folder = folderWith({

@@ -150,3 +150,24 @@ test("old versions are removed before the server's limit, and are still known as
   expect((await deployment.describe()).deployed).not.toContain(versionOf("bundle 0"));
   expect((await deploy(release(0), context)).current).toBe(current);
 });
+
+test("an edit of a tool's execute in a driver file reaches a parked run, and makes no version", async () => {
+  const tool = (mark) => ({
+    "echo.driver.ts": `${imports}export const echo =
+      defineTool({ id: "echo", description: "", inputSchema: z.any(), execute: ({ input }) => input + "${mark}" });`,
+  });
+  const app = project({
+    "flow.ts": `import { echo } from "./echo.driver.js";
+      export default { id: "flow", steps: [${gate}, { kind: "tool", id: "say", tool: echo, input: () => "hi" }] };`,
+    ...tool("?"),
+  });
+  const before = await createWorker(app.options);
+  const old = await app.start("flow");
+  await before.runUntil(parked(old));
+
+  app.write(tool("!"));
+  expect((await app.perdure("build", ".", "--out", "dist/app")).code).toBe(0);
+  const after = await createWorker({ ...app.options, paths: [app.path("dist/app")] });
+  expect(after.version.buildId).toBe(before.version.buildId);
+  expect(await after.runUntil(approved(old))).toBe("hi!");
+});

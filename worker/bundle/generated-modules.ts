@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { jsonSchemaOf } from "../../contracts/agents/reply-json.js";
 import { isRecord } from "../../contracts/json.js";
 import type { Schema } from "../../contracts/schema.js";
+import { hasExecute } from "../../definition/tool.js";
 import { exportsOf, isContainer, isDriver } from "../project/find-definitions.js";
 import type { Project, ProjectWorkflow } from "../project/load-project.js";
 import { distFolder } from "../project/package-files.js";
@@ -69,19 +70,24 @@ module.exports = new Proxy(require("perdure:definition"), {
 });`;
 
 const isTool = (value: unknown): value is Record<string, unknown> =>
-  isRecord(value) && typeof value.id === "string" && "inputSchema" in value && "outputSchema" in value;
+  hasExecute(value) ||
+  (isRecord(value) && typeof value.id === "string" && "inputSchema" in value && "outputSchema" in value);
 
-/** A schema is code, which stays behind and is applied in the activity. An agent needs only what it describes. */
-function describeTool({ inputSchema, outputSchema: _, ...fields }: Record<string, unknown>): string {
+/** A tool's schemas and its `execute` stay in Node. The sandbox gets the input's JSON Schema, for agents to show. */
+function describeTool({ inputSchema, outputSchema: _, ...fields }: Record<string, unknown>, name: string): string {
   const described = jsonSchemaOf(inputSchema as Schema);
-  if (described === undefined) return text(fields);
-  const standIn = `{ validate: (value) => ({ value }), jsonSchema: { input: () => JSON.parse(${text(text(described))}) } }`;
-  return `{ ...${text(fields)}, inputSchema: { "~standard": ${standIn} } }`;
+  const members = [`...${text(fields)}`];
+  if (typeof fields.execute === "function") members.push(`execute: stub(${text(`${name}.execute`)})`);
+  if (described !== undefined) {
+    const standIn = `{ validate: (value) => ({ value }), jsonSchema: { input: () => JSON.parse(${text(text(described))}) } }`;
+    members.push(`inputSchema: { "~standard": ${standIn} }`);
+  }
+  return `{ ${members.join(", ")} }`;
 }
 
 /** Source for the cards and tools in `value`. All else is a stub, because a driver file's constants may be secrets. */
 function describeForSandbox(value: unknown, name: string, parents: unknown[] = []): string {
-  if (isTool(value)) return describeTool(value);
+  if (isTool(value)) return describeTool(value, name);
   const describe = (member: unknown, key: string | number): string =>
     describeForSandbox(member, `${name}.${key}`, [...parents, value]);
   if (isDriver(value)) {

@@ -39,7 +39,7 @@ export function createRoot(shared: SharedState, run: Run): RootExecution {
 }
 
 /** Runs a workflow in this process. Children are executions beside it, so both hosts take the same paths. */
-class InProcessHost implements Host {
+export class InProcessHost implements Host {
   readonly replay = {};
 
   constructor(

@@ -102,7 +102,7 @@ export async function runInProcess<Input, Output>(
   const id = randomUUID();
   const environment = { searchAttributes: false, perdureVersion };
   const closed = new AbortController();
-  const shared = createSharedState(args, seams, { closed: closed.signal });
+  const shared = createSharedState({ ...args, workflow }, seams, { closed: closed.signal });
   const run: Run = {
     id,
     workflow: workflow?.id,

@@ -1,9 +1,15 @@
 import { isRecord } from "../../contracts/json.js";
 import type { Driver } from "../../definition/driver.js";
+import { hasExecute, ownDriver } from "../../definition/tool.js";
 import { isWorkflow } from "../../definition/workflow.js";
 
 export function isDriver(value: unknown): value is Driver {
   return isRecord(value) && typeof value.id === "string" && "implements" in value && "implementations" in value;
+}
+
+/** Returns the value if it is a driver, or its own driver if it is a tool with `execute`. */
+export function asDriver(value: unknown): Driver | undefined {
+  return isDriver(value) ? value : isContainer(value) && hasExecute(value) ? ownDriver(value) : undefined;
 }
 
 /** Plain objects, arrays and workflows, which hold definitions, as opposed to schemas and clients. */
@@ -12,12 +18,13 @@ export function isContainer(value: unknown): value is object {
   return isRecord(value) && [null, Object.prototype].includes(Object.getPrototypeOf(value));
 }
 
-/** The drivers that can be reached from `root` without calling anything: exports, lists and steps' `candidates`. */
+/** The drivers that can be reached from `root` without calling anything: exports, lists, and the fields of steps. */
 export function findDrivers(root: unknown): Driver[] {
   const seen = new Set<unknown>([root]);
   const drivers: Driver[] = [];
   for (const value of seen) {
-    if (isDriver(value)) drivers.push(value);
+    const driver = asDriver(value);
+    if (driver !== undefined) drivers.push(driver);
     else if (isContainer(value)) {
       for (const { value: member } of Object.values(Object.getOwnPropertyDescriptors(value))) seen.add(member);
     }

@@ -2,11 +2,13 @@ import { ProjectError } from "../../contracts/errors.js";
 import { describeValue, listChoices } from "../../contracts/text.js";
 import { checkWorkflow, invalidWorkflow } from "../../definition/check-workflow.js";
 import { collectDrivers, type Driver, driverKinds } from "../../definition/driver.js";
+import type { ExecutableTool } from "../../definition/tool.js";
+import { hasExecute } from "../../definition/tool.js";
 import { isWorkflow, type Workflow } from "../../definition/workflow.js";
 import { compileManifests } from "../../manifests/compile/index.js";
 import type { ManifestSet } from "../../manifests/compile/manifest.js";
 import { filesDriver, linkManifests, type ManifestSchedule, readManifests } from "../../manifests/index.js";
-import { exportsOf, findDrivers, isDriver } from "./find-definitions.js";
+import { asDriver, exportsOf, findDrivers, isDriver } from "./find-definitions.js";
 import { findFiles, isDriverFile, isModuleFile } from "./find-files.js";
 import { ModuleLoader, type SourceModule } from "./module-loader.js";
 import { showFile } from "./show-file.js";
@@ -33,6 +35,19 @@ export interface Project {
   warnings: string[];
 }
 
+/** Returns the tool whose own driver this is, if it is one. */
+function ownerOf({ id, implementations }: Driver): ExecutableTool | undefined {
+  const tool = implementations[0]?.tool;
+  return hasExecute(tool) && tool.id === id && tool.execute === implementations[0]?.execute ? tool : undefined;
+}
+
+/** A tool is found once for each way to it, and so is a copy such as `{ ...tool, timeoutMs }`. They are one driver. */
+function isSameDriver(a: Driver, b: Driver): boolean {
+  const [first, second] = [ownerOf(a), ownerOf(b)];
+  const usedByWorker = ["execute", "inputSchema", "outputSchema", "limits"] as const;
+  return first && second ? usedByWorker.every((field) => first[field] === second[field]) : a === b;
+}
+
 function addDriver(drivers: Map<string, Driver>, homes: Map<string, string>, driver: Driver, file: string): void {
   const problem = (text: string): ProjectError => new ProjectError(`${showFile(file)}: ${text}`);
   if (!isDriver(driver) || !Array.isArray(driver.implements) || !Array.isArray(driver.implementations)) {
@@ -44,11 +59,12 @@ function addDriver(drivers: Map<string, Driver>, homes: Map<string, string>, dri
     );
   }
   const other = drivers.get(driver.id);
-  if (other === driver) return;
   if (other !== undefined) {
+    if (isSameDriver(other, driver)) return;
     const otherFile = homes.get(driver.id) ?? file;
     const where = otherFile === file ? "" : ` The other comes from ${showFile(otherFile)}.`;
-    throw problem(`two drivers have the id "${driver.id}".${where} Rename one, or define it once and import it.`);
+    const own = ownerOf(driver) || ownerOf(other) ? " A tool with `execute` is a driver, with the tool's id." : "";
+    throw problem(`two drivers have the id "${driver.id}".${own}${where} Rename one, or define it once and import it.`);
   }
   drivers.set(driver.id, driver);
   homes.set(driver.id, file);
@@ -94,7 +110,9 @@ async function load(paths: readonly string[]): Promise<Project> {
     const { loaded, drivers: defined } = await collectDrivers(() => loader.load(file));
     const exported = exportsOf(loaded);
     // A package defines its drivers only when the process first loads it.
-    const packaged = [...loader.packages.values()].flatMap((exports) => Object.values(exports ?? {}).filter(isDriver));
+    const packaged = [...loader.packages.values()].flatMap((exports) =>
+      Object.values(exports ?? {}).flatMap((value) => asDriver(value) ?? []),
+    );
     for (const driver of [...defined, ...findDrivers(exported), ...packaged]) addDriver(drivers, homes, driver, file);
     for (const [exportName, workflow] of exported) {
       if (isWorkflow(workflow)) addWorkflow(workflows, { workflow, file, exportName });

@@ -56,14 +56,14 @@ export class CostMeter {
 
   /** Charges the whole reservation of an attempt that never said what it cost. */
   async forfeit(id: string): Promise<void> {
-    const ruling = await this.post({ type: "settle", id });
-    if (ruling?.type === "settled") this.count({ ...noSpend(), nanoUsd: ruling.cost });
+    const result = await this.post({ type: "settle", id });
+    if (result?.type === "settled") this.count({ ...noSpend(), nanoUsd: result.cost });
   }
 
   /** Throws `budget_exceeded` once the run's spend has reached its cap. */
   async check(): Promise<void> {
-    const ruling = await this.post({ type: "check" });
-    if (ruling?.type === "exceeded" && this.budget !== undefined) throw budgetExceeded(ruling.spent, this.budget.cap);
+    const result = await this.post({ type: "check" });
+    if (result?.type === "exceeded" && this.budget !== undefined) throw budgetExceeded(result.spent, this.budget.cap);
   }
 
   private async post(entry: LedgerEntry): Promise<LedgerResult | undefined> {

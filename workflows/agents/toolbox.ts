@@ -4,7 +4,8 @@ import { messageOf, RunError } from "../../contracts/errors.js";
 import { isRecord } from "../../contracts/json.js";
 import { childPath, indexedPath } from "../../contracts/paths.js";
 import { clip, listChoices } from "../../contracts/text.js";
-import type { ToolRoute } from "../../definition/step.js";
+import type { ToolRef, ToolRoute } from "../../definition/tool-route.js";
+import { routeOf } from "../../definition/tool-route.js";
 import { callTool } from "../calls/call-tool.js";
 import type { StepContext } from "../context.js";
 import { isCatchable, stopAt } from "../ended.js";
@@ -26,9 +27,9 @@ const nameFor = (id: string): string =>
     .replace(/^(?=[\d-])/, "_")
     .slice(0, 60);
 
-export function offersOf(routes: readonly ToolRoute[] = []): Offer[] {
+export function offersOf(tools: readonly ToolRef[] = []): Offer[] {
   const names = new Set<string>();
-  return routes.map((route) => {
+  return tools.map(routeOf).map((route) => {
     const { id, description, inputSchema } = route.tool;
     let name = nameFor(id);
     for (let n = 2; names.has(name); n++) name = `${nameFor(id)}_${n}`;

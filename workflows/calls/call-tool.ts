@@ -1,9 +1,9 @@
 import { RunError } from "../../contracts/errors.js";
 import { type Fault, runTool } from "../../contracts/operations.js";
 import { parse } from "../../contracts/schema.js";
-import { resolveDriver } from "../../definition/resolve-driver.js";
-import type { ToolRoute } from "../../definition/step.js";
 import { type CallPolicy, DEFAULT_TIMEOUT_MS, isUnrepeatable } from "../../definition/tool.js";
+import type { ToolRoute } from "../../definition/tool-route.js";
+import { driverOf } from "../../definition/tool-route.js";
 import type { StepContext } from "../context.js";
 import { askApproval, rejection } from "../gates/ask-approval.js";
 import { Value } from "../value.js";
@@ -65,7 +65,7 @@ async function awaitDriver(ctx: StepContext, fault: Fault): Promise<boolean> {
 export async function callTool(ctx: StepContext, call: ToolCallSpec): Promise<Value> {
   const { execution, path, cancellation, record } = ctx;
   const { tool, context, unattended, keySeed = execution.run.keySeed } = call;
-  const driver = resolveDriver(tool, call.candidates, call.driver);
+  const driver = driverOf(call);
   const input = needsApproval(call) && !unattended ? await approvedInput(ctx, call) : call.input;
   const policy = call.retry ?? tool.retry;
   const timeoutMs = call.timeoutMs ?? tool.timeoutMs ?? DEFAULT_TIMEOUT_MS;

@@ -10,7 +10,7 @@ import type { CallOptions } from "../host.js";
  */
 const OVERFULL = 9;
 
-export interface RetryOptions {
+export interface AttemptPolicy {
   /** Names the call in errors. */
   what: string;
   policy?: RetryPolicy;
@@ -28,7 +28,7 @@ export interface RetryOptions {
  */
 export async function retrying<Result>(
   { execution, cancellation, path }: RunContext,
-  { what, policy = {}, safe = false, beforeRepeat, rescue }: RetryOptions,
+  { what, policy = {}, safe = false, beforeRepeat, rescue }: AttemptPolicy,
   attempt: (number: number) => Promise<AttemptResult<Result>>,
 ): Promise<Result> {
   const { host } = execution;

@@ -2,7 +2,8 @@ import { messageOf } from "../../contracts/errors.js";
 import type { Answer, GateEvent, PendingGate } from "../../contracts/gates.js";
 import { defined, type Json } from "../../contracts/json.js";
 import { isStoredRef, wireBytes } from "../../contracts/values.js";
-import type { ToolRoute } from "../../definition/step.js";
+import type { ToolRoute } from "../../definition/tool-route.js";
+import { routeOf } from "../../definition/tool-route.js";
 import { callTool } from "../calls/call-tool.js";
 import { resolved } from "../calls/stored-values.js";
 import { CancellationToken } from "../cancellation.js";
@@ -41,8 +42,9 @@ export class GateHook {
 
   /** Calls the hook for a gate that has opened, and returns the function that calls it again for its closing. */
   opened(gate: PendingGate): (closing: Closing) => void {
-    const route = this.execution.definition?.gateHook;
-    if (route === undefined) return () => {};
+    const hook = this.execution.definition?.gateHook;
+    if (hook === undefined) return () => {};
+    const route = routeOf(hook);
     const serial = this.serial++;
     const opening = this.call(route, serial, { event: "opened", gate });
     this.calls.add(opening);

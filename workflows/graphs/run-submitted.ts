@@ -7,7 +7,7 @@ import { decodeValue } from "../../contracts/values.js";
 import { requireValidGraph } from "../../definition/graphs/check-graph.js";
 import { requireSubmittable, submissionRules } from "../../definition/graphs/check-submission.js";
 import type { GraphStep } from "../../definition/kinds/graph.js";
-import type { ToolRoute } from "../../definition/step.js";
+import type { ToolRoute } from "../../definition/tool-route.js";
 import type { Workflow } from "../../definition/workflow.js";
 import { runOperation } from "../calls/retrying.js";
 import { followAddress } from "../children/follow-address.js";

@@ -3,7 +3,9 @@ import { resolveReferences } from "../../contracts/references.js";
 import { encodeValue } from "../../contracts/values.js";
 import type { GraphSettings } from "../../definition/kinds/graph.js";
 import type { Step } from "../../definition/kinds/index.js";
-import type { Bindings, ToolRoute } from "../../definition/step.js";
+import type { Bindings } from "../../definition/step.js";
+import type { ToolRoute } from "../../definition/tool-route.js";
+import { routeOf } from "../../definition/tool-route.js";
 import type { Workflow } from "../../definition/workflow.js";
 
 function promptWith(prompt: string, dependencies: unknown): string {
@@ -20,7 +22,7 @@ export function taskStep({ tools, workflows, cacheable }: GraphSettings, task: G
   const depends = (task.dependsOn?.length ?? 0) > 0;
   switch (task.kind) {
     case "tool": {
-      const route = tools?.find(({ tool }) => tool.id === task.tool) as ToolRoute;
+      const route = tools?.map(routeOf).find(({ tool }) => tool.id === task.tool) as ToolRoute;
       return { kind: "tool", id, ...route, cacheable, input: (b) => resolveReferences(task.input, b) };
     }
     case "workflow": {

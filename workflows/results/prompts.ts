@@ -1,6 +1,6 @@
 import { resultLimits } from "../../contracts/results/result-ir.js";
 import { listChoices } from "../../contracts/text.js";
-import type { ResultOptions } from "../../definition/result-options.js";
+import type { ResultSettings } from "../../definition/result-options.js";
 
 /** Holds where the workspace has no standard of its own. */
 const STANDARD = `# Result standard
@@ -35,7 +35,7 @@ Witness is one of:
   { "polarity": "negative", "basis": "proof", "argument": string, "evidence"?: Evidence }
   { "polarity": "negative", "basis": "search", "nodes_explored": integer, "search_exhausted": true, "evidence"?: Evidence }`;
 
-function witnessTerms({ verifier, requireVerified }: ResultOptions, inputSchema?: object): string {
+function witnessTerms({ verifier, requireVerified }: ResultSettings, inputSchema?: object): string {
   if (verifier === undefined) return "There is no verifier, so a witness that rests on a search is refused.";
   return [
     requireVerified ? "A witness is required, and a verifier must accept it." : "A verifier checks any witness.",
@@ -46,7 +46,7 @@ function witnessTerms({ verifier, requireVerified }: ResultOptions, inputSchema?
     .join("\n");
 }
 
-export function instructions(standard: string | null, options: ResultOptions, verifierSchema?: object): string {
+export function instructions(standard: string | null, options: ResultSettings, verifierSchema?: object): string {
   return [standard ?? STANDARD, FORMAT, witnessTerms(options, verifierSchema)].join("\n\n");
 }
 

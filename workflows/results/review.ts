@@ -5,8 +5,8 @@ import type { ResultOutput } from "../../contracts/results/result-ir.js";
 import { resultLimits } from "../../contracts/results/result-ir.js";
 import { checkWitness, type VerifierInput } from "../../contracts/results/witness.js";
 import { clip } from "../../contracts/text.js";
-import type { ResultOptions } from "../../definition/result-options.js";
-import type { ToolRoute } from "../../definition/step.js";
+import type { ResultSettings } from "../../definition/result-options.js";
+import type { ToolRoute } from "../../definition/tool-route.js";
 import type { Judge } from "../agents/converse.js";
 import { callForAgent } from "../agents/toolbox.js";
 import type { Agent } from "../agents/turn.js";
@@ -37,7 +37,7 @@ export class Review {
 
   constructor(
     private readonly agent: Agent,
-    private readonly options: ResultOptions,
+    private readonly options: ResultSettings,
   ) {}
 
   readonly judge: Judge<Accepted> = async (text) => {

@@ -1,8 +1,9 @@
 import { jsonSchemaOf } from "../../contracts/agents/reply-json.js";
 import { readStandard } from "../../contracts/results/operations.js";
 import type { AgentStep } from "../../definition/kinds/agent.js";
-import { resolveDriver } from "../../definition/resolve-driver.js";
-import { type ResultOptions, resultOptionsOf } from "../../definition/result-options.js";
+import type { ResultSettings } from "../../definition/result-options.js";
+import { type ResultOptions, resultSettingsOf } from "../../definition/result-options.js";
+import { driverOf } from "../../definition/tool-route.js";
 import { converse } from "../agents/converse.js";
 import { type Conduct, runConversation } from "../agents/run-conversation.js";
 import { runOperation } from "../calls/retrying.js";
@@ -12,12 +13,12 @@ import { referenceIn, sessionAfter } from "./follow-up.js";
 import { instructions } from "./prompts.js";
 import { type Accepted, Review } from "./review.js";
 
-function conductFor(options: ResultOptions): Conduct {
+function conductFor(options: ResultSettings): Conduct {
   return async (agent, { session, prompt }) => {
     const { ctx, step, cwd: workspace } = agent;
     const { verifier } = options;
     // A verifier without a driver, like a missing workspace, should fail before anything is paid for.
-    if (verifier !== undefined) resolveDriver(verifier.tool, verifier.candidates, verifier.driver);
+    if (verifier !== undefined) driverOf(verifier);
     const standard = await runOperation(ctx, readStandard, { workspace }, { taskQueue: step.taskQueue });
     const rules = instructions(standard, options, jsonSchemaOf(verifier?.tool.inputSchema));
     const text = [rules, referenceIn(session), `# Request\n\n${prompt.text}`].filter(Boolean).join("\n\n");
@@ -34,7 +35,7 @@ function conductFor(options: ResultOptions): Conduct {
 /** An agent step with `result`. Its refs pass through the cache with its output, so a hit publishes them too. */
 export async function runResult(step: AgentStep, ctx: StepContext, result: true | ResultOptions): Promise<Value> {
   const { execution, path, record } = ctx;
-  const held = await runConversation(step, ctx, conductFor(resultOptionsOf(result)));
+  const held = await runConversation(step, ctx, conductFor(resultSettingsOf(result)));
   const { refs, ...output } = held.read() as Accepted;
   const origin = { step: path, ...(record.fields.cached && { cached: true }) };
   for (const ref of refs.evidence) execution.totals.evidence.push({ ...ref, ...origin });

@@ -68,7 +68,7 @@ function storageFault(failure: unknown): Fault | undefined {
   return code && message ? { code, message, retryable: "no" } : undefined;
 }
 
-function wasHandedBack(error: unknown): boolean {
+function wasRequeued(error: unknown): boolean {
   const cause = causeOf(error);
   return cause instanceof ApplicationFailure && cause.type === limiterWire.busy && !cause.nonRetryable;
 }
@@ -98,7 +98,7 @@ export async function callActivity<Result>(
       return { result: (await schedule({ v: 1, op, request, from }, options, waits)) as Result };
     } catch (error) {
       if (options.cancellation.cancelled && isCancellation(error)) throw new Cancelled();
-      if (wasHandedBack(error)) {
+      if (wasRequeued(error)) {
         options.cancellation.throwIfCancelled();
         waits = true;
         continue;

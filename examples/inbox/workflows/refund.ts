@@ -1,28 +1,17 @@
 import { appendFile } from "node:fs/promises";
-import { defineDriver, defineTool, implementTool, workflow } from "perdure";
+import { defineTool, workflow } from "perdure";
 import { z } from "zod";
 
 const Refund = z.object({ order: z.string().min(1), dollars: z.number().positive() });
 
 const pay = defineTool({
   id: "payments.refund",
-  description: "Pays a refund.",
+  description: "Writes a refund to a file, in place of a payment provider.",
   inputSchema: Refund,
-  outputSchema: z.object({ receipt: z.string() }),
-});
-
-const ledger = defineDriver({
-  id: "ledger",
-  name: "Ledger",
-  description: "Writes refunds to a file, in place of a payment provider.",
-  kind: "builtin",
-  implements: [{ tool: pay.id }],
-  implementations: [
-    implementTool(pay, async ({ input, idempotencyKey }) => {
-      await appendFile("refunds.jsonl", `${JSON.stringify(input)}\n`);
-      return { receipt: idempotencyKey };
-    }),
-  ],
+  execute: async ({ input, idempotencyKey }) => {
+    await appendFile("refunds.jsonl", `${JSON.stringify(input)}\n`);
+    return { receipt: idempotencyKey };
+  },
 });
 
 export const refund = workflow({ id: "refund", inputSchema: Refund })
@@ -31,5 +20,5 @@ export const refund = workflow({ id: "refund", inputSchema: Refund })
     artifacts: (b) => [b.input],
     approvers: ["finance"],
   })
-  .tool("pay", { tool: pay, candidates: [ledger], input: (b) => b.input })
+  .tool("pay", { tool: pay, input: (b) => b.input })
   .returns((b) => ({ ...b.steps.pay, approvedBy: b.steps.review.who, note: b.steps.review.note }));
