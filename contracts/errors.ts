@@ -1,6 +1,6 @@
 import type { Envelope } from "./envelope.js";
 import { isRecord, type JsonObject } from "./json.js";
-import { clip } from "./text.js";
+import { clip, listChoices } from "./text.js";
 
 const REASON_BYTES = 32_000;
 
@@ -109,4 +109,10 @@ export class ProjectError extends RunError {
     this.message = reason;
     if (options !== undefined) this.cause = options.cause;
   }
+}
+
+/** Returns one error that lists all of the problems. */
+export function problemsError(code: string, problems: string[]): RunError {
+  const list = listChoices(problems, 100, "\n- ");
+  return new RunError(code, problems.length === 1 ? list : `${problems.length} problems:\n- ${list}`);
 }

@@ -1,7 +1,7 @@
 import type { RunStatus } from "./envelope.js";
 
 export interface RunState {
-  ended?: { status: "succeeded" | "cancelled" } | { status: "failed"; code: string };
+  ended?: { status: "succeeded" | "failed" | "cancelled"; code?: string };
   cancelRequested: boolean;
   openApprovals: number;
   openSuspends: number;
@@ -11,12 +11,8 @@ export interface RunState {
 
 export function runStatus(state: RunState): { status: RunStatus; detail: string } {
   const { ended } = state;
-  if (ended?.status === "failed") {
-    return ended.code === "budget_exceeded"
-      ? { status: ended.code, detail: "" }
-      : { status: "failed", detail: ended.code };
-  }
-  if (ended !== undefined) return { status: ended.status, detail: "" };
+  if (ended?.code === "budget_exceeded") return { status: ended.code, detail: "" };
+  if (ended !== undefined) return { status: ended.status, detail: ended.code ?? "" };
   if (state.cancelRequested) return { status: "cancelling", detail: "" };
   if (state.openApprovals > 0) return { status: "approval_required", detail: "" };
   return { status: "running", detail: state.openSuspends > 0 && !state.working ? "suspended" : "" };

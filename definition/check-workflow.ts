@@ -1,4 +1,4 @@
-import { RunError } from "../contracts/errors.js";
+import { problemsError, type RunError } from "../contracts/errors.js";
 import { isRecord } from "../contracts/json.js";
 import { limits } from "../contracts/limits.js";
 import { childPath } from "../contracts/paths.js";
@@ -159,8 +159,4 @@ export function checkItemStep(step: unknown, itemPath: string, ids: Set<string>,
   return checker.problems;
 }
 
-export function invalidWorkflow(problems: string[]): RunError {
-  const reason =
-    problems.length === 1 ? `${problems[0]}` : `${problems.length} problems:\n- ${listChoices(problems, 100, "\n- ")}`;
-  return new RunError("invalid_workflow", reason);
-}
+export const invalidWorkflow = (problems: string[]): RunError => problemsError("invalid_workflow", problems);

@@ -1,4 +1,6 @@
+import { defined } from "../contracts/json.js";
 import type { Bindings } from "../definition/step.js";
+import type { Execution } from "./execution/execution.js";
 import { type Scope, STEP_KEY } from "./scope.js";
 import type { Value } from "./value.js";
 
@@ -7,6 +9,24 @@ export type Read = (value: Value | undefined, how?: "read" | "copy") => unknown;
 export interface BindingSource {
   readonly runBinding: Bindings["run"];
   readonly read: Read;
+}
+
+/** Reads bindings for a workflow's selectors, and lists the stored values that they have read before those were loaded. */
+export class BindingReader implements BindingSource {
+  readonly misses: Value[] = [];
+
+  constructor(private readonly execution: Execution) {}
+
+  get runBinding(): Bindings["run"] {
+    const { id, startedAt, scheduledAt, options } = this.execution.run;
+    return defined({ id, startedAt, scheduledAt, cwd: options.cwd });
+  }
+
+  readonly read: Read = (value, how = "read") => {
+    if (value === undefined || value.readable) return value?.[how]();
+    this.misses.push(value);
+    throw new Error("this value is being loaded from storage; the selector will run again");
+  };
 }
 
 function stepsOf(scope: Scope, read: Read): Bindings["steps"] {

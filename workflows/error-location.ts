@@ -1,8 +1,8 @@
 // Finds the line of the user's code at which a selector threw, from the error's stack.
 //
 // In process, a stack names real files. In Temporal's sandbox, Temporal rewrites it through the bundle's source map
-// (see worker/bundle/source-map.ts), which gives the user's files their names and gives the interpreter's frames none. The
-// map is part of the stored bundle, so a replay finds the same line.
+// (see worker/bundle/source-map.ts), which names the user's files and not the interpreter's. The map is part of the
+// stored bundle, so a replay finds the same line.
 
 /** How many frames an error keeps. V8's ten are too few to get back out of a library. */
 export const STACK_DEPTH = 100;

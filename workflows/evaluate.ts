@@ -1,5 +1,5 @@
 import { messageOf, RunError } from "../contracts/errors.js";
-import { clip } from "../contracts/text.js";
+import { clip, describeValue } from "../contracts/text.js";
 import type { Bindings } from "../definition/step.js";
 import { type BindingSource, bindingsOf, type Read } from "./bindings.js";
 import { load } from "./calls/stored-values.js";
@@ -16,7 +16,10 @@ const missingGlobal = /^(fetch|process|require|Buffer|crypto|XMLHttpRequest|WebS
 /** How V8 refuses a change to a frozen array or object. */
 const changedFrozen = /read only property|is not extensible|Cannot delete property|Cannot remove property/;
 
-/** For a selector that sorts a binding in place, say: it gets copies, so that no other step sees the change. */
+/**
+ * A selector that tries to change a binding, as `sort` does, runs again on copies, so that no other step sees the
+ * change.
+ */
 function withCopies({ runBinding, read }: BindingSource): BindingSource {
   const copies = new Map<Value | undefined, unknown>();
   return {
@@ -41,32 +44,36 @@ function selectorFailure(field: string, error: unknown): RunError {
 }
 
 /**
- * The only caller of users' functions. A read of a value that is still in storage interrupts the function, which
- * runs again once the value is loaded: that is why selectors must be pure. `field` names it in errors.
+ * Calls one of the user's functions with the bindings of `ctx`; nothing else calls them. If the function reads a value
+ * that is still in storage, the read throws, the value is loaded, and the function runs again. That is why selectors
+ * must be pure. `field` names the function in errors.
  */
 export async function evaluate<T>(
   ctx: RunContext,
   field: string,
   selector: (b: Bindings, read: Read) => T | PromiseLike<T>,
 ): Promise<T> {
-  const { execution } = ctx;
+  const reader = ctx.execution.bindings;
   for (let copying = false; ; ) {
-    const source = copying ? withCopies(execution) : execution;
-    // Misses are noted beside being thrown, in case the selector catches what interrupts it.
-    const missesBefore = execution.misses.length;
+    const source = copying ? withCopies(reader) : reader;
+    // A miss is listed as well as thrown, since the selector may catch the error.
+    const missesBefore = reader.misses.length;
     try {
       const given = withDeepStacks(() => selector(bindingsOf(ctx.scope, source), source.read));
       const result = isThenable(given) ? ((await given) as T) : given;
-      if (execution.misses.length === missesBefore) return result;
+      if (reader.misses.length === missesBefore) return result;
     } catch (error) {
       if (!copying && changedFrozen.test(messageOf(error))) copying = true;
-      else if (execution.misses.length === missesBefore) throw selectorFailure(field, error);
+      else if (reader.misses.length === missesBefore) throw selectorFailure(field, error);
     }
-    for (const value of execution.misses.slice(missesBefore)) await load(ctx, value);
+    for (const value of reader.misses.slice(missesBefore)) await load(ctx, value);
   }
 }
 
-/** Evaluates a selector and copies its result while that can still load what it refers to, as `b.steps` itself may. */
+/**
+ * Evaluates a selector, and makes a `Value` of its result. That happens inside `evaluate`, since the result may be
+ * `b.steps` itself, and copying it then reads values that have to be loaded.
+ */
 export function evaluateValue(
   ctx: RunContext,
   field: string,
@@ -83,4 +90,9 @@ export function evaluateValue(
 /** The value of a field that may be given as itself or as a selector. */
 export async function evaluateField(ctx: RunContext, field: string, given: unknown): Promise<unknown> {
   return typeof given === "function" ? evaluate(ctx, field, (b) => given(b)) : given;
+}
+
+/** Returns the error for a selector that has returned the wrong sort of value. */
+export function wrongResult(field: string, wanted: string, given: unknown): RunError {
+  return new RunError("step_failed", `"${field}" must give ${wanted}, but gave ${describeValue(given)}`);
 }

@@ -22,9 +22,7 @@ export function statusOf(execution: Execution, gates = execution.openGates()): R
   const { ending, cancelRequestedAt } = execution.lifecycle;
   const openApprovals = gates.filter(({ kind }) => kind === "approval").length;
   return runStatus({
-    ended:
-      ending &&
-      (ending.status === "failed" ? { status: "failed", code: ending.error?.code ?? "" } : { status: ending.status }),
+    ended: ending && { status: ending.status, code: ending.error?.code },
     cancelRequested: cancelRequestedAt !== undefined,
     openApprovals,
     openSuspends: gates.length - openApprovals,

@@ -39,9 +39,8 @@ async function runToEnd(workflow: Workflow, ctx: RunContext): Promise<Value> {
 async function runTimed(workflow: Workflow, ctx: RunContext, timeoutMs: number): Promise<Value> {
   let output: Value | undefined;
   await concurrently(ctx.cancellation, async ({ cancellation, fail }) => {
-    ctx.execution.host.sleep(timeoutMs, `${workflow.id}: timeout`, cancellation).then(
-      () => fail(new RunError("timeout", `workflow "${workflow.id}" did not finish within ${timeoutMs} ms`)),
-      () => {},
+    ctx.execution.setTimer(timeoutMs, `${workflow.id}: timeout`, cancellation, () =>
+      fail(new RunError("timeout", `workflow "${workflow.id}" did not finish within ${timeoutMs} ms`)),
     );
     output = await runToEnd(workflow, { ...ctx, cancellation });
   });

@@ -1,5 +1,6 @@
 import { RunError } from "../contracts/errors.js";
 import type { Json } from "../contracts/json.js";
+import { defined } from "../contracts/json.js";
 import { limits } from "../contracts/limits.js";
 import { decodeValue, type Encoded, encodeValue, wireBytes, wireObject } from "../contracts/values.js";
 
@@ -42,6 +43,12 @@ export class Value {
       lists.flatMap(({ encoded }) => encoded.wire),
       lists,
     );
+  }
+
+  /** Makes an object of values and plain data. Like JSON, it leaves out a field that is `undefined`. */
+  static record(fields: object): Value {
+    const members = Object.entries(defined(fields));
+    return Value.object(members.map(([key, field]) => [key, field instanceof Value ? field : Value.of(field)]));
   }
 
   static object(members: Iterable<readonly [string, Value]>): Value {

@@ -1,4 +1,4 @@
-import { RunError } from "../../contracts/errors.js";
+import { problemsError } from "../../contracts/errors.js";
 import { conditions, continuations, failureModes, graphLimits } from "../../contracts/graphs/graph.js";
 import { isRecord } from "../../contracts/json.js";
 import { listReferences } from "../../contracts/references.js";
@@ -133,8 +133,5 @@ export function checkGraph(graph: unknown, allowed: Allowed = {}): string[] {
 /** Throws `invalid_graph`, with every problem. */
 export function requireValidGraph(graph: unknown, allowed?: Allowed): void {
   const problems = checkGraph(graph, allowed).map((problem) => clip(problem, 2_500));
-  if (problems.length === 0) return;
-  const reason =
-    problems.length === 1 ? `${problems[0]}` : `${problems.length} problems:\n- ${listChoices(problems, 100, "\n- ")}`;
-  throw new RunError("invalid_graph", reason);
+  if (problems.length > 0) throw problemsError("invalid_graph", problems);
 }

@@ -53,9 +53,9 @@ test.each([0, 1])("a program gets only its own secrets, and exit %i shows none",
   expect(JSON.stringify(envelope)).not.toContain("0123-login");
 });
 
-test("a secret of the worker's that a program finds by itself is masked in its output", async () => {
+test("a secret of the worker's that a program finds by itself is masked in its error", async () => {
   vi.stubEnv("VENDOR_API_KEY", "0123-vendor-4567");
-  expect((await call(printing("0123-vendor-4567"))).output).toBe("[[redacted]]");
+  expect((await call(script("echo found 0123-vendor-4567 >&2; exit 2"))).message).toContain("found [redacted]");
 });
 
 test("cancelling kills a program that ignores SIGTERM, and what it started", { tags: ["ps"] }, async () => {

@@ -2,14 +2,14 @@ import { type AdapterKind, describeAdapter, storeFiles } from "../../contracts/a
 import { jsonSchemaOf } from "../../contracts/agents/reply-json.js";
 import { RunError } from "../../contracts/errors.js";
 import type { Json, JsonObject } from "../../contracts/json.js";
-import { describeValue, digest } from "../../contracts/text.js";
+import { digest } from "../../contracts/text.js";
 import type { AgentStep } from "../../definition/kinds/agent.js";
 import { resultIdentity } from "../../definition/result-options.js";
 import { runOperation } from "../calls/retrying.js";
 import { reuseOrRun } from "../calls/reuse-or-run.js";
 import { resolved } from "../calls/stored-values.js";
 import type { StepContext } from "../context.js";
-import { evaluateField, evaluateValue } from "../evaluate.js";
+import { evaluateField, evaluateValue, wrongResult } from "../evaluate.js";
 import { Value } from "../value.js";
 import { CostMeter } from "./meter.js";
 import { type BoundSession, bindSession, findSession } from "./sessions.js";
@@ -28,7 +28,7 @@ async function textOf(
 ): Promise<string | undefined> {
   const given = await evaluateField(ctx, field, step[field]);
   if (typeof given === "string" || (given === undefined && field !== "prompt")) return given;
-  throw new RunError("step_failed", `"${field}" must give a string, but gave ${describeValue(given)}`);
+  throw wrongResult(field, "a string", given);
 }
 
 async function evaluateStep(step: AgentStep, ctx: StepContext): Promise<EvaluatedStep> {
@@ -99,10 +99,7 @@ async function runWithSession(evaluated: EvaluatedStep, conduct: Conduct): Promi
   const turns = digest(JSON.stringify([earlier?.turns, prompt.text, text]));
   const { id, state } = session;
   const bound: BoundSession = { id, state, adapter, kind, cwd, origin: earlier?.origin ?? step.id, turns };
-  return Value.object([
-    ["output", Value.of({ sessionId: id, ...value })],
-    ["session", Value.ofWire(bound)],
-  ]);
+  return Value.record({ output: { sessionId: id, ...value }, session: Value.ofWire(bound) });
 }
 
 /**

@@ -44,7 +44,7 @@ async function confirmRepeat(ctx: StepContext, { tool, unattended }: ToolCallSpe
   const decision = await askApproval(ctx, {
     prompt,
     reason: "outcome_unknown",
-    artifacts: Value.object([["input", input]]),
+    artifacts: Value.record({ input }),
   });
   if (!decision.approved) throw new RunError("outcome_unknown", `${lost}. ${rejection(decision).reason}`);
 }

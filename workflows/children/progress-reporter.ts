@@ -64,15 +64,11 @@ export class ProgressReporter implements Observer {
   }
 
   private reportWithin(ms: number): void {
-    const { host } = this.execution;
-    const due = host.now() + ms;
+    const due = this.execution.host.now() + ms;
     if (this.stopped || (this.timer !== undefined && this.timer.due <= due)) return;
     this.timer?.cancellation.cancel();
     this.timer = { due, cancellation: new CancellationToken() };
-    host.sleep(ms, "report progress", this.timer.cancellation).then(
-      () => this.report(),
-      () => {},
-    );
+    this.execution.setTimer(ms, "report progress", this.timer.cancellation, () => this.report());
   }
 
   private report(): void {

@@ -66,6 +66,7 @@ export async function runAsChild(execution: ChildExecution): Promise<ChildResult
   };
   const boundBefore = new Map(ctx.scope.own);
 
+  // It stays undefined if the work is cancelled.
   let end: { value?: Value; next?: number; error?: RunError; ended?: true } | undefined;
   try {
     end = await doWork(execution, ctx);

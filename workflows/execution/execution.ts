@@ -4,9 +4,8 @@ import type { Answer, PendingGate, Receipt } from "../../contracts/gates.js";
 import { defined } from "../../contracts/json.js";
 import { clip } from "../../contracts/text.js";
 import type { Encoded } from "../../contracts/values.js";
-import type { Bindings } from "../../definition/step.js";
 import type { Workflow } from "../../definition/workflow.js";
-import type { Read } from "../bindings.js";
+import { BindingReader } from "../bindings.js";
 import { CancellationToken } from "../cancellation.js";
 import { OpenChildren } from "../children/open-children.js";
 import { Outbox } from "../children/outbox.js";
@@ -15,7 +14,6 @@ import { dispatch } from "../dispatch.js";
 import { Gates } from "../gates/gates.js";
 import type { Host } from "../host.js";
 import { JournalClient } from "../journal.js";
-import type { Value } from "../value.js";
 import { BackgroundWork } from "./background-work.js";
 import type { Observer } from "./observer.js";
 import { Pacer } from "./pacer.js";
@@ -67,8 +65,7 @@ export abstract class Execution {
   readonly observers: Observer[] = [];
   /** The nested workflows whose definitions are known to be valid. */
   readonly checked = new WeakSet<object>();
-  /** The stored values that selectors have tried to read before they were loaded. */
-  readonly misses: Value[] = [];
+  readonly bindings = new BindingReader(this);
   /** Steps contain steps, so `run-step.ts` reaches the table of kinds through this, and not by a circular import. */
   readonly dispatch = dispatch;
 
@@ -116,17 +113,6 @@ export abstract class Execution {
     return this.busy > 0 || this.children.some("working");
   }
 
-  get runBinding(): Bindings["run"] {
-    const { id, startedAt, scheduledAt, options } = this.run;
-    return defined({ id, startedAt, scheduledAt, cwd: options.cwd });
-  }
-
-  readonly read: Read = (value, how = "read") => {
-    if (value === undefined || value.readable) return value?.[how]();
-    this.misses.push(value);
-    throw new Error("this value is being loaded from storage; the selector will run again");
-  };
-
   /** Tells every observer of an event that has no details. */
   notify(event: "statusChanged" | "workChanged" | "totalsChanged"): void {
     if (event === "statusChanged") this.touch();
@@ -155,6 +141,11 @@ export abstract class Execution {
     } finally {
       if (--this.busy === 0) this.notify("workChanged");
     }
+  }
+
+  /** Calls `fire` after `ms`, unless the token is cancelled first. */
+  setTimer(ms: number, label: string, token: CancellationToken, fire: () => void): void {
+    this.host.sleep(ms, label, token).then(fire, () => {});
   }
 
   /** Takes a message from another workflow of the run, or from this one. Each role takes more kinds. */

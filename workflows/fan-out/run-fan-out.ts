@@ -2,12 +2,12 @@ import type { ItemCounts } from "../../contracts/envelope.js";
 import { RunError } from "../../contracts/errors.js";
 import { canonicalJson, type Json } from "../../contracts/json.js";
 import { limits } from "../../contracts/limits.js";
-import { describeValue, digest } from "../../contracts/text.js";
+import { digest } from "../../contracts/text.js";
 import { checkItemStep } from "../../definition/check-workflow.js";
 import type { FanOutStep } from "../../definition/kinds/fan-out.js";
 import type { Step } from "../../definition/kinds/index.js";
 import type { RunContext, StepContext } from "../context.js";
-import { evaluateValue } from "../evaluate.js";
+import { evaluateValue, wrongResult } from "../evaluate.js";
 import { Value } from "../value.js";
 import { produceStep } from "./produce-step.js";
 import { itemScope } from "./run-item.js";
@@ -20,8 +20,7 @@ const OPEN_WINDOW = 10_000;
 
 async function itemsOf(step: FanOutStep, ctx: RunContext): Promise<Json[]> {
   const checked = (items: unknown): unknown[] => {
-    if (!Array.isArray(items))
-      throw new RunError("step_failed", `"over" must give an array, but gave ${describeValue(items)}`);
+    if (!Array.isArray(items)) throw wrongResult("over", "an array", items);
     if (items.length <= limits.items) return items;
     throw new RunError("limit_exceeded", `"over" gave ${items.length} items, over the limit of ${limits.items}`);
   };
@@ -71,8 +70,5 @@ export async function runFanOut(step: FanOutStep, ctx: StepContext, cap: number)
   }
   if (step.onError !== "collect") return results;
   const { total: _, ...byStatus } = counts;
-  return Value.object([
-    ["results", results],
-    ...Object.entries(byStatus).map(([key, count]) => [key, Value.of(count)] as const),
-  ]);
+  return Value.record({ results, ...byStatus });
 }

@@ -25,13 +25,9 @@ export function itemScope(enclosing: Scope, item: Value, index: number): Scope {
   return enclosing.child(["item", item], ["index", Value.ofWire(index)]);
 }
 
-function itemResult(status: string, index: number, members: Record<string, Value>): Value {
-  return Value.object([["status", Value.ofWire(status)], ["index", Value.ofWire(index)], ...Object.entries(members)]);
-}
-
 export function skippedItem({ value, index }: Item, counts: ItemCounts): Value {
   counts.skipped = (counts.skipped ?? 0) + 1;
-  return itemResult("skipped", index, { item: value });
+  return Value.record({ status: "skipped", index, item: value });
 }
 
 /** Runs one item through every stage, a map having one. Under `collect`, gives its entry in `results`. */
@@ -46,7 +42,7 @@ export async function runItem(step: FanOutStep, shard: RunContext, item: Item, c
   const collect = step.onError === "collect";
   const undo: UndoEntry[] = [];
   const { journal } = execution;
-  const rejected = (reason: Value): Value => itemResult("rejected", index, { item: value, error: reason });
+  const rejected = (reason: Value): Value => Value.record({ status: "rejected", index, item: value, error: reason });
   // A retry does not try again what `collect` has tolerated, unless it is asked to, or forks there.
   if (collect && journal.canReuse(shard) && !execution.run.options.retryOf?.from?.startsWith(`${path}/`)) {
     const { entry } = await journal.lookUp({ ...shard, path }, value.encoded.wire);
@@ -71,7 +67,7 @@ export async function runItem(step: FanOutStep, shard: RunContext, item: Item, c
       if (produced["~next"] !== undefined) await nextOf(produced, ctx, 1);
     }
     counts.succeeded++;
-    return collect ? itemResult("fulfilled", index, { value: prev as Value }) : (prev as Value);
+    return collect ? Value.record({ status: "fulfilled", index, value: prev }) : (prev as Value);
   } catch (thrown) {
     const stop = stopAt(path, thrown);
     if (step.onBudget === "stop" && RunError.is(stop) && stop.code === "budget_exceeded") {

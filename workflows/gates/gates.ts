@@ -113,13 +113,10 @@ export class Gates {
         // Only a hook needs the answer, which may be large.
         this.register(gate, () => ({ ticket: takenBy, closing: execution.definition?.gateHook && closing }));
         if (spec.timeoutMs === undefined) return;
-        execution.host.sleep(spec.timeoutMs, `${ctx.path}: timeout`, open).then(
-          () => {
-            closing = "timeout";
-            close(() => resolve(undefined));
-          },
-          () => {},
-        );
+        execution.setTimer(spec.timeoutMs, `${ctx.path}: timeout`, open, () => {
+          closing = "timeout";
+          close(() => resolve(undefined));
+        });
       }),
     );
   }

@@ -58,12 +58,8 @@ export class GateHook {
 
   async finish(): Promise<void> {
     if (this.calls.idle) return;
-    const { host, nonCancellable } = this.execution;
-    await nonCancellable.within((timer) => {
-      host.sleep(LAST_WAIT_MS, "wait for the gate hook", timer).then(
-        () => this.cancellation.cancel(),
-        () => {},
-      );
+    await this.execution.nonCancellable.within((timer) => {
+      this.execution.setTimer(LAST_WAIT_MS, "wait for the gate hook", timer, () => this.cancellation.cancel());
       return this.calls.drained();
     });
   }

@@ -1,4 +1,5 @@
 import { RunError } from "../../contracts/errors.js";
+import type { TaskOutcome } from "../../contracts/graphs/graph.js";
 import { edgesOf, type GraphTask } from "../../contracts/graphs/graph.js";
 import { childPath } from "../../contracts/paths.js";
 import { clip } from "../../contracts/text.js";
@@ -14,8 +15,17 @@ import { FORKED } from "../journal.js";
 import { runStep } from "../run-step.js";
 import { type Scope, STEP_KEY } from "../scope.js";
 import { Value } from "../value.js";
-import { type TaskEnd, taskOutcome } from "./task-outcome.js";
+
 import { taskStep } from "./task-step.js";
+
+/** A task's outcome, with its output left where it is, which may be in storage. */
+export type TaskEnd = Omit<TaskOutcome, "output"> & {
+  output?: Value;
+  /** In a retry: it lies at or after the fork, so its dependents must run again. */
+  forked?: boolean;
+};
+
+export const taskOutcome = ({ forked: _, ...outcome }: TaskEnd): Value => Value.record(outcome);
 
 /** Past this, in units of `Host.fullness`, a history has no room left for another task and for settlement. */
 const NO_ROOM = 8;

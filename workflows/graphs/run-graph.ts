@@ -9,9 +9,9 @@ import { type Stop, stopAt } from "../ended.js";
 import type { Ending } from "../execution/execution.js";
 import { rootOutput } from "../run-root.js";
 import { Value } from "../value.js";
+import { taskOutcome } from "./run-graph-task.js";
 import { GraphScheduler } from "./scheduler.js";
 import { type Recipient, settle } from "./settle.js";
-import { taskOutcome } from "./task-outcome.js";
 
 /** With more children than this, their reports of progress alone could pass Temporal's limit on signals. */
 const MOST_REPORTING_CHILDREN = 100;
@@ -62,12 +62,7 @@ export async function runGraph(
   const error = RunError.is(stop) ? { code: stop.code, message: stop.reason } : undefined;
   const status = stop !== undefined && !error ? "cancelled" : error || failed ? "failed" : "succeeded";
   const costUsd = (execution.totals.progress.spend?.nanoUsd ?? 0) / NANO_PER_USD;
-  const outcome = Value.object([
-    ["status", Value.of(status)],
-    ["tasks", tasks],
-    ["cost_usd", Value.of(costUsd)],
-    ...(error === undefined ? [] : [["error", Value.of(error)] as const]),
-  ]);
+  const outcome = Value.record({ status, tasks, cost_usd: costUsd, error });
   await settle(execution, recipient, { status, costUsd, outcome });
   return { status, outcome, stop };
 }

@@ -1,12 +1,9 @@
-import { RunError } from "../../contracts/errors.js";
-import { defined } from "../../contracts/json.js";
-import { describeValue } from "../../contracts/text.js";
 import type { ApprovalOutput, ApprovalStep } from "../../definition/kinds/approval.js";
 import { failsOnRejection } from "../../definition/kinds/approval.js";
 import { reuseOrRun } from "../calls/reuse-or-run.js";
 import { read } from "../calls/stored-values.js";
 import { inside, type StepContext } from "../context.js";
-import { evaluateField, evaluateValue } from "../evaluate.js";
+import { evaluateField, evaluateValue, wrongResult } from "../evaluate.js";
 import { askApproval, type Question, rejection } from "../gates/ask-approval.js";
 import { runSteps, skipSteps } from "../run-steps.js";
 import { STEP_KEY } from "../scope.js";
@@ -15,7 +12,7 @@ import { Value } from "../value.js";
 async function questionOf(step: ApprovalStep, ctx: StepContext): Promise<Question> {
   const prompt = await evaluateField(ctx, "prompt", step.prompt);
   if (typeof prompt !== "string") {
-    throw new RunError("step_failed", `"prompt" must give a string, but gave ${describeValue(prompt)}`);
+    throw wrongResult("prompt", "a string", prompt);
   }
   const artifacts = step.artifacts && (await evaluateValue(ctx, "artifacts", step.artifacts));
   const value = step.value && (await evaluateValue(ctx, "value", step.value));
@@ -34,9 +31,7 @@ function decide(step: ApprovalStep, ctx: StepContext, question: Question): Promi
     async () => {
       const { edit, ...decision } = await askApproval(ctx, question);
       stands = decision.approved || !failsOnRejection(step);
-      const members = Object.entries(defined(decision)).map(([key, field]): [string, Value] => [key, Value.of(field)]);
-      const bound = edit?.parsed ?? value;
-      return Value.object(bound === undefined ? members : [...members, ["value", bound]]);
+      return Value.record({ ...decision, value: edit?.parsed ?? value });
     },
     { needsNote: () => stands },
   );

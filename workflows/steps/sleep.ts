@@ -1,10 +1,9 @@
 import { RunError } from "../../contracts/errors.js";
 import { limits } from "../../contracts/limits.js";
-import { describeValue } from "../../contracts/text.js";
 import type { SleepStep } from "../../definition/kinds/sleep.js";
 import { reuseOrRun } from "../calls/reuse-or-run.js";
 import type { StepContext } from "../context.js";
-import { evaluateField } from "../evaluate.js";
+import { evaluateField, wrongResult } from "../evaluate.js";
 import { isoTime } from "../execution/records.js";
 import { Value } from "../value.js";
 
@@ -15,16 +14,13 @@ async function wakeTime(step: SleepStep, ctx: StepContext, now: number): Promise
   if (step.until === undefined) {
     const ms = await evaluateField(ctx, "durationMs", step.durationMs);
     if (typeof ms === "number" && ms >= 0) return now + ms;
-    throw new RunError("step_failed", `"durationMs" must give a number, 0 or more, but gave ${describeValue(ms)}`);
+    throw wrongResult("durationMs", "a number, 0 or more", ms);
   }
   const until = await evaluateField(ctx, "until", step.until);
   const time =
     typeof until === "string" && unambiguous.test(until) ? Date.parse(until) : (until as Date | undefined)?.getTime?.();
   if (time !== undefined && !Number.isNaN(time)) return time;
-  throw new RunError(
-    "step_failed",
-    `"until" must give a Date or a time such as "2030-01-31T09:00:00Z", but gave ${describeValue(until)}`,
-  );
+  throw wrongResult("until", 'a Date or a time such as "2030-01-31T09:00:00Z"', until);
 }
 
 export async function runSleep(step: SleepStep, ctx: StepContext): Promise<Value> {

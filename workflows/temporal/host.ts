@@ -37,6 +37,16 @@ function childEndFor(error: unknown): ChildEnd {
   return { missing: isCancellation(error) ? "was cancelled" : `ended without a result: ${messageOf(cause)}` };
 }
 
+/** Signals another workflow, and returns false if that one is not open. */
+export function signalled(runId: string, signal: string, ...args: unknown[]): Promise<boolean> {
+  return getExternalWorkflowHandle(runId)
+    .signal(signal, ...args)
+    .then(
+      () => true,
+      () => false,
+    );
+}
+
 export class TemporalHost implements Host {
   readonly runId: string;
   readonly replay: Envelope["replay"];
@@ -137,12 +147,7 @@ export class TemporalHost implements Host {
 
   async send(runId: string, messages: RunMessage[]): Promise<boolean> {
     await this.starting.get(runId);
-    return this.scopes
-      .shielded(() => getExternalWorkflowHandle(runId).signal(internalWire.message, messages))
-      .then(
-        () => true,
-        () => false,
-      );
+    return this.scopes.shielded(() => signalled(runId, internalWire.message, messages));
   }
 
   settled(): Promise<void> {

@@ -5,7 +5,6 @@ import {
   continueAsNew,
   defineSignal,
   defineUpdate,
-  getExternalWorkflowHandle,
   ParentClosePolicy,
   setHandler,
   sleep,
@@ -22,6 +21,7 @@ import { Ledger, type LedgerState, newLedger } from "../../contracts/agents/ledg
 import { internalWire } from "../../contracts/wire.js";
 import { budgetOf } from "../agents/meter.js";
 import type { RootExecution } from "../execution/root-execution.js";
+import { signalled } from "./host.js";
 
 /** Well short of Temporal's 2,000 updates, and few enough to replay quickly. */
 const MESSAGES_BEFORE_CONTINUING = 400;
@@ -41,15 +41,6 @@ const HOLD_RETRIES_MS = [100, 1_000, 10_000];
 
 /** The runs that spend from a ledger, and its state. */
 type LedgerArgs = [holders: string[], state: LedgerState];
-
-function signalled(runId: string, signal: string, ...args: unknown[]): Promise<boolean> {
-  return getExternalWorkflowHandle(runId)
-    .signal(signal, ...args)
-    .then(
-      () => true,
-      () => false,
-    );
-}
 
 /** Holds the ledger of one capped run. Workers post entries to it by update, in batches. */
 export async function ledgerWorkflow(...[holders, state]: LedgerArgs): Promise<LedgerArgs> {
