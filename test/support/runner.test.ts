@@ -13,6 +13,10 @@ async function runWithoutPrograms(CI: string) {
 test("tests whose program is missing are skipped, the others run, and the report says how to get it", async () => {
   const { code, report } = await runWithoutPrograms("");
   expect(report).toMatch(/Test Files +1 passed \| 1 skipped/);
+  const [passed, skipped, all] = (/Tests +(\d+) passed \| (\d+) skipped \((\d+)\)/.exec(report) ?? [])
+    .slice(1)
+    .map(Number);
+  expect(passed + skipped, report).toBe(all);
   expect(report).toMatch(
     /because temporal is missing.*`npm start`.*In: engine\/retry.test.ts, observe\/stream.test.ts/s,
   );

@@ -1,6 +1,13 @@
 // Vitest's runner, with one addition: it gets the programs that a file's tests are tagged with (see programs.ts).
 // A test whose program cannot be had is skipped, and skip-reporter.ts tells the user. In CI its file fails instead.
-import { type RunnerTask, type RunnerTestCase, type RunnerTestFile, TestRunner, test } from "vitest";
+import {
+  type RunnerTask,
+  type RunnerTaskResultPack,
+  type RunnerTestCase,
+  type RunnerTestFile,
+  TestRunner,
+  test,
+} from "vitest";
 import { type ProgramName, pathVariable, programs } from "./programs.js";
 
 /** For each missing program, why it is missing and how to get it. */
@@ -21,6 +28,9 @@ export default class ProgramRunner extends TestRunner {
   /** For each program that has been looked for, why it is missing, or `undefined` if it was found. */
   #problems = new Map<string, Promise<string | undefined>>();
 
+  /** Vitest sets this on every runner. It sends results to the reporters. */
+  declare onTaskUpdate: (results: RunnerTaskResultPack[], events: []) => Promise<void>;
+
   /** A file may use its programs as it loads. If one is missing, a single test stands for the file, which is not loaded. */
   override async importFile(path: string, source: "collect" | "setup") {
     const { tags = [] } = TestRunner.getCurrentSuite().file;
@@ -34,6 +44,8 @@ export default class ProgramRunner extends TestRunner {
         const missing = await this.#missing(task.tags ?? []);
         if (missing === undefined) continue;
         task.mode = "skip";
+        // The reporters already have the test as one that will run, and hear nothing of the tests in a skipped suite.
+        await this.onTaskUpdate([[task.id, { state: "skip" }, task.meta]], []);
         file.meta.missingPrograms = { ...file.meta.missingPrograms, ...missing };
       }
       if (inCi && file.meta.missingPrograms) {
