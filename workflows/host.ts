@@ -39,6 +39,7 @@ export type ChildEnd = { result: ChildResult } | { missing: string };
  * workflow of a run has its own host. A method that waits throws `Cancelled` once its cancellation has taken effect.
  */
 export interface Host {
+  /** This root's or child's workflow id in Temporal, which is its envelope's `run_id`. It is not Temporal's run id. */
   readonly runId: string;
   readonly replay: Envelope["replay"];
   now(): number;

@@ -72,6 +72,7 @@ export function projectEnvelope(execution: Execution, size: keyof typeof sizes =
   const { error, output } = ending ?? {};
 
   return {
+    // It must stay first, since storage/placement.ts recognises an envelope by its first bytes.
     schema: ENVELOPE_SCHEMA,
     version: 1,
     run_id: host.runId,

@@ -28,6 +28,7 @@ export async function runStep(step: Step, container: RunContext, visit = 1): Pro
     if (ctx.depth > limits.stepDepth) {
       throw new RunError("limit_exceeded", `steps nest deeper than the limit of ${limits.stepDepth}`);
     }
+    // For `perdure retry --from`: from that step on, nothing is reused.
     journal.trackFork(ctx, "start");
     for (const observer of observers) if (observer.stepStarted) await observer.stepStarted(ctx);
     output = await execution.dispatch(step, ctx);

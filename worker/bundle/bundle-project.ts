@@ -1,3 +1,6 @@
+// A worker's workflow code is compiled in three parts, so that each is compiled only when it changes. The library is
+// the interpreter and zod, and is the same for most projects. The project's own part is the user's files. Those two
+// make the bundle, which is stored. The shell is Temporal's SDK, which `link` joins to a bundle as a worker loads it.
 import { join } from "node:path";
 import { messageOf, ProjectError } from "../../contracts/errors.js";
 import { tryInSandbox } from "../../internals/temporal-sandbox.js";

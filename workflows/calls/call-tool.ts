@@ -76,6 +76,7 @@ export async function callTool(ctx: StepContext, call: ToolCallSpec): Promise<Va
     {
       what: `tool "${tool.id}"`,
       policy,
+      // A `retry` policy is the user's word that a repeat is acceptable.
       safe: tool.idempotent === true || policy !== undefined,
       beforeRepeat: isUnrepeatable(tool) ? () => confirmRepeat(ctx, call, input) : undefined,
       rescue: unattended ? undefined : (fault) => awaitDriver(ctx, fault),

@@ -6,7 +6,8 @@ import type { RunContext } from "../context.js";
 import type { CallOptions } from "../host.js";
 
 /**
- * One call's attempts cannot be divided among segments, so they stop at this `fullness`, before Temporal's own limit.
+ * One call's attempts cannot be divided among segments, so they go on past a `fullness` of 1. They stop at nine times
+ * that, which is 36,000 events, short of Temporal's 51,200.
  */
 const OVERFULL = 9;
 
@@ -23,8 +24,8 @@ export interface AttemptPolicy {
 }
 
 /**
- * Makes attempts until one succeeds or the policy gives up. This is the only layer of retries: Temporal's own are off.
- * An attempt that was lost with its worker does not count against the policy, but has a limit of its own.
+ * Makes attempts until one succeeds or the policy gives up. Nothing else repeats work that has begun. An attempt that
+ * was lost with its worker does not count against the policy, but has a limit of its own.
  */
 export async function retrying<Result>(
   { execution, cancellation, path }: RunContext,

@@ -11,7 +11,7 @@ export interface ReuseOptions {
   /** What the cache must match beside the inputs. */
   version?: string;
   /** Whether the journal should be told of what `run` gave. Default: yes. */
-  needsNote?(): boolean;
+  shouldJournal?(): boolean;
 }
 
 /**
@@ -23,7 +23,7 @@ export async function reuseOrRun(
   step: { kind: string; cacheable?: boolean },
   inputs: () => Json,
   run: (keySeed?: string) => Promise<Value>,
-  { version, needsNote }: ReuseOptions = {},
+  { version, shouldJournal }: ReuseOptions = {},
 ): Promise<Value> {
   const { execution, path, record } = ctx;
   const { journal } = execution;
@@ -38,7 +38,7 @@ export async function reuseOrRun(
   const output = await (step.cacheable && cacheKey !== undefined && ctx.cacheScope !== null
     ? cached(ctx, cacheKey, { kind: step.kind, version: version ?? null, inputs: inputs() }, () => run(keySeed))
     : run(keySeed));
-  if (record.fields.cached || (needsNote?.() ?? true))
+  if (record.fields.cached || (shouldJournal?.() ?? true))
     journal.note(ctx, { step: path, inputs: inputs(), output: output.encoded });
   return output;
 }

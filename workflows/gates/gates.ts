@@ -24,11 +24,13 @@ export interface GateSpec<T> extends Pick<PendingGate, "kind" | "prompt" | "on" 
 }
 
 export interface LiveGate {
+  /** Names the gate in its run, which its path does not, since a path may have several gates in turn. */
   key: string;
   pending: PendingGate;
   spec: GateSpec<unknown>;
-  /** Cancelled when the gate closes. */
+  /** Says whether the gate is open: it is cancelled as the gate closes, by an answer too. */
   open: CancellationToken;
+  /** `ticket` is the router's number for the answer. One that was sent straight to this workflow has none. */
   answer(answer: Answer, ticket?: number): Promise<Receipt>;
   fail(error: unknown): void;
 }

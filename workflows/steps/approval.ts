@@ -20,26 +20,26 @@ async function questionOf(step: ApprovalStep, ctx: StepContext): Promise<Questio
   return { prompt, approvers, artifacts, value, valueSchema, timeoutMs };
 }
 
-/** A retry keeps a decision on the very same question, unless it is the rejection that failed the step. */
+/** `perdure retry` reuses a decision on the very same question, unless it is the rejection that failed the step. */
 function decide(step: ApprovalStep, ctx: StepContext, question: Question): Promise<Value> {
   const { prompt, approvers = [], artifacts, value } = question;
-  let stands = true;
+  let reusable = true;
   return reuseOrRun(
     ctx,
     step,
     () => [prompt, [...approvers], artifacts?.encoded.wire ?? null, value?.encoded.wire ?? null],
     async () => {
       const { edit, ...decision } = await askApproval(ctx, question);
-      stands = decision.approved || !failsOnRejection(step);
+      reusable = decision.approved || !failsOnRejection(step);
       return Value.record({ ...decision, value: edit?.parsed ?? value });
     },
-    { needsNote: () => stands },
+    { shouldJournal: () => reusable },
   );
 }
 
 export async function runApproval(step: ApprovalStep, ctx: StepContext): Promise<Value> {
   const output = await decide(step, ctx, await questionOf(step, ctx));
-  // The handlers read the decision, so it is bound before they run.
+  // `onApprove` and `onReject` read the decision, so it is bound before they run.
   ctx.scope.set(STEP_KEY + step.id, output);
 
   const decision = (await read(ctx, output)) as ApprovalOutput;

@@ -15,7 +15,8 @@ export async function runToolStep(step: ToolStep, ctx: StepContext): Promise<Val
     step,
     () => toolInputs(step.tool.id, input.encoded.wire, context?.encoded.wire),
     (keySeed) => callTool(ctx, { ...step, input, context, keySeed }),
-    // The call's activity is its entry in the journal, unless an approver may have given that another input.
-    { version: step.tool.version, needsNote: () => needsApproval(step) || mayCallTemporal(step) },
+    // `perdure retry` usually finds the call as an activity in history. It needs a journal entry if an approver may
+    // have edited the input, or if the call may go to the team's own Temporal code.
+    { version: step.tool.version, shouldJournal: () => needsApproval(step) || mayCallTemporal(step) },
   );
 }

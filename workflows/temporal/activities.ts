@@ -34,17 +34,17 @@ const UNTIL_STARTED = {
   nonRetryableErrorTypes: ["TemporalTimeout:Heartbeat", "TemporalTimeout:StartToClose", "ExternalStorageDriverError"],
 };
 
-function schedule(invocation: Invocation, options: CallOptions, waits: boolean): Promise<unknown> {
+function schedule(invocation: Invocation, options: CallOptions, waitsForPermit: boolean): Promise<unknown> {
   const type = clip(options.type ?? invocation.op, 255);
-  const local = options.dispatch === "local" && options.taskQueue === undefined && !waits;
+  const local = options.dispatch === "local" && options.taskQueue === undefined && !waitsForPermit;
   const common = {
     startToCloseTimeout: Math.ceil(options.timeoutMs ?? 0) + SLACK_MS[local ? "local" : "activity"],
     // The interpreter owns retries.
-    retry: waits ? UNTIL_STARTED : { maximumAttempts: 1 },
+    retry: waitsForPermit ? UNTIL_STARTED : { maximumAttempts: 1 },
     cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
     summary: options.path === "" ? undefined : summary(options.path),
   };
-  // A retry reads a tool's input from history.
+  // `perdure retry` reads a tool's input from history, where a local activity leaves it only if asked to.
   return local
     ? scheduleLocalActivity(type, [invocation], { ...common, includeArgumentsInMarker: invocation.op === runTool.name })
     : scheduleActivity(type, [invocation], {
@@ -56,7 +56,10 @@ function schedule(invocation: Invocation, options: CallOptions, waits: boolean):
 
 const causeOf = (error: unknown): unknown => (error instanceof ActivityFailure ? error.cause : error);
 
-/** The SDK fails an activity whose input it cannot fetch from storage. The handler has not started. */
+/**
+ * The SDK fails an activity whose input it cannot fetch from storage, before the handler starts. Only the message of
+ * our `RunError` survives in that failure, so the code is parsed back out of it.
+ */
 function storageFault(failure: unknown): Fault | undefined {
   if (
     !(failure instanceof ApplicationFailure) ||
@@ -93,14 +96,14 @@ export async function callActivity<Result>(
 ): Promise<AttemptResult<Result>> {
   if (op === runPlainCall.name) return callPlain(request as PlainCall, options) as Promise<AttemptResult<Result>>;
   const from = options.taskQueue && workflowInfo().taskQueue;
-  for (let waits = false; ; ) {
+  for (let waitsForPermit = false; ; ) {
     try {
-      return { result: (await schedule({ v: 1, op, request, from }, options, waits)) as Result };
+      return { result: (await schedule({ v: 1, op, request, from }, options, waitsForPermit)) as Result };
     } catch (error) {
       if (options.cancellation.cancelled && isCancellation(error)) throw new Cancelled();
       if (wasRequeued(error)) {
         options.cancellation.throwIfCancelled();
-        waits = true;
+        waitsForPermit = true;
         continue;
       }
       if (storageFault(causeOf(error))?.code !== "storage_unreachable") return replyFor(error);
