@@ -6,8 +6,8 @@ import { freePorts, LOOPBACK } from "../../worker/embedded/ports.js";
 import { missingTag } from "./programs.js";
 
 /** Starts the one in-memory Temporal server that all test files share, unless the run is quick or `temporal` is missing. */
-export default async function setup({ config }: TestProject) {
-  const binary = config.mode === "quick" ? undefined : await findBinary();
+export default async function setup({ vite }: TestProject) {
+  const binary = vite.config.mode === "quick" ? undefined : await findBinary();
 
   // A developer's own settings, in variables or in a profile, must never point a test at their cluster.
   for (const name of Object.keys(process.env)) if (/^(TEMPORAL|PERDURE)_/.test(name)) delete process.env[name];

@@ -1,13 +1,14 @@
 // @module-tag slow
+import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import { scratchFolder, startNode } from "../server/processes.js";
 
 /** Runs two files with no program to be had. One starts a worker as it loads, and the other tags only some tests. */
-async function runWithoutPrograms(CI: string) {
+async function runWithoutPrograms(CI: string, ...flags: string[]) {
   const env = { CI, NO_COLOR: "1", PATH: scratchFolder(), XDG_CACHE_HOME: scratchFolder(), PERDURE_TEMPORAL_CLI: "" };
   const files = ["test/observe/stream.test.ts", "test/engine/retry.test.ts"];
-  const { exited, output } = startNode(["node_modules/vitest/vitest.mjs", "run", ...files], { env });
-  return { code: await exited, report: output.stdout + output.stderr };
+  const { exited, output } = startNode(["node_modules/vitest/vitest.mjs", "run", ...files, ...flags], { env });
+  return { code: await exited, report: output.stdout + output.stderr, cache: readdirSync(env.XDG_CACHE_HOME) };
 }
 
 test("tests whose program is missing are skipped, the others run, and the report says how to get it", async () => {
@@ -28,4 +29,10 @@ test("in CI, a file with a test whose program is missing fails", async () => {
   expect(report).toMatch(/Test Files +2 failed/);
   expect(report).toContain("CI may not skip a test for a missing program: temporal");
   expect(code).toBe(1);
+});
+
+test("a quick run takes the tests that have no tag, and tries to install nothing", async () => {
+  const { code, report, cache } = await runWithoutPrograms("true", "--mode", "quick");
+  expect(report).toMatch(/Test Files +1 passed \(1\)/);
+  expect([code, cache]).toEqual([0, []]);
 });
