@@ -5,7 +5,6 @@
 //
 //   connect.ts   `withClient`, for commands that talk to runs
 //   server.ts    `withServer`: the configured Temporal server, or else the embedded one
-//   settings.ts  `readSettings`: the home and the task queue
 //   print.ts     `print` and `printJson` for stdout, `note` for stderr; all keep control characters off the terminal
 //   style.ts     colours; table.ts, columns; shell.ts, commands to paste
 //   input/       `readData`: a flag's `json|@file|-`; run-flags.ts, the flags that start a run

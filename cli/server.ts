@@ -1,11 +1,10 @@
 import type { ClientConnectConfig } from "@temporalio/envconfig";
-import { readConnectConfig } from "../client/find-server.js";
+import { type ProjectSettings, readConnectConfig, readSettings } from "../client/find-server.js";
 import { acquireEmbeddedServer } from "../worker/embedded/index.js";
 import { UsageError } from "./exit.js";
 import { note } from "./print.js";
-import { type CliSettings, readSettings } from "./settings.js";
 
-export interface AcquiredServer extends CliSettings {
+export interface AcquiredServer extends ProjectSettings {
   address: string;
   namespace: string;
   /** For `Connection.connect` and `NativeConnection.connect` alike. */

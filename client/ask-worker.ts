@@ -60,8 +60,7 @@ export async function askWorker<T>(
       const quiet: boolean = now === before && task !== "started";
       if (quiet && (offered || now === "")) return (await wait(100)) ?? { unanswered: "no_worker" };
       if (quiet && task === "none") {
-        // A read-only caller may not reset the sticky queue, and waits instead for the server to give up on that
-        // worker.
+        // A read-only caller may not reset the sticky queue, so it waits for the server to give up on the worker.
         const execution = { workflowId: run.workflowId, runId: run.runId };
         await temporal.workflowService.resetStickyTaskQueue({ namespace, execution }).catch(() => wait(5000));
         send();

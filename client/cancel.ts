@@ -1,7 +1,7 @@
 import { WorkflowNotFoundError } from "@temporalio/client";
 import { RunError } from "../contracts/errors.js";
-import { describeValue } from "../contracts/text.js";
 import { internalWire } from "../contracts/wire.js";
+import { checkArgument } from "./check-arguments.js";
 import type { ClientContext } from "./context.js";
 import { describeRun, isOpen, rootOf } from "./describe-run.js";
 
@@ -20,9 +20,7 @@ export async function cancel(
   runId: string,
   { reason }: CancelOptions = {},
 ): Promise<Cancellation> {
-  if (reason !== undefined && typeof reason !== "string") {
-    throw new RunError("input_invalid", `the reason must be a string, not ${describeValue(reason)}`);
-  }
+  if (reason !== undefined) checkArgument("the reason", reason, "a string", typeof reason === "string");
   const run = await describeRun(context, runId);
   const root = rootOf(run);
   if (root !== undefined) {
@@ -33,8 +31,7 @@ export async function cancel(
 
   const handle = context.temporal.workflow.getHandle(runId, run.runId);
   try {
-    // The signal fails once a run has reached Temporal's limit on signals. The run is then cancelled without its
-    // reason.
+    // A run that has reached Temporal's limit on signals is cancelled without its reason.
     if (reason) await handle.signal(internalWire.cancelReason, reason).catch(() => {});
     await handle.cancel();
     return { requested: true };

@@ -1,11 +1,10 @@
 import { ApplicationFailure, WorkflowFailedError } from "@temporalio/client";
 import { ENVELOPE_SCHEMA, type Envelope } from "../contracts/envelope.js";
-import { isRecord } from "../contracts/json.js";
+import { defined, isRecord } from "../contracts/json.js";
 import { normalizeEnvelope } from "../contracts/normalize-envelope.js";
 import { isOpenStatus } from "../contracts/run-status.js";
 import { wire } from "../contracts/wire.js";
 import { askWorker } from "./ask-worker.js";
-import { bareEnvelope } from "./bare-envelope.js";
 import type { ClientContext } from "./context.js";
 import { type DescribedRun, notPerdureRun, rootOf } from "./describe-run.js";
 
@@ -40,7 +39,7 @@ export async function recordedEnvelope(context: ClientContext, run: DescribedRun
     const failure = error.cause instanceof ApplicationFailure ? error.cause : undefined;
     if (isEnvelope(failure?.details?.[0])) return normalizeEnvelope(failure?.details?.[0]);
 
-    // The run had no last word: the server ended it, or the SDK did.
+    // The run recorded no envelope, because the server or the SDK ended it.
     const failed = run.status.name === "FAILED";
     const code = failed ? (failure?.type ?? "workflow_failed") : run.status.name.toLowerCase();
     return {
@@ -50,4 +49,16 @@ export async function recordedEnvelope(context: ClientContext, run: DescribedRun
       error: { code, message: error.cause?.message ?? error.message, data: {} },
     };
   }
+}
+
+/** Returns an envelope of what Temporal knows, for a run whose own cannot be read. The caller sets its status. */
+export function bareEnvelope({ namespace }: ClientContext, run: DescribedRun): Envelope {
+  const ended = run.closeTime?.toISOString();
+  return normalizeEnvelope({
+    run_id: run.workflowId,
+    replay: { namespace, workflow_id: run.workflowId, run_id: run.runId },
+    provenance: { workflow_id: run.type },
+    timestamps: defined({ started_at: run.startTime.toISOString(), ended_at: ended, updated_at: ended }),
+    parent_run_id: rootOf(run) === undefined ? "" : run.parentExecution?.workflowId,
+  });
 }

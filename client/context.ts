@@ -1,16 +1,9 @@
-import { resolve } from "node:path";
-import {
-  type ConnectionLike,
-  type ConnectionOptions,
-  type DataConverter,
-  Client as TemporalClient,
-} from "@temporalio/client";
-import type { PayloadCodec } from "@temporalio/common";
+import { type ConnectionLike, type ConnectionOptions, Client as TemporalClient } from "@temporalio/client";
+import type { DataConverter, PayloadCodec } from "@temporalio/common";
 import { RunError } from "../contracts/errors.js";
 import { isRecord } from "../contracts/json.js";
-import { DEFAULT_TASK_QUEUE } from "../contracts/wire.js";
 import { dataConverterFor, openStorage, type Storage, type StorageConfig, storageErrorIn } from "../storage/index.js";
-import { findServer, readConnectConfig } from "../storage/server-settings.js";
+import { findServer, readConnectConfig, readSettings } from "../storage/server-settings.js";
 import { type OpenConnection, openConnection } from "./connection.js";
 import { explain } from "./grpc-errors.js";
 
@@ -49,7 +42,7 @@ export interface ClientContext {
 const CONNECT_TIMEOUT_MS = 10_000;
 
 export function openContext(options: ClientOptions): ClientContext {
-  const home = resolve(options.home ?? (process.env.PERDURE_HOME || ".perdure"));
+  const { home, taskQueue } = readSettings(options);
   const namespace = options.namespace ?? (readConnectConfig().namespace || "default");
   const storage = openStorage({ home, storage: options.storage });
   const { connection, close } = connect(options, home);
@@ -67,7 +60,7 @@ export function openContext(options: ClientOptions): ClientContext {
   return {
     temporal,
     namespace,
-    taskQueue: options.taskQueue ?? (process.env.PERDURE_TASK_QUEUE || DEFAULT_TASK_QUEUE),
+    taskQueue,
     storage,
     closed: closer.signal,
     async call<T>(method: () => Promise<T>): Promise<T> {

@@ -1,18 +1,11 @@
 import { type WorkflowExecutionDescription, WorkflowNotFoundError } from "@temporalio/client";
 import { RunError } from "../contracts/errors.js";
-import { byteLength, describeValue } from "../contracts/text.js";
 import { internalWire, wire } from "../contracts/wire.js";
+import { checkId } from "./check-arguments.js";
 import type { ClientContext } from "./context.js";
 
 /** What Temporal itself knows of a run, with no worker's help. */
 export type DescribedRun = WorkflowExecutionDescription;
-
-const ID_BYTES = 255;
-
-export function checkId(what: string, id: unknown): void {
-  if (typeof id === "string" && id !== "" && byteLength(id) <= ID_BYTES) return;
-  throw new RunError("input_invalid", `${what} must be a string of 1 to ${ID_BYTES} bytes, not ${describeValue(id)}`);
-}
 
 export async function describeRun({ temporal, namespace }: ClientContext, runId: string): Promise<DescribedRun> {
   checkId("a run's id", runId);

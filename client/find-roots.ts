@@ -1,4 +1,6 @@
 import { status as grpcStatus } from "@grpc/grpc-js";
+import { optionalTsToDate, tsToDate } from "@temporalio/common";
+import type { RunStatus } from "../contracts/envelope.js";
 import { RunError } from "../contracts/errors.js";
 import { digest } from "../contracts/text.js";
 import { internalWire, wire } from "../contracts/wire.js";
@@ -9,7 +11,8 @@ import { grpcCause } from "./grpc-errors.js";
 export interface IndexedRoot {
   runId: string;
   workflowId: string;
-  execution: "open" | "completed" | "failed" | "cancelled" | "terminated" | "timed_out";
+  /** The status that Temporal's own state implies, once the run has closed. */
+  closedAs?: RunStatus;
   startedAt: string;
   endedAt?: string;
   /** The status that the run last wrote to its search attribute. */
@@ -28,13 +31,13 @@ export interface RootSearch {
   cursor?: string;
 }
 
-/** By the number of Temporal's `WorkflowExecutionStatus`. */
-const executions: Record<number, IndexedRoot["execution"]> = {
-  2: "completed",
+/** By the number of Temporal's `WorkflowExecutionStatus`: completed, failed, cancelled, terminated and timed out. */
+const closedStatuses: Record<number, RunStatus> = {
+  2: "succeeded",
   3: "failed",
   4: "cancelled",
-  5: "terminated",
-  7: "timed_out",
+  5: "interrupted",
+  7: "interrupted",
 };
 
 /**
@@ -44,14 +47,21 @@ const executions: Record<number, IndexedRoot["execution"]> = {
 const equals = (field: string, text: string | undefined): string[] =>
   text === undefined || /['"\\\p{Cc}]/u.test(text) ? [] : [`${field} = '${text}'`];
 
-/** The server answers a damaged token with an error that looks like an outage, so a cursor carries a checksum. */
-const cursorOf = (token: string): string => `${token}.${digest(token).slice(0, 8)}`;
+/** Returns a cursor that holds `bytes` and their checksum. The server reports a damaged token as an outage. */
+export function cursorOf(bytes: Uint8Array): string {
+  const body = Buffer.from(bytes).toString("base64url");
+  return `${body}.${digest(body).slice(0, 8)}`;
+}
 
-function tokenOf(cursor: string): Uint8Array {
-  const [token = ""] = String(cursor).split(".");
-  if (cursorOf(token) !== cursor)
-    throw new RunError("input_invalid", "the cursor is not one that an earlier page gave");
-  return Buffer.from(token, "base64url");
+export const invalidCursor = (): RunError =>
+  new RunError("input_invalid", "the cursor is not one that an earlier page gave");
+
+/** Returns the bytes that `cursorOf` was given, or throws. */
+export function bytesOf(cursor: string): Buffer {
+  const [body = ""] = String(cursor).split(".");
+  const bytes = Buffer.from(body, "base64url");
+  if (cursorOf(bytes) !== cursor) throw invalidCursor();
+  return bytes;
 }
 
 /** One page of the task queue's roots, which may hold fewer than `pageSize` and still have a next. */
@@ -65,7 +75,7 @@ export async function findRoots(
     "ExecutionStatus != 'ContinuedAsNew'",
     ...where,
   ];
-  const request = { namespace, pageSize, nextPageToken: cursor === undefined ? undefined : tokenOf(cursor) };
+  const request = { namespace, pageSize, nextPageToken: cursor === undefined ? undefined : bytesOf(cursor) };
   // A root has no parent, unless a plain Temporal workflow started it; and it has no attribute until a worker takes it.
   const isRoot = `(ParentWorkflowId IS NULL OR ${wire.statusAttribute} IS NOT NULL)`;
   const page = await temporal.workflowService
@@ -87,20 +97,13 @@ export async function findRoots(
       {
         runId: raw.execution?.workflowId ?? "",
         workflowId,
-        execution: executions[raw.status ?? 0] ?? "open",
-        startedAt: isoOf(raw.startTime ?? {}),
-        endedAt: raw.closeTime ? isoOf(raw.closeTime) : undefined,
+        closedAs: closedStatuses[raw.status ?? 0],
+        startedAt: tsToDate(raw.startTime ?? {}).toISOString(),
+        endedAt: optionalTsToDate(raw.closeTime)?.toISOString(),
         recorded: keyword(wire.statusAttribute),
         version: keyword("TemporalWorkerDeploymentVersion"),
       },
     ];
   });
-  return {
-    roots,
-    cursor: page.nextPageToken.length ? cursorOf(Buffer.from(page.nextPageToken).toString("base64url")) : undefined,
-  };
-}
-
-export function isoOf(time: { seconds?: { toNumber(): number } | null; nanos?: number | null }): string {
-  return new Date((time.seconds?.toNumber() ?? 0) * 1000 + Math.floor((time.nanos ?? 0) / 1e6)).toISOString();
+  return { roots, cursor: page.nextPageToken.length ? cursorOf(page.nextPageToken) : undefined };
 }

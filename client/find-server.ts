@@ -1,2 +1,2 @@
 // Commands may not import storage/, and client/index.ts would load Temporal's client, which takes long.
-export { readConnectConfig } from "../storage/server-settings.js";
+export { type ProjectSettings, readConnectConfig, readSettings } from "../storage/server-settings.js";

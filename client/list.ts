@@ -1,12 +1,10 @@
 import type { RunStatus } from "../contracts/envelope.js";
-import { RunError } from "../contracts/errors.js";
 import { defined } from "../contracts/json.js";
 import { normalizeStatus } from "../contracts/normalize-envelope.js";
 import { isOpenStatus } from "../contracts/run-status.js";
-import { describeValue, listChoices } from "../contracts/text.js";
 import { wire } from "../contracts/wire.js";
+import { checkArgument, checkChoice, checkId } from "./check-arguments.js";
 import type { ClientContext } from "./context.js";
-import { checkId } from "./describe-run.js";
 import { EnvelopeReader } from "./envelope-reader.js";
 import { findRoots, type IndexedRoot } from "./find-roots.js";
 
@@ -53,13 +51,20 @@ const executionsOf: Partial<Record<RunStatus, string[]>> = {
   interrupted: ["Terminated", "TimedOut"],
 };
 
-const listedStatuses = Object.keys(executionsOf);
-
 const MAX_RUNS = 1000;
 const PAGE_SIZE = 100;
 
 export async function list(context: ClientContext, options: ListOptions = {}): Promise<RunList> {
-  const { workflow, status, limit = 50 } = checked(options);
+  const { workflow, status, limit = 50 } = options;
+  if (workflow !== undefined) checkId("a workflow's id", workflow);
+  if (status !== undefined) checkChoice("the status", status, Object.keys(executionsOf));
+  checkArgument(
+    "the limit",
+    limit,
+    `from 1 to ${MAX_RUNS}`,
+    Number.isInteger(limit) && limit >= 1 && limit <= MAX_RUNS,
+  );
+
   const where = status === undefined ? [] : [`ExecutionStatus IN ('${executionsOf[status]?.join("', '")}')`];
   const narrowed = status === "approval_required" || status === "cancelling" || status === "budget_exceeded";
   const whereIndexed = narrowed ? [`${wire.statusAttribute} = '${status}'`] : [];
@@ -78,19 +83,6 @@ export async function list(context: ClientContext, options: ListOptions = {}): P
   return defined({ runs, cursor });
 }
 
-function checked(options: ListOptions): ListOptions {
-  const { workflow, status, limit } = options;
-  if (workflow !== undefined) checkId("a workflow's id", workflow);
-  if (status !== undefined && !listedStatuses.includes(status)) {
-    const choices = listChoices(listedStatuses);
-    throw new RunError("input_invalid", `the status must be one of ${choices}, not ${describeValue(status)}`);
-  }
-  if (limit !== undefined && !(Number.isInteger(limit) && limit >= 1 && limit <= MAX_RUNS)) {
-    throw new RunError("input_invalid", `the limit must be from 1 to ${MAX_RUNS}, not ${describeValue(limit)}`);
-  }
-  return options;
-}
-
 function summary({ runId, workflowId, startedAt, endedAt }: IndexedRoot, now: ListedStatus): RunSummary {
   return defined({ run_id: runId, workflow_id: workflowId, ...now, started_at: startedAt, ended_at: endedAt });
 }
@@ -98,23 +90,12 @@ function summary({ runId, workflowId, startedAt, endedAt }: IndexedRoot, now: Li
 /** Temporal's own state decides whether a run has closed: a terminated one keeps the attribute that it last wrote. */
 async function statusOf(reader: EnvelopeReader, root: IndexedRoot): Promise<ListedStatus> {
   const recorded = root.recorded === undefined ? undefined : normalizeStatus(root.recorded);
-  switch (root.execution) {
-    case "completed":
-      return { status: "succeeded" };
-    case "cancelled":
-      return { status: "cancelled" };
-    case "terminated":
-    case "timed_out":
-      return { status: "interrupted" };
-    case "failed":
-      return {
-        status: (recorded ?? (await reader.read(root))?.status) === "budget_exceeded" ? "budget_exceeded" : "failed",
-      };
-    case "open": {
-      if (await reader.lacksWorker(root)) return { status: "stalled", last_status: recorded };
-      return {
-        status: recorded && isOpenStatus(recorded) ? recorded : ((await reader.read(root))?.status ?? "running"),
-      };
-    }
+  if (root.closedAs === "failed") {
+    const own = recorded ?? (await reader.read(root))?.status;
+    return { status: own === "budget_exceeded" ? own : "failed" };
   }
+  if (root.closedAs !== undefined) return { status: root.closedAs };
+  if (await reader.lacksWorker(root)) return { status: "stalled", last_status: recorded };
+  if (recorded && isOpenStatus(recorded)) return { status: recorded };
+  return { status: (await reader.read(root))?.status ?? "running" };
 }

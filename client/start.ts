@@ -3,11 +3,11 @@ import { WorkflowExecutionAlreadyStartedError, type WorkflowStartOptions } from 
 import type { WorkerDeploymentVersion } from "@temporalio/common";
 import { RunError } from "../contracts/errors.js";
 import { type RunOptions, readRunOptions } from "../contracts/run-options.js";
-import { clip, describeValue, listChoices } from "../contracts/text.js";
+import { clip } from "../contracts/text.js";
 import { encodeValue } from "../contracts/values.js";
-import { internalWire } from "../contracts/wire.js";
+import { checkChoice, checkId, checkStartable } from "./check-arguments.js";
 import type { ClientContext } from "./context.js";
-import { checkId, describeRun } from "./describe-run.js";
+import { describeRun } from "./describe-run.js";
 
 const ifExistsChoices = ["attach", "fail", "new"] as const;
 
@@ -37,15 +37,9 @@ export async function start(
   /** Pins the run to this version, whichever is current by then. It is for a caller that is also the run's worker. */
   pinnedTo?: WorkerDeploymentVersion,
 ): Promise<Started> {
-  checkId("a workflow's id", workflowId);
+  checkStartable(workflowId);
   if (id !== undefined) checkId("a run's id", id);
-  if (workflowId.startsWith(internalWire.systemPrefix)) {
-    throw new RunError("unknown_workflow", `ids that begin with "${internalWire.systemPrefix}" are Perdure's own`);
-  }
-  if (!ifExistsChoices.includes(ifExists)) {
-    const choices = listChoices(ifExistsChoices);
-    throw new RunError("input_invalid", `ifExists must be one of ${choices}, not ${describeValue(ifExists)}`);
-  }
+  checkChoice("ifExists", ifExists, ifExistsChoices);
   const request = {
     args: argumentsOf(input, readRunOptions(runOptions)),
     versioningOverride: pinnedTo && { pinnedTo },
@@ -69,9 +63,7 @@ function argumentsOf(input: unknown, options: RunOptions): unknown[] {
   return input === undefined ? [] : [wire];
 }
 
-/**
- * Starts the workflow, or returns false if the id is taken. The server decides, so two callers at once make one run.
- */
+/** Starts the workflow, or returns false if the id is taken. The server decides, so two callers make one run. */
 async function create(
   context: ClientContext,
   type: string,

@@ -6,8 +6,7 @@ import { wire } from "../contracts/wire.js";
 import { brieflyRetryingStorage } from "../storage/retrying-storage.js";
 import { resolveValue } from "../storage/values.js";
 import { askWorker } from "./ask-worker.js";
-import { bareEnvelope } from "./bare-envelope.js";
-import { closedEnvelope } from "./closed-envelope.js";
+import { bareEnvelope, closedEnvelope } from "./closed-envelope.js";
 import type { ClientContext } from "./context.js";
 import { describeRun, isOpen, recordedStatus } from "./describe-run.js";
 

@@ -1,9 +1,9 @@
-import { RunError } from "../contracts/errors.js";
 import type { TaskGraph } from "../contracts/graphs/graph.js";
 import { SUBMITTED_GRAPH, type Submission } from "../contracts/graphs/submission.js";
 import { defined } from "../contracts/json.js";
-import { anything, fieldProblems } from "../contracts/rules.js";
+import { anything } from "../contracts/rules.js";
 import { requireSubmittable, submissionRules } from "../definition/graphs/check-submission.js";
+import { checkOptions } from "./check-arguments.js";
 import type { ClientContext } from "./context.js";
 import { type Started, type StartOptions, start } from "./start.js";
 
@@ -18,8 +18,7 @@ export async function submitGraph(
   graph: TaskGraph,
   options: SubmitGraphOptions,
 ): Promise<Started> {
-  const problems = fieldProblems(options ?? {}, rules);
-  if (problems.length > 0) throw new RunError("input_invalid", `submitGraph's options: ${problems.join("; ")}`);
+  checkOptions("submitGraph's options", options ?? {}, rules);
   const { submitter, allow, concurrency, ...startOptions } = options;
   requireSubmittable({ graph, allow });
   const submission: Submission = defined({ v: 1, graph, submitter, allow, concurrency });

@@ -1,9 +1,25 @@
 // Finds the Temporal server from variables and files. Workers and clients share this, so that they find the same one.
+
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { type ClientConnectConfig, loadClientConnectConfig } from "@temporalio/envconfig";
 import { messageOf, RunError } from "../contracts/errors.js";
+import { DEFAULT_TASK_QUEUE } from "../contracts/wire.js";
 import { parseRunningServer, RUNNING_SERVER_FILE, SERVER_FOLDER } from "./running-server.js";
+
+export interface ProjectSettings {
+  /** An absolute path. */
+  home: string;
+  taskQueue: string;
+}
+
+/** Returns the home and the task queue: as given, or else from their variables, or else the defaults. */
+export function readSettings({ home, taskQueue }: Partial<ProjectSettings> = {}): ProjectSettings {
+  return {
+    home: resolve(home ?? (process.env.PERDURE_HOME || ".perdure")),
+    taskQueue: taskQueue ?? (process.env.PERDURE_TASK_QUEUE || DEFAULT_TASK_QUEUE),
+  };
+}
 
 /** Temporal's own settings: its variables, and the profile in its config file. */
 export function readConnectConfig(): ClientConnectConfig {

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
+import { readSettings } from "../../client/find-server.js";
 import { listChoices } from "../../contracts/text.js";
 import { print, printJson } from "../print.js";
-import { readSettings } from "../settings.js";
 import { table } from "../table.js";
 
 interface Flags {

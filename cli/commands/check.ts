@@ -1,8 +1,8 @@
 import type { Command } from "commander";
+import { readSettings } from "../../client/find-server.js";
 import { listChoices } from "../../contracts/text.js";
 import { UsageError } from "../exit.js";
 import { note, print } from "../print.js";
-import { readSettings } from "../settings.js";
 import { style } from "../style.js";
 import { table } from "../table.js";
 

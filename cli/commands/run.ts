@@ -7,7 +7,6 @@ import { interruption } from "../interrupt.js";
 import { reserveStdout } from "../print.js";
 import { addRunFlags, type RunFlags, readInput } from "../run-flags.js";
 import { acquireServer } from "../server.js";
-import { readSettings } from "../settings.js";
 import { shellCommand } from "../shell.js";
 
 /** After Ctrl-C, calls in flight get this long to finish, so that they need not run again. */
@@ -40,7 +39,7 @@ async function action(paths: string[], flags: RunFlags & { workflow?: string }):
   connection.catch(() => {});
   try {
     const { createWorker } = await import("../../worker/create-worker.js");
-    const options = { ...readSettings(), paths, config, connection, promote: true, shutdownGraceTime: GRACE_MS };
+    const options = { paths, config, connection, promote: true, shutdownGraceTime: GRACE_MS };
     // One run must leave no schedule behind, nor remove those of files that it was not given.
     const worker = await createWorker({ ...options, schedules: false });
     await withClientOf(await starting, config ?? {}, (connected) =>

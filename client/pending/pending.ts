@@ -1,10 +1,9 @@
-import { RunError } from "../../contracts/errors.js";
 import type { PendingGate } from "../../contracts/gates.js";
 import { defined } from "../../contracts/json.js";
-import { fieldProblems, name, rule } from "../../contracts/rules.js";
+import { name, rule } from "../../contracts/rules.js";
 import { wire } from "../../contracts/wire.js";
+import { checkId, checkOptions } from "../check-arguments.js";
 import type { ClientContext } from "../context.js";
-import { checkId } from "../describe-run.js";
 import { EnvelopeReader } from "../envelope-reader.js";
 import { findRoots, type IndexedRoot } from "../find-roots.js";
 import { resolveGate } from "../resolve-gate.js";
@@ -35,7 +34,7 @@ export interface UnreadRun {
 }
 
 export interface PendingList {
-  /** The latest run to start comes first, and a run's oldest gate. */
+  /** Sorted by run, the latest to start first, and within a run by age, the oldest first. */
   gates: OpenGate[];
   unread: UnreadRun[];
   /** Present when there may be more, even after a short page. */
@@ -96,8 +95,7 @@ function isFor(approver: string | undefined, { kind, approvers }: PendingGate): 
 
 export async function pending(context: ClientContext, options: PendingOptions = {}): Promise<PendingList> {
   // A misspelt `approver` must not mean everyone's gates.
-  const problems = fieldProblems(options, rules);
-  if (problems.length > 0) throw new RunError("input_invalid", `the inbox's options: ${problems.join("; ")}`);
+  checkOptions("the inbox's options", options, rules);
   const { workflow, approver, limit = 50, cursor } = options;
   if (workflow !== undefined) checkId("a workflow's id", workflow);
 

@@ -1,7 +1,5 @@
-import { RunError } from "../../contracts/errors.js";
 import type { PendingGate } from "../../contracts/gates.js";
-import { digest } from "../../contracts/text.js";
-import type { IndexedRoot } from "../find-roots.js";
+import { bytesOf, cursorOf, type IndexedRoot, invalidCursor } from "../find-roots.js";
 
 /** Sorts after every gate's key, which begins with a year. */
 export const PAST_ALL_GATES = "~";
@@ -23,21 +21,19 @@ export class InboxPosition {
 
   static from(cursor: string | undefined): InboxPosition {
     if (cursor === undefined) return new InboxPosition();
-    const [body = ""] = cursor.split(".");
     try {
-      const { v, startedAt, keys } = JSON.parse(Buffer.from(body, "base64url").toString());
+      const { v, startedAt, keys } = JSON.parse(bytesOf(cursor).toString());
       const position = new InboxPosition(new Date(startedAt).getTime(), new Map(keys));
       if (v === 1 && position.toCursor() === cursor) return position;
     } catch {
       // Refused below, like any other text that is no cursor.
     }
-    throw new RunError("input_invalid", "the cursor is not one that an earlier page gave");
+    throw invalidCursor();
   }
 
   toCursor(): string {
     const fields = { v: 1, startedAt: new Date(this.startedAt ?? 0).toISOString(), keys: [...this.keys] };
-    const body = Buffer.from(JSON.stringify(fields)).toString("base64url");
-    return `${body}.${digest(body).slice(0, 8)}`;
+    return cursorOf(Buffer.from(JSON.stringify(fields)));
   }
 
   /** Leaves out of a list query the runs that have been read. The index keeps finer times than milliseconds. */

@@ -1,13 +1,14 @@
 import { RunError } from "../../contracts/errors.js";
 import type { Journal } from "../../contracts/journal.js";
 import { defined, isRecord, type Json } from "../../contracts/json.js";
-import { amount, fieldProblems, flag, name } from "../../contracts/rules.js";
+import { amount, flag, name } from "../../contracts/rules.js";
 import type { RunOptions } from "../../contracts/run-options.js";
 import { clip, listChoices } from "../../contracts/text.js";
 import { decodeValue, isStoredRef } from "../../contracts/values.js";
 import { decodePayloads, eventsOf, type WorkflowRef } from "../../internals/temporal-history.js";
 import { getJournal, putJournal } from "../../storage/journal.js";
 import { resolveValue } from "../../storage/values.js";
+import { checkOptions } from "../check-arguments.js";
 import { recordedEnvelope } from "../closed-envelope.js";
 import type { ClientContext } from "../context.js";
 import { type DescribedRun, describeRun, isOpen, rootOf } from "../describe-run.js";
@@ -29,11 +30,11 @@ const rules = { from: name, failedItems: flag, maxTotalCostUsd: amount, id: name
 
 /** Starts a run, on the current code, that reuses what has succeeded in a closed one. */
 export async function retry(context: ClientContext, runId: string, options: RetryOptions = {}): Promise<Started> {
-  const problems = fieldProblems(options, rules);
-  if (problems.length > 0) throw new RunError("input_invalid", `the retry's options: ${problems.join("; ")}`);
+  checkOptions("the retry's options", options, rules);
   const { from, failedItems, maxTotalCostUsd, id } = options;
   const run = await closedRoot(context, runId);
-  const [input, given] = await argumentsOf(context, run);
+  const root = { workflowId: runId, runId: run.runId };
+  const [input, given] = await argumentsOf(context, root);
   const { retryOf, ...runOptions } = (isRecord(given) ? given : {}) as RunOptions;
 
   // If the run was itself a retry, its journal is the base of the new one. A fork's is not: it includes the steps that
@@ -43,7 +44,7 @@ export async function retry(context: ClientContext, runId: string, options: Retr
       ? undefined
       : await getJournal(context.storage, retryOf.journal);
   const reader = new JournalReader(context, base);
-  const { entries, keySeeds } = await reader.read({ workflowId: runId, runId: run.runId });
+  const { entries, keySeeds } = await reader.read(root);
   if (from !== undefined) await checkStep(context, from, entries, reader.workflows);
   const journal = await putJournal(context.storage, {
     v: 1,
@@ -51,18 +52,14 @@ export async function retry(context: ClientContext, runId: string, options: Retr
     keySeeds,
   });
 
-  return start(
-    { ...context, taskQueue: run.taskQueue },
-    run.type,
-    input === undefined ? input : decodeValue(input as Json),
-    {
-      ...runOptions,
-      ...defined({ maxTotalCostUsd }),
-      retryOf: defined({ runId, journal, from }),
-      id: id ?? `${clip(runId.replace(/-retry(-[0-9a-f]{10})?$/, ""), 200)}-retry`,
-      ifExists: id === undefined ? "new" : "attach",
-    },
-  );
+  const decoded = input === undefined ? input : decodeValue(input as Json);
+  return start({ ...context, taskQueue: run.taskQueue }, run.type, decoded, {
+    ...runOptions,
+    ...defined({ maxTotalCostUsd }),
+    retryOf: defined({ runId, journal, from }),
+    id: id ?? `${clip(runId.replace(/-retry(-[0-9a-f]{10})?$/, ""), 200)}-retry`,
+    ifExists: id === undefined ? "new" : "attach",
+  });
 }
 
 async function closedRoot(context: ClientContext, runId: string): Promise<DescribedRun> {
@@ -77,12 +74,9 @@ async function closedRoot(context: ClientContext, runId: string): Promise<Descri
   return run;
 }
 
-async function argumentsOf(context: ClientContext, { workflowId, runId }: DescribedRun): Promise<unknown[]> {
-  for await (const { workflowExecutionStartedEventAttributes: started } of eventsOf(context.temporal, {
-    workflowId,
-    runId,
-  })) {
-    return decodePayloads(context.temporal, started?.input);
+async function argumentsOf({ temporal }: ClientContext, workflow: WorkflowRef): Promise<unknown[]> {
+  for await (const first of eventsOf(temporal, workflow)) {
+    return decodePayloads(temporal, first.workflowExecutionStartedEventAttributes?.input);
   }
   return [];
 }

@@ -2,15 +2,14 @@ import { ScheduleAlreadyRunning } from "@temporalio/client";
 import { cronProblem, timeZoneProblem } from "../../contracts/cron.js";
 import { RunError } from "../../contracts/errors.js";
 import { defined, isRecord } from "../../contracts/json.js";
-import { amount, anything, fieldProblems, flag, name, oneOf, required } from "../../contracts/rules.js";
+import { amount, anything, flag, name, oneOf, required } from "../../contracts/rules.js";
 import type { RunOptions } from "../../contracts/run-options.js";
 import { type Overlap, overlaps, scheduleMemos, specOf, type Timing } from "../../contracts/schedules.js";
-import { byteLength, describeValue } from "../../contracts/text.js";
+import { byteLength } from "../../contracts/text.js";
 import { encodeValue } from "../../contracts/values.js";
-import { internalWire } from "../../contracts/wire.js";
 import type { InputOf, Workflow } from "../../definition/workflow.js";
+import { checkArgument, checkOptions, checkStartable } from "../check-arguments.js";
 import type { ClientContext } from "../context.js";
-import { checkId } from "../describe-run.js";
 import { describeSchedule, type Schedule, summarize } from "./describe.js";
 
 interface Settings extends Timing, Omit<RunOptions, "retryOf"> {
@@ -45,14 +44,10 @@ const ID_BYTES = 200;
 const invalid = (problem: string): RunError => new RunError("input_invalid", `the schedule's ${problem}`);
 
 function check(options: ScheduleOptions): void {
-  if (!isRecord(options)) throw invalid(`options must be an object, not ${describeValue(options)}`);
-  const problems = fieldProblems(options, rules);
-  if (problems.length > 0) throw invalid(`options: ${problems.join("; ")}`);
+  checkArgument("the schedule's options", options, "an object", isRecord(options));
+  checkOptions("the schedule's options", options, rules);
   const { workflow, id = workflow, cron, timeZone = "UTC" } = options;
-  checkId("a workflow's id", workflow);
-  if (workflow.startsWith(internalWire.systemPrefix)) {
-    throw new RunError("unknown_workflow", `ids that begin with "${internalWire.systemPrefix}" are Perdure's own`);
-  }
+  checkStartable(workflow);
   if (byteLength(id) > ID_BYTES) throw invalid(`id may take ${ID_BYTES} bytes, and takes ${byteLength(id)}`);
   const [ofCron, ofZone] = [cronProblem(cron), timeZoneProblem(timeZone)];
   if (ofCron !== undefined) throw invalid(`cron line: ${ofCron}`);

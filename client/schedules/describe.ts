@@ -1,11 +1,11 @@
 import { status as grpcStatus } from "@grpc/grpc-js";
+import { tsToDate } from "@temporalio/common";
 import type { temporal } from "@temporalio/proto";
 import { RunError } from "../../contracts/errors.js";
 import { defined } from "../../contracts/json.js";
 import { type Overlap, overlaps, scheduleMemos, timingOf } from "../../contracts/schedules.js";
+import { checkId } from "../check-arguments.js";
 import type { ClientContext } from "../context.js";
-import { checkId } from "../describe-run.js";
-import { isoOf } from "../find-roots.js";
 import { grpcCause } from "../grpc-errors.js";
 
 export interface Schedule {
@@ -26,7 +26,7 @@ export interface Schedule {
   skipped: number;
 }
 
-/** Its payloads are not decoded: those of another task queue may have other codecs. */
+/** A schedule as the server describes it. Its payloads stay encoded, since another task queue may use other codecs. */
 export type Description = temporal.api.workflowservice.v1.IDescribeScheduleResponse;
 
 /** `undefined` unless there is such a schedule on the client's task queue. */
@@ -67,7 +67,7 @@ export function summarize(id: string, { schedule, info, memo }: Description): Sc
     paused,
     note: schedule?.state?.notes || undefined,
     source: memo?.fields?.[scheduleMemos.manifest] ? "manifest" : "client",
-    next_at: next && !paused ? isoOf(next) : undefined,
+    next_at: next && !paused ? tsToDate(next).toISOString() : undefined,
     last_run_id: info?.recentActions?.at(-1)?.startWorkflowResult?.workflowId || undefined,
     skipped: Number(info?.overlapSkipped ?? 0),
   });

@@ -1,7 +1,7 @@
-import { RunError } from "../../contracts/errors.js";
 import { scheduleMemos } from "../../contracts/schedules.js";
-import { clip, describeValue } from "../../contracts/text.js";
+import { clip } from "../../contracts/text.js";
 import type { Workflow } from "../../definition/workflow.js";
+import { checkArgument } from "../check-arguments.js";
 import type { ClientContext } from "../context.js";
 import { createSchedule, type ScheduleOptions } from "./create.js";
 import { describeSchedule, findSchedule, type Schedule, summarize } from "./describe.js";
@@ -52,11 +52,9 @@ async function setPaused(
   context: ClientContext,
   id: string,
   change: "pause" | "unpause",
-  note: unknown,
+  note?: string,
 ): Promise<Schedule> {
-  if (note !== undefined && typeof note !== "string") {
-    throw new RunError("input_invalid", `the note must be a string, not ${describeValue(note)}`);
-  }
+  if (note !== undefined) checkArgument("the note", note, "a string", typeof note === "string");
   await describeSchedule(context, id);
   // Temporal takes an empty note for no change at all.
   await context.temporal.schedule.getHandle(id)[change](clip(note || `${change}d`, NOTE_BYTES));
