@@ -2,9 +2,8 @@ import { existsSync, statSync } from "node:fs";
 import { mkdtemp, readdir, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-
+import type { HistoryAndWorkflowId } from "@temporalio/client";
 import { historyFromJSON } from "@temporalio/common/proto-utils";
-import type { temporal } from "@temporalio/proto";
 import { Worker } from "@temporalio/worker";
 import { messageOf } from "../contracts/errors.js";
 import { clip } from "../contracts/text.js";
@@ -14,7 +13,7 @@ import { installRuntime } from "../worker/runtime.js";
 import { RECORDED_STORAGE } from "./record-histories.js";
 
 export interface ReplayOptions {
-  /** Files and folders that hold the workflows as they are to be. */
+  /** Files and folders that hold the new code of the workflows. */
   paths: readonly string[];
   /** A history in Temporal's JSON, or a folder of them. */
   histories: string;
@@ -22,15 +21,9 @@ export interface ReplayOptions {
   config?: Config;
 }
 
-interface Recorded {
-  file: string;
-  workflowId: string;
-  history: temporal.api.history.v1.IHistory;
-}
-
 export async function checkReplay({ paths, histories, config }: ReplayOptions): Promise<{ replayed: number }> {
   const files = await findHistories(histories);
-  const recorded: Recorded[] = [];
+  const recorded: HistoryAndWorkflowId[] = [];
   for (const file of files) recorded.push(await readHistory(file));
 
   const home = await mkdtemp(join(tmpdir(), "perdure-replay-"));
@@ -43,11 +36,9 @@ export async function checkReplay({ paths, histories, config }: ReplayOptions): 
 
     const failures: string[] = [];
     let replayed = 0;
+    const options = { workflowBundle: link(program.bundle), dataConverter };
     // Results come in the order of the histories.
-    for await (const { error } of Worker.runReplayHistories(
-      { workflowBundle: link(program.bundle), dataConverter },
-      recorded,
-    )) {
+    for await (const { error } of Worker.runReplayHistories(options, recorded)) {
       if (error !== undefined) failures.push(`  ${files[replayed]}: ${clip(messageOf(error), 1_000)}`);
       replayed++;
     }
@@ -67,13 +58,13 @@ async function findHistories(path: string): Promise<string[]> {
   throw new Error(`no history found in ${path}. Write some there with a test server's \`record\`.`);
 }
 
-async function readHistory(file: string): Promise<Recorded> {
+async function readHistory(file: string): Promise<HistoryAndWorkflowId> {
   try {
     const history = historyFromJSON(JSON.parse((await readFile(file, "utf8")).replace(/^\uFEFF/, "")));
     // Children's ids are derived from it, so a replay under another id would not match.
     const workflowId = history.events?.[0]?.workflowExecutionStartedEventAttributes?.workflowId;
     if (!workflowId) throw new Error("it does not begin with the start of a workflow");
-    return { file, workflowId, history };
+    return { workflowId, history };
   } catch (cause) {
     throw new Error(`${file} is not a history in Temporal's JSON: ${messageOf(cause)}`, { cause });
   }

@@ -50,10 +50,10 @@ export async function startTestServer({ paths, config, ui }: TestServerOptions):
 
     const { address, uiUrl } = server;
     const storageConfig = { dir: join(home, "storage") };
-    const place = { home, namespace: "default", taskQueue: `test-${randomUUID()}` };
+    const settings = { home, namespace: "default", taskQueue: `test-${randomUUID()}` };
     const worker = await createWorker({
       schedules: false,
-      ...place,
+      ...settings,
       paths,
       connection: { address },
       config: { ...config, storage: storageConfig },
@@ -69,12 +69,16 @@ export async function startTestServer({ paths, config, ui }: TestServerOptions):
 
     const connection = Connection.lazy({ address });
     cleanups.push(() => connection.close());
-    const client = createClient({ ...place, connection, storage: storageConfig, codecs: config?.codecs });
+    const client = createClient({ ...settings, connection, storage: storageConfig, codecs: config?.codecs });
     cleanups.push(client.close);
 
-    const source = { connection, namespace: place.namespace, storage: openStorage({ home, storage: storageConfig }) };
+    const source = {
+      connection,
+      namespace: settings.namespace,
+      storage: openStorage({ home, storage: storageConfig }),
+    };
     const record = (runId: string, folder: string): Promise<string[]> => recordHistories(source, runId, folder);
-    return { client, address, taskQueue: place.taskQueue, uiUrl, record, stop };
+    return { client, address, taskQueue: settings.taskQueue, uiUrl, record, stop };
   } catch (error) {
     await stop();
     throw error;

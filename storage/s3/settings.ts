@@ -31,13 +31,7 @@ export interface S3Settings {
 
 const invalid = (message: string): RunError => new RunError("storage_invalid", message);
 
-const SETTINGS: readonly string[] = [
-  "bucket",
-  "prefix",
-  "region",
-  "endpoint",
-  "credentials",
-] satisfies (keyof S3Config)[];
+const SETTINGS: readonly (keyof S3Config)[] = ["bucket", "prefix", "region", "endpoint", "credentials"];
 
 function credentialsFrom(given: S3Config["credentials"]): S3Settings["credentials"] {
   if (typeof given === "function") return given;
@@ -90,7 +84,7 @@ function bucketUrl(bucket: string, region: string, endpoint: string | undefined)
 export function s3Settings(config: S3Config): S3Settings {
   const { env } = process;
   // A misspelled `endpoint` would send the data to Amazon.
-  const unknown = Object.keys(config).find((key) => !SETTINGS.includes(key));
+  const unknown = Object.keys(config).find((key) => !SETTINGS.some((setting) => setting === key));
   if (unknown !== undefined) throw invalid(`\`s3\` has no setting "${unknown}". Settings: ${SETTINGS.join(", ")}.`);
   const { bucket } = config;
   if (typeof bucket !== "string" || !/^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$/.test(bucket)) {

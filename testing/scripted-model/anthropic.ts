@@ -1,8 +1,8 @@
 import type { Json } from "../../contracts/json.js";
-import { type Fields, fieldsOf, listOf, message, type Protocol, textOf } from "./protocol.js";
+import { fieldsOf, listOf, message, type Protocol, type RequestFields, textOf } from "./protocol.js";
 import type { ScriptedMessage } from "./script.js";
 
-function messagesOf({ role, content }: Fields): ScriptedMessage[] {
+function messagesOf({ role, content }: RequestFields): ScriptedMessage[] {
   const parts = typeof content === "string" ? [{ text: content }] : listOf(content);
   const results = parts.filter(({ type }) => type === "tool_result");
   const own = message(role === "assistant" ? role : "user", textOf(parts), {
@@ -40,20 +40,11 @@ export const anthropic: Protocol = {
   stream({ id, model, pieces, calls, stop, usage }) {
     const input = { input_tokens: usage.input - usage.cacheRead, cache_read_input_tokens: usage.cacheRead };
     const deltas = pieces.map((text) => ({ type: "text_delta", text }));
+    const empty = { id, type: "message", role: "assistant", model, content: [], usage: { ...input, output_tokens: 0 } };
     const first = pieces.length > 0 ? 1 : 0;
     return {
       content: [
-        {
-          type: "message_start",
-          message: {
-            id,
-            type: "message",
-            role: "assistant",
-            model,
-            content: [],
-            usage: { ...input, output_tokens: 0 },
-          },
-        },
+        { type: "message_start", message: empty },
         ...(pieces.length > 0 ? block(0, { type: "text", text: "" }, deltas) : []),
         ...calls.flatMap((call, index) =>
           block(first + index, { type: "tool_use", id: call.id, name: call.name, input: {} }, [

@@ -1,10 +1,18 @@
 import type { Json, JsonObject } from "../../contracts/json.js";
-import { type Answer, type Fields, fieldsOf, listOf, message, type Protocol, textOf } from "./protocol.js";
+import {
+  type CompleteReply,
+  fieldsOf,
+  listOf,
+  message,
+  type Protocol,
+  type RequestFields,
+  textOf,
+} from "./protocol.js";
 import type { ScriptedMessage } from "./script.js";
 
-function messagesOf({ role, parts: given }: Fields): ScriptedMessage[] {
+function messagesOf({ role, parts: given }: RequestFields): ScriptedMessage[] {
   const parts = listOf(given);
-  const each = (key: string): Fields[] => parts.filter((part) => key in part).map((part) => fieldsOf(part[key]));
+  const each = (key: string): RequestFields[] => parts.filter((part) => key in part).map((part) => fieldsOf(part[key]));
   const results = each("functionResponse").map(({ response }) => {
     const { content = response } = fieldsOf(response);
     return message("tool", typeof content === "string" ? content : JSON.stringify(content));
@@ -16,7 +24,7 @@ function messagesOf({ role, parts: given }: Fields): ScriptedMessage[] {
   return results.length < parts.length ? [...results, own] : results;
 }
 
-function callParts({ calls }: Answer): Json[] {
+function callParts({ calls }: CompleteReply): Json[] {
   return calls.flatMap((call) => {
     try {
       return [{ functionCall: { name: call.name, args: JSON.parse(call.arguments) } }];
@@ -30,7 +38,7 @@ const chunk = (parts: Json[], rest?: JsonObject): JsonObject => ({
   candidates: [{ index: 0, content: { role: "model", parts }, ...rest }],
 });
 
-function lastChunk({ model, stop, usage }: Answer, parts: Json[]): Json {
+function lastChunk({ model, stop, usage }: CompleteReply, parts: Json[]): Json {
   return {
     ...chunk(parts, stop === null ? {} : { finishReason: stop }),
     modelVersion: model,
@@ -61,13 +69,13 @@ export const google: Protocol = {
     tools: listOf(body.tools).flatMap((tool) => listOf(tool.functionDeclarations).map(({ name }) => String(name))),
     maxOutputTokens: fieldsOf(body.generationConfig).maxOutputTokens as number | undefined,
   }),
-  stream: (answer) => ({
-    content: answer.pieces.map((text) => chunk([{ text }])),
-    ending: [lastChunk(answer, callParts(answer))],
+  stream: (reply) => ({
+    content: reply.pieces.map((text) => chunk([{ text }])),
+    ending: [lastChunk(reply, callParts(reply))],
   }),
-  whole: (answer, path) =>
+  whole: (reply, path) =>
     path.endsWith(":generateContent")
-      ? lastChunk(answer, [{ text: answer.pieces.join("") }, ...callParts(answer)])
+      ? lastChunk(reply, [{ text: reply.pieces.join("") }, ...callParts(reply)])
       : undefined,
   error: (code, message) => ({ error: { code, message, status: code >= 500 ? "INTERNAL" : "INVALID_ARGUMENT" } }),
 };

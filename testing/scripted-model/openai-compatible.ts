@@ -1,11 +1,11 @@
 import type { Json, JsonObject } from "../../contracts/json.js";
 import { openai } from "./openai.js";
-import { type Fields, fieldsOf, filesIn, listOf, message, type Protocol, textOf } from "./protocol.js";
+import { fieldsOf, filesIn, listOf, message, type Protocol, type RequestFields, textOf } from "./protocol.js";
 import type { ScriptedMessage } from "./script.js";
 
-const nameOf = (entry: Fields): string => String(fieldsOf(entry.function).name);
+const nameOf = (entry: RequestFields): string => String(fieldsOf(entry.function).name);
 
-function messagesOf({ role, content, tool_calls }: Fields): ScriptedMessage[] {
+function messagesOf({ role, content, tool_calls }: RequestFields): ScriptedMessage[] {
   if (role !== "user" && role !== "assistant" && role !== "tool") return [];
   const files = filesIn(listOf(content).map((part) => fieldsOf(part.image_url).url ?? fieldsOf(part.file).file_data));
   return [message(role, textOf(content), { files, toolCalls: listOf(tool_calls).map(nameOf) })];

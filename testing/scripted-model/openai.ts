@@ -1,10 +1,10 @@
 import type { Json, JsonObject } from "../../contracts/json.js";
-import { type Answer, type Fields, filesIn, listOf, message, type Protocol, textOf } from "./protocol.js";
+import { type CompleteReply, filesIn, listOf, message, type Protocol, type RequestFields, textOf } from "./protocol.js";
 import type { ScriptedMessage } from "./script.js";
 
-const isSystem = ({ role }: Fields): boolean => role === "system" || role === "developer";
+const isSystem = ({ role }: RequestFields): boolean => role === "system" || role === "developer";
 
-function messagesOf(items: Fields[]): ScriptedMessage[] {
+function messagesOf(items: RequestFields[]): ScriptedMessage[] {
   const messages: ScriptedMessage[] = [];
   for (const { type, role, content, name, output } of items) {
     if (type === "function_call") {
@@ -28,7 +28,7 @@ function item(output_index: number, added: JsonObject, deltas: JsonObject[], don
 }
 
 /** This protocol has no stop reason: a response is complete, incomplete for a reason, or failed. */
-function ending({ id, stop, usage }: Answer): Json {
+function ending({ id, stop, usage }: CompleteReply): Json {
   const response = {
     id,
     usage: {
@@ -55,8 +55,8 @@ export const openai: Protocol = {
     tools: listOf(body.tools).map(({ name }) => String(name)),
     maxOutputTokens: body.max_output_tokens as number | undefined,
   }),
-  stream(answer) {
-    const { id, model, pieces, calls, refused } = answer;
+  stream(reply) {
+    const { id, model, pieces, calls, refused } = reply;
     const type = refused ? "response.refusal.delta" : "response.output_text.delta";
     const deltas = pieces.map((delta) => ({ type, delta }));
     const first = pieces.length > 0 ? 1 : 0;
@@ -73,7 +73,7 @@ export const openai: Protocol = {
           ),
         ),
       ],
-      ending: [ending(answer)],
+      ending: [ending(reply)],
     };
   },
   error: (status, message) => ({ error: { type: status >= 500 ? "server_error" : "invalid_request_error", message } }),

@@ -2,39 +2,40 @@ import { isRecord, type Json } from "../../contracts/json.js";
 import type { ProtocolName, ScriptedMessage, ScriptedRequest, ScriptedUsage } from "./script.js";
 
 /** A reply with every default filled in. */
-export interface Answer {
+export interface CompleteReply {
   id: string;
   model: string;
   /** The text, in the pieces that are streamed. */
   pieces: string[];
   calls: { id: string; name: string; arguments: string }[];
-  /** In the protocol's words. */
+  /** The stop reason, as this protocol spells it. */
   stop: string | null;
   refused: boolean;
   usage: Required<ScriptedUsage>;
 }
 
-export type Fields = Record<string, unknown>;
+/** An object in a request's JSON body, whose fields are not checked. */
+export type RequestFields = Record<string, unknown>;
 
 export interface Protocol {
   name: ProtocolName;
   path: RegExp;
-  /** Its words for the neutral stop reasons. */
+  /** How this protocol spells the stop reasons that a script gives. */
   stops: Record<string, string>;
   read(
-    body: Fields,
+    body: RequestFields,
     path: string,
   ): Pick<ScriptedRequest, "model" | "system" | "messages" | "tools" | "maxOutputTokens">;
-  /** The events of a reply. `ending` holds those that say that it is whole. */
-  stream(answer: Answer): { content: Json[]; ending: Json[] };
+  /** The events of a reply. `ending` holds the last ones, which mark the reply as complete. */
+  stream(reply: CompleteReply): { content: Json[]; ending: Json[] };
   /** The reply in one piece, for a path that asks for no stream. */
-  whole?(answer: Answer, path: string): Json | undefined;
+  whole?(reply: CompleteReply, path: string): Json | undefined;
   error(status: number, message: string): Json;
 }
 
-export const fieldsOf = (value: unknown): Fields => (isRecord(value) ? value : {});
+export const fieldsOf = (value: unknown): RequestFields => (isRecord(value) ? value : {});
 
-export const listOf = (value: unknown): Fields[] => (Array.isArray(value) ? value.map(fieldsOf) : []);
+export const listOf = (value: unknown): RequestFields[] => (Array.isArray(value) ? value.map(fieldsOf) : []);
 
 /** The text of content that is a string, or a list of parts. */
 export const textOf = (content: unknown): string =>

@@ -50,7 +50,7 @@ export interface ScriptedReply {
   /** Answers with this HTTP error, whose message is `text`. It is not billed. */
   status?: number;
   headers?: Record<string, string>;
-  /** Leaves out the stream's ending, and then closes it politely, or resets the connection. */
+  /** Leaves out the stream's ending, and then closes it normally, or resets the connection. */
   breaks?: "close" | "reset";
   /** Sends the ending a second time, with this reason. */
   repeats?: string;

@@ -4,8 +4,8 @@ import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import { messageOf } from "../../contracts/errors.js";
 import type { Json } from "../../contracts/json.js";
-import { answerOf } from "./answer.js";
 import { anthropic } from "./anthropic.js";
+import { completeReply } from "./complete-reply.js";
 import { google } from "./google.js";
 import { openai } from "./openai.js";
 import { openaiCompatible } from "./openai-compatible.js";
@@ -61,14 +61,10 @@ async function serve(
   const given = await script(request);
   const reply = typeof given === "string" ? { text: given } : given;
   if (reply.status !== undefined) {
-    return sendJson(
-      response,
-      reply.status,
-      protocol.error(reply.status, reply.text ?? "scripted error"),
-      reply.headers,
-    );
+    const error = protocol.error(reply.status, reply.text ?? "scripted error");
+    return sendJson(response, reply.status, error, reply.headers);
   }
-  const answer = answerOf(reply, request, protocol);
+  const answer = completeReply(reply, request, protocol);
   // Billed whether or not the caller is still there.
   request.usage = answer.usage;
   const whole = protocol.whole?.(answer, path);
@@ -76,7 +72,7 @@ async function serve(
 
   const { content, ending } = protocol.stream(answer);
   if (reply.repeats !== undefined) {
-    ending.push(...protocol.stream(answerOf({ ...reply, stop: reply.repeats }, request, protocol)).ending);
+    ending.push(...protocol.stream(completeReply({ ...reply, stop: reply.repeats }, request, protocol)).ending);
   }
   response.writeHead(200, { "content-type": "text/event-stream", ...reply.headers });
   const text = [...content, ...(reply.breaks === undefined ? ending : [])].map(eventText).join("");

@@ -1,4 +1,4 @@
-import type { Answer, Protocol } from "./protocol.js";
+import type { CompleteReply, Protocol } from "./protocol.js";
 import type { ScriptedReply, ScriptedRequest } from "./script.js";
 
 const CHARACTERS_IN_A_TOKEN = 4;
@@ -15,7 +15,7 @@ function piecesOf(text: string): string[] {
 }
 
 /** Fills in a reply's defaults, and holds it to the request's output limit as a provider would. */
-export function answerOf(reply: ScriptedReply, request: ScriptedRequest, { stops }: Protocol): Answer {
+export function completeReply(reply: ScriptedReply, request: ScriptedRequest, { stops }: Protocol): CompleteReply {
   const { index, model, system, messages, maxOutputTokens: limit = Number.POSITIVE_INFINITY } = request;
   const { text = "", toolCalls = [], usage = {} } = reply;
   const calls = toolCalls.map(({ name, input = {}, arguments: given = JSON.stringify(input) }, i) => ({
