@@ -1,3 +1,4 @@
+import type { WorkflowService } from "@temporalio/client";
 import type { ClientContext } from "../client/context.js";
 import type { Client } from "../client/create-client.js";
 import { type Config, loadConfig } from "../worker/config.js";
@@ -7,7 +8,7 @@ import { type AcquiredServer, withServer } from "./server.js";
 export interface Connected {
   client: Client;
   server: AcquiredServer;
-  /** For the functions in client/ that are no public method. */
+  /** For calling the functions in client/ that are not methods of the public client. */
   context: ClientContext;
 }
 
@@ -28,15 +29,24 @@ export async function withClientOf<T>(
   { storage, codecs }: Config,
   use: (connected: Connected) => Promise<T>,
 ): Promise<T> {
-  const [{ openContext }, { clientOver }] = await Promise.all([
-    import("../client/context.js"),
-    import("../client/create-client.js"),
-  ]);
-  const { connectionOptions: connection, namespace, taskQueue, home } = server;
+  const { openContext } = await import("../client/context.js");
+  const { clientOver } = await import("../client/create-client.js");
+  const { connection, namespace, taskQueue, home } = server;
   const context = openContext({ connection, namespace, taskQueue, home, storage, codecs });
   try {
     return await use({ client: clientOver(context), server, context });
   } finally {
     await context.close();
   }
+}
+
+/** Gives `use` the server's own API and the user's config, for a command that works on more than runs. */
+export async function withService<T>(
+  use: (service: WorkflowService, server: AcquiredServer, config: Config) => Promise<T>,
+): Promise<T> {
+  const [{ Connection }, config] = await Promise.all([import("@temporalio/client"), loadConfig()]);
+  return withServer(async (server) => {
+    const connection = await Connection.connect(server.connection);
+    return use(connection.workflowService, server, config).finally(() => connection.close());
+  });
 }

@@ -1,6 +1,5 @@
-import { CommanderError } from "commander";
-import { messageOf, RunError } from "../contracts/errors.js";
-import { flush, note } from "./print.js";
+import { messageOf } from "../contracts/errors.js";
+import { note } from "./print.js";
 import { style } from "./style.js";
 
 export const exitCodes = { success: 0, failed: 1, usage: 2, parked: 3, interrupted: 130 } as const;
@@ -30,22 +29,4 @@ export function exitCodeOfError({ code = "", step }: { code?: string; step?: str
 export function noteError(error: unknown): void {
   note(`${style.red("error:")} ${messageOf(error)}`);
   if (process.env.PERDURE_DEBUG && error instanceof Error) note(style.dim(error.stack ?? ""));
-}
-
-/** Says why a command failed, and sets its exit code. */
-export function reportFailure(error: unknown): void {
-  if (error instanceof CommanderError) {
-    // Commander has printed the help or the mistake already.
-    process.exitCode = error.exitCode === 0 ? exitCodes.success : exitCodes.usage;
-    return;
-  }
-  noteError(error);
-  if (RunError.is(error)) process.exitCode = exitCodeOfError(error);
-  else process.exitCode = error instanceof UsageError ? exitCodes.usage : exitCodes.failed;
-}
-
-/** Ends the process once its output is out, even if a user's module still holds a socket or a timer. */
-export async function exit(): Promise<never> {
-  await flush();
-  process.exit();
 }

@@ -7,7 +7,7 @@ import { GateQuestions, gateKey } from "./gate-questions.js";
 import { ParkDetector } from "./park-detector.js";
 import { note, oneLine } from "./print.js";
 import { printEnvelope, reportEnd } from "./report.js";
-import { type AcquiredServer, runUrl } from "./server.js";
+import type { AcquiredServer } from "./server.js";
 import { shellCommand } from "./shell.js";
 import { style } from "./style.js";
 import { gateHeading, openGates } from "./view/gate-lines.js";
@@ -33,10 +33,9 @@ export interface FollowOptions {
 
 const MAX_HEADINGS = 5;
 
-export function noteRun(server: AcquiredServer, runId: string): void {
+export function noteRun({ uiUrl, namespace }: AcquiredServer, runId: string): void {
   note(`${style.dim("run")}     ${style.bold(oneLine(runId))}`);
-  const url = runUrl(server, runId);
-  if (url !== undefined) note(`${style.dim("Web UI")}  ${url}`);
+  if (uiUrl) note(`${style.dim("Web UI")}  ${uiUrl}/namespaces/${namespace}/workflows/${encodeURIComponent(runId)}`);
   note();
 }
 

@@ -1,4 +1,6 @@
 #!/usr/bin/env node
+import { readdirSync } from "node:fs";
+import { Command, CommanderError } from "commander";
 // To add a command, add a file to commands/. Its name is the command's, and its default export is a
 // `(command: Command) => void` that gives it a description, arguments, options and an action. Only the command that
 // was asked for is loaded, but `--help` loads them all, so import the worker's code inside the action.
@@ -10,13 +12,12 @@
 //   input/       `readData`: a flag's `json|@file|-`; run-flags.ts, the flags that start a run
 //   follow.ts    `follow`: shows a run's progress, asks at its gates, and reports how it ended
 //   exit.ts      the exit codes. An action throws to fail (`UsageError` exits with 2), or sets `process.exitCode`.
-import { readdirSync } from "node:fs";
-import { Command } from "commander";
+import { RunError } from "../contracts/errors.js";
 import { perdureVersion } from "../worker/version.js";
-import { exit, reportFailure } from "./exit.js";
-import { note } from "./print.js";
+import { exitCodeOfError, exitCodes, noteError, UsageError } from "./exit.js";
+import { flush, note } from "./print.js";
 
-/** The order of `--help`: a run's life first, then any other command by name. */
+/** The order of `--help`: these commands, in the order in which a user meets them, then the others by name. */
 const leading = "init run dev worker start status list pending approve resume cancel retry schedule".split(" ");
 
 const environmentHelp = `
@@ -56,5 +57,19 @@ async function main(asked: string | undefined): Promise<void> {
   await program.parseAsync();
 }
 
+/** Says why a command failed, and sets its exit code. */
+function reportFailure(error: unknown): void {
+  if (error instanceof CommanderError) {
+    // Commander has printed the help or the mistake already.
+    process.exitCode = error.exitCode === 0 ? exitCodes.success : exitCodes.usage;
+    return;
+  }
+  noteError(error);
+  if (RunError.is(error)) process.exitCode = exitCodeOfError(error);
+  else process.exitCode = error instanceof UsageError ? exitCodes.usage : exitCodes.failed;
+}
+
 await main(process.argv[2]).catch(reportFailure);
-await exit();
+await flush();
+// A user's module may still hold a socket or a timer, which would keep the process alive.
+process.exit();

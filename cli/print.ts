@@ -5,9 +5,7 @@ const controlCharacters = /(?![\n\t]|\r\n)[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
 
 const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 
-/**
- * Returns text that is safe to write: its control characters are escaped, and it is styled if the stream takes colour.
- */
+/** Returns text that is safe to write: with control characters escaped, and styled if the stream takes colour. */
 export function printable(text: string, stream: NodeJS.WriteStream): string {
   return paint(text.replace(controlCharacters, escaped), stream);
 }

@@ -1,6 +1,8 @@
 import type { ClientConnectConfig } from "@temporalio/envconfig";
 import { type ProjectSettings, readConnectConfig, readSettings } from "../client/find-server.js";
+import type { Worker } from "../worker/create-worker.js";
 import { acquireEmbeddedServer } from "../worker/embedded/index.js";
+import type { WorkerOptions } from "../worker/options.js";
 import { UsageError } from "./exit.js";
 import { note } from "./print.js";
 
@@ -8,7 +10,7 @@ export interface AcquiredServer extends ProjectSettings {
   address: string;
   namespace: string;
   /** For `Connection.connect` and `NativeConnection.connect` alike. */
-  connectionOptions: ClientConnectConfig["connectionOptions"];
+  connection: ClientConnectConfig["connectionOptions"];
   /** Known for the embedded server only. */
   uiUrl?: string;
   release(): Promise<void>;
@@ -17,20 +19,20 @@ export interface AcquiredServer extends ProjectSettings {
 /** The server that Temporal's own settings name, or else the embedded one, started if need be. */
 export async function acquireServer(): Promise<AcquiredServer> {
   const settings = readSettings();
-  const { connectionOptions, namespace: configured } = readConnectConfig();
+  const { connectionOptions: connection, namespace: configured } = readConnectConfig();
   const namespace = configured || "default";
-  if (connectionOptions.address) {
-    return { ...settings, address: connectionOptions.address, namespace, connectionOptions, release: async () => {} };
+  if (connection.address) {
+    return { ...settings, address: connection.address, namespace, connection, release: async () => {} };
   }
   // Such settings are meant for another server, and a run must not land on this machine by an oversight.
-  if (namespace !== "default" || connectionOptions.apiKey) {
+  if (namespace !== "default" || connection.apiKey) {
     const setting = namespace === "default" ? "An API key" : `The namespace ${JSON.stringify(namespace)}`;
     throw new UsageError(
       `${setting} is set, but no address. Set TEMPORAL_ADDRESS, or unset it for the embedded server.`,
     );
   }
   const { address, uiUrl, release } = await acquireEmbeddedServer({ home: settings.home, onProgress: note });
-  return { ...settings, address, namespace, connectionOptions: { address }, uiUrl, release };
+  return { ...settings, address, namespace, connection: { address }, uiUrl, release };
 }
 
 export async function withServer<T>(use: (server: AcquiredServer) => Promise<T>): Promise<T> {
@@ -42,7 +44,9 @@ export async function withServer<T>(use: (server: AcquiredServer) => Promise<T>)
   }
 }
 
-/** A run's page in the Web UI, where we know of one. */
-export function runUrl({ uiUrl, namespace }: AcquiredServer, runId: string): string | undefined {
-  return uiUrl && `${uiUrl}/namespaces/${namespace}/workflows/${encodeURIComponent(runId)}`;
+/** Creates a worker on the server's task queue. The worker's code is loaded only now, since that takes long. */
+export async function createWorkerOn(server: AcquiredServer, options: WorkerOptions): Promise<Worker> {
+  const { createWorker } = await import("../worker/create-worker.js");
+  const { connection, namespace, taskQueue, home } = server;
+  return createWorker({ ...options, connection, namespace, taskQueue, home });
 }

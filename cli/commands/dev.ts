@@ -7,9 +7,9 @@ import type { Worker } from "../../worker/create-worker.js";
 import { noteError, UsageError } from "../exit.js";
 import { exitCodeOfStop, interruption, whenAborted } from "../interrupt.js";
 import { note } from "../print.js";
-import { type AcquiredServer, withServer } from "../server.js";
+import { type AcquiredServer, createWorkerOn, withServer } from "../server.js";
 import { style } from "../style.js";
-import { table } from "../table.js";
+import { labelledTable } from "../table.js";
 
 export default function dev(command: Command): void {
   command
@@ -21,22 +21,16 @@ export default function dev(command: Command): void {
       if (missing !== undefined) throw new UsageError(`${JSON.stringify(missing)} does not exist`);
       await withServer(async (server) => {
         const stopped = interruption();
-        noteServer(server);
+        const { address, uiUrl, taskQueue } = server;
+        note(`${labelledTable({ server: address, "Web UI": uiUrl, "task queue": taskQueue }).join("\n")}\n`);
         await serve(paths, server, stopped);
         process.exitCode = exitCodeOfStop(stopped);
       });
     });
 }
 
-function noteServer({ address, uiUrl, taskQueue }: AcquiredServer): void {
-  const rows = Object.entries({ server: address, "Web UI": uiUrl, "task queue": taskQueue });
-  note(`${table(rows.flatMap(([name, value]) => (value ? [[style.dim(name), value]] : []))).join("\n")}\n`);
-}
-
 async function serve(paths: string[], server: AcquiredServer, stopped: AbortSignal): Promise<void> {
-  const { createWorker } = await import("../../worker/create-worker.js");
   const { nextChange, snapshot, filesToWatchAfterError } = await import("../file-changes.js");
-  const { connectionOptions: connection, namespace, taskQueue, home } = server;
   const running = new Set<Promise<void>>();
   let current: { worker: Worker; retire: AbortController } | undefined;
 
@@ -45,7 +39,7 @@ async function serve(paths: string[], server: AcquiredServer, stopped: AbortSign
     const beforeLoading = snapshot(paths, current?.worker.files ?? []);
     let failure: string | undefined;
     try {
-      const worker = await createWorker({ paths, connection, namespace, taskQueue, home, promote: true });
+      const worker = await createWorkerOn(server, { paths, promote: true });
       const previous = current;
       current = { worker, retire: new AbortController() };
       const retired = AbortSignal.any([stopped, current.retire.signal]);
@@ -68,11 +62,8 @@ async function serve(paths: string[], server: AcquiredServer, stopped: AbortSign
     }
 
     const files = current?.worker.files ?? [];
-    const look = () =>
-      snapshot(paths, [
-        ...files,
-        ...(failure === undefined ? [] : filesToWatchAfterError(failure, beforeLoading.keys())),
-      ]);
+    const suspects = () => (failure === undefined ? [] : filesToWatchAfterError(failure, beforeLoading.keys()));
+    const look = () => snapshot(paths, [...files, ...suspects()]);
     const before = new Map([...look()].map(([file, stamp]) => [file, beforeLoading.get(file) ?? stamp]));
     const changed = await nextChange(before, look, stopped);
     if (changed === undefined) break;

@@ -1,7 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { GarbageCounts, GcReport } from "../../worker/gc/collect-garbage.js";
+import { withService } from "../connect.js";
 import { print, printJson } from "../print.js";
-import { withServer } from "../server.js";
+import { plural } from "../view/format.js";
 
 interface Flags {
   dryRun?: boolean;
@@ -19,40 +20,19 @@ function parseAge(text: string): number {
   return Number(count) * UNIT_MS[unit as keyof typeof UNIT_MS];
 }
 
-const counted = (count: number, noun: string): string =>
-  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-
 const showCounts = ({ objects, bytes }: GarbageCounts): string =>
-  `${counted(objects, "object")} (${(bytes / 2 ** 20).toFixed(1)} MiB)`;
+  `${plural(objects, "object")} (${(bytes / 2 ** 20).toFixed(1)} MiB)`;
 
 function printReport({ dryRun, namespaces, runs, kept, removed }: GcReport): void {
-  print(`Read ${counted(runs, "workflow execution")} in ${namespaces.join(", ")}.`);
+  print(`Read ${plural(runs, "workflow execution")} in ${namespaces.join(", ")}.`);
   print(`${dryRun ? "Would remove" : "Removed"} ${showCounts(removed)}, leaving ${showCounts(kept)}.`);
 }
 
-async function collect({ dryRun, minAge, cacheAge, forget }: Flags): Promise<GcReport> {
-  const [{ Connection }, { loadConfig }, { collectGarbage, openStorage }] = await Promise.all([
-    import("@temporalio/client"),
-    import("../../worker/config.js"),
-    import("../../worker/gc/index.js"),
-  ]);
-  const { storage, codecs } = await loadConfig();
-  return withServer(async ({ home, namespace, connectionOptions }) => {
-    const connection = await Connection.connect(connectionOptions);
-    try {
-      return await collectGarbage({
-        storage: openStorage({ home, storage }),
-        service: connection.workflowService,
-        namespace,
-        codecs,
-        minAgeMs: minAge,
-        cacheAgeMs: cacheAge,
-        forget,
-        dryRun,
-      });
-    } finally {
-      await connection.close();
-    }
+async function collect({ dryRun, minAge: minAgeMs, cacheAge: cacheAgeMs, forget }: Flags): Promise<GcReport> {
+  const { collectGarbage, openStorage } = await import("../../worker/gc/index.js");
+  return withService(async (service, { home, namespace }, config) => {
+    const storage = openStorage({ home, storage: config.storage });
+    return collectGarbage({ storage, service, namespace, codecs: config.codecs, minAgeMs, cacheAgeMs, forget, dryRun });
   });
 }
 

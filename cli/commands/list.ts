@@ -37,6 +37,7 @@ export default function list(command: Command): void {
     );
 }
 
+/** One call to the client lists at most 1,000 runs, and `--limit` may be higher. */
 async function readPages(client: Client, { workflow, status, limit }: Flags): Promise<RunList> {
   const runs: RunSummary[] = [];
   let cursor: string | undefined;

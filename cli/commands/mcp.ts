@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { Writable } from "node:stream";
 import type { Command } from "commander";
 import { UsageError } from "../exit.js";
-import { exitCodeOfStop, interruption, whenAborted } from "../interrupt.js";
+import { exitCodeOfStop, interruption } from "../interrupt.js";
 import { reserveStdout } from "../print.js";
 
 export default function mcp(command: Command): void {
@@ -27,19 +27,9 @@ async function action(paths: string[], { allowApprove = false }: { allowApprove?
   for (const event of ["end", "close"]) process.stdin.on(event, () => left.abort());
   const stopped = AbortSignal.any([interrupted, left.signal]);
 
-  const [{ StdioServerTransport }, { createMcpServer }, { withRuntime }] = await Promise.all([
-    import("@modelcontextprotocol/sdk/server/stdio.js"),
-    import("../mcp/server.js"),
-    import("../mcp/runtime.js"),
-  ]);
-  // A client times out its `initialize` request, so the server connects first, and tool calls wait for the workers.
-  const { server, provide } = createMcpServer({ allowApprove });
-  await server.connect(new StdioServerTransport(process.stdin, stdout));
+  const { serveMcp } = await import("../mcp/server.js");
   try {
-    await withRuntime(paths, (runtime) => {
-      provide(runtime);
-      return whenAborted(stopped);
-    });
+    await serveMcp(paths, { allowApprove, stdout, stopped });
   } catch (error) {
     // The workers also handle the signal, and may stop first.
     if (!interrupted.aborted) throw error;

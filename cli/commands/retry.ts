@@ -1,13 +1,11 @@
 import type { Command } from "commander";
+import type { RetryOptions } from "../../client/retry/retry.js";
 import { withClient } from "../connect.js";
 import { reportStart } from "../report-start.js";
 import { dollars } from "../run-flags.js";
 
-interface Flags {
-  from?: string;
-  failedItems?: boolean;
+interface Flags extends Omit<RetryOptions, "maxTotalCostUsd"> {
   maxCost?: number;
-  id?: string;
   wait?: boolean;
   json?: boolean;
 }
@@ -29,11 +27,10 @@ export default function retry(command: Command): void {
     .option("--id <run>", "the new run's id")
     .option("--wait", "show progress, ask at gates, and print the result")
     .option("--json", "print only the envelope on stdout")
-    .action((earlier: string, flags: Flags) =>
+    .action((earlier: string, { maxCost, wait, json, ...options }: Flags) =>
       withClient(async (connected) => {
-        const { from, failedItems, maxCost: maxTotalCostUsd, id } = flags;
-        const { runId } = await connected.client.retry(earlier, { from, failedItems, maxTotalCostUsd, id });
-        await reportStart(connected, runId, flags);
+        const { runId } = await connected.client.retry(earlier, { ...options, maxTotalCostUsd: maxCost });
+        await reportStart(connected, runId, { wait, json });
       }),
     );
 }

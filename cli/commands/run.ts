@@ -35,7 +35,7 @@ async function action(paths: string[], flags: RunFlags & { workflow?: string }):
 
   // The server starts while the worker's code loads and the user's is bundled.
   const starting = acquireServer();
-  const connection = starting.then((server) => server.connectionOptions);
+  const connection = starting.then((server) => server.connection);
   connection.catch(() => {});
   try {
     const { createWorker } = await import("../../worker/create-worker.js");
@@ -48,13 +48,8 @@ async function action(paths: string[], flags: RunFlags & { workflow?: string }):
         started = true;
         const runId = await startOrAttach(connected, worker, input, flags);
         const continueCommand = shellCommand("run", paths, { id: runId });
-        await follow(connected, runId, {
-          interrupted,
-          json: flags.json,
-          atGates: "answer",
-          continueCommand,
-          serving: true,
-        });
+        const { json } = flags;
+        await follow(connected, runId, { interrupted, json, atGates: "answer", continueCommand, serving: true });
       }),
     );
   } catch (error) {

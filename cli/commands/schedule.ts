@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
-import type { Schedule } from "../../client/schedules/describe.js";
+import type { Schedule, ScheduleOptions } from "../../client/index.js";
 import type { Schedules } from "../../client/schedules/schedules.js";
-import { type Overlap, overlaps } from "../../contracts/schedules.js";
+import { overlaps } from "../../contracts/schedules.js";
 import { listChoices } from "../../contracts/text.js";
 import { withClient } from "../connect.js";
 import { exitCodes } from "../exit.js";
@@ -12,11 +12,7 @@ import { style } from "../style.js";
 import { table } from "../table.js";
 import { localTime } from "../view/format.js";
 
-interface Flags extends RunFlags {
-  cron: string;
-  timeZone?: string;
-  overlap: Overlap;
-  paused?: boolean;
+interface Flags extends RunFlags, Pick<ScheduleOptions, "cron" | "timeZone" | "overlap" | "paused"> {
   note?: string;
 }
 

@@ -27,10 +27,8 @@ export default function start(command: Command): void {
 async function action(workflow: string, flags: Flags): Promise<void> {
   const input = await readInput(flags);
   await withClient(async (connected) => {
-    const { runId, created } = await connected.client.start(workflow, input, {
-      ...startOptions(flags),
-      ifExists: flags.ifExists,
-    });
+    const options = { ...startOptions(flags), ifExists: flags.ifExists };
+    const { runId, created } = await connected.client.start(workflow, input, options);
     if (!created) note(attachedNotice(flags));
     await reportStart(connected, runId, flags);
   });

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { listChoices } from "../../contracts/text.js";
 import type { VersionReport } from "../../worker/deploys/versions.js";
+import { withService } from "../connect.js";
 import { note, print, printJson } from "../print.js";
-import { withServer } from "../server.js";
 import { table } from "../table.js";
 
 interface Flags {
@@ -22,26 +22,17 @@ function printVersions(reports: VersionReport[]): void {
 }
 
 async function showVersions({ use, json }: Flags): Promise<void> {
-  const [{ Connection }, { loadConfig }, { BundleStore, Deployment, listVersions, openStorage, useVersion }] =
-    await Promise.all([
-      import("@temporalio/client"),
-      import("../../worker/config.js"),
-      import("../../worker/deploys/index.js"),
-    ]);
-  const { storage } = await loadConfig();
-  await withServer(async ({ home, namespace, taskQueue, connectionOptions }) => {
-    const connection = await Connection.connect(connectionOptions);
-    try {
-      const deployment = new Deployment(connection.workflowService, namespace, taskQueue);
-      const store = new BundleStore(openStorage({ home, storage }), deployment);
-      if (use !== undefined) note(`New runs take version ${await useVersion(deployment, store, use)}.`);
-      const reports = await listVersions(deployment, store);
-      if (json) printJson(reports);
-      else if (reports.length > 0) printVersions(reports);
-      else note(`Nothing has been deployed to the task queue "${taskQueue}". Starting a worker deploys its workflows.`);
-    } finally {
-      await connection.close();
-    }
+  const { BundleStore, Deployment, listVersions, openStorage, useVersion } = await import(
+    "../../worker/deploys/index.js"
+  );
+  await withService(async (service, { home, namespace, taskQueue }, { storage }) => {
+    const deployment = new Deployment(service, namespace, taskQueue);
+    const store = new BundleStore(openStorage({ home, storage }), deployment);
+    if (use !== undefined) note(`New runs take version ${await useVersion(deployment, store, use)}.`);
+    const reports = await listVersions(deployment, store);
+    if (json) printJson(reports);
+    else if (reports.length > 0) printVersions(reports);
+    else note(`Nothing has been deployed to the task queue "${taskQueue}". Starting a worker deploys its workflows.`);
   });
 }
 

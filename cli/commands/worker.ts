@@ -3,7 +3,7 @@ import { listChoices } from "../../contracts/text.js";
 import type { LogFormat } from "../../worker/telemetry/options.js";
 import { exitCodeOfStop, interruption, whenAborted } from "../interrupt.js";
 import { note } from "../print.js";
-import { withServer } from "../server.js";
+import { createWorkerOn, withServer } from "../server.js";
 
 interface Flags {
   metrics?: string;
@@ -22,15 +22,15 @@ export default function worker(command: Command): void {
       new Option("--log-format <format>", "text, or json for an object on each line").env("PERDURE_LOG_FORMAT"),
     )
     .action((paths: string[], flags: Flags) =>
-      withServer(async ({ connectionOptions: connection, address, namespace, taskQueue, home }) => {
-        const { createWorker } = await import("../../worker/create-worker.js");
+      withServer(async (server) => {
+        const { address, namespace, taskQueue } = server;
         const { logLine } = await import("../../worker/telemetry/log-line.js");
         // A variable that is set to nothing counts as unset.
         const telemetry: Flags = Object.fromEntries(Object.entries(flags).filter(([, value]) => value !== ""));
         const say = (message: string): void =>
           note(telemetry.logFormat === "json" ? logLine("json", { level: "INFO", message }).trimEnd() : message);
         const stopped = interruption();
-        const worker = await createWorker({ paths, connection, namespace, taskQueue, home, telemetry });
+        const worker = await createWorkerOn(server, { paths, telemetry });
         await worker.runUntil(async () => {
           const served = worker.workflows.length > 0 ? listChoices(worker.workflows) : "drivers";
           say(`Serving ${served} on the task queue "${taskQueue}" of "${namespace}" at ${address}`);

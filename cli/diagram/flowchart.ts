@@ -1,9 +1,9 @@
+import { clip } from "../../contracts/text.js";
 import { kinds } from "../../definition/kinds/index.js";
 import type { Shape } from "../../definition/kinds/kind.js";
-import { mermaidText } from "./mermaid-text.js";
 import type { Box, BoxStatus, Lane } from "./outline.js";
 
-/** An arrow that has a start and awaits its end. */
+/** An arrow whose start is known, and whose target is not drawn yet. */
 interface Tail {
   from: string;
   label?: string;
@@ -28,7 +28,7 @@ const shapeOf = ({ kind }: Box): Shape => kinds.get(kind)?.shape ?? "value";
 
 type Look = BoxStatus["status"] | "step" | "gate" | "control" | "terminal" | "unreached";
 
-// Each names its text's colour too, so that it reads on a dark page.
+// Each style sets the colour of its text too, so that the text is readable on a dark page.
 const looks: Record<Look, string> = {
   step: "fill:#e8f0fe,stroke:#4a74c9,color:#14213d",
   gate: "fill:#fff3d1,stroke:#c98a00,color:#3d2c00",
@@ -105,10 +105,8 @@ export class Flowchart {
 
     // A loop is left from the end of its body, so that what follows is drawn below the body and not beside it.
     if (shape === "loop" && box.lanes.length > 0) {
-      this.join(
-        tails.map((tail) => ({ ...tail, label: tail.label || "again" })),
-        from,
-      );
+      const repeats = tails.map((tail) => ({ ...tail, label: tail.label || "again" }));
+      this.join(repeats, from);
     }
     if (shape === "end") tails = [];
     if (box.compensate) this.lane(box.compensate, from, true);
@@ -152,4 +150,19 @@ function labelOf({ id, kind, detail, progress }: Box): string {
   const small = (first: string, second?: string): string =>
     `<br/><small>${mermaidText(first)}${second ? ` · ${mermaidText(second)}` : ""}</small>`;
   return `<b>${mermaidText(id)}</b>${small(kind, detail)}${progress ? small(progress.status, progress.note) : ""}`;
+}
+
+/** Letters, digits, and the marks that mean nothing to Mermaid, Markdown or HTML where they stand. */
+const harmless = /[\p{L}\p{N}\p{M} ,…]|(?<=\p{L})[._/-](?=[\p{L}\p{N}])/uy;
+
+/** Mermaid looks for formulas, icons, `\\n` and its own markers after it decodes entities. A word joiner hides them. */
+const decodedSyntax = /\$(?=\$)|:(?=fa-)|\\(?=n)|[ﬂ¶]/g;
+
+/** A user's text as it may stand in a quoted label. All else becomes an entity, such as `#34;`. */
+function mermaidText(text: string): string {
+  const shown = clip(text.replace(/[\s\p{Cc}]+/gu, " "), 160).replace(decodedSyntax, "$&\u2060");
+  return shown.replace(/./gu, (character, at: number) => {
+    harmless.lastIndex = at;
+    return harmless.test(shown) ? character : `#${character.codePointAt(0)};`;
+  });
 }

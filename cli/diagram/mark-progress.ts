@@ -8,7 +8,7 @@ const anyIndex = (path: string): string => path.replace(/\[\d+\]\//g, "[]/");
 /** A manifest's step is `review~2` on its second visit. */
 const anyIndexOrVisit = (path: string): string => anyIndex(path).replace(/~\d+(?=$|[/[])/g, "");
 
-/** Returns each box the status of its step in a run. A box that stands for many steps shows the most urgent. */
+/** Gives each box the status of its step in a run. A box for many steps shows a failed or running one first. */
 export function markProgress(boxes: readonly Box[], { steps, metadata }: Envelope): Box[] {
   const general = boxes.some(({ routes }) => routes) ? anyIndexOrVisit : anyIndex;
   const records = new Map<string, StepRecord[]>();
@@ -27,7 +27,7 @@ export function markProgress(boxes: readonly Box[], { steps, metadata }: Envelop
       boxes: lane.boxes.map((inner) => mark(inner, path + lane.infix, inItem || (fansOut && lane.infix !== "/"))),
     });
     // A gate in a step that is drawn as one box, such as a subworkflow, shows on that box.
-    const holds = (gate: string): boolean =>
+    const showsGate = (gate: string): boolean =>
       gate === path || (box.lanes.length === 0 && (gate.startsWith(`${path}/`) || gate.startsWith(`${path}[]/`)));
     return {
       ...box,
@@ -35,7 +35,7 @@ export function markProgress(boxes: readonly Box[], { steps, metadata }: Envelop
       lanes: box.lanes.map(markLane),
       catch: box.catch && markLane(box.catch),
       compensate: box.compensate && markLane(box.compensate),
-      progress: progressOf(records.get(path) ?? [], gates.filter(holds).length, undone.has(path)),
+      progress: progressOf(records.get(path) ?? [], gates.filter(showsGate).length, undone.has(path)),
     };
   };
   return boxes.map((box) => mark(box, "", false));

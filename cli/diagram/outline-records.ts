@@ -5,9 +5,9 @@ import type { Box, Lane } from "./outline.js";
 export function outlineRecords({ steps, metadata: { compensation } }: Envelope): Box[] {
   const top: Box[] = [];
   const seen = new Map<string, Box>();
-  // A side that was not taken would look as if it followed the side that was.
+  // Skipped steps are left out, or a branch's untaken side would seem to follow the side that was taken.
   for (const { id: path, type: kind } of steps.filter(({ status }) => status !== "skipped")) {
-    const { siblings, segment } = placeOf(path, seen) ?? { siblings: top, segment: path };
+    const { siblings, segment } = findParent(path, seen) ?? { siblings: top, segment: path };
     const id = segment.replaceAll("%2F", "/");
     const box = siblings.find((sibling) => sibling.id === id) ?? { id, kind, lanes: [] };
     if (!siblings.includes(box)) siblings.push(box);
@@ -30,8 +30,8 @@ function setCompensationAside(box: Box): void {
 
 const indexed = /^\[\d+\]\//;
 
-/** An id may hold `[`, so a step's parent is found as the longest path that its own path goes on from. */
-function placeOf(path: string, seen: ReadonlyMap<string, Box>): { siblings: Box[]; segment: string } | undefined {
+/** Finds the list that a step belongs in. An id may hold `[`, so its parent is the longest known prefix of its path. */
+function findParent(path: string, seen: ReadonlyMap<string, Box>): { siblings: Box[]; segment: string } | undefined {
   for (let end = path.length - 1; end > 0; end--) {
     const parent = "/[".includes(path.charAt(end)) ? seen.get(path.slice(0, end)) : undefined;
     if (parent === undefined) continue;

@@ -1,12 +1,12 @@
+import { isRecord } from "../../contracts/json.js";
 import { childPath } from "../../contracts/paths.js";
-import type { Step } from "../../definition/kinds/index.js";
-import { kinds } from "../../definition/kinds/index.js";
+import { kinds, type Step } from "../../definition/kinds/index.js";
 import type { Kind } from "../../definition/kinds/kind.js";
 import type { Stage } from "../../definition/kinds/pipeline.js";
+import type { Bindings } from "../../definition/step.js";
 import type { Box, Lane } from "./outline.js";
-import { probe } from "./probe.js";
 
-/** A body may give a map with the same body, for as long as a tree of items goes on. */
+/** Limits how many nested fan-outs are drawn, since a recursive body returns a map with the same body again. */
 const DEEPEST_PROBE = 4;
 
 /** The boxes of a list of steps. `depth` counts the fan-outs around it. */
@@ -44,13 +44,37 @@ function itemLanes(stages: readonly Stage[], depth: number): Lane[] {
   if (!steps.every((found) => found !== undefined)) return [];
   try {
     const [only] = steps;
-    // A body's group says no more than the frame around the body does.
+    // A body that is a plain group is drawn without the group's box, since the fan-out has a frame already.
     const bare = steps.length === 1 && only?.kind === "group" && !only.catch && !only.compensate;
-    return [
-      lane(bare ? only.steps : steps, depth + 1, "each item", bare ? `[]/${childPath("", String(only.id))}/` : "[]/"),
-    ];
+    const infix = bare ? `[]/${childPath("", String(only.id))}/` : "[]/";
+    return [lane(bare ? only.steps : steps, depth + 1, "each item", infix)];
   } catch {
     // The body has used the placeholder item for something that a diagram needs, such as a list of steps.
     return [];
+  }
+}
+
+/** Stops a body that would loop for ever over the placeholder item, as `while (item.next)` does. */
+const MOST_READS = 10_000;
+
+/**
+ * Returns the step that a body or a stage gives when it is called with a placeholder, on which every read and call
+ * succeeds. Calling it is safe because it must be pure. Returns `undefined` if it needs a real item.
+ */
+function probe(produce: (anything: Bindings & number) => Step): Step | undefined {
+  let reads = 0;
+  const anything: Bindings & number = new Proxy(() => undefined, {
+    apply: () => anything,
+    get(_target, key): unknown {
+      if (++reads > MOST_READS) throw new Error("the stand-in was read too often");
+      if (key === Symbol.toPrimitive) return () => "…";
+      return key === Symbol.iterator ? () => [anything, anything, anything].values() : anything;
+    },
+  }) as never;
+  try {
+    const step = produce(anything);
+    return isRecord(step) && typeof step.kind === "string" ? step : undefined;
+  } catch {
+    return undefined;
   }
 }

@@ -51,8 +51,7 @@ export const workflowApprove = defineMcpTool({
     value: z.unknown().optional().describe("An edit of the gate's value."),
   }),
   annotations: { destructiveHint: true },
-  // The decision is recorded as "mcp", never as a person. A gate that lists its approvers refuses it unless "mcp" is
-  // one.
+  // The decision is recorded as made by "mcp", so a gate that lists its approvers refuses it unless it lists "mcp".
   run: async ({ runId, ...decision }, { project }) =>
     delivered(runId, await project.client.approve(runId, { ...decision, who: "mcp" })),
 });

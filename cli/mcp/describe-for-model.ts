@@ -6,7 +6,7 @@ import { clip } from "../../contracts/text.js";
 import { encodeValue } from "../../contracts/values.js";
 import { shellCommand } from "../shell.js";
 
-// Every character here takes room in a model's context.
+// Replies are kept short, since they take room in a model's context.
 const most = { resultCharacters: 20_000, outputBytes: 2_000, steps: 50, gates: 10 };
 
 export const FOLLOW = "Call workflow_status with this runId and waitSeconds: 50.";
@@ -64,7 +64,7 @@ function nextFor({ run_id, status, metadata }: Envelope, { allowApprove }: Displ
   return status === "succeeded" ? undefined : "Once the cause is mended, workflow_retry runs what did not succeed.";
 }
 
-/** What a model needs of an envelope. */
+/** Returns the parts of an envelope that a model needs, and what it should do next. */
 export function describeForModel(envelope: Envelope, display: DisplayOptions): object {
   const { run_id, status, error, metadata } = envelope;
   const result = resultOf(envelope, display.resultOffset);

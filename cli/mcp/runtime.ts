@@ -1,8 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { findConfigFile, loadConfig } from "../../worker/config.js";
-import type { Worker } from "../../worker/create-worker.js";
 import { type Connected, withClientOf } from "../connect.js";
-import { withServer } from "../server.js";
+import { createWorkerOn, withServer } from "../server.js";
 
 const STAGES_FILE = fileURLToPath(new URL("./stages/workflow.js", import.meta.url));
 
@@ -30,30 +29,17 @@ export async function withRuntime(
   // With no config file here, the worker uses the config in a folder that `perdure build` made.
   const config = findConfigFile() === undefined ? undefined : await loadConfig();
   await withServer(async (server) => {
-    const { createWorker } = await import("../../worker/create-worker.js");
-    const { connectionOptions: connection, namespace, home } = server;
     const stagesServer = { ...server, taskQueue: `${server.taskQueue}-stages` };
-    const serve = (paths: readonly string[], taskQueue: string): Promise<Worker> =>
-      createWorker({
-        schedules: false,
-        paths,
-        taskQueue,
-        connection,
-        namespace,
-        home,
-        config,
-        promote: true,
-        shutdownGraceTime: GRACE_MS,
-      });
+    const options = { config, schedules: false, promote: true, shutdownGraceTime: GRACE_MS };
 
     const withStages = async (served?: readonly string[]): Promise<void> =>
-      (await serve([STAGES_FILE], stagesServer.taskQueue)).runUntil(() =>
+      (await createWorkerOn(stagesServer, { ...options, paths: [STAGES_FILE] })).runUntil(() =>
         withClientOf(server, config ?? {}, (project) =>
           withClientOf(stagesServer, config ?? {}, (stages) => use({ project, stages, served })),
         ),
       );
     if (paths.length === 0) return withStages();
-    const worker = await serve(paths, server.taskQueue);
+    const worker = await createWorkerOn(server, { ...options, paths });
     return worker.runUntil(() => withStages(worker.workflows));
   });
 }

@@ -1,8 +1,11 @@
+import type { Writable } from "node:stream";
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
+import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import { perdureVersion } from "../../worker/version.js";
+import { whenAborted } from "../interrupt.js";
 import { workflowApprove, workflowCancel, workflowResume } from "./answer-tools.js";
 import { workflowList, workflowStatus } from "./read-tools.js";
-import type { McpRuntime } from "./runtime.js";
+import { type McpRuntime, withRuntime } from "./runtime.js";
 import { workflowRetry, workflowRun, workflowStart } from "./start-tools.js";
 
 const instructions =
@@ -12,11 +15,14 @@ const instructions =
 
 const tools = [workflowStart, workflowRun, workflowStatus, workflowList, workflowCancel, workflowResume, workflowRetry];
 
-/** The MCP server, whose calls wait until `provide` has been called. */
-export function createMcpServer({ allowApprove }: { allowApprove: boolean }): {
-  server: McpServer;
-  provide(runtime: McpRuntime): void;
-} {
+/**
+ * Serves MCP on stdin and `stdout` until `stopped` aborts. A client times out its `initialize` request, so the server
+ * connects before the workers start, and tool calls wait for them.
+ */
+export async function serveMcp(
+  paths: string[],
+  { allowApprove, stdout, stopped }: { allowApprove: boolean; stdout: Writable; stopped: AbortSignal },
+): Promise<void> {
   let provide = (_: McpRuntime): void => {};
   const provided = new Promise<McpRuntime>((resolve) => {
     provide = resolve;
@@ -31,5 +37,9 @@ export function createMcpServer({ allowApprove }: { allowApprove: boolean }): {
       return { content: [{ type: "text", text }], structuredContent: JSON.parse(text) };
     });
   }
-  return { server, provide };
+  await server.connect(new StdioServerTransport(process.stdin, stdout));
+  await withRuntime(paths, (runtime) => {
+    provide(runtime);
+    return whenAborted(stopped);
+  });
 }

@@ -73,10 +73,8 @@ export const workflowStart = defineMcpTool({
     const problems = planProblems(plan);
     if (problems.length > 0) throw new RunError("input_invalid", listChoices(problems, 20, "; "));
     const naming = runId === undefined ? ({ id: workflowId, ifExists: "new" } as const) : { id: runId };
-    return started(
-      client,
-      await client.start(STAGES_WORKFLOW, plan, { ...options, ...naming, cwd: cwd && resolve(cwd) }),
-    );
+    const run = await client.start(STAGES_WORKFLOW, plan, { ...options, ...naming, cwd: cwd && resolve(cwd) });
+    return started(client, run);
   },
 });
 

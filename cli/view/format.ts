@@ -9,11 +9,9 @@ function duration(ms: number): string {
   if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`;
   if (ms < 59_950) return `${(ms / 1000).toFixed(1)} s`;
   const seconds = Math.round(ms / 1000);
-  const [minutes, hours, days] = [60, 3600, 86_400].map((unit) => Math.floor(seconds / unit)) as [
-    number,
-    number,
-    number,
-  ];
+  const minutes = Math.floor(seconds / 60);
+  const hours = Math.floor(minutes / 60);
+  const days = Math.floor(hours / 24);
   if (hours === 0) return `${minutes} min ${seconds % 60} s`;
   return days === 0 ? `${hours} h ${minutes % 60} min` : `${days} d ${hours % 24} h`;
 }
@@ -47,13 +45,14 @@ export function styledStatus(status: RunStatus): string {
 
 export const indent = (text: string): string[] => text.split(/\r?\n/).map((line) => (line === "" ? "" : `  ${line}`));
 
+const PREVIEW_LINES = 30;
+
 /** A value in a few lines. `--json` gives all of it. */
-export function preview(value: unknown, mostLines = 30): string {
+export function preview(value: unknown): string {
   const compact = typeof value === "string" ? value : JSON.stringify(value);
-  const lines = (typeof value === "string" || compact.length <= 80 ? compact : JSON.stringify(value, null, 2)).split(
-    "\n",
-  );
-  const shown = lines.slice(0, mostLines).map((line) => (line.length > 2000 ? `${line.slice(0, 2000)}…` : line));
-  if (lines.length > mostLines) shown.push(style.dim(`… ${plural(lines.length - mostLines, "more line")}`));
+  const text = typeof value === "string" || compact.length <= 80 ? compact : JSON.stringify(value, null, 2);
+  const lines = text.split("\n");
+  const shown = lines.slice(0, PREVIEW_LINES).map((line) => (line.length > 2000 ? `${line.slice(0, 2000)}…` : line));
+  if (lines.length > PREVIEW_LINES) shown.push(style.dim(`… ${plural(lines.length - PREVIEW_LINES, "more line")}`));
   return shown.join("\n");
 }

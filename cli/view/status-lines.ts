@@ -3,7 +3,7 @@ import { encodeValue } from "../../contracts/values.js";
 import { oneLine } from "../print.js";
 import { shellCommand } from "../shell.js";
 import { style } from "../style.js";
-import { table } from "../table.js";
+import { labelledTable, table } from "../table.js";
 import { elapsed, facts, indent, localTime, plural, preview, spending, styledStatus } from "./format.js";
 import { logLine, stepLine } from "./step-line.js";
 
@@ -14,11 +14,8 @@ const MAX_ENTRIES = 10;
 function section<T>(title: string, entries: T[], line: (entry: T) => string, most: number, omitted = 0): string[] {
   if (entries.length === 0) return [];
   const hidden = Math.max(0, entries.length - most) + omitted;
-  return [
-    "",
-    style.bold(title) + (hidden > 0 ? style.dim(` (${hidden} not shown)`) : ""),
-    ...entries.slice(-most).map(line),
-  ];
+  const heading = style.bold(title) + (hidden > 0 ? style.dim(` (${hidden} not shown)`) : "");
+  return ["", heading, ...entries.slice(-most).map(line)];
 }
 
 function refLine({ type, label, url, path, id, description }: Ref): string {
@@ -74,26 +71,24 @@ export function stallAdvice({ run_id, status_detail }: Envelope): string {
     : "A worker takes this run, but cannot run its code. The worker's log and the Web UI say why.";
 }
 
-/** A run on one page, around the lines that show its open gates. */
+/** Returns the lines of `perdure status`. `gates` holds the lines that show the run's open gates. */
 export function statusLines(envelope: Envelope, gates: string[]): string[] {
   const { status, status_detail: detail, timestamps, metadata, outputs } = envelope;
   const { started_at: started, ended_at: ended } = timestamps;
   const last = typeof metadata.last_status === "string" && `last seen ${metadata.last_status}`;
-  const rows: [string, string | undefined][] = [
-    ["run", style.bold(envelope.run_id)],
-    ["workflow", envelope.provenance.workflow_id],
-    ["part of", envelope.parent_run_id],
-    ["status", facts(styledStatus(status), detail, last)],
-    [
-      "started",
-      started && facts(localTime(started), ended ? `took ${elapsed(timestamps)}` : `${elapsed(timestamps)} ago`),
-    ],
-    ["cost", spending(envelope)],
-  ];
+  const age = ended ? `took ${elapsed(timestamps)}` : `${elapsed(timestamps)} ago`;
+  const heading = labelledTable({
+    run: style.bold(envelope.run_id),
+    workflow: envelope.provenance.workflow_id,
+    "part of": envelope.parent_run_id,
+    status: facts(styledStatus(status), detail, last),
+    started: started && facts(localTime(started), age),
+    cost: spending(envelope),
+  });
   const failure = failureLines(envelope);
   const result = outputs.result === undefined ? undefined : preview(encodeValue(outputs.result).wire);
   return [
-    ...table(rows.flatMap(([name, value]) => (value ? [[style.dim(name), value]] : []))),
+    ...heading,
     ...section("Steps", envelope.steps, (step) => stepLine(step), MAX_STEPS, metadata.omitted?.steps),
     ...section("Log", envelope.logs, logLine, MAX_ENTRIES, metadata.omitted?.logs),
     ...refSections(envelope),

@@ -22,11 +22,9 @@ export const isUnderWay = ({ status }: StepRecord): boolean => status === "runni
 const doneOf = ({ succeeded, failed, skipped = 0 }: ItemCounts): number => succeeded + failed + skipped;
 
 export function itemsOf(counts: ItemCounts): string {
-  const others = [
-    counts.failed && `${count(counts.failed)} failed`,
-    counts.skipped && `${count(counts.skipped)} skipped`,
-  ];
-  return [`${count(doneOf(counts))}/${count(counts.total)} items`, ...others].filter(Boolean).join(", ");
+  const failed = counts.failed ? `, ${count(counts.failed)} failed` : "";
+  const skipped = counts.skipped ? `, ${count(counts.skipped)} skipped` : "";
+  return `${count(doneOf(counts))}/${count(counts.total)} items${failed}${skipped}`;
 }
 
 function bar(counts: ItemCounts): string {
