@@ -24,7 +24,7 @@ export async function acquireServer(): Promise<AcquiredServer> {
   if (connection.address) {
     return { ...settings, address: connection.address, namespace, connection, release: async () => {} };
   }
-  // Such settings are meant for another server, and a run must not land on this machine by an oversight.
+  // A namespace or an API key is meant for another server, so a forgotten address must not start a run locally.
   if (namespace !== "default" || connection.apiKey) {
     const setting = namespace === "default" ? "An API key" : `The namespace ${JSON.stringify(namespace)}`;
     throw new UsageError(

@@ -25,7 +25,7 @@ export class LiveEvents {
     const signal = AbortSignal.any([interrupted, this.closer.signal]);
     this.ended = this.print(context, runId, signal).catch((error) => {
       this.failed = !signal.aborted;
-      // What is wrong with the run's id or with the server is for the command itself to report.
+      // The command itself reports a wrong run id or an unreachable server.
       if (this.failed && !/^(unknown_|server_|input_)/.test(error?.code)) {
         note(`${style.yellow("!")} Live events have stopped: ${oneLine(messageOf(error))}`);
       }

@@ -93,7 +93,7 @@ async function update(context: ClientContext, root: DescribedRun, holder: string
     if (refusals.includes(cause.code)) {
       return signal(context, root, sent, `the server takes no update for this run: ${cause.details}`);
     }
-    // The update may yet be applied. An event has an id, so it can go again; a decision could answer a second gate.
+    // The update may yet be applied. An event has an id, so it can be sent again; a decision could answer a second gate.
     if (sent.kind === "suspend") return signal(context, root, sent, "the worker did not reply");
     throw new RunError(
       "answer_unconfirmed",

@@ -1,24 +1,22 @@
-import { type WorkflowExecutionDescription, WorkflowNotFoundError } from "@temporalio/client";
+import type { WorkflowExecutionDescription } from "@temporalio/client";
 import { RunError } from "../contracts/errors.js";
 import { internalWire, wire } from "../contracts/wire.js";
 import { checkId } from "./check-arguments.js";
 import type { ClientContext } from "./context.js";
+import { ignoreNotFound } from "./grpc-errors.js";
 
 /** What Temporal itself knows of a run, with no worker's help. */
 export type DescribedRun = WorkflowExecutionDescription;
 
 export async function describeRun({ temporal, namespace }: ClientContext, runId: string): Promise<DescribedRun> {
   checkId("a run's id", runId);
-  try {
-    return await temporal.workflow.getHandle(runId).describe();
-  } catch (error) {
-    if (!(error instanceof WorkflowNotFoundError)) throw error;
-    throw new RunError(
-      "unknown_run",
-      `there is no run ${JSON.stringify(runId)} in the namespace ${JSON.stringify(namespace)}. ` +
-        "`perdure list` shows the runs that there are.",
-    );
-  }
+  const run = await temporal.workflow.getHandle(runId).describe().catch(ignoreNotFound);
+  if (run !== undefined) return run;
+  throw new RunError(
+    "unknown_run",
+    `there is no run ${JSON.stringify(runId)} in the namespace ${JSON.stringify(namespace)}. ` +
+      "`perdure list` shows the runs that there are.",
+  );
 }
 
 export const isOpen = (run: DescribedRun): boolean => run.status.name === "RUNNING";

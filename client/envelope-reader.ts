@@ -25,7 +25,7 @@ export class EnvelopeReader {
     return envelope;
   }
 
-  /** Runs that are pinned to one version have the same workers, so one of them is asked for all. */
+  /** Runs that are pinned to one version have the same workers, so only the first of them is queried. */
   async lacksWorker(root: IndexedRoot): Promise<boolean> {
     const probe = this.probes.get(root.version) ?? root;
     this.probes.set(root.version, probe);

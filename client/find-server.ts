@@ -1,2 +1,2 @@
-// Commands may not import storage/, and client/index.ts would load Temporal's client, which takes long.
+// For commands, which may not import storage/. client/index.ts would also load Temporal's client, which is slow.
 export { type ProjectSettings, readConnectConfig, readSettings } from "../storage/server-settings.js";

@@ -1,11 +1,17 @@
 import { status as grpcStatus } from "@grpc/grpc-js";
-import { isGrpcServiceError, NamespaceNotFoundError } from "@temporalio/client";
+import { isGrpcServiceError, NamespaceNotFoundError, WorkflowNotFoundError } from "@temporalio/client";
 import { RunError } from "../contracts/errors.js";
 
 /** The server's own answer, which the SDK wraps in errors that say only which call failed. */
 export function grpcCause(error: unknown): { code: number; details: string } | undefined {
   if (isGrpcServiceError(error)) return error;
   return error instanceof Error ? grpcCause(error.cause) : undefined;
+}
+
+/** For a promise's `catch`: returns `undefined` if the server has no such workflow or schedule, and else rethrows. */
+export function ignoreNotFound(error: unknown): undefined {
+  if (error instanceof WorkflowNotFoundError || grpcCause(error)?.code === grpcStatus.NOT_FOUND) return undefined;
+  throw error;
 }
 
 /** Turns a failed call into an error that names the server and the cause. Any other error stays as it is. */

@@ -4,7 +4,7 @@ import { brieflyRetryingStorage } from "../storage/retrying-storage.js";
 import { resolveValue } from "../storage/values.js";
 import type { ClientContext } from "./context.js";
 
-/** Returns a gate with what it shows out of storage, since nobody can judge a reference. Values stay in wire form. */
+/** Returns the gate with its value and artifacts read from storage, for a person to see. They stay in wire form. */
 export async function resolveGate({ storage }: ClientContext, gate: PendingGate): Promise<PendingGate> {
   const resolve = async (wire?: Json): Promise<Json | undefined> =>
     wire === undefined ? undefined : resolveValue(brieflyRetryingStorage(storage), wire);

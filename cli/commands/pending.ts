@@ -70,7 +70,7 @@ function describe(gate: OpenGate, approver: string | undefined): string {
   return [heading, ...gateLines(gate), `  ${style.cyan(answer)}`].join("\n");
 }
 
-/** A script must not take a list with runs missing for an empty inbox. */
+/** Names the runs whose gates could not be read, and fails, so that a script does not conclude that they have none. */
 function noteUnread(unread: UnreadRun[]): void {
   for (const [reason, why] of Object.entries(whyUnread)) {
     const runs = unread.filter((each) => each.reason === reason);

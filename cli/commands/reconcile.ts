@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { messageOf } from "../../contracts/errors.js";
-import type { Abandoned, Submitter } from "../../contracts/graphs/settlement.js";
+import type { Submitter } from "../../contracts/graphs/settlement.js";
 import { listChoices } from "../../contracts/text.js";
 import { UsageError } from "../exit.js";
 import { note, oneLine, print, printJson, reserveStdout } from "../print.js";
@@ -23,16 +23,13 @@ interface Finding {
   failed: boolean;
 }
 
-const reasonFor = ({ graphId, settledAt }: Abandoned): string =>
-  `abandoned in Running: its graph "${graphId}" ended at ${settledAt}, and it never parked`;
-
 async function* reconcileStore(store: string, submitter: Submitter, apply: boolean): AsyncGenerator<Finding> {
   if (submitter.listAbandoned === undefined || (apply && submitter.failAbandoned === undefined)) {
     throw new Error(`it has no ${submitter.listAbandoned ? "failAbandoned" : "listAbandoned"}`);
   }
   for (const abandoned of await submitter.listAbandoned()) {
     const { submitterId, graphId, settledAt } = abandoned;
-    const reason = reasonFor(abandoned);
+    const reason = `abandoned in Running: its graph "${graphId}" ended at ${settledAt}, and it never parked`;
     const failed = apply && (await submitter.failAbandoned?.(abandoned, reason)) === true;
     yield { store, submitter_id: submitterId, graph_id: graphId, settled_at: settledAt, reason, failed };
   }

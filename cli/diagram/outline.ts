@@ -11,7 +11,7 @@ export interface Box {
   /** In a manifest: where a run may go from here, in place of the next box. */
   routes?: Route[];
   progress?: BoxStatus;
-  /** It is in a fan-out that has started, so its records are in child runs. */
+  /** Whether the step is in a fan-out that has started, so that its records are in child runs. */
   inItem?: boolean;
 }
 
@@ -21,13 +21,14 @@ export interface Route {
   label: string;
 }
 
+/** A list of steps inside a step, such as one side of a branch. */
 export interface Lane {
-  /** On the arrow that leads into it. */
+  /** The text on the arrow that leads into the lane. */
   label?: string;
   /** What a path has between the step's own path and the id of one of these boxes, with `[]` for any index. */
   infix: string;
   boxes: Box[];
-  /** Nothing follows it: the run fails there. */
+  /** Whether the run fails at the end of the lane. */
   fails?: boolean;
 }
 

@@ -47,7 +47,7 @@ export const indent = (text: string): string[] => text.split(/\r?\n/).map((line)
 
 const PREVIEW_LINES = 30;
 
-/** A value in a few lines. `--json` gives all of it. */
+/** Returns the first lines of a value, as text. `--json` gives all of it. */
 export function preview(value: unknown): string {
   const compact = typeof value === "string" ? value : JSON.stringify(value);
   const text = typeof value === "string" || compact.length <= 80 ? compact : JSON.stringify(value, null, 2);

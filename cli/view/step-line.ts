@@ -13,7 +13,7 @@ const marks: Record<StepStatus, string> = {
   cancelled: style.yellow("■"),
 };
 
-/** Lines are printed as steps end, so their columns cannot wait for the longest path. */
+/** The width is fixed because lines are printed as steps end, before the longest path is known. */
 const PATH_COLUMNS = 24;
 const BAR_COLUMNS = 20;
 

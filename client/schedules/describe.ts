@@ -1,4 +1,3 @@
-import { status as grpcStatus } from "@grpc/grpc-js";
 import { tsToDate } from "@temporalio/common";
 import type { temporal } from "@temporalio/proto";
 import { RunError } from "../../contracts/errors.js";
@@ -6,7 +5,7 @@ import { defined } from "../../contracts/json.js";
 import { type Overlap, overlaps, scheduleMemos, timingOf } from "../../contracts/schedules.js";
 import { checkId } from "../check-arguments.js";
 import type { ClientContext } from "../context.js";
-import { grpcCause } from "../grpc-errors.js";
+import { ignoreNotFound } from "../grpc-errors.js";
 
 export interface Schedule {
   id: string;
@@ -34,13 +33,8 @@ export async function findSchedule(
   { temporal, namespace, taskQueue }: ClientContext,
   scheduleId: string,
 ): Promise<Description | undefined> {
-  try {
-    const found = await temporal.workflowService.describeSchedule({ namespace, scheduleId });
-    return found.schedule?.action?.startWorkflow?.taskQueue?.name === taskQueue ? found : undefined;
-  } catch (error) {
-    if (grpcCause(error)?.code === grpcStatus.NOT_FOUND) return undefined;
-    throw error;
-  }
+  const found = await temporal.workflowService.describeSchedule({ namespace, scheduleId }).catch(ignoreNotFound);
+  return found?.schedule?.action?.startWorkflow?.taskQueue?.name === taskQueue ? found : undefined;
 }
 
 export async function describeSchedule(context: ClientContext, id: string): Promise<Description> {

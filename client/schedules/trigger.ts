@@ -1,15 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ClientContext } from "../context.js";
-import { type Description, describeSchedule, summarize } from "./describe.js";
+import { describeSchedule, summarize } from "./describe.js";
 
 /** The overlap policy may skip or queue the run. `open` then lists the schedule's runs that are still open. */
 export type Triggered = { outcome: "started"; runId: string } | { outcome: "skipped" | "queued"; open: string[] };
 
 const TRIGGER_TIMEOUT_MS = 15_000;
-
-const openRuns = ({ info }: Description): string[] =>
-  (info?.runningWorkflows ?? []).map(({ workflowId }) => workflowId ?? "");
 
 /** Temporal does not reply to a trigger, so what became of it is read from how the schedule changes. */
 export async function triggerSchedule(context: ClientContext, id: string): Promise<Triggered> {
@@ -33,7 +30,7 @@ export async function triggerSchedule(context: ClientContext, id: string): Promi
     const grew = (count: "actionCount" | "overlapSkipped" | "bufferSize"): boolean =>
       Number(now.info?.[count] ?? 0) > Number(before.info?.[count] ?? 0);
     const { last_run_id: runId, overlap } = summarize(id, now);
-    const open = openRuns(now);
+    const open = (now.info?.runningWorkflows ?? []).map(({ workflowId }) => workflowId ?? "");
     if (grew("actionCount") && runId !== undefined) return { outcome: "started", runId };
     if (grew("overlapSkipped")) return { outcome: "skipped", open };
     const buffered = overlap.startsWith("buffer") && grew("bufferSize") && open.length > 0;

@@ -23,7 +23,7 @@ export class Children {
     private readonly execution: WorkflowRef,
   ) {}
 
-  /** Reads on to the event `length`, which must exist. */
+  /** Reads the history up to the event with the id `length`, which must exist. */
   async readTo(length: number): Promise<void> {
     const { temporal, namespace } = this.context;
     while (this.length < length) {

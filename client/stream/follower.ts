@@ -139,9 +139,7 @@ export class Follower {
     return true;
   }
 
-  /**
-   * Asks workers for live text. A client that may only read storage cannot ask, and gets a call's text when it ends.
-   */
+  /** Asks workers for live text. A client with read-only storage cannot ask, and gets a call's text when it ends. */
   private async watch(): Promise<void> {
     if (this.agents.size === 0 || Date.now() - this.watchedAt < WATCH_MS / 4) return;
     this.watchedAt = Date.now();

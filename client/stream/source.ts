@@ -1,4 +1,3 @@
-import { WorkflowNotFoundError } from "@temporalio/client";
 import type { Envelope } from "../../contracts/envelope.js";
 import { RECENT_QUERY, type Recent, type RecentRequest } from "../../contracts/events.js";
 import type { WorkflowRef } from "../../internals/temporal-history.js";
@@ -6,13 +5,12 @@ import { askWorker } from "../ask-worker.js";
 import { recordedEnvelope } from "../closed-envelope.js";
 import type { ClientContext } from "../context.js";
 import { type DescribedRun, isOpen } from "../describe-run.js";
+import { ignoreNotFound } from "../grpc-errors.js";
 import type { Children } from "./children.js";
 
 const stepsIn = ({ steps, metadata }: Envelope): number => steps.length + (metadata.omitted?.steps ?? 0);
 
-/**
- * Reads what a stream's workflows have done: from a worker or, if there is none and the run has closed, from history.
- */
+/** Reads what a stream's workflows have done: from a worker, or from history if the run is closed and has none. */
 export class StreamSource {
   /** How long workers have taken to answer, in all. */
   askedMs = 0;
@@ -22,13 +20,8 @@ export class StreamSource {
   constructor(readonly context: ClientContext) {}
 
   /** Returns `undefined` for a workflow that is past the namespace's retention. */
-  async describe({ workflowId, runId }: WorkflowRef): Promise<DescribedRun | undefined> {
-    try {
-      return await this.context.temporal.workflow.getHandle(workflowId, runId).describe();
-    } catch (error) {
-      if (error instanceof WorkflowNotFoundError) return undefined;
-      throw error;
-    }
+  describe({ workflowId, runId }: WorkflowRef): Promise<DescribedRun | undefined> {
+    return this.context.temporal.workflow.getHandle(workflowId, runId).describe().catch(ignoreNotFound);
   }
 
   /**

@@ -25,7 +25,7 @@ const MAX_OUTAGE_MS = 60_000;
 const isOutage = (error: unknown): boolean =>
   RunError.is(error) && (error.code === "server_unreachable" || error.code === "storage_unreachable");
 
-/** A run's events. Those of the children that it `skips`, and of all below them, are left out. */
+/** Yields a run's events. It leaves out those of each child that `skips` selects, and of that child's descendants. */
 export async function* stream<Output>(
   outer: ClientContext,
   runId: string,

@@ -14,7 +14,7 @@ function piecesOf(text: string): string[] {
   return Array.from({ length: PIECES }, (_, i) => characters.slice(i * size, (i + 1) * size).join("")).filter(Boolean);
 }
 
-/** Fills in a reply's defaults, and holds it to the request's output limit as a provider would. */
+/** Fills in a reply's defaults, and cuts it at the request's output limit as a provider would. */
 export function completeReply(reply: ScriptedReply, request: ScriptedRequest, { stops }: Protocol): CompleteReply {
   const { index, model, system, messages, maxOutputTokens: limit = Number.POSITIVE_INFINITY } = request;
   const { text = "", toolCalls = [], usage = {} } = reply;
