@@ -1,6 +1,4 @@
 #!/usr/bin/env node
-import { readdirSync } from "node:fs";
-import { Command, CommanderError } from "commander";
 // To add a command, add a file to commands/. Its name is the command's, and its default export is a
 // `(command: Command) => void` that gives it a description, arguments, options and an action. Only the command that
 // was asked for is loaded, but `--help` loads them all, so import the worker's code inside the action.
@@ -12,6 +10,8 @@ import { Command, CommanderError } from "commander";
 //   input/       `readData`: a flag's `json|@file|-`; run-flags.ts, the flags that start a run
 //   follow.ts    `follow`: shows a run's progress, asks at its gates, and reports how it ended
 //   exit.ts      the exit codes. An action throws to fail (`UsageError` exits with 2), or sets `process.exitCode`.
+import { readdirSync } from "node:fs";
+import { Command, CommanderError } from "commander";
 import { RunError } from "../contracts/errors.js";
 import { perdureVersion } from "../worker/version.js";
 import { exitCodeOfError, exitCodes, noteError, UsageError } from "./exit.js";

@@ -48,8 +48,13 @@ async function action(paths: string[], flags: RunFlags & { workflow?: string }):
         started = true;
         const runId = await startOrAttach(connected, worker, input, flags);
         const continueCommand = shellCommand("run", paths, { id: runId });
-        const { json } = flags;
-        await follow(connected, runId, { interrupted, json, atGates: "answer", continueCommand, serving: true });
+        await follow(connected, runId, {
+          interrupted,
+          json: flags.json,
+          atGates: "answer",
+          continueCommand,
+          serving: true,
+        });
       }),
     );
   } catch (error) {
