@@ -2,6 +2,7 @@ import { messageOf, RunError, ToolError } from "../contracts/errors.js";
 import type { AttemptResult, Fault, Invocation, Operation } from "../contracts/operations.js";
 import type { Driver } from "../definition/driver.js";
 import type { Storage } from "../storage/storage.js";
+import type { ModelObserver } from "./agents/models/observer.js";
 import type { Throttle } from "./limits/limit.js";
 
 export interface AttemptContext {
@@ -12,6 +13,8 @@ export interface AttemptContext {
   driver?: Driver;
   /** On a worker, receives a coding agent's text as it arrives. */
   onText?(delta: string): void;
+  /** On a worker, follows a model call for live text, spans and metrics. */
+  observeModel?: ModelObserver;
   /** On a worker, keeps calls within the limits that all workers share. */
   throttle?: Throttle;
 }

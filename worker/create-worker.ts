@@ -70,7 +70,6 @@ async function start(
       config,
       outdated: bundle !== program.bundle,
       closed: closing.signal,
-      modelObservers: [telemetry.observeModel],
     });
     const worker = await TemporalWorker.create({
       ...temporalDefaults,

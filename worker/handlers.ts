@@ -1,5 +1,6 @@
+import type { AgentServices } from "../activities/agents/adapters.js";
 import { externalHandlers } from "../activities/agents/external/run-turn.js";
-import { type AgentServices, agentHandlers } from "../activities/agents/handlers.js";
+import { agentHandlers } from "../activities/agents/handlers.js";
 import { cacheHandlers } from "../activities/cache.js";
 import { graphHandlers } from "../activities/graphs/handlers.js";
 import { createInvoke, handle, type Invoke } from "../activities/handler.js";
@@ -8,22 +9,16 @@ import { resultHandlers } from "../activities/results/handlers.js";
 import { type DriverSet, toolHandlers } from "../activities/tools.js";
 import type { StepCache } from "../contracts/cache.js";
 import { loadValue, storeValue } from "../contracts/operations.js";
-import type { AgentConfig } from "../definition/agent-config.js";
-import type { AgentSessionHost } from "../definition/external-adapter.js";
 import { putValue, resolveValue } from "../storage/values.js";
 import type { Config } from "./config.js";
 
 export interface Services extends DriverSet, AgentServices {
-  config: Config & AgentConfig;
+  config: Config;
   /** Default: a cache in storage. */
   cache?: StepCache;
-  agents?: AgentSessionHost;
-  workspaceSlug?: string;
-  /** Aborts when the worker, or the in-process run, has ended. */
-  closed?: AbortSignal;
 }
 
-/** Everything that workflow code can ask of Node, for either host. */
+/** Returns the function that answers all that workflow code can ask of Node. Both hosts use it. */
 export function wireHandlers(services: Services): Invoke {
   return createInvoke([
     ...toolHandlers(services),

@@ -2,27 +2,35 @@ import type { AdapterKind, DescribeAdapterRequest } from "../../contracts/agents
 import { RunError } from "../../contracts/errors.js";
 import { clip, listChoices } from "../../contracts/text.js";
 import { type AgentConfig, isSdkModel } from "../../definition/agent-config.js";
+import type { AgentSessionHost } from "../../definition/external-adapter.js";
+import type { LimitsConfig } from "../limits/limit.js";
+import type { Ledgers } from "./budget/ledger-client.js";
 import { codingAgents, isExternalAdapter, own } from "./external/find-adapter.js";
 import { configuredModel, type Model } from "./models/model.js";
 import { findPricing, priceUnknown } from "./models/pricing.js";
 import { providers } from "./models/providers.js";
 
-export interface Adapters {
-  config: AgentConfig;
-  /** The `AgentSessionHost` that was given to `runWorkflow`. If there is one, it serves every adapter name. */
-  agents?: object;
+/** What the handlers of agent steps need of their host. */
+export interface AgentServices {
+  config: AgentConfig & LimitsConfig;
+  /** The host that was given to `runWorkflow`. If there is one, it serves every adapter name. */
+  agents?: AgentSessionHost;
+  workspaceSlug?: string;
+  /** Default: a workflow for each capped run. */
+  ledgers?: Ledgers;
+  /** Aborts when the worker, or the in-process run, has ended. */
+  closed?: AbortSignal;
 }
 
-function isExternal(adapters: Adapters, name: string): boolean {
-  const given = own(adapters.config.adapters, name);
-  return (
-    adapters.agents !== undefined || (given === undefined ? codingAgents.includes(name) : isExternalAdapter(given))
-  );
+function isExternal({ agents, config }: AgentServices, name: string): boolean {
+  if (agents !== undefined) return true;
+  const given = own(config.adapters, name);
+  return given === undefined ? codingAgents.includes(name) : isExternalAdapter(given);
 }
 
 /** Finds a model by its adapter's name, or says what to set. */
-export async function findModel(adapters: Adapters, name: string): Promise<Model> {
-  const given = own(adapters.config.adapters, name);
+export async function findModel({ config }: AgentServices, name: string): Promise<Model> {
+  const given = own(config.adapters, name);
   if (isSdkModel(given)) return configuredModel(given);
   if (given !== undefined) {
     throw new RunError(
@@ -34,7 +42,7 @@ export async function findModel(adapters: Adapters, name: string): Promise<Model
   const provider = providers.get(prefix);
   if (provider !== undefined && modelId !== undefined) return provider(modelId);
   const patterns = [...providers.keys()].map((known) => `${known}/<model>`);
-  const choices = listChoices([...patterns, ...codingAgents, ...Object.keys(adapters.config.adapters ?? {})]);
+  const choices = listChoices([...patterns, ...codingAgents, ...Object.keys(config.adapters ?? {})]);
   throw new RunError(
     "no_route",
     `unknown adapter ${JSON.stringify(clip(name, 200))}. Adapters: ${choices}. Add others under "adapters" in perdure.config.ts.`,
@@ -46,14 +54,14 @@ export async function findModel(adapters: Adapters, name: string): Promise<Model
  * not come to light only in an outage.
  */
 export async function checkAdapters(
-  adapters: Adapters,
+  services: AgentServices,
   { adapter, fallback = [], capped }: DescribeAdapterRequest,
 ): Promise<AdapterKind> {
-  if (isExternal(adapters, adapter)) return "external";
+  if (isExternal(services, adapter)) return "external";
   for (const name of [adapter, ...fallback]) {
-    if (isExternal(adapters, name)) throw new RunError("invalid_workflow", `the fallback "${name}" is not a model`);
-    const model = await findModel(adapters, name);
-    if (capped && (await findPricing(adapters.config, name, model)) === undefined) throw priceUnknown(name);
+    if (isExternal(services, name)) throw new RunError("invalid_workflow", `the fallback "${name}" is not a model`);
+    const model = await findModel(services, name);
+    if (capped && (await findPricing(services.config, name, model)) === undefined) throw priceUnknown(name);
   }
   return "model";
 }

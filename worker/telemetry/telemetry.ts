@@ -5,9 +5,8 @@ import type { ModelObserver } from "../../activities/agents/models/observer.js";
 import type { AttemptContext, Invoke } from "../../activities/handler.js";
 import { type ExternalTurnRequest, runExternalTurn } from "../../contracts/agents/external-turn.js";
 import { callModel, type ModelRequest } from "../../contracts/agents/model-call.js";
-import type { AttemptResult, Invocation } from "../../contracts/operations.js";
+import type { Invocation } from "../../contracts/operations.js";
 import { REPORT_SINK, REPORTING_GLOBAL, type ReportSink } from "../../contracts/telemetry.js";
-import type { Storage } from "../../storage/storage.js";
 import { type Health, serveHealth } from "./health.js";
 import { Metrics } from "./metrics.js";
 import type { TelemetrySettings } from "./options.js";
@@ -16,27 +15,15 @@ import { spanOfCall, spanOfReport } from "./spans.js";
 import { TextWriter } from "./text-writer.js";
 import type { Tracer } from "./tracer.js";
 
-/** An activity that calls a model. */
-interface Attempt {
-  storage: Storage;
-  seed?: string;
-  writer?: TextWriter;
-}
-
 /**
  * Invokes one activity of a coding agent's turn, and writes its text to storage. Each such activity counts as a call of
  * its own, whose text follows that of the one before and never replaces it.
  */
-async function relayTurn(
-  invoke: Invoke,
-  invocation: Invocation,
-  context: AttemptContext,
-): Promise<AttemptResult<unknown>> {
+async function relayTurn(invoke: Invoke, invocation: Invocation, context: AttemptContext): ReturnType<Invoke> {
   const { of } = invocation.request as ExternalTurnRequest;
   if (of === undefined) return invoke(invocation, context);
-  const { activityId, workflowExecution } = Context.current().info;
-  const [stepRef, call] = [{ runId: workflowExecution?.runId ?? "", step: of.step }, Number(activityId)];
-  const writer = new TextWriter(context.storage, stepRef, call, { turn: of.turn, generation: call, replaces: false });
+  const generation = Number(Context.current().info.activityId);
+  const writer = new TextWriter(context.storage, of.step, { turn: of.turn, generation, replaces: false });
   const reply = await invoke(invocation, { ...context, onText: (delta) => writer.text(delta) });
   writer.end("result" in reply ? {} : { fault: reply });
   await writer.written;
@@ -45,8 +32,6 @@ async function relayTurn(
 
 /** All that a worker reports: agents' live text and, where they are enabled, spans, metrics and health checks. */
 export class Telemetry {
-  private readonly attempts = new WeakMap<Context, Attempt>();
-
   private constructor(
     private readonly tracer: Tracer | undefined,
     private readonly metrics: Metrics | undefined,
@@ -82,39 +67,39 @@ export class Telemetry {
     return { code: `${code.slice(0, last)}\n;globalThis.${REPORTING_GLOBAL} = true;${code.slice(last)}` };
   }
 
-  readonly observeModel: ModelObserver = (call) => {
-    const context = Context.current();
-    const attempt = this.attempts.get(context) as Attempt;
-    const { activityId, workflowExecution } = context.info;
-    const stepRef = { runId: workflowExecution?.runId ?? "", step: call.step };
-    const writer = new TextWriter(attempt.storage, stepRef, Number(activityId), call);
-    const { seed } = Object.assign(attempt, { writer });
-    const startedAt = Date.now();
-    return {
-      text: (delta) => writer.text(delta),
-      end: (end) => {
-        writer.end(end);
-        this.metrics?.called(call, end);
-        if (seed !== undefined) this.tracer?.record(spanOfCall({ ...call, seed, activityId, startedAt }, end));
-      },
-    };
-  };
-
+  /** Returns an `invoke` that also reports on what it runs. */
   observe(invoke: Invoke): Invoke {
-    const { metrics } = this;
     return async (invocation, context) => {
-      let attempt: Attempt | undefined;
-      if (invocation?.op === callModel.name) {
-        attempt = { storage: context.storage, seed: (invocation.request as ModelRequest).keySeed };
-        this.attempts.set(Context.current(), attempt);
-      }
-      const isTurn = invocation?.op === runExternalTurn.name;
-      const reply = await (isTurn ? relayTurn(invoke, invocation, context) : invoke(invocation, context));
-      // A client that sees the step end must find all of its text.
-      if (attempt?.writer !== undefined) await attempt.writer.written;
-      if (invocation?.v === 1) metrics?.attempted(invocation, reply);
+      if (invocation?.v !== 1) return invoke(invocation, context);
+      if (invocation.op === callModel.name) return this.relayModelCall(invoke, invocation, context);
+      if (invocation.op === runExternalTurn.name) return relayTurn(invoke, invocation, context);
+      const reply = await invoke(invocation, context);
+      this.metrics?.attempted(invocation, reply);
       return reply;
     };
+  }
+
+  /** Invokes a model call, writes its text to storage, and records its span and its metrics. */
+  private async relayModelCall(invoke: Invoke, invocation: Invocation, context: AttemptContext): ReturnType<Invoke> {
+    const { keySeed: seed } = invocation.request as ModelRequest;
+    const { activityId } = Context.current().info;
+    let writer: TextWriter | undefined;
+    const observeModel: ModelObserver = (call) => {
+      const startedAt = Date.now();
+      writer = new TextWriter(context.storage, call.step, call);
+      return {
+        text: (delta) => writer?.text(delta),
+        end: (end) => {
+          writer?.end(end);
+          this.metrics?.called(call, end);
+          if (seed !== undefined) this.tracer?.record(spanOfCall({ ...call, seed, activityId, startedAt }, end));
+        },
+      };
+    };
+    const reply = await invoke(invocation, { ...context, observeModel });
+    // A client that sees the step end must find all of its text.
+    await writer?.written;
+    return reply;
   }
 
   async close(): Promise<void> {

@@ -1,15 +1,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { Context } from "@temporalio/activity";
 import type { StopReason } from "../../contracts/agents/stop-reasons.js";
-import { type CallText, isWatched, putCallText, type StepRef } from "../../storage/live-text.js";
+import { type CallText, isWatched, putCallText } from "../../storage/live-text.js";
 import type { Storage } from "../../storage/storage.js";
 
 const WRITE_INTERVAL_MS = 100;
 const WATCHER_POLL_MS = 1_000;
 
-/** Writes one model call's text to storage: once at its end, and also as it arrives while a client is watching. */
+/** Writes the current activity's model text to storage: at its end, and as it arrives while a client is watching. */
 export class TextWriter {
   /** Resolves once the last text has been written, or could not be. It never rejects. */
   written: Promise<void> = Promise.resolve();
+  private readonly runId = Context.current().info.workflowExecution?.runId ?? "";
+  private readonly call = Number(Context.current().info.activityId);
   private readonly state: CallText;
   private readonly ended = new AbortController();
   private relaying?: Promise<void>;
@@ -17,8 +20,7 @@ export class TextWriter {
 
   constructor(
     private readonly storage: Storage,
-    private readonly stepRef: StepRef,
-    private readonly call: number,
+    private readonly step: string,
     { turn, generation, replaces }: Pick<CallText, "turn" | "generation" | "replaces">,
   ) {
     this.state = { v: 1, turn, generation, replaces, startedAt: Date.now(), text: "" };
@@ -48,7 +50,7 @@ export class TextWriter {
     for (let pause = WRITE_INTERVAL_MS; ; pause = watched ? WRITE_INTERVAL_MS : WATCHER_POLL_MS) {
       await sleep(pause, undefined, { signal }).catch(() => undefined);
       if (signal.aborted) return;
-      watched ||= await isWatched(this.storage, this.stepRef.runId).catch(() => false);
+      watched ||= await isWatched(this.storage, this.runId).catch(() => false);
       if (watched && !signal.aborted && this.state.text.length > this.shown) await this.write();
     }
   }
@@ -56,6 +58,8 @@ export class TextWriter {
   /** The text is only for display, so a failed write does not fail the call. */
   private write(): Promise<void> {
     this.shown = this.state.text.length;
-    return putCallText(this.storage, this.stepRef, this.call, this.state).catch(() => undefined);
+    return putCallText(this.storage, { runId: this.runId, step: this.step }, this.call, this.state).catch(
+      () => undefined,
+    );
   }
 }

@@ -1,18 +1,9 @@
-import type { Price } from "../../../contracts/agents/adapters.js";
 import { RunError } from "../../../contracts/errors.js";
 import { defined, isRecord } from "../../../contracts/json.js";
 import { duration, fieldProblems, flag, name, oneOf, type Rules, required, rule } from "../../../contracts/rules.js";
 import { listChoices } from "../../../contracts/text.js";
 import type { AcpCommand, AgentSessionHost } from "../../../definition/external-adapter.js";
-
-export interface ExternalServices {
-  config: { adapters?: Readonly<Record<string, unknown>>; prices?: Readonly<Record<string, Price>> };
-  /** The host that was given to `runWorkflow`. If there is one, it serves every adapter name. */
-  agents?: AgentSessionHost;
-  workspaceSlug?: string;
-  /** Aborts once the worker has shut down. */
-  closed?: AbortSignal;
-}
+import type { AgentServices } from "../adapters.js";
 
 export interface CodingAgent extends AcpCommand {
   /** The npm package that installs it. */
@@ -73,7 +64,7 @@ export const own = <T>(table: Readonly<Record<string, T>> | undefined, key: stri
   table !== undefined && Object.hasOwn(table, key) ? table[key] : undefined;
 
 export function findAdapter(
-  { agents, config }: ExternalServices,
+  { agents, config }: AgentServices,
   adapter: string,
 ): { host: AgentSessionHost } | { agent: CodingAgent } {
   const given = agents ?? own(config.adapters, adapter);

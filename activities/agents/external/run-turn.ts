@@ -12,6 +12,7 @@
 // new process loads the session and is sent the prompt again, with a note of the interruption and the decision.
 //
 // The session's id and the cost so far are kept in storage (`TurnUsage`), so that they survive an attempt that is lost.
+
 import { setTimeout } from "node:timers/promises";
 import type { ExternalTurnRequest, TurnResult } from "../../../contracts/agents/external-turn.js";
 import { abandonExternalTurn, runExternalTurn } from "../../../contracts/agents/external-turn.js";
@@ -20,9 +21,10 @@ import { type Encoded, encodeValue } from "../../../contracts/values.js";
 import { putValueIfLarge, resolveValue } from "../../../storage/values.js";
 import { withDeadline } from "../../deadline.js";
 import { type AttemptContext, FaultError, type Handler, handle, toFault } from "../../handler.js";
-import { findLimit, type LimitsConfig, withinLimit } from "../../limits/limit.js";
+import { findLimit, withinLimit } from "../../limits/limit.js";
 import { Redactor } from "../../redactor.js";
-import { type CodingAgent, type ExternalServices, findAdapter, own } from "./find-adapter.js";
+import type { AgentServices } from "../adapters.js";
+import { type CodingAgent, findAdapter, own } from "./find-adapter.js";
 import { countHostCost, type HostTurn, takeHostTurn } from "./host-turn.js";
 import { readProgress, TurnUsage } from "./turn-usage.js";
 import { type WaitingAgent, WaitingAgents } from "./waiting-agents.js";
@@ -102,7 +104,7 @@ async function runOverAcp(attempt: Attempt, agent: CodingAgent, waiting?: Waitin
 }
 
 /** Returns the handlers for the turns of coding agents and of users' own hosts. */
-export function externalHandlers(services: ExternalServices & { config: LimitsConfig }): Handler[] {
+export function externalHandlers(services: AgentServices): Handler[] {
   const waitingAgents = new WaitingAgents(services.closed);
 
   async function runTurn(request: ExternalTurnRequest, context: AttemptContext): Promise<TurnResult | Elsewhere> {

@@ -3,32 +3,23 @@ import { noSpend, type Spend } from "../../../contracts/spend.js";
 import { apiKeysOf } from "../../../internals/ai-sdk-keys.js";
 import { withDeadline } from "../../deadline.js";
 import { type AttemptContext, FaultError } from "../../handler.js";
-import { type Adapters, findModel } from "../adapters.js";
+import { type AgentServices, findModel } from "../adapters.js";
 import type { LedgerClients } from "../budget/ledger-client.js";
 import { type Reservation, reserve } from "../budget/reserve.js";
 import { classifyFailure } from "./faults.js";
 import type { Model } from "./model.js";
-import type { ModelObserver } from "./observer.js";
 import { type CallPlan, planCall } from "./plan.js";
 import { findPricing, type Pricing, priceUnknown } from "./pricing.js";
 import { type ModelResponse, readStream } from "./read-stream.js";
 import { type AssistantMessage, joined, Transcript, textOf } from "./transcript.js";
 import { worstInputTokens } from "./worst-input.js";
 
-export interface ModelServices {
-  adapters: Adapters;
-  ledgerClients: LedgerClients;
-  observers: readonly ModelObserver[];
-}
-
-interface Call {
+interface Call extends AttemptContext {
   request: ModelRequest;
   model: Model;
   pricing?: Pricing;
   transcript: Transcript;
   plan: CallPlan;
-  signal: AbortSignal;
-  observers: readonly ModelObserver[];
 }
 
 /** Sends the request to the provider; no other function does. It settles the reservation however the call ends. */
@@ -37,16 +28,21 @@ async function send(
   limit: number,
   reservation?: Reservation,
 ): Promise<{ response: ModelResponse; spend: Spend }> {
-  const { request, model, pricing, plan, signal } = call;
+  const { request, model, pricing, plan, signal, observeModel } = call;
   const { run, step, adapter, turn, generation, attempt, timeoutMs } = request;
   const { provider, modelId } = model.sdk;
   const replaces = plan.continued === undefined && call.transcript.messages.at(-1)?.role === "assistant";
-  const watchers = call.observers.map((observe) =>
-    observe({ run, step, adapter, turn, generation, attempt, provider, model: modelId, replaces }),
-  );
-  const onText = (delta: string): void => {
-    for (const watcher of watchers) watcher.text?.(delta);
-  };
+  const observer = observeModel?.({
+    run,
+    step,
+    adapter,
+    turn,
+    generation,
+    attempt,
+    provider,
+    model: modelId,
+    replaces,
+  });
   const charge = async (cost: number | undefined): Promise<number> => (await reservation?.settle(cost)) ?? cost ?? 0;
 
   let sent = false;
@@ -55,17 +51,17 @@ async function send(
     response = await withDeadline({ what: `a call of "${adapter}"`, timeoutMs, outer: signal }, async (abortSignal) => {
       sent = true;
       const options = { ...plan.options, maxOutputTokens: limit, includeRawChunks: true, abortSignal };
-      return readStream((await model.sdk.doStream(options)).stream, model, onText);
+      return readStream((await model.sdk.doStream(options)).stream, model, (delta) => observer?.text(delta));
     });
   } catch (error) {
     const { fault, free } = classifyFailure(error, adapter, plan, await apiKeysOf(model.sdk));
     const spend = { ...noSpend(), nanoUsd: await charge(free || !sent ? 0 : undefined) };
-    for (const watcher of watchers) watcher.end?.({ fault, spend });
+    observer?.end({ fault, spend });
     throw new FaultError(Object.assign(fault, { spend }));
   }
   const { usage, reason, raw } = response;
   const spend = { usage: usage ?? noSpend().usage, nanoUsd: await charge(usage && pricing?.(usage)) };
-  for (const watcher of watchers) watcher.end?.({ reason, raw, spend });
+  observer?.end({ reason, raw, spend });
   return { response, spend };
 }
 
@@ -108,15 +104,16 @@ async function generate(call: Call, reservation?: Reservation): Promise<Generate
  */
 export async function attemptModelCall(
   request: ModelRequest,
-  { storage, signal }: AttemptContext,
-  { adapters, ledgerClients, observers }: ModelServices,
+  context: AttemptContext,
+  services: AgentServices,
+  ledgerClients: LedgerClients,
 ): Promise<Generated | Deferred> {
   const { adapter, reservation: reservationKey, timeoutMs } = request;
-  const model = await findModel(adapters, adapter);
-  const pricing = await findPricing(adapters.config, adapter, model);
-  const transcript = await Transcript.open(storage, request.transcript, request.said);
+  const model = await findModel(services, adapter);
+  const pricing = await findPricing(services.config, adapter, model);
+  const transcript = await Transcript.open(context.storage, request.transcript, request.said);
   const plan = planCall(request, model, transcript.messages);
-  const call: Call = { request, model, pricing, transcript, plan, signal, observers };
+  const call: Call = { ...context, request, model, pricing, transcript, plan };
   if (reservationKey === undefined) return generate(call);
   if (pricing === undefined) throw priceUnknown(adapter);
 
@@ -128,11 +125,8 @@ export async function attemptModelCall(
       pricing({ input_tokens, output_tokens, cache_write_tokens: input_tokens }),
     );
   return ledgerClients.use(reservationKey.budget, async (ledgerClient) => {
-    const reservation = await reserve(
-      ledgerClient,
-      { ...reservationKey, timeoutMs, worstCost, most: plan.most, least: plan.least },
-      signal,
-    );
+    const wanted = { ...reservationKey, timeoutMs, worstCost, most: plan.most, least: plan.least };
+    const reservation = await reserve(ledgerClient, wanted, context.signal);
     return reservation === undefined ? { deferred: true } : generate(call, reservation);
   });
 }

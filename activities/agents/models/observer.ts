@@ -15,7 +15,5 @@ export interface CallStart extends CallName {
 
 export type CallEnd = { spend: Spend } & ({ reason?: StopReason; raw?: string } | { fault: ModelFault });
 
-/**
- * Is called just before each model call of a worker is sent, and may follow its text and its end. It must not throw.
- */
-export type ModelObserver = (call: CallStart) => { text?(delta: string): void; end?(end: CallEnd): void };
+/** Is called just before a model call is sent, and then follows its text and its end. It must not throw. */
+export type ModelObserver = (call: CallStart) => { text(delta: string): void; end(end: CallEnd): void };
