@@ -56,3 +56,13 @@ export function withDeadline<T>(
     stopsOf(outer).delete(onAbort);
   });
 }
+
+/** Waits for a call that cannot be cancelled, and stops waiting when the signal aborts. */
+export function untilAborted<T>(call: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener("abort", abort);
+    call.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
+}

@@ -1,9 +1,8 @@
-import { status as grpcStatus } from "@grpc/grpc-js";
-import { isGrpcServiceError } from "@temporalio/client";
 import { NativeConnection, type NativeConnectionOptions } from "@temporalio/worker";
 import { ProjectError } from "../contracts/errors.js";
 import { wire } from "../contracts/wire.js";
 import { findServer, readConnectConfig } from "../storage/server-settings.js";
+import { hasStatus } from "./service-calls.js";
 
 export type ConnectionSource = NativeConnection | NativeConnectionOptions;
 
@@ -39,10 +38,8 @@ export async function hasSearchAttributes({ connection, namespace }: ServerConne
     await connection.workflowService.countWorkflowExecutions({ namespace, query });
     return true;
   } catch (cause) {
-    const { INVALID_ARGUMENT, PERMISSION_DENIED, UNIMPLEMENTED, NOT_FOUND } = grpcStatus;
-    if (!isGrpcServiceError(cause)) throw cause;
-    if ([INVALID_ARGUMENT, PERMISSION_DENIED, UNIMPLEMENTED].includes(cause.code)) return false;
-    if (cause.code !== NOT_FOUND) throw cause;
+    if (hasStatus(cause, "INVALID_ARGUMENT", "PERMISSION_DENIED", "UNIMPLEMENTED")) return false;
+    if (!hasStatus(cause, "NOT_FOUND")) throw cause;
     throw new ProjectError(`the server has no namespace "${namespace}". Create it, or set TEMPORAL_NAMESPACE.`, {
       cause,
     });

@@ -50,6 +50,7 @@ async function start(
   const { taskQueue, promote, versioning } = settings;
   const { program, config, storage, dataConverter } = prepared;
   const { connection, namespace } = server;
+  const slots = settings.temporal.maxConcurrentActivityTaskExecutions;
   const [searchAttributes] = await Promise.all([hasSearchAttributes(server), probeStorage(storage)]);
   await registerTenant(storage, connection.workflowService, { namespace, taskQueue });
   if (!searchAttributes && program.bundle !== undefined) logger.warn(searchAttributeAdvice(namespace));
@@ -62,15 +63,11 @@ async function start(
   };
 
   // A pinned run's activities go to its own version's worker, so every one of them has the current drivers.
-  async function createTemporalWorker(bundle: string | undefined): Promise<TemporalWorker> {
+  async function workerFor(bundle: string | undefined): Promise<TemporalWorker> {
     const bundleVersion = bundle && versionOf(bundle);
     const environment = { searchAttributes, perdureVersion, bundleVersion };
-    const invoke = wireHandlers({
-      drivers: program.drivers,
-      config,
-      outdated: bundle !== program.bundle,
-      closed: closing.signal,
-    });
+    const outdated = bundle !== program.bundle;
+    const invoke = wireHandlers({ drivers: program.drivers, config, outdated, closed: closing.signal });
     const worker = await TemporalWorker.create({
       ...temporalDefaults,
       ...defined(settings.temporal),
@@ -78,13 +75,7 @@ async function start(
       namespace,
       taskQueue,
       dataConverter,
-      activities: {
-        default: temporalActivity(
-          telemetry.observe(invoke),
-          storage,
-          settings.temporal.maxConcurrentActivityTaskExecutions,
-        ),
-      },
+      activities: { default: temporalActivity(telemetry.observe(invoke), storage, slots) },
       sinks: { ...settings.temporal.sinks, ...telemetry.sinks },
       workflowBundle: bundle === undefined ? undefined : telemetry.listenTo(prepared.link(bundle, environment)),
       workerDeploymentOptions:
@@ -104,18 +95,12 @@ async function start(
   const { bundle } = program;
   if (bundle === undefined || !versioning) {
     await refuseVersionedQueue(deployment);
-    return lifecycle(await createTemporalWorker(bundle), undefined, close);
+    return lifecycle(await workerFor(bundle), undefined, close);
   }
   // The worker is created before the deploy, so that code that cannot start never becomes the current version.
-  const worker = await createTemporalWorker(bundle);
+  const worker = await workerFor(bundle);
   try {
-    const others = await rollOut(bundle, program, {
-      deployment,
-      storage,
-      promote,
-      logger,
-      createWorker: createTemporalWorker,
-    });
+    const others = await rollOut(bundle, program, storage, { deployment, promote, logger, createWorker: workerFor });
     const version = { deploymentName: deployment.name, buildId: versionOf(bundle) };
     return { ...lifecycle(worker, others, close), version };
   } catch (error) {

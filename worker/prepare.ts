@@ -19,7 +19,7 @@ export interface Prepared {
   link(bundle: string, environment?: Environment): { code: string };
 }
 
-/** All of a worker's start that needs no server. A replay needs the same. */
+/** Does the part of a worker's start that needs no server, which a replay needs too. */
 export async function prepare(options: WorkerOptions): Promise<Prepared> {
   const home = resolve(options.home ?? (process.env.PERDURE_HOME || ".perdure"));
   const given = options.config === undefined ? await loadConfig() : checkConfig(options.config, "`config`");

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { AwsClient } from "aws4fetch";
 import { vi } from "vitest";
 import { freePorts, LOOPBACK } from "../../dist/worker/embedded/ports.js";
-import { spawnWithWatchdog } from "../../dist/worker/embedded/watchdog.js";
+import { WatchedProcess } from "../../dist/worker/embedded/watchdog.js";
 import { programPath } from "../support/programs.js";
 
 /** A real S3 server on loopback, with one empty bucket. */
@@ -20,7 +20,7 @@ export async function startSeaweed() {
   writeFileSync(join(dir, "s3.json"), JSON.stringify({ identities: [identity] }));
   const flags = ["master", "volume", "filer", "s3"].flatMap((part) => [`${part}.port`, `${part}.port.grpc`]);
   const ports = await freePorts(Object.fromEntries(flags.map((flag) => [flag, []])));
-  const server = spawnWithWatchdog(weed, [
+  const server = new WatchedProcess(weed, [
     `-logdir=${dir}`,
     "server",
     `-dir=${dir}`,
@@ -55,7 +55,7 @@ export async function startSeaweed() {
     )
     .catch(async (cause) => {
       await stop();
-      throw new Error(`SeaweedFS did not start: ${server.stderrTail()}`, { cause });
+      throw new Error(`SeaweedFS did not start: ${server.stderrTail.trim()}`, { cause });
     });
   return { s3: { bucket: "perdure", endpoint, credentials }, stop };
 }

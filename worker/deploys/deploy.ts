@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { status as grpcStatus } from "@grpc/grpc-js";
-import { isGrpcServiceError } from "@temporalio/client";
 import { messageOf, ProjectError } from "../../contracts/errors.js";
+import { hasStatus } from "../service-calls.js";
 import { perdureVersion } from "../version.js";
 import { type BundleStore, type DeployRecord, versionOf } from "./bundle-store.js";
 import type { Deployment } from "./deployment.js";
@@ -9,16 +8,10 @@ import type { Deployment } from "./deployment.js";
 /** Versions with no open run that are kept for a rollback. A deployment holds 100 in all. */
 export const KEPT_VERSIONS = 30;
 
-/** Old versions are removed only once there are this many too many, so that most starts skip the work. */
+/** Old versions are removed only once they exceed `KEPT_VERSIONS` by this many, so that most starts skip the work. */
 const SLACK = 5;
 
 const ROUTING_TIMEOUT_MS = 30_000;
-
-export interface Release {
-  bundle: string;
-  workflows: string[];
-  tools: string[];
-}
 
 async function removeOldVersions(deployment: Deployment, store: BundleStore): Promise<void> {
   const stored = await store.versions();
@@ -39,8 +32,7 @@ export async function makeCurrent(deployment: Deployment, version: string): Prom
       break;
     } catch (error) {
       // Workers that start together all ask at once, and the server takes few such requests a second.
-      const isBusy =
-        isGrpcServiceError(error) && error.code === grpcStatus.RESOURCE_EXHAUSTED && !/maximum/i.test(messageOf(error));
+      const isBusy = hasStatus(error, "RESOURCE_EXHAUSTED") && !/maximum/i.test(messageOf(error));
       if (!isBusy || Date.now() > deadline) throw error;
       await sleep(500);
     }
@@ -55,9 +47,8 @@ export async function makeCurrent(deployment: Deployment, version: string): Prom
 }
 
 function explain(cause: unknown, { taskQueue }: Deployment): unknown {
-  const { UNIMPLEMENTED, PERMISSION_DENIED, RESOURCE_EXHAUSTED, FAILED_PRECONDITION } = grpcStatus;
-  const refusals = [UNIMPLEMENTED, PERMISSION_DENIED, RESOURCE_EXHAUSTED, FAILED_PRECONDITION];
-  if (!isGrpcServiceError(cause) || !refusals.includes(cause.code)) return cause;
+  if (!hasStatus(cause, "UNIMPLEMENTED", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION"))
+    return cause;
   const remedy = /maximum/i.test(messageOf(cause))
     ? "See `perdure versions`, and end the runs on old versions, or raise the server's limit."
     : "Pinning runs needs Temporal's Worker Deployments, and the right to change them. PERDURE_VERSIONING=off does " +
@@ -70,7 +61,7 @@ function explain(cause: unknown, { taskQueue }: Deployment): unknown {
  * restarting with old code, which must not undo a deploy or a rollback.
  */
 export async function deploy(
-  { bundle, workflows, tools }: Release,
+  { bundle, workflows, tools }: { bundle: string; workflows: string[]; tools: string[] },
   { deployment, store, promote }: { deployment: Deployment; store: BundleStore; promote: boolean },
 ): Promise<{ own: DeployRecord; current: string }> {
   const version = versionOf(bundle);

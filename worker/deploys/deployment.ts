@@ -1,6 +1,6 @@
-import { status as grpcStatus } from "@grpc/grpc-js";
-import { isGrpcServiceError, type WorkflowService } from "@temporalio/client";
+import type { WorkflowService } from "@temporalio/client";
 import { digest } from "../../contracts/text.js";
+import { hasStatus, ifFound } from "../service-calls.js";
 
 const VERSION_ATTRIBUTE = "TemporalWorkerDeploymentVersion";
 
@@ -42,21 +42,14 @@ export class Deployment {
 
   /** Returns the version that was last set as current, and all that the server remembers as ever being current. */
   async describe(): Promise<{ current?: string; deployed: string[] }> {
-    try {
-      const { workerDeploymentInfo: info } = await this.service.describeWorkerDeployment({
-        namespace: this.namespace,
-        deploymentName: this.name,
-      });
-      return {
-        current: info?.routingConfig?.currentDeploymentVersion?.buildId || undefined,
-        deployed: (info?.versionSummaries ?? [])
-          .filter(({ firstActivationTime }) => firstActivationTime)
-          .flatMap(({ deploymentVersion }) => deploymentVersion?.buildId ?? []),
-      };
-    } catch (error) {
-      if (isGrpcServiceError(error) && error.code === grpcStatus.NOT_FOUND) return { deployed: [] };
-      throw error;
-    }
+    const request = { namespace: this.namespace, deploymentName: this.name };
+    const info = (await ifFound(this.service.describeWorkerDeployment(request)))?.workerDeploymentInfo;
+    return {
+      current: info?.routingConfig?.currentDeploymentVersion?.buildId || undefined,
+      deployed: (info?.versionSummaries ?? [])
+        .filter(({ firstActivationTime }) => firstActivationTime)
+        .flatMap(({ deploymentVersion }) => deploymentVersion?.buildId ?? []),
+    };
   }
 
   get #open(): string {
@@ -101,8 +94,8 @@ export class Deployment {
       });
       return true;
     } catch (error) {
-      if (isGrpcServiceError(error) && error.code === grpcStatus.NOT_FOUND) return true;
-      if (isGrpcServiceError(error) && error.code === grpcStatus.FAILED_PRECONDITION) return false;
+      if (hasStatus(error, "NOT_FOUND")) return true;
+      if (hasStatus(error, "FAILED_PRECONDITION")) return false;
       throw error;
     }
   }

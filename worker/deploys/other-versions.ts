@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger, Worker as TemporalWorker } from "@temporalio/worker";
+import { untilAborted } from "../../activities/deadline.js";
 import { messageOf } from "../../contracts/errors.js";
 import { listChoices } from "../../contracts/text.js";
 import type { BundleStore, DeployRecord } from "./bundle-store.js";
@@ -51,6 +52,7 @@ export class OtherVersions {
     signal.addEventListener("abort", () => this.#stopAll());
     while (!signal.aborted) {
       try {
+        // A call to a server that is down is retried for a long time, which a shutdown must not wait for.
         const routed = (await untilAborted(this.#findCurrent(nextScanAt === 0), signal)) ?? current;
         if (routed !== current) [current, scanIntervalMs, nextScanAt] = [routed, TICK_MS, 0];
         if (Date.now() >= nextScanAt) {
@@ -139,14 +141,4 @@ export function stop(worker: TemporalWorker): boolean {
   const wasRunning = worker.getState() === "RUNNING";
   if (wasRunning) worker.shutdown();
   return wasRunning;
-}
-
-/** A call to a server that is down is retried for a long time, which a shutdown must not wait for. */
-function untilAborted<T>(call: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener("abort", abort);
-    call.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
 }

@@ -1,25 +1,19 @@
-import type { Logger, Worker as TemporalWorker } from "@temporalio/worker";
 import { ProjectError } from "../../contracts/errors.js";
 import type { Storage } from "../../storage/storage.js";
 import type { Program } from "../program.js";
 import { BundleStore } from "./bundle-store.js";
 import { deploy } from "./deploy.js";
 import type { Deployment } from "./deployment.js";
-import { OtherVersions } from "./other-versions.js";
+import { OtherVersions, type OtherVersionsOptions } from "./other-versions.js";
 
-interface RollOutOptions {
-  deployment: Deployment;
-  storage: Storage;
-  promote: boolean;
-  logger: Logger;
-  createWorker(bundle: string): Promise<TemporalWorker>;
-}
+type RollOutOptions = Pick<OtherVersionsOptions, "deployment" | "promote" | "logger" | "createWorker">;
 
 /** Deploys the bundle, and returns the `OtherVersions` that will serve the queue's other versions. */
 export async function rollOut(
   bundle: string,
   { workflows, drivers }: Program,
-  { storage, ...options }: RollOutOptions,
+  storage: Storage,
+  options: RollOutOptions,
 ): Promise<OtherVersions> {
   const store = new BundleStore(storage, options.deployment);
   const tools = [...new Set([...drivers.values()].flatMap((driver) => driver.implements.map(({ tool }) => tool)))];

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { wire } from "../../contracts/wire.js";
 import { findTemporal } from "./find-temporal.js";
 import { freePorts, LOOPBACK } from "./ports.js";
-import { spawnWithWatchdog } from "./watchdog.js";
+import { WatchedProcess } from "./watchdog.js";
 
 export interface DevServerOptions {
   /** The SQLite file. Without one, all is lost when the server stops. */
@@ -60,13 +60,9 @@ const dynamicConfig = {
 
 /** Starts Temporal's dev server on the loopback interface, and waits until it serves. It ends with this process. */
 export async function startDevServer(options: DevServerOptions = {}): Promise<DevServer> {
-  const binary = options.binary ?? (await findTemporal());
+  const { binary = await findTemporal(), port = [], uiPort = [] } = options;
   for (let attempt = 1; ; attempt++) {
-    const ports = await freePorts({
-      grpc: [options.port ?? []].flat(),
-      ui: [options.uiPort ?? []].flat(),
-      http: [],
-    });
+    const ports = await freePorts({ grpc: [port].flat(), ui: [uiPort].flat(), http: [] });
     try {
       return await launch(binary, options, ports);
     } catch (error) {
@@ -91,14 +87,14 @@ function commandLine({ database, ui }: DevServerOptions, ports: Ports): string[]
 }
 
 async function launch(binary: string, options: DevServerOptions, ports: Ports): Promise<DevServer> {
-  const server = spawnWithWatchdog(binary, commandLine(options, ports));
+  const server = new WatchedProcess(binary, commandLine(options, ports));
   const namespaceUrl = `http://${LOOPBACK}:${ports.http}/api/v1/namespaces/default`;
   const deadline = Date.now() + START_TIMEOUT_MS;
   while (!(await answers(namespaceUrl))) {
-    if (!server.isRunning() || Date.now() > deadline) {
-      const what = server.isRunning() ? `was not ready after ${START_TIMEOUT_MS / 1000} s` : "stopped while starting";
+    if (!server.isRunning || Date.now() > deadline) {
+      const what = server.isRunning ? `was not ready after ${START_TIMEOUT_MS / 1000} s` : "stopped while starting";
       await server.kill();
-      throw new Error(`Temporal's dev server (${binary}) ${what}: ${server.stderrTail() || "it printed nothing"}`);
+      throw new Error(`Temporal's dev server (${binary}) ${what}: ${server.stderrTail.trim() || "it printed nothing"}`);
     }
     await sleep(20);
   }
@@ -108,7 +104,7 @@ async function launch(binary: string, options: DevServerOptions, ports: Ports): 
     namespaceUrl,
     pid: server.pid as number,
     exited: server.exited,
-    stop: server.kill,
+    stop: () => server.kill(),
   };
 }
 

@@ -1,5 +1,6 @@
 import { createWriteStream } from "node:fs";
 import { join } from "node:path";
+import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { messageOf } from "../../contracts/errors.js";
 import { executableName, runProgram } from "./programs.js";
@@ -26,13 +27,8 @@ export async function downloadTemporal(url: string, folder: string, env: NodeJS.
   try {
     const response = await fetch(url, { signal: timeout.signal });
     if (!response.ok || !response.body) throw new Error(`HTTP ${response.status}`);
-    const { body } = response;
-    await pipeline(async function* (): AsyncGenerator<Uint8Array> {
-      for await (const chunk of body) {
-        timer.refresh();
-        yield chunk;
-      }
-    }, createWriteStream(archive));
+    const body = Readable.fromWeb(response.body).on("data", () => timer.refresh());
+    await pipeline(body, createWriteStream(archive));
   } catch (error) {
     // `fetch` says only "fetch failed", and keeps the reason in `cause`.
     throw new Error(messageOf((error as Error).cause ?? error), { cause: error });

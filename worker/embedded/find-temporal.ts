@@ -1,15 +1,9 @@
 import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
+import { isExecutable } from "../../activities/programs/locate-program.js";
 import { messageOf } from "../../contracts/errors.js";
 import { downloadTemporal, officialDownloadUrl, TEMPORAL_CLI_VERSION } from "./download-temporal.js";
-import {
-  cacheFolder,
-  executableName,
-  findOnPath,
-  installFromCondaForge,
-  isExecutable,
-  runProgram,
-} from "./programs.js";
+import { cacheFolder, executableName, findOnPath, installFromCondaForge, runProgram } from "./programs.js";
 
 export interface FindTemporalOptions {
   env?: NodeJS.ProcessEnv;

@@ -1,4 +1,5 @@
-import { type ChildProcess, fork } from "node:child_process";
+import { fork } from "node:child_process";
+import { once } from "node:events";
 import type { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import type { RunningServer } from "../../storage/running-server.js";
@@ -40,21 +41,13 @@ async function startSupervisor(folder: string, binary: string): Promise<Socket |
     cwd: tmpdir(),
   });
   try {
-    const { error } = await readLockReport(supervisor);
-    if (error) throw new Error(error);
+    const [report]: LockReport[] = await Promise.race([once(supervisor, "message"), once(supervisor, "disconnect")]);
+    if (report?.error) throw new Error(report.error);
     return await connectToSupervisor(folder);
   } finally {
     if (supervisor.connected) supervisor.disconnect();
     supervisor.unref();
   }
-}
-
-function readLockReport(supervisor: ChildProcess): Promise<LockReport> {
-  return new Promise((resolve, reject) => {
-    supervisor.once("message", (report: LockReport) => resolve(report));
-    supervisor.once("disconnect", () => resolve({}));
-    supervisor.once("error", reject);
-  });
 }
 
 /** Returns `undefined` if the supervisor stops before it has greeted. */

@@ -1,31 +1,18 @@
 import { execFile } from "node:child_process";
-import { accessSync, constants, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { delimiter, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { promisify } from "node:util";
+import { searchPath } from "../../activities/programs/locate-program.js";
 
 const INSTALL_TIMEOUT_MS = 10 * 60_000;
 
 export const executableName = (name: string): string => (process.platform === "win32" ? `${name}.exe` : name);
 
-export function isExecutable(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
-}
-
 export function findOnPath(name: string, env = process.env): string | undefined {
-  return (env.PATH ?? "")
-    .split(delimiter)
-    .filter((folder) => folder !== "")
-    .map((folder) => resolve(folder, executableName(name)))
-    .find(isExecutable);
+  return searchPath(executableName(name), env.PATH);
 }
 
-/** One cache for each user, so that a program is fetched once for all their projects. */
+/** Returns the cache folder. There is one for each user, so that a program is fetched once for all their projects. */
 export function cacheFolder(env = process.env): string {
   if (env.XDG_CACHE_HOME) return resolve(env.XDG_CACHE_HOME, "perdure");
   if (process.platform === "darwin") return join(homedir(), "Library", "Caches", "perdure");

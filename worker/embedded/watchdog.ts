@@ -1,58 +1,49 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 
-export interface WatchedProcess {
-  pid: number | undefined;
-  /** Settles when the process has ended, whatever ended it. */
-  exited: Promise<void>;
-  isRunning(): boolean;
-  /** Returns the end of what the process has written to stderr. */
-  stderrTail(): string;
-  /** Kills it before returning; the promise waits until it is gone. */
-  kill(): Promise<void>;
+/** Windows ends a process's children with it. Elsewhere the program leads a group, in case it is a wrapper script. */
+const posix = process.platform !== "win32";
+
+/** Starts a shell that blocks on its stdin, then kills the group. The kernel closes that pipe however we die. */
+function startWatchdog(group: number): ChildProcess {
+  const script = `read _; kill -9 -${group}`;
+  const shell = spawn("/bin/sh", ["-c", script], { stdio: ["pipe", "ignore", "ignore"], detached: true });
+  return shell.on("error", () => {}); // A container image with no shell runs without a watchdog.
 }
 
-/** Starts a program that cannot outlive this process, even if this process is killed with SIGKILL. */
-export function spawnWithWatchdog(program: string, args: string[]): WatchedProcess {
-  // Windows ends a process's children with it. Elsewhere the program leads a group, in case it is a wrapper script.
-  const posix = process.platform !== "win32";
-  const child = spawn(program, args, { stdio: ["ignore", "ignore", "pipe"], detached: posix, windowsHide: true });
-  const group = posix && child.pid !== undefined ? -child.pid : undefined;
+/** A program that cannot outlive this process, even if this process is killed with SIGKILL. */
+export class WatchedProcess {
+  readonly pid: number | undefined;
+  /** Settles when the process has ended, whatever ended it. */
+  readonly exited: Promise<void>;
+  isRunning = true;
+  /** The end of what the process has written to stderr. */
+  stderrTail = "";
 
-  // The watchdog is a shell that blocks on its stdin, then kills the group. The kernel closes that pipe however we die.
-  const watchdog =
-    group === undefined
-      ? undefined
-      : spawn("/bin/sh", ["-c", `read _; kill -9 ${group}`], { stdio: ["pipe", "ignore", "ignore"], detached: true });
-  watchdog?.on("error", () => {}); // A container image with no shell runs without a watchdog.
-
-  let stderrTail = "";
-  const append = (text: unknown): void => {
-    stderrTail = `${stderrTail}${text}`.slice(-2000);
-  };
-  child.stderr.setEncoding("utf8").on("data", append);
-  child.on("error", append);
-
-  let running = true;
-  const exited = new Promise<void>((resolve) => {
-    child.on("close", () => {
-      running = false;
-      watchdog?.kill("SIGKILL");
-      resolve();
+  constructor(program: string, args: string[]) {
+    const child = spawn(program, args, { stdio: ["ignore", "ignore", "pipe"], detached: posix, windowsHide: true });
+    this.pid = child.pid;
+    const watchdog = posix && child.pid !== undefined ? startWatchdog(child.pid) : undefined;
+    const append = (text: unknown): void => {
+      this.stderrTail = `${this.stderrTail}${text}`.slice(-2000);
+    };
+    child.stderr.setEncoding("utf8").on("data", append);
+    child.on("error", append);
+    this.exited = new Promise((resolve) => {
+      child.on("close", () => {
+        this.isRunning = false;
+        watchdog?.kill("SIGKILL");
+        resolve();
+      });
     });
-  });
+  }
 
-  return {
-    pid: child.pid,
-    exited,
-    isRunning: () => running,
-    stderrTail: () => stderrTail.trim(),
-    kill(): Promise<void> {
-      try {
-        if (running && child.pid !== undefined) process.kill(group ?? child.pid, "SIGKILL");
-      } catch {
-        // It ended by itself a moment ago.
-      }
-      return exited;
-    },
-  };
+  /** Kills the process before returning. The promise waits until it is gone. */
+  kill(): Promise<void> {
+    try {
+      if (this.isRunning && this.pid !== undefined) process.kill(posix ? -this.pid : this.pid, "SIGKILL");
+    } catch {
+      // It ended by itself a moment ago.
+    }
+    return this.exited;
+  }
 }

@@ -74,13 +74,9 @@ async function markObjects(storage: Storage, marker: GcMarker, cutoffs: Cutoffs)
   }
 }
 
-async function markRuns(
-  service: WorkflowService,
-  namespace: string,
-  tenants: Tenant[],
-  marker: GcMarker,
-): Promise<number> {
-  const { runs } = await visitRetainedPayloads(service, namespace, async ({ holder, taskQueue, payloads }) => {
+/** Scans what the server retains in a namespace, and returns the number of runs. */
+function markRuns(service: WorkflowService, namespace: string, tenants: Tenant[], marker: GcMarker): Promise<number> {
+  return visitRetainedPayloads(service, namespace, async ({ holder, taskQueue, payloads }) => {
     // Other Temporal code in the namespace may have codecs of its own. It does not write to this storage, so its
     // unreadable payloads are ignored.
     const foreign = tenants.length > 0 && !tenants.some((t) => t.namespace === namespace && t.taskQueue === taskQueue);
@@ -90,7 +86,6 @@ async function markRuns(
       });
     }
   });
-  return runs;
 }
 
 interface MarkResult extends Pick<GcReport, "namespaces" | "runs"> {
@@ -139,20 +134,15 @@ export async function collectGarbage(options: GcOptions): Promise<GcReport> {
     return (abandoned || marker.isCandidate(key)) && isOlder(object, cutoffs.objects);
   }
 
-  const report: GcReport = {
-    dryRun,
-    namespaces,
-    runs,
-    kept: { objects: 0, bytes: 0 },
-    removed: { objects: 0, bytes: 0 },
-  };
+  const kept: GarbageCounts = { objects: 0, bytes: 0 };
+  const removed: GarbageCounts = { objects: 0, bytes: 0 };
   // Storage is listed again, since a run may have stored the same content meanwhile, which renews the object's age.
   for await (const object of storage.list("")) {
     const garbage = isGarbage(object);
     if (garbage && !dryRun) await storage.delete(object.key);
-    const counts = garbage ? report.removed : report.kept;
+    const counts = garbage ? removed : kept;
     counts.objects++;
     counts.bytes += object.bytes;
   }
-  return report;
+  return { dryRun, namespaces, runs, kept, removed };
 }

@@ -1,17 +1,7 @@
-import { status as grpcStatus } from "@grpc/grpc-js";
-import { isGrpcServiceError, type WorkflowService } from "@temporalio/client";
+import type { WorkflowService } from "@temporalio/client";
 import type { Storage } from "../../storage/storage.js";
 import { readTenants, recordTenant, type Tenant } from "../../storage/tenants.js";
-
-/** Returns the call's result, or `undefined` if the server answers NOT_FOUND. */
-export async function ifFound<T>(call: Promise<T>): Promise<T | undefined> {
-  try {
-    return await call;
-  } catch (error) {
-    if (isGrpcServiceError(error) && error.code === grpcStatus.NOT_FOUND) return undefined;
-    throw error;
-  }
-}
+import { hasStatus, ifFound } from "../service-calls.js";
 
 async function idOf(service: WorkflowService, namespace: string): Promise<string | undefined> {
   const description = await ifFound(service.describeNamespace({ namespace }));
@@ -25,7 +15,7 @@ export async function registerTenant(
   { namespace, taskQueue }: Omit<Tenant, "namespaceId">,
 ): Promise<void> {
   const namespaceId = await idOf(service, namespace).catch((error) => {
-    if (isGrpcServiceError(error) && error.code === grpcStatus.PERMISSION_DENIED) return "";
+    if (hasStatus(error, "PERMISSION_DENIED")) return "";
     throw error;
   });
   if (namespaceId !== undefined) await recordTenant(storage, { namespace, namespaceId, taskQueue });

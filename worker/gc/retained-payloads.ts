@@ -1,7 +1,7 @@
 import type { WorkflowService } from "@temporalio/client";
 import type { Payload } from "@temporalio/common";
 import type { temporal } from "@temporalio/proto";
-import { ifFound } from "./namespaces.js";
+import { ifFound, pages } from "../service-calls.js";
 
 /** Some of the payloads of a run or a schedule. */
 export interface RetainedPayloads {
@@ -23,15 +23,6 @@ function payloadsIn(message: unknown): Payload[] {
   return Object.values(message).flatMap(payloadsIn);
 }
 
-async function* pages<Page extends { nextPageToken?: Uint8Array | null }>(
-  fetch: (nextPageToken?: Uint8Array) => Promise<Page | undefined>,
-): AsyncIterable<Page> {
-  for (let page = await fetch(); page !== undefined; page = await fetch(page.nextPageToken)) {
-    yield page;
-    if (!page.nextPageToken?.length) return;
-  }
-}
-
 async function visitRun(
   service: WorkflowService,
   namespace: string,
@@ -50,12 +41,12 @@ async function visitRun(
   for await (const page of history) await visitMessage(page.history);
 }
 
-/** Visits every payload that the server retains in a namespace, on any task queue. */
+/** Visits every payload that the server retains in a namespace, on any task queue. Returns the number of runs. */
 export async function visitRetainedPayloads(
   service: WorkflowService,
   namespace: string,
   visit: Visit,
-): Promise<{ runs: number }> {
+): Promise<number> {
   let runs = 0;
   for await (const { executions } of pages((nextPageToken) =>
     service.listWorkflowExecutions({ namespace, nextPageToken }),
@@ -76,5 +67,5 @@ export async function visitRetainedPayloads(
       });
     }
   }
-  return { runs };
+  return runs;
 }

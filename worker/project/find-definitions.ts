@@ -12,13 +12,13 @@ export function asDriver(value: unknown): Driver | undefined {
   return isDriver(value) ? value : isContainer(value) && hasExecute(value) ? ownDriver(value) : undefined;
 }
 
-/** Plain objects, arrays and workflows, which hold definitions, as opposed to schemas and clients. */
+/** Whether to search a value for definitions: a plain object, an array or a workflow, but not a schema or a client. */
 export function isContainer(value: unknown): value is object {
   if (Array.isArray(value) || isWorkflow(value)) return true;
   return isRecord(value) && [null, Object.prototype].includes(Object.getPrototypeOf(value));
 }
 
-/** The drivers that can be reached from `root` without calling anything: exports, lists, and the fields of steps. */
+/** Returns the drivers in `root` and in its containers, at any depth. It calls none of the user's getters. */
 export function findDrivers(root: unknown): Driver[] {
   const seen = new Set<unknown>([root]);
   const drivers: Driver[] = [];
@@ -32,7 +32,7 @@ export function findDrivers(root: unknown): Driver[] {
   return drivers;
 }
 
-/** A module's exports, by name. A CommonJS module's `module.exports` is its default export. */
+/** Returns a module's exports, by name. A CommonJS module's `module.exports` is its default export. */
 export function exportsOf(exports: unknown): [string, unknown][] {
   if (!isRecord(exports)) return [["default", exports]];
   return exports.__esModule ? Object.entries(exports) : [...Object.entries(exports), ["default", exports]];

@@ -37,7 +37,7 @@ function walk(folder: string, seen: Set<string>): string[] {
     });
 }
 
-/** The real paths of the files that `paths` name, and of the modules and manifests in the folders that they name. */
+/** Returns the real paths of the files that `paths` name, and of the modules and manifests in any folder among them. */
 export function findFiles(paths: readonly string[]): string[] {
   if (!Array.isArray(paths) || paths.length === 0 || paths.some((path) => typeof path !== "string")) {
     throw new ProjectError('`paths` must list at least one file or folder, such as ["workflows"].');

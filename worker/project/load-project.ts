@@ -2,8 +2,7 @@ import { ProjectError } from "../../contracts/errors.js";
 import { describeValue, listChoices } from "../../contracts/text.js";
 import { checkWorkflow, invalidWorkflow } from "../../definition/check-workflow.js";
 import { collectDrivers, type Driver, driverKinds } from "../../definition/driver.js";
-import type { ExecutableTool } from "../../definition/tool.js";
-import { hasExecute } from "../../definition/tool.js";
+import { type ExecutableTool, hasExecute } from "../../definition/tool.js";
 import { isWorkflow, type Workflow } from "../../definition/workflow.js";
 import { compileManifests } from "../../manifests/compile/index.js";
 import type { ManifestSet } from "../../manifests/compile/manifest.js";
@@ -28,10 +27,10 @@ export interface Project {
   /** The files that `paths` named. */
   entries: string[];
   modules: ReadonlyMap<string, SourceModule>;
-  /** What the bundle compiles the manifests' workflows from. */
+  /** The checked manifests as JSON, which the workflow bundle compiles into workflows. */
   manifests: ManifestSet;
   schedules: ManifestSchedule[];
-  /** What is probably a mistake, and stops nothing from running. */
+  /** Probable mistakes, which stop nothing from running. */
   warnings: string[];
 }
 
@@ -41,14 +40,17 @@ function ownerOf({ id, implementations }: Driver): ExecutableTool | undefined {
   return hasExecute(tool) && tool.id === id && tool.execute === implementations[0]?.execute ? tool : undefined;
 }
 
-/** A tool is found once for each way to it, and so is a copy such as `{ ...tool, timeoutMs }`. They are one driver. */
+/**
+ * Whether two drivers with one id are the same. A tool with `execute` gets a new driver each time that it is found,
+ * and so does a copy such as `{ ...tool, timeoutMs }`. Those are compared by the fields that a worker uses.
+ */
 function isSameDriver(a: Driver, b: Driver): boolean {
   const [first, second] = [ownerOf(a), ownerOf(b)];
   const usedByWorker = ["execute", "inputSchema", "outputSchema", "limits"] as const;
   return first && second ? usedByWorker.every((field) => first[field] === second[field]) : a === b;
 }
 
-function addDriver(drivers: Map<string, Driver>, homes: Map<string, string>, driver: Driver, file: string): void {
+function addDriver(drivers: Map<string, Driver>, driverFiles: Map<string, string>, driver: Driver, file: string): void {
   const problem = (text: string): ProjectError => new ProjectError(`${showFile(file)}: ${text}`);
   if (!isDriver(driver) || !Array.isArray(driver.implements) || !Array.isArray(driver.implementations)) {
     throw problem("a driver needs an `id`, and the arrays `implements` and `implementations`.");
@@ -61,13 +63,13 @@ function addDriver(drivers: Map<string, Driver>, homes: Map<string, string>, dri
   const other = drivers.get(driver.id);
   if (other !== undefined) {
     if (isSameDriver(other, driver)) return;
-    const otherFile = homes.get(driver.id) ?? file;
+    const otherFile = driverFiles.get(driver.id) ?? file;
     const where = otherFile === file ? "" : ` The other comes from ${showFile(otherFile)}.`;
     const own = ownerOf(driver) || ownerOf(other) ? " A tool with `execute` is a driver, with the tool's id." : "";
     throw problem(`two drivers have the id "${driver.id}".${own}${where} Rename one, or define it once and import it.`);
   }
   drivers.set(driver.id, driver);
-  homes.set(driver.id, file);
+  driverFiles.set(driver.id, file);
 }
 
 function addWorkflow(workflows: ProjectWorkflow[], found: ProjectWorkflow): void {
@@ -98,7 +100,7 @@ async function load(paths: readonly string[]): Promise<Project> {
   const loader = new ModuleLoader();
   const workflows: ProjectWorkflow[] = [];
   const drivers = new Map<string, Driver>();
-  const homes = new Map<string, string>();
+  const driverFiles = new Map<string, string>();
 
   const sources = await readManifests(
     entries.filter((file) => !isModuleFile(file)),
@@ -109,11 +111,12 @@ async function load(paths: readonly string[]): Promise<Project> {
   for (const file of modules) {
     const { loaded, drivers: defined } = await collectDrivers(() => loader.load(file));
     const exported = exportsOf(loaded);
-    // A package defines its drivers only when the process first loads it.
+    // Node evaluates a package only once, so a reload sees none of its `defineDriver` calls. Its exports are searched.
     const packaged = [...loader.packages.values()].flatMap((exports) =>
       Object.values(exports ?? {}).flatMap((value) => asDriver(value) ?? []),
     );
-    for (const driver of [...defined, ...findDrivers(exported), ...packaged]) addDriver(drivers, homes, driver, file);
+    for (const driver of [...defined, ...findDrivers(exported), ...packaged])
+      addDriver(drivers, driverFiles, driver, file);
     for (const [exportName, workflow] of exported) {
       if (isWorkflow(workflow)) addWorkflow(workflows, { workflow, file, exportName });
     }
@@ -132,9 +135,9 @@ async function load(paths: readonly string[]): Promise<Project> {
 
 let previous: Promise<unknown> = Promise.resolve();
 
-/** Evaluates the files as they are at this moment, and gives the workflows and drivers that they define. */
+/** Evaluates the files afresh, and returns the workflows and drivers that they define. */
 export function loadProject(paths: readonly string[]): Promise<Project> {
-  // One at a time, since `collectDrivers` listens on the global object.
+  // Projects load one at a time, since `collectDrivers` listens on the global object.
   const project = previous.then(() => load(paths));
   previous = project.catch(() => undefined);
   return project;

@@ -3,7 +3,7 @@ import type { Workflow } from "../../definition/workflow.js";
 import { quoted, suggest } from "../../manifests/problems.js";
 import { loadProject } from "./load-project.js";
 
-/** Loads files and folders as a worker would, and gives one of their workflows as a value, such as a manifest's. */
+/** Loads files and folders as a worker would, and returns one of their workflows, such as a manifest's. */
 export async function loadWorkflow(id: string, paths: readonly string[]): Promise<Workflow> {
   const workflows = new Map((await loadProject(paths)).workflows.map(({ workflow }) => [workflow.id, workflow]));
   const workflow = workflows.get(id);

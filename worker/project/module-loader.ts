@@ -16,8 +16,9 @@ export interface SourceModule {
 }
 
 /**
- * Evaluates the user's files afresh, and packages once for the process. Node cannot forget an ES module, and jiti hands
- * `.js` and `.mjs` files to Node, so jiti only compiles and resolves here.
+ * Loads the user's files. Each loader evaluates them again, so that a reload sees their edits, whereas installed
+ * packages are evaluated once for the process. Node never forgets an ES module, and jiti hands `.js` and `.mjs` files
+ * to Node. So this class keeps its own table of modules, and uses jiti only to compile them and to resolve imports.
  */
 export class ModuleLoader {
   readonly modules = new Map<string, SourceModule>();

@@ -12,15 +12,14 @@ export const isInstalledFile = (file: string): boolean => file.split(sep).includ
 export const isPackage = (specifier: string, name: string): boolean =>
   specifier === name || specifier.startsWith(`${name}/`);
 
-/** `perdure`, `perdure/client` and the rest, each with its file in the running copy. */
+/** Returns the file of each entry point, such as `perdure/client`, in the copy of Perdure that is running. */
 export function perdureEntries(): Record<string, string> {
   const root = join(distFolder, "..");
   const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
-  return Object.fromEntries(
-    Object.entries<{ default?: string }>(manifest.exports)
-      .flatMap(([subpath, target]) =>
-        target.default ? [[`perdure${subpath.slice(1)}`, join(root, target.default)]] : [],
-      )
-      .filter(([, file = ""]) => existsSync(file)),
-  );
+  const entries: Record<string, string> = {};
+  for (const [subpath, target] of Object.entries<{ default?: string }>(manifest.exports)) {
+    const file = target.default && join(root, target.default);
+    if (file && existsSync(file)) entries[`perdure${subpath.slice(1)}`] = file;
+  }
+  return entries;
 }

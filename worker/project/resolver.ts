@@ -19,12 +19,15 @@ export function isOwnImport(specifier: string, file: string): boolean {
   return isSource && !isPerdureFile(file) && (isPath(specifier) || !isInstalledFile(file));
 }
 
-/** Resolves imports as TypeScript does, but gives `perdure` as the running copy, and our `zod` to a project with none. */
+/**
+ * Resolves imports as TypeScript does, with two exceptions. `perdure` is always the copy that is running, and a project
+ * that has not installed `zod` gets Perdure's.
+ */
 export class Resolver {
   readonly #entries = perdureEntries();
   readonly #byFolder = new Map<string, Jiti>();
 
-  /** A `require` for the files of one folder. */
+  /** Returns the jiti instance of a file's folder, which follows the `paths` of the nearest tsconfig.json. */
   requireFor(file: string): Jiti {
     const folder = dirname(file);
     const jiti =

@@ -1,5 +1,4 @@
-import { status as grpcStatus } from "@grpc/grpc-js";
-import { isGrpcServiceError, ScheduleAlreadyRunning, ScheduleClient, ScheduleNotFoundError } from "@temporalio/client";
+import { ScheduleAlreadyRunning, ScheduleClient, ScheduleNotFoundError } from "@temporalio/client";
 import type { DataConverter } from "@temporalio/common";
 import type { Logger } from "@temporalio/worker";
 import { messageOf } from "../../contracts/errors.js";
@@ -9,6 +8,7 @@ import { encodeValue } from "../../contracts/values.js";
 import type { ManifestSchedule } from "../../manifests/link-manifests.js";
 import type { ServerConnection } from "../connect.js";
 import { Deployment } from "../deploys/deployment.js";
+import { hasStatus, pages } from "../service-calls.js";
 import { idPrefix, pairTriggers, type Trigger } from "./pair-triggers.js";
 
 interface SyncOptions extends Pick<ServerConnection, "connection" | "namespace"> {
@@ -32,16 +32,14 @@ class TriggerSchedules {
   async read(): Promise<Map<string, Trigger>> {
     const { namespace, taskQueue } = this.options;
     const found = new Map<string, Trigger>();
-    let nextPageToken: Uint8Array | undefined;
-    do {
-      const page = await this.client.workflowService.listSchedules({ namespace, nextPageToken });
+    const service = this.client.workflowService;
+    for await (const page of pages((nextPageToken) => service.listSchedules({ namespace, nextPageToken }))) {
       for (const { scheduleId: id, memo } of page.schedules) {
         if (!id?.startsWith(idPrefix(taskQueue)) || !memo?.fields?.[scheduleMemos.manifest]) continue;
         const trigger = await this.describe(id);
         if (trigger !== undefined) found.set(id, trigger);
       }
-      nextPageToken = page.nextPageToken;
-    } while (nextPageToken?.length);
+    }
     return found;
   }
 
@@ -107,8 +105,7 @@ export async function syncSchedules(wanted: readonly ManifestSchedule[], options
     }
   } catch (error) {
     // A project without triggers needs no right to schedules.
-    const refusals = [grpcStatus.PERMISSION_DENIED, grpcStatus.UNIMPLEMENTED];
-    if (wanted.length === 0 && isGrpcServiceError(error) && refusals.includes(error.code)) return;
+    if (wanted.length === 0 && hasStatus(error, "PERMISSION_DENIED", "UNIMPLEMENTED")) return;
     report("read the schedules", error);
   }
 }

@@ -19,7 +19,7 @@ import { abandonExternalTurn, runExternalTurn } from "../../../contracts/agents/
 import { clip } from "../../../contracts/text.js";
 import { type Encoded, encodeValue } from "../../../contracts/values.js";
 import { putValueIfLarge, resolveValue } from "../../../storage/values.js";
-import { withDeadline } from "../../deadline.js";
+import { untilAborted, withDeadline } from "../../deadline.js";
 import { type AttemptContext, FaultError, type Handler, handle, toFault } from "../../handler.js";
 import { findLimit, withinLimit } from "../../limits/limit.js";
 import { Redactor } from "../../redactor.js";
@@ -49,10 +49,7 @@ const stored = ({ storage }: Attempt, value: unknown): Promise<Encoded> => putVa
 async function withinTimeout<T>({ request, signal }: Attempt, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const timeoutMs = Math.max(request.timeoutMs - request.workedMs, 1);
   const what = `the ${request.workedMs > 0 ? "rest of the " : ""}turn of "${request.adapter}"`;
-  return withDeadline({ what, timeoutMs, outer: signal }, (signal) => {
-    const aborted = new Promise<never>((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
-    return Promise.race([work(signal), aborted]);
-  });
+  return withDeadline({ what, timeoutMs, outer: signal }, (signal) => untilAborted(work(signal), signal));
 }
 
 async function runOnHost(attempt: Attempt, given: Pick<HostTurn, "host" | "workspaceSlug">): Promise<TurnResult> {
