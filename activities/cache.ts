@@ -37,13 +37,8 @@ function inWireForm(cache: StepCache): WireCache {
 }
 
 /** Treats a failure of the cache as a miss, so that the step runs again and the run goes on. */
-async function ignoringFailure<T>(attempt: Promise<T>, signal: AbortSignal): Promise<T | undefined> {
-  try {
-    return await attempt;
-  } catch (error) {
-    if (signal.aborted) throw error;
-    return undefined;
-  }
+function ignoringFailure<T>(attempt: Promise<T>, signal: AbortSignal): Promise<T | undefined> {
+  return attempt.catch((error) => (signal.aborted ? Promise.reject(error) : undefined));
 }
 
 /** With no `cache`, entries go to the storage that all workers share. */

@@ -46,6 +46,7 @@ function limitOf({ drivers, config }: DriverSet, requests: ToolRequest[], given?
   return findLimit(id, config, own?.tool.limits);
 }
 
+/** Makes one attempt at a call, with the tool's schemas, its timeout and its limit. */
 async function attemptTool(
   drivers: DriverSet,
   request: ToolRequest,
@@ -79,11 +80,13 @@ async function attemptTool(
   }
 }
 
+export async function callTool(drivers: DriverSet, request: ToolRequest, context: AttemptContext): Promise<ToolResult> {
+  return attemptTool(drivers, request, context, limitOf(drivers, [request], context.driver));
+}
+
 export function toolHandlers(drivers: DriverSet): Handler[] {
   return [
-    handle(runTool, (request, context) =>
-      attemptTool(drivers, request, context, limitOf(drivers, [request], context.driver)),
-    ),
+    handle(runTool, (request, context) => callTool(drivers, request, context)),
     handle(runToolBatch, (requests, context) => {
       setMaxListeners(0, context.signal);
       const limit = limitOf(drivers, requests, context.driver);

@@ -1,7 +1,9 @@
+import { statSync } from "node:fs";
 import { RunError } from "../../contracts/errors.js";
 import { isRecord } from "../../contracts/json.js";
 import { clip } from "../../contracts/text.js";
 import { FaultError, toFault } from "../handler.js";
+import { locateProgram } from "../programs/locate-program.js";
 import { Redactor } from "../redactor.js";
 import type { Setting } from "./describe-driver.js";
 
@@ -51,6 +53,20 @@ export class DriverSettings {
   environment(field: string, own?: Readonly<Record<string, Setting>>): Record<string, string> {
     const given = Object.entries(process.env).filter(([name]) => inherited.test(name));
     return { ...(Object.fromEntries(given) as Record<string, string>), ...this.secret(field, own) };
+  }
+
+  /** Returns the path of the program that a setting names, which is looked for on the `PATH` of its environment. */
+  program(field: string, setting: Setting, { PATH }: Record<string, string>): string {
+    const command = this.plain(field, setting);
+    const needs = `the driver "${this.driver}" needs the program ${JSON.stringify(command)}`;
+    const hint = command.includes(" ") ? ' No shell reads "command": give its arguments in "args".' : "";
+    return locateProgram(command, PATH, (notWhat) => `${needs}, which is not ${notWhat}.${hint}`);
+  }
+
+  checkFolder(cwd: string | undefined): void {
+    if (cwd === undefined || statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) return;
+    const problem = `the cwd of the driver "${this.driver}", ${JSON.stringify(cwd)}, is not a folder`;
+    throw new RunError("input_invalid", problem);
   }
 
   /**

@@ -1,6 +1,6 @@
 import { RunError } from "../../contracts/errors.js";
 import type { GraphOutcome } from "../../contracts/graphs/graph.js";
-import type { Abandoned, Marker, Settlement, Submitter } from "../../contracts/graphs/settlement.js";
+import type { Marker, Settlement, Submitter } from "../../contracts/graphs/settlement.js";
 import { isRecord } from "../../contracts/json.js";
 import { fieldProblems, name, object, type Rules, required, rule, selector } from "../../contracts/rules.js";
 import { encodeValue } from "../../contracts/values.js";
@@ -84,9 +84,8 @@ export function postgresSubmitter(options: PostgresSubmitterOptions): Required<S
       // Two graphs of one submitter may settle at once, and the older sum may be written last. So each reads the sum
       // again after writing it, until it has not changed.
       const sum = "(SELECT sum(cost_usd) FROM perdure_settlements_v1 WHERE submitter_table = $1 AND submitter_id = $2)";
-      const values = [options.table, submitterId];
       for (let written: unknown; ; ) {
-        const [{ total } = {}] = await query(`SELECT ${sum}::text AS total`, ...values);
+        const [{ total } = {}] = await query(`SELECT ${sum}::text AS total`, options.table, submitterId);
         if (total === written) return;
         await query(`UPDATE ${table} SET ${cost} = $2 WHERE ${id} = $1`, submitterId, total);
         written = total;
@@ -124,13 +123,11 @@ export function postgresSubmitter(options: PostgresSubmitterOptions): Required<S
         `SELECT s.submitter_id, s.graph_id, s.settled_at ${abandoned} ORDER BY 3, 1`,
         options.table,
       );
-      return rows.map(
-        (row): Abandoned => ({
-          submitterId: String(row.submitter_id),
-          graphId: String(row.graph_id),
-          settledAt: new Date(row.settled_at as Date).toISOString(),
-        }),
-      );
+      return rows.map((row) => ({
+        submitterId: String(row.submitter_id),
+        graphId: String(row.graph_id),
+        settledAt: new Date(row.settled_at as Date).toISOString(),
+      }));
     },
 
     async failAbandoned({ submitterId, graphId }, reason) {

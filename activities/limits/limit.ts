@@ -1,6 +1,5 @@
 import { RunError } from "../../contracts/errors.js";
-import type { Limits } from "../../contracts/limiter.js";
-import { applyReport, newLimiter } from "../../contracts/limiter.js";
+import { applyReport, type Limits, newLimiter } from "../../contracts/limiter.js";
 import { fieldProblems } from "../../contracts/rules.js";
 import { limitsRule } from "../../definition/tool-rules.js";
 import { PermitQueue } from "./permit-queue.js";

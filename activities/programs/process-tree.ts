@@ -16,12 +16,13 @@ function listProcesses(): Entry[] {
       return { pid, parent, group };
     });
   }
-  return readdirSync("/proc").flatMap((name) => {
+  const pids = readdirSync("/proc").filter((name) => /^\d+$/.test(name));
+  return pids.flatMap((pid) => {
     try {
-      const stat = /^\d+$/.test(name) ? readFileSync(`/proc/${name}/stat`, "utf8") : undefined;
+      const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
       // The program's name comes before these fields, in brackets, and may hold anything.
-      const [, parent, group] = stat?.slice(stat.lastIndexOf(")") + 2).split(" ") ?? [];
-      return stat === undefined ? [] : [{ pid: Number(name), parent: Number(parent), group: Number(group) }];
+      const [, parent, group] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+      return { pid: Number(pid), parent: Number(parent), group: Number(group) };
     } catch {
       return [];
     }

@@ -9,17 +9,19 @@ import { type Citation, quoted, type Resolved, type Target } from "./resolve-pat
 
 const withLf = (text: string): string => text.replace(/\r\n?/g, "\n");
 
-/** Returns each part of a citation that was not found in its source, as `[part, why]`. */
-function missesOf({ evidence, target }: Citation, { text, why }: CitedSource): [string, string][] {
-  return (["section", "observed"] as const).flatMap((part): [string, string][] => {
+type Miss = { part: "section" | "observed"; why: string };
+
+/** Returns each part of a citation that was not found in its source. */
+function missesOf({ evidence, target }: Citation, { text, why }: CitedSource): Miss[] {
+  return (["section", "observed"] as const).flatMap((part) => {
     const cited = evidence[part];
     if (!cited || text?.includes(withLf(cited))) return [];
     const name = quoted(target.name);
-    return [[part, `${quoted(cited)} ${why ? `was not checked: ${name} ${why}` : `does not appear in ${name}`}`]];
+    return { part, why: `${quoted(cited)} ${why ? `was not checked: ${name} ${why}` : `does not appear in ${name}`}` };
   });
 }
 
-function evidenceRef({ field, claim, evidence, target }: Citation, hash: string | undefined, misses: string[]): Ref {
+function evidenceRef({ field, claim, evidence, target }: Citation, hash: string | undefined, misses: Miss[]): Ref {
   const [section, observed] = [evidence.section, evidence.observed].map((text) => (text ? clip(text, 300) : undefined));
   const cited = observed ?? section;
   const support = cited === undefined ? "nothing quoted" : quoted(cited);
@@ -29,7 +31,7 @@ function evidenceRef({ field, claim, evidence, target }: Citation, hash: string 
     path: target.name,
     sha256: hash,
     held: misses.length === 0,
-    description: misses.length === 0 ? support : misses.join("; "),
+    description: misses.length === 0 ? support : misses.map(({ why }) => why).join("; "),
     field,
     section,
     observed,
@@ -57,7 +59,7 @@ export async function checkCitations(
 ): Promise<Pick<Inspection, "findings" | "refs">> {
   const targets = [...citations, ...files].flatMap(({ target }) => target ?? []);
   const hashes = new Map<string, string | undefined>();
-  const missed = new Map<Citation, [string, string][]>();
+  const missed = new Map<Citation, Miss[]>();
   for await (const [name, source] of readAll(targets, body, signal)) {
     hashes.set(name, source.sha256);
     const searched = { ...source, text: source.text && withLf(source.text) };
@@ -66,28 +68,21 @@ export async function checkCitations(
   }
 
   const findings: string[] = [];
-  const artifacts: Ref[] = [];
-  for (const { field, item, target } of files) {
+  const artifacts = files.map(({ field, item, target }): Ref => {
     if (target === undefined) findings.push(`${field}: ${quoted(item.filename)} does not exist in the workspace`);
-    artifacts.push(
-      defined({
-        type: "file",
-        label: item.filename,
-        path: target?.name,
-        sha256: target && hashes.get(target.name),
-        workspace: target?.found === "file" ? root : undefined,
-        description: target ? undefined : "does not exist in the workspace",
-      }),
-    );
-  }
+    return defined({
+      type: "file",
+      label: item.filename,
+      path: target?.name,
+      sha256: target && hashes.get(target.name),
+      workspace: target?.found === "file" ? root : undefined,
+      description: target ? undefined : "does not exist in the workspace",
+    });
+  });
   const evidence = citations.map((citation) => {
     const misses = missed.get(citation) ?? [];
-    findings.push(...misses.map(([part, why]) => `${citation.field}.${part}: ${why}`));
-    return evidenceRef(
-      citation,
-      hashes.get(citation.target.name),
-      misses.map(([, why]) => why),
-    );
+    findings.push(...misses.map(({ part, why }) => `${citation.field}.${part}: ${why}`));
+    return evidenceRef(citation, hashes.get(citation.target.name), misses);
   });
   return { findings, refs: { evidence, artifacts } };
 }

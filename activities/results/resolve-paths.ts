@@ -31,18 +31,16 @@ const refusals = {
 
 export const quoted = (text: string): string => JSON.stringify(clip(text, 200));
 
-function claimsOf({ files, reconciliation, open_defects, witness }: ResultIR): [string, string, Evidence?][] {
-  type Claim = [string, string, Evidence?];
-  return [
-    ...files.map(({ filename, evidence }, i): Claim => [`files[${i}]`, filename, evidence]),
-    ...reconciliation.map(
-      ({ requirement, status, evidence }, i): Claim => [`reconciliation[${i}]`, `${status}: ${requirement}`, evidence],
-    ),
-    ...open_defects.map(
-      ({ description, evidence }, i): Claim => [`open_defects[${i}]`, `defect: ${description}`, evidence],
-    ),
-    ["witness", "witness", witness?.evidence],
-  ];
+/** Yields each item of a result that may have evidence: its field, what it claims, and that evidence. */
+function* claimsOf(ir: ResultIR): Iterable<[field: string, claim: string, evidence?: Evidence]> {
+  for (const [index, { filename, evidence }] of ir.files.entries()) yield [`files[${index}]`, filename, evidence];
+  for (const [index, { requirement, status, evidence }] of ir.reconciliation.entries()) {
+    yield [`reconciliation[${index}]`, `${status}: ${requirement}`, evidence];
+  }
+  for (const [index, { description, evidence }] of ir.open_defects.entries()) {
+    yield [`open_defects[${index}]`, `defect: ${description}`, evidence];
+  }
+  yield ["witness", "witness", ir.witness?.evidence];
 }
 
 /** Finds the file that each path in a result names, without reading any. */

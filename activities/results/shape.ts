@@ -1,8 +1,7 @@
 // Only Node imports this file. In the sandbox zod would be frozen with the engine, and load in every bundle.
 import { z } from "zod";
 import { isRecord, type Json } from "../../contracts/json.js";
-import type { ResultReply } from "../../contracts/results/result-ir.js";
-import { resultLimits } from "../../contracts/results/result-ir.js";
+import { type ResultReply, resultLimits } from "../../contracts/results/result-ir.js";
 import { clip, describeValue, listChoices } from "../../contracts/text.js";
 import { fieldPath } from "../../contracts/values.js";
 

@@ -1,20 +1,19 @@
 import { randomUUID } from "node:crypto";
 import { RunError } from "../../contracts/errors.js";
 import { isRecord } from "../../contracts/json.js";
-import { type AttemptResult, runTool, type ToolRequest, type ToolResult } from "../../contracts/operations.js";
+import type { ToolRequest } from "../../contracts/operations.js";
 import type { ResultIR, Verdict } from "../../contracts/results/result-ir.js";
 import { checkWitness, type VerifierAnswer, type VerifierInput } from "../../contracts/results/witness.js";
 import { either, fieldProblems, flag, name, refined, required, rule, selector } from "../../contracts/rules.js";
 import { decodeValue, encodeValue } from "../../contracts/values.js";
 import type { Driver } from "../../definition/driver.js";
 import { DEFAULT_TIMEOUT_MS } from "../../definition/tool.js";
-import type { ToolRef, ToolRoute } from "../../definition/tool-route.js";
-import { driverOf, routeOf } from "../../definition/tool-route.js";
+import { driverOf, routeOf, type ToolRef, type ToolRoute } from "../../definition/tool-route.js";
 import { toolRef } from "../../definition/tool-rules.js";
 import { memoryStorage } from "../../storage/memory-storage.js";
 import { resolveValue } from "../../storage/values.js";
-import { createInvoke } from "../handler.js";
-import { toolHandlers } from "../tools.js";
+import { toFault } from "../handler.js";
+import { callTool } from "../tools.js";
 import { inspect } from "./inspect.js";
 
 export interface VerifyOptions {
@@ -51,13 +50,10 @@ async function callVerifier(route: ToolRoute, input: VerifierInput): Promise<unk
     timeoutMs: tool.timeoutMs ?? DEFAULT_TIMEOUT_MS,
   };
   const context = { driver, storage: memoryStorage(), signal: new AbortController().signal };
-  const invoke = createInvoke(toolHandlers({ drivers: new Map() }));
-  const reply = (await invoke({ v: 1, op: runTool.name, request }, context)) as Exclude<
-    AttemptResult<ToolResult>,
-    { lost: true }
-  >;
-  if ("fault" in reply) throw RunError.from(reply.fault);
-  return decodeValue(await resolveValue(context.storage, reply.result.output.wire));
+  const { output } = await callTool({ drivers: new Map() }, request, context).catch((error) => {
+    throw RunError.from(toFault(error));
+  });
+  return decodeValue(await resolveValue(context.storage, output.wire));
 }
 
 /**

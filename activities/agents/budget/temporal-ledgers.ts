@@ -14,20 +14,10 @@ const RETRY_FOR_MS = 60_000;
 
 const isNotFound = (error: unknown): boolean => error instanceof Error && error.name === "WorkflowNotFoundError";
 
-/** Asks the root workflow to start its ledger. Returns false if the root has closed. */
-function askRootForLedger({ workflow }: Client, { root }: Budget): Promise<boolean> {
-  return workflow
-    .getHandle(root)
-    .signal(ledgerWire.open)
-    .then(
-      () => true,
-      (error) => !isNotFound(error),
-    );
-}
-
 /** Posting an entry twice does no harm, so this tries again after any failure. */
 async function post(client: Client, budget: Budget, entries: LedgerEntry[]): Promise<LedgerResult[]> {
   const ledger = client.workflow.getHandle(ledgerId(budget));
+  const root = client.workflow.getHandle(budget.root);
   const deadline = Date.now() + RETRY_FOR_MS;
   let rootOpen = true;
   for (let waitMs = 50; ; waitMs = Math.min(waitMs * 2, 2_000)) {
@@ -41,7 +31,11 @@ async function post(client: Client, budget: Budget, entries: LedgerEntry[]): Pro
       if (isNotFound(error)) {
         // A root that closes may leave its ledger running for other runs, so the ledger is tried once more.
         if (!rootOpen) throw new RunError("cancelled", "the run has ended, and its budget with it");
-        rootOpen = await askRootForLedger(client, budget);
+        // The root starts its ledger only when it is asked to.
+        rootOpen = await root.signal(ledgerWire.open).then(
+          () => true,
+          (error) => !isNotFound(error),
+        );
       }
     }
     await sleep(waitMs);

@@ -1,3 +1,4 @@
+import { EventEmitter, on } from "node:events";
 import { Readable, Writable } from "node:stream";
 import { setTimeout } from "node:timers/promises";
 import {
@@ -36,8 +37,8 @@ export class AcpClient {
   private sessionId?: string;
   private ended?: Promise<unknown>;
   private readonly asked = new Set<Permission>();
-  private readonly queue: AgentEvent[] = [];
-  private wake?: () => void;
+  private readonly emitter = new EventEmitter();
+  private readonly events = on(this.emitter, "event");
 
   constructor(
     readonly process: AgentProcess,
@@ -66,12 +67,8 @@ export class AcpClient {
 
   /** Waits for the next permission request, or for the turn's end. Requests that come together are queued. */
   async next(): Promise<AgentEvent> {
-    while (this.queue.length === 0) {
-      await new Promise<void>((resolve) => {
-        this.wake = resolve;
-      });
-    }
-    return this.queue.shift() as AgentEvent;
+    const [event]: [AgentEvent] = (await this.events.next()).value;
+    return event;
   }
 
   /** Cancels the turn if it is still going, so that the agent reports its cost, and then ends the process. */
@@ -87,8 +84,7 @@ export class AcpClient {
 
   private push(event: AgentEvent): void {
     if (!("permission" in event)) this.sessionId = undefined;
-    this.queue.push(event);
-    this.wake?.();
+    this.emitter.emit("event", event);
   }
 
   private ask({ toolCall, options }: RequestPermissionRequest): Promise<RequestPermissionResponse> {

@@ -11,7 +11,6 @@ import { FaultError } from "../../handler.js";
 import { StderrTail } from "../../programs/child-process.js";
 import { ProcessTree } from "../../programs/process-tree.js";
 import { readBounded } from "../bounded-output.js";
-import { checkFolder, findProgram } from "../find-program.js";
 import { DriverSettings } from "../settings.js";
 import type { CliCall, CliDriverOptions } from "./driver.js";
 
@@ -74,9 +73,9 @@ export function runProgram(options: CliDriverOptions, call: CliCall, toolCall: T
   const settings = new DriverSettings(options.id);
   return settings.guard(async () => {
     const env = settings.environment("env", options.env);
-    const program = findProgram(options.id, settings.plain("command", options.command), env);
+    const program = settings.program("command", options.command, env);
     const cwd = call.cwd?.(input) ?? (options.cwd && settings.plain("cwd", options.cwd));
-    checkFolder(options.id, cwd);
+    settings.checkFolder(cwd);
     const args = argumentsOf(call, input);
     const stdin = call.stdin?.(input);
     const what = `${basename(program)}, for "${call.tool.id}",`;

@@ -2,7 +2,6 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import type { ProgramCommand } from "../../programs/child-process.js";
-import { checkFolder, findProgram } from "../find-program.js";
 import { headersOf } from "../http/request.js";
 import type { DriverSettings } from "../settings.js";
 import type { McpDriverOptions } from "./driver.js";
@@ -83,9 +82,9 @@ function endpointOf({ id, server }: McpDriverOptions, settings: DriverSettings):
   }
   const env = settings.environment("server.env", server.env);
   const cwd = server.cwd && settings.plain("server.cwd", server.cwd);
-  checkFolder(id, cwd);
+  settings.checkFolder(cwd);
   const args = (server.args ?? []).map((argument, index) => settings.plain(`server.args[${index}]`, argument));
-  return { program: findProgram(id, settings.plain("server.command", server.command), env), args, cwd, env };
+  return { program: settings.program("server.command", server.command, env), args, cwd, env };
 }
 
 /** Returns this process's one connection for the driver, and makes a new one if the last has ended. */
