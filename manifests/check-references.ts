@@ -4,7 +4,7 @@ import { FS_ROOT, hasFiles } from "./compile/files.js";
 import type { Manifest, ManifestStep } from "./compile/manifest.js";
 import { parseExpression, referencesOf } from "./compile/parse-expression.js";
 import { allSteps } from "./compile/routes.js";
-import { nearest, type ProblemReport, quoted, suggest } from "./problems.js";
+import { nearest, type ProblemReport, quoted, suggest, unknownName } from "./problems.js";
 import { traceVisibility, type Visibility } from "./visibility.js";
 
 const mappedFields = ["inputs", "over", "prompt", "artifacts", "adapter", "system", "cwd", "files", "context"];
@@ -22,7 +22,7 @@ export function checkReferences(manifest: Manifest, report: ProblemReport): void
     } else {
       const id = reference.step;
       const source = steps.get(id);
-      if (source === undefined) report.error(at, `unknown step ${quoted(id)}. ${suggest(id, steps.keys(), "Steps")}`);
+      if (source === undefined) report.error(at, unknownName("step", id, steps.keys(), "Steps"));
       else if (!visible.canRead(id))
         report.error(at, `the step "${id}" cannot have run by then${whyUnreadable(id, steps, visible)}`);
       else checkFields(outputSchemaOf(source), `$steps.${id}`, reference.fields, at, report);

@@ -1,8 +1,8 @@
 import type { FieldPath } from "../contracts/references.js";
 import { DEFAULT_RUN_TIMEOUT_MS, END, type Manifest, type ManifestStep } from "./compile/manifest.js";
-import { allSteps, compensationIds, routedSteps } from "./compile/routes.js";
+import { allSteps, compensationIds, namedSuccessor, routedSteps } from "./compile/routes.js";
 import { type LocatedStep, listsAt, locateSteps } from "./locate-steps.js";
-import { type ProblemReport, quoted, suggest } from "./problems.js";
+import { type ProblemReport, unknownName } from "./problems.js";
 
 /** A field that names the step to run next, and the keywords that it may have instead of an id. */
 type Jump = [field: FieldPath, target: string | undefined, words?: string[]];
@@ -32,7 +32,7 @@ export function checkRoutes(manifest: Manifest, report: ProblemReport): void {
     if (words.includes(target)) return;
     if (!byId.has(target)) {
       const choices = [...routedSteps(list, compensations).map(({ step }) => step.id), ...words];
-      report.error(at, `unknown step ${quoted(target)}. ${suggest(target, choices, "Choices")}`);
+      report.error(at, unknownName("step", target, choices, "Choices"));
     } else if (compensations.has(target)) {
       report.error(at, `"${target}" is a compensation, and runs only to undo another step`);
     } else if (!list.some(({ id }) => id === target)) {
@@ -49,12 +49,10 @@ export function checkRoutes(manifest: Manifest, report: ProblemReport): void {
     }
     for (const [field, target, words = []] of jumpsOf(step)) {
       if (target === undefined) continue;
-      if (!compensations.has(step.id)) checkJump([...at, ...field], target, list.steps, [END, ...words]);
+      const jumpAt = [...at, ...field];
+      if (!compensations.has(step.id)) checkJump(jumpAt, target, list.steps, [END, ...words]);
       else if (target !== END && !words.includes(target)) {
-        report.error(
-          [...at, ...field],
-          `"${step.id}" is a compensation, so no step follows it. Write ${END}, or nothing`,
-        );
+        report.error(jumpAt, `"${step.id}" is a compensation, so no step follows it. Write ${END}, or nothing`);
       }
     }
     checkCompensation(entry, byId, report);
@@ -73,10 +71,7 @@ function checkCompensation({ step, at }: LocatedStep, byId: Map<string, LocatedS
   const field = [...at, "compensation"];
   const undo = byId.get(step.compensation)?.step;
   if (undo === undefined) {
-    report.error(
-      field,
-      `unknown step ${quoted(step.compensation)}. ${suggest(step.compensation, byId.keys(), "Steps")}`,
-    );
+    report.error(field, unknownName("step", step.compensation, byId.keys(), "Steps"));
   } else if (["branch", "approval", "suspend"].includes(undo.kind)) {
     report.error(
       field,
@@ -88,7 +83,7 @@ function checkCompensation({ step, at }: LocatedStep, byId: Map<string, LocatedS
 }
 
 function checkJoin(step: ManifestStep<"parallel">, at: FieldPath, report: ProblemReport): void {
-  const join = step.next ?? step.branches.find((branch) => branch?.next !== undefined)?.next;
+  const join = namedSuccessor(step);
   step.branches.forEach(({ id, next }, index) => {
     if (id !== undefined && step.branches.findIndex((other) => other?.id === id) < index) {
       report.error([...at, "branches", index, "id"], `another branch has the id "${id}"`);

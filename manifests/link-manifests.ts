@@ -12,7 +12,7 @@ import type { LinkedTool, ManifestSet } from "./compile/manifest.js";
 import { allSteps } from "./compile/routes.js";
 import { locateSteps } from "./locate-steps.js";
 import type { LoadedManifest } from "./manifest-rule.js";
-import { formatProblem, ManifestError, type ProblemReport, quoted, suggest } from "./problems.js";
+import { formatProblem, ManifestError, type ProblemReport, quoted, suggest, unknownName } from "./problems.js";
 import type { ManifestSource } from "./read-manifests.js";
 
 /** A manifest's `schedule` trigger. */
@@ -61,10 +61,7 @@ export function linkManifests(
         report.error(field, `these workflows call each other without end: ${[manifest.id, ...cycle].join(" → ")}`);
       // A file that could not be parsed may be the one that is meant.
       else if (!owners.has(step.workflow) && read.length === checked.length) {
-        report.error(
-          field,
-          `unknown workflow ${quoted(step.workflow)}. ${suggest(step.workflow, owners.keys(), "Loaded")}`,
-        );
+        report.error(field, unknownName("workflow", step.workflow, owners.keys(), "Loaded"));
       }
     }
   }

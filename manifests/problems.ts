@@ -60,6 +60,11 @@ export function suggest(name: string, choices: Iterable<string>, label: string):
   return meant === undefined ? `${label}: ${listChoices(all)}` : `Did you mean "${meant}"?`;
 }
 
+/** Returns the message for a name that is not among the choices, such as `unknown step "a". Steps: b, c`. */
+export function unknownName(what: string, name: string, choices: Iterable<string>, label: string): string {
+  return `unknown ${what} ${quoted(name)}. ${suggest(name, choices, label)}`;
+}
+
 export function nearest(name: string, choices: Iterable<string>): string | undefined {
   const plain = (text: string): string => text.toLowerCase().replace(/[-_. ]/g, "");
   const wanted = plain(name);

@@ -28,7 +28,8 @@ export function routedSteps(list: readonly ManifestStep[], compensations: Readon
   return steps.map((step, index) => ({ step, defaultNext: namedSuccessor(step) ?? steps[index + 1]?.id ?? END }));
 }
 
-function namedSuccessor(step: ManifestStep): string | undefined {
+/** Returns the step that the manifest names as this one's successor, if it names one. */
+export function namedSuccessor(step: ManifestStep): string | undefined {
   if (step.kind === "branch") return step.default ?? step.next;
   if (step.kind === "approval") return step.on_approve?.next ?? step.next;
   if (step.kind === "parallel") return step.next ?? step.branches.find(({ next }) => next !== undefined)?.next;
