@@ -47,8 +47,9 @@ export async function makeCurrent(deployment: Deployment, version: string): Prom
 }
 
 function explain(cause: unknown, { taskQueue }: Deployment): unknown {
-  if (!hasStatus(cause, "UNIMPLEMENTED", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION"))
+  if (!hasStatus(cause, "UNIMPLEMENTED", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION")) {
     return cause;
+  }
   const remedy = /maximum/i.test(messageOf(cause))
     ? "See `perdure versions`, and end the runs on old versions, or raise the server's limit."
     : "Pinning runs needs Temporal's Worker Deployments, and the right to change them. PERDURE_VERSIONING=off does " +

@@ -58,8 +58,7 @@ export class TextWriter {
   /** The text is only for display, so a failed write does not fail the call. */
   private write(): Promise<void> {
     this.shown = this.state.text.length;
-    return putCallText(this.storage, { runId: this.runId, step: this.step }, this.call, this.state).catch(
-      () => undefined,
-    );
+    const { storage, runId, step, call, state } = this;
+    return putCallText(storage, { runId, step }, call, state).catch(() => undefined);
   }
 }

@@ -8,6 +8,7 @@ import type { LedgerClients } from "../budget/ledger-client.js";
 import { type Reservation, reserve } from "../budget/reserve.js";
 import { classifyFailure } from "./faults.js";
 import type { Model } from "./model.js";
+import type { CallName } from "./observer.js";
 import { type CallPlan, planCall } from "./plan.js";
 import { findPricing, type Pricing, priceUnknown } from "./pricing.js";
 import { type ModelResponse, readStream } from "./read-stream.js";
@@ -30,19 +31,10 @@ async function send(
 ): Promise<{ response: ModelResponse; spend: Spend }> {
   const { request, model, pricing, plan, signal, observeModel } = call;
   const { run, step, adapter, turn, generation, attempt, timeoutMs } = request;
+  const name: CallName = { run, step, adapter, turn, generation, attempt };
   const { provider, modelId } = model.sdk;
   const replaces = plan.continued === undefined && call.transcript.messages.at(-1)?.role === "assistant";
-  const observer = observeModel?.({
-    run,
-    step,
-    adapter,
-    turn,
-    generation,
-    attempt,
-    provider,
-    model: modelId,
-    replaces,
-  });
+  const observer = observeModel?.({ ...name, provider, model: modelId, replaces });
   const charge = async (cost: number | undefined): Promise<number> => (await reservation?.settle(cost)) ?? cost ?? 0;
 
   let sent = false;
