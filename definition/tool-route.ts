@@ -5,7 +5,12 @@ import type { ExecutableTool, Tool } from "./tool.js";
 import { hasExecute, ownDriver } from "./tool.js";
 
 /** A tool, and the drivers that may run it. */
-export interface ToolRoute {
+export interface ToolRoute extends ToolChoice {
+  candidates: readonly DriverCard[];
+}
+
+/** A route as a user may write it. */
+export interface ToolChoice {
   tool: Tool;
   /** Default: the tool itself, which must then have `execute`. */
   candidates?: readonly (DriverCard | ExecutableTool)[];
@@ -13,17 +18,22 @@ export interface ToolRoute {
   driver?: string;
 }
 
-/** How a field names a tool: by a route or, if the tool has `execute`, by the tool alone. */
-export type ToolRef = ToolRoute | ExecutableTool;
+/** How a field names a tool: with its `candidates` or, if the tool has `execute`, without. */
+export type ToolRef = ExecutableTool | (ToolChoice & ({ tool: ExecutableTool } | { candidates: object }));
 
-export const routeOf = (ref: ToolRef): ToolRoute => ("tool" in ref ? ref : { tool: ref });
-
-export function candidatesOf({ tool, candidates = hasExecute(tool) ? [tool] : [] }: ToolRoute): DriverCard[] {
-  return candidates.map((candidate) => ("implements" in candidate ? candidate : ownDriver(candidate)));
+/** Returns the route that a step or a field stands for, in which every candidate is a driver. */
+export function routeOf(given: ToolChoice | ExecutableTool): ToolRoute {
+  const {
+    tool,
+    candidates = hasExecute(tool) ? [tool] : [],
+    driver,
+  }: ToolChoice = "tool" in given ? given : { tool: given };
+  return { tool, candidates: candidates.map((each) => ("implements" in each ? each : ownDriver(each))), driver };
 }
 
 /** Returns the driver that a route's calls go to, or throws `no_route`. */
-export const driverOf = (route: ToolRoute): DriverCard => resolveDriver(route.tool, candidatesOf(route), route.driver);
+export const driverOf = ({ tool, candidates, driver }: ToolRoute): DriverCard =>
+  resolveDriver(tool, candidates, driver);
 
 /** An exact version, `*`, or a caret range such as `^1.2.0`. A side that states no version matches any. */
 function versionMatches(version: string | undefined, accepted: string | undefined): boolean {

@@ -18,8 +18,7 @@ import {
 } from "../contracts/rules.js";
 import { driverKinds } from "./driver.js";
 import { hasExecute } from "./tool.js";
-import type { ToolRef, ToolRoute } from "./tool-route.js";
-import { routeOf } from "./tool-route.js";
+import type { ToolChoice, ToolRef } from "./tool-route.js";
 
 export const retryRule = object({
   maxAttempts: integerFrom(1),
@@ -67,7 +66,7 @@ const driver = rule(
 /** The fields of a `ToolRoute`. */
 export const toolRouteRules = { tool: required(tool), candidates: listOf(driver), driver: name };
 
-export function missingDriver({ tool, candidates }: ToolRoute): string | undefined {
+export function missingDriver({ tool, candidates }: ToolChoice): string | undefined {
   if (candidates !== undefined || hasExecute(tool)) return undefined;
   const remedies = 'Give the tool an "execute" function, or list the drivers that implement it in "candidates"';
   return `nothing can run the tool "${tool.id}". ${remedies}`;
@@ -79,6 +78,6 @@ const route = object(toolRouteRules);
 export const toolRef = refined(rule("an object", isRecord), (ref: ToolRef, walker) => {
   const before = walker.problems.length;
   walker.check("tool" in ref || !("id" in ref) ? route : tool, ref);
-  const problem = walker.problems.length === before ? missingDriver(routeOf(ref)) : undefined;
+  const problem = walker.problems.length === before ? missingDriver("tool" in ref ? ref : { tool: ref }) : undefined;
   return problem === undefined ? ref : walker.error(problem);
 });

@@ -1,4 +1,5 @@
 import type { Ref } from "../contracts/envelope.js";
+import { RunError } from "../contracts/errors.js";
 import { isRecord } from "../contracts/json.js";
 import type { Limits } from "../contracts/limiter.js";
 import type { RetryPolicy } from "../contracts/retry.js";
@@ -45,6 +46,18 @@ export interface ExecutableTool<In extends Schema = Schema, Out extends Schema =
   execute(call: ToolCall<SchemaOutput<In>>): SchemaInput<Out> | Promise<SchemaInput<Out>>;
 }
 
+let inSelector = false;
+
+/** Calls a selector or a body. It may not define a tool's `execute`, since a worker knows only those of the top level. */
+export function asSelector<T>(call: () => T): T {
+  inSelector = true;
+  try {
+    return call();
+  } finally {
+    inSelector = false;
+  }
+}
+
 const anyOutput: Schema = { "~standard": { validate: (value) => ({ value }) } };
 
 /**
@@ -65,8 +78,9 @@ export function defineTool<In extends Schema, Output>(
     execute(call: ToolCall<SchemaOutput<In>>): Output;
   },
 ): ExecutableTool<In, Schema<Awaited<Output>>>;
-export function defineTool<In extends Schema, Out extends Schema>(
-  tool: ExecutableTool<In, Out>,
+// `Execute` is a parameter so that the compiler keeps literal types in what it returns, as an enum in `Out` needs.
+export function defineTool<In extends Schema, Out extends Schema, Execute extends ExecutableTool<In, Out>["execute"]>(
+  tool: Tool<In, Out> & { execute: Execute },
 ): ExecutableTool<In, Out>;
 export function defineTool<In extends Schema, Out extends Schema>(
   tool: Tool<In, Out> & Partial<ExecutableTool<In, Out>>,
@@ -78,6 +92,10 @@ export function defineTool(given: Partial<Tool>): Tool {
     idempotent: given.idempotent ?? false,
   } as Tool;
   if (hasExecute(tool)) {
+    if (inSelector) {
+      const remedy = 'Define it at the top level of a module, and pass what varies in its "input"';
+      throw new RunError("invalid_workflow", `the tool "${tool.id}" is defined in a body or a selector. ${remedy}`);
+    }
     tool.outputSchema ??= anyOutput;
     defineDriver(ownDriver(tool));
   }

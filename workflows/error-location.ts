@@ -26,7 +26,7 @@ function framesOf(error: unknown): string[] {
   const { stack, message } = Object(error);
   if (typeof stack !== "string") return [];
   // The stack begins with the message, which may quote another stack.
-  return [...stack.replace(message, "").matchAll(FRAME)].map(([, named, anonymous = ""]) => {
+  return [...stack.replace(String(message), "").matchAll(FRAME)].map(([, named, anonymous = ""]) => {
     const frame = named ?? anonymous;
     return frame.startsWith("file://") ? decodeURIComponent(frame.slice("file://".length)) : frame;
   });

@@ -1,6 +1,7 @@
 import { messageOf, RunError } from "../contracts/errors.js";
 import { clip, describeValue } from "../contracts/text.js";
 import type { Bindings } from "../definition/step.js";
+import { asSelector } from "../definition/tool.js";
 import { type BindingSource, bindingsOf, type Read } from "./bindings.js";
 import { load } from "./calls/stored-values.js";
 import type { RunContext } from "./context.js";
@@ -59,7 +60,7 @@ export async function evaluate<T>(
     // A miss is listed as well as thrown, since the selector may catch the error.
     const missesBefore = reader.misses.length;
     try {
-      const given = withDeepStacks(() => selector(bindingsOf(ctx.scope, source), source.read));
+      const given = withDeepStacks(() => asSelector(() => selector(bindingsOf(ctx.scope, source), source.read)));
       const result = isThenable(given) ? ((await given) as T) : given;
       if (reader.misses.length === missesBefore) return result;
     } catch (error) {

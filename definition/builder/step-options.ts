@@ -12,7 +12,6 @@ import type { SuspendStep } from "../kinds/suspend.js";
 import type { ToolStep } from "../kinds/tool.js";
 import type { StepBase } from "../step.js";
 import type { Tool } from "../tool.js";
-import type { ToolRoute } from "../tool-route.js";
 
 // In this file `B` is the type of a selector's argument.
 
@@ -20,9 +19,7 @@ import type { ToolRoute } from "../tool-route.js";
 export type Fields<S, Retyped extends keyof S = never> = Omit<S, "kind" | keyof StepBase | Retyped>;
 
 /** A tool that has no `execute` needs drivers. */
-export type Candidates<T extends Tool> = T extends { execute: unknown }
-  ? unknown
-  : Required<Pick<ToolRoute, "candidates">>;
+export type Candidates<T extends Tool> = T extends { execute: unknown } ? unknown : { candidates: object };
 
 export interface ToolOptions<B, T extends Tool> extends Fields<ToolStep, "tool" | "input" | "context"> {
   tool: T;

@@ -2,12 +2,12 @@ import { flag, required, selector } from "../../contracts/rules.js";
 import type { Selector, StepBase } from "../step.js";
 import type { CallPolicy } from "../tool.js";
 import { isUnrepeatable } from "../tool.js";
-import type { ToolRoute } from "../tool-route.js";
+import type { ToolChoice } from "../tool-route.js";
 import { callPolicyRules, missingDriver, toolRouteRules } from "../tool-rules.js";
 import type { Kind } from "./kind.js";
 import { LIGHT } from "./kind.js";
 
-export interface ToolStep extends StepBase, ToolRoute, CallPolicy {
+export interface ToolStep extends StepBase, ToolChoice, CallPolicy {
   kind: "tool";
   input: Selector;
   context?: Selector;

@@ -1,4 +1,12 @@
-import { defineTool, type InputOf, type OutputOf, type TolerantFanOutResult, type Workflow, workflow } from "perdure";
+import {
+  defineTool,
+  type InputOf,
+  type OutputOf,
+  type TolerantFanOutResult,
+  type ToolRoute,
+  type Workflow,
+  workflow,
+} from "perdure";
 import { expectTypeOf as expect } from "vitest";
 import { z } from "zod";
 import { double, header } from "./fixtures.js";
@@ -216,3 +224,18 @@ start
     expect(b.steps.inferred).toEqualTypeOf<{ half: number }>();
     expect(b.steps.parsed).toBeNumber();
   });
+
+// A route that has the public type can be read, and spread into a step.
+declare const route: ToolRoute;
+expect(route.candidates.map(({ id }) => id)).toEqualTypeOf<string[]>();
+start.tool("routed", { ...route, input: () => 1 }).agent("asks", { adapter: "any", prompt: "", tools: [route] });
+
+// What execute returns keeps its literal types where the outputSchema needs them.
+const outputSchema = z.object({
+  status: z.enum(["ok", "failed"]),
+  pair: z.tuple([z.string(), z.number()]),
+  all: z.array(z.number()),
+});
+
+defineTool({ ...about, outputSchema, execute: async ({ input }) => ({ status: "ok", pair: ["a", input.n], all: [] }) });
+defineTool({ ...about, outputSchema, execute: ({ attempt }) => ({ status: "ok", pair: ["a", 1], all: [attempt] }) });

@@ -116,3 +116,6 @@ start.tool("d", { tool: double.tool, input: () => ({ n: 1 }) });
 defineTool({ ...about, outputSchema: z.number(), execute: ({ input }) => input });
 // @ts-expect-error Type 'string' is not assignable to type 'number
 implementTool(defineTool({ ...about, execute: ({ input }) => input.length }), () => "long");
+
+// @ts-expect-error is not assignable to type 'ToolRef'
+start.agent("a", { adapter: "any", prompt: "", tools: [{ tool: double.tool }] });

@@ -3,6 +3,8 @@ import { verifyResult } from "perdure/agents";
 import { loadWorkflow, testRun } from "perdure/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
+import { bundleProject } from "../../dist/worker/bundle/bundle-project.js";
+import { loadProject } from "../../dist/worker/project/load-project.js";
 import { useEndpoint } from "../agents/endpoint.js";
 import { folderWith, manifest } from "../manifests/project.js";
 import { factors, result } from "../results/replies.js";
@@ -25,6 +27,13 @@ describeHosts({ hosts: [inProcessHost(), temporal] }, (host) => {
     expect(outputOf(await host.run(workflows.doubled, [1, 2]))).toEqual([2, 4]);
     const { error } = await host.run(workflows.doubled, [6]);
     expect(error).toMatchObject({ code: "output_invalid", data: { step: "each[0]/twice" } });
+  });
+
+  test("a body may not define a tool, since a worker would run the one of the top level in its place", async () => {
+    expect((await host.run(workflows.inline)).error).toMatchObject({
+      code: "invalid_workflow",
+      message: expect.stringContaining('the tool "who" is defined in a body or a selector. Define it at the top level'),
+    });
   });
 
   test("candidates that are given decide, and the tool may be one of them", async () => {
@@ -86,6 +95,19 @@ describe("loading", () => {
       "WORKFLOW.md": manifest("steps:\n  - { id: say, kind: tool, tool: echo, inputs: { word: hi } }"),
     });
     expect((await runWorkflow({ workflow: await loadWorkflow("sample", [folder]) })).output).toBe("hi");
+  });
+
+  test("a client with an id and an execute method is no tool, and its fields stay out of the bundle", async () => {
+    const folder = folderWith({
+      "db.driver.ts": `class Db { id = "main"; password = "hunter2hunter2"; self = this; execute() {} }
+        export const db = new Db();
+        export const plain = { id: "main", password: "hunter2hunter2", execute() {} };
+        export const driver = { id: "main", kind: "sdk", implements: [], implementations: [] };`,
+      "flow.ts": `import { driver } from "./db.driver.js"; export default { id: "w", name: driver.id, steps: [] };`,
+    });
+    const bundle = await bundleProject(await loadProject([folder]), {}, folder);
+    expect(bundle).not.toContain("hunter2");
+    expect(bundle).toContain("export db");
   });
 
   test.each([

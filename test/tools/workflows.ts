@@ -72,3 +72,8 @@ export const verified = workflow({ id: "verified" }).agent("factor", {
   prompt: "Factor 15.",
   result: { verifier: isFifteen },
 });
+
+export const inline = workflow({ id: "inline" }).map("each", {
+  over: () => ["item"],
+  body: (s, item) => s.tool("who", { ...ask, tool: defineTool({ ...who, execute: () => item }) }),
+});

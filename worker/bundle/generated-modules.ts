@@ -2,8 +2,7 @@ import { join } from "node:path";
 import { jsonSchemaOf } from "../../contracts/agents/reply-json.js";
 import { isRecord } from "../../contracts/json.js";
 import type { Schema } from "../../contracts/schema.js";
-import { hasExecute } from "../../definition/tool.js";
-import { exportsOf, isContainer, isDriver } from "../project/find-definitions.js";
+import { exportsOf, isContainer, isDriver, isExecutableTool } from "../project/find-definitions.js";
 import type { Project, ProjectWorkflow } from "../project/load-project.js";
 import { distFolder } from "../project/package-files.js";
 
@@ -70,7 +69,7 @@ module.exports = new Proxy(require("perdure:definition"), {
 });`;
 
 const isTool = (value: unknown): value is Record<string, unknown> =>
-  hasExecute(value) ||
+  isExecutableTool(value) ||
   (isRecord(value) && typeof value.id === "string" && "inputSchema" in value && "outputSchema" in value);
 
 /** A tool's schemas and its `execute` stay in Node. The sandbox gets the input's JSON Schema, for agents to show. */

@@ -1,5 +1,7 @@
 import { isRecord } from "../../contracts/json.js";
+import { isSchema } from "../../contracts/schema.js";
 import type { Driver } from "../../definition/driver.js";
+import type { ExecutableTool } from "../../definition/tool.js";
 import { hasExecute, ownDriver } from "../../definition/tool.js";
 import { isWorkflow } from "../../definition/workflow.js";
 
@@ -7,9 +9,14 @@ export function isDriver(value: unknown): value is Driver {
   return isRecord(value) && typeof value.id === "string" && "implements" in value && "implementations" in value;
 }
 
+/** A client too may have an `id` and an `execute`, beside its password. It is not a plain object with a schema. */
+export function isExecutableTool(value: unknown): value is ExecutableTool {
+  return isContainer(value) && hasExecute(value) && isSchema(value.inputSchema);
+}
+
 /** Returns the value if it is a driver, or its own driver if it is a tool with `execute`. */
 export function asDriver(value: unknown): Driver | undefined {
-  return isDriver(value) ? value : isContainer(value) && hasExecute(value) ? ownDriver(value) : undefined;
+  return isDriver(value) ? value : isExecutableTool(value) ? ownDriver(value) : undefined;
 }
 
 /** Whether to search a value for definitions: a plain object, an array or a workflow, but not a schema or a client. */

@@ -7,7 +7,6 @@ import { byteLength, digest } from "../../contracts/text.js";
 import type { DriverCard } from "../../definition/driver.js";
 import type { Tool } from "../../definition/tool.js";
 import type { ToolRoute } from "../../definition/tool-route.js";
-import { candidatesOf } from "../../definition/tool-route.js";
 import { childId } from "../children/run-child.js";
 import type { RunContext } from "../context.js";
 import { Value } from "../value.js";
@@ -69,8 +68,6 @@ export async function callTemporal(
 /**
  * Whether a candidate calls Temporal code. A retry cannot recognise such a call in history, so it needs a journal note.
  */
-export function mayCallTemporal(route: ToolRoute): boolean {
-  return candidatesOf(route).some((driver) =>
-    driver.implements.some((entry) => entry.tool === route.tool.id && entry.temporal),
-  );
+export function mayCallTemporal({ tool, candidates }: ToolRoute): boolean {
+  return candidates.some((driver) => driver.implements.some((entry) => entry.tool === tool.id && entry.temporal));
 }
