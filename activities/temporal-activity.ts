@@ -36,7 +36,7 @@ export function temporalActivity(
       throw context.cancellationDetails?.cancelRequested ? new CancelledFailure("cancelled") : requeueFailure(context);
     if (signal.aborted && !context.cancellationDetails?.cancelRequested) {
       // The worker is shutting down. A call that failed because of that counts as lost, and runs again elsewhere. So
-      // does a batch, since any of its calls may have been aborted.
+      // does a batch, whose result is an array, since any of its calls may have been aborted.
       if (!("result" in reply) || Array.isArray(reply.result)) {
         throw ApplicationFailure.nonRetryable("the worker stopped before the call ended", LOST);
       }

@@ -2,25 +2,25 @@ import { type Command, InvalidArgumentError } from "commander";
 import type { StartOptions } from "../client/start.js";
 import { readData } from "./input/read-data.js";
 
-export interface RunFlags {
+export type RunFlags = {
   input?: string;
   id?: string;
   maxCost?: number;
   cacheKey?: string;
   json?: boolean;
-}
+};
 
-export function dollars(text: string): number {
+export function parseDollars(text: string): number {
   if (/^\$?(\d+\.?\d*|\.\d+)$/.test(text)) return Number(text.replace("$", ""));
   throw new InvalidArgumentError("Give an amount in US dollars, such as 2.50.");
 }
 
 /** The flags of a command that starts a run. */
-export function addRunFlags(command: Command): Command {
+export function addRunFlags(command: Command): Command<[], RunFlags> {
   return command
     .option("-i, --input <json|@file|->", "the input: JSON, a JSON or YAML file, or stdin (default: {})")
-    .option("--id <run>", "the run's id; with that of an earlier run, attach to it")
-    .option("--max-cost <usd>", "the most that the run may spend, in US dollars", dollars)
+    .option("--id <run>", "the run's id; if that run exists, use it and start no other")
+    .option("--max-cost <usd>", "the most that the run may spend, in US dollars", parseDollars)
     .option("--cache-key <key>", "reuse what cacheable steps gave in earlier runs with this key")
     .option("--json", "print only the envelope on stdout");
 }

@@ -67,13 +67,14 @@ function argumentsOf(input: unknown, options: RunOptions): unknown[] {
 async function create(
   context: ClientContext,
   type: string,
-  workflowId: string,
+  runId: string,
   request: Pick<WorkflowStartOptions, "args" | "versioningOverride">,
 ): Promise<boolean> {
   try {
     await context.temporal.workflow.start(type, {
       taskQueue: context.taskQueue,
-      workflowId,
+      // What Perdure calls a run's id is the workflow's id to Temporal.
+      workflowId: runId,
       ...request,
       workflowIdConflictPolicy: "FAIL",
       workflowIdReusePolicy: "REJECT_DUPLICATE",

@@ -8,3 +8,6 @@ export function childPath(container: string, id: string): string {
 export function indexedPath(step: string, index: number): string {
   return `${step}[${index}]`;
 }
+
+/** Turns `each[2]/fetch` into `each[]/fetch`, which names the step in any item or iteration. A last index stays. */
+export const withoutIndexes = (path: string): string => path.replace(/\[\d+\]\//g, "[]/");

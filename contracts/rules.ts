@@ -58,7 +58,7 @@ export const anything = rule("anything", () => true);
 export const text = rule("a string", (value) => typeof value === "string");
 export const name = rule("a string that is not empty", (value) => typeof value === "string" && value !== "");
 export const flag = rule("true or false", (value) => typeof value === "boolean");
-export const selector = rule("a function", (value) => typeof value === "function");
+export const callable = rule("a function", (value) => typeof value === "function");
 export const schema = rule("a zod schema", isSchema);
 export const amount = rule("a number, 0 or more", (value) => Number.isFinite(value) && (value as number) >= 0);
 export const duration = rule(

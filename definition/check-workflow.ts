@@ -3,6 +3,7 @@ import { isRecord } from "../contracts/json.js";
 import { limits } from "../contracts/limits.js";
 import { childPath } from "../contracts/paths.js";
 import {
+  callable,
   duration,
   fieldProblems,
   listOf,
@@ -12,7 +13,6 @@ import {
   required,
   rule,
   schema,
-  selector,
   text,
 } from "../contracts/rules.js";
 import { describeValue, listChoices } from "../contracts/text.js";
@@ -29,8 +29,8 @@ const workflowRules: Rules = {
   inputSchema: schema,
   outputSchema: schema,
   steps: required(stepList),
-  "~steps": selector,
-  output: selector,
+  "~steps": callable,
+  output: callable,
   timeoutMs: duration,
   gateHook: toolRef,
 };
@@ -41,7 +41,7 @@ const commonRules: Rules = {
   description: text,
   catch: object({ codes: listOf(name), steps: required(stepList) }),
   compensate: rule("a step", isRecord),
-  "~next": selector,
+  "~next": callable,
 };
 
 const stepRules = new Map([...kinds].map(([key, kind]): [string, Rules] => [key, { ...commonRules, ...kind.rules }]));

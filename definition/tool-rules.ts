@@ -1,6 +1,7 @@
 import { isRecord } from "../contracts/json.js";
 import {
   amount,
+  callable,
   duration,
   flag,
   integerFrom,
@@ -13,7 +14,6 @@ import {
   required,
   rule,
   schema,
-  selector,
   text,
 } from "../contracts/rules.js";
 import { driverKinds } from "./driver.js";
@@ -48,7 +48,7 @@ const tool = object({
   mutates: listOf(text),
   defaultDriver: name,
   limits: limitsRule,
-  execute: selector,
+  execute: callable,
   ...callPolicyRules,
 });
 

@@ -1,7 +1,7 @@
 import type { WorkerOptions as TemporalOptions } from "@temporalio/worker";
 import { ProjectError } from "../contracts/errors.js";
 import { describeValue } from "../contracts/text.js";
-import { DEFAULT_TASK_QUEUE } from "../contracts/wire.js";
+import { readSettings } from "../storage/server-settings.js";
 import type { Config } from "./config.js";
 import type { ConnectionSource } from "./connect.js";
 import { readTelemetryOptions, type TelemetryOptions, type TelemetrySettings } from "./telemetry/options.js";
@@ -67,7 +67,7 @@ export function readOptions(options: WorkerOptions): WorkerSettings {
     home: _home,
     config: _config,
     bundlerOptions: _bundlerOptions,
-    taskQueue = process.env.PERDURE_TASK_QUEUE || DEFAULT_TASK_QUEUE,
+    taskQueue = readSettings().taskQueue,
     promote = false,
     schedules = true,
     telemetry,

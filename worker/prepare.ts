@@ -1,8 +1,9 @@
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import type { DataConverter } from "@temporalio/common";
 import type { Environment } from "../contracts/environment.js";
 import { defined } from "../contracts/json.js";
 import { dataConverterFor, openStorage, type Storage } from "../storage/index.js";
+import { readSettings } from "../storage/server-settings.js";
 import { compileShell, link } from "./bundle/link.js";
 import { type Config, checkConfig, loadConfig } from "./config.js";
 import type { WorkerOptions } from "./options.js";
@@ -21,7 +22,7 @@ export interface Prepared {
 
 /** Does the part of a worker's start that needs no server, which a replay needs too. */
 export async function prepare(options: WorkerOptions): Promise<Prepared> {
-  const home = resolve(options.home ?? (process.env.PERDURE_HOME || ".perdure"));
+  const { home } = readSettings(options);
   const given = options.config === undefined ? await loadConfig() : checkConfig(options.config, "`config`");
   const program = await loadProgram(options.paths, options.bundlerOptions ?? {}, home);
   const config = { ...program.config, ...defined(given) };

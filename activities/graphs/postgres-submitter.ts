@@ -2,7 +2,7 @@ import { RunError } from "../../contracts/errors.js";
 import type { GraphOutcome } from "../../contracts/graphs/graph.js";
 import type { Marker, Settlement, Submitter } from "../../contracts/graphs/settlement.js";
 import { isRecord } from "../../contracts/json.js";
-import { fieldProblems, name, object, type Rules, required, rule, selector } from "../../contracts/rules.js";
+import { callable, fieldProblems, name, object, type Rules, required, rule } from "../../contracts/rules.js";
 import { encodeValue } from "../../contracts/values.js";
 
 export interface PostgresSubmitterOptions {
@@ -21,16 +21,22 @@ export interface PostgresSubmitterOptions {
 }
 
 const rules: Rules = {
-  pool: required(rule("a pool, with query", (value) => isRecord(value) && selector.holds(value.query))),
+  pool: required(rule("a pool, with query", (value) => isRecord(value) && callable.holds(value.query))),
   table: required(name),
   columns: object({ id: name, status: name, cost: name, error: name }),
   wakeTo: name,
-  onDeliver: selector,
+  onDeliver: callable,
 };
 
 const identifier = (text: string): string => `"${text.replaceAll('"', '""')}"`;
 
-/** The lock is held to the end of the statement's transaction: `IF NOT EXISTS` alone fails when two workers race. */
+/**
+ * Perdure's table has a row for each graph that has ended. `found_status` is the submitter's status when `wake` ran,
+ * and `''` if it had none. `marker` says whether the outcome is to be delivered. `reconciled` is the reason that
+ * `perdure reconcile` gave.
+ *
+ * The lock is held to the end of the statement's transaction: `IF NOT EXISTS` alone fails when two workers race.
+ */
 const SET_UP = `
   SELECT pg_advisory_xact_lock(hashtext('perdure_settlements_v1'));
   CREATE TABLE IF NOT EXISTS perdure_settlements_v1 (
@@ -42,17 +48,20 @@ const SET_UP = `
 const statusAfter = { succeeded: "Completed", failed: "Failed", cancelled: "Cancelled" };
 
 /**
- * Returns a store whose submitters are the rows of a PostgreSQL table. Markers and outcomes go in a table of Perdure's
- * own, where the application cannot overwrite them by saving a whole row.
+ * Returns a store whose submitters are the rows of a PostgreSQL table. A submitter is the application's record that has
+ * started a graph. The application sets it from `Running` to `Paused` once it has submitted, and a quick graph may end
+ * before that. `workflows/graphs/settle.ts` then calls `readStatus`, `assignCost`, `wake`, `claim` and `deliver`, in
+ * that order, and may repeat any of them. What has been done is kept in a table of Perdure's own, where the application
+ * cannot overwrite it by saving a whole row.
  */
 export function postgresSubmitter(options: PostgresSubmitterOptions): Required<Submitter> {
   const problems = fieldProblems(options ?? {}, rules);
   if (problems.length > 0) throw new RunError("input_invalid", `postgresSubmitter's options: ${problems.join("; ")}`);
   const { pool, columns = {}, wakeTo, onDeliver } = options;
   const table = options.table.split(".").map(identifier).join(".");
-  const [id, status, cost] = [columns.id ?? "id", columns.status ?? "status", columns.cost ?? "graph_cost_usd"].map(
-    identifier,
-  );
+  const idColumn = identifier(columns.id ?? "id");
+  const statusColumn = identifier(columns.status ?? "status");
+  const costColumn = identifier(columns.cost ?? "graph_cost_usd");
 
   let ready = false;
   async function query(text: string, ...values: unknown[]): Promise<Record<string, unknown>[]> {
@@ -63,16 +72,19 @@ export function postgresSubmitter(options: PostgresSubmitterOptions): Required<S
     return (await pool.query(text, values)).rows;
   }
 
-  // A submitter that has a later settlement is not abandoned: it went on to submit another graph.
+  // A submitter is abandoned if it was still `Running` when its graph stopped waiting, and is so now: it probably died
+  // before it paused. One that has a later settlement is not, since it went on to submit another graph.
   const abandoned = `
-    FROM perdure_settlements_v1 s JOIN ${table} t ON t.${id}::text = s.submitter_id
-    WHERE s.submitter_table = $1 AND s.found_status = 'Running' AND s.reconciled IS NULL AND t.${status} = 'Running'
+    FROM perdure_settlements_v1 s JOIN ${table} t ON t.${idColumn}::text = s.submitter_id
+    WHERE s.submitter_table = $1 AND s.found_status = 'Running' AND s.reconciled IS NULL AND t.${statusColumn} = 'Running'
       AND NOT EXISTS (SELECT FROM perdure_settlements_v1 later WHERE later.submitter_table = $1
         AND later.submitter_id = s.submitter_id AND later.settled_at > s.settled_at)`;
 
   return {
     async readStatus({ submitterId }) {
-      const { rows } = await pool.query(`SELECT ${status} AS status FROM ${table} WHERE ${id} = $1`, [submitterId]);
+      const { rows } = await pool.query(`SELECT ${statusColumn} AS status FROM ${table} WHERE ${idColumn} = $1`, [
+        submitterId,
+      ]);
       return rows[0]?.status as string | undefined;
     },
 
@@ -87,19 +99,19 @@ export function postgresSubmitter(options: PostgresSubmitterOptions): Required<S
       for (let written: unknown; ; ) {
         const [{ total } = {}] = await query(`SELECT ${sum}::text AS total`, options.table, submitterId);
         if (total === written) return;
-        await query(`UPDATE ${table} SET ${cost} = $2 WHERE ${id} = $1`, submitterId, total);
+        await query(`UPDATE ${table} SET ${costColumn} = $2 WHERE ${idColumn} = $1`, submitterId, total);
         written = total;
       }
     },
 
-    // One statement records the submitter's status and wakes it, and only if no status was recorded yet. A repeated
-    // call must not end a later pause.
+    // One statement records the submitter's status and wakes it, and only if no status was recorded yet. So a repeated
+    // call does not wake a row that has since paused again, for another graph.
     async wake({ idempotencyKey, submitterId, status: ended }) {
       await query(
-        `WITH found AS (SELECT ${status}::text AS status FROM ${table} WHERE ${id} = $2 FOR UPDATE),
+        `WITH found AS (SELECT ${statusColumn}::text AS status FROM ${table} WHERE ${idColumn} = $2 FOR UPDATE),
          noted AS (UPDATE perdure_settlements_v1 SET found_status = coalesce((SELECT status FROM found), '')
            WHERE idempotency_key = $1 AND found_status IS NULL RETURNING found_status)
-         UPDATE ${table} SET ${status} = $3 WHERE ${id} = $2 AND (SELECT found_status FROM noted) = 'Paused'`,
+         UPDATE ${table} SET ${statusColumn} = $3 WHERE ${idColumn} = $2 AND (SELECT found_status FROM noted) = 'Paused'`,
         ...[idempotencyKey, submitterId, wakeTo ?? statusAfter[ended]],
       );
     },
@@ -134,10 +146,11 @@ export function postgresSubmitter(options: PostgresSubmitterOptions): Required<S
       const error = columns.error === undefined ? "" : `, ${identifier(columns.error)} = $5::text`;
       const rows = await query(
         `WITH due AS (SELECT s.idempotency_key ${abandoned} AND s.submitter_id = $2 AND s.graph_id = $3),
-         failed AS (UPDATE ${table} SET ${status} = 'Failed'${error}
-           WHERE ${id} = $4 AND ${status} = 'Running' AND EXISTS (SELECT FROM due) RETURNING 1)
+         failed AS (UPDATE ${table} SET ${statusColumn} = 'Failed'${error}
+           WHERE ${idColumn} = $4 AND ${statusColumn} = 'Running' AND EXISTS (SELECT FROM due) RETURNING 1)
          UPDATE perdure_settlements_v1 SET reconciled = $5::text
          WHERE idempotency_key IN (SELECT idempotency_key FROM due) AND EXISTS (SELECT FROM failed) RETURNING 1`,
+        // The id is given twice, since `$2` is compared as text, and `$4` as the id column's own type.
         ...[options.table, submitterId, graphId, submitterId, reason],
       );
       return rows.length > 0;

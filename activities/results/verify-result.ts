@@ -4,7 +4,7 @@ import { isRecord } from "../../contracts/json.js";
 import type { ToolRequest } from "../../contracts/operations.js";
 import type { ResultIR, Verdict } from "../../contracts/results/result-ir.js";
 import { checkWitness, type VerifierAnswer, type VerifierInput } from "../../contracts/results/witness.js";
-import { either, fieldProblems, flag, name, refined, required, rule, selector } from "../../contracts/rules.js";
+import { callable, either, fieldProblems, flag, name, refined, required, rule } from "../../contracts/rules.js";
 import { decodeValue, encodeValue } from "../../contracts/values.js";
 import type { Driver } from "../../definition/driver.js";
 import { DEFAULT_TIMEOUT_MS } from "../../definition/tool.js";
@@ -31,7 +31,7 @@ export type Verification = { findings: string[]; errors: string[]; verdict: Verd
 
 const optionRules = {
   workspace: required(name),
-  verifier: refined(either(selector, rule("an object", isRecord)), (value, walker) =>
+  verifier: refined(either(callable, rule("an object", isRecord)), (value, walker) =>
     isRecord(value) ? walker.check(toolRef, value) : value,
   ),
   requireVerified: flag,

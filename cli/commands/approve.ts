@@ -1,14 +1,7 @@
 import type { Command } from "commander";
-import type { Decision } from "../../contracts/gates.js";
 import { withClient } from "../connect.js";
 import { reportDelivery } from "../delivery.js";
 import { readData } from "../input/read-data.js";
-
-interface Flags extends Pick<Decision, "step" | "who" | "role" | "note"> {
-  reject?: boolean;
-  value?: string;
-  json?: boolean;
-}
 
 export default function approve(command: Command): void {
   command
@@ -22,7 +15,7 @@ export default function approve(command: Command): void {
     .option("--note <text>", "why")
     .option("--value <json|@file|->", "an edit of the value that the gate shows")
     .option("--json", "print only the envelope on stdout")
-    .action(async (runId: string, { reject, json, step, who, role, note, ...flags }: Flags) => {
+    .action(async (runId, { reject, json, step, who, role, note, ...flags }) => {
       const value = flags.value === undefined ? undefined : await readData("--value", flags.value);
       await withClient(async ({ client }) => {
         const delivery = await client.approve(runId, { approved: !reject, step, who, role, note, value });

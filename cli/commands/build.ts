@@ -4,12 +4,6 @@ import { listChoices } from "../../contracts/text.js";
 import { print, printJson } from "../print.js";
 import { table } from "../table.js";
 
-interface Flags {
-  out: string;
-  config?: string;
-  json?: boolean;
-}
-
 export default function build(command: Command): void {
   command
     .summary("compile a project, to ship no sources")
@@ -18,7 +12,7 @@ export default function build(command: Command): void {
     .option("--out <folder>", "where to write the build", "dist/perdure")
     .option("--config <file>", "the config to include (default: perdure.config.ts)")
     .option("--json", "print the summary as JSON")
-    .action(async (paths: string[], { out, config, json }: Flags) => {
+    .action(async (paths, { out, config, json }) => {
       const { build } = await import("../../worker/build/build.js");
       const summary = await build({ paths, out, home: readSettings().home, configFile: config });
       if (json) return printJson(summary);

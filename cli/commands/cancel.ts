@@ -6,12 +6,6 @@ import { style } from "../style.js";
 import { styledStatus } from "../view/format.js";
 import { failureLines, stallAdvice } from "../view/status-lines.js";
 
-interface Flags {
-  reason?: string;
-  wait?: boolean;
-  json?: boolean;
-}
-
 export default function cancel(command: Command): void {
   command
     .summary("cancel a run")
@@ -20,7 +14,7 @@ export default function cancel(command: Command): void {
     .option("--reason <text>", "why, for the envelope")
     .option("--wait", "wait until the run has ended")
     .option("--json", "print only the envelope on stdout")
-    .action((runId: string, { reason, wait, json }: Flags) =>
+    .action((runId, { reason, wait, json }) =>
       withClient(async ({ client }) => {
         const { requested } = await client.cancel(runId, { reason });
         const name = style.bold(oneLine(runId));

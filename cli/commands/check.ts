@@ -12,7 +12,7 @@ export default function check(command: Command): void {
     .description("Load manifests and modules as a worker would, and list their errors. It needs no server.")
     .argument("<paths...>", "files or folders, with the modules that define the drivers")
     .option("--strict", "fail on warnings too")
-    .action(async (paths: string[], { strict }: { strict?: boolean }) => {
+    .action(async (paths, { strict }) => {
       const { checkProject } = await import("../../worker/project/check-project.js");
       const { workflows, warnings } = await checkProject(paths, readSettings().home);
       if (workflows.length === 0) {

@@ -4,14 +4,6 @@ import { withService } from "../connect.js";
 import { print, printJson } from "../print.js";
 import { plural } from "../view/format.js";
 
-interface Flags {
-  dryRun?: boolean;
-  minAge: number;
-  cacheAge?: number;
-  forget?: string[];
-  json?: boolean;
-}
-
 const UNIT_MS = { s: 1_000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 
 function parseAge(text: string): number {
@@ -28,14 +20,6 @@ function printReport({ dryRun, namespaces, runs, kept, removed }: GcReport): voi
   print(`${dryRun ? "Would remove" : "Removed"} ${showCounts(removed)}, leaving ${showCounts(kept)}.`);
 }
 
-async function collect({ dryRun, minAge: minAgeMs, cacheAge: cacheAgeMs, forget }: Flags): Promise<GcReport> {
-  const { collectGarbage, openStorage } = await import("../../worker/gc/index.js");
-  return withService(async (service, { home, namespace }, config) => {
-    const storage = openStorage({ home, storage: config.storage });
-    return collectGarbage({ storage, service, namespace, codecs: config.codecs, minAgeMs, cacheAgeMs, forget, dryRun });
-  });
-}
-
 export default function gc(command: Command): void {
   command
     .summary("remove stored data that nothing needs")
@@ -45,9 +29,13 @@ export default function gc(command: Command): void {
     .option("--cache-age <age>", "also remove cache entries that are older, as in 30d", parseAge)
     .option("--forget <namespace id...>", "give up the data of a namespace that no longer exists")
     .option("--json", "print the counts as JSON")
-    .action(async (flags: Flags) => {
-      const report = await collect(flags);
-      if (flags.json) printJson(report);
+    .action(async ({ json, minAge: minAgeMs, cacheAge: cacheAgeMs, ...options }) => {
+      const { collectGarbage, openStorage } = await import("../../worker/gc/index.js");
+      const report = await withService(async (service, { home, namespace }, { storage: where, codecs }) => {
+        const storage = openStorage({ home, storage: where });
+        return collectGarbage({ storage, service, namespace, codecs, minAgeMs, cacheAgeMs, ...options });
+      });
+      if (json) printJson(report);
       else printReport(report);
     });
 }

@@ -5,11 +5,6 @@ import { type Definition, drawRun, drawWorkflow } from "../diagram/index.js";
 import { UsageError } from "../exit.js";
 import { note, print, reserveStdout } from "../print.js";
 
-interface Flags {
-  workflow?: string;
-  run?: string;
-}
-
 /** Mermaid's defaults, past which it draws nothing. */
 const mermaidLimits = { maxTextSize: 50_000, maxEdges: 500 };
 
@@ -20,9 +15,9 @@ export default function graph(command: Command): void {
     .argument("[paths...]", "files or folders that export the workflow")
     .option("-w, --workflow <id>", "the workflow to draw, when the files export several")
     .option("--run <id>", "the run to draw; with paths, the steps that it has not reached are drawn too")
-    .action(async (paths: string[], flags: Flags) => {
+    .action(async (paths, { workflow, run }) => {
       reserveStdout();
-      const diagram = await draw(paths, flags);
+      const diagram = await draw(paths, workflow, run);
       print(diagram);
       const arrows = diagram.match(/^ {2}n\d+ -/gm)?.length ?? 0;
       if (diagram.length > mermaidLimits.maxTextSize || arrows > mermaidLimits.maxEdges) {
@@ -31,7 +26,7 @@ export default function graph(command: Command): void {
     });
 }
 
-async function draw(paths: string[], { workflow, run }: Flags): Promise<string> {
+async function draw(paths: string[], workflow?: string, run?: string): Promise<string> {
   if (paths.length === 0 && run === undefined) {
     throw new UsageError("name the files that export a workflow, or a run with --run <id>");
   }

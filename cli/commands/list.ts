@@ -7,11 +7,6 @@ import { style } from "../style.js";
 import { table } from "../table.js";
 import { elapsed, localTime, styledStatus } from "../view/format.js";
 
-interface Flags extends Pick<ListOptions, "workflow" | "status"> {
-  limit: number;
-  json?: boolean;
-}
-
 function wholeNumber(text: string): number {
   if (/^[1-9]\d*$/.test(text)) return Number(text);
   throw new InvalidArgumentError("Give a whole number, 1 or more.");
@@ -25,9 +20,9 @@ export default function list(command: Command): void {
     .option("-w, --workflow <id>", "only runs of this workflow")
     .option("-n, --limit <count>", "the most runs to list", wholeNumber, 50)
     .option("--json", "print only the list on stdout")
-    .action((flags: Flags) =>
+    .action((flags) =>
       withClient(async ({ client, server }) => {
-        const { runs, cursor } = await readPages(client, flags);
+        const { runs, cursor } = await readPages(client, flags.limit, flags as ListOptions);
         const heading = ["RUN", "WORKFLOW", "STATUS", "STARTED", "TIME"].map(style.dim);
         if (flags.json) printJson(runs);
         else if (runs.length > 0) print(table([heading, ...runs.map(row)]).join("\n"));
@@ -38,7 +33,7 @@ export default function list(command: Command): void {
 }
 
 /** One call to the client lists at most 1,000 runs, and `--limit` may be higher. */
-async function readPages(client: Client, { workflow, status, limit }: Flags): Promise<RunList> {
+async function readPages(client: Client, limit: number, { workflow, status }: ListOptions): Promise<RunList> {
   const runs: RunSummary[] = [];
   let cursor: string | undefined;
   do {

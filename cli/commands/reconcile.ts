@@ -8,12 +8,6 @@ import { style } from "../style.js";
 import { table } from "../table.js";
 import { localTime } from "../view/format.js";
 
-interface Flags {
-  apply?: boolean;
-  store?: string;
-  json?: boolean;
-}
-
 interface Finding {
   store: string;
   submitter_id: string;
@@ -63,7 +57,7 @@ export default function reconcile(command: Command): void {
     .option("--apply", "fail them, and record why")
     .option("--store <name>", "only this store")
     .option("--json", "print only the list on stdout")
-    .action(async ({ apply = false, store: only, json }: Flags) => {
+    .action(async ({ apply = false, store: only, json }) => {
       reserveStdout();
       const findings: Finding[] = [];
       for (const [store, submitter] of await chooseStores(only)) {

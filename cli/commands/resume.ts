@@ -1,13 +1,7 @@
 import type { Command } from "commander";
-import type { ResumeEvent } from "../../contracts/gates.js";
 import { withClient } from "../connect.js";
 import { reportDelivery } from "../delivery.js";
 import { readData } from "../input/read-data.js";
-
-interface Flags extends Pick<ResumeEvent, "step" | "key" | "id"> {
-  payload?: string;
-  json?: boolean;
-}
 
 export default function resume(command: Command): void {
   command
@@ -20,7 +14,7 @@ export default function resume(command: Command): void {
     .option("--key <key>", "the key that the step waits for")
     .option("--id <id>", "the event's id; a second event with the same id is dropped")
     .option("--json", "print only the envelope on stdout")
-    .action(async (runId: string, event: string, { step, key, id, json, ...flags }: Flags) => {
+    .action(async (runId, event, { step, key, id, json, ...flags }) => {
       const payload = flags.payload === undefined ? undefined : await readData("--payload", flags.payload);
       await withClient(async ({ client }) => {
         const delivery = await client.resume(runId, { event, step, key, id, payload });

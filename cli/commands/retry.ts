@@ -1,14 +1,7 @@
 import type { Command } from "commander";
-import type { RetryOptions } from "../../client/retry/retry.js";
 import { withClient } from "../connect.js";
 import { reportStart } from "../report-start.js";
-import { dollars } from "../run-flags.js";
-
-interface Flags extends Omit<RetryOptions, "maxTotalCostUsd"> {
-  maxCost?: number;
-  wait?: boolean;
-  json?: boolean;
-}
+import { parseDollars } from "../run-flags.js";
 
 export default function retry(command: Command): void {
   command
@@ -22,12 +15,12 @@ export default function retry(command: Command): void {
     .option(
       "--max-cost <usd>",
       "the most that the new run may spend, in US dollars (default: the first run's cap)",
-      dollars,
+      parseDollars,
     )
     .option("--id <run>", "the new run's id")
     .option("--wait", "show progress, ask at gates, and print the result")
     .option("--json", "print only the envelope on stdout")
-    .action((earlier: string, { maxCost, wait, json, ...options }: Flags) =>
+    .action((earlier, { maxCost, wait, json, ...options }) =>
       withClient(async (connected) => {
         const { runId } = await connected.client.retry(earlier, { ...options, maxTotalCostUsd: maxCost });
         await reportStart(connected, runId, { wait, json });

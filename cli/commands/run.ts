@@ -13,12 +13,12 @@ import { shellCommand } from "../shell.js";
 const GRACE_MS = 5000;
 
 export default function run(command: Command): void {
-  command
+  addRunFlags(command)
     .summary("run a workflow, starting all that it needs")
     .description("Run one workflow: start a server and a worker, show progress, ask at gates, and print the result.")
     .argument("<paths...>", "files or folders that export workflows and drivers")
-    .option("-w, --workflow <id>", "the workflow to run, when the files export several");
-  addRunFlags(command).action(action);
+    .option("-w, --workflow <id>", "the workflow to run, when the files export several")
+    .action(action);
 }
 
 async function action(paths: string[], flags: RunFlags & { workflow?: string }): Promise<void> {

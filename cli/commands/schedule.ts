@@ -6,15 +6,13 @@ import { listChoices } from "../../contracts/text.js";
 import { withClient } from "../connect.js";
 import { exitCodes } from "../exit.js";
 import { note, oneLine, print, printJson } from "../print.js";
-import { dollars, type RunFlags, readInput } from "../run-flags.js";
+import { parseDollars, type RunFlags, readInput } from "../run-flags.js";
 import { shellCommand } from "../shell.js";
 import { style } from "../style.js";
 import { table } from "../table.js";
 import { localTime } from "../view/format.js";
 
-interface Flags extends RunFlags, Pick<ScheduleOptions, "cron" | "timeZone" | "overlap" | "paused"> {
-  note?: string;
-}
+type Flags = { json?: boolean; note?: string };
 
 export default function schedule(command: Command): void {
   command.summary("start runs at set times").description("Start runs at set times, with Temporal's schedules.");
@@ -27,13 +25,13 @@ export default function schedule(command: Command): void {
     .option("-i, --input <json|@file|->", "each run's input: JSON, a JSON or YAML file, or stdin (default: {})")
     .option("--id <schedule>", "the schedule's id, with which its runs' ids begin (default: the workflow's)")
     .addOption(new Option("--overlap <policy>", "when the last run is still open").choices(overlaps).default("skip"))
-    .option("--max-cost <usd>", "the most that each run may spend, in US dollars", dollars)
+    .option("--max-cost <usd>", "the most that each run may spend, in US dollars", parseDollars)
     .option("--cache-key <key>", "reuse what cacheable steps gave in earlier runs with this key")
     .option("--paused", "start no run until it is unpaused or triggered")
     .action(create);
   command.command("list").description("list the task queue's schedules").action(list);
 
-  const about = (name: string, description: string): Command =>
+  const about = (name: string, description: string): Command<[string]> =>
     command.command(name).description(description).argument("<schedule>", "the schedule's id");
   about("pause", "start no more runs; those that are open go on")
     .option("--note <text>", "why")
@@ -58,7 +56,10 @@ function setPaused(method: "pause" | "unpause", done: string): (id: string, flag
   return async (id, flags) => void (await change(done, flags, (schedules) => schedules[method](id, flags)));
 }
 
-async function create(workflow: string, flags: Flags): Promise<void> {
+async function create(
+  workflow: string,
+  flags: RunFlags & Pick<ScheduleOptions, "cron" | "timeZone" | "overlap" | "paused">,
+): Promise<void> {
   const { id, cron, timeZone, overlap, paused, maxCost: maxTotalCostUsd, cacheKey } = flags;
   const options = { workflow, id, cron, timeZone, overlap, paused, maxTotalCostUsd, cacheKey };
   const input = await readInput(flags);

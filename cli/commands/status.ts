@@ -7,11 +7,6 @@ import { printEnvelope } from "../report.js";
 import { openGates } from "../view/gate-lines.js";
 import { statusLines } from "../view/status-lines.js";
 
-interface Flags {
-  watch?: boolean;
-  json?: boolean;
-}
-
 export default function status(command: Command): void {
   command
     .summary("show a run")
@@ -19,7 +14,7 @@ export default function status(command: Command): void {
     .argument("<run>", "the run's id")
     .option("--watch", "show steps and agents' text until the run ends, and exit as `run` would")
     .option("--json", "print only the envelope on stdout")
-    .action((runId: string, { watch, json }: Flags) =>
+    .action((runId, { watch, json }) =>
       withClient(async (connected) => {
         if (watch) return follow(connected, runId, { interrupted: interruption(), json, atGates: "wait" });
         const envelope = await connected.client.status(runId);

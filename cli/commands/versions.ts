@@ -5,11 +5,6 @@ import { withService } from "../connect.js";
 import { note, print, printJson } from "../print.js";
 import { table } from "../table.js";
 
-interface Flags {
-  use?: string;
-  json?: boolean;
-}
-
 function printVersions(reports: VersionReport[]): void {
   const rows = reports.map(({ version, state, stored, openWorkflows, deployedAt = "", workflows }) => [
     version,
@@ -21,7 +16,7 @@ function printVersions(reports: VersionReport[]): void {
   for (const line of table([["VERSION", "STATE", "OPEN", "DEPLOYED", "WORKFLOWS"], ...rows])) print(line);
 }
 
-async function showVersions({ use, json }: Flags): Promise<void> {
+async function showVersions(use: string | undefined, json = false): Promise<void> {
   const { BundleStore, Deployment, listVersions, openStorage, useVersion } = await import(
     "../../worker/deploys/index.js"
   );
@@ -42,5 +37,5 @@ export default function versions(command: Command): void {
     .description("List the deployed versions of the workflow code, or roll back to one.")
     .option("--use <version>", "send new runs to this version; open runs stay on theirs")
     .option("--json", "print the versions as JSON")
-    .action(showVersions);
+    .action(({ use, json }) => showVersions(use, json));
 }

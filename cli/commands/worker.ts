@@ -1,15 +1,9 @@
 import { type Command, Option } from "commander";
 import { listChoices } from "../../contracts/text.js";
-import type { LogFormat } from "../../worker/telemetry/options.js";
+import type { TelemetryOptions } from "../../worker/telemetry/options.js";
 import { exitCodeOfStop, interruption, whenAborted } from "../interrupt.js";
 import { note } from "../print.js";
 import { createWorkerOn, withServer } from "../server.js";
-
-interface Flags {
-  metrics?: string;
-  health?: string;
-  logFormat?: LogFormat;
-}
 
 export default function worker(command: Command): void {
   command
@@ -21,12 +15,14 @@ export default function worker(command: Command): void {
     .addOption(
       new Option("--log-format <format>", "text, or json for an object on each line").env("PERDURE_LOG_FORMAT"),
     )
-    .action((paths: string[], flags: Flags) =>
+    .action((paths, flags) =>
       withServer(async (server) => {
         const { address, namespace, taskQueue } = server;
         const { logLine } = await import("../../worker/telemetry/log-line.js");
         // A variable that is set to nothing counts as unset.
-        const telemetry: Flags = Object.fromEntries(Object.entries(flags).filter(([, value]) => value !== ""));
+        const telemetry: TelemetryOptions = Object.fromEntries(
+          Object.entries(flags).filter(([, value]) => value !== ""),
+        );
         const say = (message: string): void =>
           note(telemetry.logFormat === "json" ? logLine("json", { level: "INFO", message }).trimEnd() : message);
         const stopped = interruption();

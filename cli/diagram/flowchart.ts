@@ -113,8 +113,8 @@ export class Flowchart {
     return { head: from, tails: box.catch ? [...tails, ...this.lane(box.catch, from, true)] : tails };
   }
 
-  private lookOf({ lanes, progress, inItem }: Box, shape: Shape): Look {
-    if (this.ofRun) return progress?.status ?? (inItem ? "control" : "unreached");
+  private lookOf({ lanes, progress, recordsInChild }: Box, shape: Shape): Look {
+    if (this.ofRun) return progress?.status ?? (recordsInChild ? "control" : "unreached");
     if (shape === "gate" || shape === "timer") return "gate";
     return lanes.length > 0 || shape === "choice" || shape === "end" ? "control" : "step";
   }

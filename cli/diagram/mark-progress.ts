@@ -1,37 +1,43 @@
 import type { Envelope, StepRecord } from "../../contracts/envelope.js";
-import { childPath } from "../../contracts/paths.js";
+import { childPath, withoutIndexes } from "../../contracts/paths.js";
 import { kinds } from "../../definition/kinds/index.js";
 import type { Box, BoxStatus, Lane } from "./outline.js";
 
-const anyIndex = (path: string): string => path.replace(/\[\d+\]\//g, "[]/");
-
 /** A manifest's step is `review~2` on its second visit. */
-const anyIndexOrVisit = (path: string): string => anyIndex(path).replace(/~\d+(?=$|[/[])/g, "");
+const withoutIndexesOrVisits = (path: string): string => withoutIndexes(path).replace(/~\d+(?=$|[/[])/g, "");
 
-/** Gives each box the status of its step in a run. A box for many steps shows a failed or running one first. */
+/**
+ * Returns the boxes, each with its step's status. A box for many steps is waiting, else failed, else running, else the
+ * last's.
+ */
 export function markProgress(boxes: readonly Box[], { steps, metadata }: Envelope): Box[] {
-  const general = boxes.some(({ routes }) => routes) ? anyIndexOrVisit : anyIndex;
+  // Only a manifest has routes, and only its routes can come back to a step.
+  const toBoxPath = boxes.some(({ routes }) => routes) ? withoutIndexesOrVisits : withoutIndexes;
   const records = new Map<string, StepRecord[]>();
   for (const record of steps) {
-    const path = general(record.id);
+    const path = toBoxPath(record.id);
     records.set(path, [...(records.get(path) ?? []), record]);
   }
-  const gates = (metadata.pending ?? []).map((gate) => general(gate.step));
-  const undone = new Set(metadata.compensation?.undone.map(general));
+  const gates = (metadata.pending ?? []).map((gate) => toBoxPath(gate.step));
+  const undone = new Set(metadata.compensation?.undone.map(toBoxPath));
 
-  const mark = (box: Box, prefix: string, inItem: boolean): Box => {
-    const path = general(prefix + childPath("", box.id));
-    const fansOut = kinds.get(box.kind)?.stages !== undefined && records.has(path);
+  const mark = (box: Box, prefix: string, recordsInChild: boolean): Box => {
+    // `childPath` escapes a `/` in the id.
+    const path = toBoxPath(prefix + childPath("", box.id));
+    const fanOutStarted = kinds.get(box.kind)?.stages !== undefined && records.has(path);
+    // A `/` lane is the step's own catch or undo, and not an item's.
     const markLane = (lane: Lane): Lane => ({
       ...lane,
-      boxes: lane.boxes.map((inner) => mark(inner, path + lane.infix, inItem || (fansOut && lane.infix !== "/"))),
+      boxes: lane.boxes.map((inner) =>
+        mark(inner, path + lane.infix, recordsInChild || (fanOutStarted && lane.infix !== "/")),
+      ),
     });
     // A gate in a step that is drawn as one box, such as a subworkflow, shows on that box.
     const showsGate = (gate: string): boolean =>
       gate === path || (box.lanes.length === 0 && (gate.startsWith(`${path}/`) || gate.startsWith(`${path}[]/`)));
     return {
       ...box,
-      inItem,
+      recordsInChild,
       lanes: box.lanes.map(markLane),
       catch: box.catch && markLane(box.catch),
       compensate: box.compensate && markLane(box.compensate),

@@ -12,7 +12,7 @@ export interface Box {
   routes?: Route[];
   progress?: BoxStatus;
   /** Whether the step is in a fan-out that has started, so that its records are in child runs. */
-  inItem?: boolean;
+  recordsInChild?: boolean;
 }
 
 export interface Route {

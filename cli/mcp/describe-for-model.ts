@@ -78,6 +78,7 @@ export function describeForModel(envelope: Envelope, display: DisplayOptions): o
     status,
     ...result,
     error: error.code && { code: error.code, message: clip(error.message ?? "", most.outputBytes) },
+    location: error.data?.location,
     costUsd: metadata.cost_usd || undefined,
     gates: unlessEmpty(metadata.pending?.slice(0, most.gates).map(gateOf)),
     gateCount: (metadata.pending_count ?? 0) > most.gates ? metadata.pending_count : undefined,

@@ -1,6 +1,7 @@
 import { RunError } from "../../contracts/errors.js";
 import type { Journal } from "../../contracts/journal.js";
 import { defined, isRecord, type Json } from "../../contracts/json.js";
+import { withoutIndexes } from "../../contracts/paths.js";
 import { amount, flag, name } from "../../contracts/rules.js";
 import type { RunOptions } from "../../contracts/run-options.js";
 import { clip, listChoices } from "../../contracts/text.js";
@@ -92,21 +93,21 @@ async function checkStep(
   workflows: WorkflowRef[],
 ): Promise<void> {
   if (entries.some(({ step, tolerated }) => step === from && !tolerated)) return;
-  const shape = (path: string): string => path.replace(/\[\d+\]\//g, "[]/");
+
   const known = new Map<string, string>();
   const lastIndex = new Map<string, number>();
   for (const { workflowId } of workflows) {
     const { steps } = await recordedEnvelope(context, await describeRun(context, workflowId));
     for (const { id, counts } of steps.filter(({ status }) => status !== "skipped")) {
       if (id === from) return;
-      if (!known.has(shape(id))) known.set(shape(id), id);
+      if (!known.has(withoutIndexes(id))) known.set(withoutIndexes(id), id);
       if (counts !== undefined) lastIndex.set(id, counts.total - 1);
     }
   }
   const inRange = [...from.matchAll(/\[(\d+)\]\//g)].every(
     ({ 1: item, index }) => Number(item) <= (lastIndex.get(from.slice(0, index)) ?? -1),
   );
-  if (inRange && known.has(shape(from))) return;
+  if (inRange && known.has(withoutIndexes(from))) return;
   throw new RunError(
     "input_invalid",
     `the run has no step ${JSON.stringify(from)}. Its steps: ${listChoices(known.values())}.`,

@@ -1,5 +1,6 @@
 import type { RetryPolicy } from "../../contracts/retry.js";
 import {
+  callable,
   duration,
   either,
   flag,
@@ -10,7 +11,6 @@ import {
   oneOf,
   required,
   schema,
-  selector,
   text,
 } from "../../contracts/rules.js";
 import type { Schema } from "../../contracts/schema.js";
@@ -55,15 +55,15 @@ export interface AgentStep extends StepBase {
 
 export const agentKind: Kind<AgentStep> = {
   rules: {
-    adapter: either(name, selector),
-    prompt: required(either(text, selector)),
-    system: either(text, selector),
-    cwd: either(name, selector),
+    adapter: either(name, callable),
+    prompt: required(either(text, callable)),
+    system: either(text, callable),
+    cwd: either(name, callable),
     fallback: listOf(name),
-    files: selector,
+    files: callable,
     sessionRef: name,
     tools: listOf(toolRef),
-    context: selector,
+    context: callable,
     outputSchema: schema,
     maxRetries: integerFrom(0),
     result: resultRule,

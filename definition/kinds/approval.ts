@@ -1,4 +1,4 @@
-import { duration, either, flag, listOf, name, required, schema, selector, text } from "../../contracts/rules.js";
+import { callable, duration, either, flag, listOf, name, required, schema, text } from "../../contracts/rules.js";
 import type { Schema } from "../../contracts/schema.js";
 import type { Selector, StepBase } from "../step.js";
 import type { Step } from "./index.js";
@@ -33,10 +33,10 @@ export const failsOnRejection = (step: ApprovalStep): boolean => step.onApprove 
 
 export const approvalKind: Kind<ApprovalStep> = {
   rules: {
-    prompt: required(either(text, selector)),
+    prompt: required(either(text, callable)),
     approvers: listOf(name),
-    artifacts: selector,
-    value: selector,
+    artifacts: callable,
+    value: callable,
     valueSchema: schema,
     timeoutMs: duration,
     onApprove: stepList,

@@ -1,4 +1,4 @@
-import { required, selector } from "../../contracts/rules.js";
+import { callable, required } from "../../contracts/rules.js";
 import type { Selector, StepBase } from "../step.js";
 import type { Step } from "./index.js";
 import type { Kind } from "./kind.js";
@@ -12,7 +12,7 @@ export interface BranchStep extends StepBase {
 }
 
 export const branchKind: Kind<BranchStep> = {
-  rules: { cond: required(selector), then: required(stepList), otherwise: stepList },
+  rules: { cond: required(callable), then: required(stepList), otherwise: stepList },
   lists: (step) => [
     { steps: step.then, label: "yes" },
     { steps: step.otherwise, label: "no" },

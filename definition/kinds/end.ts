@@ -1,4 +1,4 @@
-import { either, name, object, required, selector, text } from "../../contracts/rules.js";
+import { callable, either, name, object, required, text } from "../../contracts/rules.js";
 import type { Selector, StepBase } from "../step.js";
 import type { Kind } from "./kind.js";
 import { LIGHT } from "./kind.js";
@@ -11,7 +11,7 @@ export interface EndStep extends StepBase {
 }
 
 export const endKind: Kind<EndStep> = {
-  rules: { output: selector, error: object({ code: required(name), message: required(either(text, selector)) }) },
+  rules: { output: callable, error: object({ code: required(name), message: required(either(text, callable)) }) },
   conflict: ({ output, error }) =>
     output !== undefined && error !== undefined ? 'give "output" or "error", not both' : undefined,
   lists: () => [],

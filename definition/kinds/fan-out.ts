@@ -1,4 +1,4 @@
-import { integerFrom, oneOf, required, selector } from "../../contracts/rules.js";
+import { callable, integerFrom, oneOf, required } from "../../contracts/rules.js";
 import type { Selector, StepBase } from "../step.js";
 import type { MapStep } from "./map.js";
 import type { PipelineStep } from "./pipeline.js";
@@ -31,7 +31,7 @@ export interface TolerantFanOutResult<Value = unknown, Item = unknown> {
 }
 
 export const fanOutRules = {
-  over: required(selector),
+  over: required(callable),
   onError: oneOf("throw", "collect"),
   onBudget: oneOf("stop"),
   shardSize: integerFrom(1),

@@ -1,6 +1,6 @@
 import { graphLimits, type TaskGraph } from "../../contracts/graphs/graph.js";
 import { isRecord } from "../../contracts/json.js";
-import { flag, integerFrom, listOf, name, required, rule, selector } from "../../contracts/rules.js";
+import { callable, flag, integerFrom, listOf, name, required, rule } from "../../contracts/rules.js";
 import type { Allowed } from "../graphs/check-graph.js";
 import type { Selector, StepBase } from "../step.js";
 import type { ToolRef } from "../tool-route.js";
@@ -48,7 +48,7 @@ function conflict(step: GraphStep): string | undefined {
 
 export const graphKind: Kind<GraphStep> = {
   rules: {
-    graph: required(selector),
+    graph: required(callable),
     tools: listOf(toolRef),
     workflows: listOf(rule("a workflow", isRecord)),
     adapters: listOf(name),

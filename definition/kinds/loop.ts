@@ -1,4 +1,4 @@
-import { integerFrom, oneOf, required, selector } from "../../contracts/rules.js";
+import { callable, integerFrom, oneOf, required } from "../../contracts/rules.js";
 import type { Bindings, StepBase } from "../step.js";
 import type { Step } from "./index.js";
 import type { Kind } from "./kind.js";
@@ -16,7 +16,7 @@ export interface LoopStep extends StepBase {
 
 export const loopKind: Kind<LoopStep> = {
   rules: {
-    while: required(selector),
+    while: required(callable),
     maxIterations: required(integerFrom(0)),
     body: required(stepList),
     onLimit: oneOf("stop", "fail"),

@@ -1,4 +1,4 @@
-import { integerFrom, required, selector } from "../../contracts/rules.js";
+import { callable, integerFrom, required } from "../../contracts/rules.js";
 import type { Bindings } from "../step.js";
 import type { FanOutBase } from "./fan-out.js";
 import { fanOutConflict, fanOutRules } from "./fan-out.js";
@@ -15,7 +15,7 @@ export interface MapStep extends FanOutBase {
 }
 
 export const mapKind: Kind<MapStep> = {
-  rules: { ...fanOutRules, body: required(selector), parallelism: integerFrom(0) },
+  rules: { ...fanOutRules, body: required(callable), parallelism: integerFrom(0) },
   conflict: fanOutConflict,
   lists: () => [],
   stages: (step) => [(item, index, _prev, b) => step.body(item, index, b)],

@@ -1,4 +1,4 @@
-import { integerFrom, listOf, required, selector } from "../../contracts/rules.js";
+import { callable, integerFrom, listOf, required } from "../../contracts/rules.js";
 import type { Bindings } from "../step.js";
 import type { FanOutBase } from "./fan-out.js";
 import { fanOutConflict, fanOutRules } from "./fan-out.js";
@@ -18,7 +18,7 @@ export interface PipelineStep extends FanOutBase {
 }
 
 export const pipelineKind: Kind<PipelineStep> = {
-  rules: { ...fanOutRules, stages: required(listOf(selector, 1)), concurrency: integerFrom(0) },
+  rules: { ...fanOutRules, stages: required(listOf(callable, 1)), concurrency: integerFrom(0) },
   conflict: fanOutConflict,
   lists: () => [],
   stages: ({ stages }) => stages,

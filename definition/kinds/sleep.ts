@@ -1,4 +1,4 @@
-import { amount, either, name, rule, selector } from "../../contracts/rules.js";
+import { amount, callable, either, name, rule } from "../../contracts/rules.js";
 import type { Selector, StepBase } from "../step.js";
 import type { Kind } from "./kind.js";
 import { showDuration } from "./labels.js";
@@ -14,7 +14,7 @@ export interface SleepStep extends StepBase {
 const date = rule("a Date", (value) => Object.prototype.toString.call(value) === "[object Date]");
 
 export const sleepKind: Kind<SleepStep> = {
-  rules: { durationMs: either(amount, selector), until: either(either(date, name), selector) },
+  rules: { durationMs: either(amount, callable), until: either(either(date, name), callable) },
   conflict: ({ durationMs, until }) =>
     (durationMs === undefined) === (until === undefined) ? 'give exactly one of "durationMs" and "until"' : undefined,
   lists: () => [],

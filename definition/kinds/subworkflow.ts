@@ -1,5 +1,5 @@
 import { isRecord } from "../../contracts/json.js";
-import { required, rule, selector } from "../../contracts/rules.js";
+import { callable, required, rule } from "../../contracts/rules.js";
 import type { Selector, StepBase } from "../step.js";
 import type { Workflow } from "../workflow.js";
 import type { Kind } from "./kind.js";
@@ -12,7 +12,7 @@ export interface SubworkflowStep extends StepBase {
 }
 
 export const subworkflowKind: Kind<SubworkflowStep> = {
-  rules: { workflow: required(rule("a workflow", isRecord)), input: selector },
+  rules: { workflow: required(rule("a workflow", isRecord)), input: callable },
   lists: () => [],
   workflows: ({ workflow }) => [{ workflow, direct: true }],
   weight: () => 4,

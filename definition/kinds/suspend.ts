@@ -1,4 +1,4 @@
-import { duration, listOf, name, required, schema, selector } from "../../contracts/rules.js";
+import { callable, duration, listOf, name, required, schema } from "../../contracts/rules.js";
 import type { Schema } from "../../contracts/schema.js";
 import type { Selector, StepBase } from "../step.js";
 import type { Kind } from "./kind.js";
@@ -14,7 +14,7 @@ export interface SuspendStep extends StepBase {
 }
 
 export const suspendKind: Kind<SuspendStep> = {
-  rules: { on: required(listOf(name, 1)), key: selector, timeoutMs: duration, payloadSchema: schema, output: selector },
+  rules: { on: required(listOf(name, 1)), key: callable, timeoutMs: duration, payloadSchema: schema, output: callable },
   lists: () => [],
   weight: () => 4,
   shape: "gate",

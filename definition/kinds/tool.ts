@@ -1,4 +1,4 @@
-import { flag, required, selector } from "../../contracts/rules.js";
+import { callable, flag, required } from "../../contracts/rules.js";
 import type { Selector, StepBase } from "../step.js";
 import type { CallPolicy } from "../tool.js";
 import { isUnrepeatable } from "../tool.js";
@@ -15,7 +15,7 @@ export interface ToolStep extends StepBase, ToolChoice, CallPolicy {
 }
 
 export const toolKind: Kind<ToolStep> = {
-  rules: { ...toolRouteRules, input: required(selector), context: selector, cacheable: flag, ...callPolicyRules },
+  rules: { ...toolRouteRules, input: required(callable), context: callable, cacheable: flag, ...callPolicyRules },
   conflict: ({ tool, candidates, dispatch = tool.dispatch }) =>
     dispatch === "local" && isUnrepeatable(tool)
       ? `"${tool.id}" mutates and is not idempotent, so it cannot have dispatch "local": a lost call would ` +

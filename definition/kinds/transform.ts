@@ -1,4 +1,4 @@
-import { required, selector } from "../../contracts/rules.js";
+import { callable, required } from "../../contracts/rules.js";
 import type { Selector, StepBase } from "../step.js";
 import type { Kind } from "./kind.js";
 import { LIGHT } from "./kind.js";
@@ -9,7 +9,7 @@ export interface TransformStep extends StepBase {
 }
 
 export const transformKind: Kind<TransformStep> = {
-  rules: { compute: required(selector) },
+  rules: { compute: required(callable) },
   lists: () => [],
   weight: () => LIGHT,
   shape: "value",

@@ -87,7 +87,11 @@ for (const [release, server] of Object.entries(releases)) {
       });
 
       test("lists its runs, and gives a closed run's stored values only to a client with the key", async () => {
-        const { runs } = await client.list();
+        // The open runs read as stalled until the worker polls for the release's version.
+        const { runs } = await until(
+          () => client.list(),
+          ({ runs }) => runs.every(({ status }) => status !== "stalled"),
+        );
         expect(Object.fromEntries(runs.map(({ run_id, status }) => [run_id, status]))).toEqual({
           nested: "approval_required",
           capped: "approval_required",

@@ -6,7 +6,7 @@ import type { Envelope } from "../../contracts/envelope.js";
 import { RunError } from "../../contracts/errors.js";
 import { isRecord, type Json } from "../../contracts/json.js";
 import type { ToolRequest } from "../../contracts/operations.js";
-import { anything, fieldProblems, type Rules, rule, selector } from "../../contracts/rules.js";
+import { anything, callable, fieldProblems, type Rules, rule } from "../../contracts/rules.js";
 import { decodeValue } from "../../contracts/values.js";
 import type { Driver, DriverCard } from "../../definition/driver.js";
 import type { AgentSessionHost } from "../../definition/external-adapter.js";
@@ -74,15 +74,15 @@ const argumentRules: Rules = {
       anything,
     ]),
   ),
-  ...Object.fromEntries(["approve", "resume", "onStepStart", "onStepComplete"].map((key) => [key, selector])),
+  ...Object.fromEntries(["approve", "resume", "onStepStart", "onStepComplete"].map((key) => [key, callable])),
   signal: rule("an AbortSignal", (value) => value instanceof AbortSignal),
   agents: rule(
     "an AgentSessionHost, with spawn and sendPromptAndWait",
-    (value) => isRecord(value) && selector.holds(value.spawn) && selector.holds(value.sendPromptAndWait),
+    (value) => isRecord(value) && callable.holds(value.spawn) && callable.holds(value.sendPromptAndWait),
   ),
   cache: rule(
     "an object with get and set",
-    (value) => isRecord(value) && selector.holds(value.get) && selector.holds(value.set),
+    (value) => isRecord(value) && callable.holds(value.get) && callable.holds(value.set),
   ),
 };
 

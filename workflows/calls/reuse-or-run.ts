@@ -1,5 +1,6 @@
 import { recall, remember } from "../../contracts/cache.js";
 import type { Json } from "../../contracts/json.js";
+import { withoutIndexes } from "../../contracts/paths.js";
 import { wireBytes } from "../../contracts/values.js";
 import type { StepContext } from "../context.js";
 import { nonCancellable } from "../context.js";
@@ -53,7 +54,7 @@ async function cached(
   // are hashed into stored entries, and must keep their names.
   const where = {
     workflow: ctx.execution.run.workflow,
-    step: ctx.path.replace(/\[\d+\]\//g, "[]/"),
+    step: withoutIndexes(ctx.path),
     marks: ctx.cacheScope,
   };
   const identity = { ...where, ...what };

@@ -1,5 +1,12 @@
 import { RunError } from "../../contracts/errors.js";
-import { prepareSubmission, SUBMITTED_GRAPH, type Submission } from "../../contracts/graphs/submission.js";
+import type { Marker, Submitter } from "../../contracts/graphs/settlement.js";
+import {
+  callSubmitter,
+  prepareSubmission,
+  SUBMITTED_GRAPH,
+  type Submission,
+  type SubmitterCall,
+} from "../../contracts/graphs/submission.js";
 import type { Json } from "../../contracts/json.js";
 import { isRecord } from "../../contracts/json.js";
 import { anything, fieldProblems, required, rule } from "../../contracts/rules.js";
@@ -11,10 +18,11 @@ import type { ToolRoute } from "../../definition/tool-route.js";
 import type { Workflow } from "../../definition/workflow.js";
 import { runOperation } from "../calls/retrying.js";
 import { followAddress } from "../children/follow-address.js";
+import type { RunContext } from "../context.js";
 import { inside, nonCancellable, rootContext } from "../context.js";
 import type { RootExecution } from "../execution/root-execution.js";
+import type { Value } from "../value.js";
 import { graphEnding, runGraph } from "./run-graph.js";
-import { storeSubmitter } from "./store-submitter.js";
 
 /** Addresses start at a workflow, so a graph that no workflow has submitted gets this one. It is never run. */
 export function submittedGraphWorkflow(workflows: readonly Workflow[]): Workflow {
@@ -47,4 +55,22 @@ export function runSubmitted(root: RootExecution, input: Json, options: unknown)
     });
     return graphEnding(ctx, end);
   });
+}
+
+/** A record in the application's store. Each method is one attempt of an activity; settlement repeats what fails. */
+function storeSubmitter({ execution }: RunContext, store: string): Submitter<Value> {
+  const call = async (request: SubmitterCall, bytes?: number): Promise<string | undefined> => {
+    const options = { type: `submitter.${request.method}`, path: "", cancellation: execution.nonCancellable, bytes };
+    const reply = await execution.busyWith(execution.host.call(callSubmitter, request, options));
+    if ("result" in reply) return reply.result ?? undefined;
+    throw new Error(`${request.method}: ${"fault" in reply ? reply.fault.message : "lost with its worker"}`);
+  };
+  return {
+    readStatus: (settlement) => call({ store, settlement, method: "readStatus" }),
+    assignCost: async (settlement) => void (await call({ store, settlement, method: "assignCost" })),
+    wake: async (settlement) => void (await call({ store, settlement, method: "wake" })),
+    claim: async (settlement, marker) => (await call({ store, settlement, method: "claim", marker })) as Marker,
+    deliver: async (settlement, { encoded }) =>
+      void (await call({ store, settlement, method: "deliver", outcome: encoded.wire }, encoded.bytes)),
+  };
 }

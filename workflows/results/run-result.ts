@@ -1,17 +1,42 @@
 import { jsonSchemaOf } from "../../contracts/agents/reply-json.js";
-import { readStandard } from "../../contracts/results/operations.js";
+import { isRecord, type Json, type JsonObject } from "../../contracts/json.js";
+import { appendExchange, readStandard } from "../../contracts/results/operations.js";
+import { wireBytes } from "../../contracts/values.js";
 import type { AgentStep } from "../../definition/kinds/agent.js";
 import type { ResultSettings } from "../../definition/result-options.js";
 import { type ResultOptions, resultSettingsOf } from "../../definition/result-options.js";
 import { driverOf } from "../../definition/tool-route.js";
 import { converse } from "../agents/converse.js";
 import { type Conduct, runConversation } from "../agents/run-conversation.js";
+import type { Agent, Prompt, Session } from "../agents/turn.js";
 import { runOperation } from "../calls/retrying.js";
 import type { StepContext } from "../context.js";
 import { Value } from "../value.js";
-import { referenceIn, sessionAfter } from "./follow-up.js";
-import { instructions } from "./prompts.js";
+import { earlierBody, earlierRequest, instructions } from "./prompts.js";
 import { type Accepted, Review } from "./review.js";
+
+/**
+ * Returns the session that later steps continue. A model's transcript is rewound to `before`, and gains only the
+ * request and the body, so that no IR is sent again. An external agent keeps its own transcript, so for it the request
+ * and the body are saved in the session, to be put in the next prompt.
+ */
+async function sessionAfter(
+  { ctx, step, kind, adapter, system }: Agent,
+  { before, after, prompt, body }: { before?: Session; after: Session; prompt: Prompt; body: string },
+): Promise<Session> {
+  const [request, reply] = [earlierRequest(prompt.text), earlierBody(body)];
+  if (kind !== "model")
+    return { ...after, state: { ...(after.state as JsonObject), reference: `${request}\n\n${reply}` } };
+  const exchange = { transcript: before?.state, adapter, system, request, files: prompt.files, reply };
+  const options = { bytes: wireBytes(exchange as unknown as Json), taskQueue: step.taskQueue };
+  return { ...after, state: await runOperation(ctx, appendExchange, exchange, options) };
+}
+
+/** What {@link sessionAfter} has left for the prompt of a follow-up turn. */
+function referenceIn(session: Session | undefined): string | undefined {
+  const state = session?.state;
+  return isRecord(state) && typeof state.reference === "string" ? state.reference : undefined;
+}
 
 function conductFor(options: ResultSettings): Conduct {
   return async (agent, { session, prompt }) => {

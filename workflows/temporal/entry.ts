@@ -3,11 +3,13 @@ import {
   allHandlersFinished,
   CancelledFailure,
   condition,
+  patched,
   upsertMemo,
   workflowInfo,
 } from "@temporalio/workflow";
 import { ledgerWire } from "../../contracts/agents/budget.js";
 import type { Envelope } from "../../contracts/envelope.js";
+import { ENVIRONMENT_GLOBAL, type Environment } from "../../contracts/environment.js";
 import { SUBMITTED_GRAPH } from "../../contracts/graphs/submission.js";
 import type { Json } from "../../contracts/json.js";
 import { limiterWire } from "../../contracts/limiter.js";
@@ -25,7 +27,6 @@ import { runSubmitted, submittedGraphWorkflow } from "../graphs/run-submitted.js
 import { projectEnvelope } from "../project-envelope.js";
 import { runRoot } from "../run-root.js";
 import { Value } from "../value.js";
-import { readEnvironment } from "./environment.js";
 import { TemporalHost } from "./host.js";
 import { LedgerOwner, ledgerWorkflow } from "./ledger.js";
 import { limiterWorkflow } from "./limiter.js";
@@ -96,6 +97,17 @@ function serve(
     await condition(() => execution.outbox.empty && allHandlersFinished());
     return close(execution, envelope);
   });
+}
+
+/**
+ * Returns a root's environment, which its children inherit. Whether the run upserts search attributes must be the same
+ * on replay, even on a worker that knows better. So when they are missing, which is rare, a patch marker records that.
+ */
+function readEnvironment(): Environment {
+  const given = (globalThis as { [ENVIRONMENT_GLOBAL]?: Environment })[ENVIRONMENT_GLOBAL];
+  const { searchAttributes = false, perdureVersion = "", bundleVersion } = given ?? {};
+  const absent = (workflowInfo().unsafe.isReplaying || !searchAttributes) && patched("perdure-no-search-attributes");
+  return { searchAttributes: !absent, perdureVersion, bundleVersion };
 }
 
 function describeRun(): Run {

@@ -1,5 +1,5 @@
 import { isRecord } from "../../../contracts/json.js";
-import { integerFrom, listOf, name, required, rule, selector } from "../../../contracts/rules.js";
+import { callable, integerFrom, listOf, name, required, rule } from "../../../contracts/rules.js";
 import type { Driver } from "../../../definition/driver.js";
 import type { Tool } from "../../../definition/tool.js";
 import {
@@ -55,8 +55,8 @@ const argument = rule(
   "a string, a function or { flag, value }",
   (value) =>
     typeof value === "string" ||
-    selector.holds(value) ||
-    (isRecord(value) && name.holds(value.flag) && selector.holds(value.value)),
+    callable.holds(value) ||
+    (isRecord(value) && name.holds(value.flag) && callable.holds(value.value)),
 );
 
 /** Defines a driver that runs a program, with a list of arguments, for each call. */
@@ -68,11 +68,11 @@ export function cliDriver<Tools extends readonly Tool[]>(given: CliDriverOptions
     rules: { command: required(setting), cwd: setting, env: setting, maxBytes: integerFrom(1) },
     callRules: {
       args: listOf(argument),
-      stdin: selector,
-      cwd: selector,
+      stdin: callable,
+      cwd: callable,
       okExitCodes: listOf(integerFrom(0)),
       retryExitCodes: listOf(integerFrom(1)),
-      output: selector,
+      output: callable,
     },
     execute: async (call, toolCall) => (await import("./run-program.js")).runProgram(options, call, toolCall),
   });

@@ -1,4 +1,4 @@
-import { either, integerFrom, listOf, name, oneOf, required, rule, selector } from "../../../contracts/rules.js";
+import { callable, either, integerFrom, listOf, name, oneOf, required, rule } from "../../../contracts/rules.js";
 import type { Driver } from "../../../definition/driver.js";
 import type { Tool } from "../../../definition/tool.js";
 import {
@@ -65,12 +65,12 @@ export function httpDriver<Tools extends readonly Tool[]>(given: HttpDriverOptio
     },
     callRules: {
       method: oneOf(...methods),
-      path: either(name, selector),
-      query: selector,
-      headers: selector,
-      body: selector,
+      path: either(name, callable),
+      query: callable,
+      headers: callable,
+      body: callable,
       okStatuses: listOf(integerFrom(200)),
-      output: selector,
+      output: callable,
     },
     conflict: ({ method, path, body }) => {
       if (body !== undefined && (method === "GET" || method === "HEAD")) return `a ${method} has no "body"`;

@@ -1,4 +1,4 @@
-import { listOf, name, object, required, selector } from "../../../contracts/rules.js";
+import { callable, listOf, name, object, required } from "../../../contracts/rules.js";
 import type { Driver } from "../../../definition/driver.js";
 import type { Tool } from "../../../definition/tool.js";
 import {
@@ -47,7 +47,7 @@ export function mcpDriver<Tools extends readonly Tool[]>(given: McpDriverOptions
     factory: "mcpDriver",
     kind: "mcp",
     rules: { server: required("url" in Object(options.server) ? overHttp : overStdio) },
-    callRules: { name, arguments: selector, output: selector },
+    callRules: { name, arguments: callable, output: callable },
     execute: async (call, toolCall) => (await import("./call-server.js")).callServer(options, call, toolCall),
   });
 }
