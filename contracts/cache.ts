@@ -13,25 +13,12 @@ export interface StepCache {
   set(key: string, entry: StepCacheEntry): Promise<unknown>;
 }
 
-export interface RecallRequest {
-  cacheKey: string;
-  /** All that decides the step's output, in wire form, with its path but without item indexes. */
-  identity: Json;
-}
+/**
+ * `identity` is all that decides the step's output, in wire form, with its path but without item indexes. Returns the
+ * hash of that, and on a hit the output.
+ */
+export const recall = operation<{ cacheKey: string; identity: Json }, { hash: string; output?: Encoded }>(
+  "perdure.recall",
+);
 
-export interface Recalled {
-  /** Of the identity. */
-  hash: string;
-  /** Absent on a miss. */
-  output?: Encoded;
-}
-
-export interface RememberRequest {
-  cacheKey: string;
-  hash: string;
-  output: Encoded;
-}
-
-export const recall = operation<RecallRequest, Recalled>("perdure.recall");
-
-export const remember = operation<RememberRequest, null>("perdure.remember");
+export const remember = operation<{ cacheKey: string; hash: string; output: Encoded }, null>("perdure.remember");

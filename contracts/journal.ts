@@ -32,10 +32,7 @@ export interface Journal {
 }
 
 /** A step, and all that decides its output. */
-export interface Identity {
-  step: string;
-  inputs: Json;
-}
+export type Identity = { step: string; inputs: Json };
 
 export type JournalNote = (Identity & Pick<JournalEntry, "output" | "tolerated">) | { undone: string };
 

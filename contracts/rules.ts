@@ -54,6 +54,11 @@ export const listOf = (entries: Rule, least = 0): Rule => ({
   least,
 });
 
+export const hasMethods =
+  (...names: string[]): Rule["holds"] =>
+  (value) =>
+    isRecord(value) && names.every((method) => typeof value[method] === "function");
+
 export const anything = rule("anything", () => true);
 export const text = rule("a string", (value) => typeof value === "string");
 export const name = rule("a string that is not empty", (value) => typeof value === "string" && value !== "");

@@ -19,17 +19,6 @@ export const resultRule: Rule = {
   fields: { maxRepairs: integerFrom(0), verifier: toolRef, requireVerified: flag },
 };
 
-export function resultConflict(step: {
-  result?: unknown;
-  outputSchema?: unknown;
-  maxRetries?: unknown;
-}): string | undefined {
-  if (step.result === undefined) return undefined;
-  if (step.outputSchema !== undefined)
-    return '"result" and "outputSchema" each say what the reply is: give one of them';
-  return step.maxRetries === undefined ? undefined : '"maxRetries" is for "outputSchema": give "result.maxRepairs"';
-}
-
 /** {@link ResultOptions}, with the verifier as a route. */
 export interface ResultSettings extends ResultOptions {
   verifier?: ToolRoute;

@@ -1,5 +1,5 @@
 import { RunError } from "../contracts/errors.js";
-import type { Json } from "../contracts/json.js";
+
 import { clip } from "../contracts/text.js";
 import type { Encoded } from "../contracts/values.js";
 import type { Step } from "../definition/kinds/index.js";
@@ -67,15 +67,13 @@ async function undoChild(shielded: RunContext, { name, type, path, entries }: Ch
 }
 
 export async function packUndo(ctx: RunContext, entries: readonly UndoEntry[]): Promise<Encoded> {
+  const sites = entries.flatMap((entry) => ("site" in entry ? [entry.site] : []));
   const packed: PackedUndo = {
-    sites: await packSites(
-      ctx,
-      entries.flatMap((entry) => ("site" in entry ? [entry.site] : [])),
-    ),
+    sites: await packSites(ctx, sites),
     entries: entries.map((entry) => ("site" in entry ? null : entry)),
   };
   // Stored as text, since loading a value would also load every stored value that it refers to.
-  return storeIfLarge(ctx, Value.ofWire(JSON.stringify(packed) satisfies Json));
+  return storeIfLarge(ctx, Value.ofWire(JSON.stringify(packed)));
 }
 
 export async function unpackUndo(ctx: RunContext, encoded: Encoded): Promise<UndoEntry[]> {

@@ -44,7 +44,6 @@ export class JournalClient {
   private readonly lookups: Coalescer<Identity, Lookup[]>;
 
   constructor(private readonly execution: Execution) {
-    const bytes = (entries: unknown[]): number => wireBytes(entries as Json);
     this.notes = new Coalescer(execution, (ctx, notes) =>
       runOperation(ctx, writeJournal, notes, { dispatch: "local" }).catch((error) =>
         execution.log("warn", `a retry of this run would run the step again: ${error.message}`, ctx.path),
@@ -52,7 +51,7 @@ export class JournalClient {
     );
     this.lookups = new Coalescer(execution, (ctx, steps) => {
       const journal = execution.run.options.retryOf?.journal as string;
-      return runOperation(ctx, readJournal, { journal, steps }, { bytes: bytes(steps) });
+      return runOperation(ctx, readJournal, { journal, steps }, { bytes: wireBytes(steps) });
     });
   }
 

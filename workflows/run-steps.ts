@@ -45,13 +45,16 @@ export async function nextOf(step: Step, ctx: RunContext, taken: number): Promis
   }
 }
 
-/** Records the steps of the side that was not taken as skipped, unless the `taken` side has a step of the same id. */
-export function skipSteps(
-  steps: readonly Step[] | undefined,
-  { execution, path }: RunContext,
-  taken: readonly Step[] = [],
-): void {
-  for (const { id, kind } of steps ?? []) {
-    if (!taken.some((step) => step.id === id)) execution.records.skip(childPath(path, id), kind);
+/** Runs the side `taken` of a step. The steps of the `other` are recorded as skipped, unless both sides have their id. */
+export function runSide<Side extends string>(
+  step: { [S in Side]?: readonly Step[] },
+  ctx: RunContext,
+  taken: Side,
+  other: Side,
+): Promise<Value> {
+  const steps = step[taken] ?? [];
+  for (const { id, kind } of step[other] ?? []) {
+    if (!steps.some((each) => each.id === id)) ctx.execution.records.skip(childPath(ctx.path, id), kind);
   }
+  return runSteps(steps, inside(ctx, [taken]));
 }

@@ -31,18 +31,12 @@ export class Value {
   }
 
   static list(values: readonly Value[]): Value {
-    return Value.holding(
-      values.map(({ encoded }) => encoded.wire),
-      values,
-    );
+    return Value.holding(values.map(wireOf), values);
   }
 
   /** Joins values that are each an array, and none itself a reference. */
   static concat(lists: readonly Value[]): Value {
-    return Value.holding(
-      lists.flatMap(({ encoded }) => encoded.wire),
-      lists,
-    );
+    return Value.holding(lists.flatMap(wireOf), lists);
   }
 
   /** Makes an object of values and plain data. Like JSON, it leaves out a field that is `undefined`. */
@@ -51,15 +45,10 @@ export class Value {
     return Value.object(members.map(([key, field]) => [key, field instanceof Value ? field : Value.of(field)]));
   }
 
-  static object(members: Iterable<readonly [string, Value]>): Value {
-    const all = [...members];
-    const wire = wireObject(all.map(([key, { encoded }]) => [key, encoded.wire]));
-    const keyBytes = all.reduce((sum, [key]) => sum + key.length + 3, 0);
-    return Value.holding(
-      wire,
-      all.map(([, value]) => value),
-      keyBytes,
-    );
+  static object(members: readonly (readonly [string, Value])[]): Value {
+    const values = members.map(([, value]) => value);
+    const keyBytes = members.reduce((sum, [key]) => sum + key.length + 3, 0);
+    return Value.holding(wireObject(members.map(([key, value]) => [key, wireOf(value)])), values, keyBytes);
   }
 
   private static holding(wire: Json, parts: readonly Value[], extraBytes = 0): Value {
@@ -87,6 +76,8 @@ export class Value {
     this.resolved = resolved;
   }
 }
+
+const wireOf = (value: Value): Json => value.encoded.wire;
 
 function freeze(value: unknown): unknown {
   if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return value;

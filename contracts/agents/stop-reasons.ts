@@ -54,15 +54,10 @@ export type NextAction = { reason: StopReason } & (
 );
 
 /** Decides what follows a response. */
-export function afterResponse({
-  reason: given,
-  raw,
-  calls,
-  continuations,
-  maxContinuations,
-}: EndedResponse): NextAction {
+export function afterResponse(response: EndedResponse): NextAction {
+  const { reason: given = "completed", raw, calls, continuations, maxContinuations } = response;
   // Google, and many compatible servers, say "stop" for a reply that calls tools.
-  const reason = given === undefined || given === "completed" ? (calls > 0 ? "tool_calls" : "completed") : given;
+  const reason = given === "completed" && calls > 0 ? "tool_calls" : given;
   if (reason === "completed") return { reason, action: "end" };
   if (reason === "cancelled") return { reason, action: "cancel" };
   if (raw === CONTEXT_FULL) return { reason, action: "fail", code: "output_truncated" };

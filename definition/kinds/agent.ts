@@ -14,7 +14,7 @@ import {
   text,
 } from "../../contracts/rules.js";
 import type { Schema } from "../../contracts/schema.js";
-import { type ResultOptions, resultConflict, resultRule } from "../result-options.js";
+import { type ResultOptions, resultRule } from "../result-options.js";
 import type { Selector, StepBase } from "../step.js";
 import type { ToolRef } from "../tool-route.js";
 import { retryRule, toolRef } from "../tool-rules.js";
@@ -75,10 +75,12 @@ export const agentKind: Kind<AgentStep> = {
     cacheable: flag,
     taskQueue: name,
   },
-  conflict: (step) =>
-    step.adapter === undefined && step.sessionRef === undefined
-      ? 'give an "adapter", or a "sessionRef"'
-      : resultConflict(step),
+  conflict({ adapter, sessionRef, result, outputSchema, maxRetries }) {
+    if (adapter === undefined && sessionRef === undefined) return 'give an "adapter", or a "sessionRef"';
+    if (result === undefined) return undefined;
+    if (outputSchema !== undefined) return '"result" and "outputSchema" each say what the reply is: give one of them';
+    return maxRetries === undefined ? undefined : '"maxRetries" is for "outputSchema": give "result.maxRepairs"';
+  },
   lists: () => [],
   weight: () => HEAVY,
   shape: "call",

@@ -8,7 +8,6 @@ import type { WorkerOptions } from "perdure/worker";
 import { afterAll, describe } from "vitest";
 import { dataConverterFor, openStorage } from "../../dist/storage/index.js";
 import { runInProcess } from "../../dist/worker/in-process/run-workflow.js";
-import { receiveAnswer } from "../../dist/workflows/gates/receive-answer.js";
 import { projectEnvelope } from "../../dist/workflows/project-envelope.js";
 import { beforeAllTagged, sharedServerAddress } from "./tagged.js";
 import { until } from "./until.js";
@@ -58,8 +57,8 @@ export function inProcessHost(args: object = {}): TestHost {
       id: root.run.id,
       status: async () => projectEnvelope(root),
       result: async () => (await ended).envelope,
-      approve: async (decision) => void receiveAnswer(root, "approval", decision),
-      resume: async (event) => void receiveAnswer(root, "suspend", event),
+      approve: async (decision) => void root.receiveAnswer("approval", decision),
+      resume: async (event) => void root.receiveAnswer("suspend", event),
       cancel: async () => controller.abort(),
     });
   };

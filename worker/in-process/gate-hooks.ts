@@ -56,7 +56,8 @@ async function askHook({ pending }: LiveGate, hooks: GateHooks, storage: Storage
   return reply?.value === undefined ? reply : { ...reply, value: encodeValue(reply.value, "input").wire };
 }
 
-async function answerByHook(gate: LiveGate, hooks: GateHooks, storage: Storage): Promise<void> {
+/** Answers a gate by calling the hook for its kind. It throws what the hook throws. */
+export async function answerByHook(gate: LiveGate, hooks: GateHooks, storage: Storage): Promise<void> {
   const { kind } = gate.pending;
   const hook = kind === "approval" ? "approve" : "resume";
   if (hooks[hook] === undefined) {
@@ -71,9 +72,4 @@ async function answerByHook(gate: LiveGate, hooks: GateHooks, storage: Storage):
     refused = receipt.reason;
   }
   throw new RunError("input_invalid", `the \`${hook}\` hook's answer was refused ${MOST_ASKS} times: ${refused}`);
-}
-
-/** Answers each gate that opens by calling the hook for its kind. What a hook throws fails the gate's step. */
-export function askHooks(hooks: GateHooks, storage: Storage): (gate: LiveGate) => void {
-  return (gate) => void answerByHook(gate, hooks, storage).catch(gate.fail);
 }

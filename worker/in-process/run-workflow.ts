@@ -4,9 +4,9 @@ import type { Invoke } from "../../activities/handler.js";
 import type { StepCache } from "../../contracts/cache.js";
 import type { Envelope } from "../../contracts/envelope.js";
 import { RunError } from "../../contracts/errors.js";
-import { isRecord, type Json } from "../../contracts/json.js";
+import type { Json } from "../../contracts/json.js";
 import type { ToolRequest } from "../../contracts/operations.js";
-import { anything, callable, fieldProblems, type Rules, rule } from "../../contracts/rules.js";
+import { anything, callable, fieldProblems, hasMethods, type Rules, rule } from "../../contracts/rules.js";
 import { decodeValue } from "../../contracts/values.js";
 import type { Driver, DriverCard } from "../../definition/driver.js";
 import type { AgentSessionHost } from "../../definition/external-adapter.js";
@@ -22,10 +22,10 @@ import { runRoot } from "../../workflows/run-root.js";
 import { STEP_KEY } from "../../workflows/scope.js";
 import { Value } from "../../workflows/value.js";
 import type { Config } from "../config.js";
-import { type Services, wireHandlers } from "../handlers.js";
+import { wireHandlers } from "../handlers.js";
 import { perdureVersion } from "../version.js";
 import { type Clock, realClock } from "./clock.js";
-import { askHooks, type GateHooks } from "./gate-hooks.js";
+import { answerByHook, type GateHooks } from "./gate-hooks.js";
 import { createRoot, type SharedState } from "./host.js";
 
 export interface RunWorkflowArgs<Input = unknown, Output = unknown> extends GateHooks {
@@ -76,14 +76,8 @@ const argumentRules: Rules = {
   ),
   ...Object.fromEntries(["approve", "resume", "onStepStart", "onStepComplete"].map((key) => [key, callable])),
   signal: rule("an AbortSignal", (value) => value instanceof AbortSignal),
-  agents: rule(
-    "an AgentSessionHost, with spawn and sendPromptAndWait",
-    (value) => isRecord(value) && callable.holds(value.spawn) && callable.holds(value.sendPromptAndWait),
-  ),
-  cache: rule(
-    "an object with get and set",
-    (value) => isRecord(value) && callable.holds(value.get) && callable.holds(value.set),
-  ),
+  agents: rule("an AgentSessionHost, with spawn and sendPromptAndWait", hasMethods("spawn", "sendPromptAndWait")),
+  cache: rule("an object with get and set", hasMethods("get", "set")),
 };
 
 /** Runs a workflow in this process, with no server and no durability. A run that fails throws a `RunError`. */
@@ -100,15 +94,15 @@ export async function runInProcess<Input, Output>(
   const { workflow = null as never, signal, cwd, maxTotalCostUsd, cache, cacheKey } = args;
 
   const id = randomUUID();
-  const environment = { searchAttributes: false, perdureVersion };
+
   const closed = new AbortController();
-  const shared = createSharedState({ ...args, workflow }, seams, { closed: closed.signal });
+  const shared = createSharedState({ ...args, workflow }, seams, closed.signal);
   const run: Run = {
     id,
     workflow: workflow?.id,
     startedAt: new Date(shared.clock.now()).toISOString(),
     options: {},
-    environment,
+    environment: { searchAttributes: false, perdureVersion },
     keySeed: id,
   };
   const execution = createRoot(shared, run);
@@ -145,12 +139,12 @@ export async function runInProcess<Input, Output>(
   };
 }
 
-function createSharedState(args: RunWorkflowArgs, seams: Seams, given: Pick<Services, "closed">): SharedState {
+function createSharedState(args: RunWorkflowArgs, seams: Seams, closed: AbortSignal): SharedState {
   const { onStepStart, onStepComplete, cache, agents, workspaceSlug, config = {} } = args;
   const { clock = realClock, intercept = (invoke) => invoke } = seams;
   const storage = memoryStorage();
   const invoke = intercept(
-    wireHandlers({ ...given, drivers: new Map(), ledgers: memoryLedgers(), config, cache, agents, workspaceSlug }),
+    wireHandlers({ closed, drivers: new Map(), ledgers: memoryLedgers(), config, cache, agents, workspaceSlug }),
   );
   return {
     workflow: args.workflow,
@@ -163,7 +157,7 @@ function createSharedState(args: RunWorkflowArgs, seams: Seams, given: Pick<Serv
       return (invocation, context) => invoke(invocation, { ...context, driver });
     },
     observer: {
-      gateOpened: seams.gates ?? askHooks(args, storage),
+      gateOpened: seams.gates ?? ((gate) => void answerByHook(gate, args, storage).catch(gate.fail)),
       stepStarted: onStepStart && (async ({ path }) => void (await onStepStart(path))),
       stepSucceeded:
         onStepComplete &&

@@ -14,7 +14,7 @@ export type Judge<T> = (reply: string, number: number) => Promise<{ value: T } |
 /** Takes one turn with a model or an external agent, and records and logs how the turn ended. */
 async function takeTurn(agent: Agent, request: Omit<TurnRequest, "stopped">): Promise<Turn> {
   const { execution, record, path } = agent.ctx;
-  let last: TurnStop | undefined;
+  let last: TurnStop = { reason: "completed", continuations: 0 };
   const stopped = (stop: TurnStop): void => {
     last = stop;
     const { reason, raw, continuations } = stop;
@@ -28,14 +28,10 @@ async function takeTurn(agent: Agent, request: Omit<TurnRequest, "stopped">): Pr
     // An error that is not the provider's own replaces the stop reason of the provider's last response.
     const byProvider = RunError.is(error) && error.data?.stop_reason !== undefined;
     const reason = RunError.is(error) ? "failed" : "cancelled";
-    if (!byProvider) stopped({ reason, continuations: last?.continuations ?? 0 });
+    if (!byProvider) stopped({ reason, continuations: last.continuations });
     throw error;
   } finally {
-    execution.log(
-      "info",
-      `turn ended: ${last?.reason ?? "completed"}, continuations: ${last?.continuations ?? 0}`,
-      path,
-    );
+    execution.log("info", `turn ended: ${last.reason}, continuations: ${last.continuations}`, path);
   }
 }
 

@@ -3,7 +3,7 @@ import { afterResponse, type NextAction } from "../../contracts/agents/stop-reas
 import { Cancelled, RunError } from "../../contracts/errors.js";
 import { digest } from "../../contracts/text.js";
 import { generate } from "./generate.js";
-import { Toolbox } from "./toolbox.js";
+import { answerCall, offersOf } from "./toolbox.js";
 import type { TakeTurn, TurnStop } from "./turn.js";
 
 const DEFAULT_CONTINUATIONS = 16;
@@ -25,7 +25,8 @@ function failure({ code }: NextAction & { action: "fail" }, { reason, raw, conti
 export const takeModelTurn: TakeTurn = async (agent, { session, prompt, number, stopped }) => {
   const { ctx, step, system, replySchema } = agent;
   const { maxContinuations = DEFAULT_CONTINUATIONS } = step;
-  const toolbox = new Toolbox(agent);
+  const offers = offersOf(step.tools);
+  const tools = offers.map(({ name, description, schema }) => ({ name, description, schema }));
   const refused = new Map<string, Feature[]>();
   let transcript = session?.state;
   let outputLimit = step.maxOutputTokens;
@@ -39,8 +40,8 @@ export const takeModelTurn: TakeTurn = async (agent, { session, prompt, number, 
         "the turn has filled its workflow's history. Take shorter turns, in a loop with a sessionRef.",
       );
     }
-    const request = { turn: number, generation: continuations, transcript, said, outputLimit, replySchema };
-    const response = await generate(agent, { ...request, tools: toolbox.offered }, refused);
+    const request = { turn: number, generation: continuations, transcript, said, outputLimit, replySchema, tools };
+    const response = await generate(agent, request, refused);
     ({ transcript, outputLimit } = response);
 
     const { raw, calls, text } = response;
@@ -54,6 +55,6 @@ export const takeModelTurn: TakeTurn = async (agent, { session, prompt, number, 
       return { session: { id, state: transcript }, text };
     }
     said = [];
-    for (const call of calls) said.push(await toolbox.run(call));
+    for (const call of calls) said.push(await answerCall(agent, offers, call));
   }
 };

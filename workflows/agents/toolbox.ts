@@ -56,34 +56,25 @@ export function callForAgent(agent: Agent, name: string, call: (ctx: StepContext
   return withRecord(agent.ctx, childPath(agent.ctx.path, indexedPath(name, agent.toolCalls++)), "tool", call);
 }
 
-/** The tools of one agent step, as a model sees them and calls them. */
-export class Toolbox {
-  readonly offered: OfferedTool[];
-  private readonly offers: Offer[];
-
-  constructor(private readonly agent: Agent) {
-    this.offers = offersOf(agent.step.tools);
-    this.offered = this.offers.map(({ name, description, schema }) => ({ name, description, schema }));
-  }
-
-  /** Returns the call's result. A failure is one too, since a provider refuses a transcript with an unanswered call. */
-  async run(call: RequestedCall): Promise<InputMessage> {
-    const { ctx, context } = this.agent;
-    const offer =
-      this.offers.find(({ name }) => name === call.name) ??
-      this.offers.find(({ route }) => route.tool.id === call.name);
-    const result = { role: "tool", id: call.id, name: call.name } as const;
-    try {
-      const { encoded } = await callForAgent(this.agent, offer?.route.tool.id ?? nameFor(call.name), async (here) => {
-        if (offer !== undefined) return callTool(here, { ...offer.route, input: inputOf(call, offer), context });
-        const choices = listChoices(this.offers.map(({ name }) => name));
-        throw new RunError("no_route", `there is no tool ${JSON.stringify(clip(call.name, 100))}. Tools: ${choices}.`);
-      });
-      return { ...result, output: encoded.wire };
-    } catch (thrown) {
-      const stop = stopAt(ctx.path, thrown);
-      if (!isCatchable(stop)) throw stop;
-      return { ...result, output: `${stop.code}: ${stop.reason}`, failed: true };
-    }
+/**
+ * Makes a call that a model has asked for, and returns its result. A failure is a result too, since a provider refuses
+ * a transcript with an unanswered call.
+ */
+export async function answerCall(agent: Agent, offers: Offer[], call: RequestedCall): Promise<InputMessage> {
+  const { ctx, context } = agent;
+  const offer =
+    offers.find(({ name }) => name === call.name) ?? offers.find(({ route }) => route.tool.id === call.name);
+  const result = { role: "tool", id: call.id, name: call.name } as const;
+  try {
+    const { encoded } = await callForAgent(agent, offer?.route.tool.id ?? nameFor(call.name), async (here) => {
+      if (offer !== undefined) return callTool(here, { ...offer.route, input: inputOf(call, offer), context });
+      const choices = listChoices(offers.map(({ name }) => name));
+      throw new RunError("no_route", `there is no tool ${JSON.stringify(clip(call.name, 100))}. Tools: ${choices}.`);
+    });
+    return { ...result, output: encoded.wire };
+  } catch (thrown) {
+    const stop = stopAt(ctx.path, thrown);
+    if (!isCatchable(stop)) throw stop;
+    return { ...result, output: `${stop.code}: ${stop.reason}`, failed: true };
   }
 }

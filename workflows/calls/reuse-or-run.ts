@@ -50,14 +50,10 @@ async function cached(
   what: Record<string, Json>,
   run: () => Promise<Value>,
 ): Promise<Value> {
+  const { execution, path, cacheScope } = ctx;
   // The cache scope replaces the indexes, so that an item still hits when others come or go before it. These keys
   // are hashed into stored entries, and must keep their names.
-  const where = {
-    workflow: ctx.execution.run.workflow,
-    step: withoutIndexes(ctx.path),
-    marks: ctx.cacheScope,
-  };
-  const identity = { ...where, ...what };
+  const identity = { workflow: execution.run.workflow, step: withoutIndexes(path), marks: cacheScope, ...what };
   const { hash, output } = await runOperation(ctx, recall, { cacheKey, identity }, { bytes: wireBytes(identity) });
   // A fork is asked for in order to run its steps again.
   if (output !== undefined && ctx.scope.get(FORKED) === undefined) {

@@ -35,10 +35,8 @@ export async function packSites(ctx: RunContext, sites: readonly Site[]): Promis
   const scopeIndex = (scope: Scope): number => {
     if (!scopeIndexes.has(scope)) {
       const parent = scope.parent && scopeIndex(scope.parent);
-      scopeIndexes.set(
-        scope,
-        scopes.push({ parent, own: [...scope.own].map(([key, value]) => [key, valueIndex(value)]) }) - 1,
-      );
+      const own = [...scope.own].map(([key, value]): [string, number] => [key, valueIndex(value)]);
+      scopeIndexes.set(scope, scopes.push({ parent, own }) - 1);
     }
     return scopeIndexes.get(scope) as number;
   };

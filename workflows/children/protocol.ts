@@ -113,11 +113,13 @@ export type ParentMessage =
   /** A cancelled workflow has no result in Temporal, so a child sends its result in this message before it closes. */
   | { type: "result"; from: string; result: ChildResult };
 
+export type Refusal = { key?: string; ticket?: number; step?: string; kind: Answer["kind"]; reason: string };
+
 /** A gate's `key` is unique in the run, which its path is not. A `ticket` names an answer that the root has routed. */
-export type GateMessage =
+type GateMessage =
   | { type: "opened"; key: string; gate: PendingGate; lineage: string[] }
   | { type: "closed"; key: string; ticket?: number; closing?: Closing }
-  | { type: "refused"; key?: string; ticket?: number; step?: string; kind: Answer["kind"]; reason: string }
+  | ({ type: "refused" } & Refusal)
   /**
    * A child has closed without a result, so its gates are gone. Unless `alone` is set, so are those of its children.
    */

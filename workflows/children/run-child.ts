@@ -63,11 +63,11 @@ export async function runChild(ctx: RunContext, plan: ChildPlan): Promise<ChildR
 
 /** Returns the child's value, or throws what stopped the child as if it had happened in this workflow. */
 export function resultOf(ctx: RunContext, { status, error, value, ended }: Outcome): Value {
-  const result =
-    error === undefined ? (value === undefined ? Value.of(undefined) : new Value(value)) : RunError.from(error);
   if (status === "cancelled") {
     throw ctx.cancellation.cancelled ? new Cancelled() : new RunError("interrupted", "its child run was cancelled");
   }
+  const output = value === undefined ? Value.of(undefined) : new Value(value);
+  const result = error === undefined ? output : RunError.from(error);
   if (ended) throw new Ended(result);
   if (RunError.is(result)) throw result;
   return result;

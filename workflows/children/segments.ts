@@ -27,12 +27,13 @@ export async function runSequence(ctx: RunContext, sequence: Sequence): Promise<
       last = await sequence.run(position++);
       continue;
     }
-    const { outcome, steps, metadata } = await runChild(ctx, {
+    const segment = await runChild(ctx, {
       name: sequence.name(position),
       type: `${ctx.workflow}:segment`,
       work: { type: sequence.type, from: position },
     });
-    ctx.execution.records.adopt({ steps, progress: metadata.progress ?? {} });
+    ctx.execution.records.adopt(segment);
+    const { outcome } = segment;
     for (const [key, encoded] of outcome.bindings ?? []) ctx.scope.set(key, new Value(encoded));
     last = resultOf(ctx, outcome);
     position = outcome.next as number;

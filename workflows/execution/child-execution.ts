@@ -1,10 +1,10 @@
 import type { EnvelopeMetadata } from "../../contracts/envelope.js";
-import type { Answer, PendingGate, Receipt } from "../../contracts/gates.js";
+import { type Answer, mismatch, type PendingGate, type Receipt } from "../../contracts/gates.js";
 import type { Workflow } from "../../definition/workflow.js";
 import { ProgressReporter } from "../children/progress-reporter.js";
 import type { ChildArgs, ChildProgress, ParentMessage, RootMessage, RunMessage } from "../children/protocol.js";
 import { Shard } from "../fan-out/shard.js";
-import { submitInChild } from "../gates/receive-answer.js";
+
 import type { Host } from "../host.js";
 import { Execution } from "./execution.js";
 
@@ -48,8 +48,27 @@ export class ChildExecution extends Execution {
     return this.gates.pending();
   }
 
-  submit(answer: Answer): Promise<Receipt> {
-    return submitInChild(this, answer);
+  /** A child decides its own approvals, and passes events on to the root. */
+  async submit(answer: Answer): Promise<Receipt> {
+    const { kind } = answer;
+    const fitting = this.openGates().filter((gate) =>
+      kind === "approval" ? gate.kind === kind : !mismatch(gate, answer),
+    );
+    const step = answer.step ?? (kind === "suspend" || fitting.length === 1 ? fitting[0]?.step : undefined);
+    if (kind === "suspend") {
+      // Only the root knows which event ids it has seen, and only the root holds events that come early.
+      this.tellRoot({ type: "forwarded", answer: { ...answer, step } });
+      return { outcome: "held" };
+    }
+    const gate = step === undefined ? undefined : this.gates.at(step);
+    const reason =
+      step === undefined
+        ? `${fitting.length} approvals are open in this child run, so give a "step"`
+        : "the gate is not open in this child run";
+    const receipt = gate === undefined ? this.gates.refuse({ kind, reason, step }) : await gate.answer(answer);
+    // The sender's next look at the root should show what its answer did.
+    await this.outbox.flushed();
+    return receipt;
   }
 
   tellRoot(message: RootMessage): void {

@@ -1,6 +1,6 @@
 import type { EnvelopeMetadata, LogEntry } from "../../contracts/envelope.js";
 import type { RunError } from "../../contracts/errors.js";
-import type { Answer, PendingGate, Receipt } from "../../contracts/gates.js";
+import { type Answer, type PendingGate, type Receipt, readAnswer } from "../../contracts/gates.js";
 import { defined } from "../../contracts/json.js";
 import { clip } from "../../contracts/text.js";
 import type { Encoded } from "../../contracts/values.js";
@@ -87,7 +87,7 @@ export abstract class Execution {
   /** The gates that this workflow's envelope lists. */
   abstract openGates(): PendingGate[];
   /** Finds the gate for an answer that a client has sent to this workflow. */
-  abstract submit(answer: Answer): Promise<Receipt>;
+  protected abstract submit(answer: Answer): Promise<Receipt>;
   abstract tellRoot(message: RootMessage): void;
 
   get isRoot(): boolean {
@@ -153,6 +153,13 @@ export abstract class Execution {
     this.touch();
     if (message.type === "answer") void this.gates.answerRouted(message);
     else if ("from" in message) this.children.receive(message);
+  }
+
+  /** Takes the answer to a gate that a client has sent. Whatever it is, it never fails the run. */
+  async receiveAnswer(kind: Answer["kind"], raw: unknown): Promise<Receipt> {
+    const read = readAnswer(kind, raw);
+    if (read.problem !== undefined) return this.gates.refuse({ kind, reason: `it is malformed: ${read.problem}` });
+    return this.submit(read.value);
   }
 
   /** Notes why a cancellation is asked for. On Temporal the reason arrives apart from the request. */

@@ -1,4 +1,4 @@
-import type { ItemCounts, StepRecord, StepStatus } from "../../contracts/envelope.js";
+import type { Envelope, ItemCounts, StepRecord, StepStatus } from "../../contracts/envelope.js";
 import { RunError } from "../../contracts/errors.js";
 import { defined } from "../../contracts/json.js";
 import { limits } from "../../contracts/limits.js";
@@ -93,14 +93,12 @@ export class Records {
   }
 
   /** Takes over what a segment of this workflow has recorded. */
-  adopt({ steps, progress }: { steps: StepRecord[]; progress: Partial<Record<StepStatus, number>> }): void {
+  adopt({ steps, metadata: { progress = {} } }: Envelope): void {
     for (const { id, type, status, started_at, ended_at, output, error, ...fields } of steps) {
-      const times = {
-        startedAt: Date.parse(started_at),
-        endedAt: ended_at === undefined ? undefined : Date.parse(ended_at),
-      };
+      const startedAt = Date.parse(started_at);
+      const endedAt = ended_at === undefined ? undefined : Date.parse(ended_at);
       const encoded = output === undefined ? undefined : { wire: output, bytes: wireBytes(output) };
-      this.keep({ path: id, kind: type, status, ...times, output: encoded, error, fields, adopted: true });
+      this.keep({ path: id, kind: type, status, startedAt, endedAt, output: encoded, error, fields, adopted: true });
     }
     for (const [status, count] of Object.entries(progress)) {
       this.count(status as StepStatus, count);

@@ -18,12 +18,13 @@ export async function runItems(step: FanOutStep, ctx: RunContext, state: RangeSt
     async ({ cancellation, spawn, fail }) => {
       const shard: RunContext = { ...ctx, cancellation };
       for (const [offset, wire] of range.items.entries()) {
+        const index = range.from + offset;
         while (window.free === 0) await window.next(cancellation);
         cancellation.throwIfCancelled();
         if (offset > 0 && execution.pacer.fullness() >= 1) {
           // The items are heavier than was guessed, so the rest go on in shards of the size that has just been filled.
           const remaining = {
-            from: range.from + offset,
+            from: index,
             items: range.items.slice(offset),
             shardSize: offset,
             slots: 0,
@@ -33,11 +34,7 @@ export async function runItems(step: FanOutStep, ctx: RunContext, state: RangeSt
           return;
         }
         window.take(1);
-        const item = {
-          value: Value.ofWire(wire),
-          index: range.from + offset,
-          repeat: range.repeats?.[range.from + offset],
-        };
+        const item = { value: Value.ofWire(wire), index, repeat: range.repeats?.[index] };
         if (step.onBudget === "stop" && counts.skipped) {
           results[offset] = skippedItem(item, counts);
           window.give(1);

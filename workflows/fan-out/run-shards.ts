@@ -58,7 +58,8 @@ export async function runShards(step: FanOutStep, ctx: RunContext, state: RangeS
   await concurrently(
     ctx.cancellation,
     async (group) => {
-      const site = await packSites({ ...ctx, cancellation: group.cancellation }, [ctx]);
+      const here: RunContext = { ...ctx, cancellation: group.cancellation };
+      const site = await packSites(here, [ctx]);
       for (const [position, part] of divide(state.range).entries()) {
         while (window.free === 0) await window.next(group.cancellation);
         group.cancellation.throwIfCancelled();
@@ -72,11 +73,11 @@ export async function runShards(step: FanOutStep, ctx: RunContext, state: RangeS
         const name = `${ctx.path}[${part.from}-${part.from + part.items.length - 1}]`;
         const account: ShardAccount = { name, held: slots, wanted: part.items.length - slots };
         group.spawn(
-          runPart(step, ctx, state, group, { ...part, slots }, account, site).then((result) => {
+          runPart(step, here, state, group, { ...part, slots }, account, site).then((result) => {
             results[position] = result;
           }),
         );
-        await supplySlots(ctx, state, group, account);
+        await supplySlots(here, state, account);
       }
       state.onStarted?.();
     },
@@ -86,16 +87,11 @@ export async function runShards(step: FanOutStep, ctx: RunContext, state: RangeS
 }
 
 /** Passes slots on to a child as they become free, for as long as it has items to start. */
-async function supplySlots(
-  ctx: RunContext,
-  { window }: RangeState,
-  { cancellation }: WorkGroup,
-  account: ShardAccount,
-): Promise<void> {
+async function supplySlots(ctx: RunContext, { window }: RangeState, account: ShardAccount): Promise<void> {
   while (account.wanted > 0) {
     const slots = window.take(account.wanted);
     if (slots === 0) {
-      await window.next(cancellation);
+      await window.next(ctx.cancellation);
       continue;
     }
     account.held += slots;
@@ -127,8 +123,7 @@ async function runPart(
     ctx.execution.notify("totalsChanged");
   };
 
-  const here: RunContext = { ...ctx, cancellation: group.cancellation };
-  const { outcome } = await runChild(here, {
+  const { outcome } = await runChild(ctx, {
     name: account.name,
     type: `${ctx.workflow}:${step.id}`,
     work: { type: "items", range },
@@ -141,7 +136,7 @@ async function runPart(
     },
   });
   count(outcome.progress);
-  const result = resultOf(here, outcome);
+  const result = resultOf(ctx, outcome);
   takeBack(account.held);
   return result;
 }

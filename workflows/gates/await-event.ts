@@ -5,12 +5,10 @@ import { listChoices } from "../../contracts/text.js";
 import { decodeValue } from "../../contracts/values.js";
 import type { RunContext } from "../context.js";
 import { Value } from "../value.js";
+import type { GateSpec } from "./gates.js";
 
-export interface Expectation {
+export interface Expectation extends Pick<GateSpec<unknown>, "key" | "prompt" | "timeoutMs"> {
   on: readonly string[];
-  key?: string;
-  prompt?: string;
-  timeoutMs?: number;
   payloadSchema?: Schema;
 }
 

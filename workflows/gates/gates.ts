@@ -5,7 +5,7 @@ import type { Checked } from "../../contracts/schema.js";
 import { clip } from "../../contracts/text.js";
 import { storeIfLarge } from "../calls/stored-values.js";
 import type { CancellationToken } from "../cancellation.js";
-import type { RoutedAnswer } from "../children/protocol.js";
+import type { Refusal, RoutedAnswer } from "../children/protocol.js";
 import type { RunContext } from "../context.js";
 import type { Execution } from "../execution/execution.js";
 import { isoTime } from "../execution/records.js";
@@ -69,6 +69,12 @@ export class Gates {
     if (gate?.key === key) await gate.answer(answer, ticket);
   }
 
+  /** Tells the root that an answer is refused, and returns the receipt for its sender. */
+  refuse(refusal: Refusal): Receipt {
+    this.execution.tellRoot({ type: "refused", ...refusal });
+    return { outcome: "refused", reason: refusal.reason };
+  }
+
   /** Opens a gate at `ctx.path`. Returns what `accept` made of the answer, or `undefined` if the gate times out. */
   async wait<T>(ctx: RunContext, spec: GateSpec<T>): Promise<T | undefined> {
     const { execution } = this;
@@ -89,9 +95,13 @@ export class Gates {
             problem === undefined
               ? await spec.accept(answer).catch((error) => ({ problem: messageOf(error) }))
               : { problem };
-          if (open.cancelled) return this.refuse(pending, answer, "the gate has closed", ticket === undefined);
-          if (checked.problem !== undefined)
-            return this.refuse(pending, answer, checked.problem, true, { key, ticket });
+          const about = { step: pending.step, kind: answer.kind };
+          if (open.cancelled) {
+            const reason = "the gate has closed";
+            // The root refuses an answer that it has routed when it hears that the gate has closed.
+            return ticket === undefined ? this.refuse({ ...about, reason }) : { outcome: "refused", reason };
+          }
+          if (checked.problem !== undefined) return this.refuse({ key, ticket, ...about, reason: checked.problem });
           takenBy = ticket;
           closing = answer;
           close(() => resolve(checked.value));
@@ -156,16 +166,5 @@ export class Gates {
     });
     execution.tellRoot({ type: "opened", key, gate: pending, lineage: [...execution.lineage] });
     for (const observer of execution.observers) observer.gateOpened?.(gate);
-  }
-
-  private refuse(
-    { step }: PendingGate,
-    { kind }: Answer,
-    reason: string,
-    report: boolean,
-    routed?: { key: string; ticket?: number },
-  ): Receipt {
-    if (report) this.execution.tellRoot({ type: "refused", ...routed, step, kind, reason });
-    return { outcome: "refused", reason };
   }
 }

@@ -1,7 +1,7 @@
 import { type Answer, mismatch, type PendingGate, type Receipt } from "../../contracts/gates.js";
 import { limits } from "../../contracts/limits.js";
 import { listChoices } from "../../contracts/text.js";
-import type { GateMessage, RunMessage } from "../children/protocol.js";
+import type { Refusal, RoutedAnswer, RunMessage } from "../children/protocol.js";
 import type { Execution } from "../execution/execution.js";
 import { type Closing, GateHook } from "./hook.js";
 
@@ -107,15 +107,12 @@ export class GateRouter {
     if (answer.step !== undefined) return this.routeByPath(ticket, answer.step);
     if (answer.kind === "suspend") return this.routeEvent(ticket, answer.key);
 
-    const [only, ...others] = this.approvals();
-    if (only === undefined)
+    const approvals = this.approvals();
+    if (approvals.length === 0)
       return this.refuse(ticket, 'no approval is open. To decide one before it opens, give its "step"');
-    if (others.length === 0) return this.deliver(only, ticket);
-    const paths = listChoices(
-      [only, ...others].map(({ gate }) => gate.step),
-      10,
-    );
-    this.refuse(ticket, `${others.length + 1} approvals are open, so give a "step": ${paths}`);
+    if (approvals.length === 1) return this.deliver(approvals[0] as KnownGate, ticket);
+    const paths = approvals.map(({ gate }) => gate.step);
+    this.refuse(ticket, `${approvals.length} approvals are open, so give a "step": ${listChoices(paths, 10)}`);
   }
 
   private routeByPath(ticket: Ticket, path: string): void {
@@ -162,12 +159,8 @@ export class GateRouter {
     const problem = mismatch(gate, ticket.answer);
     if (problem !== undefined) return this.refuse(ticket, problem, gate.step);
     known.routed.set(ticket.number, ticket);
-    const message = {
-      type: "answer",
-      key,
-      ticket: ticket.number,
-      answer: { ...ticket.answer, step: gate.step },
-    } as const;
+    const answer = { ...ticket.answer, step: gate.step };
+    const message: RoutedAnswer = { type: "answer", key, ticket: ticket.number, answer };
     if (gate.run_id === this.execution.host.runId) this.execution.receive(message);
     else this.execution.outbox.post(gate.run_id, message);
   }
@@ -203,7 +196,7 @@ export class GateRouter {
     }
   }
 
-  private refused({ key, ticket: number, step, kind, reason }: Extract<GateMessage, { type: "refused" }>): void {
+  private refused({ key, ticket: number, step, kind, reason }: Refusal): void {
     const known = key === undefined ? undefined : this.byKey.get(key);
     const ticket = number === undefined ? undefined : known?.routed.get(number);
     if (known === undefined || ticket === undefined)

@@ -2,10 +2,10 @@ import type { ApprovalOutput, ApprovalStep } from "../../definition/kinds/approv
 import { failsOnRejection } from "../../definition/kinds/approval.js";
 import { reuseOrRun } from "../calls/reuse-or-run.js";
 import { read } from "../calls/stored-values.js";
-import { inside, type StepContext } from "../context.js";
+import type { StepContext } from "../context.js";
 import { evaluateField, evaluateValue, wrongResult } from "../evaluate.js";
 import { askApproval, type Question, rejection } from "../gates/ask-approval.js";
-import { runSteps, skipSteps } from "../run-steps.js";
+import { runSide } from "../run-steps.js";
 import { STEP_KEY } from "../scope.js";
 import { Value } from "../value.js";
 
@@ -43,11 +43,8 @@ export async function runApproval(step: ApprovalStep, ctx: StepContext): Promise
   ctx.scope.set(STEP_KEY + step.id, output);
 
   const decision = (await read(ctx, output)) as ApprovalOutput;
-  const [taken, other] = decision.approved
-    ? (["onApprove", "onReject"] as const)
-    : (["onReject", "onApprove"] as const);
-  skipSteps(step[other], ctx, step[taken]);
-  await runSteps(step[taken] ?? [], inside(ctx, [taken]));
+  if (decision.approved) await runSide(step, ctx, "onApprove", "onReject");
+  else await runSide(step, ctx, "onReject", "onApprove");
   if (!decision.approved && failsOnRejection(step)) throw rejection(decision);
   return output;
 }

@@ -5,7 +5,7 @@ import { requireValidGraph } from "../../definition/graphs/check-graph.js";
 import { allowedBy, type GraphStep } from "../../definition/kinds/graph.js";
 import { storeIfLarge } from "../calls/stored-values.js";
 import { packSites } from "../children/pack.js";
-import type { Run } from "../children/protocol.js";
+import type { GraphWork, Run } from "../children/protocol.js";
 import { childId, resultOf, runChild } from "../children/run-child.js";
 import type { StepContext } from "../context.js";
 import { evaluateValue } from "../evaluate.js";
@@ -36,12 +36,8 @@ export async function runGraphStep(step: GraphStep, ctx: StepContext): Promise<V
   const scope = new Scope();
   if (ctx.scope.get(FORKED) !== undefined) scope.set(FORKED, Value.of(true));
   const site = await packSites(ctx, [{ ...ctx, scope }]);
-  const work = {
-    type: "graph",
-    graph: await storeIfLarge(ctx, given),
-    submitterId: execution.run.id,
-    continuation,
-  } as const;
+  const graph = await storeIfLarge(ctx, given);
+  const work: GraphWork = { type: "graph", graph, submitterId: execution.run.id, continuation };
   ctx.record.fields.graph_id = id;
   if (continuation === "message") return resultOf(ctx, (await runChild(ctx, { name: path, type, work, site })).outcome);
 

@@ -56,19 +56,16 @@ export class Batcher {
     const unlinks = [...tokens].map((token) =>
       token.onCancel(() => tokens.delete(token) && tokens.size === 0 && cancellation.cancel()),
     );
+    const requests = members.map(({ request }) => request);
     try {
-      const reply = await this.host.call(
-        runToolBatch,
-        members.map(({ request }) => request),
-        {
-          ...first.options,
-          path: members.length === 1 ? first.options.path : `${first.options.path} and ${members.length - 1} more`,
-          cancellation,
-          dispatch: "activity",
-          bytes: batch.bytes + 200 * members.length,
-          timeoutMs: Math.max(...members.map(({ request }) => request.timeoutMs)),
-        },
-      );
+      const reply = await this.host.call(runToolBatch, requests, {
+        ...first.options,
+        path: members.length === 1 ? first.options.path : `${first.options.path} and ${members.length - 1} more`,
+        cancellation,
+        dispatch: "activity",
+        bytes: batch.bytes + 200 * members.length,
+        timeoutMs: Math.max(...requests.map(({ timeoutMs }) => timeoutMs)),
+      });
       for (const [index, { resolve }] of members.entries())
         resolve("result" in reply ? (reply.result[index] as AttemptResult<ToolResult>) : reply);
     } catch (error) {

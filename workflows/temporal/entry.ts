@@ -12,7 +12,7 @@ import type { Envelope } from "../../contracts/envelope.js";
 import { ENVIRONMENT_GLOBAL, type Environment } from "../../contracts/environment.js";
 import { SUBMITTED_GRAPH } from "../../contracts/graphs/submission.js";
 import type { Json } from "../../contracts/json.js";
-import { limiterWire } from "../../contracts/limiter.js";
+import { type LimiterState, limiterWire } from "../../contracts/limiter.js";
 import { decodeValue } from "../../contracts/values.js";
 import { wire } from "../../contracts/wire.js";
 import type { Workflow } from "../../definition/workflow.js";
@@ -28,20 +28,12 @@ import { projectEnvelope } from "../project-envelope.js";
 import { runRoot } from "../run-root.js";
 import { Value } from "../value.js";
 import { TemporalHost } from "./host.js";
-import { LedgerOwner, ledgerWorkflow } from "./ledger.js";
+import { type LedgerArgs, LedgerOwner, ledgerWorkflow } from "./ledger.js";
 import { limiterWorkflow } from "./limiter.js";
 import { listen } from "./listen.js";
 import { Publisher } from "./publish.js";
 import { offerRecent } from "./recent.js";
 import { reportToWorker } from "./telemetry.js";
-
-type SystemWorkflow = (...args: never[]) => Promise<unknown>;
-
-/** Perdure's own machinery, by workflow type. Each type begins with `internalWire.systemPrefix`. */
-const systemWorkflows: ReadonlyMap<string, SystemWorkflow> = new Map<string, SystemWorkflow>([
-  [ledgerWire.type, ledgerWorkflow],
-  [limiterWire.type, limiterWorkflow],
-]);
 
 /** Returns the bundle's `default` export: the one function to which Temporal's worker sends every workflow type. */
 export function createEntry(workflows: readonly Workflow[]): (...args: unknown[]) => Promise<unknown> {
@@ -50,8 +42,9 @@ export function createEntry(workflows: readonly Workflow[]): (...args: unknown[]
 
   return (...args) => {
     const { workflowType, parent } = workflowInfo();
-    const system = systemWorkflows.get(workflowType);
-    if (system !== undefined) return system(...(args as never[]));
+    // Perdure's own machinery. Each of these types begins with `internalWire.systemPrefix`.
+    if (workflowType === ledgerWire.type) return ledgerWorkflow(...(args as LedgerArgs));
+    if (workflowType === limiterWire.type) return limiterWorkflow(args[0] as LimiterState | undefined);
 
     const [input, options] = args;
     const host = new TemporalHost();

@@ -40,7 +40,7 @@ const release = defineSignal("perdure.ledger.release");
 const HOLD_RETRIES_MS = [100, 1_000, 10_000];
 
 /** The runs that spend from a ledger, and its state. */
-type LedgerArgs = [holders: string[], state: LedgerState];
+export type LedgerArgs = [holders: string[], state: LedgerState];
 
 /** Holds the ledger of one capped run. Workers post entries to it by update, in batches. */
 export async function ledgerWorkflow(...[holders, state]: LedgerArgs): Promise<LedgerArgs> {

@@ -16,7 +16,6 @@ import { internalWire, wire } from "../../contracts/wire.js";
 import type { RunMessage } from "../children/protocol.js";
 import type { Execution } from "../execution/execution.js";
 import { RootExecution } from "../execution/root-execution.js";
-import { receiveAnswer } from "../gates/receive-answer.js";
 import { projectEnvelope } from "../project-envelope.js";
 
 /** Past its limits Temporal would terminate the workflow, and leave no envelope. This fails it first, and says why. */
@@ -51,8 +50,8 @@ export function listen(execution: Execution): void {
     for (const message of Array.isArray(messages) ? messages : [])
       if (isRecord(message)) execution.receive(message as RunMessage);
   });
-  onSignal(wire.approve, (decision) => receiveAnswer(execution, "approval", decision));
-  onSignal(wire.resume, (event) => receiveAnswer(execution, "suspend", event));
+  onSignal(wire.approve, (decision) => execution.receiveAnswer("approval", decision));
+  onSignal(wire.resume, (event) => execution.receiveAnswer("suspend", event));
   onSignal(internalWire.cancelReason, (reason) => execution.setCancelReason(reason));
   setDefaultSignalHandler((name) => {
     guardHistory(execution, ++signals);
@@ -65,7 +64,7 @@ export function listen(execution: Execution): void {
   setHandler(defineUpdate<Receipt, [unknown]>(internalWire.answer), (answer) => {
     guardHistory(execution, signals);
     const { kind, ...fields } = isRecord(answer) ? answer : { kind: undefined };
-    return receiveAnswer(execution, kind === "suspend" ? kind : "approval", fields);
+    return execution.receiveAnswer(kind === "suspend" ? kind : "approval", fields);
   });
 
   CancellationScope.current().cancelRequested.catch(() => execution.cancel());
