@@ -16,10 +16,8 @@ import {
   text,
 } from "../contracts/rules.js";
 import { describeValue, listChoices } from "../contracts/text.js";
-import type { Step } from "./kinds/index.js";
-import { kindOf, kinds } from "./kinds/index.js";
-import type { InnerList } from "./kinds/kind.js";
-import { stepList } from "./kinds/kind.js";
+import { kindOf, kinds, type Step } from "./kinds/index.js";
+import { type InnerList, stepList } from "./kinds/kind.js";
 import { toolRef } from "./tool-rules.js";
 
 const workflowRules: Rules = {

@@ -1,7 +1,6 @@
 import { isRecord, type Json } from "../contracts/json.js";
 import { flag, integerFrom, type Rule } from "../contracts/rules.js";
-import type { ToolRef, ToolRoute } from "./tool-route.js";
-import { routeOf } from "./tool-route.js";
+import { routeOf, type ToolRef, type ToolRoute } from "./tool-route.js";
 import { toolRef } from "./tool-rules.js";
 
 export interface ResultOptions {

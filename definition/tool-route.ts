@@ -1,8 +1,7 @@
 import { RunError } from "../contracts/errors.js";
 import { listChoices } from "../contracts/text.js";
 import { type DriverCard, driverKinds } from "./driver.js";
-import type { ExecutableTool, Tool } from "./tool.js";
-import { hasExecute, ownDriver } from "./tool.js";
+import { type ExecutableTool, hasExecute, ownDriver, type Tool } from "./tool.js";
 
 /** A tool, and the drivers that may run it. */
 export interface ToolRoute extends ToolChoice {

@@ -4,8 +4,7 @@ import { isRecord } from "../contracts/json.js";
 import type { Limits } from "../contracts/limiter.js";
 import type { RetryPolicy } from "../contracts/retry.js";
 import type { Schema, SchemaInput, SchemaOutput } from "../contracts/schema.js";
-import type { Driver } from "./driver.js";
-import { defineDriver } from "./driver.js";
+import { type Driver, defineDriver } from "./driver.js";
 
 /** When a person must approve a call: always, when the tool `mutates` something, or never (`"auto"`). */
 export type ApprovalMode = "always" | "on-mutate" | "auto";

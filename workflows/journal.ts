@@ -2,8 +2,7 @@ import { type Identity, type JournalNote, type Lookup, readJournal, writeJournal
 import type { Json } from "../contracts/json.js";
 import { wireBytes } from "../contracts/values.js";
 import { runOperation } from "./calls/retrying.js";
-import type { RunContext } from "./context.js";
-import { nonCancellable } from "./context.js";
+import { nonCancellable, type RunContext } from "./context.js";
 import type { Execution } from "./execution/execution.js";
 import { Value } from "./value.js";
 

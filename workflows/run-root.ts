@@ -6,8 +6,7 @@ import { checkWorkflow, invalidWorkflow } from "../definition/check-workflow.js"
 import type { Workflow } from "../definition/workflow.js";
 import { resolved, store } from "./calls/stored-values.js";
 import { compensate } from "./compensation.js";
-import type { RunContext } from "./context.js";
-import { rootContext } from "./context.js";
+import { type RunContext, rootContext } from "./context.js";
 import type { RootExecution } from "./execution/root-execution.js";
 import { runBody } from "./run-body.js";
 import type { Value } from "./value.js";

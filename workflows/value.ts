@@ -1,6 +1,5 @@
 import { RunError } from "../contracts/errors.js";
-import type { Json } from "../contracts/json.js";
-import { defined } from "../contracts/json.js";
+import { defined, type Json } from "../contracts/json.js";
 import { limits } from "../contracts/limits.js";
 import { decodeValue, type Encoded, encodeValue, wireBytes, wireObject } from "../contracts/values.js";
 

@@ -18,8 +18,7 @@ import { type ResultOptions, resultRule } from "../result-options.js";
 import type { Selector, StepBase } from "../step.js";
 import type { ToolRef } from "../tool-route.js";
 import { retryRule, toolRef } from "../tool-rules.js";
-import type { Kind } from "./kind.js";
-import { HEAVY } from "./kind.js";
+import { HEAVY, type Kind } from "./kind.js";
 
 export type AgentFile = { mediaType: string; data: Uint8Array | string } | { mediaType: string; path: string };
 

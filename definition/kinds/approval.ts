@@ -2,8 +2,7 @@ import { callable, duration, either, flag, listOf, name, required, schema, text 
 import type { Schema } from "../../contracts/schema.js";
 import type { Selector, StepBase } from "../step.js";
 import type { Step } from "./index.js";
-import type { Kind } from "./kind.js";
-import { stepList } from "./kind.js";
+import { type Kind, stepList } from "./kind.js";
 import { within } from "./labels.js";
 
 export interface ApprovalStep extends StepBase {

@@ -1,8 +1,7 @@
 import { callable, integerFrom, oneOf, required } from "../../contracts/rules.js";
 import type { Bindings, StepBase } from "../step.js";
 import type { Step } from "./index.js";
-import type { Kind } from "./kind.js";
-import { stepList } from "./kind.js";
+import { type Kind, stepList } from "./kind.js";
 
 export interface LoopStep extends StepBase {
   kind: "loop";

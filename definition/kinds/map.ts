@@ -1,10 +1,8 @@
 import { callable, integerFrom, required } from "../../contracts/rules.js";
 import type { Bindings } from "../step.js";
-import type { FanOutBase } from "./fan-out.js";
-import { fanOutConflict, fanOutRules } from "./fan-out.js";
+import { type FanOutBase, fanOutConflict, fanOutRules } from "./fan-out.js";
 import type { Step } from "./index.js";
-import type { Kind } from "./kind.js";
-import { HEAVY } from "./kind.js";
+import { HEAVY, type Kind } from "./kind.js";
 import { atOnce } from "./labels.js";
 
 export interface MapStep extends FanOutBase {

@@ -3,8 +3,7 @@ import { limits } from "../../contracts/limits.js";
 import { listOf, name, object, required } from "../../contracts/rules.js";
 import type { StepBase } from "../step.js";
 import type { Step } from "./index.js";
-import type { Kind } from "./kind.js";
-import { stepList } from "./kind.js";
+import { type Kind, stepList } from "./kind.js";
 
 export interface ParallelStep extends StepBase {
   kind: "parallel";

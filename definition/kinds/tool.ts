@@ -1,11 +1,9 @@
 import { callable, flag, required } from "../../contracts/rules.js";
 import type { Selector, StepBase } from "../step.js";
-import type { CallPolicy } from "../tool.js";
-import { isUnrepeatable } from "../tool.js";
+import { type CallPolicy, isUnrepeatable } from "../tool.js";
 import type { ToolChoice } from "../tool-route.js";
 import { callPolicyRules, missingDriver, toolRouteRules } from "../tool-rules.js";
-import type { Kind } from "./kind.js";
-import { LIGHT } from "./kind.js";
+import { type Kind, LIGHT } from "./kind.js";
 
 export interface ToolStep extends StepBase, ToolChoice, CallPolicy {
   kind: "tool";

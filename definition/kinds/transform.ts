@@ -1,7 +1,6 @@
 import { callable, required } from "../../contracts/rules.js";
 import type { Selector, StepBase } from "../step.js";
-import type { Kind } from "./kind.js";
-import { LIGHT } from "./kind.js";
+import { type Kind, LIGHT } from "./kind.js";
 
 export interface TransformStep extends StepBase {
   kind: "transform";

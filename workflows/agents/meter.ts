@@ -4,8 +4,7 @@ import { addSpend, NANO_PER_USD, noSpend, type Spend } from "../../contracts/spe
 import { digest } from "../../contracts/text.js";
 import { runOperation } from "../calls/retrying.js";
 import type { Run } from "../children/protocol.js";
-import type { StepContext } from "../context.js";
-import { nonCancellable } from "../context.js";
+import { nonCancellable, type StepContext } from "../context.js";
 
 export function budgetOf({ id, keySeed, budget, options: { maxTotalCostUsd } }: Run): Budget | undefined {
   if (budget !== undefined) return budget;

@@ -1,8 +1,7 @@
 import { limits } from "../../contracts/limits.js";
 import { loadValue, storeValue } from "../../contracts/operations.js";
 import { type Encoded, isStoredRef } from "../../contracts/values.js";
-import type { RunContext } from "../context.js";
-import { nonCancellable } from "../context.js";
+import { nonCancellable, type RunContext } from "../context.js";
 import type { Value } from "../value.js";
 import { runOperation } from "./retrying.js";
 

@@ -7,8 +7,7 @@ import type { RootMessage, RunMessage } from "../children/protocol.js";
 import { stopAt } from "../ended.js";
 import { GateRouter } from "../gates/router.js";
 import type { LaunchMessage } from "../graphs/launch.js";
-import type { Ending } from "./execution.js";
-import { Execution } from "./execution.js";
+import { type Ending, Execution } from "./execution.js";
 
 /** The workflow at the top of a run. It knows every open gate of the run, and the runs that the run has launched. */
 export class RootExecution extends Execution {

@@ -2,8 +2,7 @@ import type { EnvelopeMetadata, LogEntry, Ref } from "../../contracts/envelope.j
 import type { Failure } from "../../contracts/errors.js";
 import { limits } from "../../contracts/limits.js";
 import type { LogsAndArtifacts } from "../../contracts/operations.js";
-import type { Spend } from "../../contracts/spend.js";
-import { addSpend, noSpend } from "../../contracts/spend.js";
+import { addSpend, noSpend, type Spend } from "../../contracts/spend.js";
 import type { ChildProgress, ChildResult } from "../children/protocol.js";
 import { BoundedList } from "./bounded-list.js";
 import type { Execution } from "./execution.js";

@@ -1,12 +1,10 @@
 import { RunError } from "../../contracts/errors.js";
-import type { TaskOutcome } from "../../contracts/graphs/graph.js";
-import { edgesOf, type GraphTask } from "../../contracts/graphs/graph.js";
+import { edgesOf, type GraphTask, type TaskOutcome } from "../../contracts/graphs/graph.js";
 import { childPath } from "../../contracts/paths.js";
 import { clip } from "../../contracts/text.js";
 import type { GraphSettings } from "../../definition/kinds/graph.js";
 import type { Step } from "../../definition/kinds/index.js";
-import type { ChildPlan } from "../children/run-child.js";
-import { resultOf, runChild } from "../children/run-child.js";
+import { type ChildPlan, resultOf, runChild } from "../children/run-child.js";
 import { compensate, type UndoEntry } from "../compensation.js";
 import { inside, type RunContext } from "../context.js";
 import { isCatchable, stopAt } from "../ended.js";

@@ -3,8 +3,7 @@ import type { GraphOutcome, GraphTask, TaskGraph } from "../../contracts/graphs/
 import { NANO_PER_USD } from "../../contracts/spend.js";
 import type { GraphSettings } from "../../definition/kinds/graph.js";
 import { compensate } from "../compensation.js";
-import type { RunContext } from "../context.js";
-import { nonCancellable } from "../context.js";
+import { nonCancellable, type RunContext } from "../context.js";
 import { type Stop, stopAt } from "../ended.js";
 import type { Ending } from "../execution/execution.js";
 import { rootOutput } from "../run-root.js";

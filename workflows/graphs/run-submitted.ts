@@ -7,8 +7,7 @@ import {
   type Submission,
   type SubmitterCall,
 } from "../../contracts/graphs/submission.js";
-import type { Json } from "../../contracts/json.js";
-import { isRecord } from "../../contracts/json.js";
+import { isRecord, type Json } from "../../contracts/json.js";
 import { anything, fieldProblems, required, rule } from "../../contracts/rules.js";
 import { decodeValue } from "../../contracts/values.js";
 import { requireValidGraph } from "../../definition/graphs/check-graph.js";
@@ -18,8 +17,7 @@ import type { ToolRoute } from "../../definition/tool-route.js";
 import type { Workflow } from "../../definition/workflow.js";
 import { runOperation } from "../calls/retrying.js";
 import { followAddress } from "../children/follow-address.js";
-import type { RunContext } from "../context.js";
-import { inside, nonCancellable, rootContext } from "../context.js";
+import { inside, nonCancellable, type RunContext, rootContext } from "../context.js";
 import type { RootExecution } from "../execution/root-execution.js";
 import type { Value } from "../value.js";
 import { graphEnding, runGraph } from "./run-graph.js";

@@ -2,8 +2,7 @@ import type { Continuation } from "../../contracts/graphs/graph.js";
 import type { Marker } from "../../contracts/graphs/settlement.js";
 import { storeIfLarge } from "../calls/stored-values.js";
 import { childId } from "../children/run-child.js";
-import type { RunContext } from "../context.js";
-import { nonCancellable } from "../context.js";
+import { nonCancellable, type RunContext } from "../context.js";
 import { detachedRunOf, launch } from "./launch.js";
 import type { Recipient } from "./settle.js";
 

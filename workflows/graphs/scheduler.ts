@@ -4,8 +4,7 @@ import { childPath } from "../../contracts/paths.js";
 import type { GraphSettings } from "../../definition/kinds/graph.js";
 import { concurrently, type WorkGroup } from "../concurrently.js";
 import type { RunContext } from "../context.js";
-import type { TaskEnd } from "./run-graph-task.js";
-import { failedTask, runGraphTask } from "./run-graph-task.js";
+import { failedTask, runGraphTask, type TaskEnd } from "./run-graph-task.js";
 
 interface Node {
   task: GraphTask;

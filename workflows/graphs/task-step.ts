@@ -4,8 +4,7 @@ import { encodeValue } from "../../contracts/values.js";
 import type { GraphSettings } from "../../definition/kinds/graph.js";
 import type { Step } from "../../definition/kinds/index.js";
 import type { Bindings } from "../../definition/step.js";
-import type { ToolRoute } from "../../definition/tool-route.js";
-import { routeOf } from "../../definition/tool-route.js";
+import { routeOf, type ToolRoute } from "../../definition/tool-route.js";
 import type { Workflow } from "../../definition/workflow.js";
 
 function promptWith(prompt: string, dependencies: unknown): string {

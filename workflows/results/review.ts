@@ -1,8 +1,7 @@
 import { RunError } from "../../contracts/errors.js";
 import { defined } from "../../contracts/json.js";
 import { inspectReply, type ResultRefs } from "../../contracts/results/operations.js";
-import type { ResultOutput } from "../../contracts/results/result-ir.js";
-import { resultLimits } from "../../contracts/results/result-ir.js";
+import { type ResultOutput, resultLimits } from "../../contracts/results/result-ir.js";
 import { checkWitness, type VerifierInput } from "../../contracts/results/witness.js";
 import { clip } from "../../contracts/text.js";
 import type { ResultSettings } from "../../definition/result-options.js";

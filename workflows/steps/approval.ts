@@ -1,5 +1,4 @@
-import type { ApprovalOutput, ApprovalStep } from "../../definition/kinds/approval.js";
-import { failsOnRejection } from "../../definition/kinds/approval.js";
+import { type ApprovalOutput, type ApprovalStep, failsOnRejection } from "../../definition/kinds/approval.js";
 import { reuseOrRun } from "../calls/reuse-or-run.js";
 import { read } from "../calls/stored-values.js";
 import type { StepContext } from "../context.js";
