@@ -1,10 +1,10 @@
 import { recall, remember, type StepCache } from "../contracts/cache.js";
 import { canonicalJson } from "../contracts/json.js";
-import { decodeValue, type Encoded, encodeValue } from "../contracts/values.js";
+import { type Encoded, encodeValue } from "../contracts/values.js";
 import { readEntry, writeEntry } from "../storage/cache-entry.js";
 import { sha256 } from "../storage/content.js";
 import type { Storage } from "../storage/storage.js";
-import { putValueIfLarge, resolveValue } from "../storage/values.js";
+import { putValueIfLarge, readValue, resolveValue } from "../storage/values.js";
 import { type Handler, handle } from "./handler.js";
 
 /** A cache as the interpreter needs it: in wire form, with large values left in storage. */
@@ -32,7 +32,7 @@ function inWireForm(cache: StepCache): WireCache {
       return entry?.resolvedInputHash === hash ? putValueIfLarge(storage, encodeValue(entry.output)) : undefined;
     },
     write: async (storage, key, hash, { wire }) =>
-      cache.set(key, { output: decodeValue(await resolveValue(storage, wire)), resolvedInputHash: hash }),
+      cache.set(key, { output: await readValue(storage, wire), resolvedInputHash: hash }),
   };
 }
 

@@ -1,6 +1,5 @@
 // The checks of what a caller passes to the client's methods. They run before any request is sent.
 import { RunError } from "../contracts/errors.js";
-import { fieldProblems, type Rules } from "../contracts/rules.js";
 import { byteLength, describeValue, listChoices } from "../contracts/text.js";
 import { internalWire } from "../contracts/wire.js";
 
@@ -18,11 +17,6 @@ export function checkId(what: string, id: unknown): void {
 
 export function checkChoice(what: string, value: string, choices: readonly string[]): void {
   checkArgument(what, value, `one of ${listChoices(choices)}`, choices.includes(value));
-}
-
-export function checkOptions(what: string, options: object, rules: Rules): void {
-  const problems = fieldProblems(options, rules);
-  if (problems.length > 0) throw new RunError("input_invalid", `${what}: ${problems.join("; ")}`);
 }
 
 /** Throws unless a user may start a workflow with this id. */

@@ -1,10 +1,9 @@
 import type { Envelope } from "../contracts/envelope.js";
 import { defined, type Json } from "../contracts/json.js";
 import { normalizeEnvelope } from "../contracts/normalize-envelope.js";
-import { decodeValue } from "../contracts/values.js";
 import { wire } from "../contracts/wire.js";
 import { brieflyRetryingStorage } from "../storage/retrying-storage.js";
-import { resolveValue } from "../storage/values.js";
+import { readValue } from "../storage/values.js";
 import { askWorker } from "./ask-worker.js";
 import { bareEnvelope, closedEnvelope } from "./closed-envelope.js";
 import type { ClientContext } from "./context.js";
@@ -37,7 +36,6 @@ export async function readEnvelope(context: ClientContext, runId: string): Promi
 /** Returns the envelope with the run's output as the workflow returned it: out of storage, and decoded. */
 export async function withResult<Output>({ storage }: ClientContext, envelope: Envelope): Promise<Envelope<Output>> {
   const outputs = { ...envelope.outputs };
-  if ("result" in outputs)
-    outputs.result = decodeValue(await resolveValue(brieflyRetryingStorage(storage), outputs.result as Json));
+  if ("result" in outputs) outputs.result = await readValue(brieflyRetryingStorage(storage), outputs.result as Json);
   return { ...envelope, outputs } as Envelope<Output>;
 }

@@ -1,9 +1,8 @@
 import type { TaskGraph } from "../contracts/graphs/graph.js";
 import { SUBMITTED_GRAPH, type Submission } from "../contracts/graphs/submission.js";
 import { defined } from "../contracts/json.js";
-import { anything } from "../contracts/rules.js";
+import { anything, checkOptions } from "../contracts/rules.js";
 import { requireSubmittable, submissionRules } from "../definition/graphs/check-submission.js";
-import { checkOptions } from "./check-arguments.js";
 import type { ClientContext } from "./context.js";
 import { type Started, type StartOptions, start } from "./start.js";
 

@@ -1,3 +1,4 @@
+import { RunError } from "./errors.js";
 import { isRecord } from "./json.js";
 import { limits } from "./limits.js";
 import type { FieldPath } from "./references.js";
@@ -161,4 +162,10 @@ export function fieldProblems(value: object, rules: Rules, prefix = ""): string[
     if (problem.kind === "missing") return `${field} is missing; it must be ${problem.rule.wanted}`;
     return `${field} must be ${problem.rule.wanted}, but is ${describeValue(problem.value)}`;
   });
+}
+
+/** Throws `input_invalid`, with every problem, if `options` break `rules`. The message begins with `what`. */
+export function checkOptions(what: string, options: object, rules: Rules): void {
+  const problems = fieldProblems(options, rules);
+  if (problems.length > 0) throw new RunError("input_invalid", `${what}: ${problems.join("; ")}`);
 }

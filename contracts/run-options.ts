@@ -1,7 +1,7 @@
 import { RunError } from "./errors.js";
 import type { RetryOf } from "./journal.js";
 import { isRecord } from "./json.js";
-import { amount, fieldProblems, name, object, type Rule, required } from "./rules.js";
+import { amount, checkOptions, name, object, type Rule, required } from "./rules.js";
 import { describeValue } from "./text.js";
 
 /** A run's second argument. */
@@ -27,7 +27,6 @@ export function readRunOptions(raw: unknown): RunOptions {
     ([key, value]) => value !== undefined && (value !== null || key === "maxTotalCostUsd"),
   );
   const options = Object.fromEntries(given);
-  const problems = fieldProblems(options, "retryOf" in options ? retryRules : rules);
-  if (problems.length > 0) throw new RunError("input_invalid", `the run's options: ${problems.join("; ")}`);
+  checkOptions("the run's options", options, "retryOf" in options ? retryRules : rules);
   return options;
 }

@@ -1,7 +1,7 @@
 import { type Json, type JsonObject, setOwn } from "../contracts/json.js";
 import { limits } from "../contracts/limits.js";
 import { clip } from "../contracts/text.js";
-import { type Encoded, isStoredRef, type StoredRef } from "../contracts/values.js";
+import { decodeValue, type Encoded, isStoredRef, type StoredRef } from "../contracts/values.js";
 import { getContent, putContent } from "./content.js";
 import type { Storage } from "./storage.js";
 
@@ -43,4 +43,9 @@ export async function resolveValue(storage: Storage, wire: Json): Promise<Json> 
   const members: JsonObject = {};
   for (const [key, member] of Object.entries(wire)) setOwn(members, key, await resolveValue(storage, member));
   return members;
+}
+
+/** Returns the value that a wire form stands for, with its stored parts loaded. */
+export async function readValue(storage: Storage, wire: Json): Promise<unknown> {
+  return decodeValue(await resolveValue(storage, wire));
 }

@@ -2,12 +2,11 @@ import type { Envelope } from "../contracts/envelope.js";
 import { RunError } from "../contracts/errors.js";
 import type { SchemaOutput } from "../contracts/schema.js";
 import { describeValue } from "../contracts/text.js";
-import { decodeValue } from "../contracts/values.js";
 import type { Driver } from "../definition/driver.js";
 import type { Implementation, Tool } from "../definition/tool.js";
 import type { Workflow } from "../definition/workflow.js";
 import { memoryStorage } from "../storage/memory-storage.js";
-import { resolveValue } from "../storage/values.js";
+import { readValue } from "../storage/values.js";
 import { type RunWorkflowArgs, runInProcess, type Seams } from "../worker/in-process/run-workflow.js";
 import { type GateScript, ScriptedGates, type SeenGate } from "./scripted-gates.js";
 import { VirtualClock } from "./virtual-clock.js";
@@ -49,7 +48,7 @@ export async function testRun<Input, Output>(
   const clock = new VirtualClock(start);
   // The first operation replaces this with the run's own storage. Nothing is stored before then.
   let storage = memoryStorage();
-  const gates = new ScriptedGates(scripts, clock, async (wire) => decodeValue(await resolveValue(storage, wire)));
+  const gates = new ScriptedGates(scripts, clock, (wire) => readValue(storage, wire));
   const calls: TestRun<Output>["calls"] = [];
   const mistakes: unknown[] = [];
   let cancel = (): void => {};

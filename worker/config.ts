@@ -2,10 +2,10 @@ import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import type { PayloadCodec } from "@temporalio/common";
 import { ProjectError } from "../contracts/errors.js";
-import { isSubmitter, type Submitter } from "../contracts/graphs/settlement.js";
+import type { Submitter } from "../contracts/graphs/settlement.js";
 import { isRecord } from "../contracts/json.js";
 import type { Limits } from "../contracts/limiter.js";
-import { fieldProblems, type Rule, RuleWalker, rule } from "../contracts/rules.js";
+import { fieldProblems, hasMethods, type Rule, RuleWalker, rule } from "../contracts/rules.js";
 import { describeValue, listChoices } from "../contracts/text.js";
 import { type AgentConfig, isPrice } from "../definition/agent-config.js";
 import { limitsRule } from "../definition/tool-rules.js";
@@ -26,6 +26,8 @@ export interface Config extends AgentConfig {
 
 const objectOf = (wanted: string, holds: Rule["holds"]): Rule =>
   rule(`an object of ${wanted}`, (value) => isRecord(value) && Object.values(value).every(holds));
+
+const isSubmitter = hasMethods("readStatus", "assignCost", "wake", "claim", "deliver");
 
 const rules: Record<keyof Config, Rule> = {
   storage: rule("an object", isRecord),

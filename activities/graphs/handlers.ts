@@ -3,12 +3,11 @@ import type { GraphOutcome } from "../../contracts/graphs/graph.js";
 import { markers, type Submitter } from "../../contracts/graphs/settlement.js";
 import { callSubmitter, prepareSubmission, type SubmitterCall } from "../../contracts/graphs/submission.js";
 import { describeValue, listChoices } from "../../contracts/text.js";
-import { decodeValue } from "../../contracts/values.js";
 import type { Driver } from "../../definition/driver.js";
 import type { ExecutableTool } from "../../definition/tool.js";
 import type { ToolRoute } from "../../definition/tool-route.js";
 import type { Storage } from "../../storage/storage.js";
-import { resolveValue } from "../../storage/values.js";
+import { readValue } from "../../storage/values.js";
 import { withDeadline } from "../deadline.js";
 import { type Handler, handle } from "../handler.js";
 
@@ -53,7 +52,7 @@ async function forward(submitter: Submitter, call: SubmitterCall, storage: Stora
     );
   }
   if (call.method !== "deliver") await submitter[call.method](settlement);
-  else await submitter.deliver(settlement, decodeValue(await resolveValue(storage, call.outcome)) as GraphOutcome);
+  else await submitter.deliver(settlement, (await readValue(storage, call.outcome)) as GraphOutcome);
   return null;
 }
 

@@ -1,8 +1,7 @@
-import { RunError } from "../../contracts/errors.js";
 import type { GraphOutcome } from "../../contracts/graphs/graph.js";
 import type { Marker, Settlement, Submitter } from "../../contracts/graphs/settlement.js";
 import { isRecord } from "../../contracts/json.js";
-import { callable, fieldProblems, name, object, type Rules, required, rule } from "../../contracts/rules.js";
+import { callable, checkOptions, name, object, type Rules, required, rule } from "../../contracts/rules.js";
 import { encodeValue } from "../../contracts/values.js";
 
 export interface PostgresSubmitterOptions {
@@ -55,8 +54,7 @@ const statusAfter = { succeeded: "Completed", failed: "Failed", cancelled: "Canc
  * cannot overwrite it by saving a whole row.
  */
 export function postgresSubmitter(options: PostgresSubmitterOptions): Required<Submitter> {
-  const problems = fieldProblems(options ?? {}, rules);
-  if (problems.length > 0) throw new RunError("input_invalid", `postgresSubmitter's options: ${problems.join("; ")}`);
+  checkOptions("postgresSubmitter's options", options ?? {}, rules);
   const { pool, columns = {}, wakeTo, onDeliver } = options;
   const table = options.table.split(".").map(identifier).join(".");
   const idColumn = identifier(columns.id ?? "id");

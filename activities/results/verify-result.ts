@@ -4,14 +4,14 @@ import { isRecord } from "../../contracts/json.js";
 import type { ToolRequest } from "../../contracts/operations.js";
 import type { ResultIR, Verdict } from "../../contracts/results/result-ir.js";
 import { checkWitness, type VerifierAnswer, type VerifierInput } from "../../contracts/results/witness.js";
-import { callable, either, fieldProblems, flag, name, refined, required, rule } from "../../contracts/rules.js";
-import { decodeValue, encodeValue } from "../../contracts/values.js";
+import { callable, checkOptions, either, flag, name, refined, required, rule } from "../../contracts/rules.js";
+import { encodeValue } from "../../contracts/values.js";
 import type { Driver } from "../../definition/driver.js";
 import { DEFAULT_TIMEOUT_MS } from "../../definition/tool.js";
 import { driverOf, routeOf, type ToolRef, type ToolRoute } from "../../definition/tool-route.js";
 import { toolRef } from "../../definition/tool-rules.js";
 import { memoryStorage } from "../../storage/memory-storage.js";
-import { resolveValue } from "../../storage/values.js";
+import { readValue } from "../../storage/values.js";
 import { toFault } from "../handler.js";
 import { callTool } from "../tools.js";
 import { inspect } from "./inspect.js";
@@ -53,7 +53,7 @@ async function callVerifier(route: ToolRoute, input: VerifierInput): Promise<unk
   const { output } = await callTool({ drivers: new Map() }, request, context).catch((error) => {
     throw RunError.from(toFault(error));
   });
-  return decodeValue(await resolveValue(context.storage, output.wire));
+  return readValue(context.storage, output.wire);
 }
 
 /**
@@ -61,8 +61,7 @@ async function callVerifier(route: ToolRoute, input: VerifierInput): Promise<unk
  * in it. A bad reply resolves with `ok: false`; bad options, or a verifier that fails, reject.
  */
 export async function verifyResult(reply: unknown, options: VerifyOptions): Promise<Verification> {
-  const problems = fieldProblems(options ?? {}, optionRules);
-  if (problems.length > 0) throw new RunError("input_invalid", `verifyResult: ${problems.join("; ")}`);
+  checkOptions("verifyResult", options ?? {}, optionRules);
   const { workspace, verifier, requireVerified } = options;
   const text = typeof reply === "string" ? reply : JSON.stringify(reply ?? null);
   const { reply: read, body, errors, findings } = await inspect({ text, workspace });

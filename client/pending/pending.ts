@@ -1,8 +1,8 @@
 import type { PendingGate } from "../../contracts/gates.js";
 import { defined } from "../../contracts/json.js";
-import { name, rule } from "../../contracts/rules.js";
+import { checkOptions, name, rule } from "../../contracts/rules.js";
 import { wire } from "../../contracts/wire.js";
-import { checkId, checkOptions } from "../check-arguments.js";
+import { checkId } from "../check-arguments.js";
 import type { ClientContext } from "../context.js";
 import { EnvelopeReader } from "../envelope-reader.js";
 import { findRoots, type IndexedRoot } from "../find-roots.js";

@@ -2,13 +2,13 @@ import { ScheduleAlreadyRunning } from "@temporalio/client";
 import { cronProblem, timeZoneProblem } from "../../contracts/cron.js";
 import { RunError } from "../../contracts/errors.js";
 import { defined, isRecord } from "../../contracts/json.js";
-import { amount, anything, flag, name, oneOf, required } from "../../contracts/rules.js";
+import { amount, anything, checkOptions, flag, name, oneOf, required } from "../../contracts/rules.js";
 import type { RunOptions } from "../../contracts/run-options.js";
 import { type Overlap, overlaps, scheduleMemos, specOf, type Timing } from "../../contracts/schedules.js";
 import { byteLength } from "../../contracts/text.js";
 import { encodeValue } from "../../contracts/values.js";
 import type { InputOf, Workflow } from "../../definition/workflow.js";
-import { checkArgument, checkOptions, checkStartable } from "../check-arguments.js";
+import { checkArgument, checkStartable } from "../check-arguments.js";
 import type { ClientContext } from "../context.js";
 import { describeSchedule, type Schedule, summarize } from "./describe.js";
 

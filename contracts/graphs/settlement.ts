@@ -1,4 +1,3 @@
-import { isRecord } from "../json.js";
 import type { Continuation, GraphOutcome } from "./graph.js";
 
 /** How long a graph that has ended waits for its submitter to park. */
@@ -72,9 +71,4 @@ export interface SettlementReport {
   passes?: number;
   /** Why the last pass did not finish. */
   error?: string;
-}
-
-export function isSubmitter(value: unknown): value is Submitter {
-  const methods = ["readStatus", "assignCost", "wake", "claim", "deliver"];
-  return isRecord(value) && methods.every((method) => typeof value[method] === "function");
 }

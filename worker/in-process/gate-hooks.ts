@@ -1,9 +1,9 @@
 import { RunError } from "../../contracts/errors.js";
 import { type Answer, type Decision, readAnswer } from "../../contracts/gates.js";
-import { defined } from "../../contracts/json.js";
-import { decodeValue, encodeValue } from "../../contracts/values.js";
+import { defined, type Json } from "../../contracts/json.js";
+import { encodeValue } from "../../contracts/values.js";
 import type { Storage } from "../../storage/storage.js";
-import { resolveValue } from "../../storage/values.js";
+import { readValue } from "../../storage/values.js";
 import type { LiveGate } from "../../workflows/gates/gates.js";
 
 interface GateRequest {
@@ -44,11 +44,8 @@ async function askHook({ pending }: LiveGate, hooks: GateHooks, storage: Storage
     const payload = await hooks.resume?.(defined({ step, on, key, prompt, refused }));
     return { event: on[0], key, payload: encodeValue(payload, "input").wire };
   }
-  const [artifacts = [], value] = await Promise.all(
-    [pending.artifacts, pending.value].map(async (wire) =>
-      wire === undefined ? wire : decodeValue(await resolveValue(storage, wire)),
-    ),
-  );
+  const read = (wire?: Json): Promise<unknown> | undefined => (wire === undefined ? wire : readValue(storage, wire));
+  const [artifacts = [], value] = await Promise.all([read(pending.artifacts), read(pending.value)]);
   const reply = await hooks.approve?.(
     defined({ step, prompt: prompt ?? "", approvers, artifacts, value, reason, refused }),
   );

@@ -6,13 +6,13 @@ import type { Envelope } from "../../contracts/envelope.js";
 import { RunError } from "../../contracts/errors.js";
 import type { Json } from "../../contracts/json.js";
 import type { ToolRequest } from "../../contracts/operations.js";
-import { anything, callable, fieldProblems, hasMethods, type Rules, rule } from "../../contracts/rules.js";
+import { anything, callable, checkOptions, hasMethods, type Rules, rule } from "../../contracts/rules.js";
 import { decodeValue } from "../../contracts/values.js";
 import type { Driver, DriverCard } from "../../definition/driver.js";
 import type { AgentSessionHost } from "../../definition/external-adapter.js";
 import type { Workflow } from "../../definition/workflow.js";
 import { memoryStorage } from "../../storage/memory-storage.js";
-import { resolveValue } from "../../storage/values.js";
+import { readValue, resolveValue } from "../../storage/values.js";
 import type { Run } from "../../workflows/children/protocol.js";
 import { rootContext } from "../../workflows/context.js";
 import type { Execution } from "../../workflows/execution/execution.js";
@@ -89,8 +89,7 @@ export async function runInProcess<Input, Output>(
   args: RunWorkflowArgs<Input, Output>,
   seams: Seams,
 ): Promise<RunWorkflowResult<Output>> {
-  const problems = fieldProblems(args, argumentRules);
-  if (problems.length > 0) throw new RunError("input_invalid", `runWorkflow's arguments: ${problems.join("; ")}`);
+  checkOptions("runWorkflow's arguments", args, argumentRules);
   const { workflow = null as never, signal, cwd, maxTotalCostUsd, cache, cacheKey } = args;
 
   const id = randomUUID();
@@ -121,19 +120,17 @@ export async function runInProcess<Input, Output>(
   closed.abort();
 
   const envelope = projectEnvelope(execution);
-  const resolve = (wire: Json): Promise<Json> => resolveValue(shared.storage, wire);
+  const { outputs } = envelope;
   // The storage goes with the run, so the envelope must not refer to it.
-  if ("result" in envelope.outputs) envelope.outputs.result = await resolve(envelope.outputs.result as Json);
+  if ("result" in outputs) outputs.result = await resolveValue(shared.storage, outputs.result as Json);
   if (envelope.status !== "succeeded") {
-    throw Object.assign(execution.lifecycle.ending?.error ?? new RunError("cancelled", "the run was cancelled"), {
-      envelope,
-    });
+    const error = execution.lifecycle.ending?.error ?? new RunError("cancelled", "the run was cancelled");
+    throw Object.assign(error, { envelope });
   }
-  const bound = async (key: string): Promise<unknown> =>
-    decodeValue(await resolve(ctx.scope.get(key)?.encoded.wire ?? null));
+  const bound = (key: string): Promise<unknown> => readValue(shared.storage, ctx.scope.get(key)?.encoded.wire ?? null);
   const steps = await Promise.all(ctx.scope.stepIds().map(async (step) => [step, await bound(STEP_KEY + step)]));
   return {
-    output: decodeValue(envelope.outputs.result as Json) as Output,
+    output: decodeValue(outputs.result as Json) as Output,
     bindings: { input: await bound("input"), steps: Object.fromEntries(steps) },
     envelope,
   };
@@ -161,8 +158,7 @@ function createSharedState(args: RunWorkflowArgs, seams: Seams, closed: AbortSig
       stepStarted: onStepStart && (async ({ path }) => void (await onStepStart(path))),
       stepSucceeded:
         onStepComplete &&
-        (async ({ path }, { encoded }) =>
-          void (await onStepComplete(path, decodeValue(await resolveValue(storage, encoded.wire))))),
+        (async ({ path }, { encoded }) => void (await onStepComplete(path, await readValue(storage, encoded.wire)))),
     },
   };
 }

@@ -4,7 +4,7 @@ import type { RunContext } from "../context.js";
 import { Ended } from "../ended.js";
 import { Value } from "../value.js";
 import { type PackedSites, packSites } from "./pack.js";
-import type { ChildResult, Outcome, ParentMessage, Work } from "./protocol.js";
+import type { ChildArgs, ChildResult, Outcome, ParentMessage, Work } from "./protocol.js";
 
 const ID_BYTES = 255;
 
@@ -33,7 +33,7 @@ export function childId(ctx: RunContext, name: string): string {
 /** Runs a child to its end, and takes over its logs, refs, spend and compensations, however it ended. */
 export async function runChild(ctx: RunContext, plan: ChildPlan): Promise<ChildResult> {
   const { execution, cancellation } = ctx;
-  const { label: path = ctx.path } = plan;
+  const { work, label: path = ctx.path } = plan;
   const { host, run } = execution;
   const site = plan.site ?? (await packSites(ctx, [ctx]));
   cancellation.throwIfCancelled();
@@ -41,11 +41,9 @@ export async function runChild(ctx: RunContext, plan: ChildPlan): Promise<ChildR
   const id = childId(ctx, plan.name);
   const child = execution.children.add(id, path || plan.name, plan.onMessage);
   const lineage = [...execution.lineage, host.runId];
+  const args: ChildArgs = { $perdure: "task", run, lineage, site, work, hushed: ctx.quietChildren || undefined };
   const end = await host
-    .runChild(
-      { $perdure: "task", run, lineage, site, work: plan.work, hushed: ctx.quietChildren || undefined },
-      { id, type: fitId(plan.type), path, cancellation },
-    )
+    .runChild(args, { id, type: fitId(plan.type), path, cancellation })
     .finally(() => execution.children.remove(id));
 
   const result = "result" in end ? end.result : child.result;

@@ -17,11 +17,15 @@ export class Totals {
   readonly logs = new BoundedList<LogEntry>(limits.logs);
   readonly artifacts = new BoundedList<Ref>(limits.refs);
   readonly evidence = new BoundedList<Ref>(limits.refs);
-  compensation?: CompensationReport;
   #spend?: Spend;
   #budgetStop?: Failure;
+  #compensation?: CompensationReport;
 
   constructor(private readonly execution: Execution) {}
+
+  get compensation(): CompensationReport | undefined {
+    return this.#compensation;
+  }
 
   /** The totals that a child reports while it runs. They include what its own open children have reported. */
   get progress(): ChildProgress {
@@ -47,8 +51,8 @@ export class Totals {
   }
 
   addCompensation({ undone = [], failed = [], undone_count = 0, failed_count = 0 }: Partial<CompensationReport>): void {
-    const before = this.compensation;
-    this.compensation = {
+    const before = this.#compensation;
+    this.#compensation = {
       undone: [...(before?.undone ?? []), ...undone].slice(0, LISTED_COMPENSATIONS),
       failed: [...(before?.failed ?? []), ...failed].slice(0, LISTED_COMPENSATIONS),
       undone_count: (before?.undone_count ?? 0) + undone_count,

@@ -47,12 +47,10 @@ export class GateHook {
     const serial = this.serial++;
     const opening = this.call(route, serial, { event: "opened", gate });
     this.calls.add(opening);
-    return (closing) =>
-      this.calls.add(
-        opening.then((opened) =>
-          this.call(route, serial, { event: "closed", gate, ...describeClosing(closing), opened }),
-        ),
-      );
+    return (closing) => {
+      const event = { event: "closed", gate, ...describeClosing(closing) } as const;
+      this.calls.add(opening.then((opened) => this.call(route, serial, { ...event, opened })));
+    };
   }
 
   async finish(): Promise<void> {

@@ -1,4 +1,3 @@
-import { RunError } from "../../contracts/errors.js";
 import type { Marker, Submitter } from "../../contracts/graphs/settlement.js";
 import {
   callSubmitter,
@@ -8,7 +7,7 @@ import {
   type SubmitterCall,
 } from "../../contracts/graphs/submission.js";
 import { isRecord, type Json } from "../../contracts/json.js";
-import { anything, fieldProblems, required, rule } from "../../contracts/rules.js";
+import { anything, checkOptions, required, rule } from "../../contracts/rules.js";
 import { decodeValue } from "../../contracts/values.js";
 import { requireValidGraph } from "../../definition/graphs/check-graph.js";
 import { requireSubmittable, submissionRules } from "../../definition/graphs/check-submission.js";
@@ -29,8 +28,7 @@ export function submittedGraphWorkflow(workflows: readonly Workflow[]): Workflow
 
 function readSubmission(input: unknown): Submission {
   const rules = { v: required(rule("1", (value) => value === 1)), graph: anything, ...submissionRules };
-  const problems = fieldProblems(isRecord(input) ? input : {}, rules);
-  if (problems.length > 0) throw new RunError("input_invalid", `the submission: ${problems.join("; ")}`);
+  checkOptions("the submission", isRecord(input) ? input : {}, rules);
   requireSubmittable(input as Submission);
   return input as Submission;
 }

@@ -61,12 +61,8 @@ const causeOf = (error: unknown): unknown => (error instanceof ActivityFailure ?
  * our `RunError` survives in that failure, so the code is parsed back out of it.
  */
 function storageFault(failure: unknown): Fault | undefined {
-  if (
-    !(failure instanceof ApplicationFailure) ||
-    failure.type !== "ExternalStorageDriverError" ||
-    failure.details?.length
-  )
-    return undefined;
+  const isFromStorage = failure instanceof ApplicationFailure && failure.type === "ExternalStorageDriverError";
+  if (!isFromStorage || failure.details?.length) return undefined;
   const [, code, message] = /^(?:step '.*?': )?(\w+) — (.*)$/s.exec(failure.cause?.message ?? "") ?? [];
   return code && message ? { code, message, retryable: "no" } : undefined;
 }
