@@ -60,13 +60,9 @@ async function cached(
     return new Value(output);
   }
   const value = await run();
+  const { encoded } = value;
   // What has been paid for is kept even if the step is being cancelled.
 
-  await runOperation(
-    nonCancellable(ctx),
-    remember,
-    { cacheKey, hash, output: value.encoded },
-    { bytes: value.encoded.bytes },
-  );
+  await runOperation(nonCancellable(ctx), remember, { cacheKey, hash, output: encoded }, { bytes: encoded.bytes });
   return value;
 }

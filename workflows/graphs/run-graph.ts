@@ -8,7 +8,7 @@ import { type Stop, stopAt } from "../ended.js";
 import type { Ending } from "../execution/execution.js";
 import { rootOutput } from "../run-root.js";
 import { Value } from "../value.js";
-import { taskOutcome } from "./run-graph-task.js";
+import { type TaskEnd, taskOutcome } from "./run-graph-task.js";
 import { GraphScheduler } from "./scheduler.js";
 import { type Recipient, settle } from "./settle.js";
 
@@ -46,11 +46,9 @@ export async function runGraph(
     ctx = { ...ctx, quietChildren: graph.tasks.filter(runsInChild).length > MOST_REPORTING_CHILDREN };
     const schedule = new GraphScheduler(settings, graph, ctx);
     await schedule.run().finally(() => {
-      const ends = graph.tasks.map(
-        ({ id }) => [id, schedule.ends.get(id) ?? { status: "cancelled" as const }] as const,
-      );
-      failed = ends.some(([, { status }]) => status === "failed");
-      tasks = Value.object(ends.map(([id, end]) => [id, taskOutcome(end)]));
+      const endOf = (id: string): TaskEnd => schedule.ends.get(id) ?? { status: "cancelled" };
+      failed = graph.tasks.some(({ id }) => endOf(id).status === "failed");
+      tasks = Value.object(graph.tasks.map(({ id }) => [id, taskOutcome(endOf(id))]));
     });
   } catch (thrown) {
     stop = execution.lifecycle.abortedBy ?? stopAt(ctx.path, thrown);
