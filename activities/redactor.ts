@@ -39,6 +39,8 @@ function replaceMatches(text: string, secrets: Iterable<string>, shapes: RegExp[
   return masked + text.slice(done);
 }
 
+type RedactedCommand = { env?: Record<string, string | undefined>; args?: readonly string[] };
+
 /**
  * Removes secrets from what a provider, a coding agent, a server or a program sends back, since all of that may reach
  * history. It knows the secrets in the worker's environment, in the `env` and `args` of a command, and those given to
@@ -52,16 +54,12 @@ export class Redactor {
   private readonly inOutputs = new Set<string>();
   private readonly inErrors = new Set<string>();
 
-  /** With `foundInOutputs` false, only the secrets given to `add` are masked in outputs. */
-  constructor(
-    { env = {}, args = [] }: { env?: Record<string, string | undefined>; args?: readonly string[] } = {},
-    private readonly foundInOutputs = true,
-  ) {
+  constructor({ env = {}, args = [] }: RedactedCommand = {}, inherited: RedactedCommand["env"] = process.env) {
     const flags = args.flatMap((arg, index) => {
       const [, flag, value = args[index + 1]] = /^(--?[\w-]+)(?:=(.*))?$/s.exec(arg) ?? [];
       return flag === undefined ? [] : [[flag, value] as const];
     });
-    for (const [name, value = ""] of [...Object.entries(process.env), ...Object.entries(env), ...flags]) {
+    for (const [name, value = ""] of [...Object.entries(inherited), ...Object.entries(env), ...flags]) {
       this.addFound(/:\/\/[^/:@\s]*:([^/@\s]+)@/.exec(value)?.[1], true);
       const certain = SECRET_NAME.test(name);
       if (!certain && !SUSPECT_NAME.test(name)) continue;
@@ -85,17 +83,20 @@ export class Redactor {
     return replaceMatches(text, this.inOutputs);
   }
 
-  maskError(text: string): string {
-    return replaceMatches(text, this.inErrors, KEY_SHAPES);
+  maskError(text: string, shapes = KEY_SHAPES): string {
+    return replaceMatches(text, this.inErrors, shapes);
   }
 
-  /** Masks every string in parsed JSON, including the keys of objects. */
-  maskJson<T>(value: T): T {
+  /** Masks every string in parsed JSON, and with `keys` the keys of its objects too. */
+  maskJson<T>(value: T, keys = false): T {
     if (this.inOutputs.size === 0) return value;
     if (typeof value === "string") return this.mask(value) as T;
-    if (Array.isArray(value)) return value.map((entry) => this.maskJson(entry)) as T;
+    if (Array.isArray(value)) return value.map((entry) => this.maskJson(entry, keys)) as T;
     if (!isRecord(value)) return value;
-    const members = Object.entries(value).map(([key, member]) => [this.mask(key), this.maskJson(member)]);
+    const members = Object.entries(value).map(([key, member]) => [
+      keys ? this.mask(key) : key,
+      this.maskJson(member, keys),
+    ]);
     return Object.fromEntries(members) as T;
   }
 
@@ -117,6 +118,6 @@ export class Redactor {
   }
 
   private addFound(value: string | undefined = "", certain: boolean): void {
-    if (value.length >= SHORTEST_SECRET) this.add(value, this.foundInOutputs && certain && !PLAIN_WORD.test(value));
+    if (value.length >= SHORTEST_SECRET) this.add(value, certain && !PLAIN_WORD.test(value));
   }
 }

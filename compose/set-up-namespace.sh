@@ -5,7 +5,7 @@ set -eu
 namespace=${TEMPORAL_NAMESPACE:-default}
 
 # The server opens its port before it can serve, and a new namespace takes some seconds to reach all its services.
-patiently() {
+retry() {
   tries=0
   until "$@"; do
     tries=$((tries + 1))
@@ -22,6 +22,6 @@ create_namespace() {
     temporal operator namespace create --namespace "$namespace" --retention 720h
 }
 
-patiently create_namespace
-patiently temporal operator search-attribute create --namespace "$namespace" \
+retry create_namespace
+retry temporal operator search-attribute create --namespace "$namespace" \
   --name PerdureStatus --type Keyword --name PerdureRoot --type Keyword

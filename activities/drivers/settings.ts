@@ -15,8 +15,8 @@ const inherited =
 
 /** Reads a driver's settings for one call, and keeps the secrets among them out of all that the call gives back. */
 export class DriverSettings {
-  /** The other side never sees the worker's other variables, so a value of theirs in its output is data. */
-  readonly redactor = new Redactor({}, false);
+  /** Knows only the driver's own secrets. The other side is given no others, so the rest of its output is data. */
+  readonly redactor = new Redactor({}, {});
 
   constructor(private readonly driver: string) {}
 
@@ -74,17 +74,17 @@ export class DriverSettings {
    * since half a key would not be recognised.
    */
   excerpt(text: string, keep: "start" | "end" = "start"): string {
-    const masked = this.redactor.maskError(text).trim();
+    const masked = new Redactor().maskError(this.redactor.maskError(text, [])).trim();
     return masked && `: ${clip(keep === "end" ? masked.slice(-EXCERPT_BYTES / 3) : masked, EXCERPT_BYTES)}`;
   }
 
-  /** Runs a call, and masks whatever it throws. */
+  /** Runs a call, and masks the driver's own secrets in whatever it throws. */
   async guard<T>(call: () => Promise<T>): Promise<T> {
     try {
       return await call();
     } catch (error) {
       const fault = toFault(error);
-      throw new FaultError({ ...fault, message: this.redactor.maskError(fault.message) });
+      throw new FaultError({ ...fault, message: this.redactor.maskError(fault.message, []) });
     }
   }
 

@@ -28,7 +28,8 @@ async function throwSyntaxError(text: string, source: string): Promise<void> {
       throw invalid(before.length - 1, "a trailing comma is not allowed. Remove it.");
     }
     if (name === "InvalidSymbol") throw invalid(offset, `unexpected ${JSON.stringify(found)}`);
-    throw invalid(offset, name.replace(/\B[A-Z]/g, " $&").toLowerCase());
+    const inString = found === '"' && !name.endsWith("Expected") ? " in the string that starts here" : "";
+    throw invalid(offset, name.replace(/\B[A-Z]/g, " $&").toLowerCase() + inString);
   };
   visit(text, { onError }, { disallowComments: true });
 }

@@ -1,3 +1,4 @@
+import { setTimeout } from "node:timers/promises";
 import { RunError } from "../../contracts/errors.js";
 
 export interface S3Config {
@@ -43,8 +44,10 @@ function credentialsFrom(given: S3Config["credentials"]): S3Settings["credential
     sessionToken: env.AWS_SESSION_TOKEN || undefined,
   };
   if (accessKeyId && secretAccessKey) return async () => ({ accessKeyId, secretAccessKey, sessionToken });
-  if (!given) return defaultChain();
-  throw invalid("S3 storage has no credentials: `s3.credentials` needs an accessKeyId and a secretAccessKey.");
+  if (given)
+    throw invalid("S3 storage has no credentials: `s3.credentials` needs an accessKeyId and a secretAccessKey.");
+  if (!accessKeyId && !secretAccessKey) return defaultChain();
+  throw invalid("S3 storage has no credentials: set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither.");
 }
 
 /** AWS's default credential chain, which caches and refreshes what it finds. It is loaded at the first request. */
@@ -53,16 +56,22 @@ function defaultChain(): S3Settings["credentials"] {
   let hasWorked = false;
   return async () => {
     chain ??= import("@aws-sdk/credential-provider-node").then(({ defaultProvider }) => defaultProvider());
-    const credentials = await (await chain)().catch(() => {
+    const lookup = (await chain)().catch(() => {
       // The chain's own error is dropped, since it can quote a command line or a reply that holds a secret.
       // A failed refresh is an outage, which callers wait out. A chain that has never worked is a wrong setting.
       if (hasWorked) throw new Error("AWS's credential chain could not refresh the credentials");
       throw invalid(
         "S3 storage has no credentials, and AWS's credential chain gave none. Give this machine an IAM role, or set " +
           "AWS_PROFILE, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or `s3.credentials`. " +
-          "`aws sts get-caller-identity` shows why a profile or a role fails.",
+          "`aws sts get-caller-identity` shows why a profile or a role fails, or cannot be reached.",
       );
     });
+    const credentials = await Promise.race([lookup, setTimeout(10_000, undefined, { ref: false })]);
+    if (credentials === undefined) {
+      // The chain would have the next request wait for the same lookup, which may never end.
+      chain = undefined;
+      throw new Error("AWS's credential chain gave no answer for 10 s");
+    }
     hasWorked = true;
     return credentials;
   };

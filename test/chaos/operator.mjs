@@ -36,7 +36,7 @@ function answer(client, id, { kind, step, prompt, since }) {
 }
 
 /**
- * Starts a run on Temporal and answers its gates, as a patient person would, until it ends or `isOverdue`.
+ * Starts a run on Temporal and answers its gates, as a person would, until it ends or `isOverdue`.
  * An answer is sent again only if the client said that it had not gone through.
  */
 export async function operate(client, shape, id, isOverdue) {

@@ -15,7 +15,7 @@ const WORKERS = 3;
 const RUNS_AT_ONCE = 10;
 
 /** A run that has not ended this long after the last kill is stuck. */
-const PATIENCE_MS = 180_000;
+const OVERDUE_MS = 180_000;
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 
@@ -48,7 +48,7 @@ async function runUnderFire({ shapes, cluster, ...rest }) {
   const lanes = Array.from({ length: RUNS_AT_ONCE }, lane);
   try {
     const kills = await killAtRandom({ cluster, ...rest });
-    deadline = Date.now() + PATIENCE_MS;
+    deadline = Date.now() + OVERDUE_MS;
     await Promise.all(lanes);
     return { runs, kills };
   } finally {

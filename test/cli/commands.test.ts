@@ -8,7 +8,7 @@ import { eventually, startNode } from "../server/processes.js";
 import { launch, perdure } from "./perdure.js";
 
 const { client, env, file, folder, startWorker } = useQueue("commands");
-const place = { env, cwd: folder };
+const project = { env, cwd: folder };
 const start = async (workflow: string, input: unknown = {}) => (await client.start(workflow, input)).runId;
 let worker: Awaited<ReturnType<typeof startWorker>>;
 
@@ -18,24 +18,24 @@ beforeAll(async () => {
 
 test("start prints the id, status shows the gate, list finds the run, and approve says what became of it", async () => {
   const prompt = "Ship\x1b[2J it?\x07";
-  const started = await perdure(["start", "release", "--input", "-"], place, `prompt: ${JSON.stringify(prompt)}\n`);
+  const started = await perdure(["start", "release", "--input", "-"], project, `prompt: ${JSON.stringify(prompt)}\n`);
   const runId = started.stdout.trim();
   expect(await gatesOf(client, runId)).toMatchObject([{ prompt }]);
   await eventually(async () => expect((await client.list({ status: "approval_required" })).runs).toHaveLength(1));
 
   const [status, list, refused] = await Promise.all([
-    perdure(["status", runId], place),
-    perdure(["list", "--status", "approval_required", "--json"], place),
-    perdure(["approve", runId, "--value", '{"tag":2}'], place),
+    perdure(["status", runId], project),
+    perdure(["list", "--status", "approval_required", "--json"], project),
+    perdure(["approve", runId, "--value", '{"tag":2}'], project),
   ]);
   expect(status.stdout).toContain("sign-off waits for approval\n  Ship\\u001b[2J it?\\u0007\n");
   expect(JSON.parse(list.stdout)).toMatchObject([{ run_id: runId, workflow_id: "release" }]);
   expect(refused).toMatchObject({ code: 2, stderr: expect.stringMatching(/^Refused: .*tag/) });
 
-  const watching = launch(["status", runId, "--watch"], place);
+  const watching = launch(["status", runId, "--watch"], project);
   await watching.says("sign-off waits for approval");
   const decision = ["--who", "ada", "--role", "legal", "--note", "fine", "--value", '{"tag":"v2"}'];
-  expect(await perdure(["approve", runId, ...decision], place)).toMatchObject({
+  expect(await perdure(["approve", runId, ...decision], project)).toMatchObject({
     code: 0,
     stderr: "✓ Approved sign-off\n",
   });
@@ -49,9 +49,9 @@ test("start prints the id, status shows the gate, list finds the run, and approv
 test("resume sends an event with its key and payload, and cancel --wait prints the final envelope", async () => {
   const runId = await start("order");
   await gatesOf(client, runId);
-  const resumed = await perdure(["resume", runId, "paid", "--key", "k1", "--id", "e1", "--payload", "12"], place);
+  const resumed = await perdure(["resume", runId, "paid", "--key", "k1", "--id", "e1", "--payload", "12"], project);
   expect(resumed).toMatchObject({ code: 0, stderr: "✓ Resumed deposit\n" });
-  const { code, stdout } = await perdure(["cancel", runId, "--reason", "unpaid", "--wait", "--json"], place);
+  const { code, stdout } = await perdure(["cancel", runId, "--reason", "unpaid", "--wait", "--json"], project);
   expect(code).toBe(0);
   expect(JSON.parse(stdout)).toMatchObject({
     status: "cancelled",
@@ -61,7 +61,7 @@ test("resume sends an event with its key and payload, and cancel --wait prints t
 });
 
 test("--json gives a large result whole through a pipe, in wire form", async () => {
-  const { code, stdout } = await perdure(["start", "large", "--wait", "--json", "-i", '{"size":3000000}'], place);
+  const { code, stdout } = await perdure(["start", "large", "--wait", "--json", "-i", '{"size":3000000}'], project);
   const { at, text } = JSON.parse(stdout).outputs.result;
   expect([code, at, text.length]).toEqual([0, { $perdure: "Date", value: "1970-01-01T00:00:00.000Z" }, 3_000_000]);
 });
@@ -69,7 +69,7 @@ test("--json gives a large result whole through a pipe, in wire form", async () 
 test("without a terminal, a fan-out's counts come as plain lines", async () => {
   const until = file();
   const input = JSON.stringify({ items: [{}, { fail: "no luck" }, { until }] });
-  const running = launch(["start", "batch", "--wait", "--input", input], place);
+  const running = launch(["start", "batch", "--wait", "--input", input], project);
   await running.says(/… each +map +2\/3 items, 1 failed/);
   writeFileSync(until, "");
   const { code, stdout, stderr } = await running.done;
@@ -88,7 +88,7 @@ test.each([
   [2, ["status", "nobody"], 'there is no run "nobody"'],
   [2, ["aprove"], "Did you mean approve?"],
 ])("exit code %i, and no stack, for %j", async (expected, args, message) => {
-  const { code, stdout, stderr } = await perdure(args, place);
+  const { code, stdout, stderr } = await perdure(args, project);
   expect(stderr).toMatch(message);
   expect(stderr).not.toMatch(/^\s+at /m);
   expect([code, stdout]).toEqual([expected, ""]);
@@ -110,7 +110,7 @@ test("an absent server is named, and so is a namespace that has no address", asy
 test("a command that talks to runs loads no worker code", async () => {
   const spy = `${file()}.cjs`;
   writeFileSync(spy, 'process.on("exit", () => console.error(Object.keys(require.cache).join("\\n")));');
-  const { output, exited } = startNode(["--import", pathToFileURL(spy).href, main, "list"], place);
+  const { output, exited } = startNode(["--import", pathToFileURL(spy).href, main, "list"], project);
   expect(await exited).toBe(0);
   expect(output.stderr).toContain("@temporalio/client");
   expect(output.stderr).not.toMatch(/@temporalio\/(worker|core-bridge)|webpack|jiti/);

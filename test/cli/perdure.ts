@@ -4,10 +4,10 @@ import { expect } from "vitest";
 import { main } from "../client/harness.js";
 import { eventually, startNode } from "../server/processes.js";
 
-type Place = { env: Record<string, string>; cwd: string };
+type Project = { env: Record<string, string>; cwd: string };
 
 /** Starts the command. Its `says` waits for some text on stderr. */
-export function launch(args: string[], { env, cwd }: Place) {
+export function launch(args: string[], { env, cwd }: Project) {
   // Printed commands then begin with `node`, as they do outside npm.
   const running = startNode([main, ...args], { cwd, env: { ...env, npm_command: undefined as never } });
   const says = (text: string | RegExp) => eventually(() => expect(running.output.stderr).toMatch(text));
@@ -16,8 +16,8 @@ export function launch(args: string[], { env, cwd }: Place) {
 }
 
 /** Runs the command to its end. */
-export function perdure(args: string[], place: Place, stdin = "") {
-  const running = launch(args, place);
+export function perdure(args: string[], project: Project, stdin = "") {
+  const running = launch(args, project);
   running.stdin.end(stdin);
   return running.done;
 }

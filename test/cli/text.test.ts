@@ -47,6 +47,11 @@ describe("an input file", () => {
     ["in.json", "[1, 2, ]", "line 1, column 6: not valid JSON: a trailing comma"],
     ["in.json", '{\n  // why\n  "a": 1\n}', "line 2, column 3: not valid JSON: a comment"],
     ["in.json", '{"url": "http://a,]" /* why */}', "line 1, column 22: not valid JSON: a comment"],
+    [
+      "in.json",
+      '{"a":"C:\\Users"}',
+      "column 6: not valid JSON: invalid escape character in the string that starts here",
+    ],
     ["in.json", '{"a": }', "line 1, column 7: not valid JSON: value expected"],
     ["in.json", '{\n  "a": [1', "line 2, column 10: not valid JSON: it ends too soon"],
     ["in.txt", '{"a": 1 "b": 2}', "line 1, column 9: not valid JSON: comma expected"],

@@ -94,6 +94,15 @@ test("an output keeps a value that is also in a variable which the driver does n
   expect((await call(driver())).envelope.outputs.result).toEqual({ customer_id: "customer_id" });
 });
 
+test("an output keeps its keys, and an error of the user's keeps its words", async () => {
+  vi.stubEnv("TENANT", "acme-corp");
+  const { driver } = await serve((_, response) => response.writeHead(200, JSON_TYPE).end('{"acme-corp":1}'));
+  const options = { headers: { "x-tenant": { env: "TENANT" } } };
+  expect((await call(driver({}, options))).output).toEqual({ "acme-corp": 1 });
+  const output = () => Promise.reject(new Error("missing key: customer_id"));
+  expect((await call(driver({ output }, options))).message).toContain("missing key: customer_id");
+});
+
 test("a redirect is followed within the origin, and takes no header elsewhere", async () => {
   const other = await serve();
   const { seen, driver } = await serve((request, response) =>

@@ -75,7 +75,7 @@ test.for<[what: string, known: Known, text: string]>([
 
 test("JSON is masked in its keys and at any depth, and keeps its other values", () => {
   const json = (secret: string) => `{"${secret}":[{"__proto__":"a ${secret}"},1,null,true]}`;
-  const masked = redactorOf({ added: ["hunter-22"] }).maskJson(JSON.parse(json("hunter-22")));
+  const masked = redactorOf({ added: ["hunter-22"] }).maskJson(JSON.parse(json("hunter-22")), true);
   expect(JSON.stringify(masked)).toBe(json(X));
 });
 

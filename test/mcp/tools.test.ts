@@ -10,8 +10,11 @@ import { connect } from "./connect.js";
 
 const model = await useEndpoint();
 const { address, taskQueue, home } = temporalServer();
-const place = { cwd: tmpdir(), env: { TEMPORAL_ADDRESS: address, PERDURE_TASK_QUEUE: taskQueue, PERDURE_HOME: home } };
-const { client, call, wait, noise } = await connect([join(import.meta.dirname, "workflows.ts")], place);
+const project = {
+  cwd: tmpdir(),
+  env: { TEMPORAL_ADDRESS: address, PERDURE_TASK_QUEUE: taskQueue, PERDURE_HOME: home },
+};
+const { client, call, wait, noise } = await connect([join(import.meta.dirname, "workflows.ts")], project);
 afterAll(() => client.close());
 
 const stage = (label: string, fields: object = {}) => ({
@@ -58,7 +61,7 @@ test("an agent cannot pass a gate, by workflow_resume or otherwise", async () =>
 });
 
 test("with the flag it can, and a server with no paths takes no workflow from another's worker", async () => {
-  const allowed = await connect(["--allow-approve"], place);
+  const allowed = await connect(["--allow-approve"], project);
   onTestFinished(() => allowed.client.close());
   const { runId } = await allowed.call("workflow_run", { workflowId: "gated", waitSeconds: 50 });
   expect((await allowed.call("workflow_approve", { runId, approved: true })).outcome).toBe("taken");

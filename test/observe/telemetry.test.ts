@@ -221,12 +221,12 @@ test.each([
 
 test("a port that is taken stops the worker at start, and is named", async () => {
   const { port } = receiver.address() as { port: number };
-  const place = { env: own.env, cwd: own.folder };
+  const project = { env: own.env, cwd: own.folder };
   for (const [flag, what] of [
     ["--health", "health checks"],
     ["--metrics", "metrics"],
   ] as const) {
-    const { code, stderr } = await launch(["worker", workflows, flag, String(port)], place).done;
+    const { code, stderr } = await launch(["worker", workflows, flag, String(port)], project).done;
     expect([code, stderr]).toEqual([2, expect.stringContaining(`cannot serve ${what} at 127.0.0.1:${port}`)]);
   }
 });

@@ -13,7 +13,7 @@ import { collectGarbage } from "../../dist/worker/gc/collect-garbage.js";
 import { hashesIn } from "../../dist/worker/gc/marker.js";
 import { registerTenant } from "../../dist/worker/gc/namespaces.js";
 import { keysIn, newKey, scratch } from "./scratch.js";
-import { patiently, serve } from "./serve.js";
+import { longPoll, serve } from "./serve.js";
 
 // Namespaces of their own, so that gc does not read the runs of every other test.
 const [ours, neighbours] = [`gc-${randomUUID()}`, `gc-${randomUUID()}`];
@@ -23,7 +23,7 @@ beforeAll(async () => {
   const service = connection.workflowService;
   for (const namespace of [ours, neighbours]) {
     await service.registerNamespace({ namespace, workflowExecutionRetentionPeriod: { seconds: 86_400 } });
-    await vi.waitFor(() => service.listWorkflowExecutions({ namespace }), patiently);
+    await vi.waitFor(() => service.listWorkflowExecutions({ namespace }), longPoll);
   }
 });
 afterAll(() => connection.close());
@@ -53,8 +53,7 @@ async function setUp() {
   };
 }
 
-const listed = (client, query) =>
-  expect.poll(async () => (await client.workflow.count(query)).count, patiently).toBe(1);
+const listed = (client, query) => expect.poll(async () => (await client.workflow.count(query)).count, longPoll).toBe(1);
 
 const reversing = {
   encode: async (payloads) =>
@@ -112,7 +111,7 @@ test("gc keeps what a schedule or another namespace of the storage needs", async
   const action = { type: "startWorkflow", workflowType: "unserved", taskQueue, args: [scheduled] } as const;
   await client.schedule.create({ scheduleId: taskQueue, spec: {}, action });
   const schedules = async () => (await connection.workflowService.listSchedules({ namespace: ours })).schedules;
-  await expect.poll(schedules, patiently).toHaveLength(1);
+  await expect.poll(schedules, longPoll).toHaveLength(1);
   await gc();
   expect(await keys()).toEqual([scheduled, shared].sort());
 });

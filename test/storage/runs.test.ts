@@ -4,7 +4,7 @@ import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { sha256 } from "../../dist/storage/content.js";
 import { memoryStorage } from "../../dist/storage/memory-storage.js";
 import { keysIn } from "./scratch.js";
-import { patiently, serve } from "./serve.js";
+import { longPoll, serve } from "./serve.js";
 
 const backend = memoryStorage();
 let isDown = (_call: string) => false;
@@ -91,7 +91,7 @@ test("a run whose stored input is missing says so, and goes on once it is restor
   backend.get = async (key) => (before.has(key) ? get(key) : undefined);
   const { runId } = await served.client.start("measured", { text: "i".repeat(50_000), times: 1 });
   const history = async () => JSON.stringify(await served.plain.workflow.getHandle(runId).fetchHistory());
-  await expect.poll(history, patiently).toMatch(/storage_missing — payloads\/\w{64} is not in storage/);
+  await expect.poll(history, longPoll).toMatch(/storage_missing — payloads\/\w{64} is not in storage/);
   backend.get = get;
   expect((await served.client.result(runId)).outputs.result).toBe(50_001);
 });

@@ -89,3 +89,21 @@ test("a credential process that fails shows no secret", async () => {
   expect(error.code).toBe("storage_invalid");
   expect(inspect(error)).not.toContain("test-secret");
 });
+
+test("one key of the two in the environment is refused, and no role takes its place", async () => {
+  const { open } = await standIn();
+  vi.stubEnv("AWS_ACCESS_KEY_ID", "MINE");
+  expect(open).toThrow("set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither");
+});
+
+test("a credential process that hangs is an outage, which ends when it answers", { tags: ["slow"] }, async () => {
+  const { open, signerOf } = await standIn({ role: false });
+  const ready = join(scratch(), "ready.json");
+  writeFileSync(`${ready}.sh`, `until test -s ${ready}; do sleep 0.2; done; cat ${ready}`);
+  useProfile(`credential_process = sh ${ready}.sh`);
+  const storage = open();
+  const error = await signerOf(storage).catch((thrown) => thrown);
+  writeFileSync(ready, JSON.stringify({ Version: 1, AccessKeyId: "LATE", SecretAccessKey: "s" }));
+  expect([error.code, error.message]).toEqual([undefined, expect.stringContaining("gave no answer for 10 s")]);
+  expect(await signerOf(storage)).toBe("LATE undefined");
+});

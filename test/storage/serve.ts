@@ -6,7 +6,7 @@ import { createWorker } from "perdure/worker";
 import { expect } from "vitest";
 import { scratch } from "./scratch.js";
 
-export const patiently = { timeout: 60_000, interval: 100 };
+export const longPoll = { timeout: 60_000, interval: 100 };
 
 /** A worker for the fixtures, with Perdure's client and a plain one. */
 export async function serve(storage, namespace = "default") {
@@ -24,7 +24,7 @@ export async function serve(storage, namespace = "default") {
     run: async (id, input?, more?) => client.result((await client.start(id, input, more)).runId),
     async park(id, input) {
       const { runId } = await client.start(id, input);
-      await expect.poll(async () => (await client.status(runId)).metadata.pending?.length, patiently).toBe(1);
+      await expect.poll(async () => (await client.status(runId)).metadata.pending?.length, longPoll).toBe(1);
       return runId;
     },
     async approve(runId) {

@@ -30,7 +30,7 @@ export class Permission {
     // The fingerprint leaves out the call's id, since a reloaded session gives the same call another id.
     const call: JsonObject = JSON.parse(JSON.stringify({ title, name, kind, input: rawInput, content, locations }));
     this.fingerprint = sha256(canonicalJson(call));
-    this.details = redactor.maskJson(call);
+    this.details = redactor.maskJson(call, true);
     this.title = clip(redactor.mask(title || name || "a tool call"), TITLE_BYTES);
     this.response = new Promise((resolve) => {
       this.respond = (outcome) => resolve({ outcome });
