@@ -20,10 +20,10 @@ const releases = readdirSync(corpus)
   .filter((name) => /^\d/.test(name))
   .sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
 
-// A pinned run never meets a later interpreter, so a change that is meant may simply record the corpus again:
-// see test/histories/record.mjs. This catches the change that is not meant, and code that is not deterministic.
-test("the interpreter replays the latest recording", async () => {
-  const { replayed } = await checkReplay({ paths, histories: join(corpus, releases.at(-1)) });
+// A pinned run never meets a later interpreter, but `checkReplay` runs users' histories on it. This catches a change of
+// commands that was not meant, and code that is not deterministic.
+test.each(releases)("the interpreter replays the histories of %s", async (release) => {
+  const { replayed } = await checkReplay({ paths, histories: join(corpus, release) });
   expect(replayed).toBeGreaterThan(8);
 });
 
