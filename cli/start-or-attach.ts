@@ -30,9 +30,9 @@ export async function startOrAttach(
   const workflow = earlier === undefined ? choose(workflows, flags.workflow) : (flags.workflow ?? earlier.type);
 
   // Another `perdure run` on this queue may make its own code current at any moment, so the run is pinned to ours.
-  const pinnedTo = earlier === undefined ? version : undefined;
+  const versioningOverride = earlier === undefined && version !== undefined ? { pinnedTo: version } : undefined;
   const { runId, created } = await context.call(() =>
-    retryUntilPolled(() => start(context, workflow, input, startOptions(flags), pinnedTo)),
+    retryUntilPolled(() => start(context, workflow, input, startOptions(flags), { versioningOverride })),
   );
   if (!created) note(attachedNotice(flags));
   noteRun(server, runId);

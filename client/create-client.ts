@@ -41,7 +41,7 @@ export interface Client {
   resume(runId: string, event: Omit<ResumeEvent, "payload"> & { payload?: unknown }): Promise<Delivery>;
   /** Asks the run to stop. `result` waits until it has. */
   cancel(runId: string, options?: CancelOptions): Promise<Cancellation>;
-  /** Starts a run that reuses what has succeeded in a closed one, or forks that at a step. */
+  /** Starts a run that reuses what has succeeded in a closed one, or forks that at a step. It is safe to repeat. */
   retry(runId: string, options?: RetryOptions): Promise<Started>;
   /** Starts a task graph, which is settled with a record in the application's own store when it ends. */
   submitGraph(graph: TaskGraph, options: SubmitGraphOptions): Promise<Started>;

@@ -19,6 +19,8 @@ export interface IndexedRoot {
   recorded?: string;
   /** The version of the workers that it is pinned to. */
   version?: string;
+  /** Whether it has the memo of a retry. */
+  isRetry: boolean;
 }
 
 export interface RootSearch {
@@ -102,6 +104,7 @@ export async function findRoots(
         endedAt: optionalTsToDate(raw.closeTime)?.toISOString(),
         recorded: keyword(wire.statusAttribute),
         version: keyword("TemporalWorkerDeploymentVersion"),
+        isRetry: raw.memo?.fields?.[internalWire.retryMemo] !== undefined,
       },
     ];
   });

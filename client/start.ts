@@ -1,6 +1,5 @@
 import { randomBytes } from "node:crypto";
 import { WorkflowExecutionAlreadyStartedError, type WorkflowStartOptions } from "@temporalio/client";
-import type { WorkerDeploymentVersion } from "@temporalio/common";
 import { RunError } from "../contracts/errors.js";
 import { type RunOptions, readRunOptions } from "../contracts/run-options.js";
 import { clip } from "../contracts/text.js";
@@ -27,6 +26,12 @@ export interface Started {
   created: boolean;
 }
 
+/** What Perdure's own callers may ask of Temporal for a run. */
+type TemporalSettings = Pick<
+  WorkflowStartOptions,
+  "versioningOverride" | "typedSearchAttributes" | "priority" | "memo"
+>;
+
 const suffixed = (id: string): string => `${clip(id, 200)}-${randomBytes(5).toString("hex")}`;
 
 export async function start(
@@ -34,16 +39,12 @@ export async function start(
   workflowId: string,
   input: unknown,
   { id, ifExists = "attach", ...runOptions }: StartOptions = {},
-  /** Pins the run to this version, whichever is current by then. It is for a caller that is also the run's worker. */
-  pinnedTo?: WorkerDeploymentVersion,
+  settings: TemporalSettings = {},
 ): Promise<Started> {
   checkStartable(workflowId);
   if (id !== undefined) checkId("a run's id", id);
   checkChoice("ifExists", ifExists, ifExistsChoices);
-  const request = {
-    args: argumentsOf(input, readRunOptions(runOptions)),
-    versioningOverride: pinnedTo && { pinnedTo },
-  };
+  const request = { ...settings, args: argumentsOf(input, readRunOptions(runOptions)) };
 
   if (id !== undefined) {
     if (await create(context, workflowId, id, request)) return { runId: id, created: true };
@@ -68,7 +69,7 @@ async function create(
   context: ClientContext,
   type: string,
   runId: string,
-  request: Pick<WorkflowStartOptions, "args" | "versioningOverride">,
+  request: TemporalSettings & { args: unknown[] },
 ): Promise<boolean> {
   try {
     await context.temporal.workflow.start(type, {

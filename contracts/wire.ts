@@ -28,6 +28,8 @@ export const internalWire = {
   cancelReason: "perdure.cancelReason",
   /** Memo of a child: the root's id. */
   rootMemo: "perdure.root",
+  /** Memo of a retry: what it was asked to do. */
+  retryMemo: "perdure.retry",
   /** The prefix of the workflow types that are Perdure's own machinery, and no user's run. */
   systemPrefix: "perdure.",
 } as const;

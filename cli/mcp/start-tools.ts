@@ -53,7 +53,7 @@ const stage = fields({ label: label.optional(), steps: z.array(step).min(1).max(
 
 async function started(client: Client, { runId, created }: Started): Promise<object> {
   if (created) return { runId, status: "running", next: FOLLOW };
-  const next = "A run had this id already, so nothing was started. Call workflow_status to read it.";
+  const next = "This run was there already, so nothing was started. Call workflow_status to read it.";
   return { runId, status: (await client.status(runId)).status, next };
 }
 
@@ -119,13 +119,15 @@ async function refuseForkPastApproval(context: ClientContext, runId: string, fro
 
 export const workflowRetry = defineMcpTool({
   name: "workflow_retry",
-  description: "Start a new run from one that has ended. It reuses the steps that succeeded, and runs the rest.",
+  description:
+    "Start a new run from one that has ended. It reuses the steps that succeeded, and runs the rest. A repeat gives " +
+    "the retry that is open or has succeeded.",
   input: fields({
     runId,
     from: nonEmpty.optional().describe("A step's path: run it, and all after it, again even if they succeeded."),
     failedItems: z.boolean().optional().describe("Also run the items whose failures the run tolerated."),
     maxTotalCostUsd: maxTotalCostUsd.describe("The most that the new run may spend, in dollars."),
-    newRunId: runOptions.runId,
+    newRunId: nonEmpty.optional().describe("Leave it out: a new id repeats what earlier retries of the run did."),
   }),
   async run({ runId, newRunId, ...options }, { project: { client, context }, allowApprove }) {
     const { from } = options;

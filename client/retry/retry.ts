@@ -1,18 +1,22 @@
+import type { SearchAttributePair } from "@temporalio/common";
 import { RunError } from "../../contracts/errors.js";
 import type { Journal } from "../../contracts/journal.js";
 import { defined, isRecord, type Json } from "../../contracts/json.js";
 import { withoutIndexes } from "../../contracts/paths.js";
 import { amount, checkOptions, flag, name } from "../../contracts/rules.js";
 import type { RunOptions } from "../../contracts/run-options.js";
-import { clip, listChoices } from "../../contracts/text.js";
+import { listChoices } from "../../contracts/text.js";
 import { decodeValue, isStoredRef } from "../../contracts/values.js";
-import { decodePayloads, eventsOf, type WorkflowRef } from "../../internals/temporal-history.js";
+import { internalWire } from "../../contracts/wire.js";
+import type { WorkflowRef } from "../../internals/temporal-history.js";
 import { getJournal, putJournal } from "../../storage/journal.js";
 import { resolveValue } from "../../storage/values.js";
 import { recordedEnvelope } from "../closed-envelope.js";
 import type { ClientContext } from "../context.js";
 import { type DescribedRun, describeRun, isOpen, rootOf } from "../describe-run.js";
 import { type Started, start } from "../start.js";
+import { EarlierRetries, type EarlierRetry, type RetryRequest } from "./earlier-retries.js";
+import { argumentsOf } from "./read-arguments.js";
 import { JournalReader } from "./read-journal.js";
 
 export interface RetryOptions {
@@ -22,45 +26,95 @@ export interface RetryOptions {
   failedItems?: boolean;
   /** Caps the new run's own spend. Default: the first run's cap. */
   maxTotalCostUsd?: number;
-  /** The new run's id. Retrying twice with one id makes one run. Default: the first run's id and a suffix. */
+  /** The new run's id. A new one makes a sibling of any earlier retries. Default: the first run's id and a suffix. */
   id?: string;
 }
 
 const rules = { from: name, failedItems: flag, maxTotalCostUsd: amount, id: name };
 
-/** Starts a run, on the current code, that reuses what has succeeded in a closed one. */
-export async function retry(context: ClientContext, runId: string, options: RetryOptions = {}): Promise<Started> {
+/**
+ * Starts a run, on the current code, that reuses what has succeeded in a closed one. If that one has been retried
+ * before, this attaches to an earlier retry or goes on from the latest, so that no finished step is done twice.
+ */
+export async function retry(outer: ClientContext, runId: string, options: RetryOptions = {}): Promise<Started> {
   checkOptions("the retry's options", options, rules);
-  const { from, failedItems, maxTotalCostUsd, id } = options;
-  const run = await closedRoot(context, runId);
-  const root = { workflowId: runId, runId: run.runId };
-  const [input, given] = await argumentsOf(context, root);
-  const { retryOf, ...runOptions } = (isRecord(given) ? given : {}) as RunOptions;
+  const run = await closedRoot(outer, runId);
+  // This throws for a Temporal workflow that is not a Perdure run.
+  const { provenance } = await recordedEnvelope(outer, run);
+  const context = { ...outer, taskQueue: run.taskQueue };
+  const [input, given] = await argumentsOf(context, run);
+  const runOptions = (isRecord(given) ? given : {}) as RunOptions;
+  const { id, from, failedItems, maxTotalCostUsd = runOptions.maxTotalCostUsd } = options;
+  const asked = { of: runId, from, failedItems, maxTotalCostUsd };
 
-  // If the run was itself a retry, its journal is the base of the new one. A fork's is not: it includes the steps that
-  // the fork was meant to run again, so only what the fork's history shows as reused is carried on.
-  const base =
-    retryOf === undefined || retryOf.from !== undefined
-      ? undefined
-      : await getJournal(context.storage, retryOf.journal);
+  const startFrom = async (source: DescribedRun, id: string): Promise<Started> => {
+    const journal = await storeJournal(context, source, asked);
+    const retryOf = defined({ runId: source.workflowId, journal, from });
+    const memo = { [internalWire.retryMemo]: defined({ ...asked, of: source.workflowId }) };
+    const decoded = input === undefined ? input : decodeValue(input as Json);
+    const settings = { memo, priority: run.priority, typedSearchAttributes: inheritedAttributes(run) };
+    return start(context, run.type, decoded, { ...runOptions, maxTotalCostUsd, retryOf, id }, settings);
+  };
+
+  if (id !== undefined) return startFrom(run, id);
+  for (;;) {
+    const retries = new EarlierRetries(context, run);
+    const earlier = await retries.find({ unmarked: provenance.perdure_version === "0.1.0" });
+    const same = earlier.findLast((each) => repeats(asked, each));
+    if (same !== undefined) return { runId: same.run.workflowId, created: false };
+    const source = from === undefined ? latest(run, earlier) : run;
+    const started = await startFrom(source, await retries.freeIdAfter(source));
+    if (started.created) return started;
+  }
+}
+
+/** Whether an earlier retry is doing, or has done, what is now asked for. */
+function repeats(asked: RetryRequest, { run, request }: EarlierRetry): boolean {
+  return (
+    (isOpen(run) || run.status.name === "COMPLETED") &&
+    request.from === asked.from &&
+    (asked.from === undefined || request.of === asked.of) &&
+    Boolean(request.failedItems) === Boolean(asked.failedItems) &&
+    request.maxTotalCostUsd === asked.maxTotalCostUsd
+  );
+}
+
+/** Returns the last of a run and its retries to end. It throws if one is open, since that may yet do any step. */
+function latest(retried: DescribedRun, earlier: EarlierRetry[]): DescribedRun {
+  const runs = earlier.map(({ run }) => run);
+  const open = runs.find(isOpen);
+  if (open === undefined) return runs.sort((a, b) => Number(a.closeTime) - Number(b.closeTime)).at(-1) ?? retried;
+  const [shown, its] = [retried, open].map(({ workflowId }) => JSON.stringify(workflowId));
+  throw new RunError(
+    "run_open",
+    `${shown} has a retry with other options, ${its}, which is still open. Cancel that, or let it end, and retry again.`,
+  );
+}
+
+/** Stores the journal for a retry that goes on from `source`, and returns its hash. */
+async function storeJournal(context: ClientContext, source: DescribedRun, asked: RetryRequest): Promise<string> {
+  const [, given] = await argumentsOf(context, source);
+  const { retryOf } = (isRecord(given) ? given : {}) as RunOptions;
+  // If the source is itself a retry, its journal is the base of the new one. A fork's includes the steps that the fork
+  // was meant to run again. So when the fork itself is retried, only what its history shows as reused is carried on.
+  const retriesFork = retryOf?.from !== undefined && source.workflowId === asked.of;
+  const base = retryOf === undefined || retriesFork ? undefined : await getJournal(context.storage, retryOf.journal);
   const reader = new JournalReader(context, base);
-  const { entries, keySeeds } = await reader.read(root);
-  if (from !== undefined) await checkStep(context, from, entries, reader.workflows);
-  const journal = await putJournal(context.storage, {
+  const { entries, keySeeds } = await reader.read({ workflowId: source.workflowId, runId: source.runId });
+  if (asked.from !== undefined) await checkStep(context, asked.from, entries, reader.workflows);
+  return putJournal(context.storage, {
     v: 1,
-    entries: entries.filter(({ tolerated }) => !(tolerated && failedItems)),
+    entries: entries.filter(({ tolerated }) => !(tolerated && asked.failedItems)),
     keySeeds,
   });
-
-  const decoded = input === undefined ? input : decodeValue(input as Json);
-  return start({ ...context, taskQueue: run.taskQueue }, run.type, decoded, {
-    ...runOptions,
-    ...defined({ maxTotalCostUsd }),
-    retryOf: defined({ runId, journal, from }),
-    id: id ?? `${clip(runId.replace(/-retry(-[0-9a-f]{10})?$/, ""), 200)}-retry`,
-    ifExists: id === undefined ? "new" : "attach",
-  });
 }
+
+/** The search attributes that Temporal and Perdure write for each run anew. A schedule's two are not among them. */
+const WRITTEN_ANEW = /^(Temporal(?!Scheduled)[A-Z].*|BuildIds|BinaryChecksums|PerdureStatus|PerdureRoot)$/;
+
+/** Every bundle reads `b.run.scheduledAt` from one of these, so an old one keeps that too. */
+const inheritedAttributes = ({ typedSearchAttributes }: DescribedRun): SearchAttributePair[] =>
+  typedSearchAttributes.getAll().filter(({ key }) => !WRITTEN_ANEW.test(key.name));
 
 async function closedRoot(context: ClientContext, runId: string): Promise<DescribedRun> {
   const run = await describeRun(context, runId);
@@ -69,16 +123,7 @@ async function closedRoot(context: ClientContext, runId: string): Promise<Descri
     throw new RunError("input_invalid", `${shown} is a child. Retry its root, ${JSON.stringify(root)}.`);
   if (isOpen(run))
     throw new RunError("run_open", `${shown} is still open. Cancel it, or let it end, before retrying it.`);
-  // This throws for a Temporal workflow that is not a Perdure run.
-  await recordedEnvelope(context, run);
   return run;
-}
-
-async function argumentsOf({ temporal }: ClientContext, workflow: WorkflowRef): Promise<unknown[]> {
-  for await (const first of eventsOf(temporal, workflow)) {
-    return decodePayloads(temporal, first.workflowExecutionStartedEventAttributes?.input);
-  }
-  return [];
 }
 
 /**
