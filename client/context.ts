@@ -2,6 +2,7 @@ import { type ConnectionLike, type ConnectionOptions, Client as TemporalClient }
 import type { DataConverter, PayloadCodec } from "@temporalio/common";
 import { RunError } from "../contracts/errors.js";
 import { isRecord } from "../contracts/json.js";
+import { sendWellFormedStrings } from "../internals/temporal-strings.js";
 import { dataConverterFor, openStorage, type Storage, type StorageConfig, storageErrorIn } from "../storage/index.js";
 import { findServer, readConnectConfig, readSettings } from "../storage/server-settings.js";
 import { type OpenConnection, openConnection } from "./connection.js";
@@ -45,6 +46,7 @@ export function openContext(options: ClientOptions): ClientContext {
   const { home, taskQueue } = readSettings(options);
   const namespace = options.namespace ?? (readConnectConfig().namespace || "default");
   const storage = openStorage({ home, storage: options.storage });
+  sendWellFormedStrings();
   const { connection, close } = connect(options, home);
   const payloadCodecs = [...(options.codecs ?? []), ...(options.dataConverter?.payloadCodecs ?? [])];
   const dataConverter = {

@@ -7,8 +7,12 @@ export function byteLength(text: string): number {
   return bytes;
 }
 
-/** Cuts text to at most `maxBytes` of UTF-8, between characters, and ends it with "…" if anything was cut. */
-export function clip(text: string, maxBytes: number): string {
+/**
+ * Cuts text to at most `maxBytes` of UTF-8, between characters, and ends it with "…" if anything was cut. Half of a
+ * surrogate pair, which UTF-8 cannot hold, becomes U+FFFD.
+ */
+export function clip(given: string, maxBytes: number): string {
+  const text = given.toWellFormed();
   if (text.length * 3 <= maxBytes) return text;
   let bytes = 0;
   let kept = 0;

@@ -2,6 +2,7 @@ import { DefaultLogger, type Logger, type LogLevel, Runtime } from "@temporalio/
 import { messageOf, ProjectError } from "../contracts/errors.js";
 import { listChoices } from "../contracts/text.js";
 import { HARMLESS_WARNINGS } from "../internals/temporal-messages.js";
+import { sendWellFormedStrings } from "../internals/temporal-strings.js";
 import { logLine } from "./telemetry/log-line.js";
 import { readTelemetryOptions } from "./telemetry/options.js";
 
@@ -16,6 +17,7 @@ export function installRuntime({ metrics, logFormat } = readTelemetryOptions()):
   if (level === undefined) {
     throw new ProjectError(`PERDURE_LOG_LEVEL must be one of: ${listChoices(LEVELS).toLowerCase()}.`);
   }
+  sendWellFormedStrings();
   const verbose = LEVELS.indexOf(level) < LEVELS.indexOf("WARN");
   const logger = new DefaultLogger(level, (entry) => {
     const expected = HARMLESS_WARNINGS.some((start) => entry.message.startsWith(start));
