@@ -1,5 +1,6 @@
 import { operation } from "../operations.js";
 import { clip, digest } from "../text.js";
+import type { LedgerState } from "./ledger.js";
 
 /** Names the ledger of a capped run. Money is in billionths of a dollar. */
 export interface Budget {
@@ -26,6 +27,14 @@ export type LedgerResult =
   | { type: "exceeded"; spent: number }
   | { type: "settled"; cost: number };
 
+/** A ledger that has closed while its run still spends, as when it was terminated. The next one goes on from it. */
+export interface ClosedLedger {
+  /** Its workflow's id, and Temporal's id for that run of it. */
+  id: string;
+  runId: string;
+  state: LedgerState;
+}
+
 export const postEntry = operation<{ budget: Budget; entry: LedgerEntry }, LedgerResult>("perdure.ledger");
 
 /** The names by which workers reach a ledger on Temporal. */
@@ -33,7 +42,7 @@ export const ledgerWire = {
   type: "perdure.ledger",
   /** Update, on the ledger: takes a list of entries, and returns a result for each. */
   post: "perdure.ledger.post",
-  /** Signal, on the root: start the ledger unless it is running. */
+  /** Signal, on the root: start the ledger unless it is running. If one has closed, it is the argument. */
   open: "perdure.ledger.open",
   /** Signal, on the root: does nothing, and fails once the run has closed. */
   alive: "perdure.ledger.alive",

@@ -156,6 +156,65 @@ describe("the ledger on Temporal", { tags: ["temporal"] }, () => {
     await closed();
   });
 
+  test("a ledger that is terminated near the cap, twice, is followed by one that knows what was spent and reserved", async () => {
+    const ledgerOf = async (run: { id: string }) => {
+      const { pendingChildren } = (await client.workflow.getHandle(run.id).describe()).raw;
+      return pendingChildren?.find(({ workflowTypeName }) => workflowTypeName === "perdure.ledger");
+    };
+    const held: (() => void)[] = [];
+    // From the eighth on, replies wait, so that each ledger dies with reservations open and spend unreported.
+    let holding = true;
+    model.play(async (request: any) => {
+      if (holding && request.index >= 7) await new Promise<void>((resolve) => held.push(resolve));
+      return spend(request);
+    });
+    const run = await temporal.start(spendCollecting, 60, { maxTotalCostUsd: 0.15 });
+    let last: string | null | undefined;
+    for (const round of [1, 2]) {
+      await until(() => held.length);
+      const ledger = await until(
+        () => ledgerOf(run),
+        (found) => found && found.runId !== last,
+      );
+      last = ledger.runId;
+      await client.workflow.getHandle(ledger.workflowId as string).terminate();
+      holding = round === 1;
+      for (const release of held.splice(0)) release();
+    }
+    expect((await run.result()).status).toBe("budget_exceeded");
+    expectBillNear(0.15);
+  });
+
+  test("a ledger that has gone without trace counts as spent", async () => {
+    const { run, ledger, closed } = await parkedRun();
+    const calls = model.requests.length;
+    await ledger.terminate();
+    await closed();
+    // This is what a worker sends when it finds no history of the ledger.
+    await run.handle.signal("perdure.ledger.open");
+    await run.until(({ logs }) => logs.some(({ message }) => message.includes("the whole cap counts as spent")));
+    await run.approve({ approved: true });
+    expect((await run.result()).status).toBe("budget_exceeded");
+    expect(model.requests).toHaveLength(calls);
+  });
+
+  test("a run that is reset to before its first call, once it has closed, does not spend its cap again", async () => {
+    const { run, closed } = await parkedRun();
+    await run.approve({ approved: true });
+    await run.result();
+    await closed();
+    const { events } = await run.handle.fetchHistory();
+    await client.workflowService.resetWorkflowExecution({
+      namespace: client.options.namespace,
+      workflowExecution: { workflowId: run.id },
+      workflowTaskFinishEventId: events?.find((event) => event.workflowTaskCompletedEventAttributes)?.eventId,
+      requestId: randomUUID(),
+      reason: "a test",
+    });
+    expect((await temporalRun(client.workflow.getHandle(run.id)).result()).status).toBe("budget_exceeded");
+    expectBillNear(0.04);
+  });
+
   test.each(["terminated", "open"])("still holds the cap when a run that is %s is reset", async (state) => {
     const { run, closed } = await parkedRun();
     const { events } = await run.handle.fetchHistory();

@@ -12,6 +12,7 @@ import {
 } from "@temporalio/workflow";
 import {
   type Budget,
+  type ClosedLedger,
   type LedgerEntry,
   type LedgerResult,
   ledgerId,
@@ -82,16 +83,19 @@ function startLedger(
 
 /**
  * A root's side of its ledger. The root starts the ledger when a worker finds none: at the first model call, and again
- * if the ledger was terminated, as it is before a closed run is reset.
+ * if the ledger was terminated, as it is before a closed run is reset. The worker then says how that ledger stood, since
+ * the root knows nothing of reservations, and hears late of what its children spend.
  */
 export class LedgerOwner {
   /** The result of the ledger that this root has started, if it has started one. */
   private running?: Promise<LedgerArgs | undefined>;
   private starting = false;
+  /** The run ids of the closed ledgers that have had a successor. Word of them is out of date. */
+  private readonly succeeded = new Set<string>();
 
   constructor(private readonly root: RootExecution) {
     setHandler(defineSignal(ledgerWire.alive), () => {});
-    setHandler(defineSignal(ledgerWire.open), () => this.start());
+    setHandler(defineSignal<[ClosedLedger?]>(ledgerWire.open), (closed) => this.start(closed));
   }
 
   /** As the root closes, it leaves the ledger to the runs that it has launched, so that one cap holds for them all. */
@@ -115,19 +119,26 @@ export class LedgerOwner {
       await startLedger(budget, [[...holders, ...detachedRuns], state], ParentClosePolicy.ABANDON).catch(() => {});
   }
 
-  private start(): void {
+  private start(closed?: ClosedLedger): void {
     const { run, lifecycle, totals } = this.root;
     const budget = budgetOf(run);
     if (this.starting || budget === undefined || run.budget !== undefined || lifecycle.ending !== undefined) return;
+    if (closed && (closed.id !== ledgerId(budget) || this.succeeded.has(closed.runId))) return;
     this.starting = true;
-    const state = newLedger(budget.cap, totals.progress.spend?.nanoUsd);
+    // If a ledger has gone without trace, as when its history was deleted, it may have granted all that there was.
+    const untraced = !closed && this.running !== undefined;
+    const state = closed?.state ?? newLedger(budget.cap, untraced ? budget.cap : totals.progress.spend?.nanoUsd);
     // After a reset the root's own history may be wrong about its child, so it is left to Temporal to refuse a second.
     const before = this.running;
     const started = startLedger(budget, [[budget.root], state], ParentClosePolicy.TERMINATE).finally(() => {
       this.starting = false;
     });
     this.running = started.then(
-      (ledger) => ledger.result().catch(() => undefined),
+      (ledger) => {
+        if (closed) this.succeeded.add(closed.runId);
+        if (untraced) this.root.log("error", "the ledger and its history are gone, so the whole cap counts as spent");
+        return ledger.result().catch(() => undefined);
+      },
       () => before,
     );
   }

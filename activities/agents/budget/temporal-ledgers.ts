@@ -14,10 +14,30 @@ const RETRY_FOR_MS = 60_000;
 
 const isNotFound = (error: unknown): boolean => error instanceof Error && error.name === "WorkflowNotFoundError";
 
+/**
+ * Asks the root to start its ledger, which it does only when asked, and tells it how the last one stood, if there was
+ * one. Returns false if the root has closed.
+ */
+async function open(client: Client, budget: Budget): Promise<boolean> {
+  const id = ledgerId(budget);
+  try {
+    const last = await client.workflow
+      .getHandle(id)
+      .describe()
+      .catch((error) => (isNotFound(error) ? undefined : Promise.reject(error)));
+    if (last?.status.name === "RUNNING") return true;
+    // This is imported lazily, since the in-process host does not need Temporal.
+    const closed = last && (await (await import("./closed-ledger.js")).readClosedLedger(client, id, last.runId));
+    await client.workflow.getHandle(budget.root).signal(ledgerWire.open, ...(closed ? [closed] : []));
+    return true;
+  } catch (error) {
+    return !isNotFound(error);
+  }
+}
+
 /** Posting an entry twice does no harm, so this tries again after any failure. */
 async function post(client: Client, budget: Budget, entries: LedgerEntry[]): Promise<LedgerResult[]> {
   const ledger = client.workflow.getHandle(ledgerId(budget));
-  const root = client.workflow.getHandle(budget.root);
   const deadline = Date.now() + RETRY_FOR_MS;
   let rootOpen = true;
   for (let waitMs = 50; ; waitMs = Math.min(waitMs * 2, 2_000)) {
@@ -31,11 +51,7 @@ async function post(client: Client, budget: Budget, entries: LedgerEntry[]): Pro
       if (isNotFound(error)) {
         // A root that closes may leave its ledger running for other runs, so the ledger is tried once more.
         if (!rootOpen) throw new RunError("cancelled", "the run has ended, and its budget with it");
-        // The root starts its ledger only when it is asked to.
-        rootOpen = await root.signal(ledgerWire.open).then(
-          () => true,
-          (error) => !isNotFound(error),
-        );
+        rootOpen = await open(client, budget);
       }
     }
     await sleep(waitMs);
