@@ -13,6 +13,9 @@ export interface RunOptions {
   retryOf?: RetryOf;
 }
 
+/** The option that a worker gives a run in place of arguments that it cannot decode. Its value says why. */
+export const UNDECODABLE_INPUT = "undecodableInput";
+
 const rules: Record<string, Rule> = { maxTotalCostUsd: amount, cacheKey: name, cwd: name };
 
 const retryRules = { ...rules, retryOf: object({ runId: required(name), journal: required(name), from: name }) };
@@ -22,6 +25,7 @@ export function readRunOptions(raw: unknown): RunOptions {
   if (raw === undefined || raw === null) return {};
   if (!isRecord(raw))
     throw new RunError("input_invalid", `the run's options must be an object, not ${describeValue(raw)}`);
+  if (typeof raw[UNDECODABLE_INPUT] === "string") throw new RunError("input_invalid", raw[UNDECODABLE_INPUT]);
   // JSON turns a NaN into null, so a null cap is refused. Other SDKs write null for a field that was not set.
   const given = Object.entries(raw).filter(
     ([key, value]) => value !== undefined && (value !== null || key === "maxTotalCostUsd"),

@@ -26,6 +26,8 @@ export const internalWire = {
   message: "perdure.message",
   /** Signal: why the cancellation that follows was asked for. */
   cancelReason: "perdure.cancelReason",
+  /** Begins the name of the signal that a worker delivers in place of one that it has refused. The rest says why. */
+  refusalPrefix: "perdure.refusal: ",
   /** Memo of a child: the root's id. */
   rootMemo: "perdure.root",
   /** Memo of a retry: what it was asked to do. */

@@ -4,11 +4,11 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import type { HistoryAndWorkflowId } from "@temporalio/client";
 import { historyFromJSON } from "@temporalio/common/proto-utils";
-import { Worker } from "@temporalio/worker";
 import { messageOf } from "../contracts/errors.js";
 import { clip } from "../contracts/text.js";
 import type { Config } from "../worker/config.js";
 import { prepare } from "../worker/prepare.js";
+import { RefusingWorker } from "../worker/refusals/judge.js";
 import { installRuntime } from "../worker/runtime.js";
 import { RECORDED_STORAGE } from "./record-histories.js";
 
@@ -38,7 +38,7 @@ export async function checkReplay({ paths, histories, config }: ReplayOptions): 
     let replayed = 0;
     const options = { workflowBundle: link(program.bundle), dataConverter };
     // Results come in the order of the histories.
-    for await (const { error } of Worker.runReplayHistories(options, recorded)) {
+    for await (const { error } of RefusingWorker.runReplayHistories(options, recorded)) {
       if (error !== undefined) failures.push(`  ${files[replayed]}: ${clip(messageOf(error), 1_000)}`);
       replayed++;
     }

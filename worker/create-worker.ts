@@ -1,5 +1,5 @@
 import type { WorkerDeploymentVersion } from "@temporalio/common";
-import { type Logger, Worker as TemporalWorker } from "@temporalio/worker";
+import type { Logger, Worker as TemporalWorker } from "@temporalio/worker";
 import { HEARTBEAT_INTERVAL_MS, temporalActivity } from "../activities/temporal-activity.js";
 import { defined } from "../contracts/json.js";
 import { DEFAULT_TASK_QUEUE } from "../contracts/wire.js";
@@ -14,6 +14,7 @@ import { type Lifecycle, lifecycle } from "./lifecycle.js";
 import { readOptions, type WorkerOptions, type WorkerSettings } from "./options.js";
 import { type Prepared, prepare } from "./prepare.js";
 import { noWorkflowFound } from "./program.js";
+import { RefusingWorker } from "./refusals/judge.js";
 import { installRuntime } from "./runtime.js";
 import { syncSchedules } from "./schedules/sync-schedules.js";
 import { Telemetry } from "./telemetry/telemetry.js";
@@ -68,7 +69,7 @@ async function start(
     const environment = { searchAttributes, perdureVersion, bundleVersion };
     const outdated = bundle !== program.bundle;
     const invoke = wireHandlers({ drivers: program.drivers, config, outdated, closed: closing.signal });
-    const worker = await TemporalWorker.create({
+    const worker = await RefusingWorker.create({
       ...temporalDefaults,
       ...defined(settings.temporal),
       connection,

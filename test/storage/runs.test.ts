@@ -1,9 +1,10 @@
 // @module-tag temporal
 import { asyncLocalStorage } from "@temporalio/activity";
+import { Client } from "@temporalio/client";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { sha256 } from "../../dist/storage/content.js";
+import { dataConverterFor } from "../../dist/storage/index.js";
 import { memoryStorage } from "../../dist/storage/memory-storage.js";
-import { keysIn } from "./scratch.js";
 import { longPoll, serve } from "./serve.js";
 
 const backend = memoryStorage();
@@ -85,15 +86,33 @@ test.each([
   expect(calls).toEqual(["repeat"]);
 });
 
-test("a run whose stored input is missing says so, and goes on once it is restored", async () => {
-  const before = new Set(await keysIn(backend));
-  const get = backend.get;
-  backend.get = async (key) => (before.has(key) ? get(key) : undefined);
-  const { runId } = await served.client.start("measured", { text: "i".repeat(50_000), times: 1 });
-  const history = async () => JSON.stringify(await served.plain.workflow.getHandle(runId).fetchHistory());
+test("a run whose stored input is lost after it has begun says so, and goes on once it is restored", async () => {
+  const storage = { ...backend };
+  const first = await serve(storage);
+  const runId = await first.park("parked", { text: "i".repeat(50_000), times: 1 });
+  await first.stop();
+  storage.get = async (key) => (key.startsWith("payloads/") ? undefined : backend.get(key));
+  const second = await serve(storage, "default", first.options);
+  const run = second.plain.workflow.getHandle(runId);
+  await run.signal("approve", { approved: true });
+  const history = async () => JSON.stringify(await run.fetchHistory());
   await expect.poll(history, longPoll).toMatch(/storage_missing — payloads\/\w{64} is not in storage/);
-  backend.get = get;
-  expect((await served.client.result(runId)).outputs.result).toBe(50_001);
+  storage.get = backend.get;
+  expect((await second.client.result(runId)).status).toBe("succeeded");
+  await second.stop();
+});
+
+test("an outage is not taken for a bad input or a bad signal", async () => {
+  const fetches = (call: string) => call.startsWith("get payloads/");
+  const atStart = outageOf(fetches);
+  const runId = await served.park("parked", { text: "j".repeat(50_000), times: 1 });
+  const atSignal = outageOf(fetches);
+  const { connection } = served.plain;
+  const storing = new Client({ connection, dataConverter: dataConverterFor(backend) });
+  await storing.workflow.getHandle(runId).signal("approve", { approved: true, note: "n".repeat(50_000) });
+  await expect.poll(() => atSignal.refused, longPoll).toBeGreaterThan(3);
+  expect(await served.client.result(runId)).toMatchObject({ status: "succeeded", logs: [] });
+  expect(atStart.refused).toBeGreaterThan(3);
 });
 
 test("a client is told of an outage, and starts no run", async () => {

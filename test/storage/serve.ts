@@ -9,9 +9,15 @@ import { scratch } from "./scratch.js";
 export const longPoll = { timeout: 60_000, interval: 100 };
 
 /** A worker for the fixtures, with Perdure's client and a plain one. */
-export async function serve(storage, namespace = "default") {
+export async function serve(storage, namespace = "default", sameAs?: object) {
   const address = process.env.TEST_TEMPORAL_ADDRESS;
-  const options = { connection: { address }, namespace, taskQueue: `storage-${randomUUID()}`, home: scratch() };
+  const options = {
+    connection: { address },
+    namespace,
+    taskQueue: `storage-${randomUUID()}`,
+    home: scratch(),
+    ...sameAs,
+  };
   const paths = [join(import.meta.dirname, "fixtures", "workflows.ts")];
   const worker = await createWorker({ ...options, paths, config: { storage } });
   const running = worker.run();

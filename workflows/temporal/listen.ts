@@ -55,6 +55,8 @@ export function listen(execution: Execution): void {
   onSignal(internalWire.cancelReason, (reason) => execution.setCancelReason(reason));
   setDefaultSignalHandler((name) => {
     guardHistory(execution, ++signals);
+    const { refusalPrefix } = internalWire;
+    if (name.startsWith(refusalPrefix)) return execution.log("warn", name.slice(refusalPrefix.length));
     execution.log(
       "warn",
       `ignored the unknown signal ${JSON.stringify(name)}. Signals: ${wire.approve}, ${wire.resume}`,
