@@ -98,7 +98,8 @@ export interface EnvelopeMetadata {
   /** After a failure or a cancellation: the paths of the steps that were undone, and those that could not be. */
   compensation?: {
     undone: string[];
-    failed: { step: string; code: string; message: string }[];
+    /** A child that was lost has one entry for all its steps, with `possibly`. A shard's has `items` too. */
+    failed: { step: string; code: string; message: string; possibly?: true; items?: { from: number; to: number } }[];
     undone_count: number;
     failed_count: number;
   };

@@ -5,6 +5,7 @@ import { cacheHandlers } from "../activities/cache.js";
 import { graphHandlers } from "../activities/graphs/handlers.js";
 import { createInvoke, handle, type Invoke } from "../activities/handler.js";
 import { journalHandlers } from "../activities/journal.js";
+import { lostChildHandler } from "../activities/lost-child.js";
 import { resultHandlers } from "../activities/results/handlers.js";
 import { type DriverSet, toolHandlers } from "../activities/tools.js";
 import type { StepCache } from "../contracts/cache.js";
@@ -24,6 +25,7 @@ export function wireHandlers(services: Services): Invoke {
     ...toolHandlers(services),
     handle(storeValue, (value, { storage }) => putValue(storage, value)),
     handle(loadValue, (wire, { storage }) => resolveValue(storage, wire)),
+    lostChildHandler,
     ...journalHandlers(),
     ...cacheHandlers(services.cache),
     ...agentHandlers(services),

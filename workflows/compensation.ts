@@ -1,5 +1,5 @@
 import { RunError } from "../contracts/errors.js";
-
+import { defined } from "../contracts/json.js";
 import { clip } from "../contracts/text.js";
 import type { Encoded } from "../contracts/values.js";
 import type { Step } from "../definition/kinds/index.js";
@@ -9,16 +9,21 @@ import { type PackedSites, packSites, unpackSites } from "./children/pack.js";
 import { resultOf, runChild } from "./children/run-child.js";
 import { inside, nonCancellable, type RunContext, type Site } from "./context.js";
 import { stopAt } from "./ended.js";
+import type { CompensationReport } from "./execution/totals.js";
 import { runStep } from "./run-step.js";
 import { Scope } from "./scope.js";
 import { Value } from "./value.js";
 
 /** The compensations that a closed child has left, packed. A new child runs them, so they fill no other history. */
-interface ChildUndo {
+export interface ChildUndo {
   name: string;
   type: string;
   path: string;
-  entries: Encoded;
+  /** Of a shard. */
+  items?: { from: number; to: number };
+  /** In place of `entries`: how the child ended without handing them back. */
+  lost?: string;
+  entries?: Encoded;
 }
 
 /**
@@ -43,10 +48,25 @@ export async function compensate(ctx: RunContext, entries: readonly UndoEntry[])
     } catch (thrown) {
       const stop = stopAt(path, thrown);
       const { code, reason } = RunError.is(stop) ? stop : { code: "interrupted", reason: "it was cancelled" };
-      const failed = [{ step: path, code, message: clip(reason, 500) }];
+      const message = clip(reason, 500);
+      const isLost = !("site" in entry) && code === "interrupted";
+      const failed = [isLost ? possiblyNotUndone(entry, message) : { step: path, code, message }];
       execution.totals.addCompensation({ failed, failed_count: 1 });
     }
   }
+}
+
+/** A child that did the steps, or one that was undoing them, has gone without saying how far it got. */
+function possiblyNotUndone({ name, items }: ChildUndo, how: string): CompensationReport["failed"][number] {
+  const { from, to } = items ?? {};
+  const steps = items === undefined ? "its steps are" : from === to ? `item ${from} is` : `items ${from} to ${to} are`;
+  return defined({
+    step: name,
+    code: "interrupted",
+    message: `${steps} possibly not undone: ${how}`,
+    possibly: true as const,
+    items,
+  });
 }
 
 async function undoStep({ execution, cancellation, undo }: RunContext, site: Site): Promise<void> {
@@ -56,7 +76,8 @@ async function undoStep({ execution, cancellation, undo }: RunContext, site: Sit
   execution.totals.addCompensation({ undone: [site.path], undone_count: 1 });
 }
 
-async function undoChild(shielded: RunContext, { name, type, path, entries }: ChildUndo): Promise<void> {
+async function undoChild(shielded: RunContext, { name, type, path, entries, lost }: ChildUndo): Promise<void> {
+  if (entries === undefined) throw new RunError("interrupted", lost ?? "");
   const ctx: RunContext = { ...shielded, path, address: { hops: [] }, scope: new Scope() };
   const { outcome } = await runChild(ctx, {
     name: `${name}~undo`,

@@ -31,7 +31,13 @@ export interface ChildOptions {
 }
 
 /** How a child ended: with its result, or without one, as when it was terminated. */
-export type ChildEnd = { result: ChildResult } | { missing: string };
+export type ChildEnd =
+  | { result: ChildResult }
+  | {
+      missing: string;
+      /** Finds out whether it may have left steps to undo. Absent if it never started. */
+      leftUndoable?(): Promise<boolean>;
+    };
 
 /**
  * All that the interpreter may ask of the world: time, randomness, calls, children and messages. `TemporalHost` does

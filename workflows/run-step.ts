@@ -23,6 +23,7 @@ export async function runStep(step: Step, container: RunContext, visit = 1): Pro
   const ctx: StepContext = { ...container, path, record: records.open(path, step.kind) };
   // A step with a compensation bypasses the cache, which could otherwise return a result that another run has undone.
   if (step.compensate !== undefined) ctx.cacheScope = null;
+  execution.undoable ||= step.compensate !== undefined;
   let output: Value;
   try {
     if (ctx.depth > limits.stepDepth) {

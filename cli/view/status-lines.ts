@@ -52,7 +52,9 @@ export function failureLines({ error, cancellation, metadata: { compensation } }
     typeof error.data?.location === "string" ? `at ${error.data.location}` : undefined,
     cancellation.reason && `Cancelled: ${cancellation.reason}`,
     compensation?.undone_count ? `${plural(compensation.undone_count, "step")} undone.` : undefined,
-    ...(compensation?.failed ?? []).map(({ step, message }) => style.red(`Not undone: ${step}: ${message}`)),
+    ...(compensation?.failed ?? []).map(({ step, message, possibly }) =>
+      style.red(`${possibly ? "" : "Not undone: "}${step}: ${message}`),
+    ),
   ].flatMap((line) => (line ? indent(line) : []));
 }
 

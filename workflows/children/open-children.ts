@@ -32,6 +32,10 @@ export class OpenChildren {
     this.execution.notify("workChanged");
   }
 
+  ids(): string[] {
+    return [...this.byId.keys()];
+  }
+
   progress(): ChildProgress[] {
     return Array.from(this.byId.values(), ({ progress }) => progress);
   }

@@ -1,7 +1,9 @@
 import { Cancelled, RunError } from "../../contracts/errors.js";
 import { byteLength, clip, digest } from "../../contracts/text.js";
+import type { ChildUndo } from "../compensation.js";
 import type { RunContext } from "../context.js";
 import { Ended } from "../ended.js";
+import type { ChildEnd } from "../host.js";
 import { Value } from "../value.js";
 import { type PackedSites, packSites } from "./pack.js";
 import type { ChildArgs, ChildResult, Outcome, ParentMessage, Work } from "./protocol.js";
@@ -30,6 +32,9 @@ export function childId(ctx: RunContext, name: string): string {
   return fitId(`${ctx.execution.run.id}/${name}`);
 }
 
+const itemsOf = (work: Work): ChildUndo["items"] =>
+  work.type === "items" ? { from: work.range.from, to: work.range.from + work.range.items.length - 1 } : undefined;
+
 /** Runs a child to its end, and takes over its logs, refs, spend and compensations, however it ended. */
 export async function runChild(ctx: RunContext, plan: ChildPlan): Promise<ChildResult> {
   const { execution, cancellation } = ctx;
@@ -42,9 +47,19 @@ export async function runChild(ctx: RunContext, plan: ChildPlan): Promise<ChildR
   const child = execution.children.add(id, path || plan.name, plan.onMessage);
   const lineage = [...execution.lineage, host.runId];
   const args: ChildArgs = { $perdure: "task", run, lineage, site, work, hushed: ctx.quietChildren || undefined };
-  const end = await host
-    .runChild(args, { id, type: fitId(plan.type), path, cancellation })
-    .finally(() => execution.children.remove(id));
+  const leave = (left: Pick<ChildUndo, "entries" | "lost">): void => {
+    execution.undoable = true;
+    ctx.undo.push({ name: plan.name, type: plan.type, path, items: itemsOf(work), ...left });
+  };
+  let end: ChildEnd;
+  try {
+    end = await host.runChild(args, { id, type: fitId(plan.type), path, cancellation });
+    // An undo child that is lost is reported as the compensation that failed.
+    if ("missing" in end && child.result === undefined && work.type !== "undo" && (await end.leftUndoable?.()))
+      leave({ lost: `its child run "${id}" ${end.missing}` });
+  } finally {
+    execution.children.remove(id);
+  }
 
   const result = "result" in end ? end.result : child.result;
   if (result === undefined) {
@@ -55,7 +70,7 @@ export async function runChild(ctx: RunContext, plan: ChildPlan): Promise<ChildR
   }
   execution.totals.addChild(result);
   const { undo } = result.outcome;
-  if (undo !== undefined) ctx.undo.push({ name: plan.name, type: plan.type, path, entries: undo });
+  if (undo !== undefined) leave({ entries: undo });
   return result;
 }
 

@@ -68,6 +68,8 @@ export abstract class Execution {
   readonly bindings = new BindingReader(this);
   /** Steps contain steps, so `run-step.ts` reaches the table of kinds through this, and not by a circular import. */
   readonly dispatch = dispatch;
+  /** A step that has a compensation has started here, or in a child that has closed. */
+  undoable = false;
 
   private readonly state: Lifecycle;
   private readonly extraMetadata: EnvelopeMetadata = {};

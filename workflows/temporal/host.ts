@@ -6,6 +6,7 @@ import {
   getExternalWorkflowHandle,
   isCancellation,
   ParentClosePolicy,
+  patched,
   sleep,
   startChild,
   workflowInfo,
@@ -14,6 +15,7 @@ import type { Envelope } from "../../contracts/envelope.js";
 import { messageOf } from "../../contracts/errors.js";
 import { isRecord } from "../../contracts/json.js";
 import { limits } from "../../contracts/limits.js";
+import { findUndoable } from "../../contracts/lost-child.js";
 import type { AttemptResult, Operation, ToolRequest } from "../../contracts/operations.js";
 import { clip } from "../../contracts/text.js";
 import { internalWire, wire } from "../../contracts/wire.js";
@@ -30,11 +32,12 @@ import { Scopes } from "./scopes.js";
 /** A history counts as full here, which leaves room for the work in flight, and keeps replay quick. */
 const FULL = { events: 4_000, bytes: 4 * 1024 * 1024 };
 
-function childEndFor(error: unknown): ChildEnd {
+function childEndFor(error: unknown, leftUndoable?: () => Promise<boolean>): ChildEnd {
   const cause = error instanceof ChildWorkflowFailure ? error.cause : error;
   const [detail] = cause instanceof ApplicationFailure ? (cause.details ?? []) : [];
   if (isRecord(detail) && "outcome" in detail) return { result: detail as unknown as ChildResult };
-  return { missing: isCancellation(error) ? "was cancelled" : `ended without a result: ${messageOf(cause)}` };
+  const missing = isCancellation(error) ? "was cancelled" : `ended without a result: ${messageOf(cause)}`;
+  return { missing, leftUndoable };
 }
 
 /** Signals another workflow, and returns false if that one is not open. */
@@ -101,6 +104,7 @@ export class TemporalHost implements Host {
         : args.site.values.reduce((sum, { bytes }) => sum + bytes + 50, 1_000);
     try {
       return await this.capacity.run("child", bytes, cancellation, async () => {
+        let leftUndoable: (() => Promise<boolean>) | undefined;
         try {
           const child = await startChild(type, {
             workflowId: id,
@@ -114,15 +118,23 @@ export class TemporalHost implements Host {
             parentClosePolicy: ParentClosePolicy.TERMINATE,
           });
           started();
+          leftUndoable = () => this.leftUndoable(id, path);
           return { result: (await child.result()) as ChildResult };
         } catch (error) {
-          return childEndFor(error);
+          return childEndFor(error, leftUndoable);
         }
       });
     } finally {
       started();
       this.starting.delete(id);
     }
+  }
+
+  /** If the lost child cannot be asked, it may have left anything. */
+  private async leftUndoable(id: string, path: string): Promise<boolean> {
+    if (!patched("perdure-lost-child")) return false;
+    const reply = await this.call(findUndoable, id, { path, cancellation: new CancellationToken() });
+    return !("result" in reply) || reply.result;
   }
 
   async launch(launch: Launch, { type, path }: Pick<ChildOptions, "type" | "path">): Promise<boolean> {

@@ -12,6 +12,7 @@ import { RunError } from "../../contracts/errors.js";
 import type { PendingGate, Receipt } from "../../contracts/gates.js";
 import { isRecord } from "../../contracts/json.js";
 import { limits } from "../../contracts/limits.js";
+import { UNDOABLE_QUERY, type Undoable } from "../../contracts/lost-child.js";
 import { internalWire, wire } from "../../contracts/wire.js";
 import type { RunMessage } from "../children/protocol.js";
 import type { Execution } from "../execution/execution.js";
@@ -45,6 +46,10 @@ export function listen(execution: Execution): void {
   setHandler(defineQuery<PendingGate | null, [string | null]>(internalWire.gate), (path) =>
     execution instanceof RootExecution ? execution.router.find(path ?? null) : null,
   );
+  setHandler(defineQuery<Undoable>(UNDOABLE_QUERY), () => ({
+    started: execution.undoable,
+    children: execution.children.ids(),
+  }));
 
   onSignal(internalWire.message, (messages) => {
     for (const message of Array.isArray(messages) ? messages : [])
