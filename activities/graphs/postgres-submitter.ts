@@ -1,5 +1,5 @@
 import type { GraphOutcome } from "../../contracts/graphs/graph.js";
-import type { Marker, Settlement, Submitter } from "../../contracts/graphs/settlement.js";
+import type { Abandoned, Marker, Settlement, Submitter } from "../../contracts/graphs/settlement.js";
 import { isRecord } from "../../contracts/json.js";
 import { callable, checkOptions, name, object, type Rules, required, rule } from "../../contracts/rules.js";
 import { encodeValue } from "../../contracts/values.js";
@@ -70,13 +70,26 @@ export function postgresSubmitter(options: PostgresSubmitterOptions): Required<S
     return (await pool.query(text, values)).rows;
   }
 
-  // A submitter is abandoned if it was still `Running` when its graph stopped waiting, and is so now: it probably died
-  // before it paused. One that has a later settlement is not, since it went on to submit another graph.
-  const abandoned = `
+  // The last settlement of each submitter that has this status. One that has a later settlement went on to submit
+  // another graph.
+  const lastOf = (status: string): string => `
     FROM perdure_settlements_v1 s JOIN ${table} t ON t.${idColumn}::text = s.submitter_id
-    WHERE s.submitter_table = $1 AND s.found_status = 'Running' AND s.reconciled IS NULL AND t.${statusColumn} = 'Running'
+    WHERE s.submitter_table = $1 AND s.reconciled IS NULL AND t.${statusColumn} = '${status}'
       AND NOT EXISTS (SELECT FROM perdure_settlements_v1 later WHERE later.submitter_table = $1
         AND later.submitter_id = s.submitter_id AND later.settled_at > s.settled_at)`;
+  // It was still `Running` when its graph stopped waiting, and is so now: it probably died before it paused.
+  const abandoned = `${lastOf("Running")} AND s.found_status = 'Running'`;
+  const leftPaused = `${lastOf("Paused")} AND s.found_status IS NOT NULL`;
+  const sum = "(SELECT sum(cost_usd) FROM perdure_settlements_v1 WHERE submitter_table = $1 AND submitter_id = $2)";
+
+  async function list(from: string): Promise<Abandoned[]> {
+    const rows = await query(`SELECT s.submitter_id, s.graph_id, s.settled_at ${from} ORDER BY 3, 1`, options.table);
+    return rows.map((row) => ({
+      submitterId: String(row.submitter_id),
+      graphId: String(row.graph_id),
+      settledAt: new Date(row.settled_at as Date).toISOString(),
+    }));
+  }
 
   return {
     async readStatus({ submitterId }) {
@@ -93,7 +106,6 @@ export function postgresSubmitter(options: PostgresSubmitterOptions): Required<S
       );
       // Two graphs of one submitter may settle at once, and the older sum may be written last. So each reads the sum
       // again after writing it, until it has not changed.
-      const sum = "(SELECT sum(cost_usd) FROM perdure_settlements_v1 WHERE submitter_table = $1 AND submitter_id = $2)";
       for (let written: unknown; ; ) {
         const [{ total } = {}] = await query(`SELECT ${sum}::text AS total`, options.table, submitterId);
         if (total === written) return;
@@ -128,16 +140,31 @@ export function postgresSubmitter(options: PostgresSubmitterOptions): Required<S
       await query(`UPDATE perdure_settlements_v1 SET outcome = $2, delivered_at = now() ${due}`, key, json);
     },
 
-    async listAbandoned() {
+    async isSettled({ idempotencyKey }) {
+      const claimed = "SELECT FROM perdure_settlements_v1 WHERE idempotency_key = $1 AND marker IS NOT NULL";
+      return (await query(claimed, idempotencyKey)).length > 0;
+    },
+
+    listAbandoned: () => list(abandoned),
+    listLeftPaused: () => list(leftPaused),
+
+    async wakeAgain({ submitterId, graphId }, reason) {
+      // A submitter that goes on after its waking may pause for reasons of its own. So it is woken again only if it
+      // parked late, or has lost its cost, which shows a stale save.
+      const stale = `AND (s.found_status = 'Running' OR t.${costColumn} IS NULL OR ${sum} - t.${costColumn} >= 0.01)`;
+      const due = `${leftPaused} AND s.submitter_id = $2 AND s.graph_id = $3 ${wakeTo === undefined ? "" : stale}`;
+      const [found] = await query(`SELECT s.status, ${sum}::text AS total ${due}`, options.table, submitterId, graphId);
+      if (found === undefined) return false;
       const rows = await query(
-        `SELECT s.submitter_id, s.graph_id, s.settled_at ${abandoned} ORDER BY 3, 1`,
-        options.table,
+        `WITH due AS (SELECT s.idempotency_key ${due}),
+         woken AS (UPDATE ${table} SET ${statusColumn} = $6, ${costColumn} = $7
+           WHERE ${idColumn} = $4 AND ${statusColumn} = 'Paused' AND EXISTS (SELECT FROM due) RETURNING 1)
+         UPDATE perdure_settlements_v1 SET reconciled = $5
+         WHERE idempotency_key IN (SELECT idempotency_key FROM due) AND EXISTS (SELECT FROM woken) RETURNING 1`,
+        ...[options.table, submitterId, graphId, submitterId, reason],
+        ...[wakeTo ?? statusAfter[found.status as Settlement["status"]], found.total],
       );
-      return rows.map((row) => ({
-        submitterId: String(row.submitter_id),
-        graphId: String(row.graph_id),
-        settledAt: new Date(row.settled_at as Date).toISOString(),
-      }));
+      return rows.length > 0;
     },
 
     async failAbandoned({ submitterId, graphId }, reason) {

@@ -1,3 +1,4 @@
+import { digest } from "../text.js";
 import type { Continuation, GraphOutcome } from "./graph.js";
 
 /** How long a graph that has ended waits for its submitter to park. */
@@ -36,7 +37,11 @@ export interface Settlement {
   settledAt: string;
 }
 
-/** A submitter that was still `Running` when its graph gave up waiting, and is so now. */
+/** Returns the `idempotencyKey` of the graph with this id, in a run with this key seed. */
+export const settlementKey = (keySeed: string, graphId: string): string =>
+  digest(`${keySeed}\n${graphId}`) + digest(`${graphId}\n${keySeed}`);
+
+/** A submitter that its graph's settlement has not moved on, and that graph. */
 export type Abandoned = Pick<Settlement, "submitterId" | "graphId" | "settledAt">;
 
 /** Whoever submits graphs, as settlement sees them. Any call may be repeated, and must then do no harm. */
@@ -52,10 +57,16 @@ export interface Submitter<Outcome = GraphOutcome> {
   /** Acts once for each `idempotencyKey`. */
   deliver(settlement: Settlement, outcome: Outcome): Promise<void>;
 
-  /** For `perdure reconcile`. */
+  /** For `perdure reconcile`: those that were still `Running` when their graph gave up waiting, and are so now. */
   listAbandoned?(): Promise<Abandoned[]>;
   /** For `perdure reconcile --apply`. Returns false if the submitter is no longer abandoned. */
   failAbandoned?(abandoned: Abandoned, reason: string): Promise<boolean>;
+  /** For `perdure reconcile`: those that are `Paused`, although the last graph that has settled was to wake them. */
+  listLeftPaused?(): Promise<Abandoned[]>;
+  /** For `perdure reconcile --apply`. Returns false if it leaves the submitter as it is. */
+  wakeAgain?(left: Abandoned, reason: string): Promise<boolean>;
+  /** For `perdure reconcile`: whether a marker has been claimed for this settlement. */
+  isSettled?(settlement: Settlement): Promise<boolean>;
 }
 
 /** `metadata.settlement` of a graph's envelope. */

@@ -252,6 +252,48 @@ describe("client.submitGraph", { tags: ["temporal"] }, () => {
     await expect(client.submitGraph(paid, {} as never)).rejects.toThrow('"submitter" is missing');
   });
 
+  test("reconcile settles a terminated graph, and wakes a submitter that was left Paused, but not one that waits", async () => {
+    await pool.query("TRUNCATE jobs");
+    await serve();
+    const gated = graph([agent("a"), gate("b", "a")]);
+    const [stranded, stale, waiting, movedOn] = await Promise.all([1, 2, 3, 4].map(() => job("Paused")));
+    const parked = async ({ id }: { id: string }) => {
+      const runId = await submit(gated, id);
+      await until(async () => (await client.status(runId)).metadata.parked);
+      return runId;
+    };
+    for (const submitter of [stale, waiting]) {
+      await client.result(await submit(paid, submitter.id));
+      await submitter.save();
+    }
+    const [terminated, replaced] = await Promise.all([stranded, movedOn, waiting, movedOn].map(parked));
+    for (const id of [terminated, replaced]) await server.client.workflow.getHandle(id).terminate();
+    const query = `TaskQueue = '${server.taskQueue}' AND ExecutionStatus = 'Terminated'`;
+    await until(async () => (await server.client.workflow.count(query)).count === 2);
+
+    const env = { TEMPORAL_ADDRESS: server.address, PERDURE_TASK_QUEUE: server.taskQueue, PERDURE_HOME: server.home };
+    const reconcile = async (...flags: string[]) => {
+      const { stdout } = await perdure(["reconcile", "--json", ...flags], { ...app, env: { ...app.env, ...env } });
+      return Object.fromEntries(
+        JSON.parse(stdout).map((each: any) => [each.submitter_id, [each.problem, each.applied]]),
+      );
+    };
+    const found = (applied: boolean) => ({
+      [stranded.id]: ["graph_terminated", applied],
+      [movedOn.id]: ["graph_terminated", applied],
+      [stale.id]: ["left_paused", applied],
+    });
+    expect(await reconcile()).toEqual(found(false));
+    expect(await reconcile("--apply")).toEqual(found(true));
+    expect(await Promise.all([stranded, stale, waiting, movedOn].map(({ row }) => row()))).toEqual([
+      { status: "Cancelled", cost: 0.1, deliveries: 0 },
+      woken,
+      { status: "Paused", cost: null, deliveries: 1 },
+      { status: "Paused", cost: 0.1, deliveries: 0 },
+    ]);
+    expect(await reconcile()).toEqual({});
+  });
+
   test("settles the race, and survives a worker that is killed after any step of a pass", async () => {
     const doomed = await serve({ TEST_STALL: "1" });
 

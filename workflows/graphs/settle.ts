@@ -7,9 +7,10 @@ import {
   type Settlement,
   type SettlementReport,
   type Submitter,
+  settlementKey,
 } from "../../contracts/graphs/settlement.js";
 import { defined } from "../../contracts/json.js";
-import { clip, digest } from "../../contracts/text.js";
+import { clip } from "../../contracts/text.js";
 import type { Execution } from "../execution/execution.js";
 import { isoTime } from "../execution/records.js";
 import type { Value } from "../value.js";
@@ -42,7 +43,7 @@ export async function settle(
     ...recipient,
     ...end,
     graphId: host.runId,
-    idempotencyKey: digest(`${run.keySeed}\n${host.runId}`) + digest(`${host.runId}\n${run.keySeed}`),
+    idempotencyKey: settlementKey(run.keySeed, host.runId),
     settledAt: isoTime(endedAt),
   };
   let report: SettlementReport = { state: "waiting", graph_status: end.status, settled_at: settlement.settledAt };
