@@ -1,7 +1,7 @@
 import { WorkflowNotFoundError } from "@temporalio/client";
 import { RunError } from "../contracts/errors.js";
 import { internalWire } from "../contracts/wire.js";
-import { checkArgument } from "./check-arguments.js";
+import { checkArgument, checkKeys } from "./check-arguments.js";
 import type { ClientContext } from "./context.js";
 import { describeRun, isOpen, rootOf } from "./describe-run.js";
 
@@ -18,8 +18,10 @@ export interface Cancellation {
 export async function cancel(
   context: ClientContext,
   runId: string,
-  { reason }: CancelOptions = {},
+  options: CancelOptions = {},
 ): Promise<Cancellation> {
+  checkKeys("the cancellation's options", options, ["reason"]);
+  const { reason } = options;
   if (reason !== undefined) checkArgument("the reason", reason, "a string", typeof reason === "string");
   const run = await describeRun(context, runId);
   const root = rootOf(run);

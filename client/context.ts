@@ -5,6 +5,7 @@ import { isRecord } from "../contracts/json.js";
 import { sendWellFormedStrings } from "../internals/temporal-strings.js";
 import { dataConverterFor, openStorage, type Storage, type StorageConfig, storageErrorIn } from "../storage/index.js";
 import { findServer, readConnectConfig, readSettings } from "../storage/server-settings.js";
+import { checkArgument, checkKeys } from "./check-arguments.js";
 import { type OpenConnection, openConnection } from "./connection.js";
 import { explain } from "./grpc-errors.js";
 
@@ -42,7 +43,18 @@ export interface ClientContext {
 
 const CONNECT_TIMEOUT_MS = 10_000;
 
+/** An app may give its worker and its client one object, or give the client its whole config. */
+const FOR_WORKERS = "paths config promote schedules versioning telemetry adapters prices limits submitters".split(" ");
+
+function checkClientOptions(options: ClientOptions): void {
+  const own = Object.fromEntries(Object.entries(options).filter(([key]) => !FOR_WORKERS.includes(key)));
+  const known = ["connection", "address", "namespace", "taskQueue", "home", "storage", "codecs", "dataConverter"];
+  checkArgument("the client's options", options, "an object", typeof options === "object");
+  checkKeys("the client's options", own, known);
+}
+
 export function openContext(options: ClientOptions): ClientContext {
+  checkClientOptions(options);
   const { home, taskQueue } = readSettings(options);
   const namespace = options.namespace ?? (readConnectConfig().namespace || "default");
   const storage = openStorage({ home, storage: options.storage });

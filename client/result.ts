@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { status as grpcStatus } from "@grpc/grpc-js";
 import type { Envelope } from "../contracts/envelope.js";
+import { checkKeys } from "./check-arguments.js";
 import { closedEnvelope } from "./closed-envelope.js";
 import type { ClientContext } from "./context.js";
 import { type DescribedRun, describeRun, isOpen } from "./describe-run.js";
@@ -20,6 +21,7 @@ export async function result<Output>(
   runId: string,
   options: ResultOptions = {},
 ): Promise<Envelope<Output>> {
+  checkKeys("the result's options", options, ["signal"]);
   const signal = AbortSignal.any([context.closed, ...(options.signal ? [options.signal] : [])]);
   let run = await describeRun(context, runId);
   let outageSince: number | undefined;

@@ -166,6 +166,8 @@ export function fieldProblems(value: object, rules: Rules, prefix = ""): string[
 
 /** Throws `input_invalid`, with every problem, if `options` break `rules`. The message begins with `what`. */
 export function checkOptions(what: string, options: object, rules: Rules): void {
+  if (typeof options === "string")
+    throw new RunError("input_invalid", `${what} must be an object, not ${describeValue(options)}`);
   const problems = fieldProblems(options, rules);
   if (problems.length > 0) throw new RunError("input_invalid", `${what}: ${problems.join("; ")}`);
 }

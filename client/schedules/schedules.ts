@@ -1,7 +1,7 @@
 import { scheduleMemos } from "../../contracts/schedules.js";
 import { clip } from "../../contracts/text.js";
 import type { Workflow } from "../../definition/workflow.js";
-import { checkArgument } from "../check-arguments.js";
+import { checkArgument, checkKeys } from "../check-arguments.js";
 import type { ClientContext } from "../context.js";
 import { createSchedule, type ScheduleOptions } from "./create.js";
 import { describeSchedule, findSchedule, type Schedule, summarize } from "./describe.js";
@@ -52,8 +52,10 @@ async function setPaused(
   context: ClientContext,
   id: string,
   change: "pause" | "unpause",
-  note?: string,
+  options: { note?: string },
 ): Promise<Schedule> {
+  checkKeys(`the options of ${change}`, options, ["note"]);
+  const { note } = options;
   if (note !== undefined) checkArgument("the note", note, "a string", typeof note === "string");
   await describeSchedule(context, id);
   // Temporal takes an empty note for no change at all.
@@ -72,8 +74,8 @@ export function schedulesOver(context: ClientContext): Schedules {
   return {
     create: (options) => call(() => createSchedule(context, options as ScheduleOptions)),
     list: () => call(() => listSchedules(context)),
-    pause: (id, options) => call(() => setPaused(context, id, "pause", options?.note)),
-    unpause: (id, options) => call(() => setPaused(context, id, "unpause", options?.note)),
+    pause: (id, options) => call(() => setPaused(context, id, "pause", options ?? {})),
+    unpause: (id, options) => call(() => setPaused(context, id, "unpause", options ?? {})),
     trigger: (id) => call(() => triggerSchedule(context, id)),
     delete: (id) => call(() => remove(context, id)),
   };

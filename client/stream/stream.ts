@@ -4,6 +4,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { RunError } from "../../contracts/errors.js";
 import type { RunEvent } from "../../contracts/events.js";
+import { checkKeys } from "../check-arguments.js";
 import { closedEnvelope } from "../closed-envelope.js";
 import type { ClientContext } from "../context.js";
 import { type DescribedRun, describeRun, isOpen } from "../describe-run.js";
@@ -32,6 +33,7 @@ export async function* stream<Output>(
   options: StreamOptions = {},
   skips: (childId: string) => boolean = () => false,
 ): AsyncGenerator<RunEvent<Output>> {
+  checkKeys("the stream's options", options, ["cursor", "signal"]);
   const signal = AbortSignal.any([outer.closed, ...(options.signal ? [options.signal] : [])]);
   const context = { ...outer, closed: signal };
   const call = async <T>(work: () => Promise<T>): Promise<T> => {
