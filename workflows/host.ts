@@ -50,6 +50,8 @@ export interface Host {
   readonly replay: Envelope["replay"];
   now(): number;
   random(): number;
+  /** Whether a change to the interpreter applies here. It is false while replaying a history from before that change. */
+  patched(id: string): boolean;
   sleep(ms: number, label: string, cancellation: CancellationToken): Promise<void>;
   /** Makes exactly one attempt. */
   call<Request, Result>(

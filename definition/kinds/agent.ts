@@ -81,6 +81,8 @@ export const agentKind: Kind<AgentStep> = {
     return maxRetries === undefined ? undefined : '"maxRetries" is for "outputSchema": give "result.maxRepairs"';
   },
   lists: () => [],
+  gates: ["approval", "suspend"],
+  makesSteps: true,
   weight: () => HEAVY,
   shape: "call",
   label: ({ adapter, sessionRef }) => (typeof adapter === "string" ? adapter : sessionRef && `continues ${sessionRef}`),

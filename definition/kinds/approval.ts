@@ -49,6 +49,7 @@ export const approvalKind: Kind<ApprovalStep> = {
       { steps: step.onReject, label: "rejected", fails: failsOnRejection(step) },
     ];
   },
+  gates: ["approval"],
   weight: ({ onApprove, onReject }, weigh) => 3 + Math.max(weigh(onApprove), weigh(onReject)),
   shape: "gate",
   label: ({ approvers, timeoutMs }) => within(approvers, timeoutMs),

@@ -61,6 +61,7 @@ export const graphKind: Kind<GraphStep> = {
   conflict,
   lists: () => [],
   workflows: ({ workflows }) => (Array.isArray(workflows) ? workflows.map((workflow) => ({ workflow })) : []),
+  makesSteps: true,
   weight: () => 4,
   shape: "child",
   label: ({ maxTasks }) => (maxTasks === undefined ? undefined : `at most ${maxTasks} tasks`),

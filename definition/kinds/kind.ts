@@ -1,3 +1,4 @@
+import type { PendingGate } from "../../contracts/gates.js";
 import { type Rule, rule } from "../../contracts/rules.js";
 import type { StepBase } from "../step.js";
 import type { Workflow } from "../workflow.js";
@@ -19,6 +20,10 @@ export interface Kind<S extends StepBase> {
   workflows?(step: S): InnerWorkflow[];
   /** For a fan-out: returns the functions that make an item's steps. */
   stages?(step: S): readonly Stage[];
+  /** The kinds of gate that may open at the step's own path. */
+  gates?: readonly PendingGate["kind"][];
+  /** The step makes steps inside itself as it runs, whose paths no definition tells. */
+  makesSteps?: true;
   /** Estimates the history that the step leaves, counted in plain tool calls. `weigh` does so for a list. */
   weight(step: S, weigh: (steps?: readonly Step[]) => number): number;
   /** How a diagram draws the step. */

@@ -16,6 +16,7 @@ export interface SuspendStep extends StepBase {
 export const suspendKind: Kind<SuspendStep> = {
   rules: { on: required(listOf(name, 1)), key: callable, timeoutMs: duration, payloadSchema: schema, output: callable },
   lists: () => [],
+  gates: ["suspend"],
   weight: () => 4,
   shape: "gate",
   label: ({ on, timeoutMs }) => within(on, timeoutMs),

@@ -20,6 +20,7 @@ export const toolKind: Kind<ToolStep> = {
         'leave no trace. Use "activity" or "batch"'
       : missingDriver({ tool, candidates }),
   lists: () => [],
+  gates: ["approval"],
   weight({ tool, cacheable, approval = tool.approval ?? "auto", dispatch = tool.dispatch }) {
     const call = dispatch === "batch" ? LIGHT : 1;
     return call + (approval === "auto" ? 0 : 3) + (cacheable ? 2 : 0) + (tool.limits === undefined ? 0 : 3);

@@ -51,6 +51,10 @@ export class InProcessHost implements Host {
     return this.shared.clock.now();
   }
 
+  patched(): boolean {
+    return true;
+  }
+
   random(): number {
     return Math.random();
   }

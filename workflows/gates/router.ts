@@ -4,6 +4,7 @@ import { listChoices } from "../../contracts/text.js";
 import type { Refusal, RoutedAnswer, RunMessage } from "../children/protocol.js";
 import type { Execution } from "../execution/execution.js";
 import { type Closing, GateHook } from "./hook.js";
+import { impossibleGate } from "./impossible-gate.js";
 
 /** An answer on its way to a gate. `settle` sends its sender a receipt; only the first call has any effect. */
 interface Ticket {
@@ -143,6 +144,8 @@ export class GateRouter {
   }
 
   private hold(ticket: Ticket): void {
+    const problem = impossibleGate(this.execution, ticket.answer);
+    if (problem !== undefined) return this.refuse(ticket, problem);
     if (this.held.length >= limits.heldAnswers) {
       return this.refuse(
         ticket,

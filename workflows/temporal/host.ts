@@ -70,6 +70,10 @@ export class TemporalHost implements Host {
     return Date.now();
   }
 
+  patched(id: string): boolean {
+    return patched(id);
+  }
+
   random(): number {
     return Math.random();
   }
