@@ -49,10 +49,33 @@ function valuesOf(text: string, { least, most, names = [] }: CronField): number[
   return values;
 }
 
+const namedLines = new Map([
+  ["@yearly", "0 0 1 1 *"],
+  ["@annually", "0 0 1 1 *"],
+  ["@monthly", "0 0 1 * *"],
+  ["@weekly", "0 0 * * 0"],
+  ["@daily", "0 0 * * *"],
+  ["@midnight", "0 0 * * *"],
+  ["@hourly", "0 * * * *"],
+]);
+
+type CronValues = Record<"minutes" | "hours" | "days" | "months" | "weekdays", number[]>;
+
+/** The values that a valid line names, in order, with Sunday as 0. Returns `undefined` for a period. */
+export function cronValues(line: string): CronValues | undefined {
+  if (line.startsWith("@every")) return undefined;
+  const parts = (namedLines.get(line) ?? line).split(/\s+/);
+  const [minutes = [], hours = [], days = [], months = [], weekdays = []] = cronFields.map((field, index) => {
+    const values = (valuesOf(parts[index] ?? "", field) ?? []).map((value) => (index === 4 ? value % 7 : value));
+    return [...new Set(values)].sort((a, b) => a - b);
+  });
+  return { minutes, hours, days, months, weekdays };
+}
+
 /** What is wrong with a cron line, if anything. */
 export function cronProblem(text: string): string | undefined {
   const line = text.trim();
-  if (/^@(yearly|annually|monthly|weekly|daily|midnight|hourly)$/.test(line)) return undefined;
+  if (namedLines.has(line)) return undefined;
   if (line.startsWith("@every")) {
     const fits = /^@every (\d{1,5}[dhms])+$/.test(line) && /[1-9]/.test(line);
     return fits ? undefined : `needs a period above 0, as in "@every 90s" or "@every 1h30m", not ${quoted(line)}`;

@@ -53,7 +53,8 @@ async function change(done: string, flags: Flags, act: (schedules: Schedules) =>
 }
 
 function setPaused(method: "pause" | "unpause", done: string): (id: string, flags: Flags) => Promise<void> {
-  return async (id, flags) => void (await change(done, flags, (schedules) => schedules[method](id, flags)));
+  return async (id, flags) =>
+    void (await change(done, flags, (schedules) => schedules[method](id, { note: flags.note })));
 }
 
 async function create(
@@ -98,5 +99,6 @@ function list({ json }: Flags): Promise<void> {
     if (json) printJson(schedules);
     else if (schedules.length > 0) print(table([heading, ...schedules.map(row)]).join("\n"));
     else note(`No schedules on the task queue "${server.taskQueue}".`);
+    for (const { id, warning } of schedules) if (warning) note(`${style.yellow("!")} ${oneLine(id)}: ${warning}`);
   });
 }

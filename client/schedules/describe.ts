@@ -2,7 +2,7 @@ import { tsToDate } from "@temporalio/common";
 import type { temporal } from "@temporalio/proto";
 import { RunError } from "../../contracts/errors.js";
 import { defined } from "../../contracts/json.js";
-import { type Overlap, overlaps, scheduleMemos, timingOf } from "../../contracts/schedules.js";
+import { missesClockChanges, type Overlap, overlaps, scheduleMemos, timingOf } from "../../contracts/schedules.js";
 import { checkId } from "../check-arguments.js";
 import type { ClientContext } from "../context.js";
 import { ignoreNotFound } from "../grpc-errors.js";
@@ -23,6 +23,8 @@ export interface Schedule {
   last_run_id?: string;
   /** How many times it started no run, because one was open. */
   skipped: number;
+  /** What is wrong with its times, and what to do. */
+  warning?: string;
 }
 
 /** A schedule as the server describes it. Its payloads stay encoded, since another task queue may use other codecs. */
@@ -48,6 +50,9 @@ export async function describeSchedule(context: ClientContext, id: string): Prom
   );
 }
 
+const CLOCK_WARNING =
+  "it runs twice, or not at all, on a night when the clocks change. Delete it and create it again to have it run once.";
+
 export function summarize(id: string, { schedule, info, memo }: Description): Schedule {
   const { cron, timeZone } = timingOf(schedule?.spec);
   const paused = schedule?.state?.paused === true;
@@ -64,5 +69,6 @@ export function summarize(id: string, { schedule, info, memo }: Description): Sc
     next_at: next && !paused ? tsToDate(next).toISOString() : undefined,
     last_run_id: info?.recentActions?.at(-1)?.startWorkflowResult?.workflowId || undefined,
     skipped: Number(info?.overlapSkipped ?? 0),
+    warning: missesClockChanges(schedule?.spec) ? CLOCK_WARNING : undefined,
   });
 }

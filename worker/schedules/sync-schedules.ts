@@ -3,7 +3,7 @@ import type { DataConverter } from "@temporalio/common";
 import type { Logger } from "@temporalio/worker";
 import { messageOf } from "../../contracts/errors.js";
 import type { Json } from "../../contracts/json.js";
-import { normalizeTiming, scheduleMemos, specOf, timingOf } from "../../contracts/schedules.js";
+import { missesClockChanges, normalizeTiming, scheduleMemos, specOf, timingOf } from "../../contracts/schedules.js";
 import { encodeValue } from "../../contracts/values.js";
 import type { ManifestSchedule } from "../../manifests/link-manifests.js";
 import type { ServerConnection } from "../connect.js";
@@ -21,6 +21,8 @@ interface SyncOptions extends Pick<ServerConnection, "connection" | "namespace">
 
 /** The schedules that workers have made for one task queue's manifests. It touches no other. */
 class TriggerSchedules {
+  /** The ids of those that were read, and must be written again even if their trigger is the same. */
+  readonly outdated = new Set<string>();
   private readonly client: ScheduleClient;
 
   constructor(private readonly options: SyncOptions) {
@@ -46,6 +48,7 @@ class TriggerSchedules {
   private async describe(id: string): Promise<Trigger | undefined> {
     const found = await this.client.getHandle(id).describe().catch(unlessGone);
     if (!found?.memo?.[scheduleMemos.manifest] || found.action.taskQueue !== this.options.taskQueue) return undefined;
+    if (missesClockChanges(found.raw.schedule?.spec)) this.outdated.add(id);
     const { workflowType: workflow, args = [] } = found.action;
     return { workflow, ...timingOf(found.raw.schedule?.spec), input: (args[0] ?? null) as Json };
   }
@@ -95,7 +98,10 @@ export async function syncSchedules(wanted: readonly ManifestSchedule[], options
     input: encodeValue(input, "input").wire,
   }));
   try {
-    const { write, remove } = pairTriggers(options.taskQueue, triggers, await schedules.read());
+    const existing = await schedules.read();
+    const { write, remove } = pairTriggers(options.taskQueue, triggers, existing);
+    for (const [id, trigger] of existing)
+      if (schedules.outdated.has(id) && !write.has(id) && !remove.includes(id)) write.set(id, trigger);
     if (write.size + remove.length === 0 || !(await isCurrent(options))) return;
     for (const [id, trigger] of write) {
       await schedules.write(id, trigger).catch((error) => report(`write the schedule ${JSON.stringify(id)}`, error));
