@@ -71,7 +71,7 @@ async function showProgress(
   const events = atGates === "wait" ? new LiveEvents(connected.context, runId, interrupted) : undefined;
   let last: Envelope | undefined;
   try {
-    for await (const envelope of watchRun(connected.client, runId, interrupted)) {
+    for await (const envelope of watchRun(connected, runId, interrupted)) {
       const stalled = envelope.status === "stalled";
       if (stalled && serving && envelope.status_detail === "no_worker") continue;
       const before = last;

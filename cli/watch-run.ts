@@ -1,14 +1,20 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Client } from "../client/create-client.js";
 import type { Envelope } from "../contracts/envelope.js";
 import { RunError } from "../contracts/errors.js";
 import { isOpenStatus } from "../contracts/run-status.js";
+import type { Connected } from "./connect.js";
+import { StatusPoller } from "./status-poller.js";
 
 const MIN_PAUSE_MS = 200;
 const MAX_PAUSE_MS = 2000;
 
-/** Yields a run's envelope a few times a second, and its final one as soon as it ends. Returns early on `signal`. */
-export async function* watchRun(client: Client, runId: string, signal: AbortSignal): AsyncGenerator<Envelope> {
+/** Yields a run's envelope a few times a second, changed or not, and its final one as soon as it ends. Returns early on `signal`. */
+export async function* watchRun(
+  { client, context }: Connected,
+  runId: string,
+  signal: AbortSignal,
+): AsyncGenerator<Envelope> {
+  const poller = new StatusPoller(context, runId);
   const stop = new AbortController();
   const either = AbortSignal.any([signal, stop.signal]);
   const final = client.result(runId, { signal: either });
@@ -19,7 +25,7 @@ export async function* watchRun(client: Client, runId: string, signal: AbortSign
       const poll = async (): Promise<Envelope | undefined> => {
         await sleep(pause, undefined, { signal: either });
         const began = Date.now();
-        const envelope = await client.status(runId).catch(duringOutage);
+        const envelope = await poller.read().catch(duringOutage);
         // A query takes the worker's time from the run, so a run that is slow to answer is asked less often.
         pause = Math.min(Math.max(MIN_PAUSE_MS, 3 * (Date.now() - began)), MAX_PAUSE_MS);
         return envelope;

@@ -1,20 +1,29 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { status as grpcStatus } from "@grpc/grpc-js";
 import { QueryNotRegisteredError } from "@temporalio/client";
+import type { TaskFailure } from "../contracts/envelope.js";
 import { UNKNOWN_QUERY } from "../internals/temporal-messages.js";
 import type { ClientContext } from "./context.js";
 import { type DescribedRun, notPerdureRun } from "./describe-run.js";
 import { grpcCause } from "./grpc-errors.js";
+import { describeRaw, ownTaskFailure, type RawDescription, taskFailure } from "./task-failure.js";
+
+/** Why an open run cannot go on. `unanswered` becomes its envelope's `status_detail`. */
+export interface Stall {
+  unanswered: "no_worker" | "task_failing";
+  failure?: TaskFailure;
+}
 
 /** A query's answer, or why there is none. */
-export type QueryResult<T> = { value: T; unanswered?: undefined } | { unanswered: "no_worker" | "task_failing" };
+export type QueryResult<T> = { value: T; unanswered?: undefined } | Stall;
 
 const TASK_QUEUE_TYPE_WORKFLOW = 1;
 const PENDING_WORKFLOW_TASK_STATE_STARTED = 2;
 const QUERY_TIMEOUT_MS = 60_000;
 
 /**
- * Queries a run, and tells a slow worker from an absent one within about three seconds.
+ * Queries a run, and tells a slow worker from an absent one within about three seconds. It does not wait for a run whose
+ * task keeps failing.
  *
  * The server lists a dead poller for five minutes, so the list alone proves nothing. But a poller's last access time
  * changes when it takes a task. So when a query goes unanswered, this makes sure that a task is available to every
@@ -30,6 +39,7 @@ export async function askWorker<T>(
   const deadline = Date.now() + (query.timeoutMs ?? QUERY_TIMEOUT_MS);
   const done = new AbortController();
   const signal = AbortSignal.any([done.signal, context.closed]);
+  const execution = { workflowId: run.workflowId, runId: run.runId };
   const handle = temporal.workflow.getHandle(run.workflowId, run.runId);
 
   const sent: Promise<QueryResult<T>>[] = [];
@@ -55,13 +65,15 @@ export async function askWorker<T>(
     let offered = false;
     while (reply === undefined) {
       const now = await pollerTimes(context, run);
-      const task = now === before && now !== "" ? await workflowTask(context, run) : undefined;
+      const described = await describeRaw(context, execution);
+      const failure = await ownTaskFailure(context, described);
+      if (failure !== undefined) return { unanswered: "task_failing", failure };
+      const task = now === "" ? undefined : taskState(described);
       // A query waits while a worker has the run's task. If that worker is dead, the task times out in ten seconds.
       const quiet: boolean = now === before && task !== "started";
       if (quiet && (offered || now === "")) return (await wait(100)) ?? { unanswered: "no_worker" };
       if (quiet && task === "none") {
         // A read-only caller may not reset the sticky queue, so it waits for the server to give up on the worker.
-        const execution = { workflowId: run.workflowId, runId: run.runId };
         await temporal.workflowService.resetStickyTaskQueue({ namespace, execution }).catch(() => wait(5000));
         send();
       }
@@ -90,24 +102,20 @@ async function pollerTimes({ temporal, namespace }: ClientContext, run: Describe
     .join();
 }
 
-async function workflowTask(
-  { temporal, namespace }: ClientContext,
-  { workflowId, runId }: DescribedRun,
-): Promise<"none" | "scheduled" | "started"> {
-  const execution = { workflowId, runId };
-  const { pendingWorkflowTask } = await temporal.workflowService.describeWorkflowExecution({ namespace, execution });
-  if (!pendingWorkflowTask) return "none";
-  return pendingWorkflowTask.state === PENDING_WORKFLOW_TASK_STATE_STARTED ? "started" : "scheduled";
+function taskState(described: RawDescription | undefined): "none" | "scheduled" | "started" {
+  const task = described?.pendingWorkflowTask;
+  if (!task) return "none";
+  return task.state === PENDING_WORKFLOW_TASK_STATE_STARTED ? "started" : "scheduled";
 }
 
 function unansweredOrThrow<T>(error: unknown, run: DescribedRun): QueryResult<T> {
   if (error instanceof QueryNotRegisteredError) {
     if (UNKNOWN_QUERY.test(error.message)) throw notPerdureRun(run);
-    return { unanswered: "task_failing" };
+    return { unanswered: "task_failing", failure: taskFailure(run.workflowId, error.message) };
   }
   const cause = grpcCause(error);
   if (cause?.code === grpcStatus.FAILED_PRECONDITION && /failed state/i.test(cause.details)) {
-    return { unanswered: "task_failing" };
+    return { unanswered: "task_failing", failure: taskFailure(run.workflowId, cause.details) };
   }
   if (cause?.code === grpcStatus.FAILED_PRECONDITION || cause?.code === grpcStatus.DEADLINE_EXCEEDED) {
     return { unanswered: "no_worker" };

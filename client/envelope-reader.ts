@@ -1,8 +1,9 @@
-import type { Envelope } from "../contracts/envelope.js";
+import type { Envelope, TaskFailure } from "../contracts/envelope.js";
 import { RunError } from "../contracts/errors.js";
 import type { ClientContext } from "./context.js";
 import type { IndexedRoot } from "./find-roots.js";
 import { readEnvelope } from "./status.js";
+import { childTaskFailure, describeRaw, ownTaskFailure } from "./task-failure.js";
 
 /** Reads the envelopes of many roots, each once, for one listing. */
 export class EnvelopeReader {
@@ -23,6 +24,12 @@ export class EnvelopeReader {
       );
     this.envelopes.set(runId, envelope);
     return envelope;
+  }
+
+  /** Returns why a task of the run keeps failing, if one does. It needs no query. */
+  async taskFailure({ runId }: IndexedRoot): Promise<TaskFailure | undefined> {
+    const described = await describeRaw(this.context, { workflowId: runId });
+    return (await ownTaskFailure(this.context, described)) ?? childTaskFailure(this.context, described);
   }
 
   /** Runs that are pinned to one version have the same workers, so only the first of them is queried. */

@@ -1,4 +1,4 @@
-export type { Envelope, RunStatus } from "../contracts/envelope.js";
+export type { Envelope, RunStatus, TaskFailure } from "../contracts/envelope.js";
 export { RunError } from "../contracts/errors.js";
 export type { RunEvent } from "../contracts/events.js";
 export type { PendingGate } from "../contracts/gates.js";

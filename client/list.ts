@@ -1,12 +1,13 @@
-import type { RunStatus } from "../contracts/envelope.js";
+import type { RunStatus, TaskFailure } from "../contracts/envelope.js";
 import { defined } from "../contracts/json.js";
 import { normalizeStatus } from "../contracts/normalize-envelope.js";
 import { isOpenStatus } from "../contracts/run-status.js";
 import { wire } from "../contracts/wire.js";
-import { checkArgument, checkChoice, checkId } from "./check-arguments.js";
+import { checkArgument, checkChoice, checkId, checkKeys } from "./check-arguments.js";
 import type { ClientContext } from "./context.js";
 import { EnvelopeReader } from "./envelope-reader.js";
 import { findRoots, type IndexedRoot } from "./find-roots.js";
+import { inGroups } from "./in-groups.js";
 
 export interface ListOptions {
   /** Only the runs of this workflow. */
@@ -23,6 +24,9 @@ export interface RunSummary {
   run_id: string;
   workflow_id: string;
   status: RunStatus;
+  /** For a stalled run, why: `no_worker` or `task_failing`. */
+  status_detail?: string;
+  task_failure?: TaskFailure;
   /** For a stalled run, its status when a worker last served it. */
   last_status?: RunStatus;
   started_at: string;
@@ -36,7 +40,7 @@ export interface RunList {
   cursor?: string;
 }
 
-type ListedStatus = Pick<RunSummary, "status" | "last_status">;
+type ListedStatus = Pick<RunSummary, "status" | "status_detail" | "task_failure" | "last_status">;
 
 /** The statuses that Perdure's runs take, each with the states of a Temporal workflow that it implies. */
 const executionsOf: Partial<Record<RunStatus, string[]>> = {
@@ -55,6 +59,7 @@ const MAX_RUNS = 1000;
 const PAGE_SIZE = 100;
 
 export async function list(context: ClientContext, options: ListOptions = {}): Promise<RunList> {
+  checkKeys("the list's options", options, ["workflow", "status", "limit", "cursor"]);
   const { workflow, status, limit = 50 } = options;
   if (workflow !== undefined) checkId("a workflow's id", workflow);
   if (status !== undefined) checkChoice("the status", status, Object.keys(executionsOf));
@@ -76,7 +81,7 @@ export async function list(context: ClientContext, options: ListOptions = {}): P
   do {
     const pageSize = Math.min(limit - runs.length, PAGE_SIZE);
     const page = await findRoots(context, { workflow, where, whereIndexed, pageSize, cursor });
-    const found = await Promise.all(page.roots.map(async (root) => summary(root, await statusOf(reader, root))));
+    const found = await inGroups(page.roots, async (root) => summary(root, await statusOf(reader, root, status)));
     runs.push(...found.filter((run) => status === undefined || run.status === status || run.last_status === status));
     cursor = page.cursor;
   } while (cursor !== undefined && runs.length < limit);
@@ -88,14 +93,21 @@ function summary({ runId, workflowId, startedAt, endedAt }: IndexedRoot, now: Li
 }
 
 /** Temporal's own state decides whether a run has closed: a terminated one keeps the attribute that it last wrote. */
-async function statusOf(reader: EnvelopeReader, root: IndexedRoot): Promise<ListedStatus> {
+async function statusOf(reader: EnvelopeReader, root: IndexedRoot, wanted?: RunStatus): Promise<ListedStatus> {
   const recorded = root.recorded === undefined ? undefined : normalizeStatus(root.recorded);
   if (root.closedAs === "failed") {
     const own = recorded ?? (await reader.read(root))?.status;
     return { status: own === "budget_exceeded" ? own : "failed" };
   }
   if (root.closedAs !== undefined) return { status: root.closedAs };
-  if (await reader.lacksWorker(root)) return { status: "stalled", last_status: recorded };
-  if (recorded && isOpenStatus(recorded)) return { status: recorded };
-  return { status: (await reader.read(root))?.status ?? "running" };
+
+  const stalled = { status: "stalled", last_status: recorded } as const;
+  const failure = await reader.taskFailure(root);
+  if (failure !== undefined) return { ...stalled, status_detail: "task_failing", task_failure: failure };
+  if (await reader.lacksWorker(root)) return { ...stalled, status_detail: "no_worker" };
+  // A parked run has no task that could fail, so only a query shows that its worker can no longer replay it.
+  if (recorded && isOpenStatus(recorded) && wanted !== "stalled") return { status: recorded };
+  const envelope = await reader.read(root);
+  if (envelope?.status !== "stalled") return { status: envelope?.status ?? "running" };
+  return { ...stalled, status_detail: envelope.status_detail, task_failure: envelope.metadata.task_failure };
 }

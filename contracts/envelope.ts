@@ -83,6 +83,13 @@ export interface StepRecord {
   [key: string]: unknown;
 }
 
+/** Why a run is stalled as `task_failing`. */
+export interface TaskFailure {
+  /** The workflow whose task fails: the root, or one of its children. */
+  run_id: string;
+  message: string;
+}
+
 export interface EnvelopeMetadata {
   /** The oldest open gates: in a root, of the whole run; in a child, its own. */
   pending?: PendingGate[];
@@ -91,6 +98,8 @@ export interface EnvelopeMetadata {
   parked?: true;
   cost_usd?: number;
   usage?: Usage;
+  /** Added by the client, to a run that is stalled as `task_failing`. */
+  task_failure?: TaskFailure;
   /** How many of this run's own steps have each status. */
   progress?: Partial<Record<StepStatus, number>>;
   /** How many entries were left out of each list, to keep the envelope small. Absent when none were. */

@@ -8,6 +8,7 @@ import type { Payload } from "@temporalio/common";
 import {
   decodeArrayFromPayloads,
   decodeExternalStorageReferences,
+  decodeOptionalFailureToOptionalError,
   externalStorageRetrieveVisitOptions,
   limit,
   visit,
@@ -44,6 +45,14 @@ export async function* eventsOf(temporal: Client, execution: WorkflowRef): Async
 
 export const decodePayloads = (temporal: Client, from: Payloads): Promise<unknown[]> =>
   decodeArrayFromPayloads(temporal.options.loadedDataConverter, from?.payloads);
+
+/** Returns the message of a failure in history, which codecs may have encoded. */
+export async function failureMessage(
+  temporal: Client,
+  failure: temporal.api.failure.v1.IFailure | null | undefined,
+): Promise<string | undefined> {
+  return (await decodeOptionalFailureToOptionalError(temporal.options.loadedDataConverter, failure))?.message;
+}
 
 /** Returns the local activity that an event records, if it records one. Its `input` is there only if that was asked for. */
 export function localActivityIn(event: HistoryEvent): { type: string; input: Payloads; result: Payloads } | undefined {

@@ -1,8 +1,9 @@
 import { type Command, InvalidArgumentError } from "commander";
 import type { Client } from "../../client/create-client.js";
 import type { ListOptions, RunList, RunSummary } from "../../client/list.js";
+import { clip } from "../../contracts/text.js";
 import { withClient } from "../connect.js";
-import { note, print, printJson } from "../print.js";
+import { note, oneLine, print, printJson } from "../print.js";
 import { style } from "../style.js";
 import { table } from "../table.js";
 import { elapsed, localTime, styledStatus } from "../view/format.js";
@@ -27,6 +28,8 @@ export default function list(command: Command): void {
         if (flags.json) printJson(runs);
         else if (runs.length > 0) print(table([heading, ...runs.map(row)]).join("\n"));
         else note(`No ${flags.status || flags.workflow ? "such " : ""}runs on the task queue "${server.taskQueue}".`);
+        for (const { task_failure: failure } of flags.json ? [] : runs)
+          if (failure) note(`${style.yellow("!")} ${oneLine(`${failure.run_id}: ${clip(failure.message, 300)}`)}`);
         if (cursor !== undefined) note(style.dim("There may be more. Raise --limit to see them."));
       }),
     );
@@ -45,6 +48,7 @@ async function readPages(client: Client, limit: number, { workflow, status }: Li
 }
 
 function row(run: RunSummary): string[] {
-  const status = styledStatus(run.status) + (run.last_status ? style.dim(` (${run.last_status})`) : "");
+  const details = [run.status_detail, run.last_status].filter(Boolean).join(", ");
+  const status = styledStatus(run.status) + (details ? style.dim(` (${details})`) : "");
   return [run.run_id, run.workflow_id, status, localTime(run.started_at), elapsed(run)];
 }

@@ -56,6 +56,7 @@ function nextFor({ run_id, status, metadata }: Envelope, { allowApprove }: Displ
     const command = shellCommand("approve", [run_id], { step: approval.step });
     return `A person must decide, and you cannot. Show the user the gate, and this command: ${command}`;
   }
+  if (metadata.task_failure) return "The run's worker cannot run its code. Show the user the cause in taskFailure.";
   if (status === "stalled") return "No worker serves this run. Ask the user to start one with its workflow's files.";
   if (metadata.parked) return 'It waits for an event in "on". If that is yours to send, call workflow_resume.';
   if (isOpenStatus(status)) return FOLLOW;
@@ -76,6 +77,8 @@ export function describeForModel(envelope: Envelope, display: DisplayOptions): o
   return {
     runId: run_id,
     status,
+    statusDetail: status === "stalled" ? envelope.status_detail : undefined,
+    taskFailure: metadata.task_failure?.message,
     ...result,
     error: error.code && { code: error.code, message: clip(error.message ?? "", most.outputBytes) },
     location: error.data?.location,

@@ -17,7 +17,7 @@ export const workflowStatus = defineMcpTool({
     resultOffset: z.int().min(0).optional().describe("For the next part of a long result."),
   }),
   async run({ runId, waitSeconds = 0, ...display }, { project, allowApprove, signal }) {
-    return describeForModel(await awaitRun(project.client, runId, waitSeconds, signal), { ...display, allowApprove });
+    return describeForModel(await awaitRun(project, runId, waitSeconds, signal), { ...display, allowApprove });
   },
 });
 
@@ -57,6 +57,7 @@ export const workflowList = defineMcpTool({
         runId: run.run_id,
         workflowId: run.workflow_id,
         status: run.status,
+        statusDetail: run.status_detail,
         startedAt: run.started_at,
       }));
     const rest = pages.map(({ cursor }) => cursor ?? null);

@@ -95,7 +95,7 @@ export const workflowRun = defineMcpTool({
     const { client } = project;
     const run = await client.start(workflowId, input, { ...options, id: runId, cwd: cwd && resolve(cwd) });
     if (!waitSeconds || !run.created) return started(client, run);
-    return describeForModel(await awaitRun(client, run.runId, waitSeconds, signal), { allowApprove });
+    return describeForModel(await awaitRun(project, run.runId, waitSeconds, signal), { allowApprove });
   },
 });
 

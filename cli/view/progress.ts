@@ -28,8 +28,8 @@ export class ProgressView {
     ];
     const fresh = entries.filter(({ key }) => !this.shown.has(key)).sort((a, b) => a.at.localeCompare(b.at));
     if (fresh.length > 0) note(fresh.map(({ line }) => line).join("\n"));
-    // A stalled run's envelope is empty. Any other holds every entry that can appear again, so older keys are dropped.
-    if (envelope.status !== "stalled") this.shown = new Set(entries.map(({ key }) => key));
+    // A stalled run's envelope may be empty. Any other holds every entry that can appear again, so older keys are dropped.
+    if (entries.length > 0) this.shown = new Set(entries.map(({ key }) => key));
     if (this.live === undefined) for (const step of envelope.steps.filter(isUnderWay)) this.reportUnderWay(step);
   }
 

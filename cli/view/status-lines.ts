@@ -67,10 +67,15 @@ export function howToServe(runId: string): string {
 }
 
 /** What is wrong with a stalled run, and what to do. */
-export function stallAdvice({ run_id, status_detail }: Envelope): string {
-  return status_detail === "no_worker"
-    ? `No worker serves this run. It goes on when one does:\n${howToServe(run_id)}`
-    : "A worker takes this run, but cannot run its code. The worker's log and the Web UI say why.";
+export function stallAdvice({ run_id, status_detail, metadata: { task_failure: failure } }: Envelope): string {
+  if (status_detail === "no_worker")
+    return `No worker serves this run. It goes on when one does:\n${howToServe(run_id)}`;
+  const what = failure === undefined || failure.run_id === run_id ? "this run" : `its child ${oneLine(failure.run_id)}`;
+  return [
+    `A worker takes ${what}, but cannot run its code.`,
+    ...indent(failure?.message ?? "The worker's log and the Web UI say why."),
+    "Temporal keeps trying, so the run goes on once the cause is mended.",
+  ].join("\n");
 }
 
 /** Returns the lines of `perdure status`. `gates` holds the lines that show the run's open gates. */

@@ -62,8 +62,9 @@ interface RunGates {
 async function ask(reader: EnvelopeReader, root: IndexedRoot): Promise<RunGates> {
   if (await reader.lacksWorker(root)) return { root, gates: [], fault: "no_worker" };
   const envelope = await reader.read(root);
-  if (envelope?.status === "stalled") return { root, gates: [], fault: envelope.status_detail as RunGates["fault"] };
   const { pending: gates = [], pending_count: count = 0 } = envelope?.metadata ?? {};
+  // A root whose child is wedged still lists the gates that it knows of.
+  if (envelope?.status === "stalled") return { root, gates, fault: envelope.status_detail as RunGates["fault"] };
   return { root, gates, fault: count > gates.length ? "too_many_gates" : undefined };
 }
 

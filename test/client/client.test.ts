@@ -1,14 +1,19 @@
 // @module-tag temporal
 import { execFile } from "node:child_process";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { InterceptingCall, type Interceptor } from "@grpc/grpc-js";
 import { createClient } from "perdure/client";
-import { beforeAll, describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { watchRun } from "../../dist/cli/watch-run.js";
+import { openContext } from "../../dist/client/context.js";
+import { clientOver } from "../../dist/client/create-client.js";
+import { perdure } from "../cli/perdure.js";
 import { eventually } from "../server/processes.js";
 import { closedAddress, gatesOf, useQueue } from "./harness.js";
 
-const { address, client, env, file, home, startWorker, taskQueue, temporal } = useQueue("client");
+const { address, client, env, file, folder, home, startWorker, taskQueue, temporal } = useQueue("client");
 const id = (name: string) => `${taskQueue}-${name}`;
 const start = async (workflow: string, input?: unknown) => (await client.start(workflow, input)).runId;
 
@@ -181,6 +186,61 @@ describe("approve and resume", () => {
     });
     expect((await client.result(runId)).outputs.result).toEqual([1, 2n]);
   });
+});
+
+test("an answer for a step that cannot exist is refused with the choices, and the command exits with 2", async () => {
+  const runId = await start("two-gates");
+  await gatesOf(client, runId);
+  expect(await client.resume(runId, { event: "paid", step: "second" })).toEqual({
+    outcome: "refused",
+    reason: 'the workflow has no step "second" that takes an event. Steps that may: none',
+  });
+  const { code, stderr } = await perdure(["approve", runId, "--step", "secondd"], { env, cwd: folder });
+  expect([code, stderr]).toEqual([2, expect.stringContaining("Steps that may: first, second")]);
+});
+
+test("every method refuses an option that it does not know, and names those that it has", async () => {
+  const runId = await start("release");
+  const wrong = { misspelt: "failed" } as never;
+  const calls = {
+    "workflow, status, limit, cursor": () => client.list(wrong),
+    "workflow, approver, limit, cursor": () => client.pending(wrong),
+    signal: () => client.result(runId, wrong),
+    "cursor, signal": () => client.stream(runId, wrong)[Symbol.asyncIterator]().next(),
+    reason: () => client.cancel(runId, wrong),
+    note: () => client.schedules.pause("any", wrong),
+    "connection, address": async () => createClient(wrong),
+  };
+  for (const [fields, call] of Object.entries(calls)) {
+    const message = expect.stringContaining(`unknown field "misspelt". Fields: ${fields}`);
+    await expect(call()).rejects.toMatchObject({ code: "input_invalid", message });
+  }
+  await expect(client.list("failed" as never)).rejects.toThrow('must be an object, not the string "failed"');
+  await createClient({ address, home, paths: ["flows"], config: {} } as never).close();
+});
+
+test("following a run queries it when it has changed, and seldom otherwise", async () => {
+  let queries = 0;
+  const counting: Interceptor = (options, next) => {
+    if (options.method_definition.path.endsWith("/QueryWorkflow")) queries++;
+    return new InterceptingCall(next(options));
+  };
+  const context = openContext({ connection: { address, interceptors: [counting] }, taskQueue, home });
+  onTestFinished(context.close);
+  const [mark, done] = [file(), file()];
+  const runId = await start("beside", { mark, until: done });
+  await eventually(() => expect(existsSync(mark)).toBe(true));
+
+  let readings = 0;
+  const connected = { context, client: clientOver(context) } as never;
+  for await (const { steps } of watchRun(connected, runId, new AbortController().signal)) {
+    if (steps.some(({ id }) => id === "both/works/after")) break;
+    if (++readings !== 12) continue;
+    expect(queries).toBeGreaterThan(0);
+    expect(queries).toBeLessThanOrEqual(readings / 3);
+    writeFileSync(done, "");
+  }
+  expect(readings).toBeGreaterThanOrEqual(12);
 });
 
 test("a cancelled run keeps its reason, and a second cancel changes nothing", async () => {

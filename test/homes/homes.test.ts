@@ -8,6 +8,8 @@ import { join } from "node:path";
 import { createFileStepCache, runWorkflow } from "perdure";
 import { type Client, createClient } from "perdure/client";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
+import { openStorage } from "../../dist/storage/index.js";
+import { putJournal } from "../../dist/storage/journal.js";
 import { lines, useEndpoint } from "../agents/endpoint.js";
 import { gatesOf, main } from "../client/harness.js";
 import { avoidDefaultPorts } from "../server/processes.js";
@@ -151,6 +153,19 @@ for (const [release, server] of Object.entries(releases)) {
         expect(outputOf(await client.result(runId))).toEqual(cachedOutput(["C", "B", "A"]));
         expect(newCallsAsText()).toEqual(["item: C"]);
         expect(model.requests.map(lines)).toEqual(continuedConversation);
+      });
+
+      test("takes for a retry one that has a chosen id and no memo, as the release's have", async () => {
+        const journal = await putJournal(openStorage({ home: join(folder, "home") }), {
+          v: 1,
+          entries: [],
+          keySeeds: [],
+        });
+        const options = { id: "by-hand", cacheKey: "nightly", retryOf: { runId: "cached", journal } };
+        await client.start("cached", ["a", "b"], options);
+        expect((await client.result("by-hand")).status).toBe("succeeded");
+        await until(async () => (await client.list()).runs.some(({ run_id }) => run_id === "by-hand"));
+        expect(await client.retry("cached")).toEqual({ runId: "by-hand", created: false });
       });
 
       test("retries a failed run, repeating only the call that failed, with the idempotency key that it had", async () => {

@@ -83,6 +83,7 @@ test("a failed run is retried from where it failed, and both are listed page by 
   expect(await wait(runId)).toMatchObject({ status: "failed", error: { message: expect.stringContaining("bad day") } });
   const again = await call("workflow_retry", { runId });
   expect(await wait(again.runId, { stepOutputs: true })).toMatchObject({ result: { b: "second" } });
+  expect(await call("workflow_retry", { runId })).toMatchObject({ runId: again.runId, status: "succeeded" });
   expect(model.requests).toHaveLength(3);
 
   const listed = async () => {
