@@ -28,6 +28,7 @@ Environment:
   PERDURE_HOME             holds its own server's runs; default: ./.perdure
   PERDURE_STORAGE          a folder or s3://bucket/prefix; default: in the home
   PERDURE_ENCRYPTION_KEYS  name:base64,… to encrypt payloads and stored values
+  PERDURE_ENCRYPTION       "required" refuses what is not encrypted
   PERDURE_LOG_LEVEL        of a worker's own log; default: warn
 
 Exit codes:

@@ -68,6 +68,7 @@ export function openContext(options: ClientOptions): ClientContext {
     failureConverterPath: options.dataConverter?.failureConverterPath,
   };
   const temporal = new TemporalClient({ connection, namespace, dataConverter });
+  storage.volume?.askServerOf({ service: temporal.workflowService, namespace, taskQueue });
   const closer = new AbortController();
   let reached = false;
 

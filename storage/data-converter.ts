@@ -5,7 +5,7 @@ import { type DataConverter, ExternalStorage, type Payload, type PayloadCodec } 
 import { messageOf, RunError } from "../contracts/errors.js";
 import { limits } from "../contracts/limits.js";
 import { encryptionCodec } from "./encryption/encryption-codec.js";
-import { keysFromEnvironment } from "./encryption/keys.js";
+import { isEncryptionRequired, keysFromEnvironment } from "./encryption/keys.js";
 import { type PayloadDriver, payloadDriver } from "./payload-driver.js";
 import { Placement } from "./placement.js";
 import { retryingStorage } from "./retrying-storage.js";
@@ -49,7 +49,7 @@ export function dataConverterFor(storage: Storage, user: DataConverter = {}): Da
     );
   }
   const keys = keysFromEnvironment();
-  const codecs = [...(user.payloadCodecs ?? []), encryptionCodec(keys)];
+  const codecs = [...(user.payloadCodecs ?? []), encryptionCodec(keys, isEncryptionRequired(keys))];
   const driver = payloadDriver(storage);
   const placement = new Placement();
 

@@ -1,17 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { mkdir, open, opendir, readFile, rename, rm, stat } from "node:fs/promises";
+import type { Stats } from "node:fs";
+import { mkdir, open, opendir, readFile, rename, rm, stat, unlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { checkKey, SCRATCH_AREA, type Storage, type StoredObject } from "./storage.js";
-
-/** Returns `undefined` for a file that is not there. Any other error means that the folder cannot be reached. */
-async function ifPresent<T>(attempt: Promise<T>): Promise<T | undefined> {
-  try {
-    return await attempt;
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === "ENOENT") return undefined;
-    throw error;
-  }
-}
+import { TENANTS_AREA } from "./tenants.js";
+import { ifPresent, type Volume } from "./volume.js";
 
 async function writeDurably(path: string, bytes: Uint8Array): Promise<void> {
   const file = await open(path, "wx");
@@ -36,26 +29,59 @@ async function makeFolder(path: string): Promise<void> {
   for (let made = path; made.length >= first.length; made = dirname(made)) await syncFolder(dirname(made));
 }
 
-/** A file for each key, under `root`, which the first `put` creates. */
-export function folderStorage(root: string): Storage {
+/** Makes the folders that lead to a key, but never `base` itself. */
+async function makeFoldersOf(base: string, key: string): Promise<void> {
+  let parent = base;
+  for (const name of key.split("/").slice(0, -1)) {
+    try {
+      await mkdir(`${parent}/${name}`);
+      await syncFolder(parent);
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
+    }
+    parent += `/${name}`;
+  }
+}
+
+/** A file for each key, in the volume's folder, which the first `put` creates. Every call throws while it is away. */
+export function folderStorage(volume: Volume): Storage & { has(key: string): Promise<boolean> } {
+  const { root } = volume;
   const pathOf = (key: string): string => join(root, checkKey(key));
 
+  /** A file is absent only if it is still not found once the volume is known to be there. */
+  async function find<T>(attempt: () => Promise<T>): Promise<T | undefined> {
+    await volume.check();
+    const found = await ifPresent(attempt());
+    return found ?? ((await volume.check()) ? ifPresent(attempt()) : undefined);
+  }
+
   async function* walk(folder: string, prefix: string): AsyncIterable<StoredObject> {
-    for await (const entry of (await ifPresent(opendir(join(root, folder)))) ?? []) {
+    for await (const entry of (await find(() => opendir(join(root, folder)))) ?? []) {
       const key = folder + entry.name;
       if (!key.startsWith(prefix)) continue;
-      const stats = await ifPresent(stat(join(root, key)));
+      const look = (): Promise<Stats> => stat(join(root, key));
+      const stats = await look().catch(() => find(look));
       if (stats?.isDirectory()) yield* walk(`${key}/`, prefix);
       else if (stats !== undefined) yield { key, bytes: stats.size, modifiedAt: stats.mtime };
     }
   }
 
+  async function baseForWriting(): Promise<string> {
+    // The system follows this path through `tenants`, so a write fails even if the volume goes just after the check.
+    if (await volume.check()) return `${root}/${TENANTS_AREA}/..`;
+    await makeFolder(root);
+    return root;
+  }
+
   return {
-    get: async (key) => ifPresent(readFile(pathOf(key))),
+    get: (key) => find(() => readFile(pathOf(key))),
+    has: async (key) => (await find(() => stat(pathOf(key)))) !== undefined,
     async put(key, bytes) {
-      const path = pathOf(key);
-      const scratch = pathOf(`${SCRATCH_AREA}/${randomUUID()}`);
-      await Promise.all([makeFolder(dirname(scratch)), makeFolder(dirname(path))]);
+      checkKey(key);
+      const base = await baseForWriting();
+      const scratchKey = `${SCRATCH_AREA}/${randomUUID()}`;
+      const [scratch, path] = [`${base}/${scratchKey}`, `${base}/${key}`];
+      await Promise.all([makeFoldersOf(base, scratchKey), makeFoldersOf(base, key)]);
       try {
         await writeDurably(scratch, bytes);
         await rename(scratch, path);
@@ -66,6 +92,6 @@ export function folderStorage(root: string): Storage {
       await syncFolder(dirname(path));
     },
     list: (prefix) => walk(prefix.slice(0, prefix.lastIndexOf("/") + 1), prefix),
-    delete: async (key) => rm(pathOf(key), { force: true }),
+    delete: async (key) => void (await find(() => unlink(pathOf(key)).then(() => true))),
   };
 }

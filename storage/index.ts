@@ -1,3 +1,3 @@
 export { dataConverterFor } from "./data-converter.js";
-export { openStorage, probeStorage, type StorageConfig } from "./open-storage.js";
+export { type OpenedStorage, openStorage, probeStorage, type StorageConfig } from "./open-storage.js";
 export { type Storage, storageErrorIn } from "./storage.js";

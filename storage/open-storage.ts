@@ -2,16 +2,23 @@ import { randomUUID } from "node:crypto";
 import { join, resolve } from "node:path";
 import { RunError } from "../contracts/errors.js";
 import { isRecord } from "../contracts/json.js";
-import { type Keys, keysFromEnvironment } from "./encryption/keys.js";
+import { isEncryptionRequired, type Keys, keysFromEnvironment, notEncrypted } from "./encryption/keys.js";
 import { isSealed, seal, unseal } from "./encryption/seal.js";
 import { folderStorage } from "./folder-storage.js";
 import { brieflyRetryingStorage } from "./retrying-storage.js";
 import { s3Storage } from "./s3/s3-storage.js";
 import type { S3Config } from "./s3/settings.js";
 import { SCRATCH_AREA, type Storage } from "./storage.js";
+import { sweepSafeStorage } from "./sweeps.js";
+import { Volume } from "./volume.js";
 
 /** A folder, a bucket, or a store of your own. Default: `PERDURE_STORAGE`, then `storage/` under `PERDURE_HOME`. */
 export type StorageConfig = { dir: string } | { s3: S3Config } | Storage;
+
+/** `volume` is there if the store is a folder. */
+export type OpenedStorage = Storage & { volume?: Volume };
+
+type Has = (key: string) => Promise<boolean>;
 
 function configFromEnvironment(): StorageConfig | undefined {
   const setting = process.env.PERDURE_STORAGE;
@@ -25,13 +32,17 @@ function configFromEnvironment(): StorageConfig | undefined {
   );
 }
 
-function backendFor(config: StorageConfig): Storage {
+function backendFor(config: StorageConfig, home: string): { backend: Storage; has?: Has; volume?: Volume } {
   const fields: Record<string, unknown> = isRecord(config) ? config : {};
   if (["get", "put", "list", "delete"].every((method) => typeof fields[method] === "function"))
-    return config as Storage;
+    return { backend: config as Storage };
   if (Object.keys(fields).length === 1) {
-    if (typeof fields.dir === "string" && fields.dir !== "") return folderStorage(resolve(fields.dir));
-    if ("s3" in config && isRecord(fields.s3)) return s3Storage(config.s3);
+    if (typeof fields.dir === "string" && fields.dir !== "") {
+      const volume = new Volume(resolve(fields.dir), resolve(home));
+      const backend = folderStorage(volume);
+      return { backend, has: backend.has, volume };
+    }
+    if ("s3" in config && isRecord(fields.s3)) return { backend: s3Storage(config.s3) };
   }
   throw new RunError(
     "storage_invalid",
@@ -39,13 +50,17 @@ function backendFor(config: StorageConfig): Storage {
   );
 }
 
-/** Reads both plain and encrypted objects. It is needed even with no keys, to say which key an object lacks. */
+/** Reads encrypted objects, and plain ones unless they are refused. It is needed even with no keys, to say which key an object lacks. */
 function encryptedStorage(storage: Storage, keys: Keys): Storage {
   const [writer] = keys;
+  const isRequired = isEncryptionRequired(keys);
   return {
     async get(key) {
       const bytes = await storage.get(key);
-      return bytes !== undefined && isSealed(bytes) ? unseal(keys, key, bytes) : bytes;
+      if (bytes === undefined) return undefined;
+      if (isSealed(bytes)) return unseal(keys, key, bytes);
+      if (isRequired) throw notEncrypted(key);
+      return bytes;
     },
     put: (key, bytes) => storage.put(key, writer === undefined ? bytes : seal(writer, key, bytes)),
     list: (prefix) => storage.list(prefix),
@@ -53,10 +68,16 @@ function encryptedStorage(storage: Storage, keys: Keys): Storage {
   };
 }
 
+async function isListed(storage: Storage, key: string): Promise<boolean> {
+  for await (const object of storage.list(key)) if (object.key === key) return true;
+  return false;
+}
+
 /** Checks the settings, and touches nothing until the storage is used. */
-export function openStorage({ home, storage }: { home: string; storage?: StorageConfig }): Storage {
-  const backend = backendFor(storage ?? configFromEnvironment() ?? { dir: join(home, "storage") });
-  return encryptedStorage(backend, keysFromEnvironment());
+export function openStorage({ home, storage }: { home: string; storage?: StorageConfig }): OpenedStorage {
+  const config = storage ?? configFromEnvironment() ?? { dir: join(home, "storage") };
+  const { backend, has = (key) => isListed(backend, key), volume } = backendFor(config, home);
+  return { ...sweepSafeStorage(encryptedStorage(backend, keysFromEnvironment()), has), volume };
 }
 
 /** Writes, reads and deletes one object, so that a wrong bucket, key or folder stops a worker as it starts. */

@@ -18,7 +18,13 @@ function retrying(storage: Storage, pause: (error: unknown, failures: number) =>
     get: (key) => withRetries(() => storage.get(key)),
     put: (key, bytes) => withRetries(() => storage.put(key, bytes)),
     delete: (key) => withRetries(() => storage.delete(key)),
-    list: (prefix) => storage.list(prefix),
+    async *list(prefix) {
+      yield* await withRetries(async () => {
+        const objects = [];
+        for await (const object of storage.list(prefix)) objects.push(object);
+        return objects;
+      });
+    },
   };
 }
 

@@ -1,7 +1,7 @@
 import { sha256 } from "./content.js";
 import type { Storage } from "./storage.js";
 
-const TENANTS_AREA = "tenants";
+export const TENANTS_AREA = "tenants";
 
 /** A task queue whose workers use this storage. `gc` must be able to read the runs of every one. */
 export interface Tenant {

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { DataConverter } from "@temporalio/common";
 import type { Environment } from "../contracts/environment.js";
 import { defined } from "../contracts/json.js";
-import { dataConverterFor, openStorage, type Storage } from "../storage/index.js";
+import { dataConverterFor, type OpenedStorage, openStorage } from "../storage/index.js";
 import { readSettings } from "../storage/server-settings.js";
 import { compileShell, link } from "./bundle/link.js";
 import { type Config, checkConfig, loadConfig } from "./config.js";
@@ -14,7 +14,7 @@ export interface Prepared {
   home: string;
   program: Program;
   config: Config;
-  storage: Storage;
+  storage: OpenedStorage;
   dataConverter: DataConverter;
   /** Gives Temporal's `workflowBundle` for the program's bundle, or for a stored one. */
   link(bundle: string, environment?: Environment): { code: string };

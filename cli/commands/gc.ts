@@ -31,8 +31,9 @@ export default function gc(command: Command): void {
     .option("--json", "print the counts as JSON")
     .action(async ({ json, minAge: minAgeMs, cacheAge: cacheAgeMs, ...options }) => {
       const { collectGarbage, openStorage } = await import("../../worker/gc/index.js");
-      const report = await withService(async (service, { home, namespace }, { storage: where, codecs }) => {
+      const report = await withService(async (service, { home, namespace, taskQueue }, { storage: where, codecs }) => {
         const storage = openStorage({ home, storage: where });
+        storage.volume?.askServerOf({ service, namespace, taskQueue });
         return collectGarbage({ storage, service, namespace, codecs, minAgeMs, cacheAgeMs, ...options });
       });
       if (json) printJson(report);

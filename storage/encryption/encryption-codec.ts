@@ -1,7 +1,7 @@
 import type { Payload, PayloadCodec } from "@temporalio/common";
 import { limits } from "../../contracts/limits.js";
 import { payloadFromBytes, payloadToBytes } from "../payload-bytes.js";
-import type { Key, Keys } from "./keys.js";
+import { type Key, type Keys, notEncrypted } from "./keys.js";
 import { seal, unseal } from "./seal.js";
 
 const ENCODING = Buffer.from("binary/perdure-encrypted");
@@ -15,17 +15,20 @@ function encrypt(key: Key, payload: Payload): Payload {
   return { metadata: { encoding: ENCODING }, data: seal(key, LOCATION, plain, { repeatable }) };
 }
 
-function decrypt(keys: Keys, payload: Payload): Payload {
+function decrypt(keys: Keys, payload: Payload, isRequired: boolean): Payload {
   const encoding = payload.metadata?.encoding;
-  if (encoding === undefined || !ENCODING.equals(encoding)) return payload;
-  return payloadFromBytes(unseal(keys, LOCATION, payload.data ?? new Uint8Array()));
+  if (encoding !== undefined && ENCODING.equals(encoding)) {
+    return payloadFromBytes(unseal(keys, LOCATION, payload.data ?? new Uint8Array()));
+  }
+  if (isRequired) throw notEncrypted(LOCATION);
+  return payload;
 }
 
-/** Reads both plain and encrypted payloads. It is needed even with no keys, to say which key a payload lacks. */
-export function encryptionCodec(keys: Keys): PayloadCodec {
+/** Reads encrypted payloads, and plain ones unless `isRequired`. Even with no keys, it says which key a payload lacks. */
+export function encryptionCodec(keys: Keys, isRequired: boolean): PayloadCodec {
   const [writer] = keys;
   return {
     encode: async (payloads) => (writer === undefined ? payloads : payloads.map((each) => encrypt(writer, each))),
-    decode: async (payloads) => payloads.map((each) => decrypt(keys, each)),
+    decode: async (payloads) => payloads.map((each) => decrypt(keys, each, isRequired)),
   };
 }

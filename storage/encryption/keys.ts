@@ -2,6 +2,7 @@ import { createHmac } from "node:crypto";
 import { RunError } from "../../contracts/errors.js";
 
 export const KEYS_VARIABLE = "PERDURE_ENCRYPTION_KEYS";
+const POLICY_VARIABLE = "PERDURE_ENCRYPTION";
 
 export interface Key {
   name: string;
@@ -32,6 +33,24 @@ function parseKey(entry: string, index: number): Key {
     createHmac("sha256", secret).update(`${purpose}\0`).update(data).digest();
   return { name, derive, fingerprint: derive("fingerprint", new Uint8Array()).subarray(0, 4) };
 }
+
+/** Whether data that is not encrypted is refused. */
+export function isEncryptionRequired(keys: Keys): boolean {
+  const setting = process.env[POLICY_VARIABLE] ?? "optional";
+  // As with the keys, an empty value is a setting that failed to arrive.
+  if (setting !== "optional" && setting !== "required") {
+    throw new RunError("encryption_key_invalid", `${POLICY_VARIABLE} must be "required" or "optional".`);
+  }
+  if (setting === "required" && keys.length === 0) throw invalid(`is not set, and ${POLICY_VARIABLE} is "required"`);
+  return setting === "required";
+}
+
+export const notEncrypted = (what: string): RunError =>
+  new RunError(
+    "encryption_required",
+    `${what} is not encrypted, and ${POLICY_VARIABLE} is "required". Give ${KEYS_VARIABLE} to whatever wrote it, or ` +
+      'go back to "optional" while data from before encryption is in use.',
+  );
 
 export function keysFromEnvironment(): Keys {
   const setting = process.env[KEYS_VARIABLE];

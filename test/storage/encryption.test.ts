@@ -52,6 +52,26 @@ test.each([
   }
 });
 
+test("when encryption is required, plain objects and payloads are refused, and encrypted ones are read", async () => {
+  const plain = withKeys(undefined);
+  await plain.storage.put("a/plain", Buffer.from("x"));
+  vi.stubEnv("PERDURE_ENCRYPTION", "required");
+  const { storage, encode, decode } = withKeys(older, plain.backend);
+  await expect(storage.get("a/plain")).rejects.toThrow("encryption_required — a/plain is not encrypted");
+  await expect(decode(await plain.encode("x"))).rejects.toMatchObject({ code: "encryption_required" });
+  await storage.put("a/sealed", Buffer.from("y"));
+  expect([String(await storage.get("a/sealed")), await decode(await encode("z"))]).toEqual(["y", "z"]);
+});
+
+test.each([
+  ["required", undefined, 'PERDURE_ENCRYPTION_KEYS is not set, and PERDURE_ENCRYPTION is "required"'],
+  ["true", older, 'must be "required" or "optional"'],
+  ["", older, 'must be "required" or "optional"'],
+])("PERDURE_ENCRYPTION=%j is refused where it would protect nothing", (setting, keys, message) => {
+  vi.stubEnv("PERDURE_ENCRYPTION", setting);
+  expect(() => withKeys(keys)).toThrow(message);
+});
+
 const secret = older.slice("older:".length);
 
 test.each([

@@ -116,6 +116,19 @@ test("gc keeps what a schedule or another namespace of the storage needs", async
   expect(await keys()).toEqual([scheduled, shared].sort());
 });
 
+test("gc removes nothing if the volume was away when it read the namespaces", async () => {
+  const { storage, start, gc, keys, taskQueue, garbage: shared } = await setUp();
+  await registerTenant(storage, connection.workflowService, { namespace: neighbours, taskQueue });
+  await start(shared, { namespace: neighbours });
+  let isMounted = false;
+  const list = (prefix) => {
+    isMounted ||= prefix === "";
+    return isMounted ? storage.list(prefix) : [];
+  };
+  await expect(gc({ storage: { ...storage, list } })).rejects.toThrow(/^nothing was removed, .* began to use/);
+  expect(await keys()).toEqual([shared]);
+});
+
 test("gc keeps what is young, bundles, and objects that are found by name", async () => {
   const { storage, store, gc, keys } = await setUp();
   await storage.put(`tmp/${randomUUID()}`, Buffer.from("half a write"));

@@ -5,15 +5,18 @@ import { inspect } from "node:util";
 import proto from "@temporalio/proto";
 import { afterAll, describe, expect, test, vi } from "vitest";
 import { getContent, putContent } from "../../dist/storage/content.js";
+import { folderStorage } from "../../dist/storage/folder-storage.js";
 import { openStorage, probeStorage } from "../../dist/storage/index.js";
 import { memoryStorage } from "../../dist/storage/memory-storage.js";
 import { s3Storage } from "../../dist/storage/s3/s3-storage.js";
 import { s3Settings } from "../../dist/storage/s3/settings.js";
+import { Volume } from "../../dist/storage/volume.js";
 import { freePorts } from "../../dist/worker/embedded/ports.js";
 import { beforeAllTagged } from "../support/tagged.js";
 import { keysIn, newKey, scratch } from "./scratch.js";
 import { startSeaweed } from "./seaweed.js";
 import { serve } from "./serve.js";
+import { sweepRaces } from "./sweep-races.js";
 
 let seaweed: Awaited<ReturnType<typeof startSeaweed>>;
 beforeAllTagged("seaweedfs", async () => {
@@ -31,6 +34,13 @@ describe.each([
   ["an encrypted folder", () => vi.stubEnv("PERDURE_ENCRYPTION_KEYS", newKey("k")) && openStorage({ home: scratch() })],
 ])("storage in %s", (_, open) => storageContract(open));
 describe("storage in S3", { tags: ["seaweedfs"] }, () => storageContract(onS3));
+
+describe("gc in a folder", { tags: ["temporal"] }, () =>
+  sweepRaces(() => folderStorage(new Volume(scratch(), scratch()))),
+);
+describe("gc in S3", { tags: ["temporal", "seaweedfs"] }, () =>
+  sweepRaces(() => s3Storage({ ...seaweed.s3, prefix: randomUUID() })),
+);
 
 function storageContract(open) {
   test("gives back the bytes that were put, and undefined for a key that was not", async () => {

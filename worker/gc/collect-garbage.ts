@@ -1,15 +1,17 @@
 // `perdure gc` is a mark-and-sweep collector over storage. The candidates are the old objects that are named by their
 // content. The mark phase scans every retained history, every schedule and every kept object for their hashes, and the
-// sweep removes the candidates whose hashes were not found.
+// sweep removes the candidates whose hashes were not found. `storage/sweeps.ts` protects what is stored meanwhile.
 import type { WorkflowService } from "@temporalio/client";
 import type { PayloadCodec } from "@temporalio/common";
 import { messageOf } from "../../contracts/errors.js";
 import { CACHE_AREA } from "../../storage/cache-entry.js";
 import { sha256 } from "../../storage/content.js";
-import { dataConverterFor } from "../../storage/data-converter.js";
+import { encryptionCodec } from "../../storage/encryption/encryption-codec.js";
+import { keysFromEnvironment } from "../../storage/encryption/keys.js";
 import { PAYLOADS_AREA } from "../../storage/payload-driver.js";
 import { isKey, SCRATCH_AREA, type Storage, type StoredObject } from "../../storage/storage.js";
-import { type Tenant, tenantKey } from "../../storage/tenants.js";
+import { restoreSpares, SWEEPS_AREA, sweep } from "../../storage/sweeps.js";
+import { readTenants, type Tenant, tenantKey } from "../../storage/tenants.js";
 import { VALUES_AREA } from "../../storage/values.js";
 import { areaOf, GcMarker, nameOf } from "./marker.js";
 import { findTenants } from "./namespaces.js";
@@ -62,16 +64,22 @@ interface Cutoffs {
 const isExpiredEntry = (object: StoredObject, cutoffs: Cutoffs): boolean =>
   areaOf(object.key) === CACHE_AREA && /^[0-9a-f]{64}$/.test(nameOf(object.key)) && isOlder(object, cutoffs.cache);
 
-async function markObjects(storage: Storage, marker: GcMarker, cutoffs: Cutoffs): Promise<void> {
+/** Bundles refer to nothing, and a deploy removes those that are idle. */
+const mayRefer = (key: string): boolean => isKey(key) && ![SCRATCH_AREA, SWEEPS_AREA, "bundles"].includes(areaOf(key));
+
+/** Returns when each object was last written. */
+async function markObjects(storage: Storage, marker: GcMarker, cutoffs: Cutoffs): Promise<Map<string, number>> {
+  const writtenAt = new Map<string, number>();
   for await (const object of storage.list("")) {
     const { key } = object;
-    // Bundles refer to nothing, and a deploy removes those that are idle.
-    if (!isKey(key) || areaOf(key) === SCRATCH_AREA || areaOf(key) === "bundles") continue;
+    writtenAt.set(key, object.modifiedAt.getTime());
+    if (!mayRefer(key)) continue;
     // An expired cache entry's value is kept until the next collection, since a run may be reading the entry now.
     if (isExpiredEntry(object, cutoffs)) marker.keep(key, "if-readable");
     else if (isOlder(object, cutoffs.objects) && (await isNamedByContent(storage, key))) marker.addCandidate(key);
     else marker.keep(key, "readable");
   }
+  return writtenAt;
 }
 
 /** Scans what the server retains in a namespace, and returns the number of runs. */
@@ -90,6 +98,7 @@ function markRuns(service: WorkflowService, namespace: string, tenants: Tenant[]
 
 interface MarkResult extends Pick<GcReport, "namespaces" | "runs"> {
   marker: GcMarker;
+  writtenAt: Map<string, number>;
   /** The keys of the tenants to forget. */
   forgotten: Set<string>;
 }
@@ -107,14 +116,54 @@ async function mark(options: GcOptions, cutoffs: Cutoffs): Promise<MarkResult> {
     );
   }
 
-  const { payloadCodecs = [] } = dataConverterFor(storage, { payloadCodecs: options.codecs });
-  const marker = new GcMarker(storage, payloadCodecs);
-  await markObjects(storage, marker, cutoffs);
+  // Every history has plain payloads of Temporal's own, and to read one can only keep more.
+  const marker = new GcMarker(storage, [...(options.codecs ?? []), encryptionCodec(keysFromEnvironment(), false)]);
+  const writtenAt = await markObjects(storage, marker, cutoffs);
   const namespaces = [...new Set([options.namespace, ...here.map(({ namespace }) => namespace)])];
   let runs = 0;
   for (const namespace of namespaces) runs += await markRuns(service, namespace, here, marker);
   await marker.finish();
-  return { marker, namespaces, runs, forgotten: new Set(elsewhere.map(tenantKey)) };
+  return { marker, writtenAt, namespaces, runs, forgotten: new Set(elsewhere.map(tenantKey)) };
+}
+
+/** Lists storage again, and keeps what has been written since the mark phase, with all that it refers to. */
+async function findGarbage(
+  storage: Storage,
+  { marker, writtenAt, namespaces, forgotten }: MarkResult,
+  cutoffs: Cutoffs,
+): Promise<Record<"kept" | "removed", StoredObject[]>> {
+  const objects: StoredObject[] = [];
+  for await (const object of storage.list("")) if (areaOf(object.key) !== SWEEPS_AREA) objects.push(object);
+  const isUnchanged = ({ key, modifiedAt }: StoredObject): boolean => writtenAt.get(key) === modifiedAt.getTime();
+  for (const object of objects) if (!isUnchanged(object) && mayRefer(object.key)) marker.keepWritten(object.key);
+  await marker.finish();
+
+  // A volume that was away when the collection began listed no tenants.
+  const unread = (await readTenants(storage)).find(
+    (tenant) => !namespaces.includes(tenant.namespace) && !forgotten.has(tenantKey(tenant)),
+  );
+  if (unread !== undefined) {
+    throw new Error(
+      `the namespace ${JSON.stringify(unread.namespace)} began to use this storage meanwhile. Try again.`,
+    );
+  }
+
+  function isGarbage(object: StoredObject): boolean {
+    const { key } = object;
+    if (!isUnchanged(object)) return false;
+    if (forgotten.has(key) || isExpiredEntry(object, cutoffs) || marker.isCandidate(key)) return true;
+    return areaOf(key) === SCRATCH_AREA && /^[0-9a-f-]{36}$/.test(nameOf(key)) && isOlder(object, cutoffs.objects);
+  }
+  return { kept: objects.filter((object) => !isGarbage(object)), removed: objects.filter(isGarbage) };
+}
+
+const count = (objects: StoredObject[]): GarbageCounts => ({
+  objects: objects.length,
+  bytes: objects.reduce((sum, { bytes }) => sum + bytes, 0),
+});
+
+function refuse(cause: unknown): never {
+  throw new Error(`nothing was removed, because ${messageOf(cause)}`, { cause });
 }
 
 /**
@@ -123,26 +172,17 @@ async function mark(options: GcOptions, cutoffs: Cutoffs): Promise<MarkResult> {
 export async function collectGarbage(options: GcOptions): Promise<GcReport> {
   const { storage, minAgeMs, cacheAgeMs = Number.POSITIVE_INFINITY, dryRun = false } = options;
   const cutoffs = { objects: Date.now() - minAgeMs, cache: Date.now() - cacheAgeMs };
-  const { marker, namespaces, runs, forgotten } = await mark(options, cutoffs).catch((cause) => {
-    throw new Error(`nothing was removed, because ${messageOf(cause)}`, { cause });
-  });
+  if (!dryRun) await restoreSpares(storage).catch(refuse);
+  const marked = await mark(options, cutoffs).catch(refuse);
+  const report = { dryRun, namespaces: marked.namespaces, runs: marked.runs, kept: count([]), removed: count([]) };
 
-  function isGarbage(object: StoredObject): boolean {
-    const { key } = object;
-    if (forgotten.has(key) || isExpiredEntry(object, cutoffs)) return true;
-    const abandoned = areaOf(key) === SCRATCH_AREA && /^[0-9a-f-]{36}$/.test(nameOf(key));
-    return (abandoned || marker.isCandidate(key)) && isOlder(object, cutoffs.objects);
+  async function choose(): Promise<string[]> {
+    const { kept, removed } = await findGarbage(storage, marked, cutoffs).catch(refuse);
+    Object.assign(report, { kept: count(kept), removed: count(removed) });
+    return removed.map(({ key }) => key);
   }
-
-  const kept: GarbageCounts = { objects: 0, bytes: 0 };
-  const removed: GarbageCounts = { objects: 0, bytes: 0 };
-  // Storage is listed again, since a run may have stored the same content meanwhile, which renews the object's age.
-  for await (const object of storage.list("")) {
-    const garbage = isGarbage(object);
-    if (garbage && !dryRun) await storage.delete(object.key);
-    const counts = garbage ? removed : kept;
-    counts.objects++;
-    counts.bytes += object.bytes;
-  }
-  return { dryRun, namespaces, runs, kept, removed };
+  // With nothing listed there is nothing to delete, and the folder may be a bare mount point, which gets no announcement.
+  if (dryRun) await choose();
+  else if (marked.writtenAt.size > 0) await sweep(storage, choose);
+  return report;
 }

@@ -3,6 +3,7 @@ import { sha256 } from "../../storage/content.js";
 import { payloadFromBytes } from "../../storage/payload-bytes.js";
 import { PAYLOADS_AREA } from "../../storage/payload-driver.js";
 import type { Storage } from "../../storage/storage.js";
+import { parseSpareKey } from "../../storage/sweeps.js";
 
 /** The encodings in which a hash appears as plain text. */
 const PLAIN_ENCODINGS = /^(json\/|binary\/(null|plain|protobuf)$|$)/;
@@ -29,6 +30,12 @@ export class GcMarker {
 
   isCandidate(key: string): boolean {
     return this.candidatesByHash.get(nameOf(key))?.includes(key) ?? false;
+  }
+
+  /** Keeps an object that was written during the collection, whether or not it was a candidate. */
+  keepWritten(key: string): void {
+    if (this.isCandidate(key)) this.scan(Buffer.from(nameOf(key)));
+    else this.keep(key, "readable");
   }
 
   /** Queues an object to be scanned, so that whatever it refers to is kept. */
@@ -67,7 +74,7 @@ export class GcMarker {
       if (must === "intact" && sha256(bytes) !== nameOf(key)) {
         throw new Error(`${key} is in use and does not match its hash. Restore it from a backup, or delete it.`);
       }
-      if (areaOf(key) === PAYLOADS_AREA) await this.scanPayload(payloadFromBytes(bytes));
+      if (areaOf(parseSpareKey(key)?.key ?? key) === PAYLOADS_AREA) await this.scanPayload(payloadFromBytes(bytes));
       else this.scan(bytes);
     }
   }
