@@ -67,6 +67,9 @@ export const runTool = operation<ToolRequest, ToolResult>("perdure.tool");
 /** Runs calls side by side, each to its own end. */
 export const runToolBatch = operation<ToolRequest[], AttemptResult<ToolResult>[]>("perdure.batch");
 
+/** Returns the version of another project on the task queue that has the workflow with this id, if there is one. */
+export const findOwner = operation<string, string | null>("perdure.owner");
+
 /** Puts a value in storage, and returns a reference to it. */
 export const storeValue = operation<Encoded, Encoded>("perdure.store");
 

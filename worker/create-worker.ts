@@ -5,8 +5,9 @@ import { defined } from "../contracts/json.js";
 import { DEFAULT_TASK_QUEUE } from "../contracts/wire.js";
 import { probeStorage } from "../storage/index.js";
 import { connect, hasSearchAttributes, type ServerConnection, searchAttributeAdvice } from "./connect.js";
-import { versionOf } from "./deploys/bundle-store.js";
+import { BundleStore, versionOf } from "./deploys/bundle-store.js";
 import { Deployment } from "./deploys/deployment.js";
+import { Projects } from "./deploys/projects.js";
 import { refuseVersionedQueue, rollOut } from "./deploys/roll-out.js";
 import { registerTenant } from "./gc/namespaces.js";
 import { wireHandlers } from "./handlers.js";
@@ -52,10 +53,14 @@ async function start(
   const { program, config, storage, dataConverter } = prepared;
   const { connection, namespace } = server;
   const slots = settings.temporal.maxConcurrentActivityTaskExecutions;
+  storage.volume?.askServerOf({ service: connection.workflowService, namespace, taskQueue });
   const [searchAttributes] = await Promise.all([hasSearchAttributes(server), probeStorage(storage)]);
   await registerTenant(storage, connection.workflowService, { namespace, taskQueue });
+  await storage.volume?.noteInUse();
   if (!searchAttributes && program.bundle !== undefined) logger.warn(searchAttributeAdvice(namespace));
   const deployment = new Deployment(connection.workflowService, namespace, taskQueue);
+  const store = new BundleStore(storage, deployment);
+  const projects = new Projects(deployment, store);
   const closing = new AbortController();
   const close = async (): Promise<void> => {
     closing.abort();
@@ -68,7 +73,10 @@ async function start(
     const bundleVersion = bundle && versionOf(bundle);
     const environment = { searchAttributes, perdureVersion, bundleVersion };
     const outdated = bundle !== program.bundle;
-    const invoke = wireHandlers({ drivers: program.drivers, config, outdated, closed: closing.signal });
+    const invoke = wireHandlers(
+      { drivers: program.drivers, config, outdated, closed: closing.signal },
+      projects.ownerHandler(versioning ? bundleVersion : undefined),
+    );
     const worker = await RefusingWorker.create({
       ...temporalDefaults,
       ...defined(settings.temporal),
@@ -101,7 +109,16 @@ async function start(
   // The worker is created before the deploy, so that code that cannot start never becomes the current version.
   const worker = await workerFor(bundle);
   try {
-    const others = await rollOut(bundle, program, storage, { deployment, promote, logger, createWorker: workerFor });
+    const others = await rollOut(bundle, program, {
+      deployment,
+      store,
+      projects,
+      paths: settings.paths,
+      volume: storage.volume?.name,
+      promote,
+      logger,
+      createWorker: workerFor,
+    });
     const version = { deploymentName: deployment.name, buildId: versionOf(bundle) };
     return { ...lifecycle(worker, others, close), version };
   } catch (error) {
@@ -130,8 +147,15 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
     telemetry = await Telemetry.open(settings.telemetry, server.connection, logger);
     const running = await start(settings, prepared, server, logger, telemetry);
     if (settings.schedules && bundle !== undefined) {
-      const { dataConverter, program } = prepared;
-      await syncSchedules(program.schedules, { ...server, taskQueue, version: running.version, dataConverter, logger });
+      const { storage, dataConverter, program } = prepared;
+      await syncSchedules(program.schedules, {
+        ...server,
+        taskQueue,
+        version: running.version,
+        storage,
+        dataConverter,
+        logger,
+      });
     }
     return { workflows, taskQueue, files, ...running };
   } catch (error) {

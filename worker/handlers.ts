@@ -3,7 +3,7 @@ import { externalHandlers } from "../activities/agents/external/run-turn.js";
 import { agentHandlers } from "../activities/agents/handlers.js";
 import { cacheHandlers } from "../activities/cache.js";
 import { graphHandlers } from "../activities/graphs/handlers.js";
-import { createInvoke, handle, type Invoke } from "../activities/handler.js";
+import { createInvoke, type Handler, handle, type Invoke } from "../activities/handler.js";
 import { journalHandlers } from "../activities/journal.js";
 import { lostChildHandler } from "../activities/lost-child.js";
 import { resultHandlers } from "../activities/results/handlers.js";
@@ -20,7 +20,7 @@ export interface Services extends DriverSet, AgentServices {
 }
 
 /** Returns the function that answers all that workflow code can ask of Node. Both hosts use it. */
-export function wireHandlers(services: Services): Invoke {
+export function wireHandlers(services: Services, ...more: Handler[]): Invoke {
   return createInvoke([
     ...toolHandlers(services),
     handle(storeValue, (value, { storage }) => putValue(storage, value)),
@@ -32,5 +32,6 @@ export function wireHandlers(services: Services): Invoke {
     ...externalHandlers(services),
     ...graphHandlers(services),
     ...resultHandlers,
+    ...more,
   ]);
 }

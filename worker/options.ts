@@ -39,6 +39,7 @@ export interface WorkerOptions extends PassedThrough {
 }
 
 export interface WorkerSettings {
+  paths: readonly string[];
   taskQueue: string;
   promote: boolean;
   schedules: boolean;
@@ -62,7 +63,7 @@ export function readOptions(options: WorkerOptions): WorkerSettings {
     );
   }
   const {
-    paths: _paths,
+    paths,
     connection: _connection,
     home: _home,
     config: _config,
@@ -80,6 +81,7 @@ export function readOptions(options: WorkerOptions): WorkerSettings {
     throw new ProjectError(`\`taskQueue\` must be a name, not ${describeValue(taskQueue)}.`);
   }
   return {
+    paths,
     taskQueue,
     promote,
     schedules,

@@ -151,6 +151,24 @@ test("old versions are removed before the server's limit, and are still known as
   expect((await deploy(release(0), context)).current).toBe(current);
 });
 
+test("a bundle is refused if only the start of its hash matches, even with its record changed to suit", async () => {
+  const [real, forged] = ["bundle c8ce6842af3c", "bundle 712feb4b42e3"];
+  expect(versionOf(forged)).toBe(versionOf(real));
+  const { home, taskQueue } = project().options;
+  const deployment = new Deployment(client.workflowService, "default", taskQueue);
+  const store = new BundleStore(openStorage({ home }), deployment);
+  const { own } = await deploy({ bundle: real, workflows: [], tools: [] }, { deployment, store, promote: false });
+  const damaged = { code: "storage_damaged" };
+  expect(await store.getBundle(own.version)).toBe(real);
+  await store.putBundle(forged);
+  await expect(store.getBundle(own.version)).rejects.toMatchObject(damaged);
+
+  await store.putRecord({ ...own, sha256: undefined });
+  expect(await store.getBundle(own.version), "as in the earliest records, which have no whole hash").toBe(forged);
+  await deployment.publish(own);
+  await expect(store.getBundle(own.version)).rejects.toMatchObject(damaged);
+});
+
 test("an edit of a tool's execute in a driver file reaches a parked run, and makes no version", async () => {
   const tool = (mark) => ({
     "echo.driver.ts": `${imports}export const echo =

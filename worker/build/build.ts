@@ -3,6 +3,7 @@ import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { ProjectError } from "../../contracts/errors.js";
 import { defined } from "../../contracts/json.js";
+import { sha256 } from "../../storage/content.js";
 import { bundleProject } from "../bundle/bundle-project.js";
 import { findConfigFile, loadConfig } from "../config.js";
 import { versionOf } from "../deploys/bundle-store.js";
@@ -49,6 +50,7 @@ export async function build({ paths, out, home, configFile }: BuildOptions): Pro
     v: 1,
     perdureVersion,
     version: bundle && versionOf(bundle),
+    sha256: bundle && sha256(bundle),
     workflows: project.workflows.map(({ workflow }) => workflow.id),
     schedules: project.schedules,
     drivers: [...project.drivers.keys()],

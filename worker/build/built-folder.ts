@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { ProjectError } from "../../contracts/errors.js";
 import { filesDriver, type ManifestSchedule } from "../../manifests/index.js";
 import { loadConfig } from "../config.js";
-import { versionOf } from "../deploys/bundle-store.js";
+import { matchesHash } from "../deploys/bundle-store.js";
 import type { Program } from "../program.js";
 import { BUILD_SUMMARY_FILE } from "../project/find-files.js";
 import { loadProject } from "../project/load-project.js";
@@ -22,6 +22,8 @@ export interface BuildSummary {
   perdureVersion: string;
   /** Absent when there are only drivers. */
   version?: string;
+  /** The whole hash of the bundle. The earliest builds have none. */
+  sha256?: string;
   workflows: string[];
   drivers: string[];
   /** The packages that the drivers and the config import, which must be installed beside the folder. */
@@ -46,7 +48,9 @@ export async function readBuiltFolder(folder: string): Promise<Program> {
     );
   }
   const bundle = summary.version === undefined ? undefined : await read(builtFiles.bundle);
-  if (bundle !== undefined && versionOf(bundle) !== summary.version) throw broken(`${builtFiles.bundle} has changed`);
+  if (bundle !== undefined && !matchesHash(bundle, summary.version, summary.sha256)) {
+    throw broken(`${builtFiles.bundle} has changed`);
+  }
   const { drivers, files } = await loadProject([join(folder, builtFiles.drivers)]);
   // Manifests use this driver. It is Perdure's own, so none of the user's modules exports it.
   if (summary.drivers.includes(filesDriver.id)) drivers.set(filesDriver.id, filesDriver);

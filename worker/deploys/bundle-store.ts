@@ -2,19 +2,14 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { RunError } from "../../contracts/errors.js";
 import { sha256 } from "../../storage/content.js";
 import type { Storage } from "../../storage/storage.js";
-
-/** What is known of a version that has been current. It outlives the bundle, so that old code is still known as old. */
-export interface DeployRecord {
-  v: 1;
-  version: string;
-  deployedAt: string;
-  workflows: string[];
-  /** The tools that the deploying worker's drivers implemented. */
-  tools: string[];
-  perdureVersion: string;
-}
+import type { DeployRecord } from "../../storage/version-metadata.js";
+import type { Deployment } from "./deployment.js";
 
 export const versionOf = (bundle: string): string => sha256(bundle).slice(0, 12);
+
+/** Checks a bundle against its whole hash, or against its version where no more of the hash was recorded. */
+export const matchesHash = (bundle: string, version: string | undefined, whole: string | undefined): boolean =>
+  versionOf(bundle) === version && (whole === undefined || sha256(bundle) === whole);
 
 const isVersion = (text: string): boolean => /^[0-9a-f]{12}$/.test(text);
 
@@ -32,8 +27,9 @@ export class BundleStore {
 
   constructor(
     private readonly storage: Storage,
-    { namespace, taskQueue }: { namespace: string; taskQueue: string },
+    private readonly deployment: Deployment,
   ) {
+    const { namespace, taskQueue } = deployment;
     this.#root = `bundles/${sha256(JSON.stringify([namespace, taskQueue])).slice(0, 16)}`;
   }
 
@@ -49,8 +45,11 @@ export class BundleStore {
       throw new RunError("storage_missing", `${key} is not in storage, which all workers must share. ${remedy}`);
     }
     const bundle = unzip(bytes);
-    if (versionOf(bundle) !== version)
+    // The server's record comes first: whoever can change a stored bundle can change the record beside it.
+    const record = (await this.deployment.published(version)) ?? (await this.getRecord(version));
+    if (!matchesHash(bundle, version, record?.sha256)) {
       throw new RunError("storage_damaged", `${key} does not match its hash. ${remedy}`);
+    }
     return bundle;
   }
 
@@ -74,7 +73,13 @@ export class BundleStore {
 
   async getRecord(version: string): Promise<DeployRecord | undefined> {
     const key = `${this.#root}/deploys/${version}`;
-    const bytes = isVersion(version) ? await this.storage.get(key) : undefined;
+    if (!isVersion(version)) return undefined;
+    // A record from before encryption was required is as good as none, and its version's next worker writes it again.
+    const bytes = await this.storage
+      .get(key)
+      .catch((error) =>
+        RunError.is(error) && error.code === "encryption_required" ? undefined : Promise.reject(error),
+      );
     try {
       return bytes && JSON.parse(Buffer.from(bytes).toString());
     } catch {

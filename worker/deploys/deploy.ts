@@ -1,9 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, ProjectError } from "../../contracts/errors.js";
+import { sha256 } from "../../storage/content.js";
+import type { DeployRecord } from "../../storage/version-metadata.js";
 import { hasStatus } from "../service-calls.js";
 import { perdureVersion } from "../version.js";
-import { type BundleStore, type DeployRecord, versionOf } from "./bundle-store.js";
+import { type BundleStore, versionOf } from "./bundle-store.js";
 import type { Deployment } from "./deployment.js";
+import { Projects, succeeds } from "./projects.js";
 
 /** Versions with no open run that are kept for a rollback. A deployment holds 100 in all. */
 export const KEPT_VERSIONS = 30;
@@ -57,36 +60,54 @@ function explain(cause: unknown, { taskQueue }: Deployment): unknown {
   return new ProjectError(`cannot deploy to the task queue "${taskQueue}": ${messageOf(cause)}. ${remedy}`, { cause });
 }
 
+type Release = { bundle: string } & Pick<DeployRecord, "workflows" | "tools" | "drivers" | "sources" | "volume">;
+
+interface Deployed {
+  own: DeployRecord;
+  current: string;
+  /** The version that was current before, if there was one. */
+  found?: string;
+}
+
 /**
- * Stores the bundle and makes it current, unless it has been current before and was replaced: that is a worker
- * restarting with old code, which must not undo a deploy or a rollback.
+ * Stores the bundle and makes it current, unless it has been current before and its project has replaced it: that is a
+ * worker restarting with old code, which must not undo a deploy or a rollback.
  */
 export async function deploy(
-  { bundle, workflows, tools }: { bundle: string; workflows: string[]; tools: string[] },
+  { bundle, ...release }: Release,
   { deployment, store, promote }: { deployment: Deployment; store: BundleStore; promote: boolean },
-): Promise<{ own: DeployRecord; current: string }> {
+): Promise<Deployed> {
   const version = versionOf(bundle);
-  const fresh: DeployRecord = { v: 1, version, deployedAt: new Date().toISOString(), workflows, tools, perdureVersion };
+  const facts = { v: 1 as const, version, ...release, perdureVersion, sha256: sha256(bundle) };
   try {
-    const [routed, known] = await Promise.all([
+    const [found, stored] = await Promise.all([
       deployment.current(),
       store.getRecord(version),
       store.putBundle(bundle),
     ]);
-    if (routed === version) {
-      if (known === undefined) await store.putRecord(fresh);
-      return { own: known ?? fresh, current: version };
-    }
-    if (!promote) {
+    const known = stored?.pending ? undefined : stored;
+    const again = known && { ...facts, deployedAt: known.deployedAt, project: known.project };
+    if (found === version && again !== undefined) return { own: again, current: version, found };
+
+    const latest = await new Projects(deployment, store).findLatest((each) =>
+      stored ? each.project === stored.project : each.version === version || succeeds(release, each),
+    );
+    const { project } = stored ?? latest ?? { project: version };
+    const own = { ...facts, deployedAt: new Date().toISOString(), project };
+    if (!promote && latest?.version !== version) {
       const { current = version, deployed } = await deployment.describe();
       if (current !== version && (known !== undefined || deployed.includes(version))) {
-        return { own: known ?? { ...fresh, deployedAt: new Date(0).toISOString() }, current };
+        return { own: again ?? { ...own, deployedAt: new Date(0).toISOString() }, current, found };
       }
     }
-    await removeOldVersions(deployment, store);
-    await makeCurrent(deployment, version);
-    await store.putRecord(fresh);
-    return { own: fresh, current: version };
+    if (found !== version) {
+      // Other workers read the record as soon as the version is current, to decide whether to serve it.
+      if (stored === undefined) await store.putRecord({ ...own, pending: true });
+      await removeOldVersions(deployment, store);
+      await makeCurrent(deployment, version);
+    }
+    await store.putRecord(own);
+    return { own, current: version, found };
   } catch (error) {
     throw explain(error, deployment);
   }

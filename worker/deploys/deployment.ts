@@ -1,8 +1,16 @@
 import type { WorkflowService } from "@temporalio/client";
+import { optionalTsToMs } from "@temporalio/common";
+import type { temporal } from "@temporalio/proto";
 import { digest } from "../../contracts/text.js";
+import { type DeployRecord, readVersionMetadata, writeVersionMetadata } from "../../storage/version-metadata.js";
 import { hasStatus, ifFound } from "../service-calls.js";
 
 const VERSION_ATTRIBUTE = "TemporalWorkerDeploymentVersion";
+
+type VersionSummary = temporal.api.deployment.v1.WorkerDeploymentInfo.IWorkerDeploymentVersionSummary;
+
+const currentUntil = ({ currentSinceTime, lastDeactivationTime }: VersionSummary): number =>
+  currentSinceTime ? Number.MAX_SAFE_INTEGER : (optionalTsToMs(lastDeactivationTime) ?? 0);
 
 /** A task queue's Worker Deployment, in which each bundle is a version. */
 export class Deployment {
@@ -40,7 +48,7 @@ export class Deployment {
     });
   }
 
-  /** Returns the version that was last set as current, and all that the server remembers as ever being current. */
+  /** Returns the version that was last set as current, and all that the server remembers as current, the latest first. */
   async describe(): Promise<{ current?: string; deployed: string[] }> {
     const request = { namespace: this.namespace, deploymentName: this.name };
     const info = (await ifFound(this.service.describeWorkerDeployment(request)))?.workerDeploymentInfo;
@@ -48,8 +56,25 @@ export class Deployment {
       current: info?.routingConfig?.currentDeploymentVersion?.buildId || undefined,
       deployed: (info?.versionSummaries ?? [])
         .filter(({ firstActivationTime }) => firstActivationTime)
+        .sort((a, b) => currentUntil(b) - currentUntil(a))
         .flatMap(({ deploymentVersion }) => deploymentVersion?.buildId ?? []),
     };
+  }
+
+  #version(buildId: string): { deploymentName: string; buildId: string } {
+    return { deploymentName: this.name, buildId };
+  }
+
+  /** Gives the server a copy of a version's record, unless it has the same. */
+  async publish(record: DeployRecord): Promise<void> {
+    if (JSON.stringify(await this.published(record.version)) === JSON.stringify(record)) return;
+    await ifFound(writeVersionMetadata(this.service, this.namespace, this.#version(record.version), record));
+  }
+
+  published(version: string): Promise<DeployRecord | undefined> {
+    return readVersionMetadata(this.service, this.namespace, this.#version(version)).catch((error) =>
+      hasStatus(error, "NOT_FOUND", "PERMISSION_DENIED", "UNIMPLEMENTED") ? undefined : Promise.reject(error),
+    );
   }
 
   get #open(): string {
@@ -86,7 +111,7 @@ export class Deployment {
     try {
       await this.service.deleteWorkerDeploymentVersion({
         namespace: this.namespace,
-        deploymentVersion: { deploymentName: this.name, buildId: version },
+        deploymentVersion: this.#version(version),
         // The caller has checked that no run is open. The server checks only every few minutes, and an embedded one may
         // never run that long.
         skipDrainage: true,

@@ -3,8 +3,9 @@ import type { Logger, Worker as TemporalWorker } from "@temporalio/worker";
 import { untilAborted } from "../../activities/deadline.js";
 import { messageOf } from "../../contracts/errors.js";
 import { listChoices } from "../../contracts/text.js";
-import type { BundleStore, DeployRecord } from "./bundle-store.js";
+import type { DeployRecord } from "../../storage/version-metadata.js";
 import type { Deployment } from "./deployment.js";
+import { type KnownVersion, OWN_QUEUE_REMEDY, sharedQueueWarning } from "./projects.js";
 
 /** How often the current version is read. That is cheap, whereas a scan of open runs is a visibility query. */
 const TICK_MS = 2_000;
@@ -15,7 +16,7 @@ const LINGER_MS = 5_000;
 
 export interface OtherVersionsOptions {
   deployment: Deployment;
-  store: BundleStore;
+  store: { getRecord(version: string): Promise<KnownVersion | undefined>; getBundle(version: string): Promise<string> };
   own: DeployRecord;
   /** The tools that this process's drivers implement. */
   tools: readonly string[];
@@ -42,6 +43,17 @@ export class OtherVersions {
   readonly #warnings = new Set<string>();
 
   constructor(private readonly options: OtherVersionsOptions) {}
+
+  /** Warns if the version that this worker found to be current, as it started, is another project's. */
+  async checkProjectOf(version: string): Promise<void> {
+    const { store, deployment } = this.options;
+    const record = await store.getRecord(version);
+    const warning = record
+      ? sharedQueueWarning(record, this.options)
+      : `Version ${version} of the task queue "${deployment.taskQueue}" was deployed with other storage, perhaps by ` +
+        `another project. ${OWN_QUEUE_REMEDY}`;
+    if (warning !== undefined) this.#warnOnce(warning);
+  }
 
   /** Resolves once `signal` has aborted and every worker has stopped. It never rejects. */
   async serve(signal: AbortSignal): Promise<void> {
@@ -103,9 +115,15 @@ export class OtherVersions {
    * Whether to leave a version to another worker because this one lacks some of its tools. An older version of this
    * project is served even so, so that its runs fail with an error that names the tool.
    */
-  #isForAnotherWorker({ version, deployedAt, workflows, tools }: DeployRecord): boolean {
+  #isForAnotherWorker(record: KnownVersion): boolean {
+    const { version, deployedAt, workflows, tools, drivers = [] } = record;
     const { own, promote } = this.options;
     const lacking = tools.filter((id) => !this.options.tools.includes(id));
+    if (record.project !== own.project) {
+      const warning = sharedQueueWarning(record, this.options);
+      if (warning !== undefined) this.#warnOnce(warning);
+      return !record.isStoredHere || lacking.length > 0 || drivers.some((id) => !own.drivers?.includes(id));
+    }
     if (lacking.length === 0) return false;
     // The version belongs to another file, and its runs continue when that file is next run.
     if (promote && !workflows.some((id) => own.workflows.includes(id))) return true;

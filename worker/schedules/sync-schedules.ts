@@ -6,8 +6,11 @@ import type { Json } from "../../contracts/json.js";
 import { missesClockChanges, normalizeTiming, scheduleMemos, specOf, timingOf } from "../../contracts/schedules.js";
 import { encodeValue } from "../../contracts/values.js";
 import type { ManifestSchedule } from "../../manifests/link-manifests.js";
+import type { Storage } from "../../storage/storage.js";
 import type { ServerConnection } from "../connect.js";
+import { BundleStore } from "../deploys/bundle-store.js";
 import { Deployment } from "../deploys/deployment.js";
+import { Projects } from "../deploys/projects.js";
 import { hasStatus, pages } from "../service-calls.js";
 import { idPrefix, pairTriggers, type Trigger } from "./pair-triggers.js";
 
@@ -15,6 +18,7 @@ interface SyncOptions extends Pick<ServerConnection, "connection" | "namespace">
   taskQueue: string;
   /** The version of the worker's code. Absent without versioning, when every worker's code is current. */
   version?: { buildId: string };
+  storage: Storage;
   dataConverter: DataConverter;
   logger: Logger;
 }
@@ -85,6 +89,14 @@ async function isCurrent({ connection, namespace, taskQueue, version }: SyncOpti
   return current === version.buildId;
 }
 
+async function isOfOtherProject(workflow: string, options: SyncOptions): Promise<boolean> {
+  const { connection, namespace, taskQueue, version, storage } = options;
+  if (version === undefined) return false;
+  const deployment = new Deployment(connection.workflowService, namespace, taskQueue);
+  const projects = new Projects(deployment, new BundleStore(storage, deployment));
+  return (await projects.otherOwner(workflow, version.buildId)) !== undefined;
+}
+
 /** Makes the task queue's schedules match its manifests. A failure is only logged: open runs still need the worker. */
 export async function syncSchedules(wanted: readonly ManifestSchedule[], options: SyncOptions): Promise<void> {
   const schedules = new TriggerSchedules(options);
@@ -107,6 +119,7 @@ export async function syncSchedules(wanted: readonly ManifestSchedule[], options
       await schedules.write(id, trigger).catch((error) => report(`write the schedule ${JSON.stringify(id)}`, error));
     }
     for (const id of remove) {
+      if (await isOfOtherProject(existing.get(id)?.workflow ?? "", options)) continue;
       await schedules.remove(id).catch((error) => report(`remove the schedule ${JSON.stringify(id)}`, error));
     }
   } catch (error) {

@@ -31,6 +31,7 @@ import { TemporalHost } from "./host.js";
 import { type LedgerArgs, LedgerOwner, ledgerWorkflow } from "./ledger.js";
 import { limiterWorkflow } from "./limiter.js";
 import { listen } from "./listen.js";
+import { waitForOwnProject } from "./other-project.js";
 import { Publisher } from "./publish.js";
 import { offerRecent } from "./recent.js";
 import { reportToWorker } from "./telemetry.js";
@@ -61,6 +62,7 @@ export function createEntry(workflows: readonly Workflow[]): (...args: unknown[]
     const run = launch?.run ?? describeRun();
     const root = new RootExecution(host, run, definitionOf(run));
     const work = async (): Promise<Envelope> => {
+      if (parent === undefined && root.definition === undefined) await waitForOwnProject();
       const known = workflows.map(({ id }) => id);
       if (launch !== undefined) await runLaunched(root, launch);
       else if (run.workflow === SUBMITTED_GRAPH) await runSubmitted(root, input as Json, options);
