@@ -23,35 +23,74 @@ function stopsOf(signal: AbortSignal): Set<() => void> {
   return stops;
 }
 
+export interface WatchOptions {
+  /** Names the call, and its driver if it has one. */
+  name: string;
+  timeoutMs: number;
+  /** Fails the call as a crash, unless it has ended. */
+  fail(message: string): void;
+}
+
+export interface WatchedCall {
+  /** Runs the call's code, so that whatever it starts is known to be the call's. */
+  run<T>(work: () => T): T;
+  /** What is left of its timeout, which does not count the time for which others blocked the event loop. */
+  remainingMs(): number;
+}
+
+/** Has a worker follow a call's code: see `heartbeats/event-loop.ts`. */
+export type Watch = (options: WatchOptions) => WatchedCall;
+
+interface Deadline {
+  what: string;
+  driver?: string;
+  timeoutMs: number;
+  outer: AbortSignal;
+  watch?: Watch;
+}
+
 /**
  * Runs `work` with a signal that aborts at the timeout or with `outer`. A timeout ends the attempt at once. A
  * cancellation waits a little, so that work that finishes after all is recorded, and can be compensated.
  */
 export function withDeadline<T>(
-  { what, timeoutMs, outer }: { what: string; timeoutMs: number; outer: AbortSignal },
+  { what, driver, timeoutMs, outer, watch }: Deadline,
   work: (signal: AbortSignal) => T | Promise<T>,
 ): Promise<T> {
   outer.throwIfAborted();
   const controller = new AbortController();
   let timer: NodeJS.Timeout;
   let onAbort: () => void;
+  let ended = false;
   return new Promise<T>((resolve, reject) => {
-    timer = setTimeout(
-      () => {
-        const message = `${what} did not finish within ${timeoutMs} ms. Raise timeoutMs if it needs longer.`;
-        reject(new FaultError({ code: "timeout", message, retryable: "if-safe" }));
-        controller.abort(new DOMException(message, "TimeoutError"));
-      },
-      Math.min(timeoutMs, LONGEST_TIMER_MS),
-    );
+    const fail = (code: string, message: string, name: string): void => {
+      if (ended) return;
+      reject(new FaultError({ code, message, retryable: "if-safe" }));
+      controller.abort(new DOMException(message, name));
+    };
+    const call = watch?.({
+      name: driver === undefined ? what : `${what} of the driver "${driver}"`,
+      timeoutMs,
+      fail: (message) => fail("tool_failed", message, "AbortError"),
+    });
+    // What listens to the signal is the call's code too.
+    const asCall = <R>(code: () => R): R => (call === undefined ? code() : call.run(code));
+    const expire = (): void => {
+      const remainingMs = call?.remainingMs() ?? 0;
+      const message = `${what} did not finish within ${timeoutMs} ms. Raise timeoutMs if it needs longer.`;
+      if (remainingMs > 0) timer = setTimeout(expire, Math.min(remainingMs, LONGEST_TIMER_MS));
+      else asCall(() => fail("timeout", message, "TimeoutError"));
+    };
+    timer = setTimeout(expire, Math.min(timeoutMs, LONGEST_TIMER_MS));
     onAbort = () => {
       clearTimeout(timer);
       timer = setTimeout(() => reject(outer.reason), STOP_GRACE_MS);
-      controller.abort(outer.reason);
+      asCall(() => controller.abort(outer.reason));
     };
     stopsOf(outer).add(onAbort);
-    Promise.resolve(work(controller.signal)).then(resolve, reject);
+    Promise.resolve(asCall(() => work(controller.signal))).then(resolve, reject);
   }).finally(() => {
+    ended = true;
     clearTimeout(timer);
     stopsOf(outer).delete(onAbort);
   });

@@ -1,8 +1,15 @@
 import { messageOf, RunError, ToolError } from "../contracts/errors.js";
-import type { AttemptResult, Fault, Invocation, Operation } from "../contracts/operations.js";
+import {
+  type AttemptResult,
+  CANNOT_RUN,
+  type Fault,
+  type Invocation,
+  type Operation,
+} from "../contracts/operations.js";
 import type { Driver } from "../definition/driver.js";
 import type { Storage } from "../storage/storage.js";
 import type { ModelObserver } from "./agents/models/observer.js";
+import type { Watch } from "./deadline.js";
 import type { Throttle } from "./limits/limit.js";
 
 export interface AttemptContext {
@@ -17,6 +24,10 @@ export interface AttemptContext {
   observeModel?: ModelObserver;
   /** On a worker, keeps calls within the limits that all workers share. */
   throttle?: Throttle;
+  /** On a worker, must start a call's work. If that `mutates`, the server first confirms that the attempt is live. */
+  begin?<T>(work: () => Promise<T>, mutates?: boolean): Promise<T>;
+  /** On a worker, tells which call blocks the event loop, or causes a stray error. */
+  watch?: Watch;
 }
 
 /** The Node side of an operation. Both hosts run the same handlers. */
@@ -72,8 +83,8 @@ export function createInvoke(handlers: readonly Handler[]): Invoke {
       if (handler !== undefined && invocation.v === 1) return handler.run(invocation.request as never, context);
       throw new RunError(
         "no_route",
-        "this Perdure worker cannot run the activity. Either the run needs a newer Perdure, or other Temporal code " +
-          "shares the task queue, which Perdure needs to itself.",
+        `${CANNOT_RUN} Either the run needs a newer Perdure, or other Temporal code shares the task queue, which ` +
+          "Perdure needs to itself.",
       );
     });
 }

@@ -5,7 +5,7 @@ import { parse } from "../contracts/schema.js";
 import { clip, listChoices } from "../contracts/text.js";
 import { decodeValue, encodeValue } from "../contracts/values.js";
 import type { Driver } from "../definition/driver.js";
-import type { Implementation } from "../definition/tool.js";
+import { type Implementation, mutates } from "../definition/tool.js";
 import { sha256 } from "../storage/content.js";
 import { putValueIfLarge } from "../storage/values.js";
 import { CallLogger } from "./call-logger.js";
@@ -53,14 +53,14 @@ async function attemptTool(
   context: AttemptContext,
   limit: Limit | undefined,
 ): Promise<ToolResult> {
-  const { signal, storage, driver } = context;
+  const { signal, storage, driver, watch } = context;
   const logger = new CallLogger();
   try {
     const { tool, execute } = findImplementation(drivers, request, driver);
     const what = `tool "${tool.id}"`;
     const input = await parse(tool.inputSchema, decodeValue(request.input), "input", what);
     const call = (): Promise<unknown> =>
-      withDeadline({ what, timeoutMs: request.timeoutMs, outer: signal }, (signal) =>
+      withDeadline({ what, driver: request.driver, timeoutMs: request.timeoutMs, outer: signal, watch }, (signal) =>
         execute({
           input,
           context: request.context === undefined ? undefined : decodeValue(request.context),
@@ -71,7 +71,7 @@ async function attemptTool(
           artifact: logger.artifact,
         }),
       );
-    const returned = await withinLimit(limit, context, call);
+    const returned = await withinLimit(limit, context, call, mutates(tool));
     const output = encodeValue(await parse(tool.outputSchema, returned, "output", what));
     return { output: await putValueIfLarge(storage, output), ...logger.collected() };
   } catch (error) {

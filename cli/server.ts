@@ -48,5 +48,5 @@ export async function withServer<T>(use: (server: AcquiredServer) => Promise<T>)
 export async function createWorkerOn(server: AcquiredServer, options: WorkerOptions): Promise<Worker> {
   const { createWorker } = await import("../worker/create-worker.js");
   const { connection, namespace, taskQueue, home } = server;
-  return createWorker({ ...options, connection, namespace, taskQueue, home });
+  return createWorker({ ...options, connection, namespace, taskQueue, home, catchStrayErrors: true });
 }

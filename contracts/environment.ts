@@ -4,6 +4,8 @@ export interface Environment {
   searchAttributes: boolean;
   perdureVersion: string;
   bundleVersion?: string;
+  /** The worker's setting. It is read as each activity is scheduled, and no child inherits it. */
+  heartbeatIntervalMs?: number;
 }
 
 /** The global in which a worker leaves its {@link Environment} for the bundles that it serves, old ones too. */

@@ -10,6 +10,8 @@ export const limiterWire = {
   type: "perdure.limiter",
   /** Update: a `Report`, giving a `Grant`. */
   report: "perdure.report",
+  /** Signal, whose name goes on with a holder, since the heartbeat thread cannot encode a payload: renews its lease. */
+  renew: "perdure.renew/",
   /** The type of the failure with which a report that would change nothing is refused. */
   unchanged: "perdure.unchanged",
   /** The type of the failure of an activity that was requeued before it started, to wait for its limit on the server. */
@@ -65,6 +67,13 @@ const liveLeases = ({ leases }: LimiterState, now: number): Lease[] =>
 /** A limiter that is idle is as good as a new one. */
 export const isIdle = (state: LimiterState, now: number): boolean =>
   liveLeases(state, now).length === 0 && now >= (state.booked?.until ?? 0);
+
+/** Renews a lease even if it is past its time, so long as no report has taken its permits. */
+export const renewLease = (state: LimiterState, holder: string, now: number): LimiterState => ({
+  ...state,
+  // The holder is blocked, and could not use a share of the free permits.
+  leases: state.leases.map((lease) => (lease.holder === holder ? { ...lease, waits: false, renewedAt: now } : lease)),
+});
 
 /** Grants what the limits allow. Returns `undefined` if there is nothing to grant, and nothing worth remembering. */
 export function applyReport(

@@ -17,7 +17,11 @@ export const operation = <Request, Result>(name: string): Operation<Request, Res
 
 /** The one argument of every Perdure activity. The activity's type is only a label. */
 export interface Invocation<Request = unknown> {
-  v: 1;
+  /**
+   * With 2, no work may begin until the server has acknowledged a heartbeat with details, so an attempt that times out
+   * without one has done nothing. It is a version so that an older worker, which would not keep to that, refuses it.
+   */
+  v: 1 | 2;
   op: string;
   request: Request;
   /** The workflow's own task queue, if the activity goes to another. */
@@ -44,6 +48,12 @@ export type AttemptResult<Result> = { result: Result } | { fault: Fault } | { lo
 
 /** The `type` of the failure of an activity that its worker gave up at shutdown. It counts as lost. */
 export const LOST = "perdure.lost";
+
+/** The `type` of the failure of a call that was still blocking its worker at its timeout. It has no details. */
+export const BLOCKED = "perdure.blocked";
+
+/** How the message begins with which a worker of any release refuses an invocation that it does not know. */
+export const CANNOT_RUN = "this Perdure worker cannot run the activity.";
 
 export interface ToolRequest {
   tool: string;

@@ -146,7 +146,9 @@ export function implementTool<In extends Schema, Out extends Schema>(
   return { tool, execute };
 }
 
+export const mutates = (tool: Pick<Tool, "mutates">): boolean => (tool.mutates?.length ?? 0) > 0;
+
 /** A repeat of this tool's call could do harm, so one whose outcome is unknown needs a person. */
 export function isUnrepeatable(tool: Pick<Tool, "mutates" | "idempotent">): boolean {
-  return (tool.mutates?.length ?? 0) > 0 && tool.idempotent !== true;
+  return mutates(tool) && tool.idempotent !== true;
 }

@@ -1,6 +1,8 @@
 import type { WorkerDeploymentVersion } from "@temporalio/common";
 import type { Logger, Worker as TemporalWorker } from "@temporalio/worker";
-import { HEARTBEAT_INTERVAL_MS, temporalActivity } from "../activities/temporal-activity.js";
+import { unknownLimitWarnings } from "../activities/limits/unknown-names.js";
+import { temporalActivity } from "../activities/temporal-activity.js";
+import { HEARTBEAT_INTERVAL_MS } from "../contracts/heartbeats.js";
 import { defined } from "../contracts/json.js";
 import { DEFAULT_TASK_QUEUE } from "../contracts/wire.js";
 import { probeStorage } from "../storage/index.js";
@@ -11,13 +13,15 @@ import { Projects } from "./deploys/projects.js";
 import { refuseVersionedQueue, rollOut } from "./deploys/roll-out.js";
 import { registerTenant } from "./gc/namespaces.js";
 import { wireHandlers } from "./handlers.js";
-import { type Lifecycle, lifecycle } from "./lifecycle.js";
+import { graceClock, type Lifecycle, lifecycle } from "./lifecycle.js";
 import { readOptions, type WorkerOptions, type WorkerSettings } from "./options.js";
 import { type Prepared, prepare } from "./prepare.js";
 import { noWorkflowFound } from "./program.js";
 import { RefusingWorker } from "./refusals/judge.js";
 import { installRuntime } from "./runtime.js";
 import { syncSchedules } from "./schedules/sync-schedules.js";
+import { startHeartbeatThread } from "./start-heartbeat-thread.js";
+import { catchStrayErrors } from "./stray-errors.js";
 import { Telemetry } from "./telemetry/telemetry.js";
 import { perdureVersion } from "./version.js";
 
@@ -32,8 +36,6 @@ export interface Worker extends Lifecycle {
 }
 
 const temporalDefaults = {
-  // This is below the interval, so that no heartbeat is throttled: a cancellation arrives in a heartbeat's reply.
-  maxHeartbeatThrottleInterval: HEARTBEAT_INTERVAL_MS * 0.8,
   // How long the runs of a killed worker wait for it before another takes them.
   stickyQueueScheduleToStartTimeout: "2s",
   // Within the 30 s that Kubernetes leaves between SIGTERM and SIGKILL.
@@ -48,8 +50,9 @@ async function start(
   server: ServerConnection,
   logger: Logger,
   telemetry: Telemetry,
+  closing: AbortController,
 ): Promise<Started> {
-  const { taskQueue, promote, versioning } = settings;
+  const { taskQueue, promote, versioning, heartbeatIntervalMs } = settings;
   const { program, config, storage, dataConverter } = prepared;
   const { connection, namespace } = server;
   const slots = settings.temporal.maxConcurrentActivityTaskExecutions;
@@ -61,7 +64,8 @@ async function start(
   const deployment = new Deployment(connection.workflowService, namespace, taskQueue);
   const store = new BundleStore(storage, deployment);
   const projects = new Projects(deployment, store);
-  const closing = new AbortController();
+  const { logFormat } = settings.telemetry;
+  const thread = startHeartbeatThread(server, { home: prepared.home, logger, logFormat, closed: closing.signal });
   const close = async (): Promise<void> => {
     closing.abort();
     await telemetry.close();
@@ -71,20 +75,30 @@ async function start(
   // A pinned run's activities go to its own version's worker, so every one of them has the current drivers.
   async function workerFor(bundle: string | undefined): Promise<TemporalWorker> {
     const bundleVersion = bundle && versionOf(bundle);
-    const environment = { searchAttributes, perdureVersion, bundleVersion };
+    const environment = { searchAttributes, perdureVersion, bundleVersion, heartbeatIntervalMs };
     const outdated = bundle !== program.bundle;
     const invoke = wireHandlers(
       { drivers: program.drivers, config, outdated, closed: closing.signal },
       projects.ownerHandler(versioning ? bundleVersion : undefined),
     );
-    const worker = await RefusingWorker.create({
+    const isPastGrace = graceClock(() => worker);
+    const worker: TemporalWorker = await RefusingWorker.create({
       ...temporalDefaults,
+      // This is below any interval, so that no heartbeat is throttled: a cancellation arrives in a heartbeat's reply.
+      maxHeartbeatThrottleInterval: Math.ceil(Math.min(heartbeatIntervalMs, HEARTBEAT_INTERVAL_MS.default) * 0.8),
       ...defined(settings.temporal),
       connection,
       namespace,
       taskQueue,
       dataConverter,
-      activities: { default: temporalActivity(telemetry.observe(invoke), storage, slots) },
+      activities: {
+        default: temporalActivity(telemetry.observe(invoke), storage, {
+          slots,
+          thread,
+          intervalMs: heartbeatIntervalMs,
+          isPastGrace,
+        }),
+      },
       sinks: { ...settings.temporal.sinks, ...telemetry.sinks },
       workflowBundle: bundle === undefined ? undefined : telemetry.listenTo(prepared.link(bundle, environment)),
       workerDeploymentOptions:
@@ -133,6 +147,8 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
   // The connection is awaited only after bundling. Until then, its rejection must not count as unhandled.
   Promise.resolve(options.connection).catch(() => undefined);
   const settings = readOptions(options);
+  // A driver file may leave an error behind as it loads, before there is a logger.
+  const logStrayErrorsTo = settings.catchStrayErrors ? catchStrayErrors(settings.telemetry.logFormat) : undefined;
   const prepared = await prepare(options);
   const { workflows, files, bundle, warnings } = prepared.program;
   const { taskQueue } = settings;
@@ -140,12 +156,15 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
     throw noWorkflowFound(options.paths, " A worker with drivers alone needs the task queue that their tools name.");
   }
   const logger = installRuntime(settings.telemetry);
-  for (const warning of warnings) logger.warn(warning);
+  logStrayErrorsTo?.(logger);
+  const unknownLimits = unknownLimitWarnings(prepared.config, prepared.program.drivers.values());
+  for (const warning of [...warnings, ...unknownLimits]) logger.warn(warning);
   const server = await connect(await options.connection, { namespace: options.namespace, home: prepared.home });
+  const closing = new AbortController();
   let telemetry: Telemetry | undefined;
   try {
     telemetry = await Telemetry.open(settings.telemetry, server.connection, logger);
-    const running = await start(settings, prepared, server, logger, telemetry);
+    const running = await start(settings, prepared, server, logger, telemetry, closing);
     if (settings.schedules && bundle !== undefined) {
       const { storage, dataConverter, program } = prepared;
       await syncSchedules(program.schedules, {
@@ -159,6 +178,7 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
     }
     return { workflows, taskQueue, files, ...running };
   } catch (error) {
+    closing.abort();
     await telemetry?.close();
     await server.close().catch(() => undefined);
     throw error;

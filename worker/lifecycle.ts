@@ -10,6 +10,20 @@ export interface Lifecycle {
   shutdown(): void;
 }
 
+/**
+ * Returns a function to poll, which says whether a worker has been shutting down for its `shutdownGraceTime`. Temporal
+ * cancels calls then, but not those that its core has given up already.
+ */
+export function graceClock(workerOf: () => TemporalWorker): () => boolean {
+  let stoppingSince: number | undefined;
+  return () => {
+    const worker = workerOf();
+    if (worker.getState() === "RUNNING") return false;
+    stoppingSince ??= Date.now();
+    return Date.now() - stoppingSince >= worker.options.shutdownGraceTimeMs;
+  };
+}
+
 /** Makes the process's own Temporal worker and those of other versions start and stop as one. */
 export function lifecycle(
   own: TemporalWorker,

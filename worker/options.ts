@@ -1,5 +1,6 @@
 import type { WorkerOptions as TemporalOptions } from "@temporalio/worker";
 import { ProjectError } from "../contracts/errors.js";
+import { HEARTBEAT_INTERVAL_MS } from "../contracts/heartbeats.js";
 import { describeValue } from "../contracts/text.js";
 import { readSettings } from "../storage/server-settings.js";
 import type { Config } from "./config.js";
@@ -34,6 +35,10 @@ export interface WorkerOptions extends PassedThrough {
   schedules?: boolean;
   /** Whether runs stay on the code that started them. Default: true, unless `PERDURE_VERSIONING` is "off". */
   versioning?: boolean;
+  /** How often a call heartbeats, and so how soon it hears of cancellation. Default: `PERDURE_HEARTBEAT_INTERVAL_MS`, then 1000. */
+  heartbeatIntervalMs?: number;
+  /** Whether the process, from now on, logs an unhandled rejection or an uncaught exception and goes on. Default: false. */
+  catchStrayErrors?: boolean;
   /** Spans, metrics, health checks and the format of logs. */
   telemetry?: TelemetryOptions;
 }
@@ -44,6 +49,8 @@ export interface WorkerSettings {
   promote: boolean;
   schedules: boolean;
   versioning: boolean;
+  heartbeatIntervalMs: number;
+  catchStrayErrors: boolean;
   telemetry: TelemetrySettings;
   /** What goes to Temporal's worker as it is. */
   temporal: PassedThrough;
@@ -53,6 +60,17 @@ function versioningFromEnvironment(): boolean {
   const setting = process.env.PERDURE_VERSIONING || "on";
   if (setting === "on" || setting === "off") return setting === "on";
   throw new ProjectError(`PERDURE_VERSIONING is ${describeValue(setting)}. It must be "on" or "off".`);
+}
+
+function readHeartbeatInterval(option: unknown): number {
+  const { shortest, longest, default: byDefault } = HEARTBEAT_INTERVAL_MS;
+  const variable = process.env.PERDURE_HEARTBEAT_INTERVAL_MS;
+  const ms = option ?? (variable ? Number(variable) : byDefault);
+  if (typeof ms === "number" && Number.isInteger(ms) && ms >= shortest && ms <= longest) return ms;
+  const name = option === undefined ? "PERDURE_HEARTBEAT_INTERVAL_MS" : "`heartbeatIntervalMs`";
+  throw new ProjectError(
+    `${name} is ${describeValue(option ?? variable)}. It must be a whole number of milliseconds, from ${shortest} to ${longest}.`,
+  );
 }
 
 export function readOptions(options: WorkerOptions): WorkerSettings {
@@ -72,6 +90,8 @@ export function readOptions(options: WorkerOptions): WorkerSettings {
     promote = false,
     schedules = true,
     telemetry,
+    heartbeatIntervalMs,
+    catchStrayErrors = false,
     versioning = versioningFromEnvironment(),
     // Workflow interceptors are compiled into the bundle, so Temporal's worker must not get them.
     interceptors: { workflowModules: _workflowModules, ...interceptors } = {},
@@ -86,6 +106,8 @@ export function readOptions(options: WorkerOptions): WorkerSettings {
     promote,
     schedules,
     versioning,
+    heartbeatIntervalMs: readHeartbeatInterval(heartbeatIntervalMs),
+    catchStrayErrors,
     telemetry: readTelemetryOptions(telemetry),
     temporal: { ...temporal, interceptors },
   };

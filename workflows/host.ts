@@ -19,6 +19,8 @@ export interface CallOptions {
   /** `"batch"` is for `runTool` alone. */
   dispatch?: Dispatch;
   taskQueue?: string;
+  /** The attempt must tell the server before it begins, so that it counts as lost only if it may have begun. */
+  confirms?: boolean;
   /** The driver that a tool's call was routed to. The in-process host calls it directly. */
   driver?: DriverCard;
 }

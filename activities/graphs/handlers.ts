@@ -63,9 +63,9 @@ export function graphHandlers(services: GraphServices): Handler[] {
       const routes = routesOf(services.drivers.values());
       return { routes: tools.flatMap((id) => routes.get(id) ?? []), ids: [...routes.keys()] };
     }),
-    handle(callSubmitter, (call, { signal, storage }) =>
+    handle(callSubmitter, (call, { signal, storage, watch }) =>
       withDeadline(
-        { what: `${call.method} of the store "${call.store}"`, timeoutMs: CALL_TIMEOUT_MS, outer: signal },
+        { what: `${call.method} of the store "${call.store}"`, timeoutMs: CALL_TIMEOUT_MS, outer: signal, watch },
         () => forward(findStore(services, call.store), call, storage),
       ),
     ),

@@ -2,6 +2,7 @@ import { RunError } from "../../contracts/errors.js";
 import { applyReport, type Limits, newLimiter } from "../../contracts/limiter.js";
 import { fieldProblems } from "../../contracts/rules.js";
 import { limitsRule } from "../../definition/tool-rules.js";
+import type { AttemptContext } from "../handler.js";
 import { PermitQueue } from "./permit-queue.js";
 
 export interface Limit {
@@ -38,10 +39,12 @@ function localQueue({ key, limits }: Limit): PermitQueue {
   const queue =
     localQueues.get(key) ??
     new PermitQueue(
-      async (report) => {
-        const applied = applyReport(state, report, Date.now());
-        state = applied?.state ?? state;
-        return applied?.grant ?? [];
+      {
+        async report(report) {
+          const applied = applyReport(state, report, Date.now());
+          state = applied?.state ?? state;
+          return applied?.grant ?? [];
+        },
       },
       limits,
       () => Number.POSITIVE_INFINITY,
@@ -50,13 +53,15 @@ function localQueue({ key, limits }: Limit): PermitQueue {
   return queue;
 }
 
-/** Runs `work` within the limit. Without a `throttle`, which only a worker has, the limit covers this process alone. */
+/** Begins `work` within the limit. Without a `throttle`, which only a worker has, the limit covers this process alone. */
 export function withinLimit<T>(
   limit: Limit | undefined,
-  { signal, throttle }: { signal: AbortSignal; throttle?: Throttle },
+  { signal, throttle, begin }: Pick<AttemptContext, "signal" | "throttle" | "begin">,
   work: () => Promise<T>,
+  mutates = false,
 ): Promise<T> {
-  if (limit === undefined) return work();
-  if (throttle !== undefined) return throttle(limit, work);
-  return localQueue(limit).run({ admitted: false, requeue() {} }, limit.limits, signal, work);
+  const start = begin === undefined ? work : () => begin(work, mutates);
+  if (limit === undefined) return start();
+  if (throttle !== undefined) return throttle(limit, start);
+  return localQueue(limit).run({ admitted: false, requeue() {} }, limit.limits, signal, start);
 }

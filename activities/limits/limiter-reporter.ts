@@ -2,8 +2,13 @@ import { randomUUID } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
 import { type Grant, type LimiterReport, RENEWAL_MS } from "../../contracts/limiter.js";
 
-/** Sends a report to whatever decides the limit. Returns `undefined` if it could not be reached. */
-export type Limiter = (report: LimiterReport) => Promise<Grant | undefined>;
+/** Whatever decides a limit. */
+export interface Limiter {
+  /** Returns `undefined` if the limiter could not be reached. */
+  report(report: LimiterReport): Promise<Grant | undefined>;
+  /** Has the holder's lease renewed while the event loop is blocked, until the returned function is called. */
+  keepLease?(holder: string): () => void;
+}
 
 interface Demand {
   read(): Pick<LimiterReport, "limits" | "holds" | "wants">;
@@ -41,12 +46,13 @@ export class LimiterReporter {
 
   private async run(): Promise<void> {
     this.running = true;
+    const release = this.limiter.keepLease?.(this.holder);
     for (let pollMs = POLL_MS.first; ; ) {
       // Waits a tick, so that calls which arrive together share one report.
       await setImmediate();
       this.changed = false;
       const report = { holder: this.holder, serial: ++this.serial, ...this.demand.read() };
-      const grant = await this.limiter(report);
+      const grant = await this.limiter.report(report);
       this.demand.granted(grant ?? [], report.wants);
 
       const { holds, wants } = this.demand.read();
@@ -57,6 +63,7 @@ export class LimiterReporter {
       pollMs = grant?.length ? POLL_MS.first : Math.min(pollMs * 1.5, POLL_MS.longest);
       await this.pause(grant === undefined ? POLL_MS.afterFailure : wants > 0 ? pollMs : RENEWAL_MS);
     }
+    release?.();
     this.running = false;
   }
 

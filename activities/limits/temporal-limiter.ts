@@ -2,7 +2,8 @@ import type { Context } from "@temporalio/activity";
 import { WithStartWorkflowOperation, WorkflowUpdateFailedError } from "@temporalio/client";
 import type { ApplicationFailure } from "@temporalio/common";
 import { messageOf } from "../../contracts/errors.js";
-import { type Grant, limiterId, limiterWire } from "../../contracts/limiter.js";
+import { type Grant, limiterId, limiterWire, RENEWAL_MS } from "../../contracts/limiter.js";
+import type { HeartbeatThread } from "../heartbeats/heartbeat-thread.js";
 import type { Limiter } from "./limiter-reporter.js";
 
 const REPORT_TIMEOUT_MS = 10_000;
@@ -14,11 +15,17 @@ const WORKFLOW_TASK_TIMEOUT_MS = 5_000;
 const FAILURES_BEFORE_WARNING = 3;
 
 /** Returns a limiter that reports to the limit's workflow on this task queue, and starts that if it is not running. */
-export function temporalLimiter({ client, log }: Context, taskQueue: string, key: string): Limiter {
+export function temporalLimiter(
+  { client, log }: Context,
+  taskQueue: string,
+  key: string,
+  thread: HeartbeatThread,
+): Limiter {
+  const workflowId = limiterId(taskQueue, key);
   let failures = 0;
-  return async (report) => {
+  const report: Limiter["report"] = async (report) => {
     const startWorkflowOperation = new WithStartWorkflowOperation(limiterWire.type, {
-      workflowId: limiterId(taskQueue, key),
+      workflowId,
       workflowIdConflictPolicy: "USE_EXISTING",
       workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
       taskQueue,
@@ -37,5 +44,10 @@ export function temporalLimiter({ client, log }: Context, taskQueue: string, key
       });
     if (grant !== undefined) failures = 0;
     return grant as Grant | undefined;
+  };
+  return {
+    report,
+    keepLease: (holder) =>
+      thread.keepAlive({ workflowId, signalName: limiterWire.renew + holder, intervalMs: RENEWAL_MS }),
   };
 }

@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import { ApplicationFailure, type Context } from "@temporalio/activity";
 import { limiterWire } from "../../contracts/limiter.js";
 import { FaultError } from "../handler.js";
+import type { HeartbeatThread } from "../heartbeats/heartbeat-thread.js";
 import type { Limit, Throttle } from "./limit.js";
 import { type CallGroup, PermitQueue } from "./permit-queue.js";
 import { temporalLimiter } from "./temporal-limiter.js";
@@ -21,16 +22,19 @@ interface ActivityThrottle {
 export class WorkerLimits {
   private readonly queues = new Map<string, PermitQueue>();
 
-  constructor(private readonly slots: number) {}
+  constructor(
+    private readonly slots: number,
+    private readonly thread: HeartbeatThread,
+  ) {}
 
   /** `taskQueue` is the run's, which differs from the activity's on a worker that serves only drivers. */
-  forActivity(context: Context, taskQueue: string): ActivityThrottle {
+  forActivity(context: Context, signal: AbortSignal, taskQueue: string): ActivityThrottle {
     let group: ReturnType<typeof callGroupOf> | undefined;
     let started = false;
     return {
       unstarted: () => group !== undefined && !started,
       throttle: (limit, work) => {
-        group ??= callGroupOf(context);
+        group ??= callGroupOf(context, signal);
         return this.queueFor(context, taskQueue, limit).run(group, limit.limits, group.signal, () => {
           started = true;
           return work();
@@ -43,7 +47,7 @@ export class WorkerLimits {
     const name = JSON.stringify([taskQueue, key]);
     const queue =
       this.queues.get(name) ??
-      new PermitQueue(temporalLimiter(context, taskQueue, key), limits, () => this.maxGroups());
+      new PermitQueue(temporalLimiter(context, taskQueue, key, this.thread), limits, () => this.maxGroups());
     this.queues.set(name, queue);
     return queue;
   }
@@ -55,28 +59,30 @@ export class WorkerLimits {
   }
 }
 
-function callGroupOf({ cancellationSignal, info }: Context): CallGroup & { signal: AbortSignal } {
+/** What a call ends with when its activity must go back to the server, with no work done. */
+export const requeued = (): FaultError =>
+  new FaultError({ code: limiterWire.busy, message: "requeued", retryable: "no" });
+
+function callGroupOf({ info }: Context, signal: AbortSignal): CallGroup & { signal: AbortSignal } {
   const controller = new AbortController();
-  const requeue = (): void =>
-    controller.abort(new FaultError({ code: limiterWire.busy, message: "requeued", retryable: "no" }));
+  const requeue = (): void => controller.abort(requeued());
   setMaxListeners(0, controller.signal);
-  cancellationSignal.addEventListener("abort", requeue);
+  signal.addEventListener("abort", requeue);
   // A local activity that waited would block its whole workflow.
-  if (info.isLocal || cancellationSignal.aborted) requeue();
+  if (info.isLocal || signal.aborted) requeue();
   return { admitted: false, requeue, signal: controller.signal };
 }
 
 /**
  * Returns the failure that sends an unstarted activity back to the server to wait. After the first such failure, the
  * workflow schedules the activity again with retries allowed. Later ones are retried by Temporal itself, which adds no
- * events to history. The heartbeat tells the next attempt that this one did no work.
+ * events to history.
  */
-export function requeueFailure({ info, heartbeat }: Context): ApplicationFailure {
-  if (!info.isLocal) heartbeat({ handedBack: info.attempt });
+export function requeueFailure({ info }: Context): ApplicationFailure {
   const delayMs = Math.min(REQUEUE_DELAY_MS.first * 1.5 ** (info.attempt - 1), REQUEUE_DELAY_MS.longest);
   return ApplicationFailure.create({
     type: limiterWire.busy,
-    message: "waiting for a limit on concurrency or rate",
+    message: "not begun: waiting for a permit, or for the server to confirm the call",
     category: "BENIGN",
     nextRetryDelay: Math.ceil(delayMs * (0.2 + 0.8 * Math.random())),
   });

@@ -41,7 +41,7 @@ async function action(paths: string[], flags: RunFlags & { workflow?: string }):
     const { createWorker } = await import("../../worker/create-worker.js");
     const options = { paths, config, connection, promote: true, shutdownGraceTime: GRACE_MS };
     // One run must leave no schedule behind, nor remove those of files that it was not given.
-    const worker = await createWorker({ ...options, schedules: false });
+    const worker = await createWorker({ ...options, schedules: false, catchStrayErrors: true });
     await withClientOf(await starting, config ?? {}, (connected) =>
       worker.runUntil(async () => {
         const { startOrAttach } = await import("../start-or-attach.js");

@@ -70,7 +70,7 @@ const invocations = new Set<string>();
 const isInvocation = (key: string) => invocations.has(key);
 const put = backend.put;
 backend.put = (key, bytes) => {
-  if (Buffer.from(bytes).includes('{"v":1,"op":')) invocations.add(key);
+  if (/\{"v":\d,"op":/.test(Buffer.from(bytes).toString())) invocations.add(key);
   return put(key, bytes);
 };
 

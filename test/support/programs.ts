@@ -63,6 +63,7 @@ export const programs = {
     remedy: "On Linux, install util-linux's `script` (`sudo apt-get install bsdutils`).",
   },
   git: { find: () => onPath("git"), remedy: "Install Git (`sudo apt-get install git`)." },
+  openssl: { find: () => onPath("openssl"), remedy: "Install OpenSSL (`sudo apt-get install openssl`)." },
   ps: { find: () => onPath("ps"), remedy: "Install `ps` (`sudo apt-get install procps`)." },
 } satisfies Record<string, Program>;
 

@@ -6,10 +6,15 @@ import { fileURLToPath } from "node:url";
 export async function startWorkerProcess(
   { address, taskQueue, home }: { address: string; taskQueue: string; home: string },
   paths: string | string[],
-  { env = {}, cwd = fileURLToPath(new URL(".", import.meta.url)), options = {} } = {},
+  {
+    env = {},
+    cwd = fileURLToPath(new URL(".", import.meta.url)),
+    options = {},
+    program = fileURLToPath(new URL("./serve.mjs", import.meta.url)),
+  } = {},
 ) {
   const settings = JSON.stringify({ paths: [paths].flat(), connection: { address }, taskQueue, home, ...options });
-  const child = spawn(process.execPath, [fileURLToPath(new URL("./serve.mjs", import.meta.url)), settings], {
+  const child = spawn(process.execPath, [program, settings], {
     cwd,
     env: { ...process.env, ...env },
     stdio: ["ignore", "pipe", "pipe", "ipc"],

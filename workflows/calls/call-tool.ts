@@ -1,7 +1,7 @@
 import { RunError } from "../../contracts/errors.js";
 import { type Fault, runTool } from "../../contracts/operations.js";
 import { parse } from "../../contracts/schema.js";
-import { type CallPolicy, DEFAULT_TIMEOUT_MS, isUnrepeatable } from "../../definition/tool.js";
+import { type CallPolicy, DEFAULT_TIMEOUT_MS, isUnrepeatable, mutates } from "../../definition/tool.js";
 import { driverOf, type ToolRoute } from "../../definition/tool-route.js";
 import type { StepContext } from "../context.js";
 import { askApproval, rejection } from "../gates/ask-approval.js";
@@ -20,7 +20,7 @@ export interface ToolCallSpec extends ToolRoute, CallPolicy {
 }
 
 export function needsApproval({ tool, approval = tool.approval }: ToolRoute & CallPolicy): boolean {
-  return approval === "always" || (approval === "on-mutate" && (tool.mutates?.length ?? 0) > 0);
+  return approval === "always" || (approval === "on-mutate" && mutates(tool));
 }
 
 /** Returns the input to call with, which the approver may have edited. */
@@ -102,6 +102,7 @@ export async function callTool(ctx: StepContext, call: ToolCallSpec): Promise<Va
           cancellation,
           timeoutMs,
           bytes: input.encoded.bytes + (context?.encoded.bytes ?? 0),
+          confirms: isUnrepeatable(tool),
           dispatch: call.dispatch ?? tool.dispatch,
           taskQueue: call.taskQueue ?? tool.taskQueue,
         },

@@ -3,6 +3,7 @@ import {
   ActivityFailure,
   ApplicationFailure,
   isCancellation,
+  patched,
   scheduleActivity,
   scheduleLocalActivity,
   sleep,
@@ -10,16 +11,25 @@ import {
   workflowInfo,
 } from "@temporalio/workflow";
 import { Cancelled, messageOf } from "../../contracts/errors.js";
+import { heartbeatTimeoutMs } from "../../contracts/heartbeats.js";
 import { isRecord } from "../../contracts/json.js";
 import { limiterWire } from "../../contracts/limiter.js";
-import { type AttemptResult, type Fault, type Invocation, LOST, runTool } from "../../contracts/operations.js";
+import {
+  type AttemptResult,
+  BLOCKED,
+  CANNOT_RUN,
+  type Fault,
+  type Invocation,
+  LOST,
+  runTool,
+} from "../../contracts/operations.js";
 import { type PlainCall, runPlainCall } from "../../contracts/temporal-target.js";
 import { clip } from "../../contracts/text.js";
 import type { CallOptions } from "../host.js";
+import { givenEnvironment } from "./environment.js";
 import { summary } from "./markdown.js";
+import { isOwnHistory, neverConfirmed, wasWaiting } from "./not-begun.js";
 import { callPlain } from "./plain-call.js";
-
-const HEARTBEAT_TIMEOUT_MS = 10_000;
 
 /**
  * A handler enforces its own timeout, and heartbeats show whether its worker lives. Temporal's limit on an attempt
@@ -28,6 +38,9 @@ const HEARTBEAT_TIMEOUT_MS = 10_000;
 const SLACK_MS = { activity: 86_400_000, local: 600_000 };
 
 const STORAGE_RETRY_MS = 3_000;
+
+/** An attempt that is never heard of may be killing workers before it begins, as by the size of its input. */
+const MOST_SILENT_ATTEMPTS = 20;
 
 /** The retry policy of a call that waits for a permit: Temporal offers it to workers again until one starts it. */
 const UNTIL_STARTED = {
@@ -49,7 +62,8 @@ function schedule(invocation: Invocation, options: CallOptions, waitsForPermit: 
     ? scheduleLocalActivity(type, [invocation], { ...common, includeArgumentsInMarker: invocation.op === runTool.name })
     : scheduleActivity(type, [invocation], {
         ...common,
-        heartbeatTimeout: HEARTBEAT_TIMEOUT_MS,
+        // Replay does not compare an activity's options, so this may differ from one worker to the next.
+        heartbeatTimeout: heartbeatTimeoutMs(givenEnvironment()?.heartbeatIntervalMs),
         taskQueue: options.taskQueue,
       });
 }
@@ -72,6 +86,10 @@ function wasRequeued(error: unknown): boolean {
   return cause instanceof ApplicationFailure && cause.type === limiterWire.busy && !cause.nonRetryable;
 }
 
+/** Whether a worker of an older release has refused an invocation that it would have had to confirm. */
+const isFromOlderWorker = (cause: unknown): boolean =>
+  cause instanceof ApplicationFailure && cause.type === "no_route" && cause.message.startsWith(CANNOT_RUN);
+
 function replyFor(error: unknown): AttemptResult<never> {
   const cause = causeOf(error);
   // A cancellation that nobody here asked for is that of a worker that is shutting down.
@@ -79,31 +97,52 @@ function replyFor(error: unknown): AttemptResult<never> {
   if (!(cause instanceof ApplicationFailure))
     return { fault: { code: "tool_failed", message: messageOf(cause), retryable: "no" } };
   if (cause.type === LOST) return { lost: true };
+  if (cause.type === BLOCKED) return { fault: { code: "timeout", message: cause.message, retryable: "if-safe" } };
   const [detail] = cause.details ?? [];
   if (isRecord(detail) && "retryable" in detail) return { fault: detail as unknown as Fault };
   return { fault: storageFault(cause) ?? { code: "tool_failed", message: cause.message, retryable: "no" } };
 }
 
-/** One attempt, as an activity. Call it in the scope of `options.cancellation`. */
+/**
+ * One attempt, as an activity. Call it in the scope of `options.cancellation`. An activity that is known to have done no
+ * work is no attempt, and is scheduled again here.
+ *
+ * A call confirms if it asks to, if it has gone back to wait for a permit, or if its last attempt was lost. So a call
+ * that workers take and never begin is lost at most once, while one that kills them is lost every time.
+ */
 export async function callActivity<Result>(
   op: string,
   request: unknown,
   options: CallOptions,
+  lostPaths: Set<string>,
 ): Promise<AttemptResult<Result>> {
   if (op === runPlainCall.name) return callPlain(request as PlainCall, options) as Promise<AttemptResult<Result>>;
   const from = options.taskQueue && workflowInfo().taskQueue;
-  for (let waitsForPermit = false; ; ) {
+  let confirms = lostPaths.delete(options.path) || options.confirms === true;
+  for (let waitsForPermit = false, silent = 0; ; ) {
+    const bound = confirms && silent < MOST_SILENT_ATTEMPTS && isOwnHistory();
     try {
-      return { result: (await schedule({ v: 1, op, request, from }, options, waitsForPermit)) as Result };
+      return {
+        result: (await schedule({ v: confirms ? 2 : 1, op, request, from }, options, waitsForPermit)) as Result,
+      };
     } catch (error) {
       if (options.cancellation.cancelled && isCancellation(error)) throw new Cancelled();
-      if (wasRequeued(error)) {
-        options.cancellation.throwIfCancelled();
+      const cause = causeOf(error);
+      if (wasRequeued(error) || wasWaiting(cause)) {
+        // A local call is requeued whether or not it would have had to wait.
+        confirms ||= waitsForPermit || options.dispatch !== "local";
         waitsForPermit = true;
+      } else if (error instanceof ActivityFailure && neverConfirmed(cause, error.activityId, bound)) silent++;
+      else if (confirms && isFromOlderWorker(cause) && patched("perdure-older-worker")) confirms = false;
+      else if (storageFault(cause)?.code === "storage_unreachable") {
+        await sleep(STORAGE_RETRY_MS, { summary: "wait for storage" });
         continue;
+      } else {
+        const reply = replyFor(error);
+        if ("lost" in reply) lostPaths.add(options.path);
+        return reply;
       }
-      if (storageFault(causeOf(error))?.code !== "storage_unreachable") return replyFor(error);
     }
-    await sleep(STORAGE_RETRY_MS, { summary: "wait for storage" });
+    options.cancellation.throwIfCancelled();
   }
 }

@@ -63,6 +63,7 @@ export class Batcher {
         path: members.length === 1 ? first.options.path : `${first.options.path} and ${members.length - 1} more`,
         cancellation,
         dispatch: "activity",
+        confirms: members.some(({ options }) => options.confirms),
         bytes: batch.bytes + 200 * members.length,
         timeoutMs: Math.max(...requests.map(({ timeoutMs }) => timeoutMs)),
       });

@@ -9,7 +9,7 @@ import {
 } from "@temporalio/workflow";
 import { ledgerWire } from "../../contracts/agents/budget.js";
 import type { Envelope } from "../../contracts/envelope.js";
-import { ENVIRONMENT_GLOBAL, type Environment } from "../../contracts/environment.js";
+import type { Environment } from "../../contracts/environment.js";
 import { SUBMITTED_GRAPH } from "../../contracts/graphs/submission.js";
 import type { Json } from "../../contracts/json.js";
 import { type LimiterState, limiterWire } from "../../contracts/limiter.js";
@@ -27,6 +27,7 @@ import { runSubmitted, submittedGraphWorkflow } from "../graphs/run-submitted.js
 import { projectEnvelope } from "../project-envelope.js";
 import { runRoot } from "../run-root.js";
 import { Value } from "../value.js";
+import { givenEnvironment } from "./environment.js";
 import { TemporalHost } from "./host.js";
 import { type LedgerArgs, LedgerOwner, ledgerWorkflow } from "./ledger.js";
 import { limiterWorkflow } from "./limiter.js";
@@ -99,8 +100,7 @@ function serve(
  * on replay, even on a worker that knows better. So when they are missing, which is rare, a patch marker records that.
  */
 function readEnvironment(): Environment {
-  const given = (globalThis as { [ENVIRONMENT_GLOBAL]?: Environment })[ENVIRONMENT_GLOBAL];
-  const { searchAttributes = false, perdureVersion = "", bundleVersion } = given ?? {};
+  const { searchAttributes = false, perdureVersion = "", bundleVersion } = givenEnvironment() ?? {};
   const absent = (workflowInfo().unsafe.isReplaying || !searchAttributes) && patched("perdure-no-search-attributes");
   return { searchAttributes: !absent, perdureVersion, bundleVersion };
 }

@@ -59,6 +59,8 @@ export class TemporalHost implements Host {
   private readonly batcher = new Batcher(this);
   /** A child cannot be signalled before it has started. */
   private readonly starting = new Map<string, Promise<unknown>>();
+  /** The paths of the calls whose last attempt was lost. */
+  private readonly lostPaths = new Set<string>();
 
   constructor() {
     const { namespace, workflowId, runId } = workflowInfo();
@@ -90,7 +92,7 @@ export class TemporalHost implements Host {
     if (options.dispatch === "batch")
       return this.batcher.call(request as ToolRequest, options) as Promise<AttemptResult<Result>>;
     return this.capacity.run("activity", options.bytes ?? 0, options.cancellation, () =>
-      callActivity<Result>(operation.name, request, options),
+      callActivity<Result>(operation.name, request, options, this.lostPaths),
     );
   }
 

@@ -3,6 +3,7 @@ import {
   condition,
   defineUpdate,
   makeContinueAsNewFunc,
+  setDefaultSignalHandler,
   setHandler,
   workflowInfo,
 } from "@temporalio/workflow";
@@ -15,6 +16,7 @@ import {
   type LimiterState,
   limiterWire,
   newLimiter,
+  renewLease,
 } from "../../contracts/limiter.js";
 
 /** Well short of Temporal's 2,000 updates, and few enough to replay quickly. */
@@ -39,6 +41,11 @@ export async function limiterWorkflow(state: LimiterState = newLimiter()): Promi
       },
     },
   );
+  setDefaultSignalHandler((name) => {
+    if (!name.startsWith(limiterWire.renew)) return;
+    turns++;
+    state = renewLease(state, name.slice(limiterWire.renew.length), Date.now());
+  });
 
   const isDue = (): boolean => turns >= TURNS_IN_A_RUN || workflowInfo().targetWorkerDeploymentVersionChanged;
   for (; !(await condition(isDue, LEASE_MS)); turns++) if (isIdle(state, Date.now())) return;

@@ -46,10 +46,14 @@ const stored = ({ storage }: Attempt, value: unknown): Promise<Encoded> => putVa
  * Runs `work` within what is left of the turn's timeout, which does not count waits at gates. Neither an ACP agent nor
  * a host watches the signal, so this stops waiting for `work` when it aborts.
  */
-async function withinTimeout<T>({ request, signal }: Attempt, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+async function withinTimeout<T>(attempt: Attempt, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const { request, signal, watch, begin } = attempt;
   const timeoutMs = Math.max(request.timeoutMs - request.workedMs, 1);
   const what = `the ${request.workedMs > 0 ? "rest of the " : ""}turn of "${request.adapter}"`;
-  return withDeadline({ what, timeoutMs, outer: signal }, (signal) => untilAborted(work(signal), signal));
+  const start = (): Promise<T> =>
+    withDeadline({ what, timeoutMs, outer: signal, watch }, (signal) => untilAborted(work(signal), signal));
+  // An agent changes its workspace, and the attempt may have waited for storage since it got its permit.
+  return begin === undefined ? start() : begin(start, true);
 }
 
 async function runOnHost(attempt: Attempt, given: Pick<HostTurn, "host" | "workspaceSlug">): Promise<TurnResult> {

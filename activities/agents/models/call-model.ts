@@ -29,7 +29,7 @@ async function send(
   limit: number,
   reservation?: Reservation,
 ): Promise<{ response: ModelResponse; spend: Spend }> {
-  const { request, model, pricing, plan, signal, observeModel } = call;
+  const { request, model, pricing, plan, signal, observeModel, watch } = call;
   const { run, step, adapter, turn, generation, attempt, timeoutMs } = request;
   const name: CallName = { run, step, adapter, turn, generation, attempt };
   const { provider, modelId } = model.sdk;
@@ -40,7 +40,8 @@ async function send(
   let sent = false;
   let response: ModelResponse;
   try {
-    response = await withDeadline({ what: `a call of "${adapter}"`, timeoutMs, outer: signal }, async (abortSignal) => {
+    const what = `a call of "${adapter}"`;
+    response = await withDeadline({ what, timeoutMs, outer: signal, watch }, async (abortSignal) => {
       sent = true;
       const options = { ...plan.options, maxOutputTokens: limit, includeRawChunks: true, abortSignal };
       return readStream((await model.sdk.doStream(options)).stream, model, (delta) => observer?.text(delta));

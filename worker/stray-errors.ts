@@ -1,0 +1,49 @@
+import type { Logger } from "@temporalio/worker";
+import { currentCall } from "../activities/heartbeats/event-loop.js";
+import { Redactor } from "../activities/redactor.js";
+import { messageOf } from "../contracts/errors.js";
+import { clip } from "../contracts/text.js";
+import { logLine } from "./telemetry/log-line.js";
+import type { LogFormat } from "./telemetry/options.js";
+
+const MESSAGE_BYTES = 4_000;
+
+let logger: Pick<Logger, "error"> | undefined;
+
+/** Anything can be thrown, and a handler of uncaught exceptions that throws ends the process. */
+function describe(error: unknown): { message: string; frames: string } {
+  try {
+    const frames = error instanceof Error ? (String(error.stack).match(/\n +at .*/g) ?? []) : [];
+    return { message: messageOf(error), frames: frames.join("") };
+  } catch {
+    return { message: "a value that cannot be shown", frames: "" };
+  }
+}
+
+function report(error: unknown, did: string): void {
+  const redactor = new Redactor();
+  const call = currentCall();
+  const { message, frames } = describe(error);
+  const text = `${call?.options.name ?? "Code outside any call"} ${did}: ${clip(redactor.maskError(message), MESSAGE_BYTES)}`;
+  logger?.error(`${text}${redactor.mask(frames)}`, call && { workflowId: call.runId });
+  call?.options.fail(text);
+}
+
+/**
+ * From now on, a promise that is left rejected, or an exception that nothing catches, does not end the process, and
+ * with it the calls of every other run. It is logged, and fails the call that it came from if that is still running.
+ * The log goes to stderr, until the returned function is given a logger.
+ */
+export function catchStrayErrors(format: LogFormat): (to: Logger) => void {
+  if (logger === undefined) {
+    process.on("unhandledRejection", (error) => report(error, "left a promise rejected"));
+    process.on("uncaughtException", (error, origin) => {
+      // Under `--unhandled-rejections=strict`, Node raises both events for a rejection.
+      if (origin === "uncaughtException") report(error, "threw where nothing could catch it");
+    });
+  }
+  logger ??= { error: (message, meta) => process.stderr.write(logLine(format, { level: "ERROR", message, meta })) };
+  return (to) => {
+    logger = to;
+  };
+}
