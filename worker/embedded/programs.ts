@@ -20,10 +20,10 @@ export function cacheFolder(env = process.env): string {
   return join(homedir(), ".cache", "perdure");
 }
 
-/** Runs a program to its end. If it fails, the error holds the last line that it printed. */
-export async function runProgram(program: string, args: string[], env = process.env): Promise<void> {
+/** Runs a program to its end, and returns its output. If it fails, the error holds the last line that it printed. */
+export async function runProgram(program: string, args: string[], env = process.env): Promise<string> {
   try {
-    await promisify(execFile)(program, args, { env, timeout: INSTALL_TIMEOUT_MS, maxBuffer: 2 ** 26 });
+    return (await promisify(execFile)(program, args, { env, timeout: INSTALL_TIMEOUT_MS, maxBuffer: 2 ** 26 })).stdout;
   } catch (cause) {
     const { stderr, message } = cause as Error & { stderr?: string };
     throw new Error(`${program} failed: ${(stderr?.trim() || message.trim()).split("\n").at(-1)}`, { cause });
