@@ -7,6 +7,7 @@ import { tryInSandbox } from "../../internals/temporal-sandbox.js";
 import { sha256 } from "../../storage/content.js";
 import { isDriverFile } from "../project/find-files.js";
 import type { Project } from "../project/load-project.js";
+import { classSettingsOf } from "../project/lower-classes.js";
 import { showFile } from "../project/show-file.js";
 import { cached } from "./bundle-cache.js";
 import { type BundlerOptions, type Compiled, compile, inline, type Plugin } from "./compile.js";
@@ -90,7 +91,7 @@ export async function bundleProject(project: Project, options: ProjectBundlerOpt
   // A hook is a function, which cannot be part of a cache key.
   if (options.webpackConfigHook) return assemble(libraryCode, (await compileOwn()).code);
   const modules = [...project.modules.values()].map(({ file, source, exports, imports }) =>
-    isDriverFile(file) ? [file, driverModule(exports)] : [file, source, [...imports]],
+    isDriverFile(file) ? [file, driverModule(exports)] : [file, source, [...imports], classSettingsOf(file, source)],
   );
   const key = [sha256(libraryCode), entryModule(project), modules, options];
   return assemble(libraryCode, await cached(join(home, "compiled"), key, compileOwn));

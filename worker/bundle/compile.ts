@@ -25,6 +25,8 @@ export interface Compiled {
 /** Temporal's bundler requires a workflows file that exists, so it is given this one. A `Redirect` may replace it. */
 export const placeholder: string = fileURLToPath(import.meta.url);
 
+const classLoader = fileURLToPath(new URL("./class-loader.js", import.meta.url));
+
 /** Webpack reads "#" and "?" in a path as a fragment and a query, unless a NUL comes first. */
 const escapePath = (path: string): string => path.replace(/[#?]/g, "\0$&");
 
@@ -73,6 +75,8 @@ export async function compile(
       const jsc = { target: "es2022", parser: { syntax: "typescript", decorators: true } };
       const rules = [
         { test: /\.[cm]?ts$/, use: { loader: findSwcLoader(defaults), options: { swcrc: false, jsc } } },
+        // Loaders run from the last to the first.
+        { test: /\.[cm]?ts$/, exclude: /node_modules/, use: { loader: escapePath(classLoader) } },
         // As when Perdure loads them in Node, the user's files may omit extensions, and mix `require` with `import`.
         { test: /\.[cm]?[jt]s$/, exclude: /node_modules/, type: "javascript/auto", resolve: { fullySpecified: false } },
         { scheme: "data", type: "javascript/auto" },

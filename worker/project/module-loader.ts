@@ -3,6 +3,7 @@ import { isBuiltin } from "node:module";
 import { pathToFileURL } from "node:url";
 import { messageOf, ProjectError } from "../../contracts/errors.js";
 import { evaluateWithJiti } from "../../internals/jiti-output.js";
+import { lowerClasses } from "./lower-classes.js";
 import { isOwnImport, isPath, Resolver } from "./resolver.js";
 import { showFile } from "./show-file.js";
 
@@ -47,7 +48,13 @@ export class ModuleLoader {
 
   async #evaluate(module: SourceModule): Promise<void> {
     const jiti = this.#resolver.requireFor(module.file);
-    const problem = await evaluateWithJiti(jiti, module, (specifier) => this.#import(String(specifier), module));
+    const lowered = lowerClasses(module.file, module.source);
+    const problem = await evaluateWithJiti(
+      jiti,
+      module,
+      (specifier) => this.#import(String(specifier), module),
+      lowered,
+    );
     if (problem === undefined) return;
     const position = `${showFile(module.file)}:${problem.line}:${problem.column + 1}`;
     throw new ProjectError(`${position} does not compile: ${problem.message.trim()}. Correct the syntax there.`);
