@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { WorkflowExecutionAlreadyStartedError, type WorkflowStartOptions } from "@temporalio/client";
 import { RunError } from "../contracts/errors.js";
+import { requireReadable, taskTimeoutFor } from "../contracts/large-values.js";
 import { type RunOptions, readRunOptions } from "../contracts/run-options.js";
 import { clip } from "../contracts/text.js";
 import { encodeValue } from "../contracts/values.js";
@@ -44,7 +45,7 @@ export async function start(
   checkStartable(workflowId);
   if (id !== undefined) checkId("a run's id", id);
   checkChoice("ifExists", ifExists, ifExistsChoices);
-  const request = { ...settings, args: argumentsOf(input, readRunOptions(runOptions)) };
+  const request = { ...settings, ...requestFor(input, readRunOptions(runOptions)) };
 
   if (id !== undefined) {
     if (await create(context, workflowId, id, request)) return { runId: id, created: true };
@@ -58,10 +59,11 @@ export async function start(
 }
 
 /** Only what was given is sent, so that the Web UI shows the input as its author wrote it. */
-function argumentsOf(input: unknown, options: RunOptions): unknown[] {
-  const { wire } = encodeValue(input, "input");
-  if (Object.keys(options).length > 0) return [wire, options];
-  return input === undefined ? [] : [wire];
+function requestFor(input: unknown, options: RunOptions): { args: unknown[]; workflowTaskTimeout?: number } {
+  const { wire, bytes } = encodeValue(input, "input");
+  requireReadable(wire, "the input");
+  const args = Object.keys(options).length > 0 ? [wire, options] : input === undefined ? [] : [wire];
+  return { args, workflowTaskTimeout: taskTimeoutFor(bytes) };
 }
 
 /** Starts the workflow, or returns false if the id is taken. The server decides, so two callers make one run. */

@@ -5,6 +5,8 @@ const MiB = 1024 * KiB;
 export const limits = {
   /** The size of one value, as JSON. */
   valueBytes: 256 * MiB,
+  /** How many arrays, objects and strings a value may have, if a workflow on Temporal is to read it. */
+  readParts: 15_000_000,
   /** How deeply a value's arrays and objects may nest. */
   valueDepth: 200,
   /** A value larger than this goes to storage, and history holds a reference. */
@@ -15,6 +17,8 @@ export const limits = {
   resultBytes: 512 * KiB,
   /** A step's output larger than this is a preview in its record. */
   recordOutputBytes: 8 * KiB,
+  /** How long one call of a selector, a body or a schema may compute on Temporal. */
+  selectorMs: 5_000,
   /** How deeply steps may nest, subworkflows included. */
   stepDepth: 100,
   /** A timeout or a sleep: 100 years. */

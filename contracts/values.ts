@@ -56,23 +56,38 @@ function ownBytes(value: unknown): number {
 export function wireBytes(wire: Json): number {
   let bytes = ownBytes(wire);
   if (Array.isArray(wire)) for (const member of wire) bytes += wireBytes(member);
-  else if (isRecord(wire))
-    for (const [key, member] of Object.entries(wire)) bytes += key.length + 3 + wireBytes(member);
+  else if (isRecord(wire)) for (const key in wire) bytes += key.length + 3 + wireBytes(wire[key] as Json);
   return bytes;
+}
+
+/** The size of a value, and how many levels of arrays and objects it has. */
+export interface Measure {
+  bytes: number;
+  height: number;
+}
+
+/** Knows values that cannot change, so that one which is encoded again is not walked again. */
+export interface EncodingCache {
+  /** Returns the value's wire form, if the value is one that cannot change. */
+  wireOf(value: object): Json | undefined;
+  measureOf(value: object): Measure | undefined;
+  setMeasure(value: object, measure: Measure): void;
 }
 
 class Encoder {
   bytes = 0;
+  /** The greatest depth that the part being encoded has reached. */
+  private deepest = 0;
   private readonly keys: (string | number)[] = [];
   private readonly ancestors: object[] = [];
 
-  constructor(private readonly role: "input" | "output") {}
+  constructor(
+    private readonly role: "input" | "output",
+    private readonly cache?: EncodingCache,
+  ) {}
 
   encode(value: unknown): Json {
-    this.bytes += ownBytes(value);
-    if (this.bytes > limits.valueBytes) {
-      throw new RunError("limit_exceeded", `the ${this.role} is over the limit of ${limits.valueBytes >> 20} MiB`);
-    }
+    this.count(ownBytes(value));
     switch (typeof value) {
       case "string":
       case "boolean":
@@ -91,11 +106,42 @@ class Encoder {
     }
   }
 
-  private nested(value: object): Json {
-    if (this.ancestors.includes(value)) this.refuse("a cycle");
-    if (this.ancestors.length >= limits.valueDepth) {
+  private count(bytes: number): void {
+    this.bytes += bytes;
+    if (this.bytes > limits.valueBytes) {
+      throw new RunError("limit_exceeded", `the ${this.role} is over the limit of ${limits.valueBytes >> 20} MiB`);
+    }
+  }
+
+  private reach(height: number): void {
+    this.deepest = Math.max(this.deepest, this.ancestors.length + height);
+    if (this.deepest > limits.valueDepth) {
       throw new RunError("limit_exceeded", `the ${this.role} nests deeper than the limit of ${limits.valueDepth}`);
     }
+  }
+
+  private nested(value: object): Json {
+    const { cache } = this;
+    const known = cache?.wireOf(value);
+    if (cache === undefined || known === undefined) return this.walk(value);
+
+    const measure = cache.measureOf(value);
+    if (measure !== undefined) {
+      this.count(measure.bytes);
+      this.reach(measure.height);
+      return known;
+    }
+    const { bytes, deepest } = this;
+    this.deepest = 0;
+    this.walk(value);
+    cache.setMeasure(value, { bytes: this.bytes - bytes, height: this.deepest - this.ancestors.length });
+    this.deepest = Math.max(this.deepest, deepest);
+    return known;
+  }
+
+  private walk(value: object): Json {
+    if (this.ancestors.includes(value)) this.refuse("a cycle");
+    this.reach(1);
     this.ancestors.push(value);
     const wire = this.object(value);
     this.ancestors.pop();
@@ -146,8 +192,8 @@ class Encoder {
 }
 
 /** Copies a value into its wire form, or throws a {@link RunError} that names the part that has none. */
-export function encodeValue(value: unknown, role: "input" | "output" = "output"): Encoded {
-  const encoder = new Encoder(role);
+export function encodeValue(value: unknown, role: "input" | "output" = "output", cache?: EncodingCache): Encoded {
+  const encoder = new Encoder(role, cache);
   return { wire: encoder.encode(value), bytes: encoder.bytes };
 }
 
@@ -156,19 +202,42 @@ const isPairs = (value: unknown): value is [Json, Json][] =>
 
 /** The inverse of {@link encodeValue}. An object that only looks tagged is kept as the data that it is. */
 export function decodeValue(wire: Json): unknown {
-  if (typeof wire !== "object" || wire === null) return wire;
-  if (Array.isArray(wire)) return wire.map(decodeValue);
+  return typeof wire === "object" && wire !== null ? decodeLevel(wire, decodeValue) : wire;
+}
+
+export const isTagged = (wire: JsonObject): boolean => TAG in wire;
+
+const isJsonScalar = (value: unknown): boolean =>
+  typeof value === "number"
+    ? Number.isFinite(value) && !Object.is(value, -0)
+    : value === null || typeof value === "string" || typeof value === "boolean";
+
+/** Whether JSON from outside is the wire form of itself, and so needs neither decoding nor encoding. */
+export function isPlainJson(json: Json, depth = 1): boolean {
+  if (typeof json !== "object" || json === null) return isJsonScalar(json);
+  if (depth > limits.valueDepth) return false;
+  if (Array.isArray(json)) return json.every((member) => isPlainJson(member, depth + 1));
+  if (!isPlain(json) || isTagged(json)) return false;
+  for (const key in json) if (!isPlainJson(json[key] as Json, depth + 1)) return false;
+  return true;
+}
+
+/** Decodes the outermost level of an array or an object, and leaves its members to `decode`. */
+export function decodeLevel(wire: Json[] | JsonObject, decode: (member: Json) => unknown): unknown {
+  if (Array.isArray(wire)) return wire.map(decode);
+
   const { [TAG]: tag, value } = wire;
   if (tag === "undefined") return undefined;
   if (tag === "Date" && (typeof value === "string" || value === null)) return new Date(value ?? Number.NaN);
   if (tag === "Number" && typeof value === "string") return Number(value);
   if (tag === "BigInt" && typeof value === "string" && /^-?\d+$/.test(value)) return BigInt(value);
   if (tag === "Uint8Array" && typeof value === "string") return fromBase64(value);
-  if (tag === "Set" && Array.isArray(value)) return new Set(value.map(decodeValue));
-  if (tag === "Map" && isPairs(value)) return new Map(value.map(([k, v]) => [decodeValue(k), decodeValue(v)]));
+  if (tag === "Set" && Array.isArray(value)) return new Set(value.map(decode));
+  if (tag === "Map" && isPairs(value)) return new Map(value.map(([k, v]) => [decode(k), decode(v)]));
+
   const members: Record<string, unknown> = {};
   for (const [key, member] of tag === "Object" && isPairs(value) ? value : Object.entries(wire)) {
-    setOwn(members, String(key), decodeValue(member));
+    setOwn(members, String(key), decode(member));
   }
   return members;
 }

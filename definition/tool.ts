@@ -53,8 +53,13 @@ export function asSelector<T>(call: () => T): T {
   try {
     return call();
   } finally {
-    inSelector = false;
+    leaveSelector();
   }
+}
+
+/** A selector that Temporal has stopped runs no `finally`, so this is called before a run's modules are loaded too. */
+export function leaveSelector(): void {
+  inSelector = false;
 }
 
 const anyOutput: Schema = { "~standard": { validate: (value) => ({ value }) } };

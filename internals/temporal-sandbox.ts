@@ -13,7 +13,8 @@ export function tryInSandbox(code: string): { error: unknown; moduleIds: string[
   // A Map, because an object would sort numeric ids and lose the order in which the modules were loaded.
   const loaded = new Map<string, { error?: unknown }>();
   const context = createContext({
-    ...{ URL, URLSearchParams, TextEncoder, TextDecoder, AbortController, AsyncLocalStorage, assert, atob, btoa },
+    ...{ URL, URLSearchParams, TextEncoder, TextDecoder, AbortController, assert, atob, btoa },
+    AsyncLocalStorage: class extends AsyncLocalStorage<unknown> {},
     console: Object.fromEntries(["log", "warn", "error", "info", "debug"].map((level) => [level, () => {}])),
     URLPattern: Reflect.get(url, "URLPattern"),
     __webpack_module_cache__: new Proxy(

@@ -6,6 +6,7 @@ import type { HistoryAndWorkflowId } from "@temporalio/client";
 import { historyFromJSON } from "@temporalio/common/proto-utils";
 import { messageOf } from "../contracts/errors.js";
 import { clip } from "../contracts/text.js";
+import { sandboxTimeout } from "../internals/temporal-sandbox-node.js";
 import type { Config } from "../worker/config.js";
 import { prepare } from "../worker/prepare.js";
 import { RefusingWorker } from "../worker/refusals/judge.js";
@@ -36,7 +37,7 @@ export async function checkReplay({ paths, histories, config }: ReplayOptions): 
 
     const failures: string[] = [];
     let replayed = 0;
-    const options = { workflowBundle: link(program.bundle), dataConverter };
+    const options = { ...sandboxTimeout, workflowBundle: link(program.bundle), dataConverter };
     // Results come in the order of the histories.
     for await (const { error } of RefusingWorker.runReplayHistories(options, recorded)) {
       if (error !== undefined) failures.push(`  ${files[replayed]}: ${clip(messageOf(error), 1_000)}`);

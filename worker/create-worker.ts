@@ -5,6 +5,7 @@ import { temporalActivity } from "../activities/temporal-activity.js";
 import { HEARTBEAT_INTERVAL_MS } from "../contracts/heartbeats.js";
 import { defined } from "../contracts/json.js";
 import { DEFAULT_TASK_QUEUE } from "../contracts/wire.js";
+import { sandboxTimeout } from "../internals/temporal-sandbox-node.js";
 import { probeStorage } from "../storage/index.js";
 import { connect, hasSearchAttributes, type ServerConnection, searchAttributeAdvice } from "./connect.js";
 import { BundleStore, versionOf } from "./deploys/bundle-store.js";
@@ -12,7 +13,7 @@ import { Deployment } from "./deploys/deployment.js";
 import { Projects } from "./deploys/projects.js";
 import { refuseVersionedQueue, rollOut } from "./deploys/roll-out.js";
 import { registerTenant } from "./gc/namespaces.js";
-import { wireHandlers } from "./handlers.js";
+import { loadForSandbox, wireHandlers } from "./handlers.js";
 import { graceClock, type Lifecycle, lifecycle } from "./lifecycle.js";
 import { readOptions, type WorkerOptions, type WorkerSettings } from "./options.js";
 import { type Prepared, prepare } from "./prepare.js";
@@ -36,6 +37,7 @@ export interface Worker extends Lifecycle {
 }
 
 const temporalDefaults = {
+  ...sandboxTimeout,
   // How long the runs of a killed worker wait for it before another takes them.
   stickyQueueScheduleToStartTimeout: "2s",
   // Within the 30 s that Kubernetes leaves between SIGTERM and SIGKILL.
@@ -80,6 +82,7 @@ async function start(
     const invoke = wireHandlers(
       { drivers: program.drivers, config, outdated, closed: closing.signal },
       projects.ownerHandler(versioning ? bundleVersion : undefined),
+      loadForSandbox,
     );
     const isPastGrace = graceClock(() => worker);
     const worker: TemporalWorker = await RefusingWorker.create({

@@ -9,6 +9,7 @@ import { lostChildHandler } from "../activities/lost-child.js";
 import { resultHandlers } from "../activities/results/handlers.js";
 import { type DriverSet, toolHandlers } from "../activities/tools.js";
 import type { StepCache } from "../contracts/cache.js";
+import { requireReadable } from "../contracts/large-values.js";
 import { loadValue, storeValue } from "../contracts/operations.js";
 import { putValue, resolveValue } from "../storage/values.js";
 import type { Config } from "./config.js";
@@ -18,6 +19,13 @@ export interface Services extends DriverSet, AgentServices {
   /** Default: a cache in storage. */
   cache?: StepCache;
 }
+
+/** Takes the place of the usual handler on a worker, where the value goes to Temporal's sandbox. */
+export const loadForSandbox = handle(loadValue, async (wire, { storage }) => {
+  const whole = await resolveValue(storage, wire);
+  if (whole !== wire) requireReadable(whole, "a value that the step reads");
+  return whole;
+});
 
 /** Returns the function that answers all that workflow code can ask of Node. Both hosts use it. */
 export function wireHandlers(services: Services, ...more: Handler[]): Invoke {

@@ -1,6 +1,7 @@
 import { defined } from "../contracts/json.js";
 import type { Bindings } from "../definition/step.js";
 import type { Execution } from "./execution/execution.js";
+import { copyBytes, holdsBytes } from "./frozen.js";
 import { type Scope, STEP_KEY } from "./scope.js";
 import type { Value } from "./value.js";
 
@@ -11,9 +12,19 @@ export interface BindingSource {
   readonly read: Read;
 }
 
-/** Reads bindings for a workflow's selectors, and lists the stored values that they have read before those were loaded. */
+/** What a selector gives in place of a result when it has read values that must first be loaded. */
+export class Missing {
+  constructor(readonly values: readonly Value[]) {}
+}
+
+/** Reads bindings for a workflow's selectors, and notes the stored values that they read before those are loaded. */
 export class BindingReader implements BindingSource {
-  readonly misses: Value[] = [];
+  /** How many reads have found their value still in storage. */
+  missCount = 0;
+  /** The values that have been missed and not yet loaded, each with the `missCount` of its latest miss. */
+  readonly missed = new Map<Value, number>();
+  /** The copies that the running selector has been given of values that hold bytes. */
+  private readonly copies = new Map<Value, unknown>();
 
   constructor(private readonly execution: Execution) {}
 
@@ -23,10 +34,26 @@ export class BindingReader implements BindingSource {
   }
 
   readonly read: Read = (value, how = "read") => {
-    if (value === undefined || value.readable) return value?.[how]();
-    this.misses.push(value);
-    throw new Error("this value is being loaded from storage; the selector will run again");
+    if (value === undefined) return undefined;
+    if (!value.readable) {
+      this.missed.set(value, ++this.missCount);
+      throw new Error("this value is being loaded from storage; the selector will run again");
+    }
+    const read = value[how]();
+    if (!holdsBytes(read)) return read;
+    if (!this.copies.has(value)) this.copies.set(value, copyBytes(read));
+    return this.copies.get(value);
   };
+
+  /** Call this as a selector starts, so that it does not see what the last one did to its bytes. */
+  dropCopies(): void {
+    if (this.copies.size > 0) this.copies.clear();
+  }
+
+  missedSince(count: number): Missing | undefined {
+    if (this.missCount === count) return undefined;
+    return new Missing([...this.missed].flatMap(([value, at]) => (at > count ? [value] : [])));
+  }
 }
 
 function stepsOf(scope: Scope, read: Read): Bindings["steps"] {

@@ -2,6 +2,7 @@ import type { CancellationToken } from "./cancellation.js";
 import type { UndoEntry } from "./compensation.js";
 import type { Execution } from "./execution/execution.js";
 import type { LiveRecord } from "./execution/records.js";
+import type { FixedClock } from "./fixed-clock.js";
 import { Scope } from "./scope.js";
 import type { Value } from "./value.js";
 
@@ -10,6 +11,8 @@ export interface BodyCall {
   scope: Scope;
   stage: number;
   prev?: Value;
+  /** The time and the random numbers that the function sees, wherever it is called again. Older histories lack them. */
+  clock?: FixedClock;
 }
 
 /** One move along an address: a property to read, a `body` to call, or the task of a graph whose step to build. */

@@ -1,21 +1,22 @@
 import { messageOf, RunError } from "../contracts/errors.js";
+import { LARGE_BYTES } from "../contracts/large-values.js";
+import type { Schema } from "../contracts/schema.js";
 import { clip, describeValue } from "../contracts/text.js";
 import type { Bindings } from "../definition/step.js";
 import { asSelector } from "../definition/tool.js";
-import { type BindingSource, bindingsOf, type Read } from "./bindings.js";
+import { type BindingSource, bindingsOf, Missing, type Read } from "./bindings.js";
 import { load } from "./calls/stored-values.js";
-import type { RunContext } from "./context.js";
+import { nonCancellable, type RunContext } from "./context.js";
 import { errorLocation, withDeepStacks } from "./error-location.js";
+import { type Computed, isThenable } from "./host.js";
 import { Value } from "./value.js";
-
-const isThenable = (value: unknown): value is PromiseLike<unknown> =>
-  typeof (value as PromiseLike<unknown> | undefined)?.then === "function";
 
 /** Names that a selector finds in Node and not in the sandbox. */
 const missingGlobal = /^(fetch|process|require|Buffer|crypto|XMLHttpRequest|WebSocket|performance) is not defined/;
 
-/** How V8 refuses a change to a frozen array or object. */
-const changedFrozen = /read only property|is not extensible|Cannot delete property|Cannot remove property/;
+/** How V8 refuses a change to a frozen array or object, and `frozen.ts` one to a `Date`, a `Map` or a `Set`. */
+const changedFrozen =
+  /read only (property|Date|Map|Set)|is not extensible|Cannot delete property|Cannot remove property/;
 
 /**
  * A selector that tries to change a binding, as `sort` does, runs again on copies, so that no other step sees the
@@ -44,31 +45,64 @@ function selectorFailure(field: string, error: unknown): RunError {
   return new RunError("step_failed", message + advice, { data: { selector: field, ...(location && { location }) } });
 }
 
+type Selector<T> = (b: Bindings, read: Read) => T | PromiseLike<T>;
+
+/** Calls the selector, and calls it again on copies if it tries to change a binding. */
+function attempt<T>(ctx: RunContext, field: string, selector: Selector<T>, copying = false): Computed<T | Missing> {
+  const reader = ctx.execution.bindings;
+  const source = copying ? withCopies(reader) : reader;
+  // A miss is counted as well as thrown, since the selector may catch the error.
+  const { missCount } = reader;
+  const returned = (result: T): T | Missing => reader.missedSince(missCount) ?? result;
+  const threw = (error: unknown): Computed<T | Missing> => {
+    const missing = reader.missedSince(missCount);
+    if (missing !== undefined) return missing;
+    if (!copying && changedFrozen.test(messageOf(error))) return attempt(ctx, field, selector, true);
+    throw selectorFailure(field, error);
+  };
+
+  reader.dropCopies();
+  try {
+    const given = withDeepStacks(() => asSelector(() => selector(bindingsOf(ctx.scope, source), source.read)));
+    return isThenable(given) ? given.then(returned, threw) : returned(given);
+  } catch (error) {
+    return threw(error);
+  }
+}
+
 /**
  * Calls one of the user's functions with the bindings of `ctx`; nothing else calls them. If the function reads a value
  * that is still in storage, the read throws, the value is loaded, and the function runs again. That is why selectors
  * must be pure. `field` names the function in errors.
  */
-export async function evaluate<T>(
-  ctx: RunContext,
-  field: string,
-  selector: (b: Bindings, read: Read) => T | PromiseLike<T>,
-): Promise<T> {
-  const reader = ctx.execution.bindings;
-  for (let copying = false; ; ) {
-    const source = copying ? withCopies(reader) : reader;
-    // A miss is listed as well as thrown, since the selector may catch the error.
-    const missesBefore = reader.misses.length;
-    try {
-      const given = withDeepStacks(() => asSelector(() => selector(bindingsOf(ctx.scope, source), source.read)));
-      const result = isThenable(given) ? ((await given) as T) : given;
-      if (reader.misses.length === missesBefore) return result;
-    } catch (error) {
-      if (!copying && changedFrozen.test(messageOf(error))) copying = true;
-      else if (reader.misses.length === missesBefore) throw selectorFailure(field, error);
+export async function evaluate<T>(ctx: RunContext, field: string, selector: Selector<T>): Promise<T> {
+  const { host, bindings } = ctx.execution;
+  for (;;) {
+    const given = host.compute(ctx, field, () => attempt(ctx, field, selector));
+    const result = isThenable(given) ? await given : given;
+    if (!(result instanceof Missing)) return result;
+    for (const value of result.values) {
+      try {
+        await load(ctx, value);
+      } finally {
+        bindings.missed.delete(value);
+      }
+      // Parsing a large value and freezing it each take seconds, so they are kept apart, and out of the selector's time.
+      if (value.encoded.bytes > LARGE_BYTES) await host.settled();
+      value.read();
     }
-    for (const value of reader.misses.slice(missesBefore)) await load(ctx, value);
   }
+}
+
+/** Returns a schema that checks as the user's own does, within the limits that hold for a selector. */
+export function limitedSchema(ctx: RunContext, field: string, schema: Schema | undefined): Schema | undefined {
+  if (schema === undefined) return undefined;
+  // Whatever a schema throws counts as its verdict, which a cancellation must not become.
+  const validate: Schema["~standard"]["validate"] = (value) => {
+    const verdict = ctx.execution.host.compute(nonCancellable(ctx), field, () => schema["~standard"].validate(value));
+    return isThenable(verdict) ? Promise.resolve(verdict) : verdict;
+  };
+  return { "~standard": { validate } };
 }
 
 /**

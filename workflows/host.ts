@@ -4,6 +4,7 @@ import type { DriverCard } from "../definition/driver.js";
 import type { Dispatch } from "../definition/tool.js";
 import type { CancellationToken } from "./cancellation.js";
 import type { ChildArgs, ChildResult, RunMessage } from "./children/protocol.js";
+import type { RunContext } from "./context.js";
 import type { Launch } from "./graphs/launch.js";
 
 export interface CallOptions {
@@ -41,6 +42,12 @@ export type ChildEnd =
       leftUndoable?(): Promise<boolean>;
     };
 
+/** What the user's code returns: a result, or a promise of one. */
+export type Computed<T> = T | PromiseLike<T>;
+
+export const isThenable = <T>(value: Computed<T>): value is PromiseLike<T> =>
+  typeof (value as PromiseLike<T> | undefined)?.then === "function";
+
 /**
  * All that the interpreter may ask of the world: time, randomness, calls, children and messages. `TemporalHost` does
  * these with Temporal's commands, and `InProcessHost` in the caller's process, so one interpreter serves both. Each
@@ -55,6 +62,11 @@ export interface Host {
   /** Whether a change to the interpreter applies here. It is false while replaying a history from before that change. */
   patched(id: string): boolean;
   sleep(ms: number, label: string, cancellation: CancellationToken): Promise<void>;
+  /**
+   * Returns what `call` does, which runs the user's pure function `field`. The host may put the call off, stop it when it
+   * takes too long, or take its result from history.
+   */
+  compute<T>(ctx: RunContext, field: string, call: () => Computed<T>): Computed<T>;
   /** Makes exactly one attempt. */
   call<Request, Result>(
     operation: Operation<Request, Result>,

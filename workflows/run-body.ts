@@ -5,7 +5,7 @@ import { read } from "./calls/stored-values.js";
 import { concurrently } from "./concurrently.js";
 import { inside, type RunContext } from "./context.js";
 import { Ended } from "./ended.js";
-import { evaluate, evaluateValue } from "./evaluate.js";
+import { evaluate, evaluateValue, limitedSchema } from "./evaluate.js";
 import { runSteps } from "./run-steps.js";
 import { Value } from "./value.js";
 
@@ -14,7 +14,15 @@ export async function runBody(workflow: Workflow, ctx: RunContext): Promise<Valu
   const parsed = async (schema: Schema | undefined, value: Value, role: "input" | "output"): Promise<Value> =>
     schema === undefined
       ? value
-      : Value.of(await parse(schema, await read(ctx, value), role, `workflow "${workflow.id}"`), role);
+      : Value.of(
+          await parse(
+            limitedSchema(ctx, `${role}Schema`, schema),
+            await read(ctx, value),
+            role,
+            `workflow "${workflow.id}"`,
+          ),
+          role,
+        );
 
   ctx.scope.set("input", await parsed(workflow.inputSchema, ctx.scope.get("input") as Value, "input"));
   const output = await (workflow.timeoutMs === undefined

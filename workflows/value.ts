@@ -1,7 +1,8 @@
 import { RunError } from "../contracts/errors.js";
 import { defined, type Json } from "../contracts/json.js";
 import { limits } from "../contracts/limits.js";
-import { decodeValue, type Encoded, encodeValue, wireBytes, wireObject } from "../contracts/values.js";
+import { decodeValue, type Encoded, encodeValue, isPlainJson, wireBytes, wireObject } from "../contracts/values.js";
+import { decodeFrozen, frozenEncodings } from "./frozen.js";
 
 /**
  * The output of a step, or any other value in a scope. It is always a copy in wire form, so it is the same on both
@@ -22,11 +23,17 @@ export class Value {
   }
 
   static of(value: unknown, role: "input" | "output" = "output"): Value {
-    return new Value(encodeValue(value, role));
+    return new Value(encodeValue(value, role, frozenEncodings));
   }
 
   static ofWire(wire: Json): Value {
     return new Value({ wire, bytes: wireBytes(wire) });
+  }
+
+  /** Makes a value of a run's input, which any client may have written. */
+  static ofInput(json: Json): Value {
+    const bytes = isPlainJson(json) ? wireBytes(json) : Number.POSITIVE_INFINITY;
+    return bytes <= limits.valueBytes ? new Value({ wire: json, bytes }) : Value.of(decodeValue(json), "input");
   }
 
   static list(values: readonly Value[]): Value {
@@ -61,13 +68,17 @@ export class Value {
 
   /** The value itself, frozen, since all its readers share it. It must be {@link readable}. */
   read(): unknown {
-    this.decoded ??= { value: freeze(this.copy()) };
+    this.decoded ??= { value: decodeFrozen(this.whole) };
     return this.decoded.value;
   }
 
   /** A copy that its reader may change. */
   copy(): unknown {
-    return decodeValue(this.resolved === undefined ? this.encoded.wire : this.resolved);
+    return decodeValue(this.whole);
+  }
+
+  private get whole(): Json {
+    return this.resolved === undefined ? this.encoded.wire : this.resolved;
   }
 
   /** Makes a stored value readable, given its wire form with the references resolved. */
@@ -77,9 +88,3 @@ export class Value {
 }
 
 const wireOf = (value: Value): Json => value.encoded.wire;
-
-function freeze(value: unknown): unknown {
-  if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return value;
-  for (const member of Array.isArray(value) ? value : Object.values(value)) freeze(member);
-  return Object.freeze(value);
-}

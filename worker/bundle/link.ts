@@ -6,11 +6,13 @@
 //   and interceptors, which like drivers are always the current ones.
 //
 // Linking joins a bundle to the shell when a worker starts. The shell calls the bundle, and passes it the SDK.
+
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { ENVIRONMENT_GLOBAL, type Environment } from "../../contracts/environment.js";
 import { MODULE_CACHE } from "../../internals/temporal-bundler.js";
 import { skipPromiseStacks } from "../../internals/temporal-promise-hook.js";
+import { reachNode } from "../../internals/temporal-sandbox-node.js";
 import { sha256 } from "../../storage/content.js";
 import { STACK_DEPTH } from "../../workflows/error-location.js";
 import { cacheFolder } from "../embedded/programs.js";
@@ -28,6 +30,7 @@ function bridgeModule(): string {
   return `
 Error.stackTraceLimit = ${STACK_DEPTH};
 ${skipPromiseStacks}
+${reachNode}
 const { preload, load } = globalThis.__PERDURE_BUNDLE__({ ${sdk.join(", ")} }, ${MODULE_CACHE});
 preload();
 exports.load = load;`;
@@ -54,9 +57,13 @@ export async function compileShell(options: Omit<BundlerOptions, "preloadModules
 const BUILT_INS =
   "Array, Boolean, Error, JSON, Map, Math, Number, Object, Promise, Proxy, Set, String, Symbol, WeakMap, WeakSet";
 
+/** The interpreter replaces the global `Math` while a body runs, so `random` alone is still looked up there. */
+const OWN_MATH = `Object.freeze(Object.create(Object.prototype, {
+  ...Object.getOwnPropertyDescriptors(Math), random: { value: () => globalThis.Math.random() } }))`.replace("\n", "");
+
 /** Joins a bundle to the shell, and returns what Temporal's worker takes as its `workflowBundle`. */
 export function link(shell: string, bundle: string, environment?: Environment): { code: string } {
   const given = `globalThis.${ENVIRONMENT_GLOBAL} = ${JSON.stringify(environment)}`;
-  const code = `${shell}\n;${given};\nglobalThis.__PERDURE_BUNDLE__ = ((${BUILT_INS}) => (${bundle}))(${BUILT_INS});`;
+  const code = `${shell}\n;${given};\nglobalThis.__PERDURE_BUNDLE__ = ((${BUILT_INS}) => (${bundle}))(${BUILT_INS.replace("Math", OWN_MATH)});`;
   return { code: appendSourceMap(code, `workflows-${sha256(bundle).slice(0, 12)}.js`) };
 }

@@ -1,10 +1,12 @@
 // A workflow file may also define drivers, and so may import things that only Node has. In the sandbox each of those is a
 // stub: importing it is harmless, and using it throws an error that says where the use belongs. This module runs there.
+import { leaveSelector } from "../../definition/tool.js";
 
 let loading = false;
 
 /** Evaluates the user's modules. Meanwhile a file may read `process.env.X`, to keep it for a driver's later use. */
 export function whileLoading<T>(load: () => T): T {
+  leaveSelector();
   loading = true;
   try {
     return load();

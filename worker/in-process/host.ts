@@ -6,13 +6,14 @@ import type { Storage } from "../../storage/storage.js";
 import type { CancellationToken } from "../../workflows/cancellation.js";
 import type { ChildArgs, Run, RunMessage } from "../../workflows/children/protocol.js";
 import { runAsChild } from "../../workflows/children/run-as-child.js";
+import type { RunContext } from "../../workflows/context.js";
 import { ChildExecution } from "../../workflows/execution/child-execution.js";
 import type { Execution } from "../../workflows/execution/execution.js";
 import type { Observer } from "../../workflows/execution/observer.js";
 import { RootExecution } from "../../workflows/execution/root-execution.js";
 import type { Launch } from "../../workflows/graphs/launch.js";
 import { runLaunched } from "../../workflows/graphs/run-launched.js";
-import type { CallOptions, ChildEnd, ChildOptions, Host } from "../../workflows/host.js";
+import type { CallOptions, ChildEnd, ChildOptions, Computed, Host } from "../../workflows/host.js";
 import type { Clock } from "./clock.js";
 
 /** What the hosts of one in-process run share. It stands for Temporal's server and the worker. */
@@ -63,6 +64,10 @@ export class InProcessHost implements Host {
     return cancellation.within((timer) =>
       timer.wait((resolve) => void timer.onCancel(this.shared.clock.after(ms, resolve))),
     );
+  }
+
+  compute<T>(_ctx: RunContext, _field: string, call: () => Computed<T>): Computed<T> {
+    return call();
   }
 
   async call<Request, Result>(

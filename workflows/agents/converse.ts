@@ -2,6 +2,7 @@ import { jsonIn, schemaInstruction } from "../../contracts/agents/reply-json.js"
 import { RunError } from "../../contracts/errors.js";
 import { check } from "../../contracts/schema.js";
 import { clip } from "../../contracts/text.js";
+import { limitedSchema } from "../evaluate.js";
 import { takeExternalTurn } from "./external/take-turn.js";
 import { takeModelTurn } from "./model-turn.js";
 import type { Agent, Prompt, Session, Turn, TurnRequest, TurnStop } from "./turn.js";
@@ -50,8 +51,9 @@ export async function converse<T>(
 }
 
 /** Returns a judge that accepts a reply if it fits the step's `outputSchema`, and any text if the step has none. */
-export function judgeBySchema({ step, replySchema }: Agent): Judge<{ text: string } | { output: unknown }> {
-  const { outputSchema, maxRetries = DEFAULT_RETRIES } = step;
+export function judgeBySchema({ ctx, step, replySchema }: Agent): Judge<{ text: string } | { output: unknown }> {
+  const { maxRetries = DEFAULT_RETRIES } = step;
+  const outputSchema = limitedSchema(ctx, "outputSchema", step.outputSchema);
   return async (reply, number) => {
     if (outputSchema === undefined) return { value: { text: reply } };
     const json = jsonIn(reply);

@@ -9,6 +9,7 @@ import type { Tool } from "../../definition/tool.js";
 import type { ToolRoute } from "../../definition/tool-route.js";
 import { childId } from "../children/run-child.js";
 import type { RunContext } from "../context.js";
+import { limitedSchema } from "../evaluate.js";
 import { Value } from "../value.js";
 import { read } from "./stored-values.js";
 
@@ -38,7 +39,12 @@ export async function callTemporal(
   const { execution, path, cancellation } = ctx;
   const { tool, target, attempt, timeoutMs } = call;
   const what = `tool "${tool.id}"`;
-  const input = await parse(tool.inputSchema, await read(ctx, call.input), "input", what);
+  const input = await parse(
+    limitedSchema(ctx, "inputSchema", tool.inputSchema),
+    await read(ctx, call.input),
+    "input",
+    what,
+  );
   const args = target.args?.map((field) => (input as Record<string, unknown> | undefined)?.[field]) ?? [input];
 
   let bytes: number;
@@ -62,7 +68,8 @@ export async function callTemporal(
       : `${digest(call.keySeed)}${digest(path)}`;
   const reply = await execution.host.call(runPlainCall, { target, id, args, timeoutMs }, { path, cancellation, bytes });
   if (!("result" in reply)) return reply;
-  return { result: { output: Value.of(await parse(tool.outputSchema, reply.result, "output", what)).encoded } };
+  const output = await parse(limitedSchema(ctx, "outputSchema", tool.outputSchema), reply.result, "output", what);
+  return { result: { output: Value.of(output).encoded } };
 }
 
 /**

@@ -4,6 +4,7 @@ import { parse } from "../../contracts/schema.js";
 import { type CallPolicy, DEFAULT_TIMEOUT_MS, isUnrepeatable, mutates } from "../../definition/tool.js";
 import { driverOf, type ToolRoute } from "../../definition/tool-route.js";
 import type { StepContext } from "../context.js";
+import { limitedSchema } from "../evaluate.js";
 import { askApproval, rejection } from "../gates/ask-approval.js";
 import { Value } from "../value.js";
 import { callTemporal, temporalTargetOf } from "./call-temporal.js";
@@ -26,7 +27,7 @@ export function needsApproval({ tool, approval = tool.approval }: ToolRoute & Ca
 /** Returns the input to call with, which the approver may have edited. */
 async function approvedInput(ctx: StepContext, { tool, input }: ToolCallSpec): Promise<Value> {
   // Nobody should be asked about a call that is bound to fail.
-  await parse(tool.inputSchema, input.copy(), "input", `tool "${tool.id}"`);
+  await parse(limitedSchema(ctx, "inputSchema", tool.inputSchema), input.copy(), "input", `tool "${tool.id}"`);
   const decision = await askApproval(ctx, {
     prompt: `Call "${tool.id}"?`,
     value: input,

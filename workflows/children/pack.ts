@@ -1,10 +1,12 @@
 import type { Encoded } from "../../contracts/values.js";
 import { storeIfLarge } from "../calls/stored-values.js";
 import type { Address, Hop, RunContext, Site } from "../context.js";
+import type { FixedClock } from "../fixed-clock.js";
 import { Scope } from "../scope.js";
 import { Value } from "../value.js";
 
-type PackedHop = string | number | { scope: number; stage: number; prev?: number } | { task: number };
+type PackedHop =
+  string | number | { scope: number; stage: number; prev?: number; clock?: FixedClock } | { task: number };
 
 /** Sites as JSON. Scopes and values are listed once and named by index, since sites share most of them. */
 export interface PackedSites {
@@ -43,7 +45,7 @@ export async function packSites(ctx: RunContext, sites: readonly Site[]): Promis
   const packHop = (hop: Hop): PackedHop => {
     if (typeof hop !== "object") return hop;
     if ("task" in hop) return { task: valueIndex(hop.task) };
-    return { scope: scopeIndex(hop.scope), stage: hop.stage, prev: hop.prev && valueIndex(hop.prev) };
+    return { ...hop, scope: scopeIndex(hop.scope), prev: hop.prev && valueIndex(hop.prev) };
   };
 
   const packed = sites.map(({ address, scope, path, workflow, cacheScope, depth }) => {
@@ -64,7 +66,7 @@ export function unpackSites(packed: PackedSites): Site[] {
     if (typeof hop !== "object") return hop;
     if ("task" in hop) return { task: values[hop.task] as Value };
     const prev = hop.prev === undefined ? undefined : values[hop.prev];
-    return { scope: scopes[hop.scope] as Scope, stage: hop.stage, prev };
+    return { ...hop, scope: scopes[hop.scope] as Scope, prev };
   };
   return packed.sites.map(({ hops, scope, marks: cacheScope, ...rest }) => {
     return { ...rest, cacheScope, address: { hops: hops.map(unpackHop) }, scope: scopes[scope] as Scope };

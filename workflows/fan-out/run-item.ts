@@ -57,7 +57,8 @@ export async function runItem(step: FanOutStep, shard: RunContext, item: Item, c
     let prev: Value | undefined;
     for (let stage = 0; stage < (step.kind === "map" ? 1 : step.stages.length); stage++) {
       // The stage binds into a layer of its own, so that the call keeps the bindings that it was made with.
-      const call: BodyCall = { scope, stage, prev };
+      const clock = { now: execution.host.now(), seed: `${execution.run.keySeed}\n${path}\n${stage}` };
+      const call: BodyCall = { scope, stage, prev, clock };
       const produced = await produceStep(step, shard, call);
       const problems = checkItemStep(produced, path, ids, execution.checked);
       if (problems.length > 0) throw invalidWorkflow(problems);

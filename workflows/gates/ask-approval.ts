@@ -3,6 +3,7 @@ import type { Decision } from "../../contracts/gates.js";
 import { check, type Schema } from "../../contracts/schema.js";
 import { decodeValue } from "../../contracts/values.js";
 import type { RunContext } from "../context.js";
+import { limitedSchema } from "../evaluate.js";
 import { Value } from "../value.js";
 import type { GateSpec } from "./gates.js";
 
@@ -26,7 +27,7 @@ export async function askApproval(ctx: RunContext, { valueSchema, ...question }:
       const { approved, who, role, note, value } = answer as Decision;
       if (!approved || value === undefined) return { value: { approved, who, role, note } };
       const sent = Value.of(decodeValue(value), "input");
-      const checked = await check(valueSchema, decodeValue(value), "value");
+      const checked = await check(limitedSchema(ctx, "valueSchema", valueSchema), decodeValue(value), "value");
       if (checked.problem !== undefined) return checked;
       return { value: { approved, who, role, note, edit: { sent, parsed: Value.of(checked.value, "input") } } };
     },

@@ -4,6 +4,7 @@ import { check, type Schema } from "../../contracts/schema.js";
 import { listChoices } from "../../contracts/text.js";
 import { decodeValue } from "../../contracts/values.js";
 import type { RunContext } from "../context.js";
+import { limitedSchema } from "../evaluate.js";
 import { Value } from "../value.js";
 import type { GateSpec } from "./gates.js";
 
@@ -28,7 +29,8 @@ export async function awaitEvent(
     on: [...on],
     async accept(answer) {
       const { event, payload } = answer as ResumeEvent;
-      const checked = await check(payloadSchema, payload === undefined ? undefined : decodeValue(payload), "payload");
+      const schema = limitedSchema(ctx, "payloadSchema", payloadSchema);
+      const checked = await check(schema, payload === undefined ? undefined : decodeValue(payload), "payload");
       return checked.problem === undefined ? { value: { event, payload: Value.of(checked.value, "input") } } : checked;
     },
   });

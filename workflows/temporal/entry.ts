@@ -13,7 +13,6 @@ import type { Environment } from "../../contracts/environment.js";
 import { SUBMITTED_GRAPH } from "../../contracts/graphs/submission.js";
 import type { Json } from "../../contracts/json.js";
 import { type LimiterState, limiterWire } from "../../contracts/limiter.js";
-import { decodeValue } from "../../contracts/values.js";
 import { wire } from "../../contracts/wire.js";
 import type { Workflow } from "../../definition/workflow.js";
 import { isChildArgs, type Run } from "../children/protocol.js";
@@ -67,7 +66,7 @@ export function createEntry(workflows: readonly Workflow[]): (...args: unknown[]
       const known = workflows.map(({ id }) => id);
       if (launch !== undefined) await runLaunched(root, launch);
       else if (run.workflow === SUBMITTED_GRAPH) await runSubmitted(root, input as Json, options);
-      else await runRoot(root, { input: () => Value.of(decodeValue(input as Json), "input"), options, known });
+      else await runRoot(root, { input: () => Value.ofInput(input as Json), options, known });
       return projectEnvelope(root);
     };
     return serve(host, root, work, new LedgerOwner(root));

@@ -14,18 +14,22 @@ import {
 import type { Envelope } from "../../contracts/envelope.js";
 import { messageOf } from "../../contracts/errors.js";
 import { isRecord } from "../../contracts/json.js";
+import { taskTimeoutFor } from "../../contracts/large-values.js";
 import { limits } from "../../contracts/limits.js";
 import { findUndoable } from "../../contracts/lost-child.js";
 import type { AttemptResult, Operation, ToolRequest } from "../../contracts/operations.js";
+import { loadValue } from "../../contracts/operations.js";
 import { clip } from "../../contracts/text.js";
 import { internalWire, wire } from "../../contracts/wire.js";
 import { CancellationToken } from "../cancellation.js";
 import type { ChildArgs, ChildResult, RunMessage } from "../children/protocol.js";
+import type { RunContext } from "../context.js";
 import type { Launch } from "../graphs/launch.js";
-import type { CallOptions, ChildEnd, ChildOptions, Host } from "../host.js";
+import type { CallOptions, ChildEnd, ChildOptions, Computed, Host } from "../host.js";
 import { callActivity } from "./activities.js";
 import { Batcher } from "./batcher.js";
 import { Capacity } from "./capacity.js";
+import { Computer } from "./compute/computer.js";
 import { summary } from "./markdown.js";
 import { Scopes } from "./scopes.js";
 
@@ -57,6 +61,7 @@ export class TemporalHost implements Host {
 
   private readonly capacity = new Capacity(this.scopes);
   private readonly batcher = new Batcher(this);
+  private readonly computer = new Computer(this);
   /** A child cannot be signalled before it has started. */
   private readonly starting = new Map<string, Promise<unknown>>();
   /** The paths of the calls whose last attempt was lost. */
@@ -77,7 +82,11 @@ export class TemporalHost implements Host {
   }
 
   random(): number {
-    return Math.random();
+    return this.computer.random();
+  }
+
+  compute<T>(ctx: RunContext, field: string, call: () => Computed<T>): Computed<T> {
+    return this.computer.compute(ctx, field, call);
   }
 
   sleep(ms: number, label: string, cancellation: CancellationToken): Promise<void> {
@@ -91,6 +100,7 @@ export class TemporalHost implements Host {
   ): Promise<AttemptResult<Result>> {
     if (options.dispatch === "batch")
       return this.batcher.call(request as ToolRequest, options) as Promise<AttemptResult<Result>>;
+    if (operation.name === loadValue.name) this.computer.countLoad(options.bytes ?? 0);
     return this.capacity.run("activity", options.bytes ?? 0, options.cancellation, () =>
       callActivity<Result>(operation.name, request, options, this.lostPaths),
     );
@@ -104,10 +114,8 @@ export class TemporalHost implements Host {
         started = resolve;
       }),
     );
-    const bytes =
-      args.work.type === "items"
-        ? limits.inlineBytes
-        : args.site.values.reduce((sum, { bytes }) => sum + bytes + 50, 1_000);
+    const valueBytes = args.site.values.reduce((sum, { bytes }) => sum + bytes + 50, 1_000);
+    const bytes = args.work.type === "items" ? limits.inlineBytes : valueBytes;
     try {
       return await this.capacity.run("child", bytes, cancellation, async () => {
         let leftUndoable: (() => Promise<boolean>) | undefined;
@@ -115,6 +123,7 @@ export class TemporalHost implements Host {
           const child = await startChild(type, {
             workflowId: id,
             args: [args],
+            workflowTaskTimeout: taskTimeoutFor(valueBytes),
             staticSummary: summary(path),
             memo: { [internalWire.rootMemo]: args.run.id },
             searchAttributes: args.run.environment.searchAttributes
@@ -174,6 +183,6 @@ export class TemporalHost implements Host {
 
   fullness(): number {
     const { historyLength, historySize } = workflowInfo();
-    return Math.max(historyLength / FULL.events, historySize / FULL.bytes);
+    return Math.max(historyLength / FULL.events, historySize / FULL.bytes, this.computer.isRecording ? 1 : 0);
   }
 }

@@ -1,0 +1,134 @@
+// @module-tag temporal
+import { randomUUID } from "node:crypto";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { createClient } from "perdure/client";
+import { describe, expect, type onTestFinished, test } from "vitest";
+import { outputOf, temporalRun, temporalServer } from "../support/hosts.js";
+import { startWorkerProcess } from "../support/worker-process.js";
+
+const [replaying, ...others] = [temporalServer(), temporalServer(), temporalServer(), temporalServer()];
+
+async function serve(server: typeof replaying, finished: typeof onTestFinished, options = {}) {
+  const log = join(server.home, randomUUID());
+  writeFileSync(log, "");
+  const paths = join(import.meta.dirname, "fixtures/compute.ts");
+  const worker = await startWorkerProcess(server, paths, { env: { CALL_LOG: log }, options });
+  let alive = true;
+  void worker.exited.then(() => (alive = false));
+  finished(() => worker.kill());
+  const calls = (name: string) =>
+    readFileSync(log, "utf8")
+      .split("\n")
+      .filter((line) => line === name).length;
+  return { ...worker, calls, isAlive: () => alive };
+}
+
+/** Shorter timeouts bring the limit on a selector down to two seconds. */
+const hurried = { isolateExecutionTimeout: "3s" };
+const startHurried = async ({ client, taskQueue }: typeof replaying, type: string, input?: unknown) =>
+  temporalRun(
+    await client.workflow.start(type, {
+      taskQueue,
+      workflowId: randomUUID(),
+      args: [input],
+      workflowTaskTimeout: "4s",
+    }),
+  );
+
+describe.concurrent("selectors that take time", { timeout: 180_000 }, () => {
+  test("a new worker repeats about a second of what a workflow has computed, and finds the same values", async (t) => {
+    const first = await serve(replaying, t.onTestFinished);
+    const parked = async (type: string, path: string) => {
+      const run = await replaying.start(type);
+      return { ...run, path, before: await run.gates(path) };
+    };
+    const runs = [
+      await parked("lookups", "each[99]/item/gate"),
+      await parked("gathering", "gate"),
+      await parked("one-long", "gate"),
+      await parked("recorded", "all/parked/gate"),
+    ];
+    await runs[3].until(({ metadata }) => metadata.parked);
+    const { steps: recordedSteps } = await runs[3].status();
+    expect([first.calls("lookups"), first.calls("gathering")].every((calls) => calls >= 100)).toBe(true);
+    await first.kill();
+
+    const second = await serve(replaying, t.onTestFinished);
+    for (const { approve, path } of runs) await approve({ approved: true, step: path });
+    const [lookups, gathering, oneLong, recorded] = await Promise.all(runs.map((run) => run.result()));
+    expect([outputOf(lookups), outputOf(gathering)]).toEqual([4_950, 10_000]);
+    expect(outputOf(oneLong)).toBe(runs[2].before.steps[0].output);
+    expect(outputOf(recorded)).toMatchObject({
+      first: { $perdure: "Set" },
+      async: true,
+      thrown: "step_failed",
+      timer: expect.stringContaining("setTimeout cannot be used in a selector"),
+      waiting: "limit_exceeded",
+    });
+    const large = (steps: any[]) => steps.find(({ id }) => id === "all/large/large").output;
+    expect(large(recorded.steps)).toEqual(large(recordedSteps));
+
+    // The allowance of a second has room for 33 calls of 30 ms.
+    expect(second.calls("lookups")).toBeLessThanOrEqual(34);
+    expect(second.calls("gathering")).toBeLessThanOrEqual(34);
+    expect([second.calls("one-long"), second.calls("recorded")]).toEqual([0, 0]);
+  });
+
+  test("a selector that never returns fails its step by name, and neither the worker nor replay suffers", async (t) => {
+    const [server] = others;
+    const worker = await serve(server, t.onTestFinished);
+    const run = await server.start("endless");
+    expect(outputOf(await server.run("ping"))).toBe("pong");
+    const { error, metadata } = await run.result();
+    expect(error).toMatchObject({
+      code: "limit_exceeded",
+      message: expect.stringContaining(
+        `step 'spin': limit_exceeded — "compute" did not return within the limit of 5 s`,
+      ),
+      data: { step: "spin", selector: "compute" },
+    });
+    expect(metadata.compensation?.undone).toEqual(["book"]);
+    expect([outputOf(await server.run("ping")), worker.isAlive()]).toEqual(["pong", true]);
+
+    await worker.kill();
+    const second = await serve(server, t.onTestFinished);
+    expect([(await run.status()).error, second.calls("for ever")]).toEqual([error, 0]);
+  });
+
+  test("a regular expression that backtracks, a schema and a body are stopped too", async (t) => {
+    const [, server] = others;
+    const worker = await serve(server, t.onTestFinished, hurried);
+    const messages = [];
+    for (const type of ["backtracking", "slow-schema", "slow-body"]) {
+      const run = await startHurried(server, type, `${"word".repeat(20)}!`);
+      messages.push((await run.result()).error.message);
+    }
+    expect(messages).toEqual([
+      expect.stringContaining(`step 'match': limit_exceeded — "compute" did not return within the limit of 2 s`),
+      expect.stringMatching(/^input_invalid — .*"inputSchema" did not return/),
+      expect.stringContaining(`step 'each[0]': limit_exceeded — "body" did not return`),
+    ]);
+    expect(worker.isAlive()).toBe(true);
+  });
+
+  test("an async selector that never ends fails its step, whether it computes or waits", async (t) => {
+    const [, , server] = others;
+    const worker = await serve(server, t.onTestFinished, hurried);
+    for (const [type, step] of [
+      ["after-await", "spin"],
+      ["unsettled", "wait"],
+    ]) {
+      const { error } = await (await startHurried(server, type)).result();
+      expect(error).toMatchObject({ code: "limit_exceeded", data: { step, selector: "compute" } });
+    }
+    expect(worker.isAlive()).toBe(true);
+
+    const client = createClient({ address: server.address, taskQueue: server.taskQueue, home: server.home });
+    t.onTestFinished(() => client.close());
+    const { runId } = await client.start("counting", "x".repeat(40 << 20));
+    expect((await client.result(runId)).outputs.result).toBe(40 << 20);
+    const { raw } = await server.client.workflow.getHandle(runId).describe();
+    expect(Number(raw.executionConfig?.defaultWorkflowTaskTimeout?.seconds)).toBe(60);
+  });
+});
