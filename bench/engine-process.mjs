@@ -14,7 +14,7 @@ export async function startEngine(name, settings) {
     (await Promise.race([once(child, "message"), exited.then(() => Promise.reject(new Error(`${name} exited`)))]))[0];
   await reply();
   return {
-    /** Runs a workload, and returns `{ ms, peakBytes }`. With no workload, only `peakBytes` has a meaning. */
+    /** Runs a workload, and returns its `ms`, with the `peakBytes` and `cpuMs` of the process so far. */
     time(workload = {}) {
       child.send(workload);
       return reply();
@@ -34,7 +34,8 @@ if (process.argv[1] === file) {
     const results = await Promise.all(Array.from({ length: runs }, () => run(shape, size, dispatch)));
     const ms = performance.now() - start;
     if (results.some((result) => result !== size)) throw new Error(`${shape} of ${size} gave ${results}`);
-    process.send({ ms, peakBytes: process.resourceUsage().maxRSS * 1024 });
+    const { maxRSS, userCPUTime, systemCPUTime } = process.resourceUsage();
+    process.send({ ms, peakBytes: maxRSS * 1024, cpuMs: (userCPUTime + systemCPUTime) / 1_000 });
   });
   process.send("ready");
 }

@@ -54,6 +54,52 @@ const cases = {
     ];
   },
 
+  async gather({ client, temporal, worker }) {
+    const park = async (pages) => {
+      const before = (await worker.current.time()).cpuMs;
+      const { runId } = await client.start("gather", pages);
+      // Queries cost the worker time, so the wait asks the server.
+      const isParked = async () =>
+        (await temporal.workflow.getHandle(runId).describe()).searchAttributes.PerdureStatus?.[0] ===
+        "approval_required";
+      while (!(await isParked())) await sleep(200);
+      return { runId, cpuMs: (await worker.current.time()).cpuMs - before };
+    };
+    await park(300);
+    const cpuMs = async (pages) =>
+      median([await park(pages), await park(pages), await park(pages)].map(({ cpuMs }) => cpuMs));
+    const [few, many] = [await cpuMs(30), await cpuMs(300)];
+    const { runId } = await park(3_000);
+    await worker.restart();
+    const [{ outputs }, ms] = await timed(async () => {
+      await client.approve(runId, { approved: true });
+      return client.result(runId);
+    });
+    assert.equal(outputs.result, 300_000);
+    return [
+      runId,
+      "Gathering 3,000 pages of 100 rows, then a gate",
+      `ends ${figure(ms / 1_000)} s after its approval, on a new worker; 300 pages take ${times(many / few)} the CPU of 30`,
+    ];
+  },
+
+  async lookups({ run }) {
+    return [await run("lookups", 4_000, 4_000), "Map of 4,000 searches of 50,000 rows, in selectors", ""];
+  },
+
+  async pages({ run, worker }) {
+    const peakAfter = async (count) => [await run("pages", count, 2_000_000), (await worker.current.time()).peakBytes];
+    const [[, few], [runId, many]] = [await peakAfter(80), await peakAfter(320)];
+    return [runId, "Loop that reads 320 values of 2 MB", `the worker's peak is ${times(many / few)} that after 80`];
+  },
+
+  async rows({ client }) {
+    const { runId } = await client.start("rows", 4_600_000);
+    const { outputs, error } = await client.result(runId);
+    assert.equal(outputs.result, 4_600_000, error.message);
+    return [runId, "A selector reads 4,600,000 rows, which are 190 MB", ""];
+  },
+
   async value({ client }) {
     const { runId } = await client.start("huge", 100_000_000);
     const { outputs, error } = await client.result(runId);

@@ -24,6 +24,24 @@ const echo = defineTool({
 
 const pause = defineTool({ ...increment, id: "pause", description: "Adds one, in two seconds." });
 
+const rowsOf = (count: number) => Array.from({ length: count }, (_, id) => ({ id, name: "a row of some table" }));
+type Rows = ReturnType<typeof rowsOf>;
+
+const table = defineTool({
+  id: "table",
+  description: "Gives that many rows.",
+  inputSchema: z.number(),
+  timeoutMs: 300_000,
+  execute: ({ input }) => rowsOf(input),
+});
+
+const text = defineTool({
+  id: "text",
+  description: "Gives 2 MB of text that starts with its input.",
+  inputSchema: z.string(),
+  execute: ({ input }) => input.padEnd(2_000_000, "x"),
+});
+
 const driver = defineDriver({
   id: "bench",
   name: "Bench",
@@ -170,4 +188,62 @@ export const wide: Workflow = {
     },
   ],
   output: (b) => Object.values(b.steps.all as Record<string, string>).join("").length,
+};
+
+const countOf = (id: string): Step => ({
+  kind: "transform",
+  id: "count",
+  compute: (b) => (b.steps[id] as Rows).length,
+});
+
+const repeated = (...body: Step[]): Step => ({
+  kind: "loop",
+  id: "again",
+  while: (b, iteration) => iteration < (b.input as number),
+  maxIterations: 1_000_000,
+  body,
+});
+
+export const gather: Workflow = {
+  id: "gather",
+  steps: [
+    repeated(
+      { kind: "tool", id: "page", tool: table, input: () => 100 },
+      { kind: "transform", id: "all", compute: (b) => [...((b.steps.all ?? []) as Rows), ...(b.steps.page as Rows)] },
+    ),
+    { kind: "approval", id: "gate", prompt: "Go on?" },
+    countOf("all"),
+  ],
+};
+
+export const lookups: Workflow = {
+  id: "lookups",
+  steps: [
+    { kind: "tool", id: "rows", tool: table, input: () => 50_000 },
+    {
+      kind: "map",
+      id: "each",
+      over: (b) => range(b.input),
+      parallelism: 0,
+      body: (item) => ({
+        kind: "transform",
+        id: "find",
+        compute: (b) =>
+          (b.steps.rows as Rows).filter(({ id, name }) => `${name.toUpperCase()} ${id}`.endsWith(` ${item}`)).length,
+      }),
+    },
+  ],
+  output: (b) => (b.steps.each as number[]).reduce((sum, found) => sum + found),
+};
+
+export const pages: Workflow = {
+  id: "pages",
+  steps: [
+    repeated({ kind: "tool", id: "page", tool: text, input: (b) => `${b.run.id} ${Math.random()}` }, countOf("page")),
+  ],
+};
+
+export const rows: Workflow = {
+  id: "rows",
+  steps: [{ kind: "tool", id: "rows", tool: table, input: (b) => b.input }, countOf("rows")],
 };

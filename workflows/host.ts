@@ -83,4 +83,6 @@ export interface Host {
   settled(): Promise<void>;
   /** How full this workflow's history is, where 0 is empty. At 1 or more, new work belongs in a child. */
   fullness(): number;
+  /** Like `fullness`, for the time that a replay would spend on the user's functions. It is 0 while that is slight. */
+  computeFullness(): number;
 }

@@ -48,6 +48,7 @@ describe.concurrent("selectors that take time", { timeout: 180_000 }, () => {
       await parked("gathering", "gate"),
       await parked("one-long", "gate"),
       await parked("recorded", "all/parked/gate"),
+      await parked("staged", "each[0]/end/gate"),
     ];
     await runs[3].until(({ metadata }) => metadata.parked);
     const { steps: recordedSteps } = await runs[3].status();
@@ -56,8 +57,8 @@ describe.concurrent("selectors that take time", { timeout: 180_000 }, () => {
 
     const second = await serve(replaying, t.onTestFinished);
     for (const { approve, path } of runs) await approve({ approved: true, step: path });
-    const [lookups, gathering, oneLong, recorded] = await Promise.all(runs.map((run) => run.result()));
-    expect([outputOf(lookups), outputOf(gathering)]).toEqual([4_950, 10_000]);
+    const [lookups, gathering, oneLong, recorded, staged] = await Promise.all(runs.map((run) => run.result()));
+    expect([outputOf(lookups), outputOf(gathering), outputOf(staged)]).toEqual([4_950, 10_000, 145]);
     expect(outputOf(oneLong)).toBe(runs[2].before.steps[0].output);
     expect(outputOf(recorded)).toMatchObject({
       first: { $perdure: "Set" },
@@ -69,9 +70,10 @@ describe.concurrent("selectors that take time", { timeout: 180_000 }, () => {
     const large = (steps: any[]) => steps.find(({ id }) => id === "all/large/large").output;
     expect(large(recorded.steps)).toEqual(large(recordedSteps));
 
-    // The allowance of a second has room for 33 calls of 30 ms.
+    // A second has room for 33 calls of 30 ms. The stages are in two open workflows, and ten items are called at a time.
     expect(second.calls("lookups")).toBeLessThanOrEqual(34);
     expect(second.calls("gathering")).toBeLessThanOrEqual(34);
+    expect(second.calls("staged")).toBeLessThanOrEqual(60);
     expect([second.calls("one-long"), second.calls("recorded")]).toEqual([0, 0]);
   });
 

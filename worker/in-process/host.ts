@@ -117,6 +117,10 @@ export class InProcessHost implements Host {
     return this.shared.clock.nextTurn();
   }
 
+  computeFullness(): number {
+    return 0;
+  }
+
   fullness(): number {
     return 0;
   }

@@ -61,6 +61,7 @@ export type Work =
   | GraphWork
   | { type: "items"; range: ItemRange }
   | { type: "steps" | "iterations"; from: number }
+  | { type: "stages"; from: number; prev: Encoded; ids: readonly string[] }
   | { type: "undo"; entries: Encoded };
 
 /** A child's one argument: the work to do, and the site at which to do it. */

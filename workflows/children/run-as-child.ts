@@ -13,6 +13,7 @@ import type { ChildExecution } from "../execution/child-execution.js";
 import { previewOf } from "../execution/preview.js";
 import { runItems } from "../fan-out/run-items.js";
 import { runShards } from "../fan-out/run-shards.js";
+import { runStages } from "../fan-out/run-stages.js";
 import type { Shard } from "../fan-out/shard.js";
 import { runStepGraph } from "../graphs/run-launched.js";
 import { projectEnvelope } from "../project-envelope.js";
@@ -43,6 +44,10 @@ async function doWork(
     case "items": {
       const run = work.range.items.length <= work.range.shardSize ? runItems : runShards;
       return { value: await run(await followAddress<FanOutStep>(ctx), ctx, shard as Shard) };
+    }
+    case "stages": {
+      const from = { stage: work.from, prev: new Value(work.prev), ids: new Set(work.ids) };
+      return { value: await runStages(await followAddress<FanOutStep>(ctx), ctx, from) };
     }
     case "steps":
       return runSegment(ctx, stepSequence(await followAddress<Step[]>(ctx), ctx), work.from);

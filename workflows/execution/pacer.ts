@@ -24,8 +24,9 @@ export class Pacer {
     return this.pause;
   }
 
-  /** Like `Host.fullness`, but it counts the steps that leave no history too. */
+  /** Like `Host.fullness`, but it also counts what leaves no history: steps that never wait, and selectors' time. */
   fullness(): number {
-    return Math.max(this.execution.host.fullness(), this.steps / STEPS_IN_A_WORKFLOW);
+    const { host } = this.execution;
+    return Math.max(host.fullness(), host.computeFullness(), this.steps / STEPS_IN_A_WORKFLOW);
   }
 }

@@ -3,16 +3,13 @@ import { RunError } from "../../contracts/errors.js";
 import { canonicalJson } from "../../contracts/json.js";
 import { indexedPath } from "../../contracts/paths.js";
 import { digest } from "../../contracts/text.js";
-import { checkItemStep, invalidWorkflow } from "../../definition/check-workflow.js";
 import type { FanOutStep } from "../../definition/kinds/fan-out.js";
 import { compensate, type UndoEntry } from "../compensation.js";
-import { type BodyCall, inside, type RunContext } from "../context.js";
+import type { RunContext } from "../context.js";
 import { isCatchable, stopAt } from "../ended.js";
-import { runStep } from "../run-step.js";
-import { nextOf } from "../run-steps.js";
 import type { Scope } from "../scope.js";
 import { Value } from "../value.js";
-import { produceStep } from "./produce-step.js";
+import { runStages } from "./run-stages.js";
 
 export interface Item {
   value: Value;
@@ -52,23 +49,10 @@ export async function runItem(step: FanOutStep, shard: RunContext, item: Item, c
     }
   }
   try {
-    const ids = new Set<string>();
-    let scope = itemScope(shard.scope, value, index);
-    let prev: Value | undefined;
-    for (let stage = 0; stage < (step.kind === "map" ? 1 : step.stages.length); stage++) {
-      // The stage binds into a layer of its own, so that the call keeps the bindings that it was made with.
-      const clock = { now: execution.host.now(), seed: `${execution.run.keySeed}\n${path}\n${stage}` };
-      const call: BodyCall = { scope, stage, prev, clock };
-      const produced = await produceStep(step, shard, call);
-      const problems = checkItemStep(produced, path, ids, execution.checked);
-      if (problems.length > 0) throw invalidWorkflow(problems);
-      scope = scope.child();
-      const ctx = inside(shard, [call], { path, scope, cacheScope, undo });
-      prev = await runStep(produced, ctx);
-      if (produced["~next"] !== undefined) await nextOf(produced, ctx, 1);
-    }
+    const ctx = { ...shard, path, scope: itemScope(shard.scope, value, index), cacheScope, undo };
+    const output = await runStages(step, ctx, { stage: 0, ids: new Set() });
     counts.succeeded++;
-    return collect ? Value.record({ status: "fulfilled", index, value: prev }) : (prev as Value);
+    return collect ? Value.record({ status: "fulfilled", index, value: output }) : output;
   } catch (thrown) {
     const stop = stopAt(path, thrown);
     if (step.onBudget === "stop" && RunError.is(stop) && stop.code === "budget_exceeded") {

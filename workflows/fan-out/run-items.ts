@@ -21,7 +21,7 @@ export async function runItems(step: FanOutStep, ctx: RunContext, state: RangeSt
         const index = range.from + offset;
         while (window.free === 0) await window.next(cancellation);
         cancellation.throwIfCancelled();
-        if (offset > 0 && execution.pacer.fullness() >= 1) {
+        if (offset > 0 && (execution.pacer.fullness() >= 1 || execution.host.computeFullness() > 0)) {
           // The items are heavier than was guessed, so the rest go on in shards of the size that has just been filled.
           const remaining = {
             from: index,

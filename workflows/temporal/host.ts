@@ -181,8 +181,12 @@ export class TemporalHost implements Host {
     return this.scopes.settled();
   }
 
+  computeFullness(): number {
+    return this.computer.fullness();
+  }
+
   fullness(): number {
     const { historyLength, historySize } = workflowInfo();
-    return Math.max(historyLength / FULL.events, historySize / FULL.bytes, this.computer.isRecording ? 1 : 0);
+    return Math.max(historyLength / FULL.events, historySize / FULL.bytes);
   }
 }

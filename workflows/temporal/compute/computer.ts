@@ -9,7 +9,9 @@ import type { Call } from "./slice.js";
 import { addLoad, realTime, threadLoad, unfinished } from "./thread.js";
 
 /** The real time that a workflow may spend on calls that its replay has to make again. */
-const ALLOWANCE_MS = 1_000;
+const ALLOWANCE_MS = 500;
+/** The workflow is full when its replay would spend this long on calls, and on loading the values that they read. */
+const FULL_MS = 1_000;
 /** The allowance on a thread whose load has passed `loadMs`, where other workflows' tasks are waiting. */
 const WHEN_BUSY = { loadMs: 3_000, allowanceMs: 100 };
 /** A first workflow task has this many events if no attempt at it has failed. */
@@ -20,8 +22,9 @@ const FIRST_TASK_EVENTS = 3;
  *
  * Most are quick, and are simply called. Once they have used the workflow's allowance of real time, a patch marker notes
  * at which call that happened. From there on the {@link Recorder} makes the calls, a few at a time, and puts their results
- * in history. The workflow also counts as full, so that it hands its work on to a new one, with a new allowance. Either
- * way, a replay repeats about one allowance of computing, however much the run has done.
+ * in history. Some are still made again on replay: a body's, whose result holds closures, and one whose result is quicker
+ * to compute than to read. Those fill the workflow, which then hands its work on to a new one, as it does when its history
+ * is full. So a replay computes for about a second, however much the run has done.
  *
  * A timeout on every call would cost more than most calls do. So a call that never returns is first stopped by Temporal,
  * which fails the workflow task. The next attempt does put a timeout on each call, finds the one at fault, and leaves it
@@ -33,7 +36,7 @@ export class Computer {
   private seeded?: () => number;
   private calls = 0;
   private spentMs = 0;
-  private longestLoadMs = 0;
+  private readonly loads = { ms: 0, longestMs: 0 };
   private switchDue: boolean;
   /** The async calls that are under way, and when the first of them started. */
   private readonly async = { count: 0, startedAt: 0 };
@@ -51,8 +54,9 @@ export class Computer {
     this.switchDue = [...unfinished].some((name) => name.startsWith(runId));
   }
 
-  get isRecording(): boolean {
-    return this.recorder !== undefined;
+  /** Only what history holds may count, so the time before the marker is taken to be the whole allowance. */
+  fullness(): number {
+    return this.recorder === undefined ? 0 : (ALLOWANCE_MS + this.recorder.repeatedMs + this.loads.ms) / FULL_MS;
   }
 
   random(): number {
@@ -61,9 +65,10 @@ export class Computer {
 
   /** Counts a value that a replay would load again. The largest is free, since a new workflow would need it too. */
   countLoad(bytes: number): void {
+    const { loads } = this;
     const ms = bytes / BYTES_PER_MS;
-    this.spentMs += Math.min(ms, this.longestLoadMs);
-    this.longestLoadMs = Math.max(ms, this.longestLoadMs);
+    loads.ms += Math.min(ms, loads.longestMs);
+    loads.longestMs = Math.max(ms, loads.longestMs);
   }
 
   compute<T>(ctx: RunContext, field: string, call: () => Computed<T>): Computed<T> {
@@ -83,7 +88,7 @@ export class Computer {
     // The call that has used up the allowance may be a long one, so it is the first to be recorded.
     const recorded = this.switchDue && !unsafe.isReplaying ? toRecorded(outcome, ctx, ms) : null;
     if (recorded !== null && this.startRecording())
-      return this.record({ ctx, field, call, made: { outcome, recorded } });
+      return this.record({ ctx, field, call, made: { outcome, recorded, ms } });
     return resultOf(outcome) as T;
   }
 
@@ -92,7 +97,7 @@ export class Computer {
     addLoad(startedAt, now);
     this.spentMs += now - startedAt;
     const allowanceMs = threadLoad(now) > WHEN_BUSY.loadMs ? WHEN_BUSY.allowanceMs : ALLOWANCE_MS;
-    this.switchDue ||= this.spentMs > allowanceMs;
+    this.switchDue ||= this.spentMs + this.loads.ms > allowanceMs;
     return now - startedAt;
   }
 

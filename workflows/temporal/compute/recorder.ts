@@ -20,6 +20,8 @@ type QueuedCall = Call & { settle(outcome: Outcome): void };
 /** What one local activity puts in history: the outcomes of the first calls of the queue, and the pause that follows. */
 interface SliceRecord {
   outcomes: RecordedOutcome[];
+  /** How long those of the calls took that a replay makes again. */
+  repeatedMs?: number;
   pauseMs?: number;
 }
 
@@ -31,6 +33,8 @@ interface SliceRecord {
  * slice is run. If a replay reaches the end of history before a slice's record, it records no outcome, and tries again.
  */
 export class Recorder {
+  /** How long a replay spends on the calls that have no recorded outcome. */
+  repeatedMs = 0;
   private queue: QueuedCall[] = [];
   private draining = false;
   private task = { historyLength: 0, startedAt: 0 };
@@ -57,7 +61,9 @@ export class Recorder {
     for (await host.settled(); this.dropCancelled() > 0; await host.settled()) {
       const slice = workflowInfo().unsafe.isReplaying ? undefined : new Slice([...this.queue], () => this.isLate());
       await host.settled();
-      const { outcomes, pauseMs } = await this.record(slice === undefined ? { outcomes: [] } : this.end(slice));
+      const record = await this.record(slice === undefined ? { outcomes: [] } : this.end(slice));
+      const { outcomes, repeatedMs = 0, pauseMs } = record;
+      this.repeatedMs += repeatedMs;
       await this.deliver(this.queue.splice(0, outcomes.length), outcomes);
       if (pauseMs !== undefined) await host.sleep(pauseMs, "yield", this.nonCancellable);
     }
@@ -82,10 +88,12 @@ export class Recorder {
   private end(slice: Slice): SliceRecord {
     const outcomes = slice.end();
     this.deferrals = outcomes.length === 0 ? this.deferrals + 1 : 0;
-    if (!this.isLate()) return { outcomes };
+    const made = this.queue.slice(0, outcomes.length).map((call) => call.made);
+    const repeatedMs = made.reduce((sum, call) => sum + (call?.recorded === null ? call.ms : 0), 0);
+    if (!this.isLate()) return { outcomes, repeatedMs };
     // The last digits of the real time spread out the workflows that wait.
     const restMs = (threadLoad() / RECOVERY) * 2 ** this.deferrals * (0.5 + (realTime() % 1) / 2);
-    return { outcomes, pauseMs: Math.min(Math.ceil(restMs) + 1, PAUSE_MS.longest) };
+    return { outcomes, repeatedMs, pauseMs: Math.min(Math.ceil(restMs) + 1, PAUSE_MS.longest) };
   }
 
   /** Loading a value that has no stored part returns it as it is, and a worker of any release has that operation. */

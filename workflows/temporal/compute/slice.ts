@@ -14,7 +14,7 @@ export interface Call {
   call(): unknown;
   clock: FixedClock;
   /** Set once the call has been made in this process. */
-  made?: { outcome: Outcome; recorded: RecordedOutcome };
+  made?: { outcome: Outcome; recorded: RecordedOutcome; ms: number };
 }
 
 const nameOf = ({ ctx, field }: Call): string => `${workflowInfo().runId}\n${ctx.path}\n${field}`;
@@ -58,8 +58,7 @@ export class Slice {
       const ended = await awaited(outcome);
       if (this.running !== call) return;
       addLoad(startedAt, realTime());
-      // What follows an `await` has no fixed clock, and might give another result on replay, so it is always recorded.
-      this.finish(call, ended, isAsync(outcome) ? Number.POSITIVE_INFINITY : realTime() - startedAt);
+      this.finish(call, ended, realTime() - startedAt, isAsync(outcome));
     }
   }
 
@@ -72,10 +71,11 @@ export class Slice {
     return outcome ?? { error: tooSlow(call.field) };
   }
 
-  private finish(call: Call, outcome: Outcome, ms: number): void {
+  private finish(call: Call, outcome: Outcome, ms: number, wasAsync = false): void {
     unfinished.delete(nameOf(call));
     this.running = undefined;
-    call.made = { outcome, recorded: toRecorded(outcome, call.ctx, ms) };
+    // What follows an `await` has no fixed clock, and might give another result on replay, so any size is worth recording.
+    call.made = { outcome, ms, recorded: toRecorded(outcome, call.ctx, wasAsync ? Number.POSITIVE_INFINITY : ms) };
     this.outcomes.push(call.made.recorded);
   }
 }
