@@ -6,6 +6,7 @@ import {
   type Invocation,
   type Operation,
 } from "../contracts/operations.js";
+import { sliceText } from "../contracts/text.js";
 import type { Driver } from "../definition/driver.js";
 import type { Storage } from "../storage/storage.js";
 import type { ModelObserver } from "./agents/models/observer.js";
@@ -50,6 +51,9 @@ export class FaultError extends Error {
   }
 }
 
+/** A code becomes the type of a Temporal failure, which cannot go to storage as a payload can. */
+const CODE_LENGTH = 1_000;
+
 /** A `ToolError` says for itself whether to retry, a `RunError` is final, and anything else is a crash. */
 export function toFault(error: unknown): Fault {
   if (error instanceof FaultError) return error.fault;
@@ -57,7 +61,7 @@ export function toFault(error: unknown): Fault {
   if (!ToolError.is(error)) return { code: "tool_failed", message: messageOf(error), retryable: "if-safe" };
   const { code, message, retryable, retryAfterMs = Number.NaN } = error;
   return {
-    code: typeof code === "string" && code !== "" ? code : "tool_failed",
+    code: typeof code === "string" && code !== "" ? sliceText(code, 0, CODE_LENGTH) : "tool_failed",
     message,
     retryable: retryable ? "yes" : "no",
     retryAfterMs: Number.isFinite(retryAfterMs) && retryAfterMs >= 0 ? retryAfterMs : undefined,

@@ -73,7 +73,7 @@ export class Redactor {
    */
   add(secret: string, inOutputs = true): void {
     if (secret === "") return;
-    for (const spelling of [secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret)]) {
+    for (const spelling of [secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret.toWellFormed())]) {
       this.inErrors.add(spelling);
       if (inOutputs && spelling.length >= SHORTEST_SECRET) this.inOutputs.add(spelling);
     }

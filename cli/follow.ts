@@ -35,7 +35,10 @@ const MAX_HEADINGS = 5;
 
 export function noteRun({ uiUrl, namespace }: AcquiredServer, runId: string): void {
   note(`${style.dim("run")}     ${style.bold(oneLine(runId))}`);
-  if (uiUrl) note(`${style.dim("Web UI")}  ${uiUrl}/namespaces/${namespace}/workflows/${encodeURIComponent(runId)}`);
+  if (uiUrl)
+    note(
+      `${style.dim("Web UI")}  ${uiUrl}/namespaces/${namespace}/workflows/${encodeURIComponent(runId.toWellFormed())}`,
+    );
   note();
 }
 

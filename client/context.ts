@@ -75,7 +75,7 @@ export function openContext(options: ClientOptions): ClientContext {
   return {
     temporal,
     namespace,
-    taskQueue,
+    taskQueue: taskQueue.toWellFormed(),
     storage,
     closed: closer.signal,
     async call<T>(method: () => Promise<T>): Promise<T> {

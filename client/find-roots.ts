@@ -90,7 +90,7 @@ export async function findRoots(
   const roots = page.executions.flatMap((raw): IndexedRoot[] => {
     const workflowId = raw.type?.name ?? "";
     if (workflowId.startsWith(internalWire.systemPrefix) || raw.memo?.fields?.[internalWire.rootMemo]) return [];
-    if (raw.taskQueue !== taskQueue || workflowId !== (workflow ?? workflowId)) return [];
+    if (raw.taskQueue !== taskQueue || workflowId !== (workflow?.toWellFormed() ?? workflowId)) return [];
     const keyword = (name: string): string | undefined => {
       const data = raw.searchAttributes?.indexedFields?.[name]?.data;
       return data?.length ? [JSON.parse(Buffer.from(data).toString())].flat()[0] : undefined;

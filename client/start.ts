@@ -44,6 +44,8 @@ export async function start(
 ): Promise<Started> {
   checkStartable(workflowId);
   if (id !== undefined) checkId("a run's id", id);
+  // Temporal holds these as UTF-8, and gives them back so.
+  [workflowId, id] = [workflowId.toWellFormed(), id?.toWellFormed()];
   checkChoice("ifExists", ifExists, ifExistsChoices);
   const request = { ...settings, ...requestFor(input, readRunOptions(runOptions)) };
 

@@ -56,7 +56,7 @@ export class RunError extends Error {
   constructor(code: string, reason: string, { step, data }: Pick<Failure, "step" | "data"> = {}) {
     // A reason may quote what a user sent, and a failure must fit in history.
     reason = clip(reason, REASON_BYTES);
-    super(`${step === undefined ? "" : `step '${step}': `}${code} — ${reason}`);
+    super(`${step === undefined ? "" : `step '${step}': `}${code} — ${reason}`.toWellFormed());
     Object.defineProperty(this, runErrorBrand, { value: true });
     this.code = code;
     this.reason = reason;

@@ -29,3 +29,15 @@ export function canonicalJson(value: Json): string {
     .map(([key, member]) => `${JSON.stringify(key)}:${canonicalJson(member)}`);
   return `{${members.join(",")}}`;
 }
+
+/**
+ * `JSON.stringify` for a request to another program. JSON can escape half of a surrogate pair, but many parsers refuse
+ * the whole text if it does, as the providers of models do. So that half becomes U+FFFD, as it would in UTF-8.
+ */
+export function wellFormedJson(value: unknown): string {
+  // Only such a half is written as `\ud…`. An escaped backslash is matched too, so that it cannot begin an escape.
+  return JSON.stringify(value)?.replace(/\\(?:\\|ud[89a-f]..)/g, (found) => (found === "\\\\" ? found : "\ufffd"));
+}
+
+/** Returns plain data as {@link wellFormedJson} would send it, for a library that does the writing. */
+export const wellFormed = <T extends object>(data: T): T => JSON.parse(wellFormedJson(data));

@@ -3,7 +3,7 @@ import { isRecord } from "./json.js";
 import { limits } from "./limits.js";
 import type { FieldPath } from "./references.js";
 import { isSchema } from "./schema.js";
-import { describeValue, listChoices } from "./text.js";
+import { byteLength, describeValue, listChoices } from "./text.js";
 
 /**
  * What a value must be. Definitions, options, manifests and the config are all described by rules, and checked by
@@ -63,6 +63,14 @@ export const hasMethods =
 export const anything = rule("anything", () => true);
 export const text = rule("a string", (value) => typeof value === "string");
 export const name = rule("a string that is not empty", (value) => typeof value === "string" && value !== "");
+/** The server refuses a command with a longer name, or one of its own task queues, and the run could then never go on. */
+export const temporalName = refined(name, (value: string, walker) =>
+  byteLength(value) <= 1_000 && !/^(\/_sys\/|temporal-sys-per-ns-tq$)/.test(value)
+    ? value
+    : walker.error(
+        `Temporal takes a name of at most 1,000 bytes that is not one of its own, and not ${describeValue(value)}`,
+      ),
+);
 export const flag = rule("true or false", (value) => typeof value === "boolean");
 export const callable = rule("a function", (value) => typeof value === "function");
 export const schema = rule("a zod schema", isSchema);

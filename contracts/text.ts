@@ -24,6 +24,15 @@ export function clip(given: string, maxBytes: number): string {
   return text;
 }
 
+/** Like `text.slice`, but a bound in the middle of a surrogate pair moves back, so that adjacent slices still join. */
+export function sliceText(text: string, start: number, end = text.length): string {
+  const between = (bound: number): number => {
+    const index = bound < 0 ? Math.max(0, text.length + bound) : bound;
+    return (text.codePointAt(index - 1) ?? 0) > 0xffff ? index - 1 : index;
+  };
+  return text.slice(between(start), between(end));
+}
+
 /** Names a value in an error message: `the string "false"`, `an array`, `null`. */
 export function describeValue(value: unknown): string {
   if (value === null || value === undefined) return String(value);

@@ -86,8 +86,10 @@ class Checker {
     if (!isRecord(step)) return report(`expected a step, but got ${describeValue(step)}`);
     if (position.depth > limits.stepDepth) return report(`steps nest deeper than the limit of ${limits.stepDepth}`);
 
-    if (id !== undefined && position.ids.has(id)) report(`duplicate id "${id}": ids must be unique in a scope`);
-    if (id !== undefined) position.ids.add(id);
+    // Ids that UTF-8 cannot tell apart would share an idempotency key.
+    const key = id?.toWellFormed();
+    if (key !== undefined && position.ids.has(key)) report(`duplicate id "${id}": ids must be unique in a scope`);
+    if (key !== undefined) position.ids.add(key);
 
     const rules = stepRules.get(step.kind as string);
     if (rules === undefined) {
@@ -116,7 +118,11 @@ class Checker {
       ...lists.filter(({ branch, repeats }) => branch === undefined && !repeats),
       ...workflows.filter(({ direct }) => direct).map(({ workflow }) => workflow),
     ];
-    const ids = new Set(beside.flatMap(({ steps }) => (Array.isArray(steps) ? steps.map((entry) => entry?.id) : [])));
+    const ids = new Set(
+      beside.flatMap(({ steps }) =>
+        Array.isArray(steps) ? steps.map((entry) => String(entry?.id).toWellFormed()) : [],
+      ),
+    );
     if (isRecord(step.catch)) this.list(step.catch.steps, { ...inner, ids });
     if (isRecord(step.compensate)) this.step(step.compensate, { ...inner, ids, inside: "a compensation" });
   }
@@ -135,8 +141,9 @@ class Checker {
   private branches(lists: InnerList[], position: Position): void {
     const ids = new Set<string>();
     for (const { branch = "", steps } of lists) {
-      if (ids.has(branch)) this.problems.push(`step '${position.path}': duplicate branch id "${branch}"`);
-      ids.add(branch);
+      if (ids.has(branch.toWellFormed()))
+        this.problems.push(`step '${position.path}': duplicate branch id "${branch}"`);
+      ids.add(branch.toWellFormed());
       const path = childPath(position.path, branch);
       this.list(steps, { path, ids: new Set(), inside: "a parallel branch", depth: position.depth });
     }

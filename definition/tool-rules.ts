@@ -14,6 +14,7 @@ import {
   required,
   rule,
   schema,
+  temporalName,
   text,
 } from "../contracts/rules.js";
 import { driverKinds } from "./driver.js";
@@ -33,7 +34,7 @@ export const callPolicyRules = {
   retry: retryRule,
   approval: oneOf("always", "on-mutate", "auto"),
   dispatch: oneOf("activity", "local", "batch"),
-  taskQueue: name,
+  taskQueue: temporalName,
 };
 
 const tool = object({

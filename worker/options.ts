@@ -102,7 +102,7 @@ export function readOptions(options: WorkerOptions): WorkerSettings {
   }
   return {
     paths,
-    taskQueue,
+    taskQueue: taskQueue.toWellFormed(),
     promote,
     schedules,
     versioning,

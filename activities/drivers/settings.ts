@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { RunError } from "../../contracts/errors.js";
 import { isRecord } from "../../contracts/json.js";
-import { clip } from "../../contracts/text.js";
+import { clip, sliceText } from "../../contracts/text.js";
 import { FaultError, toFault } from "../handler.js";
 import { locateProgram } from "../programs/locate-program.js";
 import { Redactor } from "../redactor.js";
@@ -75,7 +75,9 @@ export class DriverSettings {
    */
   excerpt(text: string, keep: "start" | "end" = "start"): string {
     const masked = new Redactor().maskError(this.redactor.maskError(text, [])).trim();
-    return masked && `: ${clip(keep === "end" ? masked.slice(-EXCERPT_BYTES / 3) : masked, EXCERPT_BYTES)}`;
+    return (
+      masked && `: ${clip(keep === "end" ? sliceText(masked, -Math.floor(EXCERPT_BYTES / 3)) : masked, EXCERPT_BYTES)}`
+    );
   }
 
   /** Runs a call, and masks the driver's own secrets in whatever it throws. */

@@ -1,5 +1,5 @@
 import { RunError } from "../../contracts/errors.js";
-import { duration, listOf, name, required } from "../../contracts/rules.js";
+import { duration, listOf, name, required, temporalName } from "../../contracts/rules.js";
 import type { SchemaOutput } from "../../contracts/schema.js";
 import type { TemporalTarget } from "../../contracts/temporal-target.js";
 import type { Driver } from "../../definition/driver.js";
@@ -29,8 +29,8 @@ export function temporalDriver<Tools extends readonly Tool[]>(given: TemporalDri
   return describeDriver<Call>(options, {
     factory: "temporalDriver",
     kind: "sdk",
-    rules: { taskQueue: required(name) },
-    callRules: { activity: name, workflow: name, args: listOf(name), heartbeatTimeoutMs: duration },
+    rules: { taskQueue: required(temporalName) },
+    callRules: { activity: temporalName, workflow: temporalName, args: listOf(name), heartbeatTimeoutMs: duration },
     conflict: ({ activity, workflow, heartbeatTimeoutMs }) => {
       if ((activity === undefined) === (workflow === undefined)) return 'give either "activity" or "workflow"';
       return workflow && heartbeatTimeoutMs ? '"heartbeatTimeoutMs" is for an activity' : undefined;

@@ -2,7 +2,7 @@ import type { Envelope, StepRecord } from "../../contracts/envelope.js";
 import type { PendingGate } from "../../contracts/gates.js";
 import { isRecord } from "../../contracts/json.js";
 import { isOpenStatus } from "../../contracts/run-status.js";
-import { clip } from "../../contracts/text.js";
+import { clip, sliceText } from "../../contracts/text.js";
 import { encodeValue } from "../../contracts/values.js";
 import { shellCommand } from "../shell.js";
 
@@ -28,7 +28,7 @@ function resultOf({ outputs }: Envelope, offset = 0): { result?: unknown; result
   const text = JSON.stringify(result);
   if (offset === 0 && text.length <= most.resultCharacters) return { result };
   const end = offset + most.resultCharacters;
-  return { resultPart: text.slice(offset, end), resultOffset: end < text.length ? end : undefined };
+  return { resultPart: sliceText(text, offset, end), resultOffset: end < text.length ? end : undefined };
 }
 
 function stepOf({ id, status, counts, error, output, cached, reused }: StepRecord, withOutput?: boolean): object {

@@ -1,6 +1,7 @@
 import type { Writable } from "node:stream";
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
+import { wellFormed } from "../../contracts/json.js";
 import { perdureVersion } from "../../worker/version.js";
 import { whenAborted } from "../interrupt.js";
 import { workflowApprove, workflowCancel, workflowResume } from "./answer-tools.js";
@@ -34,7 +35,7 @@ export async function serveMcp(
       // A call that was given up while the workers started must not start a run that nobody knows of.
       signal.throwIfAborted();
       const text = JSON.stringify(await run(args, { ...runtime, allowApprove, signal }));
-      return { content: [{ type: "text", text }], structuredContent: JSON.parse(text) };
+      return { content: [{ type: "text", text }], structuredContent: wellFormed(JSON.parse(text)) };
     });
   }
   await server.connect(new StdioServerTransport(process.stdin, stdout));

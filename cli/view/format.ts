@@ -1,4 +1,5 @@
 import type { Envelope, RunStatus } from "../../contracts/envelope.js";
+import { sliceText } from "../../contracts/text.js";
 import { style } from "../style.js";
 
 export const count = (number: number): string => number.toLocaleString("en-US");
@@ -52,7 +53,9 @@ export function preview(value: unknown): string {
   const compact = typeof value === "string" ? value : JSON.stringify(value);
   const text = typeof value === "string" || compact.length <= 80 ? compact : JSON.stringify(value, null, 2);
   const lines = text.split("\n");
-  const shown = lines.slice(0, PREVIEW_LINES).map((line) => (line.length > 2000 ? `${line.slice(0, 2000)}…` : line));
+  const shown = lines
+    .slice(0, PREVIEW_LINES)
+    .map((line) => (line.length > 2000 ? `${sliceText(line, 0, 2000)}…` : line));
   if (lines.length > PREVIEW_LINES) shown.push(style.dim(`… ${plural(lines.length - PREVIEW_LINES, "more line")}`));
   return shown.join("\n");
 }

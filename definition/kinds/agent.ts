@@ -11,6 +11,7 @@ import {
   oneOf,
   required,
   schema,
+  temporalName,
   text,
 } from "../../contracts/rules.js";
 import type { Schema } from "../../contracts/schema.js";
@@ -72,7 +73,7 @@ export const agentKind: Kind<AgentStep> = {
     timeoutMs: duration,
     retry: retryRule,
     cacheable: flag,
-    taskQueue: name,
+    taskQueue: temporalName,
   },
   conflict({ adapter, sessionRef, result, outputSchema, maxRetries }) {
     if (adapter === undefined && sessionRef === undefined) return 'give an "adapter", or a "sessionRef"';

@@ -2,6 +2,7 @@
 import { fileURLToPath } from "node:url";
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
+import { z } from "zod";
 
 export function countingServer() {
   const server = new McpServer({ name: "counting", version: "1" });
@@ -12,6 +13,7 @@ export function countingServer() {
     console.error("out of cheese");
     process.exit(1);
   });
+  server.registerTool("echo", { inputSchema: { text: z.string() } }, ({ text }) => say(text));
   return server;
 }
 

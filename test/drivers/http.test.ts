@@ -35,6 +35,14 @@ test("a user's text stays text in the path, the query and the body", async () =>
   expect(seen[0]).toMatchObject({ method: "POST", body: JSON.stringify({ q: nasty }), headers: JSON_TYPE });
 });
 
+test("half of an emoji is sent as U+FFFD, and text that only looks like its escape is not", async () => {
+  const { seen, driver } = await serve();
+  await call(driver({ query: (q: string) => ({ q }), body: (q: string) => ({ [q]: [q] }) }), "\\ud83c \\\ud83c 🎉");
+  const sent = "\\ud83c \\\ufffd 🎉";
+  expect(new URL(seen[0].url, "http://x").searchParams.get("q")).toBe(sent);
+  expect(JSON.parse(seen[0].body)).toEqual({ [sent]: [sent] });
+});
+
 test("text that no escape can carry is refused before anything is sent", async () => {
   const { seen, driver } = await serve();
   for (const segment of ["..", ".", "", null, "\ud800"]) {

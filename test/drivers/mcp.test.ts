@@ -34,6 +34,10 @@ test("the server gets the idempotency key and its secret, and the run does not g
   expect((await call(calling("key"))).output).toMatch(/^\w{32} \[redacted\]$/);
 });
 
+test("half of an emoji reaches the server as U+FFFD", async () => {
+  expect((await call(calling("echo"), { text: "cut \ud83c" })).output).toBe("cut \ufffd");
+});
+
 test("a wrong name lists the server's tools", async () => {
   expect((await call(calling("pod"), {}, "safe")).message).toMatch(/no_route.*no tool "pod". It has: pid, key, crash/);
 });

@@ -81,7 +81,7 @@ function addWorkflow(workflows: ProjectWorkflow[], found: ProjectWorkflow): void
         "sandbox. Move the workflow to a file with another name.",
     );
   }
-  const other = workflows.find((known) => known.workflow.id === workflow.id);
+  const other = workflows.find((known) => known.workflow.id.toWellFormed() === workflow.id.toWellFormed());
   if (other !== undefined) {
     throw new ProjectError(
       `duplicate workflow id "${workflow.id}": the export '${other.exportName}' of ${showFile(other.file)}, and the ` +

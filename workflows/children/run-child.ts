@@ -23,8 +23,10 @@ export interface ChildPlan {
   onMessage?(message: ParentMessage): void;
 }
 
-function fitId(id: string): string {
-  return byteLength(id) <= ID_BYTES ? id : `${clip(id, ID_BYTES - 17)}~${digest(id)}`;
+/** Returns an id as Temporal will hold it. A server on PostgreSQL cannot hold a NUL. */
+function fitId(given: string): string {
+  const id = given.replaceAll("\0", "%00");
+  return byteLength(id) <= ID_BYTES ? id.toWellFormed() : `${clip(id, ID_BYTES - 17)}~${digest(id)}`;
 }
 
 /** A path is unique in its run, so the root's id and the path make an id that is unique, and the same on replay. */

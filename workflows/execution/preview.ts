@@ -1,5 +1,5 @@
 import type { Json } from "../../contracts/json.js";
-import { byteLength, clip } from "../../contracts/text.js";
+import { byteLength, clip, sliceText } from "../../contracts/text.js";
 import { type Encoded, isStoredRef } from "../../contracts/values.js";
 
 const PREVIEW_BYTES = 240;
@@ -7,7 +7,7 @@ const PREVIEW_BYTES = 240;
 /** The start of a value's JSON, found without writing out the rest of it. */
 function opening(wire: Json, room: number): string {
   if (isStoredRef(wire)) return wire.preview ?? "…";
-  if (typeof wire === "string") return JSON.stringify(wire.slice(0, Math.max(room, 0)));
+  if (typeof wire === "string") return JSON.stringify(sliceText(wire, 0, Math.max(room, 0)));
   if (typeof wire !== "object" || wire === null) return String(wire);
   const list = Array.isArray(wire);
   let text = list ? "[" : "{";

@@ -1,6 +1,7 @@
 import { RunError } from "../../contracts/errors.js";
 import type { GraphOutcome, GraphTask, TaskGraph } from "../../contracts/graphs/graph.js";
 import { NANO_PER_USD } from "../../contracts/spend.js";
+import { sliceText } from "../../contracts/text.js";
 import type { GraphSettings } from "../../definition/kinds/graph.js";
 import { compensate } from "../compensation.js";
 import { nonCancellable, type RunContext } from "../context.js";
@@ -42,7 +43,7 @@ export async function runGraph(
   let stop: Stop | undefined;
   try {
     const { graph, settings } = await prepare();
-    execution.setMetadata("graph", { name: graph.name.slice(0, 200), tasks: graph.tasks.length });
+    execution.setMetadata("graph", { name: sliceText(graph.name, 0, 200), tasks: graph.tasks.length });
     ctx = { ...ctx, quietChildren: graph.tasks.filter(runsInChild).length > MOST_REPORTING_CHILDREN };
     const schedule = new GraphScheduler(settings, graph, ctx);
     await schedule.run().finally(() => {

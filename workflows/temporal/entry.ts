@@ -39,7 +39,9 @@ import { reportToWorker } from "./telemetry.js";
 /** Returns the bundle's `default` export: the one function to which Temporal's worker sends every workflow type. */
 export function createEntry(workflows: readonly Workflow[]): (...args: unknown[]) => Promise<unknown> {
   const definitionOf = ({ workflow }: Run): Workflow | undefined =>
-    workflow === SUBMITTED_GRAPH ? submittedGraphWorkflow(workflows) : workflows.find(({ id }) => id === workflow);
+    workflow === SUBMITTED_GRAPH
+      ? submittedGraphWorkflow(workflows)
+      : workflows.find(({ id }) => id.toWellFormed() === workflow);
 
   return (...args) => {
     const { workflowType, parent } = workflowInfo();

@@ -4,6 +4,7 @@ import { setTimeout } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
 import { RunError } from "../../../contracts/errors.js";
 import { defined } from "../../../contracts/json.js";
+import { sliceText } from "../../../contracts/text.js";
 import { keepAlive, StderrTail, spawnWatched } from "../../programs/child-process.js";
 import { locateProgram } from "../../programs/locate-program.js";
 import type { Redactor } from "../../redactor.js";
@@ -74,6 +75,6 @@ export class AgentProcess {
   async stderrExcerpt(redactor: Redactor): Promise<string> {
     const { stderr } = this.child;
     if (!stderr.closed) await Promise.race([new Promise((resolve) => stderr.on("close", resolve)), setTimeout(200)]);
-    return redactor.maskError(stripVTControlCharacters(this.stderr.text)).trim().slice(-STDERR_SHOWN);
+    return sliceText(redactor.maskError(stripVTControlCharacters(this.stderr.text)).trim(), -STDERR_SHOWN);
   }
 }

@@ -89,7 +89,7 @@ export async function takeHostTurn(turn: HostTurn, signal: AbortSignal): Promise
   await turnUsage.countPrompt();
   await turnUsage.save({ begun: true });
   try {
-    await host.sendPromptAndWait(sessionId, [request.system, turn.prompt].filter(Boolean).join("\n\n"));
+    await host.sendPromptAndWait(sessionId, [request.system, turn.prompt].filter(Boolean).join("\n\n").toWellFormed());
     signal.throwIfAborted();
     await host.onAwaitingInput?.(sessionId, request.policy);
   } catch (error) {

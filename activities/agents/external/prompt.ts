@@ -26,7 +26,7 @@ export async function promptBlocks(
     await resolveValue(storage, request.prompt),
     replySchema && schemaInstruction(replySchema),
   ];
-  const blocks: ContentBlock[] = [{ type: "text", text: parts.filter(Boolean).join("\n\n") }];
+  const blocks: ContentBlock[] = [{ type: "text", text: parts.filter(Boolean).join("\n\n").toWellFormed() }];
   for (const { mediaType, data } of files) {
     // ACP could carry a PDF as a blob, but an agent may drop a blob without a word.
     if (!mediaType.startsWith("image/") || !capabilities.promptCapabilities?.image) {

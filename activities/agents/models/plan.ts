@@ -1,6 +1,7 @@
 import type { Feature, ModelRequest } from "../../../contracts/agents/model-call.js";
 import { schemaInstruction } from "../../../contracts/agents/reply-json.js";
 import { RunError } from "../../../contracts/errors.js";
+import { wellFormed } from "../../../contracts/json.js";
 import type { Model, SdkCallOptions } from "./model.js";
 import { promptOf } from "./prompt.js";
 import { type AssistantMessage, type Message, textOf } from "./transcript.js";
@@ -52,13 +53,13 @@ export function planCall(request: ModelRequest, model: Model, messages: Message[
 
   // A schema constrains a reply from its first token, so it cannot apply to a continuation.
   const constrained = replySchema?.type === "object" && continued === undefined && !without.includes("native_schema");
-  const native = constrained ? model.nativeSchema?.(replySchema, tools.length > 0) : undefined;
+  const native = constrained ? model.nativeSchema?.(wellFormed(replySchema), tools.length > 0) : undefined;
   const sent = unfinished === continued ? messages : messages.slice(0, -1);
   const offered = tools.map(({ schema, ...tool }) => ({ type: "function", ...tool, inputSchema: schema }) as const);
   return {
     options: {
-      prompt: promptOf(sent, adapter, replySchema && schemaInstruction(replySchema)),
-      tools: offered.length > 0 ? offered : undefined,
+      prompt: wellFormed(promptOf(sent, adapter, replySchema && schemaInstruction(replySchema))),
+      tools: offered.length > 0 ? wellFormed(offered) : undefined,
       providerOptions: model.providerOptions,
       ...native,
     },

@@ -1,4 +1,5 @@
 import { RunError } from "../../../contracts/errors.js";
+import { wellFormedJson } from "../../../contracts/json.js";
 import { describeValue } from "../../../contracts/text.js";
 import type { ToolCall } from "../../../definition/tool.js";
 import type { DriverSettings } from "../settings.js";
@@ -80,5 +81,5 @@ export function requestOf(
     return { url, method, headers, body: body as RequestInit["body"] };
   }
   if (!headers.has("content-type")) headers.set("content-type", "application/json");
-  return { url, method, headers, body: JSON.stringify(body) };
+  return { url, method, headers, body: wellFormedJson(body) };
 }

@@ -2,7 +2,7 @@ import type { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPError } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { type CallToolResult, ErrorCode, McpError } from "@modelcontextprotocol/sdk/types.js";
 import { messageOf, RunError } from "../../../contracts/errors.js";
-import { isRecord } from "../../../contracts/json.js";
+import { isRecord, wellFormed } from "../../../contracts/json.js";
 import { describeValue, listChoices } from "../../../contracts/text.js";
 import type { ToolCall } from "../../../definition/tool.js";
 import { FaultError } from "../../handler.js";
@@ -77,7 +77,7 @@ export function callServer(options: McpDriverOptions, call: McpCall, toolCall: T
       try {
         await connection.ready;
         attempt.sent = true;
-        const request = { name, arguments: args, _meta: { "perdure/idempotencyKey": idempotencyKey } };
+        const request = wellFormed({ name, arguments: args, _meta: { "perdure/idempotencyKey": idempotencyKey } });
         result = (await client.callTool(request, undefined, { signal, timeout: NO_TIMEOUT_MS })) as CallToolResult;
       } catch (error) {
         signal.throwIfAborted();
