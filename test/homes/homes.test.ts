@@ -8,6 +8,7 @@ import { join } from "node:path";
 import { createFileStepCache, runWorkflow } from "perdure";
 import { type Client, createClient } from "perdure/client";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
+import { openContext } from "../../dist/client/context.js";
 import { openStorage } from "../../dist/storage/index.js";
 import { putJournal } from "../../dist/storage/journal.js";
 import { lines, useEndpoint } from "../agents/endpoint.js";
@@ -135,6 +136,18 @@ for (const [release, server] of Object.entries(releases)) {
         // The release spent 10 of the cap's 15 cents. The other 5 pay for half of the step's 1,000 tokens.
         expect(model.requests[0]?.maxOutputTokens).toBe(500);
         expect(envelope.metadata.cost_usd).toBe(0.13);
+      });
+
+      test("refuses a signal that the release's bundle could not have decoded", async () => {
+        const { temporal, namespace, close } = openContext({});
+        onTestFinished(close);
+        await temporal.workflowService.signalWorkflowExecution({
+          namespace,
+          workflowExecution: { workflowId: "saga" },
+          signalName: "resume",
+          input: { payloads: [{ metadata: { encoding: Buffer.from("json/plain") }, data: Buffer.from("{") }] },
+        });
+        await until(async () => JSON.stringify((await client.status("saga")).logs).includes("not valid JSON"));
       });
 
       test("undoes a saga's steps in reverse, with the outputs that they had", async () => {
