@@ -60,7 +60,12 @@ export function temporalActivity(
       throttle,
       storage: retryingStorage(storage, signal, onWait),
       begin: (work, mutates) => attempt.begin(work, mutates),
-      watch: (call) => watchCall(call, info.workflowExecution?.workflowId, isShared ? undefined : attempt.id),
+      watch: (call) =>
+        watchCall(call, {
+          workflowId: info.workflowExecution?.workflowId ?? "",
+          identity: context.client.options.identity,
+          attempt: isShared ? undefined : attempt.id,
+        }),
     };
     const run = (): ReturnType<Invoke> => invoke(mustConfirm ? { ...invocation, v: 1 } : invocation, given);
     const reply = await (CALLS.has(invocation?.op) || info.isLocal

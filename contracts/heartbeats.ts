@@ -12,6 +12,12 @@ export const heartbeatTimeoutMs = (intervalMs = HEARTBEAT_INTERVAL_MS.default): 
 export const heartbeatIntervalMs = (wantedMs: number, timeoutMs: number): number =>
   Math.min(wantedMs, Math.floor(timeoutMs / INTERVALS_IN_A_TIMEOUT));
 
+/**
+ * Tells an activity that must confirm from any other, in the server's description of it, which leaves out its input. The
+ * coefficient of its retry policy has no other use, since a worker that requeues an activity says when to retry it.
+ */
+export const BACKOFF_COEFFICIENT = { confirms: 1.5, byDefault: 2 };
+
 /** What a heartbeat says of its attempt. The server keeps the latest, and gives it to the workflow with a timeout. */
 export interface HeartbeatDetails {
   /** No work has begun, and none will until the server has acknowledged another heartbeat that does not say so. */

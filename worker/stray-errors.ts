@@ -25,7 +25,7 @@ function report(error: unknown, did: string): void {
   const call = currentCall();
   const { message, frames } = describe(error);
   const text = `${call?.options.name ?? "Code outside any call"} ${did}: ${clip(redactor.maskError(message), MESSAGE_BYTES)}`;
-  logger?.error(`${text}${redactor.mask(frames)}`, call && { workflowId: call.runId });
+  logger?.error(`${text}${redactor.mask(frames)}`, call && { workflowId: call.origin.workflowId });
   call?.options.fail(text);
 }
 

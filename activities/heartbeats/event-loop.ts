@@ -7,7 +7,7 @@
 // heartbeat thread reads them.
 import { AsyncLocalStorage, createHook } from "node:async_hooks";
 import type { WatchedCall, WatchOptions } from "../deadline.js";
-import { type Running, uptimeMs } from "./protocol.js";
+import { type Origin, type Running, uptimeMs } from "./protocol.js";
 import { SharedSlots, slotMemory } from "./shared-slots.js";
 
 const PULSE_MS = 100;
@@ -66,8 +66,7 @@ class Call implements WatchedCall {
 
   constructor(
     readonly options: WatchOptions,
-    readonly runId: string | undefined,
-    private readonly attempt: number | undefined,
+    readonly origin: Origin,
   ) {}
 
   private get deadline(): number {
@@ -77,7 +76,7 @@ class Call implements WatchedCall {
 
   describe(): Running {
     const { name, timeoutMs } = this.options;
-    return { name, timeoutMs, deadline: this.deadline, attempt: this.attempt };
+    return { name, timeoutMs, deadline: this.deadline, ...this.origin };
   }
 
   remainingMs(): number {
@@ -96,12 +95,10 @@ class Call implements WatchedCall {
   }
 }
 
-/** `attempt` is the id by which the heartbeat thread may fail the call. */
-export const watchCall = (options: WatchOptions, runId?: string, attempt?: number): WatchedCall =>
-  new Call(options, runId, attempt);
+export const watchCall = (options: WatchOptions, origin: Origin): WatchedCall => new Call(options, origin);
 
 /** Returns the call that started the code that is running now, even if that call has ended. */
-export const currentCall = (): Pick<Call, "options" | "runId"> | undefined => calls.getStore();
+export const currentCall = (): Pick<Call, "options" | "origin"> | undefined => calls.getStore();
 
 /** Whether the loop was lately blocked for so long that a task which arrives now may have timed out already. */
 export function mayBeStale(isLocal: boolean): boolean {

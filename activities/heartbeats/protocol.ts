@@ -4,15 +4,22 @@ import type { ConnectionOptions } from "@temporalio/client";
 /** A clock that never jumps, and is the same in every thread. */
 export const uptimeMs = (): number => process.uptime() * 1_000;
 
+/** Where a call comes from. */
+export interface Origin {
+  workflowId: string;
+  /** The worker's, by which the server says who has taken an activity. */
+  identity: string;
+  /** The `id` of its attempt, if that can be failed without failing other calls. */
+  attempt?: number;
+}
+
 /** The call whose code the main thread is running. */
-export interface Running {
+export interface Running extends Origin {
   /** Names the call, and its driver if it has one. */
   name: string;
   timeoutMs: number;
   /** In terms of `uptimeMs`. */
   deadline: number;
-  /** The `id` of its attempt, if that can be failed without failing other calls. */
-  attempt?: number;
 }
 
 /** An attempt that needs heartbeats. */

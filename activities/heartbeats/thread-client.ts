@@ -1,6 +1,7 @@
 import type { Connection, WorkflowService } from "@temporalio/client";
+import { BACKOFF_COEFFICIENT } from "../../contracts/heartbeats.js";
 import { BLOCKED } from "../../contracts/operations.js";
-import type { AttemptEntry, Entry, ServerOptions } from "./protocol.js";
+import type { AttemptEntry, Entry, Origin, ServerOptions } from "./protocol.js";
 
 const REQUEST_TIMEOUT_MS = 5_000;
 
@@ -40,6 +41,29 @@ export class ThreadClient {
     return this.request((service) =>
       service.recordActivityTaskHeartbeat({ namespace, taskToken: bytesOf(entry.taskToken), details }),
     );
+  }
+
+  /**
+   * Sends heartbeats for the activities that a workflow has scheduled beside the blocking call, and that Temporal's core
+   * has taken but could not pass to the main thread. Their tokens are unknown, so it asks the server for their ids.
+   * One that must confirm is left to time out, which does it no harm, whereas an empty heartbeat
+   * could erase its confirmation.
+   */
+  keepSiblingsAlive({ workflowId, identity }: Origin): Promise<boolean> {
+    const { namespace } = this;
+    return this.request(async (service) => {
+      const { pendingActivities } = await service.describeWorkflowExecution({ namespace, execution: { workflowId } });
+      const siblings = pendingActivities.filter(
+        ({ lastWorkerIdentity, activityOptions }) =>
+          lastWorkerIdentity === identity &&
+          activityOptions?.retryPolicy?.backoffCoefficient === BACKOFF_COEFFICIENT.byDefault,
+      );
+      await Promise.allSettled(
+        siblings.map(({ activityId }) =>
+          service.recordActivityTaskHeartbeatById({ namespace, workflowId, activityId, identity }),
+        ),
+      );
+    });
   }
 
   /** The failure has no payload, which only the main thread could encrypt. Its message holds none of the run's data. */

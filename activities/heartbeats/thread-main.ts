@@ -13,6 +13,7 @@ const TICK_MS = 200;
 const LONGEST_TICK_MS = 600;
 
 const BLOCKED_AFTER_MS = 1_000;
+const SIBLINGS_INTERVAL_MS = 3_000;
 const EXIT_AFTER_MS = 30_000;
 
 /** Code that belongs to no call has no timeout. Past this, the calls in flight are left to be lost, and run elsewhere. */
@@ -63,6 +64,7 @@ class Block {
   /** By an entry's key, the `lastedMs` at which it is next due. */
   private readonly dueAt = new Map<number, number>();
   private readonly failed = new Set<number>();
+  private siblingsDueAt = SIBLINGS_INTERVAL_MS;
 
   constructor(readonly pulse: number) {}
 
@@ -74,10 +76,14 @@ class Block {
     if (call === undefined) this.unownedMs += ms;
     if (overdue !== undefined) this.overdueMs += ms;
     if (overdue !== undefined && this.overdueMs > EXIT_AFTER_MS) exit(overdue);
-    else if (this.unownedMs < LONGEST_UNOWNED_MS && client !== undefined) this.standIn(client, overdue);
+    else if (this.unownedMs < LONGEST_UNOWNED_MS && client !== undefined) this.standIn(client, call, overdue);
   }
 
-  private standIn(client: ThreadClient, overdue: Running | undefined): void {
+  private standIn(client: ThreadClient, call: Running | undefined, overdue: Running | undefined): void {
+    if (call !== undefined && this.lastedMs >= this.siblingsDueAt) {
+      this.siblingsDueAt = this.lastedMs + SIBLINGS_INTERVAL_MS;
+      this.send(client.keepSiblingsAlive(call), () => {});
+    }
     for (const [key, entry] of entries.read()) {
       client.prepare();
       if (overdue !== undefined && "id" in entry && entry.id === overdue.attempt) {

@@ -5,6 +5,7 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { createWorker } from "perdure/worker";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { build as buildProject } from "../../dist/worker/build/build.js";
 import { launch } from "../cli/perdure.js";
@@ -111,6 +112,22 @@ describe.concurrent("a call that blocks the event loop", () => {
     expect((await cancelled.result()).status).toBe("cancelled");
   });
 
+  test("loses none of the calls that its workflow makes while it blocks", async () => {
+    const { taskQueue, log, lines, saw } = queue();
+    await serve(taskQueue);
+    const run = await server.start("beside", { log, taskQueue });
+    await saw("block");
+    await run.approve({ approved: true });
+    const shard = await shardOf(run);
+    // The call that must confirm is left to time out. By then, so would the other have.
+    const timedOut = async () =>
+      (await shard.fetchHistory()).events?.some((event) => event.activityTaskTimedOutEventAttributes);
+    await until(timedOut);
+    writeFileSync(`${log}.unblock`, "");
+    outputOf(await run.result());
+    expect(lines("start").sort()).toEqual(["start blocker 1", "start pay 1", "start plain 1"]);
+  });
+
   test("fails at its timeout, and 30 s later its worker exits and names the driver", async () => {
     const { taskQueue, start, lines } = queue();
     const worker = await serve(taskQueue);
@@ -173,6 +190,28 @@ describe.concurrent("a call that has not begun", () => {
     process.kill(paused.pid, "SIGCONT");
     await paused.kill("SIGTERM");
     expect(lines("start")).toEqual(["start pay 1"]);
+  });
+
+  test("is sent again as it always was, if a worker of an older release refuses to confirm it", async () => {
+    const { taskQueue, start, lines } = queue();
+    const versions: number[] = [];
+    // A worker refuses any version that it does not know, so this one takes 2 for such a version.
+    const execute = ({ args: [invocation], ...input }: any, next: any) => {
+      versions.push(invocation.v);
+      return next({ ...input, args: [{ ...invocation, v: invocation.v === 1 ? 1 : 99 }] });
+    };
+    const { address, home } = server;
+    const interceptors = { activity: [() => ({ inbound: { execute } })] };
+    const worker = await createWorker({
+      paths: [build],
+      connection: { address },
+      taskQueue,
+      home,
+      versioning: false,
+      interceptors,
+    });
+    expect(outputOf(await worker.runUntil((await start({ tag: "pay", tool: "pay" })).result()))).toEqual(["pay"]);
+    expect([versions, lines("start")]).toEqual([[2, 1], ["start pay 1"]]);
   });
 
   test("is not lost with its worker while it waits for a permit, but is once it has had one", async () => {

@@ -11,7 +11,7 @@ import {
   workflowInfo,
 } from "@temporalio/workflow";
 import { Cancelled, messageOf } from "../../contracts/errors.js";
-import { heartbeatTimeoutMs } from "../../contracts/heartbeats.js";
+import { BACKOFF_COEFFICIENT, heartbeatTimeoutMs } from "../../contracts/heartbeats.js";
 import { isRecord } from "../../contracts/json.js";
 import { limiterWire } from "../../contracts/limiter.js";
 import {
@@ -53,7 +53,10 @@ function schedule(invocation: Invocation, options: CallOptions, waitsForPermit: 
   const common = {
     startToCloseTimeout: Math.ceil(options.timeoutMs ?? 0) + SLACK_MS[local ? "local" : "activity"],
     // The interpreter owns retries.
-    retry: waitsForPermit ? UNTIL_STARTED : { maximumAttempts: 1 },
+    retry: {
+      ...(waitsForPermit ? UNTIL_STARTED : { maximumAttempts: 1 }),
+      backoffCoefficient: invocation.v === 2 ? BACKOFF_COEFFICIENT.confirms : undefined,
+    },
     cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
     summary: options.path === "" ? undefined : summary(options.path),
   };
