@@ -1,4 +1,4 @@
-import { type JournalEntry, type Lookup, readJournal, writeJournal } from "../contracts/journal.js";
+import { type JournalEntry, type Lookup, readJournal, readPosition, writeJournal } from "../contracts/journal.js";
 import { getJournal, hashInputs } from "../storage/journal.js";
 import type { Storage } from "../storage/storage.js";
 import { putValueIfLarge } from "../storage/values.js";
@@ -39,6 +39,7 @@ export function journalHandlers(): Handler[] {
         }),
       ),
     ),
+    handle(readPosition, async (journal, { storage }) => (await getJournal(storage, journal)).position),
     handle(readJournal, async ({ journal, steps }, { storage }) => {
       const { entries, keySeeds } = await indexOf(storage, journal);
       return steps.map(({ step, inputs }): Lookup => {

@@ -44,9 +44,13 @@ export async function withClientOf<T>(
 export async function withService<T>(
   use: (service: WorkflowService, server: AcquiredServer, config: Config) => Promise<T>,
 ): Promise<T> {
-  const [{ Connection }, config] = await Promise.all([import("@temporalio/client"), loadConfig()]);
+  const [{ Connection }, { LARGE_REPLIES }, config] = await Promise.all([
+    import("@temporalio/client"),
+    import("../client/connection.js"),
+    loadConfig(),
+  ]);
   return withServer(async (server) => {
-    const connection = await Connection.connect(server.connection);
+    const connection = await Connection.connect({ ...server.connection, channelArgs: LARGE_REPLIES });
     return use(connection.workflowService, server, config).finally(() => connection.close());
   });
 }

@@ -16,6 +16,7 @@ const usageErrorCodes = [
   "unknown_run",
   "run_exists",
   "run_open",
+  "history_expired",
   "unknown_schedule",
   "schedule_exists",
 ];

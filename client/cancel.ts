@@ -31,7 +31,9 @@ export async function cancel(
   }
   if (!isOpen(run)) return { requested: false };
 
-  const handle = context.temporal.workflow.getHandle(runId, run.runId);
+  // The run may continue as new meanwhile, so this names its chain of histories, and not the present one.
+  const firstExecutionRunId = run.raw.workflowExecutionInfo?.firstRunId || undefined;
+  const handle = context.temporal.workflow.getHandle(runId, undefined, { firstExecutionRunId });
   try {
     // A run that has reached Temporal's limit on signals is cancelled without its reason.
     if (reason) await handle.signal(internalWire.cancelReason, reason).catch(() => {});

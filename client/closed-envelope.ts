@@ -6,7 +6,7 @@ import { isOpenStatus } from "../contracts/run-status.js";
 import { wire } from "../contracts/wire.js";
 import { askWorker } from "./ask-worker.js";
 import type { ClientContext } from "./context.js";
-import { type DescribedRun, notPerdureRun, rootOf } from "./describe-run.js";
+import { type DescribedRun, notPerdureRun, rootOf, startedAt } from "./describe-run.js";
 
 const isEnvelope = (value: unknown): boolean => isRecord(value) && value.schema === ENVELOPE_SCHEMA;
 
@@ -58,7 +58,7 @@ export function bareEnvelope({ namespace }: ClientContext, run: DescribedRun): E
     run_id: run.workflowId,
     replay: { namespace, workflow_id: run.workflowId, run_id: run.runId },
     provenance: { workflow_id: run.type },
-    timestamps: defined({ started_at: run.startTime.toISOString(), ended_at: ended, updated_at: ended }),
+    timestamps: defined({ started_at: startedAt(run), ended_at: ended, updated_at: ended }),
     parent_run_id: rootOf(run) === undefined ? "" : run.parentExecution?.workflowId,
   });
 }

@@ -17,6 +17,9 @@ export interface OpenConnection {
 const backoff = defaultGrpcRetryOptions({ maxAttempts: 30, initialIntervalMs: () => 40, maxIntervalMs: () => 1000 });
 const ATTEMPTS_UNLESS_BUSY = 6;
 
+/** A page of a full history may be larger than gRPC's default of 4 MiB. Temporal's workers allow this much. */
+export const LARGE_REPLIES = { "grpc.max_receive_message_length": 128 * 1024 * 1024 };
+
 /** Opens a connection, which dials on first use. */
 export function openConnection(options: ConnectionOptions): OpenConnection {
   let closing = false;
@@ -36,7 +39,7 @@ export function openConnection(options: ConnectionOptions): OpenConnection {
     interceptors: [retries],
     ...options,
     // gRPC would otherwise wait up to two minutes before it dials a server that has come back.
-    channelArgs: { "grpc.max_reconnect_backoff_ms": 1000, ...options.channelArgs },
+    channelArgs: { "grpc.max_reconnect_backoff_ms": 1000, ...LARGE_REPLIES, ...options.channelArgs },
   });
   return {
     connection,

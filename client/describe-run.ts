@@ -8,9 +8,12 @@ import { ignoreNotFound } from "./grpc-errors.js";
 /** What Temporal itself knows of a run, with no worker's help. */
 export type DescribedRun = WorkflowExecutionDescription;
 
-export async function describeRun({ temporal, namespace }: ClientContext, runId: string): Promise<DescribedRun> {
+export async function describeRun(context: ClientContext, runId: string): Promise<DescribedRun> {
+  const { temporal, namespace } = context;
   checkId("a run's id", runId);
   const run = await temporal.workflow.getHandle(runId).describe().catch(ignoreNotFound);
+  // The history that was the latest when the server looked it up may have closed since.
+  if (run?.status.name === "CONTINUED_AS_NEW") return describeRun(context, runId);
   if (run !== undefined) return run;
   throw new RunError(
     "unknown_run",
@@ -20,6 +23,16 @@ export async function describeRun({ temporal, namespace }: ClientContext, runId:
 }
 
 export const isOpen = (run: DescribedRun): boolean => run.status.name === "RUNNING";
+
+/** Whether this history goes on from a checkpoint. */
+export const hasContinued = (run: DescribedRun): boolean => run.memo?.[internalWire.startedMemo] !== undefined;
+
+/** When the run's first history started. */
+export const startedAt = (run: DescribedRun): string =>
+  String(run.memo?.[internalWire.startedMemo] ?? run.startTime.toISOString());
+
+/** Temporal's run id of the run's first history, which tells the run from others that have had its id. */
+export const firstHistoryOf = (run: DescribedRun): string => run.raw.workflowExecutionInfo?.firstRunId || run.runId;
 
 /** The id of a child's root, or `undefined` for a root. */
 export function rootOf(run: DescribedRun): string | undefined {

@@ -1,5 +1,5 @@
 import { status as grpcStatus } from "@grpc/grpc-js";
-import { optionalTsToDate, tsToDate } from "@temporalio/common";
+import { optionalTsToDate, type Payload, tsToDate } from "@temporalio/common";
 import type { RunStatus } from "../contracts/envelope.js";
 import { RunError } from "../contracts/errors.js";
 import { digest } from "../contracts/text.js";
@@ -13,7 +13,10 @@ export interface IndexedRoot {
   workflowId: string;
   /** The status that Temporal's own state implies, once the run has closed. */
   closedAs?: RunStatus;
+  /** When its latest history started, by which the index sorts. */
   startedAt: string;
+  /** If it has continued as new: when its first history started, as a memo that is still to be decoded. */
+  firstStartedAt?: Payload;
   endedAt?: string;
   /** The status that the run last wrote to its search attribute. */
   recorded?: string;
@@ -101,6 +104,7 @@ export async function findRoots(
         workflowId,
         closedAs: closedStatuses[raw.status ?? 0],
         startedAt: tsToDate(raw.startTime ?? {}).toISOString(),
+        firstStartedAt: raw.memo?.fields?.[internalWire.startedMemo],
         endedAt: optionalTsToDate(raw.closeTime)?.toISOString(),
         recorded: keyword(wire.statusAttribute),
         version: keyword("TemporalWorkerDeploymentVersion"),

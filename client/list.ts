@@ -3,6 +3,7 @@ import { defined } from "../contracts/json.js";
 import { normalizeStatus } from "../contracts/normalize-envelope.js";
 import { isOpenStatus } from "../contracts/run-status.js";
 import { wire } from "../contracts/wire.js";
+import { decodePayloads } from "../internals/temporal-history.js";
 import { checkArgument, checkChoice, checkId, checkKeys } from "./check-arguments.js";
 import type { ClientContext } from "./context.js";
 import { EnvelopeReader } from "./envelope-reader.js";
@@ -81,14 +82,20 @@ export async function list(context: ClientContext, options: ListOptions = {}): P
   do {
     const pageSize = Math.min(limit - runs.length, PAGE_SIZE);
     const page = await findRoots(context, { workflow, where, whereIndexed, pageSize, cursor });
-    const found = await inGroups(page.roots, async (root) => summary(root, await statusOf(reader, root, status)));
+    const found = await inGroups(page.roots, async (root) =>
+      summary(context, root, await statusOf(reader, root, status)),
+    );
     runs.push(...found.filter((run) => status === undefined || run.status === status || run.last_status === status));
     cursor = page.cursor;
   } while (cursor !== undefined && runs.length < limit);
   return defined({ runs, cursor });
 }
 
-function summary({ runId, workflowId, startedAt, endedAt }: IndexedRoot, now: ListedStatus): RunSummary {
+async function summary({ temporal }: ClientContext, root: IndexedRoot, now: ListedStatus): Promise<RunSummary> {
+  const { runId, workflowId, firstStartedAt, endedAt } = root;
+  // A client that lacks the run's key can still list it.
+  const [first] = firstStartedAt ? await decodePayloads(temporal, { payloads: [firstStartedAt] }).catch(() => []) : [];
+  const startedAt = typeof first === "string" ? first : root.startedAt;
   return defined({ run_id: runId, workflow_id: workflowId, ...now, started_at: startedAt, ended_at: endedAt });
 }
 

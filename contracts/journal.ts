@@ -1,5 +1,6 @@
 // A run's journal is what a retry may reuse of it. It costs a run nothing to keep, because it is read from the run's
 // histories: a tool's call is there as its activity, and any other step notes itself in a local activity.
+import type { CheckpointHeader } from "./checkpoint.js";
 import type { Ref } from "./envelope.js";
 import type { Json } from "./json.js";
 import { operation } from "./operations.js";
@@ -11,6 +12,8 @@ export interface RetryOf {
   journal: string;
   /** The path of the step at which to fork. */
   from?: string;
+  /** The retry starts from the journal's `position`. */
+  checkpoint?: boolean;
 }
 
 /** A step that has succeeded, or an item whose failure `collect` has tolerated. */
@@ -29,6 +32,8 @@ export interface Journal {
   entries: JournalEntry[];
   /** By path: what a tool step's idempotency key was derived from. */
   keySeeds: [string, string][];
+  /** That of the checkpoint from which a retry starts. The entries then have only what came after it. */
+  position?: CheckpointHeader["position"];
 }
 
 /** A step, and all that decides its output. */
@@ -47,6 +52,9 @@ export interface Lookup {
 }
 
 export const readJournal = operation<{ journal: string; steps: Identity[] }, Lookup[]>("perdure.reuse");
+
+/** Returns the `position` of the journal with this hash. */
+export const readPosition = operation<string, Journal["position"]>("perdure.position");
 
 /** What decides a tool step's output, as far as a retry is concerned. A fixed driver or a new version does not. */
 export function toolInputs(tool: string, input: Json, context: Json | undefined): Json {

@@ -32,9 +32,12 @@ export const limits = {
   refs: 1_000,
   /** Open gates that `metadata.pending` lists. */
   listedGates: 1_000,
-  /** Signals that are held for gates that have not opened yet. */
-  heldAnswers: 1_000,
-  /** The root of a run fails here, short of Temporal's 51,200 events, 50 MiB and 10,000 signals. */
+  /** Signals that are held for gates that have not opened yet, and the size of those that are not in storage. */
+  heldAnswers: 100_000,
+  heldBytes: 32 * MiB,
+  /** How many of the latest event ids a run remembers, and as many paths of gates that have closed. */
+  rememberedIds: 10_000,
+  /** A history that cannot take a checkpoint fails here, short of Temporal's 51,200 events, 50 MiB and 10,000 signals. */
   rootEvents: 40_000,
   rootBytes: 40 * MiB,
   rootSignals: 9_000,

@@ -1,7 +1,7 @@
 import { RunError } from "./errors.js";
 import type { RetryOf } from "./journal.js";
 import { isRecord } from "./json.js";
-import { amount, checkOptions, name, object, type Rule, required } from "./rules.js";
+import { amount, checkOptions, flag, name, object, type Rule, required } from "./rules.js";
 import { describeValue } from "./text.js";
 
 /** A run's second argument. */
@@ -18,7 +18,10 @@ export const UNDECODABLE_INPUT = "undecodableInput";
 
 const rules: Record<string, Rule> = { maxTotalCostUsd: amount, cacheKey: name, cwd: name };
 
-const retryRules = { ...rules, retryOf: object({ runId: required(name), journal: required(name), from: name }) };
+const retryRules = {
+  ...rules,
+  retryOf: object({ runId: required(name), journal: required(name), from: name, checkpoint: flag }),
+};
 
 /** Throws `input_invalid` for an option that is unknown or wrong: a misspelt cap must not mean no cap. */
 export function readRunOptions(raw: unknown): RunOptions {

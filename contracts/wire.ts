@@ -32,6 +32,8 @@ export const internalWire = {
   rootMemo: "perdure.root",
   /** Memo of a retry: what it was asked to do. */
   retryMemo: "perdure.retry",
+  /** Memo of a root that has continued as new: when its first history started. */
+  startedMemo: "perdure.startedAt",
   /** The prefix of the workflow types that are Perdure's own machinery, and no user's run. */
   systemPrefix: "perdure.",
 } as const;

@@ -3,6 +3,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Connection } from "@temporalio/client";
+import { LARGE_REPLIES } from "../client/connection.js";
 import { type Client, createClient } from "../client/index.js";
 import { openStorage } from "../storage/index.js";
 import type { Config } from "../worker/config.js";
@@ -67,7 +68,7 @@ export async function startTestServer({ paths, config, ui }: TestServerOptions):
       return running;
     });
 
-    const connection = Connection.lazy({ address });
+    const connection = Connection.lazy({ address, channelArgs: LARGE_REPLIES });
     cleanups.push(() => connection.close());
     const client = createClient({ ...settings, connection, storage: storageConfig, codecs: config?.codecs });
     cleanups.push(client.close);

@@ -24,6 +24,8 @@ export interface ChildUndo {
   /** In place of `entries`: how the child ended without handing them back. */
   lost?: string;
   entries?: Encoded;
+  /** How often {@link foldUndo} has folded these entries. */
+  folds?: number;
 }
 
 /**
@@ -70,10 +72,21 @@ function possiblyNotUndone({ name, items }: ChildUndo, how: string): Compensatio
 }
 
 async function undoStep({ execution, cancellation, undo }: RunContext, site: Site): Promise<void> {
-  const ctx = inside({ ...site, execution, cancellation, undo }, ["compensate"], { scope: site.scope.child() });
+  const ctx = inside({ ...site, execution, cancellation, undo, frame: undefined }, ["compensate"], {
+    scope: site.scope.child(),
+  });
+  if (execution.run.options.retryOf?.checkpoint) await requireInPlace({ ...ctx, address: site.address });
   await runStep(await followAddress<Step>(ctx), ctx);
   execution.journal.note(ctx, { undone: site.path });
   execution.totals.addCompensation({ undone: [site.path], undone_count: 1 });
+}
+
+/** A retry takes addresses from a checkpoint of earlier code, where they may have led to other steps. */
+async function requireInPlace(ctx: RunContext): Promise<void> {
+  const { id } = await followAddress<Step>(ctx);
+  const name = ctx.path.replace(/~\d+$/, "");
+  if (name === id || name.endsWith(`/${id}`)) return;
+  throw new RunError("invalid_workflow", `the step has moved since the checkpoint, and "${id}" is in its place`);
 }
 
 async function undoChild(shielded: RunContext, { name, type, path, entries, lost }: ChildUndo): Promise<void> {
@@ -95,6 +108,26 @@ export async function packUndo(ctx: RunContext, entries: readonly UndoEntry[]): 
   };
   // Stored as text, since loading a value would also load every stored value that it refers to.
   return storeIfLarge(ctx, Value.ofWire(JSON.stringify(packed)));
+}
+
+/** A checkpoint lists this many entries of each depth of folding. */
+const UNFOLDED_ENTRIES = 100;
+
+/**
+ * Shortens the list for a checkpoint, by packing a long run of entries as a child would have. Those are folded in turn,
+ * so neither a checkpoint nor the history that undoes them grows with the age of the run.
+ */
+export async function foldUndo(ctx: RunContext, entries: readonly UndoEntry[]): Promise<UndoEntry[]> {
+  const list = [...entries];
+  for (let folds = 1; ; folds++) {
+    const from = list.findLastIndex((entry) => !("site" in entry) && (entry.folds ?? 0) >= folds) + 1;
+    if (list.length - from <= UNFOLDED_ENTRIES) return list;
+    const first = list[from] as UndoEntry;
+    const { path } = "site" in first ? first.site : first;
+    const name = `${"site" in first ? path : first.name}~${folds}`;
+    const packed = await packUndo(ctx, list.splice(from));
+    list.push({ name, type: ctx.workflow, path, entries: packed, folds });
+  }
 }
 
 export async function unpackUndo(ctx: RunContext, encoded: Encoded): Promise<UndoEntry[]> {

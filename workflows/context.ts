@@ -1,4 +1,5 @@
 import type { CancellationToken } from "./cancellation.js";
+import type { Frame } from "./checkpoints/frame.js";
 import type { UndoEntry } from "./compensation.js";
 import type { Execution } from "./execution/execution.js";
 import type { LiveRecord } from "./execution/records.js";
@@ -51,6 +52,8 @@ export interface RunContext extends Site {
   cancellation: CancellationToken;
   /** The list to which each step that succeeds adds its compensation. */
   undo: UndoEntry[];
+  /** The frame of the step or the list that is running. Absent where no checkpoint can be taken. */
+  frame?: Frame;
   /** Children that are started from here send no reports of progress. */
   quietChildren?: boolean;
 }

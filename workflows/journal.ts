@@ -1,7 +1,15 @@
-import { type Identity, type JournalNote, type Lookup, readJournal, writeJournal } from "../contracts/journal.js";
+import {
+  type Identity,
+  type JournalNote,
+  type Lookup,
+  readJournal,
+  readPosition,
+  writeJournal,
+} from "../contracts/journal.js";
 import type { Json } from "../contracts/json.js";
 import { wireBytes } from "../contracts/values.js";
 import { runOperation } from "./calls/retrying.js";
+import type { PackedPosition } from "./checkpoints/position.js";
 import { nonCancellable, type RunContext } from "./context.js";
 import type { Execution } from "./execution/execution.js";
 import { Value } from "./value.js";
@@ -69,6 +77,16 @@ export class JournalClient {
     const found = (await sent)[index] ?? {};
     ctx.cancellation.throwIfCancelled();
     return found;
+  }
+
+  /** Returns the position from which this retry starts. A fork that the earlier run made there has no bearing on it. */
+  async position(ctx: RunContext, journal: string): Promise<PackedPosition> {
+    const position = (await runOperation(ctx, readPosition, journal)) as PackedPosition;
+    const scopes = position.sites.scopes.map(({ parent, own }) => ({
+      parent,
+      own: own.filter(([key]) => key !== FORKED),
+    }));
+    return { ...position, sites: { ...position.sites, scopes } };
   }
 
   /** Binds {@link FORKED} when the step that the retry forks from starts, and again when each step around it ends. */

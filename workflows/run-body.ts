@@ -3,7 +3,7 @@ import { parse, type Schema } from "../contracts/schema.js";
 import type { Workflow } from "../definition/workflow.js";
 import { read } from "./calls/stored-values.js";
 import { concurrently } from "./concurrently.js";
-import { inside, type RunContext } from "./context.js";
+import { inside, nonCancellable, type RunContext } from "./context.js";
 import { Ended } from "./ended.js";
 import { evaluate, evaluateValue, limitedSchema } from "./evaluate.js";
 import { runSteps } from "./run-steps.js";
@@ -24,7 +24,8 @@ export async function runBody(workflow: Workflow, ctx: RunContext): Promise<Valu
           role,
         );
 
-  ctx.scope.set("input", await parsed(workflow.inputSchema, ctx.scope.get("input") as Value, "input"));
+  if (!ctx.frame?.resumed)
+    ctx.scope.set("input", await parsed(workflow.inputSchema, ctx.scope.get("input") as Value, "input"));
   const output = await (workflow.timeoutMs === undefined
     ? runToEnd(workflow, ctx)
     : runTimed(workflow, ctx, workflow.timeoutMs));
@@ -34,7 +35,11 @@ export async function runBody(workflow: Workflow, ctx: RunContext): Promise<Valu
 async function runToEnd(workflow: Workflow, ctx: RunContext): Promise<Value> {
   try {
     const make = workflow["~steps"];
-    const steps = make === undefined ? workflow.steps : await evaluate(ctx, "steps", make);
+    // Steps that a checkpoint found under way must be reached even if they are cancelled, so that they close.
+    const steps =
+      make === undefined
+        ? workflow.steps
+        : await evaluate(ctx.frame?.resumed ? nonCancellable(ctx) : ctx, "steps", make);
     const last = await runSteps(steps, inside(ctx, [make === undefined ? "steps" : "~steps"], { depth: ctx.depth }));
     return workflow.output === undefined ? last : await evaluateValue(ctx, "output", workflow.output);
   } catch (stop) {
@@ -45,9 +50,11 @@ async function runToEnd(workflow: Workflow, ctx: RunContext): Promise<Value> {
 }
 
 async function runTimed(workflow: Workflow, ctx: RunContext, timeoutMs: number): Promise<Value> {
+  const { host, startedAt } = ctx.execution;
+  const leftMs = ctx.frame?.resumed ? Math.max(0, startedAt + timeoutMs - host.now()) : timeoutMs;
   let output: Value | undefined;
   await concurrently(ctx.cancellation, async ({ cancellation, fail }) => {
-    ctx.execution.setTimer(timeoutMs, `${workflow.id}: timeout`, cancellation, () =>
+    ctx.execution.setTimer(leftMs, `${workflow.id}: timeout`, cancellation, () =>
       fail(new RunError("timeout", `workflow "${workflow.id}" did not finish within ${timeoutMs} ms`)),
     );
     output = await runToEnd(workflow, { ...ctx, cancellation });

@@ -5,6 +5,7 @@ import type { Encoded } from "../contracts/values.js";
 import { checkWorkflow, invalidWorkflow } from "../definition/check-workflow.js";
 import type { Workflow } from "../definition/workflow.js";
 import { resolved, store } from "./calls/stored-values.js";
+import { type PackedPosition, unpackPosition } from "./checkpoints/position.js";
 import { compensate } from "./compensation.js";
 import { type RunContext, rootContext } from "./context.js";
 import type { RootExecution } from "./execution/root-execution.js";
@@ -17,16 +18,25 @@ export interface RootArguments {
   options: unknown;
   /** The ids to offer if the workflow is unknown. */
   known: Iterable<string>;
+  /** Where to go on from, in place of the input. */
+  position?: PackedPosition;
 }
 
-/** Runs a user's workflow as a root. If the workflow fails or is cancelled, this runs its compensations. */
+/**
+ * Runs a user's workflow as a root. If the workflow fails or is cancelled, this runs its compensations. When it resumes
+ * from a checkpoint, it replaces the `scope` and the `undo` of `ctx`.
+ */
 export function runRoot(root: RootExecution, args: RootArguments, ctx: RunContext = rootContext(root)): Promise<void> {
   return root.runToEnd(async () => {
     try {
       const workflow = checkedDefinition(root, args.known);
       root.applyOptions(args.options);
-      ctx.scope.set("input", await args.input());
-      const output = await rootOutput(ctx, await runBody(workflow, ctx));
+      const { retryOf } = root.run.options;
+      const position = args.position ?? (retryOf?.checkpoint && (await root.journal.position(ctx, retryOf.journal)));
+      const { frame, ...resumed } = position ? unpackPosition(position) : { frame: undefined };
+      if (frame === undefined) ctx.scope.set("input", await args.input());
+      const steps = root.continuation.track(Object.assign(ctx, resumed), frame);
+      const output = await rootOutput(ctx, await runBody(workflow, steps));
       ctx.cancellation.throwIfCancelled();
       const { budgetStop } = root.totals.progress;
       return budgetStop === undefined

@@ -1,4 +1,4 @@
-import { RunError } from "../contracts/errors.js";
+import { type Failure, RunError } from "../contracts/errors.js";
 import { limits } from "../contracts/limits.js";
 import { childPath } from "../contracts/paths.js";
 import type { Step } from "../definition/kinds/index.js";
@@ -6,6 +6,11 @@ import { inside, type RunContext, type StepContext } from "./context.js";
 import { Ended, isCatchable, type Stop, stopAt } from "./ended.js";
 import { STEP_KEY } from "./scope.js";
 import { Value } from "./value.js";
+
+/** What a step's frame keeps while its `catch` runs. Its one scope is the handler's. */
+interface Catching {
+  caught?: Failure;
+}
 
 /**
  * Runs one step, with all that applies to every kind: it opens the step's record, runs the step, binds its output,
@@ -15,12 +20,17 @@ import { Value } from "./value.js";
 export async function runStep(step: Step, container: RunContext, visit = 1): Promise<Value> {
   const { execution, scope } = container;
   const { records, journal, observers } = execution;
-  const pause = execution.pacer.countStep();
-  if (pause !== undefined) await pause;
-  container.cancellation.throwIfCancelled();
-
   const path = childPath(container.path, visit === 1 ? step.id : `${step.id}~${visit}`);
-  const ctx: StepContext = { ...container, path, record: records.open(path, step.kind) };
+  const frame = container.frame?.enter(`${step.kind} ${path}`);
+  // A step that a checkpoint found under way has begun already. If it is cancelled, what it waits for says so.
+  if (!frame?.resumed) {
+    const pause = execution.pacer.countStep();
+    if (pause !== undefined) await pause;
+    container.cancellation.throwIfCancelled();
+  }
+
+  const reopened = frame?.resumed ? records.reopen(path) : undefined;
+  const ctx: StepContext = { ...container, path, frame, record: reopened ?? records.open(path, step.kind) };
   // A step with a compensation bypasses the cache, which could otherwise return a result that another run has undone.
   if (step.compensate !== undefined) ctx.cacheScope = null;
   execution.undoable ||= step.compensate !== undefined;
@@ -31,7 +41,9 @@ export async function runStep(step: Step, container: RunContext, visit = 1): Pro
     }
     // For `perdure retry --from`: from that step on, nothing is reused.
     journal.trackFork(ctx, "start");
-    for (const observer of observers) if (observer.stepStarted) await observer.stepStarted(ctx);
+    for (const observer of observers) if (observer.stepStarted && !reopened) await observer.stepStarted(ctx);
+    const caught = frame?.recall<Catching>()?.caught;
+    if (caught !== undefined) throw RunError.from(caught);
     output = await execution.dispatch(step, ctx);
     bind(step, ctx, output);
   } catch (thrown) {
@@ -57,7 +69,10 @@ async function recover(step: Step, ctx: StepContext, stop: Stop): Promise<Value>
   const handler = step.catch;
   if (handler !== undefined && isCatchable(stop) && (handler.codes?.includes(stop.code) ?? true)) {
     record.error = { code: stop.code, message: stop.reason };
-    const scope = ctx.scope.child(["error", Value.of({ ...record.error, step: stop.step })]);
+    const kept = ctx.frame?.recall<Catching>();
+    const scope =
+      (kept?.caught && kept.scopes?.[0]) ?? ctx.scope.child(["error", Value.of({ ...record.error, step: stop.step })]);
+    ctx.frame?.keep<Catching>({ caught: stop.toFailure(), scopes: [scope] });
     // A `catch` has `steps` as a group does, and runs as one.
     const group: Step = { kind: "group", id: step.id, steps: handler.steps };
     try {

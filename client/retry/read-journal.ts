@@ -1,4 +1,5 @@
 import { ledgerWire } from "../../contracts/agents/budget.js";
+import { RunError } from "../../contracts/errors.js";
 import {
   type Journal,
   type JournalEntry,
@@ -26,15 +27,27 @@ import {
 } from "../../internals/temporal-history.js";
 import { hashInputs } from "../../storage/journal.js";
 import type { ClientContext } from "../context.js";
+import { ignoreNotFound } from "../grpc-errors.js";
 
 const HISTORIES_AT_ONCE = 8;
 
+/** A missing history must never be taken to mean that its steps have not run. */
+export function historyExpired(runId: string, which: string): RunError {
+  return new RunError(
+    "history_expired",
+    `a retry must know what ${JSON.stringify(runId)} has finished, but the server no longer retains ${which}. ` +
+      "Start a new run, if it is safe to do that work again.",
+  );
+}
+
 /** Gathers a run's journal from the histories of its root and of every child. */
 export class JournalReader {
-  /** Every workflow of the run, the root first. */
+  /** Every history that has been read, the root's first. */
   readonly workflows: WorkflowRef[] = [];
   private readonly entries: Map<string, JournalEntry>;
   private readonly keySeeds: Map<string, string>;
+  /** The steps that these histories, and not the base, have called or noted. */
+  private readonly seen = new Set<string>();
   private readonly undone = new Set<string>();
 
   /**
@@ -48,12 +61,28 @@ export class JournalReader {
     this.keySeeds = new Map(base?.keySeeds);
   }
 
-  async read(root: WorkflowRef): Promise<Journal> {
-    this.workflows.push(root);
+  /** Whether any step was compensated in the histories that have been read. */
+  get foundUndone(): boolean {
+    return this.undone.size > 0;
+  }
+
+  found(step: string): boolean {
+    return this.seen.has(step);
+  }
+
+  /** Reads some of the root's histories, and those of the children that they started. */
+  async read(histories: WorkflowRef[]): Promise<Journal> {
+    this.workflows.push(...histories);
     for (let next = 0; next < this.workflows.length; ) {
       const group = this.workflows.slice(next, next + HISTORIES_AT_ONCE);
       next += group.length;
-      await Promise.all(group.map((workflow) => this.readHistory(workflow)));
+      const reading = group.map((workflow) =>
+        this.readHistory(workflow).catch((error) => {
+          ignoreNotFound(error);
+          throw historyExpired(workflow.workflowId, "its history");
+        }),
+      );
+      await Promise.all(reading);
     }
     // A compensated step must run again with a new idempotency key, or the service would take the call for a repeat.
     return {
@@ -96,6 +125,7 @@ export class JournalReader {
   private async invocationIn(input: Payloads): Promise<Invocation | undefined> {
     const [invocation] = (await decodePayloads(this.context.temporal, input)) as (Invocation | undefined)[];
     for (const { step, keySeed } of toolRequests(invocation)) {
+      this.seen.add(step);
       this.keySeeds.set(step, keySeed);
       this.entries.delete(step);
     }
@@ -118,7 +148,10 @@ export class JournalReader {
           : [];
     for (const note of noted) {
       if ("undone" in note) this.undone.add(note.undone);
-      else this.entries.set(note.step, note);
+      else {
+        this.seen.add(note.step);
+        this.entries.set(note.step, note);
+      }
     }
   }
 }

@@ -1,6 +1,6 @@
 import type { SearchAttributePair } from "@temporalio/common";
 import { RunError } from "../../contracts/errors.js";
-import type { Journal } from "../../contracts/journal.js";
+import type { Journal, RetryOf } from "../../contracts/journal.js";
 import { defined, isRecord, type Json } from "../../contracts/json.js";
 import { withoutIndexes } from "../../contracts/paths.js";
 import { amount, checkOptions, flag, name } from "../../contracts/rules.js";
@@ -9,7 +9,7 @@ import { listChoices } from "../../contracts/text.js";
 import { decodeValue, isStoredRef } from "../../contracts/values.js";
 import { internalWire } from "../../contracts/wire.js";
 import type { WorkflowRef } from "../../internals/temporal-history.js";
-import { getJournal, putJournal } from "../../storage/journal.js";
+import { putJournal } from "../../storage/journal.js";
 import { resolveValue } from "../../storage/values.js";
 import { recordedEnvelope } from "../closed-envelope.js";
 import type { ClientContext } from "../context.js";
@@ -17,7 +17,7 @@ import { type DescribedRun, describeRun, isOpen, rootOf } from "../describe-run.
 import { type Started, start } from "../start.js";
 import { EarlierRetries, type EarlierRetry, type RetryRequest } from "./earlier-retries.js";
 import { argumentsOf } from "./read-arguments.js";
-import { JournalReader } from "./read-journal.js";
+import { journalForRetry, wholeJournal } from "./starting-point.js";
 
 export interface RetryOptions {
   /** Forks the run: the step at this path runs again, and so does all that comes after it. */
@@ -48,8 +48,8 @@ export async function retry(outer: ClientContext, runId: string, options: RetryO
   const asked = { of: runId, from, failedItems, maxTotalCostUsd };
 
   const startFrom = async (source: DescribedRun, id: string): Promise<Started> => {
-    const journal = await storeJournal(context, source, asked);
-    const retryOf = defined({ runId: source.workflowId, journal, from });
+    const stored = await storeJournal(context, source, asked);
+    const retryOf = defined({ runId: source.workflowId, ...stored, from });
     const memo = { [internalWire.retryMemo]: defined({ ...asked, of: source.workflowId }) };
     const decoded = input === undefined ? input : decodeValue(input as Json);
     const settings = { memo, priority: run.priority, typedSearchAttributes: inheritedAttributes(run) };
@@ -91,22 +91,16 @@ function latest(retried: DescribedRun, earlier: EarlierRetry[]): DescribedRun {
   );
 }
 
-/** Stores the journal for a retry that goes on from `source`, and returns its hash. */
-async function storeJournal(context: ClientContext, source: DescribedRun, asked: RetryRequest): Promise<string> {
-  const [, given] = await argumentsOf(context, source);
-  const { retryOf } = (isRecord(given) ? given : {}) as RunOptions;
-  // If the source is itself a retry, its journal is the base of the new one. A fork's includes the steps that the fork
-  // was meant to run again. So when the fork itself is retried, only what its history shows as reused is carried on.
-  const retriesFork = retryOf?.from !== undefined && source.workflowId === asked.of;
-  const base = retryOf === undefined || retriesFork ? undefined : await getJournal(context.storage, retryOf.journal);
-  const reader = new JournalReader(context, base);
-  const { entries, keySeeds } = await reader.read({ workflowId: source.workflowId, runId: source.runId });
-  if (asked.from !== undefined) await checkStep(context, asked.from, entries, reader.workflows);
-  return putJournal(context.storage, {
-    v: 1,
-    entries: entries.filter(({ tolerated }) => !(tolerated && asked.failedItems)),
-    keySeeds,
-  });
+/** Stores the journal for a retry that goes on from `source`, and returns its hash, and whether it has a checkpoint. */
+async function storeJournal(
+  context: ClientContext,
+  source: DescribedRun,
+  asked: RetryRequest,
+): Promise<Pick<RetryOf, "journal" | "checkpoint">> {
+  const { journal, workflows } = await journalForRetry(context, source, asked);
+  if (asked.from !== undefined) await checkStep(context, asked.from, journal.entries, workflows);
+  const entries = journal.entries.filter(({ tolerated }) => !(tolerated && asked.failedItems));
+  return { journal: await putJournal(context.storage, { ...journal, entries }), checkpoint: journal.position && true };
 }
 
 /** The search attributes that Temporal and Perdure write for each run anew. A schedule's two are not among them. */
@@ -140,7 +134,7 @@ async function checkStep(
 
   const known = new Map<string, string>();
   const lastIndex = new Map<string, number>();
-  for (const { workflowId } of workflows) {
+  for (const workflowId of new Set(workflows.map((workflow) => workflow.workflowId))) {
     const { steps } = await recordedEnvelope(context, await describeRun(context, workflowId));
     for (const { id, counts } of steps.filter(({ status }) => status !== "skipped")) {
       if (id === from) return;
@@ -161,11 +155,8 @@ async function checkStep(
 /**
  * Yields the paths of the approvals that a retry would reuse. A journal has no step kinds, so they are found by output.
  */
-export async function* keptApprovals(
-  context: ClientContext,
-  { workflowId, runId }: DescribedRun,
-): AsyncGenerator<string> {
-  const { entries } = await new JournalReader(context).read({ workflowId, runId });
+export async function* keptApprovals(context: ClientContext, run: DescribedRun): AsyncGenerator<string> {
+  const { entries } = await wholeJournal(context, run);
   for (const { step, output } of entries) {
     const wire = isStoredRef(output.wire) ? await resolveValue(context.storage, output.wire) : output.wire;
     if (isRecord(wire) && wire.approved === true) yield step;

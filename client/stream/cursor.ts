@@ -2,7 +2,7 @@ import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { RunError } from "../../contracts/errors.js";
 import { isRecord } from "../../contracts/json.js";
 import { describeValue } from "../../contracts/text.js";
-import type { DescribedRun } from "../describe-run.js";
+import { type DescribedRun, firstHistoryOf } from "../describe-run.js";
 
 /** How much of one agent step's text has been yielded. Offsets count UTF-16 units of the step's whole text. */
 export interface TextPosition {
@@ -41,12 +41,27 @@ export const startPosition = (): StreamPosition => ({
   texts: {},
 });
 
+/** The position at the start of the history that follows the one of `position`. Only counts of gates and children restart. */
+export const inNextHistory = (position: StreamPosition): StreamPosition => ({
+  ...position,
+  gates: 0,
+  taken: 0,
+  children: {},
+});
+
+/** A `position` in the root's history with the Temporal run id `history`. A `position` of `null` is past the run's end. */
+export interface Cursor {
+  history?: string;
+  position: StreamPosition | null;
+}
+
 /** A cursor may come from a browser, so what it unpacks to is bounded. */
 const MAX_BYTES = 16 * 1024 * 1024;
 
-/** A `position` of `null` is past the run's end. */
-export function writeCursor({ runId }: DescribedRun, position: StreamPosition | null): string {
-  return deflateRawSync(JSON.stringify([1, runId, position]), { level: 1 }).toString("base64url");
+export function writeCursor(run: DescribedRun, { history = run.runId, position }: Cursor): string {
+  const first = firstHistoryOf(run);
+  const fields = [1, history, position, ...(first === history ? [] : [first])];
+  return deflateRawSync(JSON.stringify(fields), { level: 1 }).toString("base64url");
 }
 
 const isText = (value: unknown): boolean =>
@@ -66,23 +81,26 @@ function isPosition(value: unknown): value is StreamPosition {
   );
 }
 
-function unpack(cursor: string): [runId: string, position: StreamPosition | null] | undefined {
+function unpack(cursor: string): (Cursor & { first: string }) | undefined {
   try {
     const json = inflateRawSync(Buffer.from(cursor, "base64url"), { maxOutputLength: MAX_BYTES }).toString();
-    const [version, runId, position] = JSON.parse(json);
-    return version === 1 && (position === null || isPosition(position)) ? [runId, position] : undefined;
+    const [version, history, position, first = history] = JSON.parse(json);
+    return version === 1 && (position === null || isPosition(position)) ? { history, position, first } : undefined;
   } catch {
     return undefined;
   }
 }
 
-export function readCursor(run: DescribedRun, cursor: string | undefined): StreamPosition | null {
-  if (cursor === undefined) return startPosition();
-  const [runId, position = null] = unpack(cursor) ?? [];
-  if (runId === run.runId) return position;
-  const problem =
-    runId === undefined
-      ? `must be the "cursor" of an event, not ${describeValue(cursor)}`
-      : `is of another run than ${JSON.stringify(run.workflowId)}, or of an earlier run with that id`;
-  throw new RunError("input_invalid", `the cursor ${problem}. Leave it out to stream from the start.`);
+export function readCursor(run: DescribedRun, cursor: string | undefined): Cursor {
+  if (cursor === undefined) return { position: startPosition() };
+  const found = unpack(cursor);
+  if (found === undefined) throw refusal(`must be the "cursor" of an event, not ${describeValue(cursor)}`);
+  if (found.history !== run.runId && found.first !== firstHistoryOf(run)) throw ofAnotherRun(run);
+  return found;
 }
+
+const refusal = (problem: string): RunError =>
+  new RunError("input_invalid", `the cursor ${problem}. Leave it out to stream from the start.`);
+
+export const ofAnotherRun = ({ workflowId }: DescribedRun): RunError =>
+  refusal(`is of another run than ${JSON.stringify(workflowId)}, or of an earlier run with that id`);

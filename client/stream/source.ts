@@ -16,6 +16,8 @@ export class StreamSource {
   askedMs = 0;
   runClosed = false;
   private unserved = false;
+  /** By workflow id: the steps that its segments ran, in all its histories so far, as far as their envelopes list them. */
+  private readonly inSegments = new Map<string, { listed: Set<string>; count: number }>();
 
   constructor(readonly context: ClientContext) {}
 
@@ -47,17 +49,22 @@ export class StreamSource {
 
   private async recorded(run: DescribedRun, children: Children): Promise<Recent> {
     await children.readTo(run.historyLength);
-    const envelope = await recordedEnvelope(this.context, run);
     // A workflow's envelope includes its segments' records. They are left out here, since each segment yields its own.
-    const adopted = new Set<string>();
-    let own = stepsIn(envelope);
+    const adopted = this.inSegments.get(run.workflowId) ?? { listed: new Set<string>(), count: 0 };
     for (const child of children.all.filter(({ type }) => type.endsWith(":segment"))) {
       const segment = await this.describe(child);
       if (segment === undefined) continue;
       const recorded = await recordedEnvelope(this.context, segment);
-      for (const { id } of recorded.steps) adopted.add(id);
-      own -= stepsIn(recorded);
+      for (const { id } of recorded.steps) adopted.listed.add(id);
+      adopted.count += stepsIn(recorded);
     }
-    return { records: envelope.steps.filter(({ id }) => !adopted.has(id)), stepEvents: 2 * own, gates: [] };
+    if (run.status.name === "CONTINUED_AS_NEW") {
+      // Only the last history records an envelope, which covers the whole run.
+      this.inSegments.set(run.workflowId, adopted);
+      return { records: [], stepEvents: 0, gates: [] };
+    }
+    const envelope = await recordedEnvelope(this.context, run);
+    const records = envelope.steps.filter(({ id }) => !adopted.listed.has(id));
+    return { records, stepEvents: 2 * (stepsIn(envelope) - adopted.count), gates: [] };
   }
 }

@@ -4,12 +4,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { RunError } from "../../contracts/errors.js";
 import type { RunEvent } from "../../contracts/events.js";
+import type { WorkflowRef } from "../../internals/temporal-history.js";
 import { checkKeys } from "../check-arguments.js";
 import { closedEnvelope } from "../closed-envelope.js";
 import type { ClientContext } from "../context.js";
-import { type DescribedRun, describeRun, isOpen } from "../describe-run.js";
+import { type DescribedRun, describeRun, firstHistoryOf, isOpen } from "../describe-run.js";
+import { historiesOf } from "../histories.js";
 import { withResult } from "../status.js";
-import { readCursor, type StreamPosition, writeCursor } from "./cursor.js";
+import { inNextHistory, ofAnotherRun, readCursor, type StreamPosition, writeCursor } from "./cursor.js";
 import { Follower } from "./follower.js";
 import { StreamSource } from "./source.js";
 
@@ -41,38 +43,69 @@ export async function* stream<Output>(
     return context.call(work).finally(() => signal.throwIfAborted());
   };
   const run = await call(() => describeRun(context, runId));
-  const position = readCursor(run, options.cursor);
-  if (position === null) return;
+  const cursor = readCursor(run, options.cursor);
+  if (cursor.position === null) return;
 
-  const closed = yield* follow<Output>(context, call, run, position, skips);
-  const envelope = await call(async () => withResult<Output>(context, await closedEnvelope(context, closed)));
-  yield { type: "run_ended", envelope, cursor: writeCursor(run, null) };
+  const source = new StreamSource(context);
+  let { position } = cursor;
+  let histories = await call(() => historiesFrom(context, run, cursor.history));
+  // If the cursor's own history has expired, the stream goes on with the oldest that is left, and says what it omits.
+  if (cursor.history !== undefined && histories[0]?.runId !== cursor.history) position = inNextHistory(position);
+  for (; ; position = inNextHistory(position)) {
+    const history = histories.shift() as WorkflowRef;
+    const closed = yield* follow<Output>(source, call, run, history, position, skips);
+    if (histories.length > 0) continue;
+    if (closed !== undefined && closed.status.name !== "CONTINUED_AS_NEW") {
+      const envelope = await call(async () => withResult<Output>(context, await closedEnvelope(context, closed)));
+      yield { type: "run_ended", envelope, cursor: writeCursor(run, { history: history.runId, position: null }) };
+      return;
+    }
+    histories = await call(() => historiesAfter(context, run, history));
+  }
 }
 
-/** Polls, more slowly while nothing happens, until the run has closed and all its events have been yielded. */
-async function* follow<Output>(
+/** The histories that a stream must follow if it starts in `history`, or at the start. */
+async function historiesFrom(context: ClientContext, run: DescribedRun, history?: string): Promise<WorkflowRef[]> {
+  const { retained, expired } = await historiesOf(context, run, history);
+  if (history !== undefined && retained[0]?.runId !== history && !expired) throw ofAnotherRun(run);
+  return retained;
+}
+
+async function historiesAfter(
   context: ClientContext,
+  run: DescribedRun,
+  { runId }: WorkflowRef,
+): Promise<WorkflowRef[]> {
+  const latest = await describeRun(context, run.workflowId);
+  if (firstHistoryOf(latest) !== firstHistoryOf(run)) throw ofAnotherRun(run);
+  return (await historiesFrom(context, latest, runId)).filter((history) => history.runId !== runId);
+}
+
+/** Polls, more slowly while nothing happens, until one history has closed and all its events have been yielded. */
+async function* follow<Output>(
+  source: StreamSource,
   call: ClientContext["call"],
   first: DescribedRun,
+  history: WorkflowRef,
   position: StreamPosition,
   skips: (childId: string) => boolean,
-): AsyncGenerator<RunEvent<Output>, DescribedRun> {
-  const source = new StreamSource(context);
-  const follower = new Follower(source, first, position, skips);
+): AsyncGenerator<RunEvent<Output>, DescribedRun | undefined> {
+  const { context } = source;
+  const follower = new Follower(source, history, position, skips);
   let outageSince: number | undefined;
   let stuck = false;
   for (let run = first, pause = PAUSE_MS.shortest; ; pause = Math.min(pause * 1.25, PAUSE_MS.quiet)) {
     source.askedMs = 0;
     try {
-      if (stuck) run = await call(async () => (await source.describe(first)) ?? describeRun(context, run.workflowId));
-      source.runClosed = !isOpen(run);
+      if (stuck) run = await call(() => describeRun(context, run.workflowId));
+      source.runClosed ||= !isOpen(run) || firstHistoryOf(run) !== firstHistoryOf(first);
       const events = follower.poll();
       let next = await call(() => events.next());
       for (; !next.done; next = await call(() => events.next())) {
         pause = PAUSE_MS.shortest;
-        yield { ...next.value, cursor: writeCursor(first, position) } as RunEvent<Output>;
+        yield { ...next.value, cursor: writeCursor(first, { history: history.runId, position }) } as RunEvent<Output>;
       }
-      if (next.value === "done") return await call(async () => (await source.describe(first)) ?? run);
+      if (next.value === "done") return await call(() => source.describe(history));
       stuck = next.value === "blocked";
       outageSince = undefined;
     } catch (error) {

@@ -190,22 +190,31 @@ describe("at size", { tags: ["temporal"] }, () => {
     expect(shard.child_run_refs).toMatchObject([{ id: expect.stringMatching(/each\[\d+-89]$/) }]);
   });
 
-  test("a long list goes on in segments, which pass on its bindings and its end", async () => {
-    const envelope = await temporal.run(flows.heavyList);
+  test("a long list in an item goes on in segments, which pass on its bindings and its end", async () => {
+    const { run_id } = await temporal.run(flows.heavyItem);
+    const envelope = await temporal.client.workflow.getHandle(`${run_id}/each[0]/list`).query<any>("result");
     expect(outputOf(envelope)).toEqual([30_000, 90]);
     expect(envelope.child_run_refs).toMatchObject([{ id: expect.stringMatching(/\/s\d+\+$/) }]);
     expect(envelope.steps.at(-1)).toMatchObject({ id: "done", status: "succeeded" });
-    expect(callsOf(envelope.run_id)).toHaveLength(90);
+    expect(callsOf(run_id)).toHaveLength(90);
   });
 
   test.for([inProcessHost(), temporal])(
-    "on the $name host a long loop goes on in segments, and an early answer finds its gate there",
+    "on the $name host a long loop goes on from a checkpoint, and an early answer finds its gate there",
     async (host) => {
       const run = await host.start(flows.spinning, 36_000);
       await run.approve({ approved: true, step: "spin[35999]/if/gate" });
       const envelope = await run.result();
       expect(outputOf(envelope)).toBe(36_000);
-      expect(envelope.child_run_refs[0]?.id).toMatch(/\/spin\[\d+\+]$/);
+      expect(envelope.child_run_refs).toEqual([]);
     },
   );
+
+  test("a long loop in an item goes on in segments, and an answer finds its gate there", async () => {
+    const run = await inProcessHost().start(flows.spinningItem, 36_000);
+    const { metadata } = await run.gates("each[0]/item/spin[35999]/if/gate");
+    expect(metadata.pending?.[0]?.run_id).toMatch(/\/spin\[\d+\+]$/);
+    await run.approve({ approved: true });
+    expect(outputOf(await run.result())).toEqual([36_000]);
+  });
 });

@@ -2,46 +2,14 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
-import fc from "fast-check";
 import type { Envelope } from "perdure";
 import { afterAll, expect, test } from "vitest";
 import { inProcessHost, statusesOf, temporalHost } from "../support/hosts.js";
-import { buildWorkflow, type Shape } from "./fixtures/generated.js";
+import { buildWorkflow } from "./fixtures/generated.js";
 import { labelsOf } from "./fixtures/probe.js";
+import { sampleShapes } from "./shapes.js";
 
-const SEED = 20_261;
-const fails = fc.integer({ min: 0, max: 4 }).map((n) => n === 0);
-const leaf = fc.record({
-  kind: fc.constantFrom("tool", "tool", "tool", "transform", "approval", "suspend"),
-  fails,
-  undoable: fc.boolean(),
-});
-
-function shapeOf(depth: number): fc.Arbitrary<unknown> {
-  if (depth === 0) return leaf;
-  const step = shapeOf(depth - 1);
-  const steps = fc.array(step, { minLength: 1, maxLength: 2 });
-  const fanOut = {
-    items: fc.nat(3),
-    steps,
-    collect: fc.boolean(),
-    cap: fc.nat(2),
-    shardSize: fc.integer({ min: 1, max: 3 }),
-  };
-  return fc.oneof(
-    leaf,
-    fc.record({ kind: fc.constantFrom("group", "subworkflow", "loop"), steps }),
-    fc.record({ kind: fc.constantFrom("branch", "parallel"), steps, others: steps }),
-    fc.record({ kind: fc.constant("catch"), step, steps }),
-    fc.record({ kind: fc.constantFrom("map", "pipeline"), ...fanOut }),
-  );
-}
-
-const generated = fc.sample(fc.array(shapeOf(3), { minLength: 1, maxLength: 3 }), {
-  seed: SEED,
-  numRuns: 30,
-  unbiased: true,
-}) as Shape[][];
+const generated = sampleShapes(20_261, 30);
 const cases = generated.map((shapes, n) => ({ id: `generated-${n}`, shapes }));
 
 const folder = mkdtempSync(join(tmpdir(), "perdure-parity-"));

@@ -6,6 +6,7 @@ import { Client, Connection, type WorkflowHandle } from "@temporalio/client";
 import type { Envelope, Workflow } from "perdure";
 import type { WorkerOptions } from "perdure/worker";
 import { afterAll, describe } from "vitest";
+import { LARGE_REPLIES } from "../../dist/client/connection.js";
 import { dataConverterFor, openStorage } from "../../dist/storage/index.js";
 import { runInProcess } from "../../dist/worker/in-process/run-workflow.js";
 import { projectEnvelope } from "../../dist/workflows/project-envelope.js";
@@ -83,7 +84,7 @@ export function temporalServer() {
   const address = sharedServerAddress();
   const taskQueue = `test-${randomUUID()}`;
   const home = mkdtempSync(join(tmpdir(), "perdure-test-"));
-  const connection = Connection.lazy({ address });
+  const connection = Connection.lazy({ address, channelArgs: LARGE_REPLIES });
   const client = new Client({ connection, dataConverter: dataConverterFor(openStorage({ home })) });
   afterAll(async () => {
     await connection.close();

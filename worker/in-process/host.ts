@@ -3,7 +3,9 @@ import { Cancelled } from "../../contracts/errors.js";
 import type { AttemptResult, Operation } from "../../contracts/operations.js";
 import type { Workflow } from "../../definition/workflow.js";
 import type { Storage } from "../../storage/storage.js";
-import type { CancellationToken } from "../../workflows/cancellation.js";
+import { CancellationToken } from "../../workflows/cancellation.js";
+import { type Checkpoint, continueWhenFull } from "../../workflows/checkpoints/checkpoint.js";
+import type { PackedPosition } from "../../workflows/checkpoints/position.js";
 import type { ChildArgs, Run, RunMessage } from "../../workflows/children/protocol.js";
 import { runAsChild } from "../../workflows/children/run-as-child.js";
 import type { RunContext } from "../../workflows/context.js";
@@ -35,13 +37,39 @@ function register<E extends Execution>(shared: SharedState, execution: E): E {
   return execution;
 }
 
-export function createRoot(shared: SharedState, run: Run): RootExecution {
-  return register(shared, new RootExecution(new InProcessHost(run.id, shared), run, shared.workflow));
+export function createRoot(shared: SharedState, run: Run, host = new InProcessHost(run.id, shared)): RootExecution {
+  return register(shared, new RootExecution(host, run, shared.workflow));
+}
+
+/** Has `work` run a root, and run a new one from each checkpoint that is taken. Returns the root that has ended. */
+export async function runRoots(
+  shared: SharedState,
+  run: Run,
+  work: (root: RootExecution, position?: PackedPosition) => Promise<void>,
+): Promise<RootExecution> {
+  for (let checkpoint: Checkpoint | undefined; ; ) {
+    const host = new InProcessHost(run.id, shared);
+    const root = createRoot(shared, checkpoint?.run ?? run, host);
+    if (checkpoint !== undefined) root.restore(checkpoint.state);
+    const position = checkpoint?.position;
+    checkpoint = await new Promise<Checkpoint | undefined>((resolve) => {
+      continueWhenFull(root, {
+        // A hook that is being asked holds its gate, and would answer a root that is no more.
+        allowed: () => root.gates.size === 0,
+        start: (taken) => resolve(JSON.parse(JSON.stringify(taken))),
+      });
+      void work(root, position).then(() => resolve(undefined));
+    });
+    if (checkpoint === undefined) return root;
+    host.closed.cancel();
+  }
 }
 
 /** Runs a workflow in this process. Children are executions beside it, so both hosts take the same paths. */
 export class InProcessHost implements Host {
   readonly replay = {};
+  /** Cancelled once the root has handed over. Its timers then stop, and never fire. */
+  readonly closed = new CancellationToken();
 
   constructor(
     readonly runId: string,
@@ -62,7 +90,11 @@ export class InProcessHost implements Host {
 
   sleep(ms: number, _label: string, cancellation: CancellationToken): Promise<void> {
     return cancellation.within((timer) =>
-      timer.wait((resolve) => void timer.onCancel(this.shared.clock.after(ms, resolve))),
+      timer.wait((resolve) => {
+        const clear = this.shared.clock.after(ms, resolve);
+        timer.onCancel(clear);
+        timer.onCancel(this.closed.onCancel(clear));
+      }),
     );
   }
 
@@ -103,7 +135,9 @@ export class InProcessHost implements Host {
     const { shared } = this;
     const { id } = launch.run;
     if (shared.executions.has(id)) return false;
-    void runLaunched(createRoot(shared, launch.run), launch).then(() => shared.executions.delete(id));
+    void runRoots(shared, launch.run, (root, position) => runLaunched(root, launch, position)).then(() =>
+      shared.executions.delete(id),
+    );
     return true;
   }
 

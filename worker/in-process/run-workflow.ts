@@ -14,7 +14,7 @@ import type { Workflow } from "../../definition/workflow.js";
 import { memoryStorage } from "../../storage/memory-storage.js";
 import { readValue, resolveValue } from "../../storage/values.js";
 import type { Run } from "../../workflows/children/protocol.js";
-import { rootContext } from "../../workflows/context.js";
+import { type RunContext, rootContext } from "../../workflows/context.js";
 import type { Execution } from "../../workflows/execution/execution.js";
 import type { LiveGate } from "../../workflows/gates/gates.js";
 import { projectEnvelope } from "../../workflows/project-envelope.js";
@@ -26,7 +26,7 @@ import { wireHandlers } from "../handlers.js";
 import { perdureVersion } from "../version.js";
 import { type Clock, realClock } from "./clock.js";
 import { answerByHook, type GateHooks } from "./gate-hooks.js";
-import { createRoot, type SharedState } from "./host.js";
+import { runRoots, type SharedState } from "./host.js";
 
 export interface RunWorkflowArgs<Input = unknown, Output = unknown> extends GateHooks {
   workflow: Workflow<Input, Output>;
@@ -61,7 +61,7 @@ export interface Seams {
   /** Takes the place of the hooks: it is told of each gate that opens. */
   gates?(gate: LiveGate): void;
   driverFor?(routed: DriverCard, toolId: string): Driver;
-  /** Is given the root, whose envelope and gates it may then use as a client would. */
+  /** Is given the root, and each one that takes over from it, whose envelope and gates it may then use as a client would. */
   onRoot?(root: Execution): void;
   /** Wraps every operation. */
   intercept?(invoke: Invoke): Invoke;
@@ -104,18 +104,20 @@ export async function runInProcess<Input, Output>(
     environment: { searchAttributes: false, perdureVersion },
     keySeed: id,
   };
-  const execution = createRoot(shared, run);
-  seams.onRoot?.(execution);
 
-  const ctx = rootContext(execution);
+  let ctx!: RunContext;
   const cancel = (): void => {
-    execution.setCancelReason(signal?.reason);
-    execution.cancel();
+    ctx.execution.setCancelReason(signal?.reason);
+    ctx.execution.cancel();
   };
-  if (signal?.aborted) cancel();
   signal?.addEventListener("abort", cancel);
   const options = { cwd, maxTotalCostUsd, cacheKey: cache && cacheKey };
-  await runRoot(execution, { input: () => Value.of(args.input, "input"), options, known: [] }, ctx);
+  const execution = await runRoots(shared, run, (root, position) => {
+    ctx = rootContext(root);
+    seams.onRoot?.(root);
+    if (signal?.aborted) cancel();
+    return runRoot(root, { input: () => Value.of(args.input, "input"), options, known: [], position }, ctx);
+  });
   signal?.removeEventListener("abort", cancel);
   closed.abort();
 

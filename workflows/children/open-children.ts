@@ -19,6 +19,10 @@ export class OpenChildren {
 
   constructor(private readonly execution: Execution) {}
 
+  get size(): number {
+    return this.byId.size;
+  }
+
   add(id: string, label: string, onMessage: LiveChild["onMessage"]): LiveChild {
     const child: LiveChild = { progress: {}, onMessage };
     this.byId.set(id, child);

@@ -7,6 +7,9 @@ export interface Sequence {
   type: "steps" | "iterations";
   /** Names the child that starts at `position`. */
   name(position: number): string;
+  /** Names `position` in a checkpoint, and finds it again. */
+  keyOf(position: number): string | number;
+  positionOf(key: string | number): number;
   /** Whether there is work at `position`. */
   has(position: number): boolean | Promise<boolean>;
   run(position: number): Promise<Value>;
@@ -16,23 +19,29 @@ export interface Sequence {
 const SEGMENT_FULLNESS = 0.8;
 
 /**
- * Runs a sequence, and returns its last output. Once this workflow's history is full, the rest runs in segments:
- * children that each go on until their own history is full, and hand back their bindings. They are children, and not
- * continue-as-new, so that the root keeps its id, its signals and its gates.
+ * Runs a sequence, and returns its last output. Once this workflow's history is full, it takes a checkpoint. Where it
+ * cannot, the work goes on in a segment: a child that runs until its own history is full, and hands back its bindings.
+ * The workflow then tries again.
  */
 export async function runSequence(ctx: RunContext, sequence: Sequence): Promise<Value> {
-  let last: Value | undefined;
-  for (let position = 0; await sequence.has(position); ) {
-    if (ctx.execution.pacer.fullness() < 1) {
+  const { frame, execution } = ctx;
+  const reached = frame?.recall<{ at: string | number }>()?.at;
+  let position = reached === undefined ? 0 : sequence.positionOf(reached);
+  // There was work at the checkpoint's position, so `has` is not asked again.
+  let last = reached === undefined ? undefined : await sequence.run(position++);
+  while (await sequence.has(position)) {
+    frame?.keep({ at: sequence.keyOf(position) });
+    if (execution.pacer.fullness() < 1) {
       last = await sequence.run(position++);
       continue;
     }
+    if (frame !== undefined && execution.continuation.due) await execution.continuation.waitAt(ctx);
     const segment = await runChild(ctx, {
       name: sequence.name(position),
       type: `${ctx.workflow}:segment`,
       work: { type: sequence.type, from: position },
     });
-    ctx.execution.records.adopt(segment);
+    execution.records.adopt(segment);
     const { outcome } = segment;
     for (const [key, encoded] of outcome.bindings ?? []) ctx.scope.set(key, new Value(encoded));
     last = resultOf(ctx, outcome);

@@ -1,6 +1,12 @@
 import type { Json } from "../../contracts/json.js";
 import { wireBytes } from "../../contracts/values.js";
 
+/** Some of a list's entries, and how many others it has had. */
+export interface Excerpt<T> {
+  entries: T[];
+  omitted: number;
+}
+
 /** A list that keeps its first and its latest entries, and counts those between that it has let go. */
 export class BoundedList<T extends object> {
   private readonly entries: T[] = [];
@@ -20,7 +26,7 @@ export class BoundedList<T extends object> {
   }
 
   /** As many entries as fit in `bytes`, taken from both ends, the latest first. */
-  project(bytes: number): { entries: T[]; omitted: number } {
+  project(bytes = Number.POSITIVE_INFINITY): Excerpt<T> {
     const { entries } = this;
     let [head, tail] = [0, entries.length];
     for (let room = bytes, turn = 0; head < tail; turn++) {

@@ -1,4 +1,4 @@
-import type { EnvelopeMetadata, LogEntry } from "../../contracts/envelope.js";
+import type { EnvelopeMetadata, LogEntry, Ref } from "../../contracts/envelope.js";
 import type { RunError } from "../../contracts/errors.js";
 import { type Answer, type PendingGate, type Receipt, readAnswer } from "../../contracts/gates.js";
 import { defined } from "../../contracts/json.js";
@@ -7,18 +7,20 @@ import type { Encoded } from "../../contracts/values.js";
 import type { Workflow } from "../../definition/workflow.js";
 import { BindingReader } from "../bindings.js";
 import { CancellationToken } from "../cancellation.js";
+import { Continuation } from "../checkpoints/continuation.js";
 import { OpenChildren } from "../children/open-children.js";
 import { Outbox } from "../children/outbox.js";
 import type { RootMessage, Run, RunMessage } from "../children/protocol.js";
 import { dispatch } from "../dispatch.js";
-import { Gates } from "../gates/gates.js";
+import { Gates, type SavedGates } from "../gates/gates.js";
 import type { Host } from "../host.js";
 import { JournalClient } from "../journal.js";
 import { BackgroundWork } from "./background-work.js";
+import type { Excerpt } from "./bounded-list.js";
 import type { Observer } from "./observer.js";
 import { Pacer } from "./pacer.js";
-import { isoTime, Records } from "./records.js";
-import { Totals } from "./totals.js";
+import { isoTime, Records, type SavedRecords } from "./records.js";
+import { type SavedTotals, Totals } from "./totals.js";
 
 export interface Ending {
   status: "succeeded" | "failed" | "cancelled";
@@ -36,6 +38,17 @@ interface Lifecycle {
   ending?: Ending & { at: number };
 }
 
+/** What a checkpoint holds of an {@link Execution}. */
+export interface SavedExecution {
+  startedAt: number;
+  cancelReason?: string;
+  metadata: EnvelopeMetadata;
+  records: SavedRecords;
+  totals: SavedTotals;
+  children: Excerpt<Ref>;
+  gates: SavedGates;
+}
+
 /**
  * The state of one Temporal workflow of a run.
  *
@@ -50,7 +63,8 @@ export abstract class Execution {
   /** The id of the user's workflow whose steps run here. */
   abstract readonly workflowId: string;
 
-  readonly startedAt: number;
+  /** When the workflow's first history started. */
+  startedAt: number;
   readonly cancellation = new CancellationToken();
   /** A token that is never cancelled, for work that must go on while the steps around it stop. */
   readonly nonCancellable = new CancellationToken();
@@ -61,6 +75,7 @@ export abstract class Execution {
   readonly outbox = new Outbox(this);
   readonly journal = new JournalClient(this);
   readonly pacer = new Pacer(this);
+  readonly continuation = new Continuation(this);
   readonly background = new BackgroundWork();
   readonly observers: Observer[] = [];
   /** The nested workflows whose definitions are known to be valid. */
@@ -180,6 +195,29 @@ export abstract class Execution {
   abort(error: RunError): void {
     if (!this.cancellation.cancelled) this.state.abortedBy = error;
     this.cancellation.cancel();
+  }
+
+  save(): SavedExecution {
+    return {
+      startedAt: this.startedAt,
+      cancelReason: this.state.cancelReason,
+      metadata: this.extraMetadata,
+      records: this.records.save(),
+      totals: this.totals.save(),
+      children: this.children.refs.project(),
+      gates: this.gates.save(),
+    };
+  }
+
+  /** Takes over from the history before this one. Call it before any message or answer is received. */
+  restore({ startedAt, cancelReason, metadata, records, totals, children, gates }: SavedExecution): void {
+    this.startedAt = startedAt;
+    this.state.cancelReason = cancelReason;
+    Object.assign(this.extraMetadata, metadata);
+    this.records.restore(records);
+    this.totals.restore(totals);
+    this.children.refs.adopt(children.entries, children.omitted);
+    this.gates.restore(gates);
   }
 
   /** Sets the ending, after which the envelope is final. */

@@ -19,18 +19,28 @@ export interface LiveRecord {
   endedAt?: number;
   output?: Encoded;
   error?: { code: string; message: string };
-  /** It was made in a segment, and not in this workflow. */
+  /** It was made in a segment, or in an earlier history of this workflow. */
   adopted?: true;
   /** Copied into the envelope's record as they are. */
   fields: { status_detail?: string; attempts?: number; cached?: boolean; counts?: ItemCounts; [key: string]: unknown };
 }
+
+export interface SavedRecords {
+  steps: StepRecord[];
+  counts: Records["counts"];
+  events: number;
+}
+
+/** What the records in a checkpoint may take, which is more than an envelope has room for. */
+const SAVED_BYTES = 400_000;
 
 export const isoTime = (ms: number): string => new Date(ms).toISOString();
 
 /** Keeps `most` records: first those that are open or failed, then the two ends of the list. */
 function select(records: LiveRecord[], most: number): LiveRecord[] {
   if (records.length <= most) return records;
-  const kept = new Set(records.filter(({ status }) => status === "running" || status === "failed").slice(0, most));
+  const having = (wanted: StepStatus): LiveRecord[] => records.filter(({ status }) => status === wanted);
+  const kept = new Set([...having("running"), ...having("failed")].slice(0, most));
   for (let i = 0; kept.size < most; i++)
     kept.add(records[i % 2 === 0 ? records.length - 1 - i / 2 : (i - 1) / 2] as LiveRecord);
   return records.filter((record) => kept.has(record));
@@ -93,6 +103,30 @@ export class Records {
 
   /** Takes over what a segment of this workflow has recorded. */
   adopt({ steps, metadata: { progress = {} } }: Envelope): void {
+    this.add(steps, progress);
+  }
+
+  /** Keeps all the records that are open, and as many others as an envelope lists. */
+  save(): SavedRecords {
+    const { counts, events } = this;
+    return { steps: this.project(limits.records + (counts.running ?? 0), SAVED_BYTES), counts, events };
+  }
+
+  restore({ steps, counts, events }: SavedRecords): void {
+    this.add(steps, counts);
+    this.events = events;
+  }
+
+  /** Returns the record of a step that an earlier history of this workflow has left open. */
+  reopen(path: string): LiveRecord | undefined {
+    const record = this.kept.find((each) => each.path === path && each.status === "running");
+    if (record === undefined) return undefined;
+    record.adopted = undefined;
+    for (const observer of this.execution.observers) observer.recordChanged?.(record);
+    return record;
+  }
+
+  private add(steps: StepRecord[], progress: Records["counts"]): void {
     for (const { id, type, status, started_at, ended_at, output, error, ...fields } of steps) {
       const startedAt = Date.parse(started_at);
       const endedAt = ended_at === undefined ? undefined : Date.parse(ended_at);

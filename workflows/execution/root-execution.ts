@@ -5,18 +5,27 @@ import { readRunOptions } from "../../contracts/run-options.js";
 import { NANO_PER_USD } from "../../contracts/spend.js";
 import type { RootMessage, RunMessage } from "../children/protocol.js";
 import { stopAt } from "../ended.js";
-import { GateRouter } from "../gates/router.js";
+import { GateRouter, type SavedRouter } from "../gates/router.js";
 import type { LaunchMessage } from "../graphs/launch.js";
-import { type Ending, Execution } from "./execution.js";
+import { type Ending, Execution, type SavedExecution } from "./execution.js";
+import { LatestSet } from "./latest-set.js";
+
+export interface SavedRoot extends SavedExecution {
+  router: SavedRouter;
+  endedGraphs: string[];
+}
+
+/** A graph repeats the message about its end within moments, if at all, so only the latest are remembered. */
+const REMEMBERED_GRAPHS = 1_000;
 
 /** The workflow at the top of a run. It knows every open gate of the run, and the runs that the run has launched. */
 export class RootExecution extends Execution {
   readonly lineage = [];
   readonly workflowId = this.run.workflow;
   readonly router = new GateRouter(this);
-  /** The ids of the runs that this run has launched, which may outlive it. */
+  /** The ids of the runs that this run has launched, which may outlive it, since it last told its ledger of them. */
   readonly detachedRuns: string[] = [];
-  private readonly endedGraphs = new Set<string>();
+  private readonly endedGraphs = new LatestSet(REMEMBERED_GRAPHS);
 
   /** Checks the options that the run was started with, and adds them to the run. */
   applyOptions(given: unknown): void {
@@ -36,9 +45,20 @@ export class RootExecution extends Execution {
       const stop = stopAt("", thrown);
       ending = RunError.is(stop) ? { status: "failed", error: stop } : { status: "cancelled" };
     }
+    if (this.continuation.underWay !== undefined) await this.continuation.underWay;
     await this.background.drained();
     await this.router.close();
     this.end(ending);
+  }
+
+  override save(): SavedRoot {
+    return { ...super.save(), router: this.router.save(), endedGraphs: [...this.endedGraphs] };
+  }
+
+  override restore(saved: SavedRoot): void {
+    super.restore(saved);
+    this.router.restore(saved.router);
+    for (const id of saved.endedGraphs) this.endedGraphs.add(id);
   }
 
   openGates(): PendingGate[] {

@@ -4,13 +4,21 @@ import { limits } from "../../contracts/limits.js";
 import type { LogsAndArtifacts } from "../../contracts/operations.js";
 import { addSpend, noSpend, type Spend } from "../../contracts/spend.js";
 import type { ChildProgress, ChildResult } from "../children/protocol.js";
-import { BoundedList } from "./bounded-list.js";
+import { BoundedList, type Excerpt } from "./bounded-list.js";
 import type { Execution } from "./execution.js";
 
 export type CompensationReport = NonNullable<EnvelopeMetadata["compensation"]>;
 
 /** How many steps each list of a {@link CompensationReport} names. */
 const LISTED_COMPENSATIONS = 200;
+
+export interface SavedTotals {
+  logs: Excerpt<LogEntry>;
+  artifacts: Excerpt<Ref>;
+  evidence: Excerpt<Ref>;
+  progress: ChildProgress;
+  compensation?: CompensationReport;
+}
 
 /** What a workflow gathers for its envelope and, if it is a child, hands to its parent as it closes. */
 export class Totals {
@@ -58,6 +66,25 @@ export class Totals {
       undone_count: (before?.undone_count ?? 0) + undone_count,
       failed_count: (before?.failed_count ?? 0) + failed_count,
     };
+  }
+
+  save(): SavedTotals {
+    const { logs, artifacts, evidence, progress, compensation } = this;
+    return {
+      logs: logs.project(),
+      artifacts: artifacts.project(),
+      evidence: evidence.project(),
+      progress,
+      compensation,
+    };
+  }
+
+  restore({ logs, artifacts, evidence, progress, compensation }: SavedTotals): void {
+    this.logs.adopt(logs.entries, logs.omitted);
+    this.artifacts.adopt(artifacts.entries, artifacts.omitted);
+    this.evidence.adopt(evidence.entries, evidence.omitted);
+    this.add(progress);
+    this.#compensation = compensation;
   }
 
   /** Adds all that a closed child has gathered. */

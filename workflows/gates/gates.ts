@@ -14,6 +14,8 @@ import type { Closing } from "./hook.js";
 
 const PROMPT_BYTES = 16_000;
 
+const ignore = (): void => {};
+
 export interface GateSpec<T> extends Pick<PendingGate, "kind" | "prompt" | "on" | "key" | "reason"> {
   approvers?: readonly string[];
   value?: Value;
@@ -28,11 +30,18 @@ export interface LiveGate {
   key: string;
   pending: PendingGate;
   spec: GateSpec<unknown>;
+  /** It opened in an earlier history of this workflow, and was announced there. */
+  resumed: boolean;
   /** Says whether the gate is open: it is cancelled as the gate closes, by an answer too. */
   open: CancellationToken;
   /** `ticket` is the router's number for the answer. One that was sent straight to this workflow has none. */
   answer(answer: Answer, ticket?: number): Promise<Receipt>;
   fail(error: unknown): void;
+}
+
+export interface SavedGates {
+  opened: number;
+  open: Pick<LiveGate, "key" | "pending">[];
 }
 
 /**
@@ -44,6 +53,8 @@ export interface LiveGate {
  */
 export class Gates {
   private readonly byPath = new Map<string, LiveGate>();
+  /** The gates that a checkpoint holds, until their steps wait again, with the answers that have come meanwhile. */
+  private readonly carried = new Map<string, SavedGates["open"][number] & { early: RoutedAnswer[] }>();
   private opened = 0;
 
   constructor(private readonly execution: Execution) {}
@@ -64,9 +75,20 @@ export class Gates {
    * Takes an answer that the root has routed. If the gate has closed, the root refuses the answer when it hears of
    * that.
    */
-  async answerRouted({ key, ticket, answer }: RoutedAnswer): Promise<void> {
+  async answerRouted(routed: RoutedAnswer): Promise<void> {
+    const { key, ticket, answer } = routed;
+    this.carried.get(answer.step as string)?.early.push(routed);
     const gate = this.byPath.get(answer.step as string);
     if (gate?.key === key) await gate.answer(answer, ticket);
+  }
+
+  save(): SavedGates {
+    return { opened: this.opened, open: [...this.byPath.values()].map(({ key, pending }) => ({ key, pending })) };
+  }
+
+  restore({ opened, open }: SavedGates): void {
+    this.opened = opened;
+    for (const gate of open) this.carried.set(gate.pending.step, { ...gate, early: [] });
   }
 
   /** Tells the root that an answer is refused, and returns the receipt for its sender. */
@@ -78,11 +100,13 @@ export class Gates {
   /** Opens a gate at `ctx.path`. Returns what `accept` made of the answer, or `undefined` if the gate times out. */
   async wait<T>(ctx: RunContext, spec: GateSpec<T>): Promise<T | undefined> {
     const { execution } = this;
-    const pending = await this.describe(ctx, spec);
-    const key = `${execution.host.runId}#${this.opened++}`;
+    const carried = this.carried.get(ctx.path);
+    this.carried.delete(ctx.path);
+    const pending = carried?.pending ?? (await this.describe(ctx, spec));
+    const key = carried?.key ?? `${execution.host.runId}#${this.opened++}`;
 
-    return ctx.cancellation.within((open) =>
-      open.wait<T | undefined>((resolve, reject) => {
+    return ctx.cancellation.within((open) => {
+      const listen = (resolve: (value: T | undefined) => void, reject: (error: unknown) => void): void => {
         let takenBy: number | undefined;
         let closing: Closing = "cancelled";
         const close = (settle: () => void): void => {
@@ -113,6 +137,7 @@ export class Gates {
           key,
           pending,
           spec,
+          resumed: carried !== undefined,
           open,
           answer: (answer, ticket) => {
             const receipt = queue.then(() => consider(answer, ticket));
@@ -124,13 +149,20 @@ export class Gates {
 
         // Only a hook needs the answer, which may be large.
         this.register(gate, () => ({ ticket: takenBy, closing: execution.definition?.gateHook && closing }));
-        if (spec.timeoutMs === undefined) return;
-        execution.setTimer(spec.timeoutMs, `${ctx.path}: timeout`, open, () => {
+        for (const routed of carried?.early ?? []) void this.answerRouted(routed);
+        // A gate with a reason is in the middle of a call, where a step cannot go on from a checkpoint.
+        if (spec.reason === undefined) ctx.frame?.rest(open);
+        if (pending.deadline === undefined) return;
+        const leftMs = carried ? Date.parse(pending.deadline) - execution.host.now() : (spec.timeoutMs as number);
+        execution.setTimer(Math.max(0, leftMs), `${ctx.path}: timeout`, open, () => {
           closing = "timeout";
           close(() => resolve(undefined));
         });
-      }),
-    );
+      };
+      // A carried gate is open already, so it must be seen to close even if its step has been cancelled.
+      if (carried !== undefined && open.cancelled) listen(ignore, ignore);
+      return open.wait(listen);
+    });
   }
 
   private async describe(ctx: RunContext, spec: GateSpec<unknown>): Promise<PendingGate> {
@@ -164,7 +196,7 @@ export class Gates {
       execution.notify("statusChanged");
       execution.tellRoot({ type: "closed", key, ...howClosed() });
     });
-    execution.tellRoot({ type: "opened", key, gate: pending, lineage: [...execution.lineage] });
+    if (!gate.resumed) execution.tellRoot({ type: "opened", key, gate: pending, lineage: [...execution.lineage] });
     for (const observer of execution.observers) observer.gateOpened?.(gate);
   }
 }

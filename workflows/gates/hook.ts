@@ -24,7 +24,15 @@ function describeClosing(closing: Closing): Pick<GateEvent, "outcome" | "decisio
   return { outcome: decision.approved ? "approved" : "rejected", decision };
 }
 
-/** How long a run that has ended waits for its hook, which may be on a task queue that nobody serves. */
+/** The hook's first call for a gate. The second has the same serial number, and is given what the first gave. */
+export interface Announcement {
+  serial: number;
+  output?: Json;
+  /** The call, while it is under way. A checkpoint waits for it. */
+  making?: Promise<Json | undefined>;
+}
+
+/** How long a history that is about to close waits for its hook, which may be on a task queue that nobody serves. */
 const LAST_WAIT_MS = 300_000;
 
 /**
@@ -33,24 +41,34 @@ const LAST_WAIT_MS = 300_000;
  */
 export class GateHook {
   private readonly calls = new BackgroundWork();
-  private readonly cancellation = new CancellationToken();
+  private cancellation = new CancellationToken();
   /** Makes the calls' idempotency keys differ when one path has several gates in turn. */
-  private serial = 0;
+  serial = 0;
 
   constructor(private readonly execution: Execution) {}
 
-  /** Calls the hook for a gate that has opened, and returns the function that calls it again for its closing. */
-  opened(gate: PendingGate): (closing: Closing) => void {
+  get idle(): boolean {
+    return this.calls.idle;
+  }
+
+  /** Calls the hook, if there is one, for a gate that has opened. */
+  opened(gate: PendingGate): Announcement | undefined {
     const hook = this.execution.definition?.gateHook;
-    if (hook === undefined) return () => {};
-    const route = routeOf(hook);
+    if (hook === undefined) return undefined;
     const serial = this.serial++;
-    const opening = this.call(route, serial, { event: "opened", gate });
-    this.calls.add(opening);
-    return (closing) => {
-      const event = { event: "closed", gate, ...describeClosing(closing) } as const;
-      this.calls.add(opening.then((opened) => this.call(route, serial, { ...event, opened })));
-    };
+    const making = this.call(routeOf(hook), serial, { event: "opened", gate });
+    const announcement: Announcement = { serial, making };
+    void making.then((output) => Object.assign(announcement, { output, making: undefined }));
+    this.calls.add(making);
+    return announcement;
+  }
+
+  closed(gate: PendingGate, closing: Closing, announcement: Announcement | undefined): void {
+    const hook = this.execution.definition?.gateHook;
+    if (hook === undefined || announcement === undefined) return;
+    const { serial, output, making = Promise.resolve(output) } = announcement;
+    const event = { event: "closed", gate, ...describeClosing(closing) } as const;
+    this.calls.add(making.then((opened) => this.call(routeOf(hook), serial, { ...event, opened })));
   }
 
   async finish(): Promise<void> {
@@ -59,6 +77,7 @@ export class GateHook {
       this.execution.setTimer(LAST_WAIT_MS, "wait for the gate hook", timer, () => this.cancellation.cancel());
       return this.calls.drained();
     });
+    this.cancellation = new CancellationToken();
   }
 
   private async call(route: ToolRoute, serial: number, event: Omit<GateEvent<Json>, "run">): Promise<Json | undefined> {

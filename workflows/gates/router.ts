@@ -1,17 +1,16 @@
+import { messageOf } from "../../contracts/errors.js";
 import { type Answer, mismatch, type PendingGate, type Receipt } from "../../contracts/gates.js";
 import { limits } from "../../contracts/limits.js";
 import { listChoices } from "../../contracts/text.js";
+import { read, store } from "../calls/stored-values.js";
 import type { Refusal, RoutedAnswer, RunMessage } from "../children/protocol.js";
+import { nonCancellable, type RunContext, rootContext } from "../context.js";
 import type { Execution } from "../execution/execution.js";
-import { type Closing, GateHook } from "./hook.js";
+import { LatestSet } from "../execution/latest-set.js";
+import { Value } from "../value.js";
+import { HeldAnswers, type Ticket } from "./held-answers.js";
+import { type Announcement, type Closing, GateHook } from "./hook.js";
 import { impossibleGate } from "./impossible-gate.js";
-
-/** An answer on its way to a gate. `settle` sends its sender a receipt; only the first call has any effect. */
-interface Ticket {
-  number: number;
-  answer: Answer;
-  settle(receipt: Receipt): void;
-}
 
 interface KnownGate {
   key: string;
@@ -19,8 +18,21 @@ interface KnownGate {
   lineage: string[];
   /** The answers that have been sent down, and not yet taken or refused. */
   routed: Map<number, Ticket>;
-  onClosed(closing: Closing): void;
+  /** Resolves once the stored answers among those have been loaded and sent, which later ones wait for. */
+  loading?: Promise<void>;
+  announcement?: Announcement;
 }
+
+export interface SavedRouter {
+  gates: Omit<KnownGate, "routed" | "loading">[];
+  held: Pick<Ticket, "answer" | "stored">[];
+  closedPaths: string[];
+  eventIds: string[];
+  hookSerial: number;
+}
+
+/** Histories that lack the change of this name held no more answers than this. */
+const FORMER_LIMIT = { change: "perdure-hold-more-answers", answers: 1_000 };
 
 const article = (kind: Answer["kind"]): string => (kind === "approval" ? "a decision" : "an event");
 
@@ -31,9 +43,9 @@ const article = (kind: Answer["kind"]): string => (kind === "approval" ? "a deci
 export class GateRouter {
   private readonly byKey = new Map<string, KnownGate>();
   private readonly byPath = new Map<string, KnownGate>();
-  private readonly closedPaths = new Set<string>();
-  private readonly eventIds = new Set<string>();
-  private held: Ticket[] = [];
+  private readonly closedPaths = new LatestSet(limits.rememberedIds);
+  private readonly eventIds = new LatestSet(limits.rememberedIds);
+  private readonly held = new HeldAnswers();
   private tickets = 0;
   private ended = false;
 
@@ -41,6 +53,11 @@ export class GateRouter {
 
   constructor(private readonly execution: Execution) {
     this.hook = new GateHook(execution);
+  }
+
+  /** No answer is on its way to a gate, and no call of the hook is under way. */
+  get idle(): boolean {
+    return this.hook.idle && [...this.byKey.values()].every(({ routed }) => routed.size === 0);
   }
 
   /** Oldest first. */
@@ -60,7 +77,7 @@ export class GateRouter {
     return new Promise((settle) => {
       const ticket = { number: this.tickets++, answer, settle };
       const id = answer.kind === "suspend" ? answer.id : undefined;
-      if (id === undefined || !this.eventIds.has(id)) {
+      if (id === undefined || !(this.eventIds.has(id) || this.held.hasEvent(id))) {
         if (id !== undefined) this.eventIds.add(id);
         this.route(ticket);
         return;
@@ -74,8 +91,10 @@ export class GateRouter {
   /** Takes the messages that are about gates, and ignores others. */
   receive(message: RunMessage): void {
     switch (message.type) {
-      case "opened":
-        return this.opened({ ...message, routed: new Map(), onClosed: this.hook.opened(message.gate) });
+      case "opened": {
+        const { key, gate, lineage } = message;
+        return this.opened({ key, gate, lineage, routed: new Map(), announcement: this.hook.opened(gate) });
+      }
       case "closed":
         return this.closed(this.byKey.get(message.key), message.ticket, message.closing);
       case "refused":
@@ -94,8 +113,39 @@ export class GateRouter {
   async close(): Promise<void> {
     this.ended = true;
     for (const known of [...this.byKey.values()]) this.closed(known);
-    for (const ticket of this.held.splice(0)) this.refuse(ticket, "the run ended before any gate asked for it");
+    for (const ticket of this.held.all()) this.refuse(ticket, "the run ended before any gate asked for it");
     await this.hook.finish();
+  }
+
+  /** Before a checkpoint: stores the large answers that are held, and waits for the hook. */
+  async prepareToSave(ctx: RunContext): Promise<void> {
+    const storing = this.held.large().map(async (ticket) => {
+      const { answer } = ticket;
+      // As text, so that nothing in it is taken for a reference when it is loaded.
+      ticket.stored = await store(ctx, Value.ofWire(JSON.stringify(answer)));
+      ticket.answer = answer.kind === "suspend" ? { ...answer, payload: undefined } : { ...answer, value: undefined };
+    });
+    await Promise.all([...storing, this.hook.finish()]);
+  }
+
+  /** The router must be {@link idle}. */
+  save(): SavedRouter {
+    return {
+      gates: [...this.byKey.values()].map(({ routed: _routed, loading: _loading, ...known }) => known),
+      held: this.held.all().map(({ answer, stored }) => ({ answer, stored })),
+      closedPaths: [...this.closedPaths],
+      eventIds: [...this.eventIds],
+      hookSerial: this.hook.serial,
+    };
+  }
+
+  restore({ gates, held, closedPaths, eventIds, hookSerial }: SavedRouter): void {
+    for (const known of gates) this.opened({ ...known, routed: new Map() });
+    // Their senders have had their receipts.
+    for (const ticket of held) this.held.add({ ...ticket, number: this.tickets++, settle() {} });
+    for (const path of closedPaths) this.closedPaths.add(path);
+    for (const id of eventIds) this.eventIds.add(id);
+    this.hook.serial = hookSerial;
   }
 
   private approvals(): KnownGate[] {
@@ -146,34 +196,50 @@ export class GateRouter {
   private hold(ticket: Ticket): void {
     const problem = impossibleGate(this.execution, ticket.answer);
     if (problem !== undefined) return this.refuse(ticket, problem);
-    if (this.held.length >= limits.heldAnswers) {
-      return this.refuse(
-        ticket,
-        `the run already holds its limit of ${limits.heldAnswers} answers for gates that have not opened`,
-      );
+    const { held } = this;
+    const { change, answers } = FORMER_LIMIT;
+    const limit =
+      held.size >= answers && !this.execution.host.patched(change) ? `${answers} answers` : held.limitReached;
+    if (limit !== undefined) {
+      return this.refuse(ticket, `the run already holds its limit of ${limit} for gates that have not opened`);
     }
-    const later = this.held.findIndex(({ number }) => number > ticket.number);
-    this.held.splice(later === -1 ? this.held.length : later, 0, ticket);
+    held.add(ticket);
     ticket.settle({ outcome: "held" });
   }
 
   private deliver(known: KnownGate, ticket: Ticket): void {
-    const { key, gate } = known;
+    const { gate } = known;
     const problem = mismatch(gate, ticket.answer);
     if (problem !== undefined) return this.refuse(ticket, problem, gate.step);
     known.routed.set(ticket.number, ticket);
-    const answer = { ...ticket.answer, step: gate.step };
-    const message: RoutedAnswer = { type: "answer", key, ticket: ticket.number, answer };
+    if (ticket.stored === undefined && known.loading === undefined) return this.send(known, ticket, ticket.answer);
+    known.loading = this.execution.busyWith(this.loadAndSend(known, ticket, known.loading));
+  }
+
+  private async loadAndSend(known: KnownGate, ticket: Ticket, before?: Promise<void>): Promise<void> {
+    const { number, answer, stored } = ticket;
+    await before;
+    try {
+      const text = stored && (await read(nonCancellable(rootContext(this.execution)), new Value(stored)));
+      if (this.byKey.has(known.key)) this.send(known, ticket, text === undefined ? answer : JSON.parse(text as string));
+    } catch (error) {
+      const reason = `it cannot be read from storage: ${messageOf(error)}`;
+      this.refused({ key: known.key, ticket: number, step: known.gate.step, kind: answer.kind, reason });
+    }
+  }
+
+  private send({ key, gate }: KnownGate, { number }: Ticket, answer: Answer): void {
+    const message: RoutedAnswer = { type: "answer", key, ticket: number, answer: { ...answer, step: gate.step } };
     if (gate.run_id === this.execution.host.runId) this.execution.receive(message);
     else this.execution.outbox.post(gate.run_id, message);
   }
 
   private offerHeld(known: KnownGate): void {
-    this.held = this.held.filter((ticket) => {
-      if (!this.wants(known, ticket)) return true;
+    for (const ticket of this.held.candidatesFor(known.gate)) {
+      if (!this.wants(known, ticket)) continue;
+      this.held.remove(ticket);
       this.deliver(known, ticket);
-      return false;
-    });
+    }
   }
 
   private opened(known: KnownGate): void {
@@ -189,7 +255,7 @@ export class GateRouter {
     this.byKey.delete(known.key);
     if (this.byPath.get(step) === known) this.byPath.delete(step);
     this.closedPaths.add(step);
-    known.onClosed(closing);
+    this.hook.closed(known.gate, closing, known.announcement);
     this.execution.notify("statusChanged");
     for (const ticket of known.routed.values()) {
       if (ticket.number === takenBy) ticket.settle({ outcome: "taken", step });

@@ -1,6 +1,7 @@
 import type { TaskGraph } from "../../contracts/graphs/graph.js";
 import type { GraphStep } from "../../definition/kinds/graph.js";
 import { read } from "../calls/stored-values.js";
+import type { PackedPosition } from "../checkpoints/position.js";
 import { followAddress } from "../children/follow-address.js";
 import { unpackSites } from "../children/pack.js";
 import type { GraphWork } from "../children/protocol.js";
@@ -21,12 +22,12 @@ export function runStepGraph(ctx: RunContext, { graph, submitterId, continuation
 }
 
 /** Runs a root that another run has launched: a graph, or a workflow that a graph has started again. */
-export function runLaunched(root: RootExecution, { start }: Launch): Promise<void> {
+export function runLaunched(root: RootExecution, { start }: Launch, position?: PackedPosition): Promise<void> {
   const ctx = rootContext(root);
   if (start.type === "graph") {
     const step = { ...ctx, ...(unpackSites(start.site)[0] as Site) };
     return root.runToEnd(async () => graphEnding(step, await runStepGraph(step, start)));
   }
   const input = async (): Promise<Value> => Value.of(await read(ctx, new Value(start.input)), "input");
-  return runRoot(root, { input, options: undefined, known: [] });
+  return runRoot(root, { input, options: undefined, known: [], position });
 }

@@ -1,3 +1,4 @@
+import type { Encoded } from "../../contracts/values.js";
 import { type ApprovalOutput, type ApprovalStep, failsOnRejection } from "../../definition/kinds/approval.js";
 import { reuseOrRun } from "../calls/reuse-or-run.js";
 import { read } from "../calls/stored-values.js";
@@ -8,14 +9,27 @@ import { runSide } from "../run-steps.js";
 import { STEP_KEY } from "../scope.js";
 import { Value } from "../value.js";
 
+/** What the step's frame keeps: the question while its gate is open, and then the decision, with the output as its value. */
+interface Kept {
+  asked?: { prompt: string; artifacts?: Encoded; value?: Encoded };
+  decision?: Pick<ApprovalOutput, "approved" | "who" | "role" | "note">;
+  side?: "onApprove" | "onReject";
+}
+
 async function questionOf(step: ApprovalStep, ctx: StepContext): Promise<Question> {
+  const { approvers, valueSchema, timeoutMs } = step;
+  const asked = ctx.frame?.recall<Kept>()?.asked;
+  if (asked !== undefined) {
+    const [artifacts, value] = [asked.artifacts, asked.value].map((encoded) => encoded && new Value(encoded));
+    return { prompt: asked.prompt, approvers, artifacts, value, valueSchema, timeoutMs };
+  }
   const prompt = await evaluateField(ctx, "prompt", step.prompt);
   if (typeof prompt !== "string") {
     throw wrongResult("prompt", "a string", prompt);
   }
   const artifacts = step.artifacts && (await evaluateValue(ctx, "artifacts", step.artifacts));
   const value = step.value && (await evaluateValue(ctx, "value", step.value));
-  const { approvers, valueSchema, timeoutMs } = step;
+  ctx.frame?.keep<Kept>({ asked: { prompt, artifacts: artifacts?.encoded, value: value?.encoded } });
   return { prompt, approvers, artifacts, value, valueSchema, timeoutMs };
 }
 
@@ -37,13 +51,17 @@ function decide(step: ApprovalStep, ctx: StepContext, question: Question): Promi
 }
 
 export async function runApproval(step: ApprovalStep, ctx: StepContext): Promise<Value> {
-  const output = await decide(step, ctx, await questionOf(step, ctx));
+  const kept = ctx.frame?.recall<Kept>();
+  const output = kept?.values?.[0] ?? (await decide(step, ctx, await questionOf(step, ctx)));
   // `onApprove` and `onReject` read the decision, so it is bound before they run.
   ctx.scope.set(STEP_KEY + step.id, output);
 
-  const decision = (await read(ctx, output)) as ApprovalOutput;
-  if (decision.approved) await runSide(step, ctx, "onApprove", "onReject");
-  else await runSide(step, ctx, "onReject", "onApprove");
-  if (!decision.approved && failsOnRejection(step)) throw rejection(decision);
+  const { approved, who, role, note } = kept?.decision ?? ((await read(ctx, output)) as ApprovalOutput);
+  const decision = { approved, who, role, note };
+  const side = approved ? "onApprove" : "onReject";
+  const failing = !approved && failsOnRejection(step);
+  ctx.frame?.keep<Kept>({ decision, side, failing, values: [output] });
+  await runSide(step, ctx, side, approved ? "onReject" : "onApprove");
+  if (failing) throw rejection(decision);
   return output;
 }

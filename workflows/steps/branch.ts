@@ -5,6 +5,9 @@ import { runSide } from "../run-steps.js";
 import type { Value } from "../value.js";
 
 export async function runBranch(step: BranchStep, ctx: StepContext): Promise<Value> {
-  const holds = await evaluate(ctx, "cond", step.cond);
-  return holds ? runSide(step, ctx, "then", "otherwise") : runSide(step, ctx, "otherwise", "then");
+  const side =
+    ctx.frame?.recall<{ side: "then" | "otherwise" }>()?.side ??
+    ((await evaluate(ctx, "cond", step.cond)) ? "then" : "otherwise");
+  ctx.frame?.keep({ side });
+  return runSide(step, ctx, side, side === "then" ? "otherwise" : "then");
 }

@@ -11,6 +11,8 @@ export function iterationSequence(step: LoopStep, ctx: RunContext, onLimit?: () 
   return {
     type: "iterations",
     name: (iteration) => `${ctx.path}[${iteration}+]`,
+    keyOf: (iteration) => iteration,
+    positionOf: Number,
     async has(iteration) {
       // Here too, since a body may be empty.
       await ctx.execution.pacer.countStep();

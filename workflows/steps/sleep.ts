@@ -2,6 +2,7 @@ import { RunError } from "../../contracts/errors.js";
 import { limits } from "../../contracts/limits.js";
 import type { SleepStep } from "../../definition/kinds/sleep.js";
 import { reuseOrRun } from "../calls/reuse-or-run.js";
+import { CancellationToken } from "../cancellation.js";
 import type { StepContext } from "../context.js";
 import { evaluateField, wrongResult } from "../evaluate.js";
 import { isoTime } from "../execution/records.js";
@@ -25,8 +26,10 @@ async function wakeTime(step: SleepStep, ctx: StepContext, now: number): Promise
 
 export async function runSleep(step: SleepStep, ctx: StepContext): Promise<Value> {
   const { host } = ctx.execution;
+  const kept = ctx.frame?.recall<{ since: number; wake: number }>();
   const now = host.now();
-  const wake = await wakeTime(step, ctx, now);
+  const { since, wake } = kept ?? { since: now, wake: await wakeTime(step, ctx, now) };
+  ctx.frame?.keep({ since, wake });
   const ms = wake - now;
   if (ms > limits.waitMs) throw new RunError("limit_exceeded", "it would sleep for longer than the limit of 100 years");
   ctx.record.fields.until = isoTime(wake);
@@ -34,10 +37,17 @@ export async function runSleep(step: SleepStep, ctx: StepContext): Promise<Value
   return reuseOrRun(
     ctx,
     step,
-    () => (step.until === undefined ? ms : isoTime(wake)),
+    () => (step.until === undefined ? wake - since : isoTime(wake)),
     async () => {
-      if (ms > 0) await ctx.execution.busyWith(host.sleep(ms, ctx.path, ctx.cancellation));
-      return Value.of(undefined);
+      if (ms <= 0) return Value.of(undefined);
+      const asleep = new CancellationToken();
+      ctx.frame?.rest(asleep);
+      try {
+        await ctx.execution.busyWith(host.sleep(ms, ctx.path, ctx.cancellation));
+        return Value.of(undefined);
+      } finally {
+        asleep.cancel();
+      }
     },
   );
 }

@@ -15,7 +15,8 @@ async function keyOf({ key }: SuspendStep, ctx: StepContext): Promise<string | u
 
 export async function runSuspend(step: SuspendStep, ctx: StepContext): Promise<Value> {
   const { on, timeoutMs, payloadSchema, output } = step;
-  const key = await keyOf(step, ctx);
+  const { key } = ctx.frame?.recall<{ key?: string }>() ?? { key: await keyOf(step, ctx) };
+  ctx.frame?.keep({ key });
   const received = await reuseOrRun(
     ctx,
     step,

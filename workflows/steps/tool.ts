@@ -1,4 +1,5 @@
 import { toolInputs } from "../../contracts/journal.js";
+import type { Encoded } from "../../contracts/values.js";
 import type { ToolStep } from "../../definition/kinds/tool.js";
 import { routeOf } from "../../definition/tool-route.js";
 import { mayCallTemporal } from "../calls/call-temporal.js";
@@ -6,12 +7,17 @@ import { callTool, needsApproval } from "../calls/call-tool.js";
 import { reuseOrRun } from "../calls/reuse-or-run.js";
 import type { StepContext } from "../context.js";
 import { evaluateValue } from "../evaluate.js";
-import type { Value } from "../value.js";
+import { Value } from "../value.js";
 
 export async function runToolStep(step: ToolStep, ctx: StepContext): Promise<Value> {
-  const input = await evaluateValue(ctx, "input", step.input, "input");
-  const context = step.context && (await evaluateValue(ctx, "context", step.context, "input"));
+  const kept = ctx.frame?.recall<{ input: Encoded; context?: Encoded }>();
+  const input = kept ? new Value(kept.input) : await evaluateValue(ctx, "input", step.input, "input");
+  const context = kept
+    ? kept.context && new Value(kept.context)
+    : step.context && (await evaluateValue(ctx, "context", step.context, "input"));
   const call = { ...step, ...routeOf(step), input, context };
+  // A checkpoint may be taken while the call waits for approval.
+  if (needsApproval(call)) ctx.frame?.keep({ input: input.encoded, context: context?.encoded });
   return reuseOrRun(
     ctx,
     step,

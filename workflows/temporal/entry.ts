@@ -8,6 +8,7 @@ import {
   workflowInfo,
 } from "@temporalio/workflow";
 import { ledgerWire } from "../../contracts/agents/budget.js";
+import { checkpointIn } from "../../contracts/checkpoint.js";
 import type { Envelope } from "../../contracts/envelope.js";
 import type { Environment } from "../../contracts/environment.js";
 import { SUBMITTED_GRAPH } from "../../contracts/graphs/submission.js";
@@ -26,6 +27,7 @@ import { runSubmitted, submittedGraphWorkflow } from "../graphs/run-submitted.js
 import { projectEnvelope } from "../project-envelope.js";
 import { runRoot } from "../run-root.js";
 import { Value } from "../value.js";
+import { continueAsNewWhenFull, type TemporalCheckpoint } from "./continue-as-new.js";
 import { givenEnvironment } from "./environment.js";
 import { TemporalHost } from "./host.js";
 import { type LedgerArgs, LedgerOwner, ledgerWorkflow } from "./ledger.js";
@@ -44,7 +46,7 @@ export function createEntry(workflows: readonly Workflow[]): (...args: unknown[]
       : workflows.find(({ id }) => id.toWellFormed() === workflow);
 
   return (...args) => {
-    const { workflowType, parent } = workflowInfo();
+    const { workflowType, parent, continuedFromExecutionRunId } = workflowInfo();
     // Perdure's own machinery. Each of these types begins with `internalWire.systemPrefix`.
     if (workflowType === ledgerWire.type) return ledgerWorkflow(...(args as LedgerArgs));
     if (workflowType === limiterWire.type) return limiterWorkflow(args[0] as LimiterState | undefined);
@@ -61,17 +63,21 @@ export function createEntry(workflows: readonly Workflow[]): (...args: unknown[]
     }
 
     const launch = parent !== undefined && isLaunch(input) ? input : undefined;
-    const run = launch?.run ?? describeRun();
+    const checkpoint = checkpointIn<TemporalCheckpoint>(args, continuedFromExecutionRunId);
+    const run = checkpoint?.run ?? launch?.run ?? describeRun();
     const root = new RootExecution(host, run, definitionOf(run));
+    if (checkpoint !== undefined) root.restore(checkpoint.state);
+    const position = checkpoint?.position;
     const work = async (): Promise<Envelope> => {
       if (parent === undefined && root.definition === undefined) await waitForOwnProject();
       const known = workflows.map(({ id }) => id);
-      if (launch !== undefined) await runLaunched(root, launch);
+      if (launch !== undefined) await runLaunched(root, launch, position);
       else if (run.workflow === SUBMITTED_GRAPH) await runSubmitted(root, input as Json, options);
-      else await runRoot(root, { input: () => Value.ofInput(input as Json), options, known });
+      else await runRoot(root, { input: () => Value.ofInput(input as Json), options, known, position });
       return projectEnvelope(root);
     };
-    return serve(host, root, work, new LedgerOwner(root));
+    const ledger = new LedgerOwner(root, checkpoint?.ledger);
+    return Promise.race([continueAsNewWhenFull(host, root, ledger, args), serve(host, root, work, ledger)]);
   };
 }
 

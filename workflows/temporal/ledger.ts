@@ -31,10 +31,11 @@ const MESSAGES_BEFORE_CONTINUING = 400;
 const CHECK_MS = { first: 5_000, longest: 86_400_000 };
 
 /**
- * Signals from a root to its ledger. `hold` adds runs that spend from it, and `release` has it end and return its
- * state.
+ * Signals from a root to its ledger. `hold` adds runs that spend from it, `leave` takes one away, and `release` has
+ * it end and return its state.
  */
 const hold = defineSignal<[runIds: string[]]>("perdure.ledger.hold");
+const leave = defineSignal<[runId: string]>("perdure.ledger.leave");
 const release = defineSignal("perdure.ledger.release");
 
 /** While a ledger is being handed over it is not running, so a signal to it is tried again after these waits. */
@@ -56,6 +57,10 @@ export async function ledgerWorkflow(...[holders, state]: LedgerArgs): Promise<L
     messages++;
     for (const runId of runIds) holders.push(runId);
   });
+  setHandler(leave, (runId) => {
+    holders = holders.filter((holder) => holder !== runId);
+    released ||= holders.length === 0;
+  });
   setHandler(release, () => {
     released = true;
   });
@@ -64,8 +69,15 @@ export async function ledgerWorkflow(...[holders, state]: LedgerArgs): Promise<L
       return released ? [holders, ledger.state] : continueAsNew(holders, ledger.state);
     }
     // The ledger normally ends with its parent. After a reset or a hand-over it has none, and so must ask each run.
-    for (messages++; holders[0] !== undefined && !(await signalled(holders[0], ledgerWire.alive)); messages++)
-      holders.shift();
+    messages++;
+    for (
+      let first = holders[0];
+      first !== undefined && !(await signalled(first, ledgerWire.alive));
+      first = holders[0]
+    ) {
+      messages++;
+      if (holders[0] === first) holders.shift();
+    }
   }
   return [holders, ledger.state];
 }
@@ -92,41 +104,70 @@ export class LedgerOwner {
   private starting = false;
   /** The run ids of the closed ledgers that have had a successor. Word of them is out of date. */
   private readonly succeeded = new Set<string>();
+  /** The ledger is being ended and started again, so a worker that finds none must wait. */
+  private moving = false;
 
-  constructor(private readonly root: RootExecution) {
+  constructor(
+    private readonly root: RootExecution,
+    /** The root has started a ledger that does not end with the root's history. */
+    public abandoned = false,
+  ) {
     setHandler(defineSignal(ledgerWire.alive), () => {});
     setHandler(defineSignal<[ClosedLedger?]>(ledgerWire.open), (closed) => this.start(closed));
   }
 
+  /** No ledger would end with the root's present history, and it knows of every run that the root has launched. */
+  get outlivesHistory(): boolean {
+    return this.running === undefined && !this.starting && this.root.detachedRuns.length === 0;
+  }
+
   /** As the root closes, it leaves the ledger to the runs that it has launched, so that one cap holds for them all. */
   async handOver(): Promise<void> {
-    const { run, detachedRuns } = this.root;
-    const budget = budgetOf(run);
-    if (budget === undefined || detachedRuns.length === 0) return;
+    const budget = budgetOf(this.root.run);
+    const { abandoned } = this;
+    if (budget === undefined) return;
+    if (this.root.detachedRuns.length > 0) await this.abandon(budget, this.root.detachedRuns);
+    if (abandoned) await signalled(ledgerId(budget), leave.name, budget.root);
+  }
+
+  /** Before the root continues as new, it lets go of the ledger, which keeps its sums and its reservations. */
+  async outliveHistory(): Promise<void> {
+    const budget = budgetOf(this.root.run);
+    const launched = this.root.detachedRuns.splice(0);
+    if (budget === undefined || (this.running === undefined && launched.length === 0)) return;
+    await this.abandon(budget, launched);
+  }
+
+  private async abandon(budget: Budget, launched: string[]): Promise<void> {
     const ledger = ledgerId(budget);
     const { running } = this;
     if (running === undefined) {
       for (const ms of HOLD_RETRIES_MS) {
-        if (await signalled(ledger, hold.name, detachedRuns)) return;
+        if (await signalled(ledger, hold.name, launched)) return;
         await sleep(ms);
       }
       return;
     }
     // What becomes of a child when its parent closes is fixed when it starts, so the ledger must end and start again.
-    await signalled(ledger, release.name);
-    const [holders, state] = (await running) ?? [[]];
+    this.moving = true;
+    // After a reset, the result of a ledger that has closed may never come.
+    const [holders, state] = ((await signalled(ledger, release.name)) && (await running)) || [[]];
     if (state !== undefined)
-      await startLedger(budget, [[...holders, ...detachedRuns], state], ParentClosePolicy.ABANDON).catch(() => {});
+      await startLedger(budget, [[...holders, ...launched], state], ParentClosePolicy.ABANDON).catch(() => {});
+    this.running = undefined;
+    this.abandoned = true;
+    this.moving = false;
   }
 
   private start(closed?: ClosedLedger): void {
     const { run, lifecycle, totals } = this.root;
     const budget = budgetOf(run);
     if (this.starting || budget === undefined || run.budget !== undefined || lifecycle.ending !== undefined) return;
+    if (this.moving) return;
     if (closed && (closed.id !== ledgerId(budget) || this.succeeded.has(closed.runId))) return;
     this.starting = true;
     // If a ledger has gone without trace, as when its history was deleted, it may have granted all that there was.
-    const untraced = !closed && this.running !== undefined;
+    const untraced = !closed && (this.running !== undefined || this.abandoned);
     const state = closed?.state ?? newLedger(budget.cap, untraced ? budget.cap : totals.progress.spend?.nanoUsd);
     // After a reset the root's own history may be wrong about its child, so it is left to Temporal to refuse a second.
     const before = this.running;

@@ -19,15 +19,21 @@ import type { Execution } from "../execution/execution.js";
 import { RootExecution } from "../execution/root-execution.js";
 import { projectEnvelope } from "../project-envelope.js";
 
-/** Past its limits Temporal would terminate the workflow, and leave no envelope. This fails it first, and says why. */
+/**
+ * Takes a checkpoint if one is due. Where none can be taken, Temporal would in the end terminate the workflow, and leave
+ * no envelope, so this fails it first, and says why. At its limit on signals Temporal only refuses more. That does no harm
+ * to a root that will continue as new, unless it has a child, whose messages would be lost.
+ */
 function guardHistory(execution: Execution, signals: number): void {
+  const { continuation, children } = execution;
   const { historyLength, historySize } = workflowInfo();
+  continuation.consider();
   const passed =
     (historyLength > limits.rootEvents && `${limits.rootEvents} events`) ||
     (historySize > limits.rootBytes && `${limits.rootBytes >> 20} MiB`) ||
-    (signals > limits.rootSignals && `${limits.rootSignals} signals`);
-  if (!passed) return;
-  const advice = "Gates and their answers fill it: divide the work among several runs.";
+    (signals > limits.rootSignals && (children.size > 0 || !continuation.due) && `${limits.rootSignals} signals`);
+  if (!passed || continuation.possible) return;
+  const advice = "It continues as new only between steps, or at a gate or a sleep, while it has no call or child open.";
   execution.abort(new RunError("limit_exceeded", `the run's history has passed the limit of ${passed}. ${advice}`));
 }
 
@@ -39,6 +45,12 @@ export function listen(execution: Execution): void {
       guardHistory(execution, ++signals);
       handle(argument);
     });
+
+  execution.observers.push({
+    workChanged() {
+      if (signals > limits.rootSignals) guardHistory(execution, signals);
+    },
+  });
 
   setHandler(defineQuery<Envelope>(wire.result), () => projectEnvelope(execution), {
     description: "The run's envelope",

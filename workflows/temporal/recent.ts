@@ -6,12 +6,12 @@ import { isoTime } from "../execution/records.js";
 /** Answers the query from which a client computes a workflow's events. */
 export function offerRecent(execution: Execution): void {
   const { host, records, children } = execution;
-  // Each gate leaves events in history, whose limit therefore bounds this list too.
+  // These are the gates of this history alone. Each is a step, so a history is full before the list is long.
   const gates: GateEventData[] = [];
   execution.observers.push({
-    gateOpened({ pending: { value: _value, artifacts: _artifacts, ...gate }, open }) {
+    gateOpened({ pending: { value: _value, artifacts: _artifacts, ...gate }, open, resumed }) {
       const { step, since } = gate;
-      gates.push({ type: "gate_opened", step, at: since, gate });
+      if (!resumed) gates.push({ type: "gate_opened", step, at: since, gate });
       open.onCancel(() => gates.push({ type: "gate_closed", step, at: isoTime(host.now()) }));
     },
   });

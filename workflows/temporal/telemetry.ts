@@ -45,7 +45,9 @@ export function reportToWorker(execution: Execution): void {
       };
       sink.ended({ run, step, status, code: error?.code, startedAt, endedAt });
     },
-    gateOpened: ({ pending }) => sink.gateOpened(run, pending.kind),
+    gateOpened({ pending, resumed }) {
+      if (!resumed) sink.gateOpened(run, pending.kind);
+    },
     ended({ error }) {
       if (!execution.isRoot) return;
       const times = { startedAt: Date.parse(execution.run.startedAt), endedAt: execution.host.now() };

@@ -1,0 +1,113 @@
+import { messageOf } from "../../contracts/errors.js";
+import { nonCancellable, type RunContext } from "../context.js";
+import type { Execution } from "../execution/execution.js";
+import { Frame, type SavedFrame } from "./frame.js";
+import { type PackedPosition, packPosition } from "./position.js";
+
+/** What goes on with a workflow's work once its history is full. */
+export interface Successor {
+  /** Whether the workflow may hand over at all. */
+  allowed(): boolean;
+  /** Does what must be done first. It may be called again, and the workflow may yet go on by itself. */
+  prepare(ctx: RunContext): Promise<void>;
+  /** Takes the rest of the workflow's state, and returns true; or returns false if something is still under way. */
+  takeOver(position: PackedPosition): boolean;
+}
+
+/** How long a branch of a `parallel` waits between two steps for the other branches to come to rest. */
+const BRANCH_WAIT_MS = 2_000;
+
+/**
+ * Lets a run live for ever, although a history cannot. Once a workflow's history is full and all its steps are at rest
+ * (see {@link Frame}), its state becomes a checkpoint, from which a successor with an empty history goes on.
+ *
+ * Nothing is unwound or stopped for that. The steps simply stay where they are while the checkpoint is prepared, and
+ * answers still arrive. If one of those, a timer or a cancellation moves a step, what was prepared is thrown away. The
+ * last check, and the taking of all that signals can change, happen with no wait between them, so nothing is lost.
+ */
+export class Continuation {
+  /** Without one, the workflow never hands over. */
+  successor?: Successor;
+  private top?: RunContext & { frame: Frame };
+  private attempt?: Promise<void>;
+  private moves = 0;
+
+  constructor(private readonly execution: Execution) {}
+
+  /** The workflow's history is full, and it may hand over. */
+  get due(): boolean {
+    const { cancellation, lifecycle, pacer } = this.execution;
+    if (this.top === undefined || cancellation.cancelled || lifecycle.ending !== undefined) return false;
+    return pacer.fullness() >= 1 && this.successor?.allowed() === true;
+  }
+
+  /** It is {@link due}, and its steps are at rest. */
+  get possible(): boolean {
+    return this.due && this.top?.frame.atRest === true;
+  }
+
+  /** The attempt to hand over that is under way. It never resolves if it succeeds. */
+  get underWay(): Promise<void> | undefined {
+    return this.attempt;
+  }
+
+  /** Returns the context in which the workflow's steps keep frames. */
+  track(ctx: RunContext, saved?: SavedFrame): RunContext {
+    const frame = new Frame((rests) => {
+      this.moves++;
+      if (rests) this.consider();
+    }, saved);
+    this.top = { ...ctx, frame };
+    return this.top;
+  }
+
+  /** Hands over if that is due and the steps are at rest. Call it when either may have come true. */
+  consider(): void {
+    if (this.attempt === undefined && this.due) this.attempt = this.handOver(this.top as RunContext & { frame: Frame });
+  }
+
+  /** Rests between two steps of the list or loop at `ctx`. It returns only if the workflow could not hand over. */
+  tryAt({ frame, cancellation }: RunContext): Promise<void> {
+    return cancellation.within((resting) => {
+      frame?.rest(resting);
+      return resting.wait((resolve) => void Promise.resolve(this.attempt).then(resolve));
+    });
+  }
+
+  /** Like {@link tryAt}, but it gives other branches time to end their calls. A child seldom ends so soon. */
+  async waitAt(ctx: RunContext): Promise<void> {
+    const { host, children } = this.execution;
+    await this.tryAt(ctx);
+    if (!this.due || children.size > 0) return;
+    await ctx.cancellation.within((resting) => {
+      ctx.frame?.rest(resting);
+      return host.sleep(BRANCH_WAIT_MS, "wait for the other branches", resting);
+    });
+    await this.tryAt(ctx);
+  }
+
+  private async handOver(top: RunContext & { frame: Frame }): Promise<void> {
+    const { execution } = this;
+    const { host, background, outbox } = execution;
+    const successor = this.successor as Successor;
+    const ctx = nonCancellable(top);
+    try {
+      for (await host.settled(); this.possible; ) {
+        const { moves } = this;
+        const position = await packPosition(ctx, top.frame.save());
+        await successor.prepare(ctx);
+        await background.drained();
+        await outbox.flushed();
+        // Temporal discards a closing task if a signal arrives meanwhile, and would run its local activities again. This
+        // timer ends the task that has any.
+        await host.sleep(0, "checkpoint", ctx.cancellation);
+        await host.settled();
+        if (moves === this.moves && this.possible && successor.takeOver(position)) await new Promise(() => {});
+      }
+    } catch (error) {
+      this.successor = undefined;
+      execution.log("warn", `the run goes on without a checkpoint, which could not be made: ${messageOf(error)}`);
+    }
+    this.attempt = undefined;
+  }
+}

@@ -1,0 +1,69 @@
+import { type PackedSites, packSites, unpackSites } from "../children/pack.js";
+import { type ChildUndo, foldUndo, type UndoEntry } from "../compensation.js";
+import type { RunContext, Site } from "../context.js";
+import { Scope } from "../scope.js";
+import type { SavedFrame } from "./frame.js";
+
+/** Where a workflow's steps have got to, with their bindings and what they have left to undo. */
+export interface Position {
+  scope: Scope;
+  frame: SavedFrame;
+  undo: UndoEntry[];
+}
+
+/** A number is the index of a site. */
+interface PackedFrame {
+  state?: object;
+  scopes?: number[];
+  /** The site whose scope binds each value to its index. */
+  values?: number;
+  inner: [string, PackedFrame][];
+}
+
+/** A {@link Position} as JSON. Its scopes are packed as the scopes of sites, of which the first has the workflow's own. */
+export interface PackedPosition {
+  sites: PackedSites;
+  frame: PackedFrame;
+  undo: (ChildUndo | number)[];
+  /** Some frame is `failing`. */
+  failing: boolean;
+}
+
+/** Large values become references, which the next history loads only if it reads them. */
+export async function packPosition(ctx: RunContext, top: SavedFrame): Promise<PackedPosition> {
+  const sites: Site[] = [ctx];
+  const siteOf = (scope: Scope): number => sites.push({ ...ctx, scope }) - 1;
+  let failing = false;
+  const packFrame = ({ state, inner }: SavedFrame): PackedFrame => {
+    const { scopes, values, ...json } = state ?? {};
+    failing ||= state?.failing === true;
+    const bound = new Scope();
+    for (const [index, value] of values?.entries() ?? []) if (value !== undefined) bound.set(String(index), value);
+    return {
+      state: state && json,
+      scopes: scopes?.map(siteOf),
+      values: values && siteOf(bound),
+      inner: [...inner].map(([key, frame]) => [key, packFrame(frame)]),
+    };
+  };
+  const frame = packFrame(top);
+  const undo = (await foldUndo(ctx, ctx.undo)).map((entry) => ("site" in entry ? sites.push(entry.site) - 1 : entry));
+  return { sites: await packSites(ctx, sites), frame, undo, failing };
+}
+
+export function unpackPosition(packed: PackedPosition): Position {
+  const sites = unpackSites(packed.sites);
+  const scopeAt = (index: number): Scope => (sites[index] as Site).scope;
+  const unpackFrame = ({ state, scopes, values, inner }: PackedFrame): SavedFrame => {
+    const bound = values === undefined ? [] : Object.assign([], Object.fromEntries(scopeAt(values).own));
+    return {
+      state: state && { ...state, scopes: scopes?.map(scopeAt), values: bound },
+      inner: new Map(inner.map(([key, frame]) => [key, unpackFrame(frame)])),
+    };
+  };
+  return {
+    scope: scopeAt(0),
+    frame: unpackFrame(packed.frame),
+    undo: packed.undo.map((entry) => (typeof entry === "number" ? { site: sites[entry] as Site } : entry)),
+  };
+}
