@@ -1,5 +1,6 @@
 import { EventEmitter, once } from "node:events";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { LEASE_MS } from "../../dist/contracts/limiter.js";
 import { OtherVersions } from "../../dist/worker/deploys/other-versions.js";
 
 // Draining takes many seconds of real time, so its rules are tested on a virtual clock.
@@ -15,6 +16,7 @@ function fleet(server, records = {}, promote = false) {
     deployment: {
       current: async () => server.current,
       describe: async () => ({ current: server.told }),
+      terminateLimiters: async (version) => server.freed.add(version),
       versionsInUse: async () => server.inUse(),
     },
     store: { getRecord: async (version) => records[version], getBundle: async (version) => version },
@@ -71,6 +73,17 @@ test("a developer's worker leaves alone the runs of another file, whose drivers 
   const records = { edited: record("mine"), unrelated: record("theirs") };
   const { after, warnings } = fleet({ current: "own", inUse: () => ["edited", "unrelated"] }, records, true);
   expect([await after(10_000), warnings]).toEqual([["edited"], []]);
+});
+
+test("the limiters that stay behind on another project's version are terminated, once they have had time to move", async () => {
+  const server = { current: "theirs", inUse: () => ["theirs", "old"], freed: new Set() };
+  const { after } = fleet(server, { theirs: { version: "theirs", project: "theirs", workflows: [], tools: [] } });
+  expect(await after(600_000)).toEqual(["old"]);
+  server.current = "own";
+  await after(LEASE_MS);
+  expect([...server.freed]).toEqual([]);
+  await after(LEASE_MS + 40_000);
+  expect([...server.freed]).toEqual(["theirs"]);
 });
 
 test("a version whose worker died between deploying and polling is served", async () => {

@@ -1,6 +1,9 @@
 // @module-tag temporal
 import { createClient } from "perdure/client";
-import { expect, test } from "vitest";
+import { createWorker } from "perdure/worker";
+import { expect, test, vi } from "vitest";
+import { limiterWire, newLimiter } from "../../dist/contracts/limiter.js";
+import { Deployment } from "../../dist/worker/deploys/deployment.js";
 import { sourceName, succeeds } from "../../dist/worker/deploys/projects.js";
 import { manifest } from "../manifests/project.js";
 import { until } from "../support/until.js";
@@ -18,28 +21,63 @@ const named = (name, more = {}) =>
     ...more,
   });
 
-async function serve(app, { onTestFinished }, { taskQueue, home } = app.options) {
-  const worker = await startWorkerProcess({ address, taskQueue, home }, app.folder);
-  onTestFinished(() => worker.kill());
+/** Serves a project in this process until the test ends. */
+async function serve(app, { onTestFinished }) {
+  const worker = await createWorker(app.options);
+  const running = worker.run();
+  onTestFinished(() => {
+    worker.shutdown();
+    return running;
+  });
   return worker;
 }
 
 const codeOf = (run) => run.result().catch((error) => error.cause.type);
 
+test("a deploy that renames its only workflow is no second project, and the old id is unknown", async (context) => {
+  const write = vi.spyOn(process.stderr, "write").mockReturnValue(true);
+  context.onTestFinished(() => write.mockRestore());
+  const app = project({ "flow.ts": `export default ${transform("before")};` });
+  await serve(app, context);
+  app.write({ "flow.ts": `export default ${transform("after")};` });
+  await serve(app, context);
+  expect([await app.run("after"), await codeOf(await app.start("before"))]).toEqual([1, "unknown_workflow"]);
+  expect(write.mock.calls.join()).not.toMatch(/another project/i);
+});
+
+test("the limiters of a version can be terminated without its runs", async (context) => {
+  const app = named("shop");
+  const { buildId } = (await serve(app, context)).version;
+  const [run, limiter] = await Promise.all([app.start("shop-gated"), app.start(limiterWire.type, newLimiter())]);
+  const deployment = new Deployment(client.workflowService, "default", app.options.taskQueue);
+  await until(async () => (await deployment.countOpen(buildId)) === 2);
+  await deployment.terminateLimiters(buildId);
+  expect((await limiter.describe()).status.name).toBe("TERMINATED");
+  expect((await run.describe()).status.name).toBe("RUNNING");
+});
+
 test.concurrent.for([
   ["its own storage", false],
   ["the same storage", true],
 ] as const)(
-  "a second project with %s is warned, and the first one's new runs wait for it to leave",
+  "a second project with %s is warned, and harms no run or schedule of the first",
   async ([, shares], context) => {
-    const [shop, blog] = [named("shop"), named("blog")];
+    const nightly = 'steps: [{ id: sell, kind: tool, tool: shop }]\ntriggers: [{ kind: schedule, cron: "0 0 1 1 *" }]';
+    const [shop, blog] = [named("shop", { "WORKFLOW.md": manifest(nightly, { id: "nightly" }) }), named("blog")];
     const { taskQueue } = shop.options;
     await serve(shop, context);
     const waiting = await shop.start("shop-gated");
     await until(async () => (await waiting.query("result")).status === "approval_required");
+    const schedule = client.schedule.getHandle(`${taskQueue}:nightly`);
+    await until(async () => {
+      for await (const { scheduleId } of client.schedule.list()) if (scheduleId === schedule.scheduleId) return true;
+    });
 
-    const second = await serve(blog, context, { taskQueue, home: (shares ? shop : blog).options.home });
+    const { home } = (shares ? shop : blog).options;
+    const second = await startWorkerProcess({ address, taskQueue, home }, blog.folder);
+    context.onTestFinished(() => second.kill());
     await until(() => /Another project uses the task queue.*shop-gated.*PERDURE_TASK_QUEUE/.test(second.output()));
+    expect((await schedule.describe()).action.workflowType).toBe("nightly");
     const displaced = await shop.start("shop");
     await until(async () =>
       /another project has taken the task queue/.test(JSON.stringify(await displaced.fetchHistory())),
@@ -49,37 +87,17 @@ test.concurrent.for([
     expect(await outputOf(waiting)).toBe("by shop");
     expect(second.output()).not.toContain("Serving version");
     expect(await codeOf(await shop.start("neither"))).toBe("unknown_workflow");
+    const perdure = createClient(shop.options);
+    expect(await perdure.status(displaced.workflowId).finally(perdure.close)).toMatchObject({
+      status: "stalled",
+      status_detail: "task_failing",
+    });
 
     await second.kill("SIGTERM");
-    const perdure = createClient(shop.options);
-    expect((await perdure.status(displaced.workflowId).finally(perdure.close)).status).toBe("stalled");
     await serve(shop, context);
     expect(await Promise.all([outputOf(displaced), shop.run("shop")])).toEqual(["by shop", "by shop"]);
   },
 );
-
-test.concurrent("a deploy that renames its only workflow is no second project, and the old id is unknown", async (context) => {
-  const app = project({ "flow.ts": `export default ${transform("before")};` });
-  await serve(app, context);
-  app.write({ "flow.ts": `export default ${transform("after")};` });
-  const renamed = await serve(app, context);
-  expect([await app.run("after"), await codeOf(await app.start("before"))]).toEqual([1, "unknown_workflow"]);
-  expect(renamed.output()).not.toMatch(/another project/i);
-});
-
-test.concurrent("a second project leaves the first one's schedules alone", async (context) => {
-  const nightly = 'steps: [{ id: sell, kind: tool, tool: shop }]\ntriggers: [{ kind: schedule, cron: "0 0 1 1 *" }]';
-  const shop = named("shop", { "WORKFLOW.md": manifest(nightly, { id: "nightly" }) });
-  const { taskQueue } = shop.options;
-  await serve(shop, context);
-  const id = `${taskQueue}:nightly`;
-  await until(async () => {
-    for await (const { scheduleId } of client.schedule.list()) if (scheduleId === id) return true;
-  });
-  const blog = named("blog");
-  await serve(blog, context, { taskQueue, home: blog.options.home });
-  expect((await client.schedule.getHandle(id).describe()).action.workflowType).toBe("nightly");
-});
 
 test.each([
   ["renames every workflow", true, { workflows: ["renamed"] }, {}],

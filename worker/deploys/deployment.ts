@@ -1,6 +1,7 @@
 import type { WorkflowService } from "@temporalio/client";
 import { optionalTsToMs } from "@temporalio/common";
 import type { temporal } from "@temporalio/proto";
+import { limiterWire } from "../../contracts/limiter.js";
 import { digest } from "../../contracts/text.js";
 import { type DeployRecord, readVersionMetadata, writeVersionMetadata } from "../../storage/version-metadata.js";
 import { hasStatus, ifFound } from "../service-calls.js";
@@ -81,6 +82,10 @@ export class Deployment {
     return `ExecutionStatus = "Running" AND TemporalWorkerDeployment = "${this.name}"`;
   }
 
+  #openOn(version: string): string {
+    return `${this.#open} AND ${VERSION_ATTRIBUTE} = ${JSON.stringify(`${this.name}:${version}`)}`;
+  }
+
   /** The versions on which a workflow is open. It takes a query for each, however many workflows there are. */
   async versionsInUse(): Promise<string[]> {
     const found: string[] = [];
@@ -100,8 +105,18 @@ export class Deployment {
 
   /** Counts the open workflows on a version, children included. */
   async countOpen(version: string): Promise<number> {
-    const query = `${this.#open} AND ${VERSION_ATTRIBUTE} = ${JSON.stringify(`${this.name}:${version}`)}`;
+    const query = this.#openOn(version);
     return Number((await this.service.countWorkflowExecutions({ namespace: this.namespace, query })).count);
+  }
+
+  /** Terminates the limiters that are pinned to a version. Their next report starts each again, on the current one. */
+  async terminateLimiters(version: string): Promise<void> {
+    const { service, namespace } = this;
+    const query = `${this.#openOn(version)} AND WorkflowType = "${limiterWire.type}"`;
+    for (const { execution } of (await service.listWorkflowExecutions({ namespace, query })).executions) {
+      const reason = "its version belongs to another project, whose workers are gone";
+      await ifFound(service.terminateWorkflowExecution({ namespace, workflowExecution: execution, reason }));
+    }
   }
 
   /**

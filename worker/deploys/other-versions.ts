@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger, Worker as TemporalWorker } from "@temporalio/worker";
 import { untilAborted } from "../../activities/deadline.js";
 import { messageOf } from "../../contracts/errors.js";
+import { LEASE_MS } from "../../contracts/limiter.js";
 import { listChoices } from "../../contracts/text.js";
 import type { DeployRecord } from "../../storage/version-metadata.js";
 import type { Deployment } from "./deployment.js";
@@ -40,6 +41,8 @@ interface Served {
  */
 export class OtherVersions {
   readonly #served = new Map<string, Served>();
+  /** The versions of other projects that this leaves to their own workers. */
+  readonly #foreign = new Set<string>();
   readonly #warnings = new Set<string>();
 
   constructor(private readonly options: OtherVersionsOptions) {}
@@ -61,12 +64,13 @@ export class OtherVersions {
     let { current } = this.options;
     let scanIntervalMs = TICK_MS;
     let nextScanAt = 0;
+    let currentSince = Date.now();
     signal.addEventListener("abort", () => this.#stopAll());
     while (!signal.aborted) {
       try {
         // A call to a server that is down is retried for a long time, which a shutdown must not wait for.
         const routed = (await untilAborted(this.#findCurrent(nextScanAt === 0), signal)) ?? current;
-        if (routed !== current) [current, scanIntervalMs, nextScanAt] = [routed, TICK_MS, 0];
+        if (routed !== current) [current, currentSince, scanIntervalMs, nextScanAt] = [routed, Date.now(), TICK_MS, 0];
         if (Date.now() >= nextScanAt) {
           await this.#start(current, signal);
           const inUse = await untilAborted(deployment.versionsInUse(), signal);
@@ -74,6 +78,7 @@ export class OtherVersions {
           this.#retireAllBut([current, ...inUse]);
           nextScanAt = Date.now() + scanIntervalMs;
           scanIntervalMs = Math.min(scanIntervalMs * 2, MAX_SCAN_INTERVAL_MS);
+          if (Date.now() - currentSince > 2 * LEASE_MS) await untilAborted(this.#freeLimiters(current, inUse), signal);
         }
       } catch (error) {
         if (!signal.aborted) this.#warnOnce(`Cannot find out which versions open runs need: ${messageOf(error)}`);
@@ -122,7 +127,9 @@ export class OtherVersions {
     if (record.project !== own.project) {
       const warning = sharedQueueWarning(record, this.options);
       if (warning !== undefined) this.#warnOnce(warning);
-      return !record.isStoredHere || lacking.length > 0 || drivers.some((id) => !own.drivers?.includes(id));
+      const isLeft = !record.isStoredHere || lacking.length > 0 || drivers.some((id) => !own.drivers?.includes(id));
+      if (isLeft) this.#foreign.add(version);
+      return isLeft;
     }
     if (lacking.length === 0) return false;
     // The version belongs to another file, and its runs continue when that file is next run.
@@ -133,6 +140,16 @@ export class OtherVersions {
       `Runs on version ${version} wait for a newer worker: this has no driver for ${listChoices(lacking)}.`,
     );
     return true;
+  }
+
+  /**
+   * A limiter starts on the current version, even if that is another project's. While it has a worker, it follows a change of
+   * version within one lease. One that has not done so has lost its worker, and this project's calls would wait on it for ever.
+   */
+  async #freeLimiters(current: string, inUse: string[]): Promise<void> {
+    for (const version of inUse) {
+      if (version !== current && this.#foreign.has(version)) await this.options.deployment.terminateLimiters(version);
+    }
   }
 
   #retireAllBut(needed: string[]): void {
