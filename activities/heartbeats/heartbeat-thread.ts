@@ -1,7 +1,7 @@
 // A tool that computes without yielding blocks the event loop, and with it every heartbeat of the process. So a worker
 // has a second thread (`thread-main.ts`), which stands in while the first is blocked: it sends the heartbeats of the
-// attempts in flight, and renews the leases on their permits. It also fails the blocking call at its timeout, and ends
-// the process if the block outlasts that by 30 s.
+// attempts in flight and of the blocking call's siblings, and renews the leases on permits. It also fails the blocking
+// call at its timeout, and ends the process if the block outlasts that by 30 s.
 //
 // A blocked thread can send no message, and one for each call would slow short calls. So the main thread keeps what the
 // other may need in shared memory, and the other reads that only once the pulse has stopped (`event-loop.ts`).
