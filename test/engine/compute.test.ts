@@ -7,7 +7,7 @@ import { describe, expect, type onTestFinished, test } from "vitest";
 import { outputOf, temporalRun, temporalServer } from "../support/hosts.js";
 import { startWorkerProcess } from "../support/worker-process.js";
 
-const [replaying, ...others] = [temporalServer(), temporalServer(), temporalServer(), temporalServer()];
+const [replaying, ...others] = Array.from({ length: 5 }, () => temporalServer());
 
 async function serve(server: typeof replaying, finished: typeof onTestFinished, options = {}) {
   const log = join(server.home, randomUUID());
@@ -75,6 +75,22 @@ describe.concurrent("selectors that take time", { timeout: 180_000 }, () => {
     expect(second.calls("gathering")).toBeLessThanOrEqual(34);
     expect(second.calls("staged")).toBeLessThanOrEqual(60);
     expect([second.calls("one-long"), second.calls("recorded")]).toEqual([0, 0]);
+  });
+
+  test("a parent loads what its loop's segments have gathered only after the last of them", async (t) => {
+    const server = others[3];
+    await serve(server, t.onTestFinished);
+    const envelope = await server.run("nested");
+    expect(outputOf(envelope)).toBe(6_000_000);
+    const { events } = await server.client.workflow.getHandle(`${envelope.run_id}/inner`).fetchHistory();
+    const commands = (events ?? []).flatMap((event) =>
+      event.startChildWorkflowExecutionInitiatedEventAttributes
+        ? ["segment"]
+        : event.activityTaskScheduledEventAttributes?.activityType?.name === "perdure.load"
+          ? ["load"]
+          : [],
+    );
+    expect(commands.join(" ")).toMatch(/^segment( segment)+ load( segment)?$/);
   });
 
   test("a selector that never returns fails its step by name, and neither the worker nor replay suffers", async (t) => {

@@ -88,6 +88,8 @@ export interface Outcome {
   /** From a segment: the bindings that it has made, and the position at which the next segment starts. */
   bindings?: [string, Encoded][];
   next?: number;
+  /** The segment has found that there is work at `next`. */
+  more?: true;
   /** The compensations that the child's steps have left. */
   undo?: Encoded;
   compensation?: EnvelopeMetadata["compensation"];

@@ -25,12 +25,12 @@ import { Value } from "../value.js";
 import { followAddress } from "./follow-address.js";
 import { unpackSites } from "./pack.js";
 import type { ChildResult, Outcome } from "./protocol.js";
-import { runSegment } from "./segments.js";
+import { runSegment, type SegmentEnd } from "./segments.js";
 
 async function doWork(
   { args: { work }, shard }: ChildExecution,
   ctx: RunContext,
-): Promise<{ value: Value; next?: number }> {
+): Promise<{ value: Value } & SegmentEnd> {
   switch (work.type) {
     case "workflow":
       return { value: await runBody(await followAddress<Workflow>(ctx), ctx) };
@@ -71,7 +71,7 @@ export async function runAsChild(execution: ChildExecution): Promise<ChildResult
   const boundBefore = new Map(ctx.scope.own);
 
   // It stays undefined if the work is cancelled.
-  let end: { value?: Value; next?: number; error?: RunError; ended?: true } | undefined;
+  let end: ({ value?: Value; error?: RunError; ended?: true } & SegmentEnd) | undefined;
   try {
     end = await doWork(execution, ctx);
   } catch (thrown) {
@@ -93,6 +93,7 @@ export async function runAsChild(execution: ChildExecution): Promise<ChildResult
     error: end?.error?.toFailure(),
     ended: end?.ended,
     next: end?.next,
+    more: end?.more,
     compensation: execution.totals.compensation,
   };
   try {

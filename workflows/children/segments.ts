@@ -1,5 +1,6 @@
 import type { RunContext } from "../context.js";
 import { Value } from "../value.js";
+import type { Outcome } from "./protocol.js";
 import { resultOf, runChild } from "./run-child.js";
 
 /** A list of steps, or a loop's iterations: work that is done one position at a time. */
@@ -29,7 +30,8 @@ export async function runSequence(ctx: RunContext, sequence: Sequence): Promise<
   let position = reached === undefined ? 0 : sequence.positionOf(reached);
   // There was work at the checkpoint's position, so `has` is not asked again.
   let last = reached === undefined ? undefined : await sequence.run(position++);
-  while (await sequence.has(position)) {
+  for (let more = false; more || (await sequence.has(position)); ) {
+    more = false;
     frame?.keep({ at: sequence.keyOf(position) });
     if (execution.pacer.fullness() < 1) {
       last = await sequence.run(position++);
@@ -46,19 +48,26 @@ export async function runSequence(ctx: RunContext, sequence: Sequence): Promise<
     for (const [key, encoded] of outcome.bindings ?? []) ctx.scope.set(key, new Value(encoded));
     last = resultOf(ctx, outcome);
     position = outcome.next as number;
+    more = outcome.more === true;
   }
   return last ?? Value.of(undefined);
 }
 
+/** Where a segment has stopped, and whether it has found work there. */
+export type SegmentEnd = Pick<Outcome, "next" | "more">;
+
 /** A child's part of a sequence. Its parent has found that there is work at `from`. */
 export async function runSegment(
-  ctx: RunContext,
+  { execution: { pacer, host } }: RunContext,
   sequence: Sequence,
   from: number,
-): Promise<{ value: Value; next: number }> {
-  let next = from;
-  let value: Value;
-  do value = await sequence.run(next++);
-  while (ctx.execution.pacer.fullness() < SEGMENT_FULLNESS && (await sequence.has(next)));
-  return { value, next };
+): Promise<{ value: Value } & SegmentEnd> {
+  for (let next = from; ; ) {
+    const value = await sequence.run(next++);
+    const isFull = pacer.fullness() >= SEGMENT_FULLNESS;
+    // A full segment still asks, or its parent would load what a loop's `while` reads after every one of them.
+    const asks = !isFull || host.patched("perdure-segment-asks");
+    if (!asks || !(await sequence.has(next))) return { value, next };
+    if (isFull) return { value, next, more: true };
+  }
 }

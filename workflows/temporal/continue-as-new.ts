@@ -1,5 +1,6 @@
 import { allHandlersFinished, makeContinueAsNewFunc, workflowInfo } from "@temporalio/workflow";
 import type { CheckpointHeader } from "../../contracts/checkpoint.js";
+import { taskTimeoutFor } from "../../contracts/large-values.js";
 import { internalWire } from "../../contracts/wire.js";
 import { type Checkpoint, continueWhenFull } from "../checkpoints/checkpoint.js";
 import type { RootExecution } from "../execution/root-execution.js";
@@ -32,7 +33,10 @@ export function continueAsNewWhenFull(
       start(taken) {
         const { runId, memo } = workflowInfo();
         const checkpoint: TemporalCheckpoint = { ...taken, from: runId, ledger: ledger.abandoned };
-        const next = makeContinueAsNewFunc({ memo: { ...memo, [internalWire.startedMemo]: root.run.startedAt } });
+        const next = makeContinueAsNewFunc({
+          memo: { ...memo, [internalWire.startedMemo]: root.run.startedAt },
+          workflowTaskTimeout: taskTimeoutFor(taken.position.sites.values.reduce((sum, { bytes }) => sum + bytes, 0)),
+        });
         next(input, options, checkpoint).catch(reject);
       },
     });
