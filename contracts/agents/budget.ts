@@ -42,7 +42,7 @@ export const ledgerWire = {
   type: "perdure.ledger",
   /** Update, on the ledger: takes a list of entries, and returns a result for each. */
   post: "perdure.ledger.post",
-  /** Signal, on the root: start the ledger unless it is running. If one has closed, it is the argument. */
+  /** Signal, on the root: start the ledger unless it is running. It takes a `ClosedLedger` or null, and the root's run id. */
   open: "perdure.ledger.open",
   /** Signal, on the root: does nothing, and fails once the run has closed. */
   alive: "perdure.ledger.alive",

@@ -198,22 +198,28 @@ describe("the ledger on Temporal", { tags: ["temporal"] }, () => {
     expect(model.requests).toHaveLength(calls);
   });
 
-  test("a run that is reset to before its first call, once it has closed, does not spend its cap again", async () => {
-    const { run, closed } = await parkedRun();
-    await run.approve({ approved: true });
-    await run.result();
-    await closed();
-    const { events } = await run.handle.fetchHistory();
-    await client.workflowService.resetWorkflowExecution({
-      namespace: client.options.namespace,
-      workflowExecution: { workflowId: run.id },
-      workflowTaskFinishEventId: events?.find((event) => event.workflowTaskCompletedEventAttributes)?.eventId,
-      requestId: randomUUID(),
-      reason: "a test",
-    });
-    expect((await temporalRun(client.workflow.getHandle(run.id)).result()).status).toBe("budget_exceeded");
-    expectBillNear(0.04);
-  });
+  // The second task is the one that starts the ledger, so a reset to it brings back the request for that.
+  test.each([1, 2])(
+    "a run that has closed, and is reset to its task %i, does not spend its cap again",
+    async (task) => {
+      const { run, closed } = await parkedRun();
+      await run.approve({ approved: true });
+      await run.result();
+      await closed();
+      const { events } = await run.handle.fetchHistory();
+      await client.workflowService.resetWorkflowExecution({
+        namespace: client.options.namespace,
+        workflowExecution: { workflowId: run.id },
+        workflowTaskFinishEventId: events?.filter((event) => event.workflowTaskCompletedEventAttributes)[task - 1]
+          ?.eventId,
+        requestId: randomUUID(),
+        reason: "a test",
+      });
+      const again = temporalRun(client.workflow.getHandle(run.id));
+      expect((await again.until(({ status }) => status !== "running")).status).toBe("budget_exceeded");
+      expectBillNear(0.04);
+    },
+  );
 
   test.each(["terminated", "open"])("still holds the cap when a run that is %s is reset", async (state) => {
     const { run, closed } = await parkedRun();

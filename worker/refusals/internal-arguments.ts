@@ -82,7 +82,7 @@ const limiterReport = z.object({
 const shapes = new Map<string, z.ZodType>([
   [internalWire.message, z.array(runMessage)],
   [ledgerWire.post, z.array(ledgerEntry)],
-  [ledgerWire.open, z.object({ id, runId: id, state: ledgerState }).optional()],
+  [ledgerWire.open, z.object({ id, runId: id, state: ledgerState }).nullish()],
   ["perdure.ledger.hold", z.array(id)],
   [limiterWire.report, limiterReport],
 ]);

@@ -6,9 +6,11 @@ import {
   defineSignal,
   defineUpdate,
   ParentClosePolicy,
+  patched,
   setHandler,
   sleep,
   startChild,
+  workflowInfo,
 } from "@temporalio/workflow";
 import {
   type Budget,
@@ -102,6 +104,7 @@ export class LedgerOwner {
   /** The result of the ledger that this root has started, if it has started one. */
   private running?: Promise<LedgerArgs | undefined>;
   private starting = false;
+  private requests = 0;
   /** The run ids of the closed ledgers that have had a successor. Word of them is out of date. */
   private readonly succeeded = new Set<string>();
   /** The ledger is being ended and started again, so a worker that finds none must wait. */
@@ -113,7 +116,23 @@ export class LedgerOwner {
     public abandoned = false,
   ) {
     setHandler(defineSignal(ledgerWire.alive), () => {});
-    setHandler(defineSignal<[ClosedLedger?]>(ledgerWire.open), (closed) => this.start(closed));
+    setHandler(defineSignal<[closed?: ClosedLedger | null, rootRunId?: string]>(ledgerWire.open), (closed, runId) => {
+      if (!this.isOutdated(runId)) this.start(closed ?? undefined);
+    });
+  }
+
+  /**
+   * A reset delivers the old run's signals again, and those know nothing of what was spent after them. A replay has only
+   * the new run's id, even for the signals from before the reset, so the rare verdict is recorded.
+   */
+  private isOutdated(rootRunId: string | undefined): boolean {
+    const { runId, unsafe } = workflowInfo();
+    const request = ++this.requests;
+    return (
+      rootRunId !== undefined &&
+      (unsafe.isReplaying || rootRunId !== runId) &&
+      patched(`perdure-outdated-open-${request}`)
+    );
   }
 
   /** No ledger would end with the root's present history, and it knows of every run that the root has launched. */

@@ -21,14 +21,16 @@ const isNotFound = (error: unknown): boolean => error instanceof Error && error.
 async function open(client: Client, budget: Budget): Promise<boolean> {
   const id = ledgerId(budget);
   try {
-    const last = await client.workflow
-      .getHandle(id)
-      .describe()
-      .catch((error) => (isNotFound(error) ? undefined : Promise.reject(error)));
+    const root = client.workflow.getHandle(budget.root);
+    const ledger = client.workflow.getHandle(id);
+    const [{ runId }, last] = await Promise.all([
+      root.describe(),
+      ledger.describe().catch((error) => (isNotFound(error) ? undefined : Promise.reject(error))),
+    ]);
     if (last?.status.name === "RUNNING") return true;
     // This is imported lazily, since the in-process host does not need Temporal.
     const closed = last && (await (await import("./closed-ledger.js")).readClosedLedger(client, id, last.runId));
-    await client.workflow.getHandle(budget.root).signal(ledgerWire.open, ...(closed ? [closed] : []));
+    await root.signal(ledgerWire.open, closed ?? null, runId);
     return true;
   } catch (error) {
     return !isNotFound(error);
