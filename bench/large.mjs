@@ -2,8 +2,10 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Client, Connection } from "@temporalio/client";
+import { LARGE_REPLIES } from "../dist/client/connection.js";
 import { createClient } from "../dist/client/index.js";
 import { startEngine } from "./engine-process.mjs";
+import { events } from "./events.mjs";
 import { figure, median, table, times } from "./report.mjs";
 
 const MiB = 1024 * 1024;
@@ -100,6 +102,8 @@ const cases = {
     return [runId, "A selector reads 4,600,000 rows, which are 190 MB", ""];
   },
 
+  events,
+
   async value({ client }) {
     const { runId } = await client.start("huge", 100_000_000);
     const { outputs, error } = await client.result(runId);
@@ -178,15 +182,17 @@ async function workflowsOf(temporal, runId) {
 }
 
 async function historiesOf(temporal, runId) {
-  const ids = (await workflowsOf(temporal, runId)).map(({ workflowId }) => workflowId);
-  return Promise.all(ids.map(async (id) => (await temporal.workflow.getHandle(id).fetchHistory()).events));
+  const handles = (await workflowsOf(temporal, runId)).map((each) =>
+    temporal.workflow.getHandle(each.workflowId, each.runId),
+  );
+  return Promise.all(handles.map(async (handle) => (await handle.fetchHistory()).events));
 }
 
 export const largeCases = Object.keys(cases);
 
 export async function atSize(settings, names) {
   const client = createClient(settings);
-  const connection = await Connection.connect(settings);
+  const connection = await Connection.connect({ ...settings, channelArgs: LARGE_REPLIES });
   const temporal = new Client({ connection });
   const worker = {
     async restart() {
@@ -208,8 +214,8 @@ export async function atSize(settings, names) {
       const [runId, what, found] = await cases[name]({ client, temporal, worker, run });
       const { started_at, ended_at } = (await client.status(runId)).timestamps;
       const all = await Promise.all(
-        (await workflowsOf(temporal, runId)).map(({ workflowId }) =>
-          temporal.workflow.getHandle(workflowId).describe(),
+        (await workflowsOf(temporal, runId)).map(({ workflowId, runId }) =>
+          temporal.workflow.getHandle(workflowId, runId).describe(),
         ),
       );
       const [events, bytes] = ["historyLength", "historySize"].map((key) => Math.max(...all.map((info) => info[key])));

@@ -247,3 +247,33 @@ export const rows: Workflow = {
   id: "rows",
   steps: [{ kind: "tool", id: "rows", tool: table, input: (b) => b.input }, countOf("rows")],
 };
+
+/** Hashes the events in the order that it takes them, and notes the time at the first and at each thousandth. */
+export const events: Workflow = {
+  id: "events",
+  steps: [
+    {
+      kind: "loop",
+      id: "again",
+      while: (b, iteration) => iteration < (b.input as number),
+      maxIterations: 1_000_000,
+      body: [
+        { kind: "suspend", id: "tick", on: ["tick"] },
+        {
+          kind: "transform",
+          id: "taken",
+          compute(b) {
+            const { done = 0, hash = 0, marks = [] } = (b.steps.taken ?? {}) as Partial<Taken>;
+            return {
+              done: done + 1,
+              hash: (hash * 31 + (b.steps.tick as number)) % 1_000_000_007,
+              marks: done === 0 || (done + 1) % 1_000 === 0 ? [...marks, Date.now()] : marks,
+            };
+          },
+        },
+      ],
+    },
+  ],
+};
+
+type Taken = { done: number; hash: number; marks: number[] };
