@@ -41,6 +41,8 @@ export interface Recent {
   /** How many starts and ends of steps the workflow has seen in all. */
   stepEvents: number;
   gates: GateEventData[];
+  /** When this history started, if it goes on from another. That one has the starts of the steps that were under way. */
+  resumedAt?: string;
   /** How much of the workflow's history this reflects. Absent if it has had no child. */
   historyLength?: number;
 }

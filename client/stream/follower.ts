@@ -68,7 +68,7 @@ export class Follower {
 
   private async *catchUp(recent: Recent): AsyncGenerator<RunEventData, boolean> {
     const { position } = this;
-    const steps = eventsAfter(stepEvents(recent.records), position);
+    const steps = eventsAfter(stepEvents(recent.records), position).filter(({ at }) => at >= (recent.resumedAt ?? ""));
     const coming = new Set(steps.map(({ type, step }) => `${type} ${step}`));
     const underWay = recent.records.filter(
       ({ id, type, ended_at }) =>

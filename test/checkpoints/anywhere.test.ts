@@ -23,6 +23,8 @@ async function run(
       const before = root.records.events;
       if (eager) root.pacer.fullness = () => (root.records.events > before ? 1 : 0);
       root.continuation.successor.allowed = () => true;
+      // On Temporal, each signal has the root consider a checkpoint.
+      root.observers.push({ workChanged: () => queueMicrotask(() => root.continuation.consider()) });
       onRoot(root, ++histories);
     },
   };
@@ -131,6 +133,24 @@ test("compensations from many histories are folded, and all run, the latest firs
   expect(undone.slice(1)).toEqual(range(250).map((n) => `unbook ${250 - n}`));
   expect(envelope.metadata.compensation).toMatchObject({ undone_count: 250, failed_count: 0 });
   expect(envelope.child_run_refs.filter(({ id }) => id.endsWith("~undo"))).toHaveLength(2);
+});
+
+test("a subworkflow that makes way keeps its bindings and its deadline", async () => {
+  const steps = [
+    loop(
+      100,
+      count,
+      probe("p", (b) => ({ label: `${b.input} ${b.steps.n}` })),
+      { kind: "sleep", id: "z", durationMs: 400 },
+    ),
+  ];
+  const workflow = { id: "inner", timeoutMs: 1_000, steps };
+  const { envelope, elapsedMs } = await run(
+    flow("outer", { kind: "subworkflow", id: "sub", workflow, input: () => "in" }),
+  );
+  expect([envelope.error.code, elapsedMs]).toEqual(["timeout", 1_000]);
+  expect(callsOf(envelope.run_id).map(({ label }) => label)).toEqual(["in 1", "in 2", "in 3"]);
+  expect(envelope.child_run_refs[1]?.id).toMatch(/\/sub\+2$/);
 });
 
 test("a large binding crosses checkpoints as a reference, and is loaded only when it is read", async () => {

@@ -175,6 +175,28 @@ describe.concurrent("a root whose history is full", () => {
     expect([outputOf(envelope), envelope.child_run_refs]).toEqual([{ left: 6, right: 6 }, []]);
   });
 
+  test("has nested subworkflows make way between two steps, and goes on with them afterwards", async () => {
+    const run = await temporal.start("nested", 1_000);
+    const live = collect(run.id);
+    await run.gates("outer/inner/l[0]/l-event");
+    await fill(temporal.client, run.id);
+    let sent = 0;
+    const gateAfterNext = async () => {
+      await run.resume(tick(sent++));
+      return (await run.gates(`outer/inner/l[${sent}]/l-event`)).metadata.pending?.[0]?.run_id;
+    };
+    await until(gateAfterNext, (holder) => holder === `${run.id}/outer/inner+2`);
+    await gateAfterNext();
+    expect(await historyCount(run.id)).toBe(2);
+    await run.cancel();
+    expect((await run.result()).metadata.compensation).toMatchObject({ undone: ["outer/open"] });
+    expect(labelsOf(run.id)).toEqual(["open", "close"]);
+    const names = namesOf(await live);
+    expect(names).toEqual([...new Set(names)]);
+    expect(names).toEqual(expect.arrayContaining(["step_started outer/inner/l", "step_ended outer/inner/l"]));
+    expect(names).not.toContain("omitted");
+  });
+
   test("cannot be imitated by a start that brings a real checkpoint", async () => {
     const run = await temporal.start("order", randomUUID());
     await run.gates("pause");

@@ -68,7 +68,7 @@ export async function runRoots(
 /** Runs a workflow in this process. Children are executions beside it, so both hosts take the same paths. */
 export class InProcessHost implements Host {
   readonly replay = {};
-  /** Cancelled once the root has handed over. Its timers then stop, and never fire. */
+  /** Cancelled once the workflow has closed. Its timers then stop, and never fire. */
   readonly closed = new CancellationToken();
 
   constructor(
@@ -122,10 +122,12 @@ export class InProcessHost implements Host {
 
   async runChild(args: ChildArgs, { id, cancellation }: ChildOptions): Promise<ChildEnd> {
     const { shared } = this;
-    const child = register(shared, new ChildExecution(new InProcessHost(id, shared), args, shared.workflow));
+    const host = new InProcessHost(id, shared);
+    const child = register(shared, new ChildExecution(host, args, shared.workflow));
     const unlink = cancellation.onCancel(() => child.cancel());
     const result = await runAsChild(child);
     await child.outbox.flushed();
+    host.closed.cancel();
     unlink();
     shared.executions.delete(id);
     return { result };

@@ -33,7 +33,7 @@ export function continueWhenFull(root: RootExecution, next: NextHistory): void {
     },
     takeOver(position) {
       if (!(router.idle && background.idle && outbox.empty && (next.idle?.() ?? true))) return false;
-      const retryable = !position.failing && root.totals.progress.budgetStop === undefined;
+      const retryable = !position.unfitForRetry && root.totals.progress.budgetStop === undefined;
       next.start({ $perdure: "checkpoint", run: root.run, position, retryable, state: root.save() });
       return true;
     },

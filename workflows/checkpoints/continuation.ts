@@ -17,6 +17,9 @@ export interface Successor {
 /** How long a branch of a `parallel` waits between two steps for the other branches to come to rest. */
 const BRANCH_WAIT_MS = 2_000;
 
+/** In units of `fullness`. Making way costs history, and is in vain while another branch cannot rest. */
+const ASK_AGAIN_AFTER = 0.5;
+
 /**
  * Lets a run live for ever, although a history cannot. Once a workflow's history is full and all its steps are at rest
  * (see {@link Frame}), its state becomes a checkpoint, from which a successor with an empty history goes on.
@@ -24,21 +27,30 @@ const BRANCH_WAIT_MS = 2_000;
  * Nothing is unwound or stopped for that. The steps simply stay where they are while the checkpoint is prepared, and
  * answers still arrive. If one of those, a timer or a cancellation moves a step, what was prepared is thrown away. The
  * last check, and the taking of all that signals can change, happen with no wait between them, so nothing is lost.
+ *
+ * An open child would end with the root's history. So a root that is due asks its subworkflows to make way: each hands
+ * over to its parent, by the same means, and the parent later starts another child from where that one stopped.
  */
 export class Continuation {
   /** Without one, the workflow never hands over. */
   successor?: Successor;
+  /** The ids of the open children that can make way. */
+  readonly subworkflows = new Set<string>();
+  /** A child hands over only when its parent asks. */
+  private requested = false;
+  /** How full the history must be before the subworkflows are asked to make way again. */
+  private askAt = 0;
   private top?: RunContext & { frame: Frame };
   private attempt?: Promise<void>;
   private moves = 0;
 
   constructor(private readonly execution: Execution) {}
 
-  /** The workflow's history is full, and it may hand over. */
+  /** The root's history is full, and this workflow may hand over. */
   get due(): boolean {
-    const { cancellation, lifecycle, pacer } = this.execution;
+    const { cancellation, lifecycle, pacer, isRoot } = this.execution;
     if (this.top === undefined || cancellation.cancelled || lifecycle.ending !== undefined) return false;
-    return pacer.fullness() >= 1 && this.successor?.allowed() === true;
+    return (isRoot ? pacer.fullness() >= 1 : this.requested) && this.successor?.allowed() === true;
   }
 
   /** It is {@link due}, and its steps are at rest. */
@@ -63,7 +75,23 @@ export class Continuation {
 
   /** Hands over if that is due and the steps are at rest. Call it when either may have come true. */
   consider(): void {
-    if (this.attempt === undefined && this.due) this.attempt = this.handOver(this.top as RunContext & { frame: Frame });
+    if (this.attempt !== undefined || !this.due) return;
+    this.askToMakeWay();
+    this.attempt = this.handOver(this.top as RunContext & { frame: Frame });
+  }
+
+  request(): void {
+    this.requested = true;
+    this.askAt = 0;
+    this.consider();
+  }
+
+  private askToMakeWay(): void {
+    const { children, outbox, pacer } = this.execution;
+    const { subworkflows } = this;
+    if (subworkflows.size === 0 || subworkflows.size < children.size || pacer.fullness() < this.askAt) return;
+    this.askAt = pacer.fullness() + ASK_AGAIN_AFTER;
+    for (const id of subworkflows) outbox.post(id, { type: "make_way" });
   }
 
   /** Rests between two steps of the list or loop at `ctx`. It returns only if the workflow could not hand over. */
@@ -74,11 +102,11 @@ export class Continuation {
     });
   }
 
-  /** Like {@link tryAt}, but it gives other branches time to end their calls. A child seldom ends so soon. */
+  /** Like {@link tryAt}, but it gives other branches time to end their calls. A shard or a segment seldom ends so soon. */
   async waitAt(ctx: RunContext): Promise<void> {
     const { host, children } = this.execution;
     await this.tryAt(ctx);
-    if (!this.due || children.size > 0) return;
+    if (!this.due || children.size > this.subworkflows.size || !this.execution.isRoot) return;
     await ctx.cancellation.within((resting) => {
       ctx.frame?.rest(resting);
       return host.sleep(BRANCH_WAIT_MS, "wait for the other branches", resting);

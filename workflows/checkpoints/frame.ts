@@ -8,8 +8,8 @@ export interface FrameState {
   /** The layers of bindings that it has opened. */
   scopes?: Scope[];
   values?: (Value | undefined)[];
-  /** The step is bound to fail, for a reason that a retry should decide anew. */
-  failing?: boolean;
+  /** A retry must not start from here, as when the step is bound to fail for a reason that it should decide anew. */
+  unfitForRetry?: boolean;
 }
 
 /** What a checkpoint holds of a frame, and of those inside it. */

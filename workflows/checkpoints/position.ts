@@ -25,18 +25,18 @@ export interface PackedPosition {
   sites: PackedSites;
   frame: PackedFrame;
   undo: (ChildUndo | number)[];
-  /** Some frame is `failing`. */
-  failing: boolean;
+  /** Some frame is `unfitForRetry`. */
+  unfitForRetry: boolean;
 }
 
 /** Large values become references, which the next history loads only if it reads them. */
 export async function packPosition(ctx: RunContext, top: SavedFrame): Promise<PackedPosition> {
   const sites: Site[] = [ctx];
   const siteOf = (scope: Scope): number => sites.push({ ...ctx, scope }) - 1;
-  let failing = false;
+  let unfitForRetry = false;
   const packFrame = ({ state, inner }: SavedFrame): PackedFrame => {
     const { scopes, values, ...json } = state ?? {};
-    failing ||= state?.failing === true;
+    unfitForRetry ||= state?.unfitForRetry === true;
     const bound = new Scope();
     for (const [index, value] of values?.entries() ?? []) if (value !== undefined) bound.set(String(index), value);
     return {
@@ -48,7 +48,7 @@ export async function packPosition(ctx: RunContext, top: SavedFrame): Promise<Pa
   };
   const frame = packFrame(top);
   const undo = (await foldUndo(ctx, ctx.undo)).map((entry) => ("site" in entry ? sites.push(entry.site) - 1 : entry));
-  return { sites: await packSites(ctx, sites), frame, undo, failing };
+  return { sites: await packSites(ctx, sites), frame, undo, unfitForRetry };
 }
 
 export function unpackPosition(packed: PackedPosition): Position {

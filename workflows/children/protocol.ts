@@ -10,6 +10,8 @@ import { isRecord, type Json } from "../../contracts/json.js";
 import type { RunOptions } from "../../contracts/run-options.js";
 import type { Spend } from "../../contracts/spend.js";
 import type { Encoded } from "../../contracts/values.js";
+import type { PackedPosition } from "../checkpoints/position.js";
+import type { SavedRecords } from "../execution/records.js";
 import type { Closing } from "../gates/hook.js";
 import type { LaunchMessage } from "../graphs/launch.js";
 import type { PackedSites } from "./pack.js";
@@ -56,8 +58,18 @@ export interface ItemRange {
   shared?: boolean;
 }
 
+/** How far a subworkflow had come when it made way for its root's checkpoint. Another child goes on from there. */
+export interface Resumption {
+  /** Counts the children that run the subworkflow, from 1. This is the number of the next. */
+  part: number;
+  position: PackedPosition;
+  startedAt: number;
+  records: SavedRecords;
+}
+
 export type Work =
-  | { type: "workflow" | "step" }
+  | { type: "workflow"; resume?: Resumption }
+  | { type: "step" }
   | GraphWork
   | { type: "items"; range: ItemRange }
   | { type: "steps" | "iterations"; from: number }
@@ -90,6 +102,8 @@ export interface Outcome {
   next?: number;
   /** The segment has found that there is work at `next`. */
   more?: true;
+  /** From a subworkflow that has not ended, in place of a value. */
+  resume?: Resumption;
   /** The compensations that the child's steps have left. */
   undo?: Encoded;
   compensation?: EnvelopeMetadata["compensation"];
@@ -135,7 +149,10 @@ export type RootMessage = GateMessage | LaunchMessage;
 /** From a parent to a shard: more of the shard's items may start. */
 export type SlotsMessage = { type: "slots"; slots: number };
 
+/** From a parent to a subworkflow: stop between two steps, and hand back a {@link Resumption}. */
+type MakeWay = { type: "make_way" };
+
 /** From the root to the workflow that holds a gate. */
 export type RoutedAnswer = { type: "answer"; key: string; ticket: number; answer: Answer };
 
-export type RunMessage = ParentMessage | RootMessage | SlotsMessage | RoutedAnswer;
+export type RunMessage = ParentMessage | RootMessage | SlotsMessage | MakeWay | RoutedAnswer;

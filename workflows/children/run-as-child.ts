@@ -6,6 +6,7 @@ import type { Step } from "../../definition/kinds/index.js";
 import type { LoopStep } from "../../definition/kinds/loop.js";
 import type { Workflow } from "../../definition/workflow.js";
 import { storeIfLarge } from "../calls/stored-values.js";
+import { runResumable } from "../checkpoints/run-resumable.js";
 import { compensate, packUndo, unpackUndo } from "../compensation.js";
 import { nonCancellable, type RunContext, type Site } from "../context.js";
 import { Ended, stopAt } from "../ended.js";
@@ -17,23 +18,22 @@ import { runStages } from "../fan-out/run-stages.js";
 import type { Shard } from "../fan-out/shard.js";
 import { runStepGraph } from "../graphs/run-launched.js";
 import { projectEnvelope } from "../project-envelope.js";
-import { runBody } from "../run-body.js";
 import { runStep } from "../run-step.js";
 import { stepSequence } from "../run-steps.js";
 import { iterationSequence } from "../steps/loop.js";
 import { Value } from "../value.js";
 import { followAddress } from "./follow-address.js";
 import { unpackSites } from "./pack.js";
-import type { ChildResult, Outcome } from "./protocol.js";
+import type { ChildResult, Outcome, Resumption } from "./protocol.js";
 import { runSegment, type SegmentEnd } from "./segments.js";
 
 async function doWork(
   { args: { work }, shard }: ChildExecution,
   ctx: RunContext,
-): Promise<{ value: Value } & SegmentEnd> {
+): Promise<{ value?: Value; resume?: Resumption } & SegmentEnd> {
   switch (work.type) {
     case "workflow":
-      return { value: await runBody(await followAddress<Workflow>(ctx), ctx) };
+      return runResumable(await followAddress<Workflow>(ctx), ctx, work.resume);
     case "step":
       return { value: await runStep(await followAddress<Step>(ctx), ctx) };
     case "graph": {
@@ -71,7 +71,7 @@ export async function runAsChild(execution: ChildExecution): Promise<ChildResult
   const boundBefore = new Map(ctx.scope.own);
 
   // It stays undefined if the work is cancelled.
-  let end: ({ value?: Value; error?: RunError; ended?: true } & SegmentEnd) | undefined;
+  let end: ({ value?: Value; resume?: Resumption; error?: RunError; ended?: true } & SegmentEnd) | undefined;
   try {
     end = await doWork(execution, ctx);
   } catch (thrown) {
@@ -94,6 +94,7 @@ export async function runAsChild(execution: ChildExecution): Promise<ChildResult
     ended: end?.ended,
     next: end?.next,
     more: end?.more,
+    resume: end?.resume,
     compensation: execution.totals.compensation,
   };
   try {

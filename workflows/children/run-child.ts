@@ -47,6 +47,7 @@ export async function runChild(ctx: RunContext, plan: ChildPlan): Promise<ChildR
 
   const id = childId(ctx, plan.name);
   const child = execution.children.add(id, path || plan.name, plan.onMessage);
+  if (work.type === "workflow" && ctx.frame !== undefined) execution.continuation.subworkflows.add(id);
   const lineage = [...execution.lineage, host.runId];
   const args: ChildArgs = { $perdure: "task", run, lineage, site, work, hushed: ctx.quietChildren || undefined };
   const leave = (left: Pick<ChildUndo, "entries" | "lost">): void => {
@@ -60,6 +61,7 @@ export async function runChild(ctx: RunContext, plan: ChildPlan): Promise<ChildR
     if ("missing" in end && child.result === undefined && work.type !== "undo" && (await end.leftUndoable?.()))
       leave({ lost: `its child run "${id}" ${end.missing}` });
   } finally {
+    execution.continuation.subworkflows.delete(id);
     execution.children.remove(id);
   }
 

@@ -33,11 +33,11 @@ export async function runSequence(ctx: RunContext, sequence: Sequence): Promise<
   for (let more = false; more || (await sequence.has(position)); ) {
     more = false;
     frame?.keep({ at: sequence.keyOf(position) });
+    if (frame !== undefined && execution.continuation.due) await execution.continuation.waitAt(ctx);
     if (execution.pacer.fullness() < 1) {
       last = await sequence.run(position++);
       continue;
     }
-    if (frame !== undefined && execution.continuation.due) await execution.continuation.waitAt(ctx);
     const segment = await runChild(ctx, {
       name: sequence.name(position),
       type: `${ctx.workflow}:segment`,

@@ -81,6 +81,7 @@ export class ChildExecution extends Execution {
 
   override receive(message: RunMessage): void {
     super.receive(message);
+    if (message.type === "make_way") this.continuation.request();
     if (message.type !== "slots") return;
     this.shard?.window.give(message.slots);
     this.reporter.slotsReceived();

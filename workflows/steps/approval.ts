@@ -60,7 +60,7 @@ export async function runApproval(step: ApprovalStep, ctx: StepContext): Promise
   const decision = { approved, who, role, note };
   const side = approved ? "onApprove" : "onReject";
   const failing = !approved && failsOnRejection(step);
-  ctx.frame?.keep<Kept>({ decision, side, failing, values: [output] });
+  ctx.frame?.keep<Kept>({ decision, side, unfitForRetry: failing, values: [output] });
   await runSide(step, ctx, side, approved ? "onReject" : "onApprove");
   if (failing) throw rejection(decision);
   return output;

@@ -8,6 +8,7 @@ export function offerRecent(execution: Execution): void {
   const { host, records, children } = execution;
   // These are the gates of this history alone. Each is a step, so a history is full before the list is long.
   const gates: GateEventData[] = [];
+  const began = host.now();
   execution.observers.push({
     gateOpened({ pending: { value: _value, artifacts: _artifacts, ...gate }, open, resumed }) {
       const { step, since } = gate;
@@ -19,6 +20,7 @@ export function offerRecent(execution: Execution): void {
   setHandler(defineQuery<Recent, [RecentRequest]>(RECENT_QUERY), (request) => ({
     records: records.since(request.since),
     stepEvents: records.events,
+    resumedAt: execution.startedAt < began ? isoTime(began) : undefined,
     gates: gates.slice(request.gates),
     historyLength: children.refs.project(0).omitted > 0 ? workflowInfo().historyLength : undefined,
   }));
