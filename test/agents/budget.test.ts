@@ -3,6 +3,7 @@ import { deflateSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Ledger, newLedger } from "../../dist/contracts/agents/ledger.js";
+import { continued } from "../checkpoints/fill.js";
 import { describeHosts, inProcessHost, outputOf, temporalHost, temporalRun } from "../support/hosts.js";
 import { until } from "../support/until.js";
 import { ask, CLAUDE_PRICE, GPT, useEndpoint } from "./endpoint.js";
@@ -152,6 +153,23 @@ describe("the ledger on Temporal", { tags: ["temporal"] }, () => {
     }
     await run.approve({ approved: true });
     expect((await run.result()).status).toBe("budget_exceeded");
+    expectBillNear(0.04);
+    await closed();
+  });
+
+  test("outlives its root's histories with its reservations, and still ends with its run", async () => {
+    const { run, ledger, closed } = await parkedRun();
+    const post = (entry: object) => ledger.executeUpdate("perdure.ledger.post", { args: [[entry]] });
+    await post({ type: "reserve", id: "elsewhere", most: 1_000, least: 1_000, forMs: 3_600_000 });
+    await continued(client, run.id);
+    const { runId } = await ledger.describe();
+    await continued(client, run.id);
+    expect(await ledger.describe()).toMatchObject({ runId, status: { name: "RUNNING" } });
+    expect(await post({ type: "settle", id: "elsewhere" })).toEqual([{ type: "settled", cost: 1_000 }]);
+    await run.approve({ approved: true });
+    const { status, metadata } = await run.result();
+    expect(status).toBe("budget_exceeded");
+    expect(metadata.cost_usd).toBeCloseTo(model.bill(CLAUDE_PRICE), 9);
     expectBillNear(0.04);
     await closed();
   });

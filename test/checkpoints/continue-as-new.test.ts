@@ -2,15 +2,19 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { createClient } from "perdure/client";
+import { checkReplay } from "perdure/testing";
 import { afterAll, describe, expect, test } from "vitest";
 import { historiesOf } from "../../dist/client/histories.js";
+import { openStorage } from "../../dist/storage/index.js";
+import { recordHistories } from "../../dist/testing/record-histories.js";
 import { callsOf, labelsOf, range } from "../engine/fixtures/probe.js";
 import { outputOf, temporalHost, temporalRun } from "../support/hosts.js";
 import { until } from "../support/until.js";
 import { continued, expire, fill } from "./fill.js";
 import { broken } from "./workflows.js";
 
-const temporal = temporalHost(join(import.meta.dirname, "workflows.ts"));
+const workflows = join(import.meta.dirname, "workflows.ts");
+const temporal = temporalHost(workflows);
 const { address, taskQueue, home } = temporal;
 const client = createClient({ address, taskQueue, home });
 afterAll(() => client.close());
@@ -195,6 +199,41 @@ describe.concurrent("a root whose history is full", () => {
     expect(names).toEqual([...new Set(names)]);
     expect(names).toEqual(expect.arrayContaining(["step_started outer/inner/l", "step_ended outer/inner/l"]));
     expect(names).not.toContain("omitted");
+  });
+
+  test("is still open to its schedule, which skips the next run", async () => {
+    const { id } = await client.schedules.create({
+      id: randomUUID(),
+      workflow: "events",
+      input: 1,
+      cron: "0 0 29 2 *",
+    });
+    const { runId } = (await client.schedules.trigger(id)) as { runId: string };
+    const run = temporalRun(temporal.client.workflow.getHandle(runId));
+    await run.gates("l[0]/l-event");
+    await next(runId);
+    expect(await client.schedules.trigger(id)).toMatchObject({ outcome: "skipped", open: [runId] });
+    await run.resume(tick(0));
+    const { steps } = await run.result();
+    expect(steps.find(({ id }) => id === "after")?.output).toHaveProperty("scheduledAt");
+    await client.schedules.delete(id);
+  });
+
+  test("leaves histories that are all recorded, and replay", async () => {
+    const run = await temporal.start("parked");
+    await run.gates("review");
+    await next(run.id);
+    await run.cancel();
+    await run.result();
+    const source = { connection: temporal.client.connection, namespace: "default", storage: openStorage({ home }) };
+    const histories = join(home, "recorded");
+    await recordHistories(source, run.id, histories);
+    expect(await checkReplay({ paths: [workflows], histories })).toEqual({ replayed: 2 });
+  });
+
+  test("went on in segments before there were checkpoints, and such a history replays", async () => {
+    const histories = join(import.meta.dirname, "segmented");
+    expect((await checkReplay({ paths: [join(histories, "workflow.mjs")], histories })).replayed).toBeGreaterThan(1);
   });
 
   test("cannot be imitated by a start that brings a real checkpoint", async () => {

@@ -195,7 +195,7 @@ describe("at size", { tags: ["temporal"] }, () => {
     const envelope = await temporal.client.workflow.getHandle(`${run_id}/each[0]/list`).query<any>("result");
     expect(outputOf(envelope)).toEqual([30_000, 90]);
     expect(envelope.child_run_refs).toMatchObject([{ id: expect.stringMatching(/\/s\d+\+$/) }]);
-    expect(envelope.steps.at(-1)).toMatchObject({ id: "done", status: "succeeded" });
+    expect(envelope.steps.at(-1)).toMatchObject({ id: "each[0]/list/done", status: "succeeded" });
     expect(callsOf(run_id)).toHaveLength(90);
   });
 

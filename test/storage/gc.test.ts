@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { Client, Connection } from "@temporalio/client";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { LARGE_REPLIES } from "../../dist/client/connection.js";
 import { writeEntry } from "../../dist/storage/cache-entry.js";
 import { putContent, sha256 } from "../../dist/storage/content.js";
 import { dataConverterFor, openStorage } from "../../dist/storage/index.js";
@@ -12,6 +13,7 @@ import { recordTenant } from "../../dist/storage/tenants.js";
 import { collectGarbage } from "../../dist/worker/gc/collect-garbage.js";
 import { hashesIn } from "../../dist/worker/gc/marker.js";
 import { registerTenant } from "../../dist/worker/gc/namespaces.js";
+import { continued, expire } from "../checkpoints/fill.js";
 import { keysIn, newKey, scratch } from "./scratch.js";
 import { longPoll, serve } from "./serve.js";
 
@@ -19,7 +21,7 @@ import { longPoll, serve } from "./serve.js";
 const [ours, neighbours] = [`gc-${randomUUID()}`, `gc-${randomUUID()}`];
 let connection: Connection;
 beforeAll(async () => {
-  connection = await Connection.connect({ address: process.env.TEST_TEMPORAL_ADDRESS });
+  connection = await Connection.connect({ address: process.env.TEST_TEMPORAL_ADDRESS, channelArgs: LARGE_REPLIES });
   const service = connection.workflowService;
   for (const namespace of [ours, neighbours]) {
     await service.registerNamespace({ namespace, workflowExecutionRetentionPeriod: { seconds: 86_400 } });
@@ -66,7 +68,7 @@ const reversing = {
     ),
 };
 
-test("real runs, open and closed, go on and read back after gc", async () => {
+test("real runs, open, continued and closed, go on and read back after gc", async () => {
   const dir = scratch();
   const storage = openStorage({ home: "", storage: { dir } });
   const served = await serve({ dir }, ours);
@@ -75,6 +77,10 @@ test("real runs, open and closed, go on and read back after gc", async () => {
     await served.client.result(closed.runId);
     const open = await served.park("parked", { text: "o", times: 100_000 });
     await listed(served.plain, `WorkflowId = "${open}"`);
+    // Only its checkpoint refers to this run's value.
+    const old = await served.park("parked", { text: "a", times: 200_000 });
+    await expire(served.plain, old, await continued(served.plain, old));
+    await listed(served.plain, `WorkflowId = "${old}" AND ExecutionStatus = "Running"`);
     const garbage = await putContent(storage, "values", Buffer.from('"garbage"'));
     expect(await keysIn(storage, "tenants/")).toHaveLength(1);
 
@@ -82,6 +88,7 @@ test("real runs, open and closed, go on and read back after gc", async () => {
     expect(await storage.get(`values/${garbage}`)).toBeUndefined();
     expect((await served.client.result(closed.runId)).outputs.result).toHaveLength(1_000_000);
     expect((await served.approve(open)).outputs.result).toBe(100_001);
+    expect((await served.approve(old)).outputs.result).toBe(200_001);
   } finally {
     await served.stop();
   }

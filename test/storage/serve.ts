@@ -4,6 +4,7 @@ import { Client, Connection } from "@temporalio/client";
 import { createClient } from "perdure/client";
 import { createWorker } from "perdure/worker";
 import { expect } from "vitest";
+import { LARGE_REPLIES } from "../../dist/client/connection.js";
 import { scratch } from "./scratch.js";
 
 export const longPoll = { timeout: 60_000, interval: 100 };
@@ -22,7 +23,10 @@ export async function serve(storage, namespace = "default", sameAs?: object) {
   const worker = await createWorker({ ...options, paths, config: { storage } });
   const running = worker.run();
   const client = createClient({ ...options, storage });
-  const plain = new Client({ connection: await Connection.connect({ address }), namespace });
+  const plain = new Client({
+    connection: await Connection.connect({ address, channelArgs: LARGE_REPLIES }),
+    namespace,
+  });
   return {
     options,
     client,
