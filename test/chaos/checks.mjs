@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { inspect, isDeepStrictEqual } from "node:util";
-import { charge } from "./project/tools.mjs";
+import { isMutation, limited } from "./project/tools.mjs";
 
 const show = (value) => inspect(value, { depth: 8, maxStringLength: 200, breakLength: Number.POSITIVE_INFINITY });
 
@@ -12,6 +12,15 @@ export function byCall(executions) {
 }
 
 const effects = ({ executions }) => byCall(executions).map(([{ tool, label }]) => `${tool} ${label}`);
+
+/** Each side effect of a run: its executions, and the times at which a person looked it up and approved a repeat. */
+export function mutationsOf({ executions, approvals, keySeed }) {
+  const keyOf = (step) => createHash("sha256").update(`${keySeed}\n${step}`).digest("hex").slice(0, 32);
+  return byCall(executions.filter(isMutation)).map((call) => ({
+    call,
+    approvedAt: approvals.filter(({ step }) => keyOf(step) === call[0].key).map(({ at }) => at),
+  }));
+}
 
 /** Each check looks at one run, and yields what is wrong with it. */
 const checks = {
@@ -42,21 +51,57 @@ const checks = {
     for (const [n, each] of generations.entries()) if (generations.indexOf(each) < n) yield `${each} has two replies`;
   },
 
-  *"mutation repeated without approval"({ executions, approvals, keySeed }) {
-    const keyOf = (step) => createHash("sha256").update(`${keySeed}\n${step}`).digest("hex").slice(0, 32);
-    for (const call of byCall(executions.filter(({ tool }) => tool === charge.id))) {
-      for (const [repeats, { key, label, at }] of call.entries()) {
-        const given = approvals.filter((approval) => approval.at <= at && keyOf(approval.step) === key).length;
+  *"mutation repeated without approval"(run) {
+    for (const { call, approvedAt } of mutationsOf(run)) {
+      for (const [repeats, { label, at }] of call.entries()) {
+        const given = approvedAt.filter((time) => time <= at).length;
         if (repeats > given) yield `${label} ran ${repeats + 1} times, with ${given} approvals`;
       }
     }
   },
+
+  // What had not begun when a person looked must never begin, so an approval is followed by its own repeat alone.
+  *"mutation begun after it was given up"(run) {
+    for (const { call, approvedAt } of mutationsOf(run)) {
+      for (const [n, from] of approvedAt.entries()) {
+        const begun = call.filter(({ at }) => at >= from && at < (approvedAt[n + 1] ?? Number.POSITIVE_INFINITY));
+        if (begun.length > 1) yield `${call[0].label} began ${begun.length} times after one approval`;
+      }
+    }
+  },
+
+  *"budget passed"({ shape, bill }) {
+    if (bill > shape.options.maxTotalCostUsd)
+      yield `$${bill} was billed, under a cap of $${shape.options.maxTotalCostUsd}`;
+  },
 };
 
-export function findViolations({ runs, crashes }) {
-  const inRun = (run) =>
-    Object.entries(checks).flatMap(([check, find]) =>
-      [...find(run)].map((detail) => ({ check, detail: `${run.id} (${run.shape.id}): ${detail}` })),
+/** Each of these looks at all the evidence. */
+const overallChecks = {
+  // A call whose result is in history was not cut short, so it held its permit for at least its `ms`.
+  *"concurrency passed"({ runs }) {
+    const finished = new Set(runs.flatMap(({ recorded }) => recorded.map(({ execution }) => execution)));
+    const calls = runs
+      .flatMap(({ executions }) => executions)
+      .filter(({ id, tool }) => tool === limited.id && finished.has(id));
+    for (const { run, label, at: now } of calls) {
+      const running = calls.filter(({ at, ms }) => at <= now && now < at + ms).length;
+      if (running > limited.limits.concurrency) yield `${run}: ${label} was one of ${running} at once`;
+    }
+  },
+
+  "written to the mount point": ({ onMountPoint }) => onMountPoint,
+
+  "worker died by itself": ({ crashes }) => crashes,
+};
+
+export function findViolations(evidence) {
+  const apply = (table, subject, prefix) =>
+    Object.entries(table).flatMap(([check, find]) =>
+      [...find(subject)].map((detail) => ({ check, detail: prefix + detail })),
     );
-  return [...runs.flatMap(inRun), ...crashes.map((detail) => ({ check: "worker died by itself", detail }))];
+  return [
+    ...evidence.runs.flatMap((run) => apply(checks, run, `${run.id} (${run.shape.id}): `)),
+    ...apply(overallChecks, evidence, ""),
+  ];
 }

@@ -1,10 +1,11 @@
-// Runs seeded workflows while their workers and their server are killed. docs/crashes.md says what is checked.
+// Runs seeded workflows through faults of their workers, their server and their storage. docs/crashes.md says what is checked.
 import { randomInt } from "node:crypto";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { Command, InvalidArgumentError } from "commander";
-import { byCall, findViolations } from "./checks.mjs";
+import { Command, InvalidArgumentError, Option } from "commander";
+import { byCall, findViolations, mutationsOf } from "./checks.mjs";
+import { EVERY_FAULT, KILLS } from "./faults.mjs";
 import { runChaos } from "./run-chaos.mjs";
 
 const wholeNumber = (least, most) => (text) => {
@@ -12,29 +13,47 @@ const wholeNumber = (least, most) => (text) => {
   throw new InvalidArgumentError(`It must be a whole number from ${least} to ${most}.`);
 };
 
-const { kills, seed = randomInt(1_000_000) } = new Command("npm run chaos --")
-  .option("--kills <count>", "how many processes to kill", wholeNumber(1, 10_000), 200)
-  .option("--seed <number>", "decides the workflows and the order of kills (default: random)", wholeNumber(0, 2 ** 32))
+const {
+  faults,
+  kills,
+  seed = randomInt(1_000_000),
+} = new Command("npm run chaos --")
+  .option("--faults <count>", "how many faults to inject, of every kind", wholeNumber(1, 10_000), 300)
+  .addOption(
+    new Option("--kills <count>", "inject only kills, and this many")
+      .argParser(wholeNumber(1, 10_000))
+      .conflicts("faults"),
+  )
+  .option("--seed <number>", "decides the workflows and the order of faults (default: random)", wholeNumber(0, 2 ** 32))
   .parse()
   .opts();
 
+const [count, cards] = kills === undefined ? [faults, EVERY_FAULT] : [kills, KILLS];
 const folder = mkdtempSync(join(tmpdir(), "perdure-chaos-"));
 const startedAt = Date.now();
 const seconds = () => Math.round((Date.now() - startedAt) / 1_000);
-const progress = (done) => done % 20 === 0 && console.log(`${done} kills after ${seconds()} s`);
-console.log(`Seed ${seed}, ${kills} kills, in ${folder}`);
+const progress = (done) => done % 20 === 0 && console.log(`${done} faults after ${seconds()} s`);
+console.log(`Seed ${seed}, ${count} faults, in ${folder}`);
 
-const evidence = await runChaos({ seed, kills, folder, progress });
+const evidence = await runChaos({ seed, count, cards, folder, progress });
 const violations = findViolations(evidence);
 const { runs } = evidence;
 const calls = runs.flatMap(({ executions }) => byCall(executions));
 const ended = (status) => `${runs.filter(({ ending }) => ending?.status === status).length} ${status}`;
+const recorded = (what) => runs.flatMap((run) => run.recorded.filter((result) => what in result)).length;
+const neverBegun = runs
+  .flatMap(mutationsOf)
+  .flatMap(({ call, approvedAt }) => approvedAt.filter((time) => call[0].at > time));
 const summary = {
-  Kills: `${evidence.kills.worker} of workers, ${evidence.kills.server} of the server`,
-  Runs: `${runs.length}: ${["succeeded", "failed", "cancelled"].map(ended).join(", ")}`,
+  Faults: Object.entries(evidence.faults)
+    .map(([fault, times]) => `${fault} ${times}`)
+    .sort()
+    .join(", "),
+  Runs: `${runs.length}: ${["succeeded", "failed", "cancelled", "budget_exceeded"].map(ended).join(", ")}`,
   "Tool calls": `${calls.length}, in ${calls.flat().length} executions`,
-  "Model calls": runs.flatMap(({ recorded }) => recorded.filter(({ generation }) => generation)).length,
-  "Unknown outcomes": `${runs.flatMap(({ approvals }) => approvals).length} approved`,
+  "Model calls": recorded("generation"),
+  "Heavy selectors": `recorded in ${recorded("selectors")} workflows`,
+  "Unknown outcomes": `${runs.flatMap(({ approvals }) => approvals).length} approved, ${neverBegun.length} as never begun`,
   Time: `${seconds()} s`,
   Violations: violations.length,
 };
@@ -42,5 +61,8 @@ for (const { check, detail } of violations) console.log(`${check}: ${detail}`);
 for (const [name, value] of Object.entries(summary)) console.log(`${name.padEnd(18)}${value}`);
 
 if (violations.length === 0) rmSync(folder, { recursive: true });
-else console.log(`The server's database and the workers' logs are kept in ${folder}`);
+else {
+  writeFileSync(join(folder, "evidence.json"), JSON.stringify(evidence));
+  console.log(`The evidence, the server's database and the workers' logs are kept in ${folder}`);
+}
 process.exitCode = violations.length === 0 ? 0 : 1;

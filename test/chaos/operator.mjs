@@ -5,16 +5,17 @@ import { buildWorkflow } from "./project/workflows.mjs";
 const POLL_MS = 700;
 const ENDED = ["succeeded", "failed", "cancelled", "budget_exceeded", "interrupted"];
 
-/** What must not depend on the host, nor on any kill. */
+/** What must not depend on the host, nor on any fault. */
 const essence = ({ status, error, metadata }, output) => ({
   status,
   output,
-  error: [error.code, error.data?.step, error.message],
+  // A lost call is charged its reservation, so the cap may be met at another step.
+  error: status === "budget_exceeded" ? [error.code] : [error.code, error.data?.step, error.message],
   undone: metadata.compensation?.undone.toSorted(),
   notUndone: metadata.compensation?.failed,
 });
 
-/** Runs a workflow on the in-process host, with nothing killed. */
+/** Runs a workflow on the in-process host, with no fault. */
 export async function runUndisturbed(shape) {
   const cancel = new AbortController();
   const { envelope, output } = await runWorkflow({

@@ -1,10 +1,10 @@
-import { Client, Connection } from "@temporalio/client";
-
 const textOf = (payloads) => (payloads?.payloads ?? []).map(({ data }) => Buffer.from(data).toString()).join();
 
 /** The results in one workflow's history and in its children's, read without any of Perdure's code. */
 async function* resultsIn(client, workflowId, runId) {
   const { events } = await client.workflow.getHandle(workflowId, runId).fetchHistory();
+  const before = events[0].workflowExecutionStartedEventAttributes.continuedExecutionRunId;
+  if (before) yield* resultsIn(client, workflowId, before);
   for (const event of events) {
     const child = event.childWorkflowExecutionStartedEventAttributes?.workflowExecution;
     if (child) yield* resultsIn(client, child.workflowId, child.runId);
@@ -16,6 +16,9 @@ async function* resultsIn(client, workflowId, runId) {
       textOf(completed?.result ?? marker?.details?.result) + textOf(failure?.applicationFailureInfo?.details);
     for (const [, execution] of text.matchAll(/"ended ([\w-]{36})"/g)) yield { execution, at };
 
+    if (textOf(marker?.details?.["patch-data"]).includes("perdure-record-from-call"))
+      yield { selectors: workflowId, at };
+
     const scheduled = completed && events[Number(completed.scheduledEventId) - 1].activityTaskScheduledEventAttributes;
     const { op, request } = scheduled ? JSON.parse(textOf(scheduled.input)) : {};
     if (op === "perdure.model" && "transcript" in JSON.parse(text)) {
@@ -24,13 +27,10 @@ async function* resultsIn(client, workflowId, runId) {
   }
 }
 
-/** Gives each run its `recorded`: which executions and which of the model's replies its histories hold, and since when. */
-export async function addRecorded(runs, { address }) {
-  const connection = await Connection.connect({ address });
-  const client = new Client({ connection });
+/** Gives each run its `recorded`: which executions, replies of the model and selectors its histories hold, and since when. */
+export async function addRecorded(runs, client) {
   for (const run of runs) {
     run.recorded = [];
     if (run.keySeed !== undefined) for await (const result of resultsIn(client, run.id)) run.recorded.push(result);
   }
-  await connection.close();
 }

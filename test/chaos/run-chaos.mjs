@@ -1,20 +1,22 @@
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { Client, Connection } from "@temporalio/client";
 import { createClient } from "perdure/client";
 import { build } from "../../dist/worker/build/build.js";
 import { startCluster } from "./cluster.mjs";
 import { openExecutionLog } from "./execution-log.mjs";
-import { killAtRandom } from "./killer.mjs";
-import { startModel } from "./model.mjs";
+import { EVERY_FAULT, injectFaults } from "./faults.mjs";
+import { billOf, startModel } from "./model.mjs";
 import { operate, runUndisturbed } from "./operator.mjs";
 import { addRecorded } from "./recorded.mjs";
-import { generateShapes } from "./shapes.mjs";
+import { generateShapes, PAYMENTS, SPENDING } from "./shapes.mjs";
+import { createVolume } from "./volume.mjs";
 
 const WORKERS = 3;
 const RUNS_AT_ONCE = 10;
 
-/** A run that has not ended this long after the last kill is stuck. */
+/** A run that has not ended this long after the last fault is stuck. */
 const OVERDUE_MS = 180_000;
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
@@ -32,52 +34,61 @@ async function buildProject(folder, shapes) {
   return out;
 }
 
-/** Keeps runs going while the kills last, and then lets them end. */
-async function runUnderFire({ shapes, cluster, ...rest }) {
-  const { connection, taskQueue, home } = cluster.settings;
-  const client = createClient({ ...connection, taskQueue, home });
+/** Keeps runs going while the faults last, and then lets them end. */
+async function runUnderFaults({ generated, ...options }) {
+  const { address, settings } = options.cluster;
+  const client = createClient({ address, ...settings });
   const runs = [];
-  let started = 0;
+  let [started, dealt] = [0, 0];
   let deadline;
-  async function lane() {
+  async function lane(nextShape) {
     while (deadline === undefined) {
-      const n = started++;
-      runs.push(await operate(client, shapes[n % shapes.length], `run-${n}`, () => Date.now() > deadline));
+      runs.push(await operate(client, nextShape(), `run-${started++}`, () => Date.now() > deadline));
     }
   }
-  const lanes = Array.from({ length: RUNS_AT_ONCE }, lane);
+  const lanes = [
+    ...Array.from({ length: RUNS_AT_ONCE }, () => lane(() => generated[dealt++ % generated.length])),
+    ...[PAYMENTS, SPENDING].map((shape) => lane(() => shape)),
+  ];
   try {
-    const kills = await killAtRandom({ cluster, ...rest });
+    const faults = await injectFaults(options);
     deadline = Date.now() + OVERDUE_MS;
     await Promise.all(lanes);
-    return { runs, kills };
+    return { runs, faults };
   } finally {
     deadline = 0;
     await client.close();
   }
 }
 
-/** Gives the evidence: what each run did under the kills, and what it does on the in-process host. */
-export async function runChaos({ seed, kills, folder, progress = () => {} }) {
-  const shapes = generateShapes(seed, RUNS_AT_ONCE + Math.floor(Math.min(kills, 400) / 4));
+/** Gives the evidence: what each run did under `count` faults from `cards`, and what it does on the in-process host. */
+export async function runChaos({ seed, count, cards = EVERY_FAULT, folder, progress = () => {} }) {
+  const generated = generateShapes(seed, RUNS_AT_ONCE + Math.floor(Math.min(count, 400) / 4));
+  const shapes = [...generated, PAYMENTS, SPENDING];
   const log = openExecutionLog(join(folder, "executions.jsonl"));
+  const volume = createVolume(folder);
   const model = await startModel();
   const env = { ...model.env, CHAOS_LOG: log.path };
   Object.assign(process.env, env);
+  globalThis.chaosUndisturbed = true;
   const withExecutions = (run) => ({ ...run, executions: log.read().filter((each) => each.run === run.id) });
   let cluster;
+  let connection;
   try {
     const [built, ...undisturbed] = await Promise.all([buildProject(folder, shapes), ...shapes.map(runUndisturbed)]);
-    cluster = await startCluster({ folder, built, workers: WORKERS, env });
-    const fired = await runUnderFire({ shapes, cluster, seed, kills, log, progress });
-    await addRecorded(fired.runs, cluster.settings.connection);
-    const runs = fired.runs.map((run) => ({
+    cluster = await startCluster({ folder, built, storage: { dir: volume.dir }, workers: WORKERS, env });
+    connection = await Connection.connect({ address: cluster.address });
+    const temporal = new Client({ connection });
+    const made = await runUnderFaults({ generated, cluster, volume, temporal, seed, count, cards, log, progress });
+    await addRecorded(made.runs, temporal);
+    const runs = made.runs.map((run) => ({
       ...withExecutions(run),
+      bill: billOf(model, run.id),
       expected: withExecutions(undisturbed[shapes.indexOf(run.shape)]),
     }));
-    return { runs, kills: fired.kills, crashes: cluster.crashes };
+    return { ...made, runs, crashes: cluster.crashes, onMountPoint: volume.onMountPoint() };
   } finally {
-    await Promise.all([cluster?.stop(), model.close()]);
+    await Promise.all([connection?.close(), cluster?.stop(), model.close()]);
     log.close();
   }
 }

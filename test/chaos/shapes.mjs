@@ -1,9 +1,23 @@
 import { dice } from "./dice.mjs";
 
-const LEAVES =
-  "activity local batch charge charge flaky large limited transform approval suspend sleep agent graph".split(" ");
+const LEAVES = [
+  ..."activity local batch charge charge flaky large limited transform approval suspend sleep agent graph".split(" "),
+  ..."heavy text blocks rejects throws".split(" "),
+];
 const NESTS = "group subworkflow loop branch parallel catch map map pipeline".split(" ");
 const ENDINGS = ["succeed", "succeed", "end", "fail", "cancel"];
+
+/** Enough time in selectors that the workflow records the results of all that follow. */
+const RECORDING = { kind: "heavy", rounds: 10 };
+
+const only = (id, steps, options = {}) => ({ id, steps, ending: "succeed", options });
+
+/** One of these is always under way, so that every fault meets side effects, and a cap that is about to be reached. */
+export const PAYMENTS = only(
+  "payments",
+  [true, false].map((undoable) => ({ kind: "payments", undoable, ms: 100 })),
+);
+export const SPENDING = only("spending", [{ kind: "spending" }], { maxTotalCostUsd: 0.1 });
 
 /** Workflows as data, which `project/workflows.mjs` turns into steps on either host. */
 export function generateShapes(seed, count) {
@@ -22,7 +36,7 @@ export function generateShapes(seed, count) {
 
   return Array.from({ length: count }, (_, n) => ({
     id: `chaos-${n}`,
-    steps: list(2, 3),
+    steps: [...(n % 5 === 0 ? [RECORDING] : []), ...list(2, 3)],
     ending: ending(),
     options: oneIn(2) ? { maxTotalCostUsd: 1_000 } : {},
   }));

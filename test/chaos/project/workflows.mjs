@@ -1,4 +1,5 @@
-import { charge, driver, limited, read } from "./tools.mjs";
+import { charge, driver, limited, metered, read } from "./tools.mjs";
+import { isUndisturbed } from "./undisturbed.mjs";
 
 const ADAPTER = "anthropic/claude-sonnet-4-5";
 const routes = [read, charge].map((tool) => ({ tool, candidates: [driver] }));
@@ -10,6 +11,20 @@ function seen(b) {
   for (let index = 0; index < text.length; index++) hash = (hash * 31 + text.charCodeAt(index)) % 999_983;
   return hash;
 }
+
+/** Computes for a tenth of a second or so. A selector has no clock by which to do that. */
+function slowlySeen(b) {
+  let state = 1;
+  for (let left = isUndisturbed() ? 0 : 50_000_000; left > 0; left--) {
+    state ^= state << 13;
+    state ^= state >>> 17;
+    state ^= state << 5;
+  }
+  // The state is never zero, which the compiler cannot know.
+  return state === 0 ? 0 : seen(b);
+}
+
+const HALF_EMOJI = "😀".slice(0, 1);
 
 const call = (id, tool, orders, fields) => ({
   kind: "tool",
@@ -32,7 +47,23 @@ function graph(id, ms) {
   return { kind: "graph", id, workflows, graph: (b) => ({ name: id, tasks: tasks(seen(b)) }) };
 }
 
-function leaf({ kind, undoable, ms }, id, fails) {
+const each = (id, items, parallelism, step) => ({
+  kind: "map",
+  id,
+  over: () => [...Array(items).keys()],
+  parallelism,
+  body: () => step,
+});
+
+/** Runs steps that may fail, and binds the code of the failure. */
+const caught = (id, steps) => ({
+  kind: "group",
+  id,
+  steps,
+  catch: { steps: [{ kind: "transform", id: `${id}-code`, compute: (b) => b.error.code }] },
+});
+
+function leaf({ kind, undoable, ms, rounds = 1 }, id, fails) {
   const orders = { ms, fails: fails ? "always" : undefined };
   const undo = undoable ? { compensate: call(`undo-${id}`, kind === "charge" ? charge : read, { ms }) } : {};
   switch (kind) {
@@ -44,7 +75,31 @@ function leaf({ kind, undoable, ms }, id, fails) {
     case "large":
       return call(id, read, { ms, bytes: 40_000 + ms * 1_000 }, undo);
     case "limited":
-      return call(id, limited, orders, { dispatch: ms % 2 ? "activity" : "local" });
+      return each(id, 4, 4, call(`${id}l`, limited, { ms: 100 + ms }, { dispatch: ms % 2 ? "activity" : "local" }));
+    case "payments":
+      return each(id, 6, 3, call(`${id}p`, undoable ? charge : metered, { ms: 200 + ms }));
+    case "spending": {
+      const prompt = (b) => JSON.stringify({ run: b.run.id });
+      return each(id, 12, 4, { kind: "agent", id: "spend", adapter: ADAPTER, prompt, maxOutputTokens: 1_000 });
+    }
+    case "heavy": {
+      const body = [{ kind: "transform", id: `${id}h`, compute: slowlySeen }];
+      return { kind: "loop", id, while: () => true, maxIterations: rounds, body };
+    }
+    case "text": {
+      const text = `cut at ${HALF_EMOJI}`;
+      const gate = { kind: "approval", id: `${id}g`, prompt: text };
+      return caught(id, [call(`${id}r`, read, { text }), gate, call(`${id}f`, read, { text, fails: "always" })]);
+    }
+    case "blocks":
+      // One in eight outlasts the heartbeat's timeout.
+      return call(id, undoable ? charge : read, { blockMs: ms % 8 ? ms * 5 : 11_000 }, { timeoutMs: 120_000 });
+    case "rejects":
+    case "throws":
+      return caught(
+        id,
+        [true, false].map((late) => call(`${id}-${late}`, read, { ms, stray: { how: kind, late } })),
+      );
     case "graph":
       return graph(id, ms);
     case "transform":
@@ -56,7 +111,7 @@ function leaf({ kind, undoable, ms }, id, fails) {
     case "sleep":
       return { kind, id, durationMs: 1 + ms * 10 };
     case "agent": {
-      const prompt = (b) => JSON.stringify({ label: id, value: seen(b), ms });
+      const prompt = (b) => JSON.stringify({ label: id, value: seen(b), ms, run: b.run.id });
       const ask = { kind, id: "ask", adapter: ADAPTER, prompt, tools: routes, context: (b) => b.run.id };
       // The rest of an agent's output, such as its cost, may rightly differ after a loss.
       const workflow = { id: `agent-${id}`, steps: [ask], output: (b) => b.steps.ask.text };

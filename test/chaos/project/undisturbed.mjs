@@ -1,0 +1,2 @@
+/** True in the harness's own process, whose runs need only give the right result: nothing in them is slow or strays. */
+export const isUndisturbed = () => globalThis.chaosUndisturbed === true;
