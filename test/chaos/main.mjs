@@ -7,6 +7,7 @@ import { Command, InvalidArgumentError, Option } from "commander";
 import { byCall, findViolations, mutationsOf } from "./checks.mjs";
 import { EVERY_FAULT, KILLS } from "./faults.mjs";
 import { runChaos } from "./run-chaos.mjs";
+import { EVENT_LOOP } from "./shapes.mjs";
 
 const wholeNumber = (least, most) => (text) => {
   if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
@@ -44,6 +45,7 @@ const recorded = (what) => runs.flatMap((run) => run.recorded.filter((result) =>
 const neverBegun = runs
   .flatMap(mutationsOf)
   .flatMap(({ call, approvedAt }) => approvedAt.filter((time) => call[0].at > time));
+const loop = runs.find(({ shape }) => shape === EVENT_LOOP);
 const summary = {
   Faults: Object.entries(evidence.faults)
     .map(([fault, times]) => `${fault} ${times}`)
@@ -53,6 +55,7 @@ const summary = {
   "Tool calls": `${calls.length}, in ${calls.flat().length} executions`,
   "Model calls": recorded("generation"),
   "Heavy selectors": `recorded in ${recorded("selectors")} workflows`,
+  "Event loop": `${evidence.events} events, in ${loop.recorded.filter(({ continued }) => continued === loop.id).length + 1} histories`,
   "Unknown outcomes": `${runs.flatMap(({ approvals }) => approvals).length} approved, ${neverBegun.length} as never begun`,
   Time: `${seconds()} s`,
   Violations: violations.length,

@@ -16,7 +16,7 @@ const essence = ({ status, error, metadata }, output) => ({
 });
 
 /** Runs a workflow on the in-process host, with no fault. */
-export async function runUndisturbed(shape) {
+export async function runUndisturbed(shape, resume = () => 7) {
   const cancel = new AbortController();
   const { envelope, output } = await runWorkflow({
     workflow: buildWorkflow(shape),
@@ -25,7 +25,7 @@ export async function runUndisturbed(shape) {
     signal: cancel.signal,
     approve: ({ prompt }) =>
       prompt === "cancel" ? new Promise(() => cancel.abort()) : { approved: prompt !== "reject" },
-    resume: () => 7,
+    resume,
   }).catch((error) => (error.envelope ? error : Promise.reject(error)));
   if (envelope.error.code === "invalid_workflow") throw new Error(envelope.error.message);
   return { id: envelope.run_id, ending: essence(envelope, output) };
@@ -43,19 +43,18 @@ function answer(client, id, { kind, step, prompt, since }) {
 export async function operate(client, shape, id, isOverdue) {
   const run = { id, shape, approvals: [], last: "it never started" };
   const gates = new Map();
-  for (let started = false; !isOverdue(); await sleep(POLL_MS)) {
+  for (; !isOverdue(); await sleep(POLL_MS)) {
     try {
-      if (!started) await client.start(shape.id, 1, { id, ...shape.options });
-      started = true;
+      if (!run.started) await client.start(shape.id, 1, { id, ...shape.options });
+      run.started = true;
       const envelope = await client.status(id);
-      const { status, outputs, metadata, replay } = envelope;
-      run.keySeed ??= replay.run_id;
+      const { status, outputs, metadata } = envelope;
       if (ENDED.includes(status)) return { ...run, ending: essence(envelope, outputs.result) };
       run.last = `${status} at ${envelope.steps.filter((step) => step.status === "running").map((step) => step.id)}`;
 
       for (const gate of metadata.pending ?? []) {
         const name = `${gate.step} ${gate.since}`;
-        if (gates.get(name) === "answered") continue;
+        if (gates.get(name) === "answered" || gate.on?.includes("tick")) continue;
         if (!gates.has(name) && gate.reason === "outcome_unknown")
           run.approvals.push({ step: gate.step, at: Date.now() });
         gates.set(name, "seen");

@@ -4,7 +4,10 @@ const textOf = (payloads) => (payloads?.payloads ?? []).map(({ data }) => Buffer
 async function* resultsIn(client, workflowId, runId) {
   const { events } = await client.workflow.getHandle(workflowId, runId).fetchHistory();
   const before = events[0].workflowExecutionStartedEventAttributes.continuedExecutionRunId;
-  if (before) yield* resultsIn(client, workflowId, before);
+  if (before) {
+    yield* resultsIn(client, workflowId, before);
+    yield { continued: workflowId };
+  }
   for (const event of events) {
     const child = event.childWorkflowExecutionStartedEventAttributes?.workflowExecution;
     if (child) yield* resultsIn(client, child.workflowId, child.runId);
@@ -27,10 +30,15 @@ async function* resultsIn(client, workflowId, runId) {
   }
 }
 
-/** Gives each run its `recorded`: which executions, replies of the model and selectors its histories hold, and since when. */
+/**
+ * Gives each run its `keySeed`, and its `recorded`: which executions and replies of the model its histories hold, and since
+ * when, and which of its workflows have recorded selectors or continued as new.
+ */
 export async function addRecorded(runs, client) {
   for (const run of runs) {
     run.recorded = [];
-    if (run.keySeed !== undefined) for await (const result of resultsIn(client, run.id)) run.recorded.push(result);
+    if (!run.started) continue;
+    run.keySeed = (await client.workflow.getHandle(run.id).describe()).raw.workflowExecutionInfo.firstRunId;
+    for await (const result of resultsIn(client, run.id)) run.recorded.push(result);
   }
 }

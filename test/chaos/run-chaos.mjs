@@ -5,12 +5,13 @@ import { Client, Connection } from "@temporalio/client";
 import { createClient } from "perdure/client";
 import { build } from "../../dist/worker/build/build.js";
 import { startCluster } from "./cluster.mjs";
+import { eventsUpTo, sendEvents } from "./events.mjs";
 import { openExecutionLog } from "./execution-log.mjs";
 import { EVERY_FAULT, injectFaults } from "./faults.mjs";
 import { billOf, startModel } from "./model.mjs";
 import { operate, runUndisturbed } from "./operator.mjs";
 import { addRecorded } from "./recorded.mjs";
-import { generateShapes, PAYMENTS, SPENDING } from "./shapes.mjs";
+import { EVENT_LOOP, generateShapes, PAYMENTS, SPENDING } from "./shapes.mjs";
 import { createVolume } from "./volume.mjs";
 
 const WORKERS = 3;
@@ -41,12 +42,16 @@ async function runUnderFaults({ generated, ...options }) {
   const runs = [];
   let [started, dealt] = [0, 0];
   let deadline;
+  const isOverdue = () => Date.now() > deadline;
   async function lane(nextShape) {
     while (deadline === undefined) {
-      runs.push(await operate(client, nextShape(), `run-${started++}`, () => Date.now() > deadline));
+      runs.push(await operate(client, nextShape(), `run-${started++}`, isOverdue));
     }
   }
+  const loop = options.temporal.workflow.getHandle(EVENT_LOOP.id);
+  const sending = sendEvents(loop, { isLast: () => deadline !== undefined, isOverdue });
   const lanes = [
+    operate(client, EVENT_LOOP, loop.workflowId, isOverdue).then((run) => runs.push(run)),
     ...Array.from({ length: RUNS_AT_ONCE }, () => lane(() => generated[dealt++ % generated.length])),
     ...[PAYMENTS, SPENDING].map((shape) => lane(() => shape)),
   ];
@@ -54,7 +59,7 @@ async function runUnderFaults({ generated, ...options }) {
     const faults = await injectFaults(options);
     deadline = Date.now() + OVERDUE_MS;
     await Promise.all(lanes);
-    return { runs, faults };
+    return { runs, faults, events: await sending };
   } finally {
     deadline = 0;
     await client.close();
@@ -75,16 +80,20 @@ export async function runChaos({ seed, count, cards = EVERY_FAULT, folder, progr
   let cluster;
   let connection;
   try {
-    const [built, ...undisturbed] = await Promise.all([buildProject(folder, shapes), ...shapes.map(runUndisturbed)]);
+    const [built, ...undisturbed] = await Promise.all([
+      buildProject(folder, [...shapes, EVENT_LOOP]),
+      ...shapes.map((shape) => runUndisturbed(shape)),
+    ]);
     cluster = await startCluster({ folder, built, storage: { dir: volume.dir }, workers: WORKERS, env });
     connection = await Connection.connect({ address: cluster.address });
     const temporal = new Client({ connection });
     const made = await runUnderFaults({ generated, cluster, volume, temporal, seed, count, cards, log, progress });
     await addRecorded(made.runs, temporal);
+    const undisturbedLoop = await runUndisturbed(EVENT_LOOP, eventsUpTo(made.events));
     const runs = made.runs.map((run) => ({
       ...withExecutions(run),
       bill: billOf(model, run.id),
-      expected: withExecutions(undisturbed[shapes.indexOf(run.shape)]),
+      expected: withExecutions(run.shape === EVENT_LOOP ? undisturbedLoop : undisturbed[shapes.indexOf(run.shape)]),
     }));
     return { ...made, runs, crashes: cluster.crashes, onMountPoint: volume.onMountPoint() };
   } finally {

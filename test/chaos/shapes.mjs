@@ -19,6 +19,9 @@ export const PAYMENTS = only(
 );
 export const SPENDING = only("spending", [{ kind: "spending" }], { maxTotalCostUsd: 0.1 });
 
+/** One run of this lasts through all the faults, and continues as new on the way. */
+export const EVENT_LOOP = only("event-loop", [{ kind: "events" }]);
+
 /** Workflows as data, which `project/workflows.mjs` turns into steps on either host. */
 export function generateShapes(seed, count) {
   const { between, oneIn, deck } = dice(seed, "shapes");

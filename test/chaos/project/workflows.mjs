@@ -26,6 +26,9 @@ function slowlySeen(b) {
 
 const HALF_EMOJI = "😀".slice(0, 1);
 
+/** An error that is no `ToolError` is retried by default, which would look like a finished call that ran again. */
+const ONCE = { retry: { maxAttempts: 1 } };
+
 const call = (id, tool, orders, fields) => ({
   kind: "tool",
   id,
@@ -63,6 +66,20 @@ const caught = (id, steps) => ({
   catch: { steps: [{ kind: "transform", id: `${id}-code`, compute: (b) => b.error.code }] },
 });
 
+/** Takes events up to the last, and fails at one that is out of turn. Every hundredth has a side effect. */
+function eventLoop(id) {
+  function count({ steps: { event, taken = 0 } }) {
+    if (event.n !== taken) throw new Error(`event ${event.n} came in place of event ${taken}`);
+    return taken + 1;
+  }
+  const body = [
+    { kind: "suspend", id: "event", on: ["tick"], output: ({ payload: { n, last } }) => ({ n, last }) },
+    { kind: "transform", id: "taken", compute: count },
+    { kind: "branch", id: "due", cond: (b) => b.steps.taken % 100 === 0, then: [call("pay", charge, { ms: 200 })] },
+  ];
+  return { kind: "loop", id, while: (b) => !b.steps.event?.last, maxIterations: 1e9, body };
+}
+
 function leaf({ kind, undoable, ms, rounds = 1 }, id, fails) {
   const orders = { ms, fails: fails ? "always" : undefined };
   const undo = undoable ? { compensate: call(`undo-${id}`, kind === "charge" ? charge : read, { ms }) } : {};
@@ -82,6 +99,8 @@ function leaf({ kind, undoable, ms, rounds = 1 }, id, fails) {
       const prompt = (b) => JSON.stringify({ run: b.run.id });
       return each(id, 12, 4, { kind: "agent", id: "spend", adapter: ADAPTER, prompt, maxOutputTokens: 1_000 });
     }
+    case "events":
+      return eventLoop(id);
     case "heavy": {
       const body = [{ kind: "transform", id: `${id}h`, compute: slowlySeen }];
       return { kind: "loop", id, while: () => true, maxIterations: rounds, body };
@@ -89,7 +108,7 @@ function leaf({ kind, undoable, ms, rounds = 1 }, id, fails) {
     case "text": {
       const text = `cut at ${HALF_EMOJI}`;
       const gate = { kind: "approval", id: `${id}g`, prompt: text };
-      return caught(id, [call(`${id}r`, read, { text }), gate, call(`${id}f`, read, { text, fails: "always" })]);
+      return caught(id, [call(`${id}r`, read, { text }), gate, call(`${id}f`, read, { text, fails: "always" }, ONCE)]);
     }
     case "blocks":
       // One in eight outlasts the heartbeat's timeout.
@@ -98,7 +117,7 @@ function leaf({ kind, undoable, ms, rounds = 1 }, id, fails) {
     case "throws":
       return caught(
         id,
-        [true, false].map((late) => call(`${id}-${late}`, read, { ms, stray: { how: kind, late } })),
+        [true, false].map((late) => call(`${id}-${late}`, read, { ms, stray: { how: kind, late } }, ONCE)),
       );
     case "graph":
       return graph(id, ms);
