@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Client, Connection } from "@temporalio/client";
 import { createClient } from "perdure/client";
+import { LARGE_REPLIES } from "../../dist/client/connection.js";
 import { build } from "../../dist/worker/build/build.js";
 import { startCluster } from "./cluster.mjs";
 import { eventsUpTo, sendEvents } from "./events.mjs";
@@ -85,7 +86,7 @@ export async function runChaos({ seed, count, cards = EVERY_FAULT, folder, progr
       ...shapes.map((shape) => runUndisturbed(shape)),
     ]);
     cluster = await startCluster({ folder, built, storage: { dir: volume.dir }, workers: WORKERS, env });
-    connection = await Connection.connect({ address: cluster.address });
+    connection = await Connection.connect({ address: cluster.address, channelArgs: LARGE_REPLIES });
     const temporal = new Client({ connection });
     const made = await runUnderFaults({ generated, cluster, volume, temporal, seed, count, cards, log, progress });
     await addRecorded(made.runs, temporal);
