@@ -29,9 +29,9 @@ export async function startEngine(name, settings) {
 if (process.argv[1] === file) {
   process.on("disconnect", () => process.exit());
   const run = await (await import(`./engines/${process.argv[2]}.mjs`)).default(JSON.parse(process.argv[3]));
-  process.on("message", async ({ shape, size, dispatch = "activity", runs = shape ? 1 : 0 }) => {
+  process.on("message", async ({ shape, size, dispatch = "activity", parts, runs = shape ? 1 : 0 }) => {
     const start = performance.now();
-    const results = await Promise.all(Array.from({ length: runs }, () => run(shape, size, dispatch)));
+    const results = await Promise.all(Array.from({ length: runs }, () => run(shape, size, dispatch, parts)));
     const ms = performance.now() - start;
     if (results.some((result) => result !== size)) throw new Error(`${shape} of ${size} gave ${results}`);
     const { maxRSS, userCPUTime, systemCPUTime } = process.resourceUsage();

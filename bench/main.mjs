@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { startDevServer } from "../dist/worker/embedded/dev-server.js";
 import { atSize, largeCases } from "./large.mjs";
+import { costOfParts } from "./parts.mjs";
 import { againstPeers, againstTemporal } from "./peers.mjs";
 import { startUp } from "./start-up.mjs";
 import { typeChecking } from "./types.mjs";
@@ -38,6 +39,7 @@ const usual = {
 };
 const parts = {
   ...usual,
+  parts: withServer(costOfParts),
   large: withServer((settings) => atSize(settings, largeCases)),
   ...Object.fromEntries(largeCases.map((name) => [name, withServer((settings) => atSize(settings, [name]))])),
 };
