@@ -44,12 +44,15 @@ export interface ClientContext {
 const CONNECT_TIMEOUT_MS = 10_000;
 
 /** An app may give its worker and its client one object, or give the client its whole config. */
-const FOR_WORKERS = "paths config promote schedules versioning telemetry adapters prices limits submitters".split(" ");
+const FOR_WORKERS = [
+  ...["paths", "config", "promote", "schedules", "versioning", "heartbeatIntervalMs", "catchStrayErrors", "telemetry"],
+  ...["adapters", "prices", "limits", "submitters"],
+];
 
 function checkClientOptions(options: ClientOptions): void {
+  checkArgument("the client's options", options, "an object", isRecord(options));
   const own = Object.fromEntries(Object.entries(options).filter(([key]) => !FOR_WORKERS.includes(key)));
   const known = ["connection", "address", "namespace", "taskQueue", "home", "storage", "codecs", "dataConverter"];
-  checkArgument("the client's options", options, "an object", typeof options === "object");
   checkKeys("the client's options", own, known);
 }
 

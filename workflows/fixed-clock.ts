@@ -15,12 +15,16 @@ export function seededRandom(seed: string): () => number {
   return () => Number.parseInt(digest(digest(`${drawn++}\n${seed}`)).slice(0, 13), 16) / 16 ** 13;
 }
 
-let current: (FixedClock & { random?: () => number }) | undefined;
+let current: (FixedClock & { random?: () => number; onRead?: () => void }) | undefined;
 
 function standInsFor(RealDate: DateConstructor, realMath: Math): { Date: DateConstructor; Math: Math } {
-  const now = (): number => current?.now ?? RealDate.now();
+  const now = (): number => {
+    current?.onRead?.();
+    return current?.now ?? RealDate.now();
+  };
   const random = (): number => {
     if (current === undefined) return realMath.random();
+    current.onRead?.();
     current.random ??= seededRandom(current.seed);
     return current.random();
   };
@@ -37,13 +41,14 @@ function standInsFor(RealDate: DateConstructor, realMath: Math): { Date: DateCon
 
 const standIns = new WeakMap<DateConstructor, ReturnType<typeof standInsFor>>();
 
-export function withFixedClock<T>({ now, seed }: FixedClock, call: () => T): T {
+/** Makes `call`, and calls `onRead` whenever that asks for the time or a random number. */
+export function withFixedClock<T>({ now, seed }: FixedClock, call: () => T, onRead?: () => void): T {
   const { Date: RealDate, Math: realMath } = globalThis;
   const outer = current;
   const fixed = standIns.get(RealDate) ?? standInsFor(RealDate, realMath);
   // The stand-in maps to itself, for a call within a call.
   standIns.set(RealDate, fixed).set(fixed.Date, fixed);
-  current = { now, seed };
+  current = { now, seed, onRead };
   Object.assign(globalThis, fixed);
   try {
     return call();

@@ -216,7 +216,7 @@ test("every method refuses an option that it does not know, and names those that
     await expect(call()).rejects.toMatchObject({ code: "input_invalid", message });
   }
   await expect(client.list("failed" as never)).rejects.toThrow('must be an object, not the string "failed"');
-  await createClient({ address, home, paths: ["flows"], config: {} } as never).close();
+  await createClient({ address, home, paths: ["flows"], config: {}, heartbeatIntervalMs: 5_000 } as never).close();
 });
 
 test("following a run queries it when it has changed, and seldom otherwise", async () => {

@@ -57,6 +57,18 @@ describe.concurrent("a retry", { tags: ["temporal"] }, () => {
     expect(keysOf("kinds", "last").size).toBe(1);
   });
 
+  test("gives a body the time and the random numbers that it had, through a second retry too", async () => {
+    broken().add("stamped:last");
+    const first = await temporal.run("stamped", "stamped");
+    const second = await retried(first.run_id, "stamped");
+    broken().delete("stamped:last");
+    const third = await retried(second.envelope.run_id, "stamped");
+    expect([second.calls, third.calls]).toEqual([["last"], ["last"]]);
+    expect(third.envelope.steps[0]?.output).toEqual(first.steps[0]?.output);
+    const fork = await retried(first.run_id, "stamped", { from: "each" });
+    expect(fork.envelope.steps[0]?.output).not.toEqual(first.steps[0]?.output);
+  });
+
   test("as a fork, runs its step and what follows it, with new keys, and not what runs beside it", async () => {
     const { run_id } = await temporal.run("forked", "fork", { cacheKey: "k" });
     expect((await retried(run_id, "fork", { from: "both/right/each[1]/g/t" })).calls).toEqual(["y", "z"]);

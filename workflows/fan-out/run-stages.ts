@@ -2,11 +2,11 @@ import { checkItemStep, invalidWorkflow } from "../../definition/check-workflow.
 import type { FanOutStep } from "../../definition/kinds/fan-out.js";
 import { storeIfLarge } from "../calls/stored-values.js";
 import { resultOf, runChild } from "../children/run-child.js";
-import { type BodyCall, inside, type RunContext } from "../context.js";
+import { inside, type RunContext } from "../context.js";
 import { runStep } from "../run-step.js";
 import { nextOf } from "../run-steps.js";
 import type { Value } from "../value.js";
-import { produceStep } from "./produce-step.js";
+import { produceFirst } from "./produce-step.js";
 
 /** How far an item has come: its next stage, the output of the one before, and the ids that its steps have taken. */
 export interface Progress {
@@ -38,9 +38,7 @@ export async function runStages(step: FanOutStep, item: RunContext, from: Progre
       return resultOf(item, segment.outcome);
     }
     // The stage binds into a layer of its own, so that the call keeps the bindings that it was made with.
-    const clock = { now: execution.host.now(), seed: `${execution.run.keySeed}\n${path}\n${stage}` };
-    const call: BodyCall = { scope, stage, prev, clock };
-    const produced = await produceStep(step, item, call);
+    const { call, produced } = await produceFirst(step, item, { scope, stage, prev });
     const problems = checkItemStep(produced, path, ids, execution.checked);
     if (problems.length > 0) throw invalidWorkflow(problems);
     scope = scope.child();
