@@ -4,6 +4,7 @@ import { asyncLocalStorage, type Context } from "@temporalio/activity";
 import { type DataConverter, ExternalStorage, type Payload, type PayloadCodec } from "@temporalio/common";
 import { messageOf, RunError } from "../contracts/errors.js";
 import { limits } from "../contracts/limits.js";
+import { followReference, holdCheckpoint, isReference, storeBehindReference } from "./checkpoint-payloads.js";
 import { encryptionCodec } from "./encryption/encryption-codec.js";
 import { isEncryptionRequired, keysFromEnvironment } from "./encryption/keys.js";
 import { type PayloadDriver, payloadDriver } from "./payload-driver.js";
@@ -57,6 +58,11 @@ export function dataConverterFor(storage: Storage, user: DataConverter = {}): Da
     async encode(plain, context) {
       let payloads = plain;
       for (const each of codecs) payloads = await each.encode(payloads, context);
+      if (holdCheckpoint(plain)) {
+        return Promise.all(
+          payloads.map((each) => (placement.belongsInStorage(each) ? storeBehindReference(storage, each) : each)),
+        );
+      }
       const activity = asyncLocalStorage.getStore();
       placement.noteEncoding(plain, payloads, activity?.info.isLocal === true);
       const large = payloads.filter((each) => placement.belongsInStorage(each));
@@ -64,7 +70,9 @@ export function dataConverterFor(storage: Storage, user: DataConverter = {}): Da
       return payloads;
     },
     async decode(encoded, context) {
-      let payloads = encoded;
+      let payloads = await Promise.all(
+        encoded.map((each) => (isReference(each) ? followReference(storage, each) : each)),
+      );
       for (const each of codecs.toReversed()) payloads = await each.decode(payloads, context);
       return payloads;
     },

@@ -1,8 +1,10 @@
 // @module-tag temporal
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
+import { Client } from "@temporalio/client";
 import { createClient } from "perdure/client";
 import { checkReplay } from "perdure/testing";
+import { createWorker } from "perdure/worker";
 import { afterAll, describe, expect, test } from "vitest";
 import { historiesOf } from "../../dist/client/histories.js";
 import { openStorage } from "../../dist/storage/index.js";
@@ -70,6 +72,24 @@ describe.concurrent("a root whose history is full", () => {
     await next(run.id);
     await run.resume(tick(0));
     expect(outputOf(await run.result())).toBe(1_501);
+  });
+
+  test("takes what has piled up with no worker, and a plain client follows it past a large input and checkpoint", async (t) => {
+    const plain = new Client({ connection: temporal.client.connection });
+    const queue = `late-${randomUUID()}`;
+    const args = ["i".repeat(100_000)];
+    const handle = await plain.workflow.start("backlog", { taskQueue: queue, workflowId: randomUUID(), args });
+    for (const n of range(3)) await handle.signal("resume", { event: "part", payload: String(n).repeat(20_000) });
+    // These pass the size at which a history that cannot take a checkpoint fails.
+    for (const _ of range(10)) await fill(temporal.client, handle.workflowId);
+    const worker = await createWorker({ paths: [workflows], connection: { address }, taskQueue: queue, home });
+    const running = worker.run();
+    t.onTestFinished(() => {
+      worker.shutdown();
+      return running;
+    });
+    expect(outputOf(await handle.result())).toEqual([100_000, 20_000]);
+    expect(await historyCount(handle.workflowId)).toBe(2);
   });
 
   test("continues while parked, and its gate, hook, stream and held answers do not notice", async () => {

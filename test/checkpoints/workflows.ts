@@ -29,6 +29,11 @@ export const events = flow(
   probe("after", asRun),
   compute("n", (b) => b.steps["l-count"]),
 );
+export const backlog = flow(
+  "backlog",
+  { kind: "suspend", id: "part", on: ["part"] },
+  compute("sizes", (b) => [b.input.length, b.steps.part.length]),
+);
 export const twoLoops = flow("two-loops", both([ticks("a", "tick")], [ticks("b", "tock")]));
 export const nested = flow(
   "nested",

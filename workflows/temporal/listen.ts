@@ -40,9 +40,15 @@ function guardHistory(execution: Execution, signals: number): void {
 /** Connects a workflow to its queries, signals and update, and to its cancellation. Call it in the root scope. */
 export function listen(execution: Execution): void {
   let signals = 0;
+  // The signals that have piled up with no worker are handled within this call, before any chance of a checkpoint.
+  let isListening = false;
+  const countSignal = (): void => {
+    signals++;
+    if (isListening) guardHistory(execution, signals);
+  };
   const onSignal = (name: string, handle: (argument: unknown) => unknown): void =>
     setHandler(defineSignal<[unknown]>(name), (argument) => {
-      guardHistory(execution, ++signals);
+      countSignal();
       handle(argument);
     });
 
@@ -71,7 +77,7 @@ export function listen(execution: Execution): void {
   onSignal(wire.resume, (event) => execution.receiveAnswer("suspend", event));
   onSignal(internalWire.cancelReason, (reason) => execution.setCancelReason(reason));
   setDefaultSignalHandler((name) => {
-    guardHistory(execution, ++signals);
+    countSignal();
     const { refusalPrefix } = internalWire;
     if (name.startsWith(refusalPrefix)) return execution.log("warn", name.slice(refusalPrefix.length));
     execution.log(
@@ -81,10 +87,11 @@ export function listen(execution: Execution): void {
   });
 
   setHandler(defineUpdate<Receipt, [unknown]>(internalWire.answer), (answer) => {
-    guardHistory(execution, signals);
+    if (isListening) guardHistory(execution, signals);
     const { kind, ...fields } = isRecord(answer) ? answer : { kind: undefined };
     return execution.receiveAnswer(kind === "suspend" ? kind : "approval", fields);
   });
 
   CancellationScope.current().cancelRequested.catch(() => execution.cancel());
+  isListening = true;
 }
