@@ -36,6 +36,7 @@ export interface WatchedCall {
   run<T>(work: () => T): T;
   /** What is left of its timeout, which does not count the time for which others blocked the event loop. */
   remainingMs(): number;
+  end(): void;
 }
 
 /** Has a worker follow a call's code: see `heartbeats/event-loop.ts`. */
@@ -62,13 +63,14 @@ export function withDeadline<T>(
   let timer: NodeJS.Timeout;
   let onAbort: () => void;
   let ended = false;
+  let call: WatchedCall | undefined;
   return new Promise<T>((resolve, reject) => {
     const fail = (code: string, message: string, name: string): void => {
       if (ended) return;
       reject(new FaultError({ code, message, retryable: "if-safe" }));
       controller.abort(new DOMException(message, name));
     };
-    const call = watch?.({
+    call = watch?.({
       name: driver === undefined ? what : `${what} of the driver "${driver}"`,
       timeoutMs,
       fail: (message) => fail("tool_failed", message, "AbortError"),
@@ -91,9 +93,24 @@ export function withDeadline<T>(
     Promise.resolve(asCall(() => work(controller.signal))).then(resolve, reject);
   }).finally(() => {
     ended = true;
+    call?.end();
     clearTimeout(timer);
     stopsOf(outer).delete(onAbort);
   });
+}
+
+/** Runs the user's code that only computes, such as a schema. If that blocks the event loop, it counts as a call that does. */
+export async function watched<T>(
+  watch: Watch | undefined,
+  options: Omit<WatchOptions, "fail">,
+  work: () => Promise<T>,
+): Promise<T> {
+  const call = watch?.({ ...options, fail() {} });
+  try {
+    return await (call === undefined ? work() : call.run(work));
+  } finally {
+    call?.end();
+  }
 }
 
 /** Waits for a call that cannot be cancelled, and stops waiting when the signal aborts. */

@@ -9,7 +9,7 @@ import { type Implementation, mutates } from "../definition/tool.js";
 import { sha256 } from "../storage/content.js";
 import { putValueIfLarge } from "../storage/values.js";
 import { CallLogger } from "./call-logger.js";
-import { withDeadline } from "./deadline.js";
+import { watched, withDeadline } from "./deadline.js";
 import { type AttemptContext, FaultError, type Handler, handle, settle, toFault } from "./handler.js";
 import { findLimit, type Limit, type LimitsConfig, withinLimit } from "./limits/limit.js";
 
@@ -58,9 +58,14 @@ async function attemptTool(
   try {
     const { tool, execute } = findImplementation(drivers, request, driver);
     const what = `tool "${tool.id}"`;
-    const input = await parse(tool.inputSchema, decodeValue(request.input), "input", what);
+    const { timeoutMs } = request;
+    const checked = (role: "input" | "output", value: unknown): Promise<unknown> =>
+      watched(watch, { name: `the ${role} schema of ${what}`, timeoutMs }, () =>
+        parse(tool[`${role}Schema`], value, role, what),
+      );
+    const input = await checked("input", decodeValue(request.input));
     const call = (): Promise<unknown> =>
-      withDeadline({ what, driver: request.driver, timeoutMs: request.timeoutMs, outer: signal, watch }, (signal) =>
+      withDeadline({ what, driver: request.driver, timeoutMs, outer: signal, watch }, (signal) =>
         execute({
           input,
           context: request.context === undefined ? undefined : decodeValue(request.context),
@@ -72,7 +77,7 @@ async function attemptTool(
         }),
       );
     const returned = await withinLimit(limit, context, call, mutates(tool));
-    const output = encodeValue(await parse(tool.outputSchema, returned, "output", what));
+    const output = encodeValue(await checked("output", returned));
     return { output: await putValueIfLarge(storage, output), ...logger.collected() };
   } catch (error) {
     const fault = toFault(error);

@@ -27,6 +27,7 @@ const pulse = new Int32Array(sharedMemory.pulse);
 const published = new SharedSlots<Running>(sharedMemory.running);
 
 const calls = new AsyncLocalStorage<Call | undefined>();
+const inFlight = new Set<Call>();
 let running: Call | undefined;
 let unpublish: (() => void) | undefined;
 let pulsedAt = 0;
@@ -67,7 +68,9 @@ class Call implements WatchedCall {
   constructor(
     readonly options: WatchOptions,
     readonly origin: Origin,
-  ) {}
+  ) {
+    inFlight.add(this);
+  }
 
   private get deadline(): number {
     const blockedByOthersMs = blockedMs - this.blockedBeforeMs - this.blockedMs;
@@ -76,7 +79,15 @@ class Call implements WatchedCall {
 
   describe(): Running {
     const { name, timeoutMs } = this.options;
-    return { name, timeoutMs, deadline: this.deadline, ...this.origin };
+    if (inFlight.has(this)) return { name, timeoutMs, deadline: this.deadline, ...this.origin };
+    // A queue, a pool or a socket that this call has started may now be doing the work of any other.
+    let deadline = uptimeMs() + timeoutMs;
+    for (const other of inFlight) deadline = Math.max(deadline, other.deadline);
+    return { name: `code that ${name} has left running`, timeoutMs, deadline, ...this.origin, attempt: undefined };
+  }
+
+  end(): void {
+    inFlight.delete(this);
   }
 
   remainingMs(): number {

@@ -73,10 +73,19 @@ class Block {
     if (this.lastedMs < BLOCKED_AFTER_MS || this.overdueMs > EXIT_AFTER_MS) return;
     const [call] = running.read().values();
     const overdue = enforcesTimeouts && call !== undefined && uptimeMs() > call.deadline ? call : undefined;
-    if (call === undefined) this.unownedMs += ms;
+    if (call === undefined) this.countUnowned(ms);
     if (overdue !== undefined) this.overdueMs += ms;
     if (overdue !== undefined && this.overdueMs > EXIT_AFTER_MS) exit(overdue);
     else if (this.unownedMs < LONGEST_UNOWNED_MS && client !== undefined) this.standIn(client, call, overdue);
+  }
+
+  private countUnowned(ms: number): void {
+    if (this.unownedMs < LONGEST_UNOWNED_MS && this.unownedMs + ms >= LONGEST_UNOWNED_MS)
+      log(
+        "error",
+        "Code that belongs to no call has blocked the event loop for a minute. The calls in flight are given up.",
+      );
+    this.unownedMs += ms;
   }
 
   private standIn(client: ThreadClient, call: Running | undefined, overdue: Running | undefined): void {

@@ -138,6 +138,23 @@ describe.concurrent("a call that blocks the event loop", () => {
     await until(() => worker.output().includes('The worker exits: tool "plain" of the driver "plain" has blocked'));
     expect(lines("start")).toEqual(["start stuck 1"]);
   });
+
+  test("in its schema fails at its timeout, and the schema is named", async () => {
+    const { taskQueue, start, log } = queue();
+    await serve(taskQueue);
+    const run = await start({ tag: "stuck", blockMs: 600_000, inSchema: true, step: { timeoutMs: 500 } });
+    const message = expect.stringContaining('the input schema of tool "plain" blocked');
+    expect((await run.result()).error).toMatchObject({ code: "timeout", message });
+    writeFileSync(`${log}.unblock`, "");
+  });
+
+  test("in a queue that an earlier call has started is not held to that call's timeout", async () => {
+    const { taskQueue, start, lines } = queue();
+    await serve(taskQueue);
+    outputOf(await (await start({ tag: "first", blockMs: 0, queued: true, step: { timeoutMs: 2_000 } })).result());
+    outputOf(await (await start({ tag: "second", blockMs: 35_000, queued: true })).result());
+    expect(lines("start")).toEqual(["start first 1", "start second 1"]);
+  });
 });
 
 describe.concurrent("a call that has not begun", () => {
