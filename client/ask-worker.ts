@@ -20,6 +20,7 @@ export type QueryResult<T> = { value: T; unanswered?: undefined } | Stall;
 const TASK_QUEUE_TYPE_WORKFLOW = 1;
 const PENDING_WORKFLOW_TASK_STATE_STARTED = 2;
 const QUERY_TIMEOUT_MS = 60_000;
+const BUSY_MS = 500;
 
 /**
  * Queries a run, and tells a slow worker from an absent one within about three seconds. It does not wait for a run whose
@@ -43,11 +44,18 @@ export async function askWorker<T>(
   const handle = temporal.workflow.getHandle(run.workflowId, run.runId);
 
   const sent: Promise<QueryResult<T>>[] = [];
+  const ask = (): Promise<T> =>
+    temporal
+      .withAbortSignal(signal, () =>
+        temporal.withDeadline(deadline, () => handle.query<T, unknown[]>(query.name, ...(query.args ?? []))),
+      )
+      .catch((error) => {
+        // The server holds only a few queries for a run that is busy, and refuses more.
+        if (grpcCause(error)?.code !== grpcStatus.RESOURCE_EXHAUSTED) throw error;
+        return sleep(BUSY_MS, undefined, { signal }).then(ask);
+      });
   const send = (): void => {
-    const answer = temporal.withAbortSignal(signal, () =>
-      temporal.withDeadline(deadline, () => handle.query<T, unknown[]>(query.name, ...(query.args ?? []))),
-    );
-    const reply = answer.then(
+    const reply = ask().then(
       (value) => ({ value }),
       (error) => unansweredOrThrow<T>(error, run),
     );

@@ -219,6 +219,24 @@ test("every method refuses an option that it does not know, and names those that
   await createClient({ address, home, paths: ["flows"], config: {}, heartbeatIntervalMs: 5_000 } as never).close();
 });
 
+test("a query that the server is too busy to take is sent again", async () => {
+  let refusals = 2;
+  const busy: Interceptor = (options, next) =>
+    new InterceptingCall(next(options), {
+      start(metadata, listener, start) {
+        if (!options.method_definition.path.endsWith("/QueryWorkflow") || refusals-- <= 0)
+          return start(metadata, listener);
+        start(metadata, { onReceiveStatus: (status, pass) => pass({ ...status, code: 8, details: "buffer is full" }) });
+      },
+    });
+  const patient = createClient({ connection: { address, interceptors: [busy] }, taskQueue, home });
+  onTestFinished(() => patient.close());
+  const runId = await start("release");
+  await gatesOf(client, runId);
+  expect((await patient.status(runId)).status).toBe("approval_required");
+  expect(refusals).toBeLessThan(0);
+});
+
 test("following a run queries it when it has changed, and seldom otherwise", async () => {
   let queries = 0;
   const counting: Interceptor = (options, next) => {
