@@ -4,6 +4,8 @@ export interface SandboxServices {
   realTime(): number;
   /** Calls `call`, and returns false if that had to be stopped after `ms`. Its `finally` blocks are then skipped. */
   runWithin(ms: number, call: () => void): boolean;
+  /** How many more bytes the thread's heap can take. */
+  freeHeap(): number;
 }
 
 /** The global that holds the {@link SandboxServices}. A worker of an earlier release has none. */

@@ -82,7 +82,11 @@ const builtIn = (name) => node.process.getBuiltinModule?.(name) ?? node.process.
 const define = (name, value) => Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
 
 Object.assign(AsyncLocalStorage.prototype, ${outside(asyncLocalStorageMethods)});
-define("${SERVICES_GLOBAL}", { realTime: () => node.performance.now(), runWithin: ${outside(runWithin)} });
+define("${SERVICES_GLOBAL}", {
+  realTime: () => node.performance.now(),
+  runWithin: ${outside(runWithin)},
+  freeHeap: () => builtIn("v8").getHeapStatistics().total_available_size,
+});
 
 // A getter on the global is called with the object that Node knows as the context.
 let context;

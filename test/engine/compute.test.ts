@@ -3,17 +3,22 @@ import { randomUUID } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createClient } from "perdure/client";
-import { describe, expect, type onTestFinished, test } from "vitest";
+import { beforeAll, describe, expect, type onTestFinished, test } from "vitest";
+import { build } from "../../dist/worker/build/build.js";
 import { outputOf, temporalRun, temporalServer } from "../support/hosts.js";
 import { startWorkerProcess } from "../support/worker-process.js";
 
-const [replaying, ...others] = Array.from({ length: 5 }, () => temporalServer());
+const [replaying, ...others] = Array.from({ length: 6 }, () => temporalServer());
 
-async function serve(server: typeof replaying, finished: typeof onTestFinished, options = {}) {
+const built = join(replaying.home, "build");
+beforeAll(async () => {
+  await build({ paths: [join(import.meta.dirname, "fixtures/compute.ts")], out: built, home: replaying.home });
+});
+
+async function serve(server: typeof replaying, finished: typeof onTestFinished, options = {}, env = {}) {
   const log = join(server.home, randomUUID());
   writeFileSync(log, "");
-  const paths = join(import.meta.dirname, "fixtures/compute.ts");
-  const worker = await startWorkerProcess(server, paths, { env: { CALL_LOG: log }, options });
+  const worker = await startWorkerProcess(server, built, { env: { CALL_LOG: log, ...env }, options });
   let alive = true;
   void worker.exited.then(() => (alive = false));
   finished(() => worker.kill());
@@ -112,6 +117,18 @@ describe.concurrent("selectors that take time", { timeout: 180_000 }, () => {
     await worker.kill();
     const second = await serve(server, t.onTestFinished);
     expect([(await run.status()).error, second.calls("for ever")]).toEqual([error, 0]);
+  });
+
+  test("a selector that fills the heap ends one worker, and fails its step on the next", async (t) => {
+    const server = others[4];
+    const small = () => serve(server, t.onTestFinished, {}, { NODE_OPTIONS: "--max-old-space-size=200" });
+    const first = await small();
+    const run = await server.start("hoarding");
+    // A very slow machine reaches the limit on time first.
+    await Promise.race([first.exited, run.result()]);
+    const second = await small();
+    expect((await run.result()).error.message).toContain(`step 'pages': limit_exceeded — "compute" did not return`);
+    expect([outputOf(await server.run("ping")), second.isAlive()]).toEqual(["pong", true]);
   });
 
   test("a regular expression that backtracks, a schema and a body are stopped too", async (t) => {

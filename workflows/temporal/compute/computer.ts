@@ -2,7 +2,7 @@ import { patched, workflowInfo } from "@temporalio/workflow";
 import type { RunContext } from "../../context.js";
 import { seededRandom } from "../../fixed-clock.js";
 import type { Computed, Host } from "../../host.js";
-import { callLimitMs, outcomeWithin, tooSlow } from "./limited-call.js";
+import { callLimitMs, outcomeWithinHeap, tooSlow } from "./limited-call.js";
 import { BYTES_PER_MS, isAsync, type Outcome, outcomeOf, toRecorded } from "./outcome.js";
 import { Recorder } from "./recorder.js";
 import type { Call } from "./slice.js";
@@ -74,15 +74,16 @@ export class Computer {
   compute<T>(ctx: RunContext, field: string, call: () => Computed<T>): Computed<T> {
     if (this.recorder !== undefined) return this.record({ ctx, field, call });
     this.calls++;
-    const { unsafe, historyLength } = workflowInfo();
+    const { unsafe } = workflowInfo();
     if ((unsafe.isReplaying || this.switchDue) && this.startRecording()) return this.record({ ctx, field, call });
 
-    if (this.retriedTask === true && !unsafe.isReplaying) this.retriedTask = historyLength;
-    const limited = this.retriedTask === historyLength && !unsafe.isReplaying;
     const startedAt = realTime();
-    const outcome = limited ? outcomeWithin(Math.min(ALLOWANCE_MS, callLimitMs()), call) : outcomeOf(call);
+    const outcome = this.inRetriedTask()
+      ? outcomeWithinHeap(Math.min(ALLOWANCE_MS, callLimitMs()), call)
+      : outcomeOf(call);
     const ms = this.spend(startedAt);
-    if (outcome === undefined) return this.startRecording() ? this.record({ ctx, field, call }) : call();
+    if (outcome === undefined || outcome === "memory")
+      return this.startRecording() ? this.record({ ctx, field, call }) : call();
     if (isAsync(outcome)) return this.watch(ctx, field, outcome.result as PromiseLike<T>);
 
     // The call that has used up the allowance may be a long one, so it is the first to be recorded.
@@ -90,6 +91,13 @@ export class Computer {
     if (recorded !== null && this.startRecording())
       return this.record({ ctx, field, call, made: { outcome, recorded, ms } });
     return resultOf(outcome) as T;
+  }
+
+  private inRetriedTask(): boolean {
+    const { unsafe, historyLength } = workflowInfo();
+    if (unsafe.isReplaying) return false;
+    if (this.retriedTask === true) this.retriedTask = historyLength;
+    return this.retriedTask === historyLength;
   }
 
   private spend(startedAt: number): number {
@@ -105,7 +113,7 @@ export class Computer {
   private startRecording(): boolean {
     if (!patched(`perdure-record-from-call-${this.calls}`)) return false;
     unfinished.delete(this.name);
-    this.recorder = new Recorder(this.host);
+    this.recorder = new Recorder(this.host, () => this.inRetriedTask());
     this.seeded = seededRandom(`${this.host.runId}\n${this.host.now()}`);
     return true;
   }

@@ -42,7 +42,10 @@ export class Recorder {
   private deferrals = 0;
   private readonly nonCancellable = new CancellationToken();
 
-  constructor(private readonly host: Host) {}
+  constructor(
+    private readonly host: Host,
+    private readonly inRetriedTask: () => boolean,
+  ) {}
 
   add<T>(call: Omit<Call, "clock">): Promise<T> {
     // The call is made later, and perhaps again on replay, so it takes its time and its random numbers from here.
@@ -59,7 +62,9 @@ export class Recorder {
     const { host } = this;
     this.draining = true;
     for (await host.settled(); this.dropCancelled() > 0; await host.settled()) {
-      const slice = workflowInfo().unsafe.isReplaying ? undefined : new Slice([...this.queue], () => this.isLate());
+      const slice = workflowInfo().unsafe.isReplaying
+        ? undefined
+        : new Slice([...this.queue], () => this.isLate(), this.inRetriedTask());
       await host.settled();
       const record = await this.record(slice === undefined ? { outcomes: [] } : this.end(slice));
       const { outcomes, repeatedMs = 0, pauseMs } = record;

@@ -1,7 +1,7 @@
 import { workflowInfo } from "@temporalio/workflow";
 import type { RunContext } from "../../context.js";
 import type { FixedClock } from "../../fixed-clock.js";
-import { callLimitMs, outcomeWithin, tooSlow } from "./limited-call.js";
+import { callLimitMs, outcomeWithin, outcomeWithinHeap, tooLarge, tooSlow } from "./limited-call.js";
 import { awaited, isAsync, type Outcome, type RecordedOutcome, toRecorded } from "./outcome.js";
 import { addLoad, realTime, unfinished } from "./thread.js";
 
@@ -32,7 +32,11 @@ export class Slice {
   private readonly setTimeout = globalThis.setTimeout;
   private running?: Call;
 
-  constructor(calls: readonly Call[], isLate: () => boolean) {
+  constructor(
+    calls: readonly Call[],
+    isLate: () => boolean,
+    private readonly inRetriedTask: boolean,
+  ) {
     Object.assign(globalThis, { setTimeout: refuseTimer });
     void this.makeAll(calls, isLate);
   }
@@ -67,7 +71,9 @@ export class Slice {
     const wasStopped = unfinished.has(name);
     unfinished.add(name);
     this.running = call;
-    const outcome = wasStopped ? undefined : outcomeWithin(callLimitMs(), call.call, call.clock);
+    const within = this.inRetriedTask ? outcomeWithinHeap : outcomeWithin;
+    const outcome = wasStopped ? undefined : within(callLimitMs(), call.call, call.clock);
+    if (outcome === "memory") return { error: tooLarge(call.field) };
     return outcome ?? { error: tooSlow(call.field) };
   }
 

@@ -11,9 +11,10 @@ const withoutWorker: SandboxServices = {
     call();
     return true;
   },
+  freeHeap: () => Number.MAX_SAFE_INTEGER,
 };
 
-export const { realTime, runWithin } =
+export const { realTime, runWithin, freeHeap } =
   (globalThis as { [SERVICES_GLOBAL]?: SandboxServices })[SERVICES_GLOBAL] ?? withoutWorker;
 
 /** Each millisecond in which the thread computes nothing takes this many off its load. */
