@@ -4,6 +4,8 @@ export interface SandboxServices {
   realTime(): number;
   /** Calls `call`, and returns false if that had to be stopped after `ms`. Its `finally` blocks are then skipped. */
   runWithin(ms: number, call: () => void): boolean;
+  /** Calls `call`. A promise that it leaves rejected, then or later, does not fail the workflow task. */
+  asUsersCode<T>(call: () => T): T;
   /** How many more bytes the thread's heap can take. */
   freeHeap(): number;
 }

@@ -9,6 +9,8 @@ export const HARMLESS_WARNINGS = [
   "Activity not found on completion",
   "Task not found when completing",
   "Query not found when attempting",
+  // A history has many patch markers, and Perdure never searches by them.
+  "Serialized size of ",
   // The worker has only drivers.
   "No workflows registered",
 ];

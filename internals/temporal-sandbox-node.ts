@@ -15,8 +15,11 @@ export const sandboxTimeout = { isolateExecutionTimeout: "8s" };
  * Before version 24, Node's `AsyncLocalStorage` keeps a stack of async ids. Code that is stopped in a promise's callback
  * leaves an id on it, and Node then aborts the process. These methods replace Node's. They use V8's promise hooks alone,
  * which is all that the sandbox needs, and they keep no stack. One thread shares one set of hooks.
+ *
+ * The same hooks tell which promises the user's code has made. Temporal would fail the workflow task, and every repeat of
+ * it, for one that is left rejected, so it does not hear of those.
  */
-const asyncLocalStorageMethods = `
+const asyncContext = `
 const shared = Symbol.for("perdure.asyncLocalStorage");
 if (globalThis[shared]) return globalThis[shared];
 const frame = Symbol("frame");
@@ -29,7 +32,7 @@ const enter = (storage, store) => {
   });
   current = new Map(current).set(storage, store);
 };
-return (globalThis[shared] = {
+const methods = {
   getStore() { return current?.get(this); },
   enterWith(store) { enter(this, store); },
   exit(call, ...args) { return this.run(undefined, call, ...args); },
@@ -38,7 +41,18 @@ return (globalThis[shared] = {
     enter(this, store);
     try { return call(...args); } finally { current = outer; }
   },
-});`;
+};
+const usersCode = {};
+let emit;
+const asUsersCode = (call) => {
+  if (emit === undefined) {
+    emit = process.emit;
+    process.emit = (event, ...args) =>
+      (event === "unhandledRejection" && args[1]?.[frame]?.has(usersCode)) || emit.call(process, event, ...args);
+  }
+  return methods.run.call(usersCode, true, call);
+};
+return (globalThis[shared] = { methods, asUsersCode });`;
 
 /** Node's timeout belongs to a script, so the script calls the function. It costs a thread for each call. */
 const runWithin = `
@@ -81,10 +95,12 @@ const node = URL.constructor("return globalThis")();
 const builtIn = (name) => node.process.getBuiltinModule?.(name) ?? node.process.mainModule.require(name);
 const define = (name, value) => Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
 
-Object.assign(AsyncLocalStorage.prototype, ${outside(asyncLocalStorageMethods)});
+const { methods, asUsersCode } = ${outside(asyncContext)};
+Object.assign(AsyncLocalStorage.prototype, methods);
 define("${SERVICES_GLOBAL}", {
   realTime: () => node.performance.now(),
   runWithin: ${outside(runWithin)},
+  asUsersCode,
   freeHeap: () => builtIn("v8").getHeapStatistics().total_available_size,
 });
 
@@ -97,7 +113,7 @@ const cloneInto = ${outside(structuredCloneInto)};
 define("structuredClone", (value, options) => cloneInto(context, value, options?.transfer));
 
 define("queueMicrotask", (call) => void Promise.resolve().then(call));
-for (const name of ["DOMException", "Event", "EventTarget", "Headers", "FormData"]) define(name, node[name]);
+for (const name of ["AbortSignal", "DOMException", "Event", "CustomEvent", "EventTarget", "Headers", "FormData"]) define(name, node[name]);
 // Reading a blob waits for Node's event loop, which replay could not repeat.
 const refuse = () => { throw new Error("a Blob cannot be read in a selector. This belongs in a tool."); };
 define("Blob", class Blob extends node.Blob {});

@@ -131,9 +131,10 @@ describe.concurrent("selectors that take time", { timeout: 180_000 }, () => {
     expect([outputOf(await server.run("ping")), second.isAlive()]).toEqual(["pong", true]);
   });
 
-  test("a regular expression that backtracks, a schema and a body are stopped too", async (t) => {
+  test("a promise left rejected is ignored, and a regular expression, a schema and a body are stopped too", async (t) => {
     const [, server] = others;
     const worker = await serve(server, t.onTestFinished, hurried);
+    expect(outputOf(await server.run("floating"))).toBe("done");
     const messages = [];
     for (const type of ["backtracking", "slow-schema", "slow-body"]) {
       const run = await startHurried(server, type, `${"word".repeat(20)}!`);

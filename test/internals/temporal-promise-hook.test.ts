@@ -18,7 +18,9 @@ const app = project({
       }`,
     )};
     export const parked = { id: "parked", steps: [{ kind: "approval", id: "gate", prompt: "Go?" }] };
-    export const stray = ${transform("stray", '() => void Promise.reject(new Error("nobody waits"))')};`,
+    export const stray = ${transform("stray", "() => 1")};
+    // A selector's rejection would be ignored. This module is evaluated for each run.
+    if (globalThis.__TEMPORAL_ACTIVATOR__?.info?.workflowType === "stray") Promise.reject(new Error("nobody waits"));`,
 });
 const temporal = temporalHost(app.folder);
 

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
 import { expect, test } from "vitest";
 import { tryInSandbox } from "../../dist/internals/temporal-sandbox.js";
+import { reachNode } from "../../dist/internals/temporal-sandbox-node.js";
 import { outputOf, temporalHost } from "../support/hosts.js";
 import { project, transform } from "../worker/projects.js";
 
@@ -32,7 +33,7 @@ async function tryFile(name: string): Promise<any> {
       output: { ...config.output, strictModuleErrorHandling: true },
     }),
   });
-  return tryInSandbox(code);
+  return tryInSandbox(`${reachNode}\n${code}`);
 }
 
 test("a bundle of Temporal's loads, and may read the time and a random number as it does", async () => {

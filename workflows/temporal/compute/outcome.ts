@@ -6,13 +6,14 @@ import type { Site } from "../../context.js";
 import { isThenable } from "../../host.js";
 import type { Scope } from "../../scope.js";
 import { Value } from "../../value.js";
+import { asUsersCode } from "./thread.js";
 
 /** How a call of the user's function ended. */
 export type Outcome = { result: unknown } | { error: unknown };
 
 export function outcomeOf(call: () => unknown): Outcome {
   try {
-    return { result: call() };
+    return { result: asUsersCode(call) };
   } catch (error) {
     return { error };
   }

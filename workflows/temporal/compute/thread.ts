@@ -11,10 +11,11 @@ const withoutWorker: SandboxServices = {
     call();
     return true;
   },
+  asUsersCode: (call) => call(),
   freeHeap: () => Number.MAX_SAFE_INTEGER,
 };
 
-export const { realTime, runWithin, freeHeap } =
+export const { realTime, runWithin, asUsersCode, freeHeap } =
   (globalThis as { [SERVICES_GLOBAL]?: SandboxServices })[SERVICES_GLOBAL] ?? withoutWorker;
 
 /** Each millisecond in which the thread computes nothing takes this many off its load. */
