@@ -5,7 +5,7 @@ const MiB = 1024 * KiB;
 export const limits = {
   /** The size of one value, as JSON. */
   valueBytes: 256 * MiB,
-  /** How many arrays, objects and strings a value may have, if a workflow on Temporal is to read it. */
+  /** How many parts a value may have, if a workflow on Temporal is to read it: see `large-values.ts`. */
   readParts: 15_000_000,
   /** How deeply a value's arrays and objects may nest. */
   valueDepth: 200,

@@ -59,6 +59,8 @@ test("what is passed on still counts towards the limits of depth and size", () =
 
 test("a value with more parts than a workflow can read is refused, and numbers do not count", () => {
   const times = (member: unknown) => Array(4_000).fill(Array(4_000).fill(member));
-  expect(() => requireReadable(times(""), "the input")).toThrow(/the input has 16004001 .* at most 15000000/);
+  expect(() => requireReadable(times(""), "the input")).toThrow(/the input has 16004001 parts.* at most 15000000/);
+  const table = Object.fromEntries(Array.from({ length: 2_000 }, (_, n) => [`user-${n}`, n]));
+  expect(() => requireReadable(Array(1_250).fill(table), "the input")).toThrow("the input has 15001251 parts");
   expect(() => requireReadable(times(1), "the input")).not.toThrow();
 });
