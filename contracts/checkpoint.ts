@@ -9,7 +9,7 @@ export interface CheckpointHeader {
   from: string;
   /** Where the steps had got to. `undo` is empty if none of those that had ended has a compensation. */
   position: { undo: unknown[] };
-  /** False if a retry must start before it: at items skipped at the cap, a failing rejection, or a subworkflow. */
+  /** False if a retry must start before it: at items skipped at the cap, a `catch`, a failing rejection, or a subworkflow. */
   retryable: boolean;
 }
 

@@ -72,7 +72,7 @@ async function recover(step: Step, ctx: StepContext, stop: Stop): Promise<Value>
     const kept = ctx.frame?.recall<Catching>();
     const scope =
       (kept?.caught && kept.scopes?.[0]) ?? ctx.scope.child(["error", Value.of({ ...record.error, step: stop.step })]);
-    ctx.frame?.keep<Catching>({ caught: stop.toFailure(), scopes: [scope] });
+    ctx.frame?.keep<Catching>({ caught: stop.toFailure(), scopes: [scope], unfitForRetry: true });
     // A `catch` has `steps` as a group does, and runs as one.
     const group: Step = { kind: "group", id: step.id, steps: handler.steps };
     try {

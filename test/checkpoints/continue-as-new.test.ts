@@ -276,11 +276,11 @@ describe.concurrent("a root whose history is full", () => {
 
 describe.concurrent("a retry of a run that has continued", () => {
   /** Runs an order that takes a checkpoint at its gate, and then fails to ship. Its id is the tag of its calls. */
-  async function failedOrder(workflow = "order") {
+  async function failedOrder(workflow = "order", gate = "pause") {
     const id = randomUUID();
     broken().add(`${id}:ship`);
     await client.start(workflow, id, { id });
-    await temporalRun(temporal.client.workflow.getHandle(id)).gates("pause");
+    await temporalRun(temporal.client.workflow.getHandle(id)).gates(gate);
     const first = await next(id);
     await client.approve(id, { approved: true });
     expect((await client.result(id)).status).toBe("failed");
@@ -314,6 +314,17 @@ describe.concurrent("a retry of a run that has continued", () => {
     mend();
     expect(outputOf(await retried(id))).toBe("reserve");
     expect(labelsOf(id)).toEqual(["reserve", "charge", "ship", "release", "reserve", "ship"]);
+  });
+
+  test("tries a failed step again, though the checkpoint was taken in its catch", async () => {
+    const { id, mend } = await failedOrder("caught-order", "ship/pause");
+    mend();
+    const { steps } = await retried(id);
+    expect(steps.map(({ id, status_detail }) => [id, status_detail])).toEqual([
+      ["reserve", undefined],
+      ["ship", undefined],
+    ]);
+    expect(labelsOf(id, "done")).toEqual(["reserve", "ship"]);
   });
 
   test("that started from the checkpoint can itself be forked before it", async () => {

@@ -105,4 +105,11 @@ const afterGate = [
 ];
 
 export const order = flow("order", call("reserve"), ...afterGate);
+export const caughtOrder = flow(
+  "caught-order",
+  call("reserve"),
+  call("ship", {
+    catch: { steps: [gate("pause"), call("ship-again", { input: (b: any) => ({ tag: b.input, label: "ship" }) })] },
+  }),
+);
 export const undoableOrder = flow("undoable-order", call("reserve", { compensate: call("release") }), ...afterGate);

@@ -10,6 +10,8 @@ import { runOperation } from "./retrying.js";
 export interface ReuseOptions {
   /** What the cache must match beside the inputs. */
   version?: string;
+  /** The step has begun before a checkpoint, and has a gate open, so a hit in the cache comes too late. */
+  resumes?: boolean;
   /** Whether the journal should be told of what `run` gave. Default: yes. */
   shouldJournal?(): boolean;
 }
@@ -23,7 +25,7 @@ export async function reuseOrRun(
   step: { kind: string; cacheable?: boolean },
   inputs: () => Json,
   run: (keySeed?: string) => Promise<Value>,
-  { version, shouldJournal }: ReuseOptions = {},
+  { version, resumes = false, shouldJournal }: ReuseOptions = {},
 ): Promise<Value> {
   const { execution, path, record } = ctx;
   const { journal } = execution;
@@ -36,7 +38,9 @@ export async function reuseOrRun(
 
   const { cacheKey } = execution.run.options;
   const output = await (step.cacheable && cacheKey !== undefined && ctx.cacheScope !== null
-    ? cached(ctx, cacheKey, { kind: step.kind, version: version ?? null, inputs: inputs() }, () => run(keySeed))
+    ? cached(ctx, cacheKey, { kind: step.kind, version: version ?? null, inputs: inputs() }, resumes, () =>
+        run(keySeed),
+      )
     : run(keySeed));
   if (record.fields.cached || (shouldJournal?.() ?? true))
     journal.note(ctx, { step: path, inputs: inputs(), output: output.encoded });
@@ -47,6 +51,7 @@ async function cached(
   ctx: StepContext,
   cacheKey: string,
   what: Record<string, Json>,
+  resumes: boolean,
   run: () => Promise<Value>,
 ): Promise<Value> {
   const { execution, path, cacheScope } = ctx;
@@ -55,14 +60,13 @@ async function cached(
   const identity = { workflow: execution.run.workflow, step: withoutIndexes(path), marks: cacheScope, ...what };
   const { hash, output } = await runOperation(ctx, recall, { cacheKey, identity }, { bytes: wireBytes(identity) });
   // A fork is asked for in order to run its steps again.
-  if (output !== undefined && ctx.scope.get(FORKED) === undefined) {
+  if (output !== undefined && !resumes && ctx.scope.get(FORKED) === undefined) {
     ctx.record.fields.cached = true;
     return new Value(output);
   }
   const value = await run();
   const { encoded } = value;
   // What has been paid for is kept even if the step is being cancelled.
-
   await runOperation(nonCancellable(ctx), remember, { cacheKey, hash, output: encoded }, { bytes: encoded.bytes });
   return value;
 }

@@ -40,6 +40,8 @@ export class Continuation {
   private requested = false;
   /** How full the history must be before the subworkflows are asked to make way again. */
   private askAt = 0;
+  /** After an attempt has failed, how full the history must be for the next. */
+  private dueAt?: number;
   private top?: RunContext & { frame: Frame };
   private attempt?: Promise<void>;
   private moves = 0;
@@ -50,7 +52,11 @@ export class Continuation {
   get due(): boolean {
     const { cancellation, lifecycle, pacer, isRoot } = this.execution;
     if (this.top === undefined || cancellation.cancelled || lifecycle.ending !== undefined) return false;
-    return (isRoot ? pacer.fullness() >= 1 : this.requested) && this.successor?.allowed() === true;
+    return (
+      (isRoot || this.requested) &&
+      pacer.fullness() >= (this.dueAt ?? (isRoot ? 1 : 0)) &&
+      this.successor?.allowed() === true
+    );
   }
 
   /** It is {@link due}, and its steps are at rest. */
@@ -133,8 +139,8 @@ export class Continuation {
         if (moves === this.moves && this.possible && successor.takeOver(position)) await new Promise(() => {});
       }
     } catch (error) {
-      this.successor = undefined;
-      execution.log("warn", `the run goes on without a checkpoint, which could not be made: ${messageOf(error)}`);
+      this.dueAt = execution.pacer.fullness() + ASK_AGAIN_AFTER;
+      execution.log("warn", `a checkpoint could not be made, and will be tried again later: ${messageOf(error)}`);
     }
     this.attempt = undefined;
   }

@@ -10,14 +10,17 @@ import { evaluateValue } from "../evaluate.js";
 import { Value } from "../value.js";
 
 export async function runToolStep(step: ToolStep, ctx: StepContext): Promise<Value> {
-  const kept = ctx.frame?.recall<{ input: Encoded; context?: Encoded }>();
+  const { keySeed: run } = ctx.execution.run;
+  const saved = ctx.frame?.recall<{ run: string; input: Encoded; context?: Encoded }>();
+  // A retry that starts here has no open gate, and its selectors may have been mended.
+  const kept = saved?.run === run ? saved : undefined;
   const input = kept ? new Value(kept.input) : await evaluateValue(ctx, "input", step.input, "input");
   const context = kept
     ? kept.context && new Value(kept.context)
     : step.context && (await evaluateValue(ctx, "context", step.context, "input"));
   const call = { ...step, ...routeOf(step), input, context };
   // A checkpoint may be taken while the call waits for approval.
-  if (needsApproval(call)) ctx.frame?.keep({ input: input.encoded, context: context?.encoded });
+  if (needsApproval(call)) ctx.frame?.keep({ run, input: input.encoded, context: context?.encoded });
   return reuseOrRun(
     ctx,
     step,
@@ -25,6 +28,10 @@ export async function runToolStep(step: ToolStep, ctx: StepContext): Promise<Val
     (keySeed) => callTool(ctx, { ...call, keySeed }),
     // `perdure retry` usually finds the call as an activity in history. It needs a journal entry if an approver may
     // have edited the input, or if the call may go to the team's own Temporal code.
-    { version: step.tool.version, shouldJournal: () => needsApproval(call) || mayCallTemporal(call) },
+    {
+      version: step.tool.version,
+      resumes: kept !== undefined,
+      shouldJournal: () => needsApproval(call) || mayCallTemporal(call),
+    },
   );
 }
