@@ -60,21 +60,19 @@ test("the plan's outputSchema binds the last stage, and a step's binds that step
   expect(model.requests[1]?.prompt).toContain('label="a">\n[1]\n');
 });
 
-test("a child finds the stages again when the root's history is full", async () => {
+test("a root that has continued as new finds the stages and their sessions again", async () => {
   echo();
-  // Full once, after the first stage.
-  let given = false;
-  const fullness = vi.spyOn(InProcessHost.prototype, "fullness").mockImplementation(() => {
-    if (given || model.requests.length === 0) return 0;
-    given = true;
-    return 1;
+  // The first history is full after the first stage.
+  const histories = new Set<unknown>();
+  const fullness = vi.spyOn(InProcessHost.prototype, "fullness").mockImplementation(function (this: unknown) {
+    return histories.add(this).size === 1 && model.requests.length > 0 ? 1 : 0;
   });
   onTestFinished(() => fullness.mockRestore());
-  const { output, envelope } = await runWorkflow({
+  const { output } = await runWorkflow({
     workflow,
     input: plan([step("a")], [step("b", { sessionRef: "a" })]),
   });
-  expect([output, envelope.child_run_refs.length]).toEqual([{ b: "b said" }, 1]);
+  expect([output, histories.size]).toEqual([{ b: "b said" }, 2]);
   expect(lines(asked("b"))).toEqual(["user: a", "assistant: a said", "user: b"]);
 });
 

@@ -159,7 +159,10 @@ describe("with encryption", () => {
     expect(described).not.toMatch(/marker|cacheKey|eyJjYWNoZUtleS/);
 
     await until(client.schedules.list, (all) => all.length);
-    const stored = () => readdirSync(join(queue.home, "storage"), { recursive: true }).sort();
+    const stored = () =>
+      readdirSync(join(queue.home, "storage"), { recursive: true })
+        .filter((name) => name !== "sweeps")
+        .sort();
     const before = stored();
     const gc = await perdure(["gc", "--min-age", "0s"], { env: queue.env, cwd: queue.folder });
     expect([gc.code, stored()], gc.stderr).toEqual([0, before]);

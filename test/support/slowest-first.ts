@@ -1,7 +1,16 @@
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 /** The files that take longest, which must not be left to run alone at the end. A clean checkout has no timings. */
-const slowest = ["package/installed", "chaos/", "limits/workers", "engine/fan-out", "engine/crashes", "cli/run"];
+const slowest = [
+  "package/installed",
+  "chaos/",
+  "calls/liveness",
+  "limits/workers",
+  "engine/fan-out",
+  "engine/compute",
+  "checkpoints/continue",
+  "cli/run",
+];
 
 export class SlowestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]) {
