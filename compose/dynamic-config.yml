@@ -9,6 +9,9 @@ system.enableEagerWorkflowStart:
   - value: true
 system.enableDeploymentVersions:
   - value: true
+# By default a workflow task is discarded if 100 signals arrive during it, which fast senders do to every attempt.
+history.maximumBufferedEventsBatch:
+  - value: 2000
 # The worker starts as soon as the search attributes exist, and must not be told from a cache that they do not.
 system.forceSearchAttributesCacheRefreshOnRead:
   - value: true

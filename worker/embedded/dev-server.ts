@@ -49,6 +49,8 @@ const dynamicConfig = {
   "history.transferProcessorUpdateAckInterval": "1s",
   "history.timerProcessorUpdateAckInterval": "1s",
   "history.visibilityProcessorUpdateAckInterval": "1s",
+  // By default a workflow task is discarded if 100 signals arrive during it, which fast senders do to every attempt.
+  "history.maximumBufferedEventsBatch": 2_000,
   // Each task queue is a Worker Deployment and each edit a version. A day of development passes the default 100.
   "system.enableDeploymentVersions": true,
   "matching.maxDeployments": 10_000,

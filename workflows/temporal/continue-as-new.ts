@@ -4,16 +4,13 @@ import { taskTimeoutFor } from "../../contracts/large-values.js";
 import { internalWire } from "../../contracts/wire.js";
 import { type Checkpoint, continueWhenFull } from "../checkpoints/checkpoint.js";
 import type { RootExecution } from "../execution/root-execution.js";
-import type { TemporalHost } from "./host.js";
+import { CONTINUE_AS_NEW, type TemporalHost } from "./host.js";
 import type { LedgerOwner } from "./ledger.js";
 
 export interface TemporalCheckpoint extends Checkpoint, Pick<CheckpointHeader, "from"> {
   /** The run has a ledger, which has outlived the history that started it. */
   ledger: boolean;
 }
-
-/** A history that lacks this change went on in segments when it was full. */
-const CONTINUE_AS_NEW = "perdure-continue-as-new";
 
 /**
  * Returns a promise that rejects, as Temporal's `continueAsNew` does, once the root has taken a checkpoint. The server

@@ -92,7 +92,7 @@ function serve(
   execution.observers.push(publisher);
   offerRecent(execution);
   reportToWorker(execution);
-  listen(execution);
+  listen(execution, host);
   return host.scopes.shielded(async () => {
     const envelope = await work();
     publisher.publish();

@@ -17,8 +17,7 @@ import { isRecord } from "../../contracts/json.js";
 import { taskTimeoutFor } from "../../contracts/large-values.js";
 import { limits } from "../../contracts/limits.js";
 import { findUndoable } from "../../contracts/lost-child.js";
-import type { AttemptResult, Operation, ToolRequest } from "../../contracts/operations.js";
-import { loadValue } from "../../contracts/operations.js";
+import { type AttemptResult, loadValue, type Operation, type ToolRequest } from "../../contracts/operations.js";
 import { clip } from "../../contracts/text.js";
 import { internalWire, wire } from "../../contracts/wire.js";
 import { CancellationToken } from "../cancellation.js";
@@ -35,6 +34,15 @@ import { Scopes } from "./scopes.js";
 
 /** A history counts as full here, which leaves room for the work in flight, and keeps replay quick. */
 const FULL = { events: 4_000, bytes: 4 * 1024 * 1024 };
+
+/**
+ * A root is full sooner if it takes many signals. Temporal discards a workflow task during which 100 arrive, and the next
+ * attempt replays the history. So the shorter that replay, the faster the senders that a run can keep up with.
+ */
+const FULL_OF_SIGNALS = 1_000;
+
+/** A history that lacks this change went on in segments when it was full. */
+export const CONTINUE_AS_NEW = "perdure-continue-as-new";
 
 function childEndFor(error: unknown, leftUndoable?: () => Promise<boolean>): ChildEnd {
   const cause = error instanceof ChildWorkflowFailure ? error.cause : error;
@@ -58,6 +66,8 @@ export class TemporalHost implements Host {
   readonly runId: string;
   readonly replay: Envelope["replay"];
   readonly scopes = new Scopes();
+  /** How many signals this history has had. */
+  signals = 0;
 
   private readonly capacity = new Capacity(this.scopes);
   private readonly batcher = new Batcher(this);
@@ -186,7 +196,8 @@ export class TemporalHost implements Host {
   }
 
   fullness(): number {
-    const { historyLength, historySize } = workflowInfo();
-    return Math.max(historyLength / FULL.events, historySize / FULL.bytes);
+    const { historyLength, historySize, parent } = workflowInfo();
+    const isFullOfSignals = this.signals >= FULL_OF_SIGNALS && parent === undefined && patched(CONTINUE_AS_NEW);
+    return Math.max(historyLength / FULL.events, historySize / FULL.bytes, Number(isFullOfSignals));
   }
 }

@@ -38,13 +38,12 @@ function guardHistory(execution: Execution, signals: number): void {
 }
 
 /** Connects a workflow to its queries, signals and update, and to its cancellation. Call it in the root scope. */
-export function listen(execution: Execution): void {
-  let signals = 0;
+export function listen(execution: Execution, host: { signals: number }): void {
   // The signals that have piled up with no worker are handled within this call, before any chance of a checkpoint.
   let isListening = false;
   const countSignal = (): void => {
-    signals++;
-    if (isListening) guardHistory(execution, signals);
+    host.signals++;
+    if (isListening) guardHistory(execution, host.signals);
   };
   const onSignal = (name: string, handle: (argument: unknown) => unknown): void =>
     setHandler(defineSignal<[unknown]>(name), (argument) => {
@@ -54,7 +53,7 @@ export function listen(execution: Execution): void {
 
   execution.observers.push({
     workChanged() {
-      if (signals > limits.rootSignals) guardHistory(execution, signals);
+      if (host.signals > limits.rootSignals) guardHistory(execution, host.signals);
     },
   });
 
@@ -87,7 +86,7 @@ export function listen(execution: Execution): void {
   });
 
   setHandler(defineUpdate<Receipt, [unknown]>(internalWire.answer), (answer) => {
-    if (isListening) guardHistory(execution, signals);
+    if (isListening) guardHistory(execution, host.signals);
     const { kind, ...fields } = isRecord(answer) ? answer : { kind: undefined };
     return execution.receiveAnswer(kind === "suspend" ? kind : "approval", fields);
   });

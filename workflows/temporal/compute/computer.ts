@@ -14,7 +14,7 @@ const ALLOWANCE_MS = 500;
 const FULL_MS = 1_000;
 /** The allowance on a thread whose load has passed `loadMs`, where other workflows' tasks are waiting. */
 const WHEN_BUSY = { loadMs: 3_000, allowanceMs: 100 };
-/** A first workflow task has this many events if no attempt at it has failed. */
+/** A first workflow task has this many events beside its signals, if no attempt at it has failed. */
 const FIRST_TASK_EVENTS = 3;
 
 /**
@@ -41,16 +41,17 @@ export class Computer {
   /** The async calls that are under way, and when the first of them started. */
   private readonly async = { count: 0, startedAt: 0 };
   /**
-   * Whether the workflow came to this worker in mid-life, as it does after a task has failed, and then the length of
-   * its history at the first task that it runs here.
+   * If the workflow came to this worker in mid-life, as it does after a task has failed, this is the length of its
+   * history at the first task that it runs here.
    */
-  private retriedTask: boolean | number;
+  private retriedTask?: false | number;
+  private readonly began: { isReplaying: boolean; historyLength: number };
   private readonly name: string;
 
-  constructor(private readonly host: Host) {
+  constructor(private readonly host: Host & { signals: number }) {
     const { runId, historyLength, unsafe } = workflowInfo();
     this.name = runId;
-    this.retriedTask = unsafe.isReplaying || historyLength > FIRST_TASK_EVENTS;
+    this.began = { isReplaying: unsafe.isReplaying, historyLength };
     this.switchDue = [...unfinished].some((name) => name.startsWith(runId));
   }
 
@@ -96,7 +97,8 @@ export class Computer {
   private inRetriedTask(): boolean {
     const { unsafe, historyLength } = workflowInfo();
     if (unsafe.isReplaying) return false;
-    if (this.retriedTask === true) this.retriedTask = historyLength;
+    const { began, host } = this;
+    this.retriedTask ??= (began.isReplaying || began.historyLength > FIRST_TASK_EVENTS + host.signals) && historyLength;
     return this.retriedTask === historyLength;
   }
 

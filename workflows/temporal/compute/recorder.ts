@@ -13,6 +13,8 @@ import { RECOVERY, realTime, threadLoad } from "./thread.js";
 
 /** No call starts once this share of a workflow task's timeout has gone. The call itself may take half. */
 const SHARE_OF_TASK = 0.3;
+/** What a record costs. Quick calls in a row get one each, so their workflow soon hands on to one that needs none. */
+const RECORD_MS = 5;
 const PAUSE_MS = { afterFailure: 1_000, longest: 30_000 };
 
 type QueuedCall = Call & { settle(outcome: Outcome): void };
@@ -33,7 +35,7 @@ interface SliceRecord {
  * slice is run. If a replay reaches the end of history before a slice's record, it records no outcome, and tries again.
  */
 export class Recorder {
-  /** How long a replay spends on the calls that have no recorded outcome. */
+  /** How long a replay spends on the records, and on the calls that have no recorded outcome. */
   repeatedMs = 0;
   private queue: QueuedCall[] = [];
   private draining = false;
@@ -68,7 +70,7 @@ export class Recorder {
       await host.settled();
       const record = await this.record(slice === undefined ? { outcomes: [] } : this.end(slice));
       const { outcomes, repeatedMs = 0, pauseMs } = record;
-      this.repeatedMs += repeatedMs;
+      this.repeatedMs += repeatedMs + RECORD_MS;
       await this.deliver(this.queue.splice(0, outcomes.length), outcomes);
       if (pauseMs !== undefined) await host.sleep(pauseMs, "yield", this.nonCancellable);
     }
