@@ -9,7 +9,7 @@ export const limited = tool("limited", { limits: { concurrency: 5 } });
 
 const call = (fields) => ({ kind: "tool", id: "call", tool: plain, input: () => 1, ...fields });
 const transform = { kind: "transform", id: "same", compute: () => 1 };
-const agent = { kind: "agent", id: "ask", adapter: "anthropic/claude-sonnet-4-5", prompt: "Go." };
+const agent = { kind: "agent", id: "ask", adapter: "anthropic/claude-sonnet-5-5", prompt: "Go." };
 const hundred = (step) => ({
   kind: "map",
   id: "each",

@@ -40,6 +40,6 @@ export const tools = repeating("bench-tool", {
 export const agents = repeating("bench-agent", {
   kind: "agent",
   id: "call",
-  adapter: "anthropic/claude-sonnet-4-5",
+  adapter: "anthropic/claude-sonnet-5-5",
   prompt: "Go.",
 });

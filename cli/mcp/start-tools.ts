@@ -38,7 +38,7 @@ const step = fields({
   adapter: nonEmpty
     .optional()
     .describe(
-      'A model, as "anthropic/claude-sonnet-4-5", or a coding agent, as "claude-code". Optional with sessionRef.',
+      'A model, as "anthropic/claude-sonnet-5-5", or a coding agent, as "claude-code". Optional with sessionRef.',
     ),
   prompt: nonEmpty,
   sessionRef: label.optional().describe("The label of a step of an earlier stage, whose conversation this continues."),

@@ -7,7 +7,7 @@ import { type GraphTask, TaskGraph, workflow } from "perdure";
 import { z } from "zod";
 import { listNotes, readNote } from "./notes.driver.js";
 
-const adapter = "anthropic/claude-sonnet-4-5";
+const adapter = "anthropic/claude-sonnet-5-5";
 const maxTasks = 40;
 
 const planning = `Plan how to answer the question, as a graph of at most ${maxTasks} tasks. Tasks that do not depend on each

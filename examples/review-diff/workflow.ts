@@ -11,7 +11,7 @@ const inputSchema = z
   .strictObject({
     repo: z.string().min(1).default("."),
     base: z.string().min(1).default("HEAD"),
-    adapter: z.string().min(1).default("anthropic/claude-sonnet-4-5"),
+    adapter: z.string().min(1).default("anthropic/claude-sonnet-5-5"),
     report: z.string().min(1).default("review.md"),
   })
   .prefault({});

@@ -5,7 +5,10 @@ import { createFileStepCache, runWorkflow } from "perdure";
 import { expect, test } from "vitest";
 import { reviewDiff } from "../../examples/review-diff/workflow.js";
 import { runPerdure, scratchFolder } from "../server/processes.js";
-import { CLAUDE_PRICE, useEndpoint } from "./endpoint.js";
+import { useEndpoint } from "./endpoint.js";
+
+/** What the price list says of the example's model. */
+const PRICE = { input: 2, output: 10 };
 
 const model = await useEndpoint();
 
@@ -71,7 +74,7 @@ test("a review that meets its cap still writes a report, which names what it mis
   const run = runWorkflow({ workflow: reviewDiff, input, approve: () => true, maxTotalCostUsd: 0.02 });
   await expect(run).rejects.toMatchObject({ code: "budget_exceeded" });
   expect(readFileSync(input.report, "utf8")).toContain("Not reviewed: the budget ran out");
-  expect(model.bill(CLAUDE_PRICE)).toBeLessThanOrEqual(0.02);
+  expect(model.bill(PRICE)).toBeLessThanOrEqual(0.02);
 });
 
 test("`perdure run` reviews under --max-cost, says what that cost, and waits before it writes", {
@@ -87,6 +90,6 @@ test("`perdure run` reviews under --max-cost, says what that cost, and waits bef
   const { status, metadata } = JSON.parse(stdout);
   expect(status).toBe("approval_required");
   expect(metadata.pending[0].prompt).toBe("Confirmed findings: 1. Files reviewed: 3 of 3. Write review.md?");
-  expect(metadata.cost_usd).toBeCloseTo(model.bill(CLAUDE_PRICE), 9);
+  expect(metadata.cost_usd).toBeCloseTo(model.bill(PRICE), 9);
   expect(existsSync(report)).toBe(false);
 });

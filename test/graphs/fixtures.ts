@@ -63,7 +63,7 @@ export const graphStep: any = {
   graph: (b: any) => b.input,
   tools: [echo, increment, fail, flaky, crowd, quick].map((tool) => ({ tool, candidates })),
   workflows: [each, undoable],
-  adapters: ["anthropic/claude-sonnet-4-5"],
+  adapters: ["anthropic/claude-sonnet-5-5"],
 };
 
 export const submit = defineWorkflow({ id: "submit", steps: [graphStep] });

@@ -1,4 +1,4 @@
-export const ADAPTER = "anthropic/claude-sonnet-4-5";
+export const ADAPTER = "anthropic/claude-sonnet-5-5";
 
 export const tool = (id: string, name: string, input?: unknown, ...dependsOn: unknown[]): any => {
   return { id, kind: "tool", tool: name, input, dependsOn };

@@ -24,5 +24,5 @@ const stalling = Object.entries(jobs).map(([method, call]: [string, any]) => [
 
 export default defineConfig({
   submitters: { jobs: process.env.TEST_STALL ? Object.fromEntries(stalling) : jobs },
-  prices: { "anthropic/claude-sonnet-4-5": { input: 0, output: 100 } },
+  prices: { "anthropic/claude-sonnet-5-5": { input: 0, output: 100 } },
 });
