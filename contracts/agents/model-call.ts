@@ -3,6 +3,7 @@ import { type Fault, operation } from "../operations.js";
 import type { Spend } from "../spend.js";
 import type { StoredFile } from "./adapters.js";
 import type { Budget } from "./budget.js";
+import type { AgentSettings } from "./settings.js";
 import type { StopReason } from "./stop-reasons.js";
 
 /** What workflow code adds to a transcript. The model's own replies never pass through it. */
@@ -10,7 +11,7 @@ export type InputMessage =
   | { role: "system"; text: string }
   | { role: "user"; text: string; files?: StoredFile[] }
   /** `output` is in wire form, and may refer to storage. */
-  | { role: "tool"; id: string; name: string; output: Json; failed?: true };
+  | { role: "tool"; id: string; name: string; output: Json; files?: StoredFile[]; failed?: true };
 
 export type OfferedTool = { name: string; description: string; schema: JsonObject };
 
@@ -18,7 +19,7 @@ export type OfferedTool = { name: string; description: string; schema: JsonObjec
 export type RequestedCall = { id: string; name: string; arguments: string };
 
 /** What a request may do without, once a provider has refused it. */
-export type Feature = "prefill" | "native_schema";
+export type Feature = "prefill" | "native_schema" | "tool_files" | "reasoning";
 
 export interface ModelRequest {
   adapter: string;
@@ -37,6 +38,10 @@ export interface ModelRequest {
   tools: OfferedTool[];
   replySchema?: JsonObject;
   outputLimit?: number;
+  /** Its `toolChoice` is for this generation, and names a tool as the model sees it. */
+  settings?: AgentSettings;
+  /** Whether to ask the provider to cache the prompt. Default: if the request shows that the conversation may go on. */
+  promptCache?: boolean;
   without: Feature[];
   timeoutMs: number;
   /** In a capped run: the ledger, and this attempt's name in it. */
@@ -56,6 +61,8 @@ export interface Generated {
   spend: Spend;
   /** The adapter has no known price, so `spend` has only tokens. */
   unpriced?: true;
+  /** What the provider's package has said of settings that it did not send. */
+  warnings?: string[];
 }
 
 /** The call has not been made: its reservation does not fit yet, and too many others wait on this worker. */
@@ -68,6 +75,8 @@ export interface ModelFault extends Fault {
   spend?: Spend;
   /** The provider has refused this, and the call may be made again without it. */
   refused?: Feature;
+  /** If some text arrived before the call failed: the conversation with what was said, and that text. */
+  transcript?: Json;
 }
 
 /** The code of a 429, a 5xx or a dropped connection: what is retried, and then goes to a fallback. */

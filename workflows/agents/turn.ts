@@ -1,4 +1,6 @@
 import type { AdapterKind, StoredFile } from "../../contracts/agents/adapters.js";
+import type { InputMessage } from "../../contracts/agents/model-call.js";
+import type { AgentSettings } from "../../contracts/agents/settings.js";
 import type { StopReason } from "../../contracts/agents/stop-reasons.js";
 import type { Json, JsonObject } from "../../contracts/json.js";
 import type { AgentStep } from "../../definition/kinds/agent.js";
@@ -18,15 +20,24 @@ export interface Agent {
   context?: Value;
   /** The step's `outputSchema` as JSON Schema, if it can be said so. */
   replySchema?: JsonObject;
+  settings?: AgentSettings;
   meter: CostMeter;
   /** How many tool calls the step has made, which keeps their paths apart. */
   toolCalls: number;
+  /** How far a model's conversation has come, which is what its session keeps if the step fails. */
+  reached?: Conversation;
 }
 
-/** A conversation after some turn. It goes into bindings and the cache, so `state` is small, in wire form. */
-export interface Session {
-  id: string;
+/** What has been said so far. It goes into bindings and the cache, so `state` is small, in wire form. */
+export interface Conversation {
   state: Json;
+  /** What a failed turn has left that is not in the transcript yet. The next call begins with it. */
+  unsent?: InputMessage[];
+}
+
+/** A conversation after some turn. */
+export interface Session extends Conversation {
+  id: string;
 }
 
 export interface Prompt {

@@ -23,6 +23,8 @@ export interface CallPlan {
   /** What the request relies on that a provider might refuse. */
   feature?: Feature;
   hasFiles: boolean;
+  /** What the reply must record as its `binding`. */
+  binding?: string;
 }
 
 export function truncated(limit: number, why: string): RunError {

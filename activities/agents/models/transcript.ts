@@ -20,6 +20,8 @@ export type AssistantMessage = {
   /** The output limit that it was generated under. */
   limit: number;
   continues?: true;
+  /** A digest of the system prompt, the tools and the messages that it answered, as they were sent. */
+  binding?: string;
 };
 
 export type Message = InputMessage | AssistantMessage;
