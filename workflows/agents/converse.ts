@@ -1,4 +1,5 @@
 import { jsonIn, schemaInstruction } from "../../contracts/agents/reply-json.js";
+import type { StopReason } from "../../contracts/agents/stop-reasons.js";
 import { RunError } from "../../contracts/errors.js";
 import { check } from "../../contracts/schema.js";
 import { clip } from "../../contracts/text.js";
@@ -11,6 +12,9 @@ const DEFAULT_RETRIES = 2;
 
 /** Accepts the reply of turn `number`, or asks again, or throws to give up. */
 export type Judge<T> = (reply: string, number: number) => Promise<{ value: T } | { reprompt: string }>;
+
+/** What an error's `data` says of the response that caused it. */
+type StopData = { stop_reason?: StopReason; raw_stop_reason?: string };
 
 /** Takes one turn with a model or an external agent, and records and logs how the turn ended. */
 async function takeTurn(agent: Agent, request: Omit<TurnRequest, "stopped">): Promise<Turn> {
@@ -27,9 +31,9 @@ async function takeTurn(agent: Agent, request: Omit<TurnRequest, "stopped">): Pr
     return await takeExternalTurn(agent, { ...request, stopped });
   } catch (error) {
     // An error that is not the provider's own replaces the stop reason of the provider's last response.
-    const byProvider = RunError.is(error) && error.data?.stop_reason !== undefined;
-    const reason = RunError.is(error) ? "failed" : "cancelled";
-    if (!byProvider) stopped({ reason, continuations: last.continuations });
+    const { stop_reason, raw_stop_reason: raw } = ((RunError.is(error) && error.data) || {}) as StopData;
+    const reason = stop_reason ?? (RunError.is(error) ? "failed" : "cancelled");
+    if (stop_reason !== last.reason || raw !== undefined) stopped({ reason, raw, continuations: last.continuations });
     throw error;
   } finally {
     execution.log("info", `turn ended: ${last.reason}, continuations: ${last.continuations}`, path);

@@ -18,7 +18,10 @@ function failure({ code }: NextAction & { action: "fail" }, { reason, raw, conti
     continuation_limit: `the turn is not over after ${continuations} tool rounds and continuations. Raise maxContinuations if it needs more.`,
     output_truncated: "the reply was cut off because the model's context window is full",
   };
-  return new RunError(code, messages[code], { data: { stop_reason: reason, ...(raw && { raw_stop_reason: raw }) } });
+  const data = { stop_reason: reason, ...(raw && { raw_stop_reason: raw }) };
+  return new RunError(code, messages[code], {
+    data: code === "output_truncated" ? { ...data, reason: "context_overflow" } : data,
+  });
 }
 
 /** Generates, and runs tools or continues as each stop reason says, until the model has finished. */

@@ -41,8 +41,9 @@ function assistantParts({ parts, adapter: author }: AssistantMessage, adapter: s
         { type: "tool-call", toolCallId: portable(part.id), toolName: portable(part.name), input, providerOptions },
       ];
     }
-    const kept = part.type === "reasoning" ? own : part.text.trim() !== "";
-    return kept ? [{ type: part.type, text: part.text, providerOptions }] : [];
+    const text = own ? part.text : part.text.slice(part.aside);
+    const kept = part.type === "reasoning" ? own : text.trim() !== "";
+    return kept ? [{ type: part.type, text, providerOptions }] : [];
   });
 }
 

@@ -7,7 +7,8 @@ import { putValue, resolveValue, VALUES_AREA } from "../../../storage/values.js"
 
 /** `metadata` is what only the provider understands and wants back, such as the signature of its reasoning. */
 export type ReplyPart = { metadata?: Record<string, JsonObject> } & (
-  | { type: "text" | "reasoning"; text: string }
+  /** `aside` is the length of the text's start that is no part of the answer: reasoning, commentary or a summary. */
+  | { type: "text" | "reasoning"; text: string; aside?: number }
   | { type: "call"; id: string; name: string; arguments: string }
 );
 
@@ -29,8 +30,8 @@ export type Message = InputMessage | AssistantMessage;
 /** What one model call has added. A transcript is a list of pages, and each of them is stored once. */
 type Page = { v: 1; messages: Message[] };
 
-export const textOf = ({ parts }: AssistantMessage): string =>
-  parts.map((part) => (part.type === "text" ? part.text : "")).join("");
+export const textOf = ({ parts }: Pick<AssistantMessage, "parts">): string =>
+  parts.map((part) => (part.type === "text" ? part.text.slice(part.aside) : "")).join("");
 
 /**
  * Joins a reply and its continuation. A prefill is sent without its trailing whitespace, which the model may or may not
@@ -39,11 +40,15 @@ export const textOf = ({ parts }: AssistantMessage): string =>
 export function joined(first: AssistantMessage, second: AssistantMessage): AssistantMessage {
   const [last, next] = [first.parts.at(-1), second.parts[0]];
   const parts = [...first.parts, ...second.parts];
-  if (last?.type === "text" && next?.type === "text") {
+  if (last?.type === "text" && next?.type === "text" && last.aside !== last.text.length && next.aside === undefined) {
     const text = (/^\s/.test(next.text) ? last.text.trimEnd() : last.text) + next.text;
-    parts.splice(first.parts.length - 1, 2, { ...next, text });
+    parts.splice(first.parts.length - 1, 2, { ...next, text, aside: last.aside });
   }
-  return { ...second, parts, limit: first.limit + second.limit };
+  // Thinking in the continuation is bound to the first part as that was sent, and text is not sent as it is joined.
+  const intact =
+    second.parts.every(({ type }) => type !== "reasoning") ||
+    (second.binding === first.binding && first.parts.every(({ type }) => type !== "text"));
+  return { ...second, parts, limit: first.limit + second.limit, binding: intact ? first.binding : "" };
 }
 
 function mergeContinuations(messages: Message[]): Message[] {
