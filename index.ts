@@ -1,3 +1,4 @@
+export type { AgentSettings, ToolChoice } from "./contracts/agents/settings.js";
 export { TaskGraph } from "./definition/graphs/schema.js";
 export * from "./definition/index.js";
 export { createFileStepCache } from "./storage/file-step-cache.js";

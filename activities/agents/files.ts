@@ -12,6 +12,9 @@ export const PDF = "application/pdf";
 
 const MEDIA_TYPES = [PDF, "image/png", "image/jpeg", "image/gif", "image/webp", "image/heic", "image/heif"];
 
+export const isText = (mediaType: string): boolean =>
+  /^text\/|[/+](json|xml|yaml|x-yaml|toml|javascript|sql)$/.test(mediaType);
+
 /** No provider takes more in one request. */
 const LARGEST_FILE = 50 * 1024 * 1024;
 

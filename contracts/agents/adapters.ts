@@ -26,7 +26,7 @@ export interface DescribeAdapterRequest {
 /** Fails for an adapter that is unknown or cannot work, saying what to set. */
 export const describeAdapter = operation<DescribeAdapterRequest, { kind: AdapterKind }>("perdure.adapter");
 
-/** An image or a PDF. `data` is its bytes as a base64 string, or a reference to that string. */
-export type StoredFile = { mediaType: string; data: Json };
+/** A prompt's file, or a tool's. `data` is its bytes as a base64 string, or a reference to that string. */
+export type StoredFile = { mediaType: string; data: Json; name?: string };
 
 export const storeFiles = operation<{ files: Json; cwd?: string }, StoredFile[]>("perdure.files");

@@ -1,0 +1,89 @@
+import type { StoredFile } from "../../../contracts/agents/adapters.js";
+import type { Feature, InputMessage } from "../../../contracts/agents/model-call.js";
+import type { Json } from "../../../contracts/json.js";
+import { decodeValue } from "../../../contracts/values.js";
+import { isText, PDF } from "../files.js";
+import type { ProviderModel, SdkCallOptions } from "./model.js";
+
+type PromptMessage = SdkCallOptions["prompt"][number];
+type UserPart = Extract<PromptMessage, { role: "user" }>["content"][number];
+type ToolPart = Extract<PromptMessage, { role: "tool" }>["content"][number];
+type Output = Extract<ToolPart, { type: "tool-result" }>["output"];
+
+/** Which of a tool's files a model can be sent, and how. */
+export interface FileSupport {
+  mediaTypes: readonly string[];
+  /** The most characters of base64 in one image. */
+  largestImage?: number;
+  /** A tool's result can hold them. In a chat protocol it holds only text, so they follow in a user's message. */
+  inResult?: boolean;
+}
+
+const PICTURES = ["image/png", "image/jpeg", "image/webp"];
+const USUAL = [...PICTURES, "image/gif", PDF];
+
+export function fileSupportOf(
+  { provider, modelId }: Pick<ProviderModel, "provider" | "modelId">,
+  without: readonly Feature[],
+): FileSupport {
+  if (without.includes("tool_files")) return { mediaTypes: [] };
+  if (/anthropic/.test(provider)) return { mediaTypes: USUAL, largestImage: 5 * 1024 * 1024, inResult: true };
+  if (/^(openai|azure)\.responses/.test(provider)) return { mediaTypes: USUAL, inResult: true };
+  // Gemini's function responses have held files since its third version.
+  if (/^google/.test(provider)) return { mediaTypes: [...PICTURES, PDF], inResult: /gemini-[3-9]/.test(modelId) };
+  return { mediaTypes: USUAL };
+}
+
+function jsonReplacer(_key: string, value: unknown): unknown {
+  if (typeof value === "bigint") return value.toString();
+  if (value instanceof Map || value instanceof Set) return [...value];
+  return value instanceof Uint8Array ? Buffer.from(value).toString("base64") : value;
+}
+
+function outputText(wire: Json): string {
+  const value = decodeValue(wire);
+  return typeof value === "string" ? value : (JSON.stringify(value, jsonReplacer) ?? "null");
+}
+
+/** A file of a transcript that has been loaded. */
+type File = StoredFile & { data: string };
+
+/** Returns why the model cannot be sent a file, if it cannot. */
+function obstacleTo(
+  { mediaType, data }: File,
+  { mediaTypes, largestImage = Infinity }: FileSupport,
+): string | undefined {
+  if (!mediaTypes.includes(mediaType)) return "you cannot be sent a file of this type";
+  return mediaType !== PDF && data.length > largestImage ? "it is too large" : undefined;
+}
+
+/** What the result's text says of a file. A text file is given whole, since every model can read it. */
+function mention(file: File, support: FileSupport): string {
+  const label = ["File", file.name, `(${file.mediaType})`].filter(Boolean).join(" ");
+  if (isText(file.mediaType)) return `[${label}]\n${Buffer.from(file.data, "base64").toString()}`;
+  const obstacle = obstacleTo(file, support);
+  return obstacle === undefined ? `[${label} is attached]` : `[${label} is left out: ${obstacle}]`;
+}
+
+/** OpenAI tells a document's type by its name. */
+const FILENAME = "document.pdf";
+
+/** Returns a tool's result as the model reads it. `after` goes in a user's message that follows the round's results. */
+export function toolResultOf(
+  said: Extract<InputMessage, { role: "tool" }>,
+  support: FileSupport,
+): { output: Output; after: UserPart[] } {
+  const files = (said.files ?? []) as File[];
+  const text = [outputText(said.output), ...files.map((file) => mention(file, support))].filter(Boolean).join("\n\n");
+  const output = { type: said.failed ? "error-text" : "text", value: text } as const;
+  const sent = files
+    .filter((file) => obstacleTo(file, support) === undefined)
+    .map(({ mediaType, data }) => ({ mediaType, data, ...(mediaType === PDF && { filename: FILENAME }) }));
+  if (sent.length === 0) return { output, after: [] };
+  if (support.inResult) {
+    const parts = sent.map((file) => ({ type: file.mediaType === PDF ? "file-data" : "image-data", ...file }) as const);
+    return { output: { type: "content", value: [{ type: "text", text }, ...parts] }, after: [] };
+  }
+  const heading = { type: "text", text: `The tool "${said.name}" attached this to its result:` } as const;
+  return { output, after: [heading, ...sent.map((file) => ({ type: "file", ...file }) as const)] };
+}
