@@ -8,6 +8,7 @@ import type { Driver } from "../definition/driver.js";
 import { type Implementation, mutates } from "../definition/tool.js";
 import { sha256 } from "../storage/content.js";
 import { putValueIfLarge } from "../storage/values.js";
+import { Attachments } from "./attachments.js";
 import { CallLogger } from "./call-logger.js";
 import { watched, withDeadline } from "./deadline.js";
 import { type AttemptContext, FaultError, type Handler, handle, settle, toFault } from "./handler.js";
@@ -55,6 +56,7 @@ async function attemptTool(
 ): Promise<ToolResult> {
   const { signal, storage, driver, watch } = context;
   const logger = new CallLogger();
+  const attachments = new Attachments();
   try {
     const { tool, execute } = findImplementation(drivers, request, driver);
     const what = `tool "${tool.id}"`;
@@ -74,11 +76,13 @@ async function attemptTool(
           attempt: request.attempt,
           log: logger.log,
           artifact: logger.artifact,
+          attach: attachments.attach,
         }),
       );
     const returned = await withinLimit(limit, context, call, mutates(tool));
     const output = encodeValue(await checked("output", returned));
-    return { output: await putValueIfLarge(storage, output), ...logger.collected() };
+    const files = request.forModel && (await attachments.store(storage));
+    return { output: await putValueIfLarge(storage, output), ...(files && { files }), ...logger.collected() };
   } catch (error) {
     const fault = toFault(error);
     throw new FaultError({ ...fault, message: clip(fault.message, MESSAGE_BYTES), ...logger.collected() });

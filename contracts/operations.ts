@@ -1,3 +1,4 @@
+import type { StoredFile } from "./agents/adapters.js";
 import type { LogEntry, Ref } from "./envelope.js";
 import type { Json, JsonObject } from "./json.js";
 import type { Retryable } from "./retry.js";
@@ -66,10 +67,13 @@ export interface ToolRequest {
   keySeed: string;
   attempt: number;
   timeoutMs: number;
+  /** A model will read the result, so the files that the call attaches are wanted. */
+  forModel?: true;
 }
 
 export interface ToolResult extends LogsAndArtifacts {
   output: Encoded;
+  files?: StoredFile[];
 }
 
 export const runTool = operation<ToolRequest, ToolResult>("perdure.tool");

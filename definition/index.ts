@@ -52,6 +52,7 @@ export {
   implementTool,
   type Tool,
   type ToolCall,
+  type ToolFile,
 } from "./tool.js";
 export type { ToolRef, ToolRoute } from "./tool-route.js";
 export {

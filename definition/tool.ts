@@ -123,6 +123,13 @@ export function ownDriver(tool: ExecutableTool): Driver {
   };
 }
 
+/** A file for a model, as bytes or in base64. `name` is told to the model. */
+export interface ToolFile {
+  mediaType: string;
+  data: Uint8Array | string;
+  name?: string;
+}
+
 export interface ToolCall<Input = unknown> {
   input: Input;
   /** What the step's `context` selector gave. */
@@ -137,6 +144,8 @@ export interface ToolCall<Input = unknown> {
   log(...parts: unknown[]): void;
   /** Adds to the envelope's `artifact_refs`. */
   artifact(ref: Ref): void;
+  /** Gives an image or another file to the model that made the call, beside the output. A tool step ignores it. */
+  attach(file: ToolFile): void;
 }
 
 export interface Implementation {

@@ -1,6 +1,6 @@
-import { jsonSchemaOf } from "../contracts/agents/reply-json.js";
 import { RunError } from "../contracts/errors.js";
 import type { Json } from "../contracts/json.js";
+import { describeSchema, type ZodConverters } from "../contracts/json-schema/describe.js";
 import type { FieldPath } from "../contracts/references.js";
 import type { Driver } from "../definition/driver.js";
 import type { Tool } from "../definition/tool.js";
@@ -33,11 +33,14 @@ export interface LinkedManifests {
 /** Resolves the tools and workflows that manifests name. Throws a `ManifestError` with every error of every file. */
 export function linkManifests(
   sources: readonly ManifestSource[],
-  project: { workflows: Iterable<Workflow>; drivers: Iterable<Driver> },
+  project: { workflows: Iterable<Workflow>; drivers: Iterable<Driver>; zodConverters?: ZodConverters },
 ): LinkedManifests {
   const checked = sources.map(({ manifest, report }) => ({ manifest, report: report.copy() }));
   const read = checked.flatMap(({ manifest, report }) => (manifest === undefined ? [] : { manifest, report }));
-  const tools = new Toolbox([...project.drivers].filter(({ id }) => id !== filesCard.id));
+  const tools = new Toolbox(
+    [...project.drivers].filter(({ id }) => id !== filesCard.id),
+    project.zodConverters,
+  );
   const owners = new Map([...project.workflows].map(({ id }) => [id, "a workflow in a module"]));
   for (const { manifest, report } of read.filter(({ manifest }) => manifest.id !== undefined)) {
     const owner = owners.get(manifest.id);
@@ -80,7 +83,10 @@ class Toolbox {
   readonly linked = new Map<string, LinkedTool>();
   private readonly tools: Map<string, Tool>;
 
-  constructor(private readonly drivers: readonly Driver[]) {
+  constructor(
+    private readonly drivers: readonly Driver[],
+    private readonly zodConverters?: ZodConverters,
+  ) {
     const all = drivers.flatMap(({ implementations }) => implementations.map(({ tool }) => tool));
     this.tools = new Map(all.toReversed().map((tool) => [tool.id, tool]));
   }
@@ -103,7 +109,9 @@ class Toolbox {
         implements: all.filter(({ tool }) => tool === found.id),
       }));
     const { inputSchema, outputSchema: _output, ...tool } = found;
-    this.linked.set(id, { tool, input: jsonSchemaOf(inputSchema), candidates });
+    const described = inputSchema && describeSchema(inputSchema, this.zodConverters);
+    const input = described?.problem === undefined ? described?.value : null;
+    this.linked.set(id, { tool, input, candidates });
     try {
       resolveDriver(found, candidates, pin);
     } catch (error) {

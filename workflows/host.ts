@@ -1,4 +1,5 @@
 import type { Envelope } from "../contracts/envelope.js";
+import type { ZodConverters } from "../contracts/json-schema/describe.js";
 import type { AttemptResult, Operation } from "../contracts/operations.js";
 import type { DriverCard } from "../definition/driver.js";
 import type { Dispatch } from "../definition/tool.js";
@@ -57,6 +58,8 @@ export interface Host {
   /** This root's or child's workflow id in Temporal, which is its envelope's `run_id`. It is not Temporal's run id. */
   readonly runId: string;
   readonly replay: Envelope["replay"];
+  /** Absent in a bundle whose project has no use for them. */
+  readonly zodConverters?: ZodConverters;
   now(): number;
   random(): number;
   /** Whether a change to the interpreter applies here. It is false while replaying a history from before that change. */

@@ -13,7 +13,9 @@ export const PDF = "application/pdf";
 const MEDIA_TYPES = [PDF, "image/png", "image/jpeg", "image/gif", "image/webp", "image/heic", "image/heif"];
 
 export const isText = (mediaType: string): boolean =>
-  /^text\/|[/+](json|xml|yaml|x-yaml|toml|javascript|sql)$/.test(mediaType);
+  /^text\/|[/+](json|xml|yaml|x-yaml|toml|javascript|sql)(;|$)/.test(mediaType);
+
+export const isBase64 = (data: unknown): data is string => typeof data === "string" && !/[^\w+/=\s-]/.test(data);
 
 /** No provider takes more in one request. */
 const LARGEST_FILE = 50 * 1024 * 1024;
@@ -27,7 +29,7 @@ async function bytesOf({ data, path }: Record<string, unknown>, cwd = "."): Prom
     return readFile(file);
   }
   if (data instanceof Uint8Array) return Buffer.from(data);
-  if (typeof data === "string" && !/[^\w+/=\s-]/.test(data)) return Buffer.from(data, "base64");
+  if (isBase64(data)) return Buffer.from(data, "base64");
   throw new Error('give either "data", as a Uint8Array or in base64, or a "path"');
 }
 

@@ -1,18 +1,12 @@
 import { messageOf } from "../errors.js";
-import { isRecord, type JsonObject } from "../json.js";
+import type { JsonObject } from "../json.js";
+import { describeSchema } from "../json-schema/describe.js";
+import { shown } from "../json-schema/revive.js";
 import type { Checked, Schema } from "../schema.js";
 
-/** What a schema accepts, as JSON Schema, if it implements Standard JSON Schema as zod does. */
-export function jsonSchemaOf(schema: Schema | undefined): JsonObject | undefined {
-  const { jsonSchema } = (schema?.["~standard"] ?? {}) as { jsonSchema?: { input(options: object): unknown } };
-  try {
-    const described = jsonSchema?.input({ target: "draft-07", libraryOptions: { unrepresentable: "any" } });
-    if (!isRecord(described)) return undefined;
-    const { $schema: _, ...rest } = JSON.parse(JSON.stringify(described)) as JsonObject;
-    return rest;
-  } catch {
-    return undefined;
-  }
+export function jsonSchemaOf(schema: Schema): JsonObject | undefined {
+  const described = describeSchema(schema, undefined);
+  return described.problem === undefined ? shown(described.value) : undefined;
 }
 
 export const schemaInstruction = (schema: JsonObject | undefined): string =>

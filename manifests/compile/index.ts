@@ -31,7 +31,8 @@ export interface ProjectValues {
 
 /** Returns a workflow for each manifest of a set that has been checked against this project, in the set's order. */
 export function compileManifests(set: ManifestSet, project: ProjectValues): Workflow[] {
-  const unchecked = (schema: JsonObject): Schema => standardSchema(schema, () => []);
+  const unchecked = (schema: JsonObject | null): Schema =>
+    schema === null ? { "~standard": { validate: (value) => ({ value }) } } : standardSchema(schema, () => []);
   const driver = (card: DriverCard): DriverCard => project.drivers?.get(card.id) ?? card;
   const tools = new Map<string, ToolRoute>(
     set.tools.map(({ tool, input = { type: "object" }, candidates }) => [

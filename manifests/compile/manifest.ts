@@ -89,8 +89,8 @@ export const DEFAULT_MAX_STEPS = 100;
 /** A tool as data. Its schemas stay with its driver, which applies them to each call. */
 export interface LinkedTool {
   tool: Omit<Tool, "inputSchema" | "outputSchema">;
-  /** Its input as JSON Schema, for an agent to show its model. */
-  input?: JsonObject;
+  /** Its input as JSON Schema, for an agent to show its model. It is `null` if its schema has no such form. */
+  input?: JsonObject | null;
   candidates: DriverCard[];
 }
 

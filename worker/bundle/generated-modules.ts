@@ -1,10 +1,11 @@
 import { join } from "node:path";
-import { jsonSchemaOf } from "../../contracts/agents/reply-json.js";
 import { isRecord } from "../../contracts/json.js";
-import type { Schema } from "../../contracts/schema.js";
+import { describeSchema } from "../../contracts/json-schema/describe.js";
+import { isSchema } from "../../contracts/schema.js";
 import { exportsOf, isContainer, isDriver, isExecutableTool } from "../project/find-definitions.js";
 import type { Project, ProjectWorkflow } from "../project/load-project.js";
 import { distFolder } from "../project/package-files.js";
+import { zodConverters } from "../zod-converters.js";
 
 const text = JSON.stringify;
 
@@ -44,7 +45,7 @@ const defaultOf = (exports) => (exports.__esModule ? exports.default : exports);
 const workflows = whileLoading(() => [${workflows.join(", ")}]);
 workflows.push(...require("perdure:manifests").compileManifests(${manifests}, { workflows }));
 // With no prototype, or Temporal would take Object's own function for a workflow named "constructor".
-module.exports = Object.assign(Object.create(null), { default: createEntry(workflows) });`;
+module.exports = Object.assign(Object.create(null), { default: createEntry(workflows, require("perdure:zod-converters")) });`;
 }
 
 /** What the sandbox does have of a built-in module. */
@@ -74,11 +75,15 @@ const isTool = (value: unknown): value is Record<string, unknown> =>
 
 /** A tool's schemas and its `execute` stay in Node. The sandbox gets the input's JSON Schema, for agents to show. */
 function describeTool({ inputSchema, outputSchema: _, ...fields }: Record<string, unknown>, name: string): string {
-  const described = jsonSchemaOf(inputSchema as Schema);
   const members = [`...${text(fields)}`];
   if (typeof fields.execute === "function") members.push(`execute: stub(${text(`${name}.execute`)})`);
-  if (described !== undefined) {
-    const standIn = `{ validate: (value) => ({ value }), jsonSchema: { input: () => JSON.parse(${text(text(described))}) } }`;
+  if (isSchema(inputSchema)) {
+    const described = describeSchema(inputSchema, zodConverters);
+    const body =
+      described.problem === undefined
+        ? `return JSON.parse(${text(text(described.value))});`
+        : `throw new Error(${text(described.problem)});`;
+    const standIn = `{ validate: (value) => ({ value }), jsonSchema: { input() { ${body} } } }`;
     members.push(`inputSchema: { "~standard": ${standIn} }`);
   }
   return `{ ${members.join(", ")} }`;

@@ -8,7 +8,7 @@ import { changesZodState, hideZodGlobals } from "../../internals/zod-globals.js"
 import { cacheFolder } from "../embedded/programs.js";
 import { isDriverFile } from "../project/find-files.js";
 import type { Project } from "../project/load-project.js";
-import { isPackage } from "../project/package-files.js";
+import { distFolder, isPackage } from "../project/package-files.js";
 import { cached } from "./bundle-cache.js";
 import { compile, inline, type Plugin } from "./compile.js";
 import { engineModules } from "./generated-modules.js";
@@ -25,12 +25,16 @@ export interface Library {
 /** The zod that Perdure itself depends on. */
 export const ownZod: string = realpathSync(fileURLToPath(createJiti(import.meta.url).esmResolve("zod")));
 
+export const zodConvertersFile: string = join(distFolder, "worker/bundle/sandbox-zod-converters.js");
+
 export function libraryOf({ modules }: Project): Library {
   const own = [...modules.values()].filter(({ file }) => !isDriverFile(file));
   const imported = own.flatMap(({ imports }) => [...imports].filter(([name]) => isPackage(name, "zod")));
   // Perdure's `TaskGraph` is a zod schema. Only a project that mentions it carries Perdure's zod.
   const forGraphs = own.some(({ source }) => /\bTaskGraph\b/.test(source)) ? [ownZod] : [];
-  const zod = [...new Set([...imported.map(([, file]) => file), ...forGraphs])];
+  // Perdure's own zod describes its schemas itself. Any other, such as zod/mini, may need a converter.
+  const converters = imported.some(([, file]) => file !== ownZod) ? [zodConvertersFile] : [];
+  const zod = [...new Set([...imported.map(([, file]) => file), ...forGraphs, ...converters])];
   const sharesZod = !own.some(({ source }) => changesZodState(source));
   return { files: [...Object.values(engineModules), ...zod], zod, sharesZod };
 }

@@ -12,7 +12,7 @@ import {
   workflowFileName,
   workflowFiles,
 } from "./generated-modules.js";
-import { type Library, ownZod, requireFromLibrary } from "./library.js";
+import { type Library, ownZod, requireFromLibrary, zodConvertersFile } from "./library.js";
 
 /** Node's globals that the sandbox lacks. In a user's file each is a stub, which throws an error with a remedy. */
 export const nodeGlobals = ["process", "fetch", "Buffer", "crypto", "performance", "setInterval", "setImmediate"];
@@ -32,6 +32,12 @@ export function createRedirect(project: Project, library: Library): Redirect {
     ["perdure:workflows", inline(entryModule(project))],
     ...workflowFiles(project).map((file, index) => [workflowFileName(index), file] as const),
     ["perdure:zod", library.files.includes(ownZod) ? fromLibrary(ownZod) : inline(stubModule("zod"))],
+    [
+      "perdure:zod-converters",
+      library.files.includes(zodConvertersFile)
+        ? fromLibrary(zodConvertersFile)
+        : inline("module.exports = undefined;"),
+    ],
     ["perdure", inline(perdureModule)],
   ]);
   return (request, importer) => {

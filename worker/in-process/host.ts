@@ -16,6 +16,7 @@ import { RootExecution } from "../../workflows/execution/root-execution.js";
 import type { Launch } from "../../workflows/graphs/launch.js";
 import { runLaunched } from "../../workflows/graphs/run-launched.js";
 import type { CallOptions, ChildEnd, ChildOptions, Computed, Host } from "../../workflows/host.js";
+import { zodConverters } from "../zod-converters.js";
 import type { Clock } from "./clock.js";
 
 /** What the hosts of one in-process run share. It stands for Temporal's server and the worker. */
@@ -68,6 +69,7 @@ export async function runRoots(
 /** Runs a workflow in this process. Children are executions beside it, so both hosts take the same paths. */
 export class InProcessHost implements Host {
   readonly replay = {};
+  readonly zodConverters = zodConverters;
   /** Cancelled once the workflow has closed. Its timers then stop, and never fire. */
   readonly closed = new CancellationToken();
 

@@ -7,6 +7,7 @@ import { isWorkflow, type Workflow } from "../../definition/workflow.js";
 import { compileManifests } from "../../manifests/compile/index.js";
 import type { ManifestSet } from "../../manifests/compile/manifest.js";
 import { filesDriver, linkManifests, type ManifestSchedule, readManifests } from "../../manifests/index.js";
+import { zodConverters } from "../zod-converters.js";
 import { asDriver, exportsOf, findDrivers, isDriver } from "./find-definitions.js";
 import { findFiles, isDriverFile, isModuleFile } from "./find-files.js";
 import { ModuleLoader, type SourceModule } from "./module-loader.js";
@@ -123,7 +124,7 @@ async function load(paths: readonly string[]): Promise<Project> {
   }
 
   const exported = workflows.map(({ workflow }) => workflow);
-  const linked = linkManifests(sources, { workflows: exported, drivers: drivers.values() });
+  const linked = linkManifests(sources, { workflows: exported, drivers: drivers.values(), zodConverters });
   if (sources.length > 0) drivers.set(filesDriver.id, filesDriver);
   for (const [index, workflow] of compileManifests(linked.manifests, { workflows: exported, drivers }).entries()) {
     workflows.push({ workflow, file: sources[index]?.file ?? "" });

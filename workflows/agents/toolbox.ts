@@ -1,9 +1,14 @@
+import type { StoredFile } from "../../contracts/agents/adapters.js";
 import type { InputMessage, OfferedTool, RequestedCall } from "../../contracts/agents/model-call.js";
-import { jsonSchemaOf } from "../../contracts/agents/reply-json.js";
 import { messageOf, RunError } from "../../contracts/errors.js";
-import { isRecord } from "../../contracts/json.js";
+import { isRecord, type JsonObject } from "../../contracts/json.js";
+import { describeSchema } from "../../contracts/json-schema/describe.js";
+import { reviverOf, shown } from "../../contracts/json-schema/revive.js";
+import { resolve, wrapSchema } from "../../contracts/json-schema/subschemas.js";
 import { childPath, indexedPath } from "../../contracts/paths.js";
+import { parse, type Schema } from "../../contracts/schema.js";
 import { clip, listChoices } from "../../contracts/text.js";
+import type { Tool } from "../../definition/tool.js";
 import { routeOf, type ToolRef, type ToolRoute } from "../../definition/tool-route.js";
 import { callTool } from "../calls/call-tool.js";
 import type { StepContext } from "../context.js";
@@ -17,6 +22,7 @@ interface Offer extends OfferedTool {
   route: ToolRoute;
   /** Providers take only objects as arguments, so any other input is asked for as `{ input }`. */
   wrapped: boolean;
+  reviver?: Schema;
 }
 
 /** What every provider accepts as a name. */
@@ -26,28 +32,41 @@ const nameFor = (id: string): string =>
     .replace(/^(?=[\d-])/, "_")
     .slice(0, 60);
 
-export function offersOf(tools: readonly ToolRef[] = []): Offer[] {
+/** Refuses a tool whose input cannot be described, since its model could only guess the fields. */
+function describeInput(ctx: StepContext | undefined, { id, inputSchema }: Tool): JsonObject {
+  if (inputSchema === undefined) return { type: "object" };
+  const described = describeSchema(inputSchema, ctx?.execution.host.zodConverters);
+  if (described.problem === undefined) return described.value;
+  throw new RunError(
+    "invalid_workflow",
+    `the "inputSchema" of tool "${id}" cannot be shown to a model: ${described.problem}. Use a zod schema, or ` +
+      "another that implements Standard JSON Schema.",
+  );
+}
+
+export function offersOf(tools: readonly ToolRef[] | undefined, ctx?: StepContext): Offer[] {
   const names = new Set<string>();
-  return tools.map(routeOf).map((route) => {
-    const { id, description, inputSchema } = route.tool;
+  return (tools ?? []).map(routeOf).map((route) => {
+    const { id, description } = route.tool;
     let name = nameFor(id);
     for (let n = 2; names.has(name); n++) name = `${nameFor(id)}_${n}`;
     names.add(name);
-    const input = jsonSchemaOf(inputSchema) ?? { type: "object" };
-    const wrapped = input.type !== "object";
-    const schema = wrapped ? { type: "object", properties: { input }, required: ["input"] } : input;
-    return { name, description, schema, route, wrapped };
+    const input = describeInput(ctx, route.tool);
+    const wrapped = (resolve(input, input.$ref) ?? input).type !== "object";
+    const schema = shown(wrapped ? wrapSchema("input", input) : input);
+    return { name, description, schema, route, wrapped, reviver: reviverOf(input) };
   });
 }
 
-function inputOf({ arguments: text }: RequestedCall, { wrapped }: Offer): Value {
+async function inputOf({ arguments: text }: RequestedCall, { route, wrapped, reviver }: Offer): Promise<Value> {
   let given: unknown;
   try {
     given = JSON.parse(text);
   } catch (error) {
     throw new RunError("input_invalid", `the arguments are not JSON: ${messageOf(error)}`);
   }
-  return Value.of(wrapped && isRecord(given) ? given.input : given, "input");
+  const json = wrapped && isRecord(given) ? given.input : given;
+  return Value.of(await parse(reviver, json, "input", `tool "${route.tool.id}"`), "input");
 }
 
 /** Makes one of an agent's tool calls under a path and a record of its own, such as `review/files.read[2]`. */
@@ -64,13 +83,15 @@ export async function answerCall(agent: Agent, offers: Offer[], call: RequestedC
   const offer =
     offers.find(({ name }) => name === call.name) ?? offers.find(({ route }) => route.tool.id === call.name);
   const result = { role: "tool", id: call.id, name: call.name } as const;
+  const files: StoredFile[] = [];
   try {
     const { encoded } = await callForAgent(agent, offer?.route.tool.id ?? nameFor(call.name), async (here) => {
-      if (offer !== undefined) return callTool(here, { ...offer.route, input: inputOf(call, offer), context });
+      if (offer !== undefined)
+        return callTool(here, { ...offer.route, input: await inputOf(call, offer), context, files });
       const choices = listChoices(offers.map(({ name }) => name));
       throw new RunError("no_route", `there is no tool ${JSON.stringify(clip(call.name, 100))}. Tools: ${choices}.`);
     });
-    return { ...result, output: encoded.wire };
+    return { ...result, output: encoded.wire, ...(files.length > 0 && { files }) };
   } catch (thrown) {
     const stop = stopAt(ctx.path, thrown);
     if (!isCatchable(stop)) throw stop;

@@ -1,3 +1,4 @@
+import type { StoredFile } from "../../contracts/agents/adapters.js";
 import { RunError } from "../../contracts/errors.js";
 import { type Fault, runTool } from "../../contracts/operations.js";
 import { parse } from "../../contracts/schema.js";
@@ -18,6 +19,8 @@ export interface ToolCallSpec extends ToolRoute, CallPolicy {
   keySeed?: string;
   /** The call must open no gate, so it fails where it would need one. */
   unattended?: boolean;
+  /** Is given the files that the call attaches for a model. Without it, they are not even read. */
+  files?: StoredFile[];
 }
 
 export function needsApproval({ tool, approval = tool.approval }: ToolRoute & CallPolicy): boolean {
@@ -95,6 +98,7 @@ export async function callTool(ctx: StepContext, call: ToolCallSpec): Promise<Va
           keySeed,
           attempt,
           timeoutMs,
+          forModel: call.files && true,
         },
         {
           type: tool.id,
@@ -111,5 +115,6 @@ export async function callTool(ctx: StepContext, call: ToolCallSpec): Promise<Va
     },
   );
   execution.totals.addLogsAndArtifacts(path, result);
+  call.files?.push(...(result.files ?? []));
   return new Value(result.output);
 }

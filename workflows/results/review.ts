@@ -7,6 +7,7 @@ import { clip } from "../../contracts/text.js";
 import type { ResultSettings } from "../../definition/result-options.js";
 import type { ToolRoute } from "../../definition/tool-route.js";
 import type { Judge } from "../agents/converse.js";
+import { revive } from "../agents/schemas.js";
 import { callForAgent } from "../agents/toolbox.js";
 import type { Agent } from "../agents/turn.js";
 import { callTool } from "../calls/call-tool.js";
@@ -97,6 +98,9 @@ export class Review {
 }
 
 async function callVerifier(agent: Agent, route: ToolRoute, input: VerifierInput): Promise<unknown> {
-  const call = { ...route, input: Value.of(input, "input"), context: agent.context };
+  const revived = await revive(agent.ctx, route.tool.inputSchema, input, "input");
+  // A witness that cannot be revived goes as it is, for the verifier's own schema to turn down.
+  const given = revived.problem === undefined ? revived.value : input;
+  const call = { ...route, input: Value.of(given, "input"), context: agent.context };
   return read(agent.ctx, await callForAgent(agent, route.tool.id, (ctx) => callTool(ctx, call)));
 }

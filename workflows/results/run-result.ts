@@ -1,4 +1,3 @@
-import { jsonSchemaOf } from "../../contracts/agents/reply-json.js";
 import { isRecord, type Json, type JsonObject } from "../../contracts/json.js";
 import { appendExchange, readStandard } from "../../contracts/results/operations.js";
 import { wireBytes } from "../../contracts/values.js";
@@ -7,6 +6,7 @@ import { type ResultOptions, type ResultSettings, resultSettingsOf } from "../..
 import { driverOf } from "../../definition/tool-route.js";
 import { converse } from "../agents/converse.js";
 import { type Conduct, runConversation } from "../agents/run-conversation.js";
+import { showSchema } from "../agents/schemas.js";
 import type { Agent, Prompt, Session } from "../agents/turn.js";
 import { runOperation } from "../calls/retrying.js";
 import type { StepContext } from "../context.js";
@@ -44,7 +44,11 @@ function conductFor(options: ResultSettings): Conduct {
     // A verifier without a driver, like a missing workspace, should fail before anything is paid for.
     if (verifier !== undefined) driverOf(verifier);
     const standard = await runOperation(ctx, readStandard, { workspace }, { taskQueue: step.taskQueue });
-    const rules = instructions(standard, options, jsonSchemaOf(verifier?.tool.inputSchema));
+    const rules = instructions(
+      standard,
+      options,
+      showSchema(ctx, `the verifier's "inputSchema"`, verifier?.tool.inputSchema),
+    );
     const text = [rules, referenceIn(session), `# Request\n\n${prompt.text}`].filter(Boolean).join("\n\n");
 
     const review = new Review(agent, options);

@@ -13,6 +13,7 @@ import type { Envelope } from "../../contracts/envelope.js";
 import type { Environment } from "../../contracts/environment.js";
 import { SUBMITTED_GRAPH } from "../../contracts/graphs/submission.js";
 import type { Json } from "../../contracts/json.js";
+import type { ZodConverters } from "../../contracts/json-schema/describe.js";
 import { type LimiterState, limiterWire } from "../../contracts/limiter.js";
 import { wire } from "../../contracts/wire.js";
 import type { Workflow } from "../../definition/workflow.js";
@@ -39,7 +40,10 @@ import { offerRecent } from "./recent.js";
 import { reportToWorker } from "./telemetry.js";
 
 /** Returns the bundle's `default` export: the one function to which Temporal's worker sends every workflow type. */
-export function createEntry(workflows: readonly Workflow[]): (...args: unknown[]) => Promise<unknown> {
+export function createEntry(
+  workflows: readonly Workflow[],
+  zodConverters?: ZodConverters,
+): (...args: unknown[]) => Promise<unknown> {
   const definitionOf = ({ workflow }: Run): Workflow | undefined =>
     workflow === SUBMITTED_GRAPH
       ? submittedGraphWorkflow(workflows)
@@ -52,7 +56,7 @@ export function createEntry(workflows: readonly Workflow[]): (...args: unknown[]
     if (workflowType === limiterWire.type) return limiterWorkflow(args[0] as LimiterState | undefined);
 
     const [input, options] = args;
-    const host = new TemporalHost();
+    const host = new TemporalHost(zodConverters);
     if (parent !== undefined && isChildArgs(input)) {
       const child = new ChildExecution(host, input, definitionOf(input.run));
       return serve(host, child, async () => {

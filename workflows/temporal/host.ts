@@ -14,6 +14,7 @@ import {
 import type { Envelope } from "../../contracts/envelope.js";
 import { messageOf } from "../../contracts/errors.js";
 import { isRecord } from "../../contracts/json.js";
+import type { ZodConverters } from "../../contracts/json-schema/describe.js";
 import { taskTimeoutFor } from "../../contracts/large-values.js";
 import { limits } from "../../contracts/limits.js";
 import { findUndoable } from "../../contracts/lost-child.js";
@@ -77,7 +78,7 @@ export class TemporalHost implements Host {
   /** The paths of the calls whose last attempt was lost. */
   private readonly lostPaths = new Set<string>();
 
-  constructor() {
+  constructor(readonly zodConverters?: ZodConverters) {
     const { namespace, workflowId, runId } = workflowInfo();
     this.runId = workflowId;
     this.replay = { namespace, workflow_id: workflowId, run_id: runId };

@@ -10,6 +10,7 @@ import { networkFault, statusFault } from "../http/faults.js";
 import { DriverSettings } from "../settings.js";
 import { connectionFor, type McpConnection } from "./connections.js";
 import type { McpCall, McpDriverOptions, McpReply } from "./driver.js";
+import { filesIn } from "./reply-files.js";
 
 /** This turns off the SDK's timeout of a minute, so that only the step's own timeout ends a call. */
 const NO_TIMEOUT_MS = 2 ** 31 - 1;
@@ -87,10 +88,11 @@ export function callServer(options: McpDriverOptions, call: McpCall, toolCall: T
       }
       const { content, structuredContent, isError } = settings.redactor.maskJson(result);
       const text = content.flatMap((block) => (block.type === "text" ? [block.text] : [])).join("\n");
-      if (!isError) return { text, structuredContent, content };
+      if (!isError) return { text, structuredContent, content, files: filesIn(content, settings.redactor) };
       await checkOffered(client, server, name, signal);
       throw new RunError("tool_failed", `the MCP tool "${name}" failed${settings.excerpt(text)}`);
     });
+    for (const file of call.attach?.(reply) ?? reply.files) toolCall.attach(file);
     return output(reply);
   });
 }

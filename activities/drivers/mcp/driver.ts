@@ -1,6 +1,6 @@
 import { callable, listOf, name, object, required } from "../../../contracts/rules.js";
 import type { Driver } from "../../../definition/driver.js";
-import type { Tool } from "../../../definition/tool.js";
+import type { Tool, ToolFile } from "../../../definition/tool.js";
 import {
   type DriverOptions,
   describeDriver,
@@ -20,6 +20,8 @@ export interface McpReply {
   text: string;
   structuredContent?: Record<string, unknown>;
   content: { type: string; [field: string]: unknown }[];
+  /** The other blocks: images, audio, embedded resources and links. */
+  files: ToolFile[];
 }
 
 export interface McpCall<T extends Tool = Tool> {
@@ -30,6 +32,8 @@ export interface McpCall<T extends Tool = Tool> {
   arguments?: FromInput<T, Record<string, unknown>>;
   /** Default: `structuredContent` if there is any, and otherwise the text. */
   output?: ToOutput<T, McpReply>;
+  /** What a model that made the call is given beside the output. Default: all the `files`. */
+  attach?(reply: McpReply): ToolFile[];
 }
 
 export interface McpDriverOptions<Tools extends readonly Tool[] = readonly Tool[]> extends DriverOptions {
@@ -47,7 +51,7 @@ export function mcpDriver<Tools extends readonly Tool[]>(given: McpDriverOptions
     factory: "mcpDriver",
     kind: "mcp",
     rules: { server: required("url" in Object(options.server) ? overHttp : overStdio) },
-    callRules: { name, arguments: callable, output: callable },
+    callRules: { name, arguments: callable, output: callable, attach: callable },
     execute: async (call, toolCall) => (await import("./call-server.js")).callServer(options, call, toolCall),
   });
 }

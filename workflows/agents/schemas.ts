@@ -1,0 +1,40 @@
+import type { JsonObject } from "../../contracts/json.js";
+import { describeSchema } from "../../contracts/json-schema/describe.js";
+import { reviverOf, shown } from "../../contracts/json-schema/revive.js";
+import { type Checked, check, type Schema } from "../../contracts/schema.js";
+import type { RunContext } from "../context.js";
+import { limitedSchema } from "../evaluate.js";
+
+function described(ctx: RunContext, schema: Schema | undefined): JsonObject | undefined {
+  const description = schema && describeSchema(schema, ctx.execution.host.zodConverters);
+  return description?.problem === undefined ? description?.value : undefined;
+}
+
+/**
+ * Returns the JSON Schema of what an agent is to write. A schema that has none is only checked, with a warning, since
+ * the prompt may say what it wants.
+ */
+export function showSchema(ctx: RunContext, field: string, schema: Schema | undefined): JsonObject | undefined {
+  if (schema === undefined) return undefined;
+  const description = describeSchema(schema, ctx.execution.host.zodConverters);
+  if (description.problem === undefined) return shown(description.value);
+  ctx.execution.log("warn", `${field} is checked, but the agent is not shown it: ${description.problem}`, ctx.path);
+  return undefined;
+}
+
+/** Makes the dates, and the other values that JSON lacks, that a schema wants of an agent's JSON. */
+export function revive(
+  ctx: RunContext,
+  schema: Schema | undefined,
+  json: unknown,
+  name: string,
+): Promise<Checked<unknown>> {
+  return check(reviverOf(described(ctx, schema)), json, name);
+}
+
+/** Checks the JSON of an agent's reply against its step's `outputSchema`. */
+export async function checkReply(ctx: RunContext, schema: Schema, json: unknown): Promise<Checked<unknown>> {
+  const revived = await revive(ctx, schema, json, "output");
+  if (revived.problem !== undefined) return revived;
+  return check(limitedSchema(ctx, "outputSchema", schema), revived.value, "output");
+}
