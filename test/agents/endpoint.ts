@@ -1,19 +1,34 @@
 import { type AgentStep, type Envelope, runWorkflow } from "perdure";
 import { scriptedModel } from "perdure/testing";
-import { afterAll } from "vitest";
+import { afterAll, afterEach, expect } from "vitest";
 
+/** Older models, which most tests use. This Claude continues a reply that was cut off, and binds no thinking block. */
 export const CLAUDE = "anthropic/claude-sonnet-4-5";
 export const GPT = "openai/gpt-4o";
 export const GEMINI = "google/gemini-2.5-flash";
 export const LOCAL = "openai-compatible/llama";
 export const ADAPTERS = [CLAUDE, GPT, GEMINI, LOCAL];
 
-/** What the price list says of {@link CLAUDE}. */
-export const CLAUDE_PRICE = { input: 3, output: 15 };
+/** Current models, which think, and whose providers check what is sent back. */
+export const SONNET = "anthropic/claude-sonnet-5-5";
+export const GPT_6 = "openai/gpt-6.1-sol";
+export const GEMINI_3 = "google/gemini-3.8-flash";
 
-/** Starts a scripted endpoint for one test file, and points every provider at it. */
+/** What the price list says of {@link CLAUDE}. */
+export const CLAUDE_PRICE = { input: 3, output: 15, cacheRead: 0.3, cacheWrite: 3.75 };
+
+/**
+ * Starts a scripted endpoint for one test file, and points every provider at it. A test fails if the endpoint refuses
+ * any of its requests, even one that Perdure recovers from.
+ */
 export async function useEndpoint() {
-  const model = await scriptedModel();
+  const model = await scriptedModel([], { promptCache: true });
+  let reported = 0;
+  afterEach(() => {
+    const reasons = model.refused.slice(reported).map(({ model, reason }) => `${model}: ${reason}`);
+    reported = model.refused.length;
+    expect(reasons).toEqual([]);
+  });
   for (const name of ["ANTHROPIC_AUTH_TOKEN", "GEMINI_API_KEY"]) delete process.env[name];
   Object.assign(process.env, model.env);
   afterAll(model.close);

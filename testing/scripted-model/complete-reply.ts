@@ -6,7 +6,19 @@ const CHARACTERS_IN_A_TOKEN = 4;
 /** A reply streams in about this many pieces. */
 const PIECES = 4;
 
-const tokensIn = (text: string): number => Math.ceil(text.length / CHARACTERS_IN_A_TOKEN);
+export const tokensIn = (characters: number): number => Math.ceil(characters / CHARACTERS_IN_A_TOKEN);
+
+/** Only the text of the system prompt and of the messages counts. */
+export const inputTokensOf = ({ system, messages }: Pick<ScriptedRequest, "system" | "messages">): number =>
+  tokensIn(messages.reduce((sum, { text }) => sum + text.length, system.length));
+
+/** Requests are counted from 0 again with each script, but a provider never gives one conversation an id twice. */
+function unusedNumber({ index, body }: ScriptedRequest): string {
+  const sent = JSON.stringify(body);
+  let number = String(index);
+  while (sent.includes(`call_${number}_`) || sent.includes(`reply_${number}"`)) number += "x";
+  return number;
+}
 
 function piecesOf(text: string): string[] {
   const characters = [...text];
@@ -16,28 +28,33 @@ function piecesOf(text: string): string[] {
 
 /** Fills in a reply's defaults, and cuts it at the request's output limit as a provider would. */
 export function completeReply(reply: ScriptedReply, request: ScriptedRequest, { stops }: Protocol): CompleteReply {
-  const { index, model, system, messages, maxOutputTokens: limit = Number.POSITIVE_INFINITY } = request;
-  const { text = "", toolCalls = [], usage = {} } = reply;
-  const calls = toolCalls.map(({ name, input = {}, arguments: given = JSON.stringify(input) }, i) => ({
-    id: `call_${index}_${i}`,
+  const { model, maxOutputTokens: limit = Number.POSITIVE_INFINITY } = request;
+  const { reasoning, text = "", toolCalls = [], usage = {} } = reply;
+  const number = unusedNumber(request);
+  const calls = toolCalls.map(({ id, name, input = {}, arguments: given = JSON.stringify(input) }, i) => ({
+    id: id ?? `call_${number}_${i}`,
     name,
     arguments: given,
   }));
-  const wanted = usage.output ?? tokensIn(text + calls.map((call) => call.arguments).join(""));
+  const thought = reasoning?.length ?? 0;
+  const wanted = usage.output ?? tokensIn(thought + text.length + calls.map((call) => call.arguments).join("").length);
   const cut = wanted > limit;
+  const kept = Math.floor(cut ? ((thought + text.length) * limit) / wanted : thought + text.length);
   const implied = calls.length > 0 ? "tool_calls" : "completed";
   const stop = cut ? "max_tokens" : reply.stop === undefined ? implied : reply.stop;
   return {
-    id: `reply_${index}`,
+    id: `reply_${number}`,
     model,
-    pieces: piecesOf(cut ? text.slice(0, Math.floor((text.length * limit) / wanted)) : text),
+    reasoning: reasoning?.slice(0, kept),
+    pieces: piecesOf(text.slice(0, Math.max(kept - thought, 0))),
     calls: cut ? [] : calls,
     stop: stop === null ? null : (stops[stop] ?? stop),
     refused: stop === "refusal",
     usage: {
-      input: usage.input ?? tokensIn(system + messages.map((message) => message.text).join("")),
+      input: usage.input ?? inputTokensOf(request),
       output: Math.min(wanted, limit),
       cacheRead: usage.cacheRead ?? 0,
+      ...(usage.cacheWrite ? { cacheWrite: usage.cacheWrite } : {}),
     },
   };
 }

@@ -1,2 +1,9 @@
-export type { Script, ScriptedMessage, ScriptedReply, ScriptedRequest, ScriptedUsage } from "./script.js";
-export { type ScriptedModel, scriptedModel } from "./scripted-model.js";
+export type {
+  RefusedRequest,
+  Script,
+  ScriptedMessage,
+  ScriptedReply,
+  ScriptedRequest,
+  ScriptedUsage,
+} from "./script.js";
+export { type ScriptedModel, type ScriptedModelOptions, scriptedModel } from "./scripted-model.js";

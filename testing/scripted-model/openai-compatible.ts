@@ -1,6 +1,8 @@
 import type { Json, JsonObject } from "../../contracts/json.js";
+import { needsSignatures, thoughtSignature } from "./gemini-signatures.js";
 import { openai } from "./openai.js";
 import { fieldsOf, filesIn, listOf, message, type Protocol, type RequestFields, textOf } from "./protocol.js";
+import { openaiCompatibleRefusals } from "./refusals/openai-compatible.js";
 import type { ScriptedMessage } from "./script.js";
 
 const nameOf = (entry: RequestFields): string => String(fieldsOf(entry.function).name);
@@ -23,7 +25,8 @@ export const openaiCompatible: Protocol = {
     tools: listOf(body.tools).map(nameOf),
     maxOutputTokens: (body.max_tokens ?? body.max_completion_tokens) as number | undefined,
   }),
-  stream({ id, model, pieces, calls, stop, usage, refused }) {
+  refusals: openaiCompatibleRefusals,
+  stream({ id, model, reasoning, pieces, calls, stop, usage, refused }) {
     const chunk = (delta: Json, finish_reason: Json = null): JsonObject => ({
       id,
       object: "chat.completion.chunk",
@@ -37,12 +40,16 @@ export const openaiCompatible: Protocol = {
       total_tokens: usage.input + usage.output,
       prompt_tokens_details: { cached_tokens: usage.cacheRead },
     };
+    const signed = needsSignatures(model) && {
+      extra_content: { google: { thought_signature: thoughtSignature(model) } },
+    };
     return {
       content: [
         chunk({ role: "assistant" }),
+        ...(reasoning ? [chunk({ reasoning_content: reasoning })] : []),
         ...pieces.map((piece) => chunk({ [refused ? "refusal" : "content"]: piece })),
         ...calls.map(({ id, ...call }, index) =>
-          chunk({ tool_calls: [{ index, id, type: "function", function: call }] }),
+          chunk({ tool_calls: [{ index, id, type: "function", function: call, ...(index === 0 && signed) }] }),
         ),
       ],
       ending: [chunk({}, stop), { ...chunk({}), choices: [], usage: tokens }, "[DONE]"],

@@ -29,17 +29,26 @@ export interface ScriptedRequest {
   usage?: ScriptedUsage;
 }
 
-/** In tokens. `input` includes `cacheRead`. */
+/** A request that the provider would have refused. It got a 400, and did not reach the script. */
+export interface RefusedRequest extends Omit<ScriptedRequest, "index" | "usage"> {
+  reason: string;
+}
+
+/** In tokens. `input` includes `cacheRead` and `cacheWrite`. */
 export interface ScriptedUsage {
   input: number;
   output: number;
   cacheRead?: number;
+  /** Only Anthropic's protocol reports this. */
+  cacheWrite?: number;
 }
 
 export interface ScriptedReply {
   text?: string;
+  /** What the model thinks first. It is signed as the provider would sign it, and checked when it is sent back. */
+  reasoning?: string;
   /** `arguments` is sent as it is, so it may be cut off. Google's protocol cannot carry that, and leaves it out. */
-  toolCalls?: { name: string; input?: Json; arguments?: string }[];
+  toolCalls?: { id?: string; name: string; input?: Json; arguments?: string }[];
   /**
    * `completed`, `tool_calls`, `max_tokens`, `pause`, `refusal` and `content_filter` are put into the protocol's own
    * words. Anything else is sent as it is, and `null` sends none. Default: what the reply holds implies.
@@ -49,6 +58,10 @@ export interface ScriptedReply {
   usage?: Partial<ScriptedUsage>;
   /** Answers with this HTTP error, whose message is `text`. It is not billed. */
   status?: number;
+  /** The body of that error, in place of the protocol's usual one. */
+  body?: Json;
+  /** The events to stream, in place of those that the other fields would give. A string is sent as it is. */
+  events?: Json[];
   headers?: Record<string, string>;
   /** Leaves out the stream's ending, and then closes it normally, or resets the connection. */
   breaks?: "close" | "reset";

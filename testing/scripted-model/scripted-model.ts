@@ -1,16 +1,12 @@
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
-import { json } from "node:stream/consumers";
+import type { TokenPrice } from "../../contracts/agents/adapters.js";
 import { messageOf } from "../../contracts/errors.js";
-import type { Json } from "../../contracts/json.js";
 import { anthropic } from "./anthropic.js";
-import { completeReply } from "./complete-reply.js";
-import { google } from "./google.js";
-import { openai } from "./openai.js";
-import { openaiCompatible } from "./openai-compatible.js";
-import { fieldsOf } from "./protocol.js";
-import type { Script, ScriptedReply, ScriptedRequest } from "./script.js";
+import { PromptCache } from "./prompt-cache.js";
+import type { RefusedRequest, Script, ScriptedReply, ScriptedRequest, ScriptedUsage } from "./script.js";
+import { type Playing, sendJson, serve } from "./serve.js";
 
 type Replies = readonly (ScriptedReply | string)[];
 
@@ -18,15 +14,23 @@ export interface ScriptedModel {
   readonly url: string;
   /** The variables that point every provider at this endpoint, each with a made-up key. */
   readonly env: Record<string, string>;
+  /** The requests that have reached the script. */
   readonly requests: readonly ScriptedRequest[];
-  /** Replaces the script, and forgets the requests so far. */
+  /** The requests that the provider would have refused, since the endpoint started. */
+  readonly refused: readonly RefusedRequest[];
+  /** The requests to count tokens, each with its answer as `usage.input`. They are free. */
+  readonly counts: readonly ScriptedRequest[];
+  /** Replaces the script, and forgets the requests, the counts and the prompt cache. */
   play(script: Script | Replies): void;
   /** What the requests so far would cost, in dollars, at these prices for a million tokens. */
-  bill(price: { input: number; output: number }): number;
+  bill(price: TokenPrice): number;
   close(): Promise<void>;
 }
 
-const protocols = [anthropic, openai, google, openaiCompatible];
+export interface ScriptedModelOptions {
+  /** Keeps a prompt cache by Anthropic's rules, and reports its reads and writes as usage. Default: false. */
+  promptCache?: boolean;
+}
 
 const KEY = "scripted-key-4f1c9a7e2b";
 
@@ -34,60 +38,28 @@ function inOrder(replies: Replies): Script {
   return ({ index }) => replies[index] ?? { status: 400, text: `the script has only ${replies.length} replies` };
 }
 
-function sendJson(response: ServerResponse, status: number, body: Json, headers?: Record<string, string>): void {
-  response.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify(body));
-}
-
-function eventText(event: Json): string {
-  const { type } = fieldsOf(event);
-  return `${type === undefined ? "" : `event: ${type}\n`}data: ${typeof event === "string" ? event : JSON.stringify(event)}\n\n`;
-}
-
-async function serve(
-  incoming: IncomingMessage,
-  response: ServerResponse,
-  { script, requests }: { script: Script; requests: ScriptedRequest[] },
-): Promise<void> {
-  const [path = ""] = (incoming.url ?? "").split("?");
-  const protocol = protocols.find((candidate) => candidate.path.test(path));
-  if (protocol === undefined) return sendJson(response, 404, openai.error(404, `nothing is scripted at ${path}`));
-  const body = (await json(incoming)) as Json;
-  const read = protocol.read(fieldsOf(body), path);
-  const prompt = read.messages.findLast(({ role }) => role === "user")?.text ?? "";
-  const { headers } = incoming;
-  const request: ScriptedRequest = { index: requests.length, protocol: protocol.name, ...read, prompt, headers, body };
-  requests.push(request);
-
-  const given = await script(request);
-  const reply = typeof given === "string" ? { text: given } : given;
-  if (reply.status !== undefined) {
-    const error = protocol.error(reply.status, reply.text ?? "scripted error");
-    return sendJson(response, reply.status, error, reply.headers);
-  }
-  const answer = completeReply(reply, request, protocol);
-  // Billed whether or not the caller is still there.
-  request.usage = answer.usage;
-  const whole = protocol.whole?.(answer, path);
-  if (whole !== undefined) return sendJson(response, 200, whole, reply.headers);
-
-  const { content, ending } = protocol.stream(answer);
-  if (reply.repeats !== undefined) {
-    ending.push(...protocol.stream(completeReply({ ...reply, stop: reply.repeats }, request, protocol)).ending);
-  }
-  response.writeHead(200, { "content-type": "text/event-stream", ...reply.headers });
-  const text = [...content, ...(reply.breaks === undefined ? ending : [])].map(eventText).join("");
-  if (reply.breaks === "reset") response.write(text, () => response.destroy());
-  else response.end(text);
+function microUsd(usage: ScriptedUsage, { input, output, cacheRead = input, cacheWrite = input }: TokenPrice): number {
+  const { cacheRead: read = 0, cacheWrite: written = 0 } = usage;
+  return (usage.input - read - written) * input + read * cacheRead + written * cacheWrite + usage.output * output;
 }
 
 /**
  * Starts an HTTP endpoint on this machine that speaks the streaming protocols of Anthropic, OpenAI, Google and
- * OpenAI-compatible servers, and answers from a script: a list of replies, or a function of the request.
+ * OpenAI-compatible servers, and answers from a script: a list of replies, or a function of the request. A request
+ * that its provider would refuse gets a 400.
  */
-export async function scriptedModel(first: Script | Replies = []): Promise<ScriptedModel> {
-  const start = (script: Script | Replies): { script: Script; requests: ScriptedRequest[] } => ({
+export async function scriptedModel(
+  first: Script | Replies = [],
+  options: ScriptedModelOptions = {},
+): Promise<ScriptedModel> {
+  const refused: RefusedRequest[] = [];
+  const start = (script: Script | Replies): Playing => ({
     script: typeof script === "function" ? script : inOrder(script),
     requests: [],
+    counts: [],
+    refused,
+    paused: false,
+    cache: options.promptCache ? new PromptCache() : undefined,
   });
   let playing = start(first);
   const server = createServer((incoming, response) => {
@@ -114,12 +86,14 @@ export async function scriptedModel(first: Script | Replies = []): Promise<Scrip
     get requests() {
       return playing.requests;
     },
+    refused,
+    get counts() {
+      return playing.counts;
+    },
     play(script) {
       playing = start(script);
     },
-    bill: ({ input, output }) =>
-      playing.requests.reduce((sum, { usage }) => sum + (usage ? usage.input * input + usage.output * output : 0), 0) /
-      1e6,
+    bill: (price) => playing.requests.reduce((sum, { usage }) => sum + (usage ? microUsd(usage, price) : 0), 0) / 1e6,
     async close() {
       server.close().closeAllConnections();
       await once(server, "close");
