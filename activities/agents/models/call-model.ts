@@ -6,6 +6,7 @@ import { type AttemptContext, FaultError } from "../../handler.js";
 import { type AgentServices, findModel } from "../adapters.js";
 import type { LedgerClients } from "../budget/ledger-client.js";
 import { type Reservation, reserve } from "../budget/reserve.js";
+import { decodeCall } from "../schemas/forms.js";
 import { classifyFailure } from "./faults.js";
 import type { Model } from "./model.js";
 import type { CallName } from "./observer.js";
@@ -37,6 +38,11 @@ async function send(
   const observer = observeModel?.({ ...name, provider, model: modelId, replaces });
   const charge = async (cost: number | undefined): Promise<number> => (await reservation?.settle(cost)) ?? cost ?? 0;
 
+  let text = "";
+  const onText = (delta: string): void => {
+    text += delta;
+    observer?.text(delta);
+  };
   let sent = false;
   let response: ModelResponse;
   try {
@@ -44,13 +50,14 @@ async function send(
     response = await withDeadline({ what, timeoutMs, outer: signal, watch }, async (abortSignal) => {
       sent = true;
       const options = { ...plan.options, maxOutputTokens: limit, includeRawChunks: true, abortSignal };
-      return readStream((await model.sdk.doStream(options)).stream, model, (delta) => observer?.text(delta));
+      return readStream((await model.sdk.doStream(options)).stream, model, onText);
     });
   } catch (error) {
     const { fault, free } = classifyFailure(error, adapter, plan, await apiKeysOf(model.sdk));
     const spend = { ...noSpend(), nanoUsd: await charge(free || !sent ? 0 : undefined) };
     observer?.end({ fault, spend });
-    throw new FaultError(Object.assign(fault, { spend }));
+    const transcript = await call.transcript.saveBroken({ adapter, text, limit, continues: plan.continued && true });
+    throw new FaultError(Object.assign(fault, { spend, transcript }));
   }
   const { usage, reason, raw } = response;
   const spend = { usage: usage ?? noSpend().usage, nanoUsd: await charge(usage && pricing?.(usage)) };
@@ -65,6 +72,7 @@ function replyOf({ parts, reason, cutCall }: ModelResponse, { request, plan }: C
     parts,
     limit,
     continues: plan.continued && true,
+    binding: plan.binding,
   };
   if (parts.some(({ type }) => type === "call")) return reply;
   if (reason === "pause") return { ...reply, unfinished: "paused" };
@@ -83,7 +91,7 @@ async function generate(call: Call, reservation?: Reservation): Promise<Generate
   return {
     transcript: await transcript.saveWith(reply),
     text: goesOn ? "" : textOf(plan.continued === undefined ? reply : joined(plan.continued, reply)),
-    calls,
+    calls: calls.map((each) => decodeCall(call.model.sdk, call.request.tools, each)),
     reason: response.reason,
     raw: response.raw,
     outputLimit: plan.most,

@@ -1,9 +1,14 @@
 import type { Feature, ModelRequest } from "../../../contracts/agents/model-call.js";
 import { schemaInstruction } from "../../../contracts/agents/reply-json.js";
+import { isForced } from "../../../contracts/agents/settings.js";
 import { RunError } from "../../../contracts/errors.js";
-import { wellFormed } from "../../../contracts/json.js";
+import { isRecord } from "../../../contracts/json.js";
+import { replyFormFor, toolsFor } from "../schemas/forms.js";
+import { withCacheMarkers } from "./cache-markers.js";
+import { chooseTools, mergeProviderOptions, samplingOf } from "./call-settings.js";
 import type { Model, SdkCallOptions } from "./model.js";
 import { promptOf } from "./prompt.js";
+import { bindsThinking, withoutStaleThinking } from "./thinking-binding.js";
 import { type AssistantMessage, type Message, textOf } from "./transcript.js";
 
 /** OpenAI refuses a lower output limit. */
@@ -32,18 +37,38 @@ export function truncated(limit: number, why: string): RunError {
   return new RunError("output_truncated", message, { data: { stop_reason: "max_tokens" } });
 }
 
-function canContinue(reply: AssistantMessage, { adapter, without }: ModelRequest, model: Model): boolean {
+function canContinue(reply: AssistantMessage, { adapter, without, settings }: ModelRequest, model: Model): boolean {
   if (without.includes("prefill")) return false;
   if (reply.unfinished === "paused") return reply.adapter === adapter;
+  // A forced call and Claude's thinking must each begin the reply.
+  const thinking = settings?.providerOptions?.anthropic?.thinking;
+  if (isForced(settings?.toolChoice) || (isRecord(thinking) && thinking.type !== "disabled")) return false;
   const plain = reply.unfinished === "text" && reply.parts.every(({ type }) => type === "text");
   return model.prefills === true && plain && textOf(reply).trim() !== "";
+}
+
+/** Returns the prompt and the tools of a request, with the binding of its reply. */
+function conversationOf(
+  request: ModelRequest,
+  model: Model,
+  messages: Message[],
+): Pick<SdkCallOptions, "prompt" | "tools" | "toolChoice"> & { binding?: string } {
+  const { adapter, without, replySchema, settings } = request;
+  const { sdk } = model;
+  const { instruction, ...choosing } = chooseTools(toolsFor(sdk, request.tools), settings?.toolChoice, model);
+  const instructions = [replySchema && schemaInstruction(replySchema), instruction];
+  const rendered = promptOf(messages, { adapter, sdk, without }, instructions);
+  const { prompt, binding } = bindsThinking(sdk.modelId)
+    ? withoutStaleThinking(rendered, choosing.tools)
+    : { prompt: rendered.prompt, binding: undefined };
+  return { prompt: withCacheMarkers(prompt, request, model), binding, ...choosing };
 }
 
 /**
  * Plans the next call. An unfinished reply is continued or generated again, never prompted by a made-up user message.
  */
 export function planCall(request: ModelRequest, model: Model, messages: Message[]): CallPlan {
-  const { adapter, tools, replySchema, without, outputLimit = model.outputTokens.usual } = request;
+  const { adapter, tools, replySchema, settings, without, outputLimit = model.outputTokens.usual } = request;
   const last = messages.at(-1);
   const unfinished = last?.role === "assistant" && last.unfinished !== undefined ? last : undefined;
   const continued = unfinished && canContinue(unfinished, request, model) ? unfinished : undefined;
@@ -54,16 +79,17 @@ export function planCall(request: ModelRequest, model: Model, messages: Message[
   if (replaced !== undefined && most <= replaced.limit) throw truncated(replaced.limit, `"${adapter}" allows no more`);
 
   // A schema constrains a reply from its first token, so it cannot apply to a continuation.
-  const constrained = replySchema?.type === "object" && continued === undefined && !without.includes("native_schema");
-  const native = constrained ? model.nativeSchema?.(wellFormed(replySchema), tools.length > 0) : undefined;
+  const constrained = replySchema !== undefined && continued === undefined && !without.includes("native_schema");
+  const form = constrained ? replyFormFor(model.sdk, replySchema) : undefined;
+  const native = form && model.nativeSchema?.(form, tools.length > 0);
   const sent = unfinished === continued ? messages : messages.slice(0, -1);
-  const offered = tools.map(({ schema, ...tool }) => ({ type: "function", ...tool, inputSchema: schema }) as const);
+  const { binding, ...conversation } = conversationOf(request, model, sent);
   return {
     options: {
-      prompt: wellFormed(promptOf(sent, adapter, replySchema && schemaInstruction(replySchema))),
-      tools: offered.length > 0 ? wellFormed(offered) : undefined,
-      providerOptions: model.providerOptions,
-      ...native,
+      ...conversation,
+      ...samplingOf(request),
+      responseFormat: native?.responseFormat,
+      providerOptions: mergeProviderOptions(model.providerOptions, native?.providerOptions, settings?.providerOptions),
     },
     most,
     least: Math.min(most, Math.max(LEAST_OUTPUT_TOKENS, (replaced?.limit ?? 0) + 1)),
@@ -71,5 +97,6 @@ export function planCall(request: ModelRequest, model: Model, messages: Message[
     replaced,
     feature: continued === undefined ? native && "native_schema" : "prefill",
     hasFiles: messages.some((message) => message.role === "user" && (message.files?.length ?? 0) > 0),
+    binding,
   };
 }

@@ -1,22 +1,24 @@
-import type { InputMessage } from "../../../contracts/agents/model-call.js";
-import { isRecord, type Json } from "../../../contracts/json.js";
-import { decodeValue } from "../../../contracts/values.js";
-import type { SdkCallOptions } from "./model.js";
-import type { AssistantMessage, Message } from "./transcript.js";
+import type { Feature, InputMessage } from "../../../contracts/agents/model-call.js";
+import { isRecord, type JsonObject, wellFormed } from "../../../contracts/json.js";
+import { withCallIds } from "./call-ids.js";
+import type { ProviderModel, SdkCallOptions } from "./model.js";
+import { fileSupportOf, toolResultOf } from "./tool-result.js";
+import type { AssistantMessage, Message, ReplyPart } from "./transcript.js";
 
-type PromptMessage = SdkCallOptions["prompt"][number];
-type AssistantPart = Extract<PromptMessage, { role: "assistant" }>["content"][number];
+export type PromptMessage = SdkCallOptions["prompt"][number];
+type PartOf<Role> = Extract<PromptMessage, { role: Role; content: unknown[] }>["content"][number];
 
-function jsonReplacer(_key: string, value: unknown): unknown {
-  if (typeof value === "bigint") return value.toString();
-  if (value instanceof Map || value instanceof Set) return [...value];
-  return value instanceof Uint8Array ? Buffer.from(value).toString("base64") : value;
+/** Who is sent a transcript. Any model may be sent any other's, as a fallback or by a later step. */
+export interface Reader {
+  adapter: string;
+  sdk: Pick<ProviderModel, "provider" | "modelId">;
+  without: readonly Feature[];
 }
 
-/** A tool's output as the model reads it. */
-function toolOutputText(wire: Json): string {
-  const value = decodeValue(wire);
-  return typeof value === "string" ? value : (JSON.stringify(value, jsonReplacer) ?? "null");
+export interface Rendered {
+  prompt: PromptMessage[];
+  /** The reply from which each of the prompt's assistant messages was made. */
+  replies: Map<PromptMessage, AssistantMessage>;
 }
 
 export function argumentsOf(text: string): object | undefined {
@@ -28,53 +30,104 @@ export function argumentsOf(text: string): object | undefined {
   }
 }
 
-/** Makes an id or a name from one provider valid for any other, since a fallback may be sent the same transcript. */
-const portable = (name: string): string => name.replace(/[^\w-]/g, "_").slice(0, 64) || "_";
+/** A model may call a tool by a name that it has made up, and that no provider would take back. */
+const validName = (name: string): string =>
+  name
+    .replace(/[^\w-]/g, "_")
+    .replace(/^(?![a-z_])/i, "_")
+    .slice(0, 64);
 
-function assistantParts({ parts, adapter: author }: AssistantMessage, adapter: string): AssistantPart[] {
-  const own = author === adapter;
-  return parts.flatMap((part): AssistantPart[] => {
-    const providerOptions = own ? part.metadata : undefined;
+/** Gemini, since its third version, refuses a call without a signature. Google gives this one for another model's. */
+const FOREIGN_CALL = { google: { thoughtSignature: "skip_thought_signature_validator" } };
+
+const signsCalls = (modelId: string): boolean => /gemini-(?![12]\b)/i.test(modelId);
+
+/** The OpenAI-compatible package reports Gemini's signature under the provider's name, but reads it under "google". */
+function callOptions({ metadata }: ReplyPart, { provider }: Reader["sdk"]): Record<string, JsonObject> | undefined {
+  const [name, { thoughtSignature, ...rest }] = Object.entries(metadata ?? {})[0] ?? ["", {}];
+  if (thoughtSignature === undefined || !provider.endsWith(".chat")) return metadata;
+  return { ...metadata, [name]: rest, google: { thoughtSignature } };
+}
+
+/**
+ * Returns what may be sent of a reply. Reasoning, and metadata such as signatures, go only to the adapter that wrote
+ * them, and only with a reply that is whole or is being continued.
+ */
+function assistantParts(reply: AssistantMessage, reader: Reader, continued: boolean): PartOf<"assistant">[] {
+  const intact = continued || reply.unfinished === undefined;
+  const own = reply.adapter === reader.adapter && intact && !reader.without.includes("reasoning");
+  const firstCall = reply.parts.find(({ type }) => type === "call");
+  const parts = reply.parts.flatMap((part): PartOf<"assistant">[] => {
     if (part.type === "call") {
+      const foreign = part === firstCall && signsCalls(reader.sdk.modelId) ? FOREIGN_CALL : undefined;
+      const providerOptions = own ? callOptions(part, reader.sdk) : foreign;
       const input = argumentsOf(part.arguments) ?? {};
-      return [
-        { type: "tool-call", toolCallId: portable(part.id), toolName: portable(part.name), input, providerOptions },
-      ];
+      return [{ type: "tool-call", toolCallId: part.id, toolName: validName(part.name), input, providerOptions }];
     }
     const text = own ? part.text : part.text.slice(part.aside);
     const kept = part.type === "reasoning" ? own : text.trim() !== "";
-    return kept ? [{ type: part.type, text, providerOptions }] : [];
+    return kept ? [{ type: part.type, text, providerOptions: own ? part.metadata : undefined }] : [];
   });
+  // Anthropic and OpenAI both refuse reasoning that leads to nothing.
+  if (continued || firstCall !== undefined) return parts;
+  return parts.slice(0, parts.findLastIndex(({ type }) => type !== "reasoning") + 1);
 }
 
-function promptMessageOf(said: Exclude<InputMessage, { role: "system" }>): PromptMessage {
-  if (said.role === "tool") {
-    const output = { type: said.failed ? "error-text" : "text", value: toolOutputText(said.output) } as const;
-    return {
-      role: "tool",
-      content: [{ type: "tool-result", toolCallId: portable(said.id), toolName: portable(said.name), output }],
-    };
-  }
-  const files = (said.files ?? []).map(
-    ({ mediaType, data }) => ({ type: "file", mediaType, data: data as string }) as const,
-  );
-  return { role: "user", content: [...files, { type: "text", text: said.text }] };
+function userParts({ text, files = [] }: Extract<InputMessage, { role: "user" }>, { sdk }: Reader): PartOf<"user">[] {
+  const parts = files.map(({ mediaType, data }) => ({ type: "file", mediaType, data: data as string }) as const);
+  if (text.trim() !== "") return [...parts, { type: "text", text }];
+  if (parts.length > 0) return parts;
+  // These refuse a blank message, and without it the roles would not alternate.
+  return [
+    { type: "text", text: /claude|anthropic|gemini|google/i.test(sdk.provider + sdk.modelId) ? "(empty)" : text },
+  ];
 }
 
-/** Returns a transcript in the AI SDK's form. Only the latest system prompt is used, with `instruction` added to it. */
-export function promptOf(messages: Message[], adapter: string, instruction?: string): PromptMessage[] {
-  const system = [messages.findLast((message) => message.role === "system")?.text, instruction].filter(Boolean);
-  const prompt: PromptMessage[] = system.length > 0 ? [{ role: "system", content: system.join("\n\n") }] : [];
-  for (const message of messages) {
-    if (message.role === "system") continue;
-    const next: PromptMessage =
-      message.role === "assistant"
-        ? { role: "assistant", content: assistantParts(message, adapter) }
-        : promptMessageOf(message);
+/** Mistral refuses a user's message straight after a tool's, which is what a turn that has failed may leave. */
+const needsReplyToResults = ({ provider, modelId }: Reader["sdk"]): boolean =>
+  /stral|mixtral/i.test(provider + modelId);
+
+const NO_REPLY: PromptMessage = { role: "assistant", content: [{ type: "text", text: "(no reply)" }] };
+
+/** Returns a transcript in the AI SDK's form. Only the latest system prompt is used, with `instructions` added to it. */
+export function promptOf(messages: Message[], reader: Reader, instructions: (string | undefined)[]): Rendered {
+  const latest = messages.findLast((message) => message.role === "system")?.text;
+  const system = [latest, ...instructions].filter((text) => text?.trim()).join("\n\n");
+  const prompt: PromptMessage[] = system === "" ? [] : [{ role: "system", content: system.toWellFormed() }];
+  const replies = new Map<PromptMessage, AssistantMessage>();
+  const support = fileSupportOf(reader.sdk, reader.without);
+
+  // Many chat templates demand that roles alternate, so a prompt that got no reply is joined by the next.
+  const addUser = (content: PartOf<"user">[]): void => {
     const before = prompt.at(-1);
-    // Google wants the results of one round in one message.
-    if (before?.role === "tool" && next.role === "tool") before.content.push(...next.content);
-    else if (next.content.length > 0) prompt.push(next);
+    if (before?.role === "tool" && needsReplyToResults(reader.sdk)) prompt.push(NO_REPLY);
+    if (before?.role === "user") before.content.push(...content);
+    else prompt.push({ role: "user", content });
+  };
+
+  const sent = withCallIds(messages, reader.adapter);
+  let attached: PartOf<"user">[] = [];
+  for (const [index, message] of sent.entries()) {
+    if (message.role === "user") addUser(wellFormed(userParts(message, reader)));
+    else if (message.role === "assistant") {
+      const content = wellFormed(assistantParts(message, reader, index === sent.length - 1));
+      if (content.length === 0) continue;
+      const next: PromptMessage = { role: "assistant", content };
+      prompt.push(next);
+      replies.set(next, message);
+    } else if (message.role === "tool") {
+      const { output, after } = wellFormed(toolResultOf(message, support));
+      const toolCallId = message.id.toWellFormed();
+      const part = { type: "tool-result", toolCallId, toolName: validName(message.name), output } as const;
+      const before = prompt.at(-1);
+      // Google wants the results of one round in one message.
+      if (before?.role === "tool") before.content.push(part);
+      else prompt.push({ role: "tool", content: [part] });
+      attached.push(...after);
+      if (attached.length === 0 || sent[index + 1]?.role === "tool") continue;
+      addUser(attached);
+      attached = [];
+    }
   }
-  return prompt;
+  return { prompt, replies };
 }

@@ -6,8 +6,9 @@ import type { Storage } from "../../../storage/storage.js";
 import { putValue, resolveValue, VALUES_AREA } from "../../../storage/values.js";
 
 /** `metadata` is what only the provider understands and wants back, such as the signature of its reasoning. */
-export type ReplyPart = { metadata?: Record<string, JsonObject> } & (
-  /** `aside` is the length of the text's start that is no part of the answer: reasoning, commentary or a summary. */
+export type ReplyPart = {
+  metadata?: Record<string, JsonObject>;
+} /** `aside` is the length of the text's start that is no part of the answer: reasoning, commentary or a summary. */ & (
   | { type: "text" | "reasoning"; text: string; aside?: number }
   | { type: "call"; id: string; name: string; arguments: string }
 );
@@ -24,6 +25,8 @@ export type AssistantMessage = {
   /** A digest of the system prompt, the tools and the messages that it answered, as they were sent. */
   binding?: string;
 };
+
+type BrokenReply = Pick<AssistantMessage, "adapter" | "limit" | "continues"> & { text: string };
 
 export type Message = InputMessage | AssistantMessage;
 
@@ -90,5 +93,15 @@ export class Transcript {
     // The round trip through JSON makes the page the same in memory as in storage.
     const page: Json = JSON.parse(JSON.stringify({ v: 1, messages: [...this.said, reply] } satisfies Page));
     return put(await Promise.all([...this.pages, page].map((entry) => (isStoredRef(entry) ? entry : put(entry)))));
+  }
+
+  /**
+   * Saves the text that arrived before a call failed, if there is any, for the session to keep should the turn fail.
+   * It never throws, since that would hide the call's own fault, and what the call was charged.
+   */
+  async saveBroken({ text, ...reply }: BrokenReply): Promise<Json | undefined> {
+    if (text.trim() === "") return undefined;
+    const parts = [{ type: "text", text } as const];
+    return this.saveWith({ role: "assistant", ...reply, parts, unfinished: "text" }).catch(() => undefined);
   }
 }

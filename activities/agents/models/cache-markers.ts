@@ -1,0 +1,35 @@
+import type { ModelRequest } from "../../../contracts/agents/model-call.js";
+import type { Model } from "./model.js";
+import type { PromptMessage } from "./prompt.js";
+
+const MARKER = { anthropic: { cacheControl: { type: "ephemeral" } } };
+
+/**
+ * Whether to ask for the prompt to be cached. Only Anthropic must be asked. A write costs a quarter more than plain
+ * input, so a lone question goes without.
+ */
+function shouldCache(prompt: PromptMessage[], { promptCache, tools, settings }: ModelRequest, { sdk }: Model): boolean {
+  if (!sdk.provider.includes("anthropic")) return false;
+  // The user has chosen Anthropic's automatic marker, perhaps with a longer life, which may not follow one of ours.
+  if (settings?.providerOptions?.anthropic?.cacheControl !== undefined) return false;
+  return promptCache ?? (tools.length > 0 || prompt.some(({ role }) => role === "assistant"));
+}
+
+/**
+ * Marks the ends of the prefixes that another request may share. Anthropic allows four markers, and these are three:
+ *
+ * - The system prompt, which with the tools is the same for every item of a fan-out.
+ * - The last message, from which the next request goes on.
+ * - In a tool round, the end of the previous request, since a marker finds an entry only up to 20 blocks before it.
+ *   After a new prompt, the reply before it instead, which every fork of the session shares.
+ */
+export function withCacheMarkers(prompt: PromptMessage[], request: ModelRequest, model: Model): PromptMessage[] {
+  if (!shouldCache(prompt, request, model)) return prompt;
+  // A prefill is left out, since the reply will be joined to it.
+  const last = prompt.findLastIndex(({ role }) => role !== "assistant");
+  const reply = prompt.findLastIndex(({ role }, index) => role === "assistant" && index < last);
+  const shared = prompt[reply + 1]?.role === "tool" ? reply - 1 : reply;
+  return prompt.map((message, index) =>
+    message.role === "system" || index === shared || index === last ? { ...message, providerOptions: MARKER } : message,
+  );
+}
