@@ -7,7 +7,18 @@ import { allSteps } from "./compile/routes.js";
 import { nearest, type ProblemReport, quoted, suggest, unknownName } from "./problems.js";
 import { traceVisibility, type Visibility } from "./visibility.js";
 
-const mappedFields = ["inputs", "over", "prompt", "artifacts", "adapter", "system", "cwd", "files", "context"];
+const mappedFields = [
+  "inputs",
+  "over",
+  "prompt",
+  "artifacts",
+  "adapter",
+  "system",
+  "cwd",
+  "files",
+  "context",
+  "settings",
+];
 
 /** Checks every reference and expression against the steps that can have run by then. */
 export function checkReferences(manifest: Manifest, report: ProblemReport): void {

@@ -1,3 +1,4 @@
+import { settingsRules } from "../contracts/agents/settings.js";
 import { isRecord } from "../contracts/json.js";
 import {
   anything,
@@ -57,6 +58,14 @@ const approver = refuseIf(
   (value) => isRecord(value) && (value.role ?? value.userId ?? undefined) === undefined,
   'needs a "role" or a "userId"',
   object({ role: name, userId: name }),
+);
+
+/** A reference may stand for the value, which is then checked as the step starts. */
+const orReference = (literal: Rule): Rule =>
+  chosen((value) => (typeof value === "string" && value.startsWith("$") ? anything : literal));
+
+const settings = orReference(
+  object(Object.fromEntries(Object.entries(settingsRules).map(([field, rule]) => [field, orReference(rule)]))),
 );
 
 const condition = required(rule("an expression", (value) => typeof value === "string" || typeof value === "boolean"));
@@ -134,6 +143,8 @@ const kinds: Record<ManifestKind, Rule> = {
     result: refined(anything, (value, walker) => walker.check(resultFields, value === true ? {} : value)),
     max_continuations: wholeNumber(0),
     max_output_tokens: wholeNumber(1),
+    settings,
+    prompt_cache: flag,
     policy: object({ awaiting: required(oneOf("auto-allow", "escalate", "fail")) }),
     cacheable: flag,
   }),

@@ -1,3 +1,4 @@
+import type { Step } from "../definition/kinds/index.js";
 import type { CancellationToken } from "./cancellation.js";
 import type { Frame } from "./checkpoints/frame.js";
 import type { UndoEntry } from "./compensation.js";
@@ -27,6 +28,8 @@ export type Hop = string | number | BodyCall | { task: Value };
 export interface Address {
   parent?: Address;
   hops: readonly Hop[];
+  /** The list of steps that the last hop chose from. It is not sent to a child. */
+  list?: readonly Step[];
 }
 
 /** A position in a run, with the bindings that are visible there. It can be sent to a child. */

@@ -2,6 +2,7 @@ import { type Failure, RunError } from "../contracts/errors.js";
 import { limits } from "../contracts/limits.js";
 import { childPath } from "../contracts/paths.js";
 import type { Step } from "../definition/kinds/index.js";
+import { keepSessions } from "./agents/sessions.js";
 import { inside, type RunContext, type StepContext } from "./context.js";
 import { Ended, isCatchable, type Stop, stopAt } from "./ended.js";
 import { STEP_KEY } from "./scope.js";
@@ -84,6 +85,8 @@ async function recover(step: Step, ctx: StepContext, stop: Stop): Promise<Value>
       return output;
     } catch (thrown) {
       stop = stopAt(ctx.path, thrown);
+    } finally {
+      keepSessions(scope, ctx);
     }
   }
   execution.records.close(record, stop);

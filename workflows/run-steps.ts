@@ -8,7 +8,9 @@ import { evaluate } from "./evaluate.js";
 import { runStep } from "./run-step.js";
 import type { Value } from "./value.js";
 
-const contextAt = (list: RunContext, position: number): RunContext => inside(list, [position], { depth: list.depth });
+function contextAt(ctx: RunContext, list: readonly Step[], position: number): RunContext {
+  return { ...ctx, address: { parent: ctx.address, hops: [position], list } };
+}
 
 function positionOf(steps: readonly Step[], id: string | number): number {
   const position = steps.findIndex((step) => step.id === id);
@@ -24,7 +26,7 @@ export function stepSequence(steps: readonly Step[], ctx: RunContext): Sequence 
     keyOf: (position) => stepAt(position).id,
     positionOf: (id) => positionOf(steps, id),
     has: (position) => position < steps.length,
-    run: (position) => runStep(stepAt(position), contextAt(ctx, position)),
+    run: (position) => runStep(stepAt(position), contextAt(ctx, steps, position)),
   };
 }
 
@@ -53,7 +55,7 @@ async function runRouted(steps: readonly Step[], ctx: RunContext): Promise<Value
     if (frame !== undefined && taken > first && execution.continuation.due) await execution.continuation.tryAt(ctx);
     const visit = (visits.get(step.id) ?? 0) + 1;
     visits.set(step.id, visit);
-    const output = await runStep(step, contextAt(ctx, position), visit);
+    const output = await runStep(step, contextAt(ctx, steps, position), visit);
     const next = await nextOf(step, ctx, taken);
     position = next === undefined ? position + 1 : steps.findIndex(({ id }) => id === next);
     if (steps[position] === undefined) return output;

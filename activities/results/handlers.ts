@@ -31,11 +31,11 @@ async function standardOf(workspace: Workspace): Promise<string | null> {
 
 async function append(
   storage: Storage,
-  { transcript, adapter, system, request, files, reply }: Exchange,
+  { transcript, unsent = [], adapter, system, request, files, reply }: Exchange,
 ): Promise<Json> {
   const said: InputMessage[] = [{ role: "user", text: request, ...(files && { files: [...files] }) }];
   if (system !== undefined) said.unshift({ role: "system", text: system });
-  const opened = await Transcript.open(storage, transcript, said);
+  const opened = await Transcript.open(storage, transcript, [...unsent, ...said]);
   return opened.saveWith({ role: "assistant", adapter, parts: [{ type: "text", text: reply }], limit: 0 });
 }
 

@@ -1,4 +1,5 @@
 import type { StoredFile } from "../agents/adapters.js";
+import type { InputMessage } from "../agents/model-call.js";
 import type { Ref } from "../envelope.js";
 import type { Json } from "../json.js";
 import { operation } from "../operations.js";
@@ -38,6 +39,8 @@ export const inspectReply = operation<InspectRequest, Inspection>("perdure.inspe
 export interface Exchange {
   /** The conversation before it. */
   transcript?: Json;
+  /** What a failed turn has left, which comes before the request. */
+  unsent?: InputMessage[];
   adapter: string;
   system?: string;
   request: string;

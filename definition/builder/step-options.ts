@@ -1,3 +1,4 @@
+import type { AgentSettings } from "../../contracts/agents/settings.js";
 import type { GraphOutcome, SubmittedGraph, TaskGraph } from "../../contracts/graphs/graph.js";
 import type { ResultOutput } from "../../contracts/results/result-ir.js";
 import type { Schema, SchemaInput, SchemaOutput } from "../../contracts/schema.js";
@@ -32,7 +33,16 @@ type Text<B> = string | ((b: B) => string);
 interface AgentFields<B, S extends Schema>
   extends Fields<
     AgentStep,
-    "adapter" | "sessionRef" | "prompt" | "system" | "cwd" | "files" | "context" | "outputSchema" | "result"
+    | "adapter"
+    | "sessionRef"
+    | "prompt"
+    | "system"
+    | "cwd"
+    | "files"
+    | "context"
+    | "settings"
+    | "outputSchema"
+    | "result"
   > {
   prompt: Text<B>;
   system?: Text<B>;
@@ -40,6 +50,7 @@ interface AgentFields<B, S extends Schema>
   files?: (b: B) => readonly AgentFile[];
   /** Goes to the agent's tools, and never to the model. */
   context?: (b: B) => unknown;
+  settings?: AgentSettings | ((b: B) => AgentSettings | undefined);
   outputSchema?: S;
 }
 

@@ -1,3 +1,4 @@
+import { type AgentSettings, settingsRules } from "../../contracts/agents/settings.js";
 import type { RetryPolicy } from "../../contracts/retry.js";
 import {
   callable,
@@ -45,6 +46,9 @@ export interface AgentStep extends StepBase {
   /** Tool rounds and continuations in one turn. Default: 16. */
   maxContinuations?: number;
   maxOutputTokens?: number;
+  settings?: AgentSettings | Selector<AgentSettings | undefined>;
+  /** Whether to ask Anthropic to cache the prompt. Default: wherever the conversation may go on. */
+  promptCache?: boolean;
   /** What answers a coding agent's permission request. Default: `"escalate"`, to a gate. */
   policy?: { awaiting: "auto-allow" | "escalate" | "fail" };
   timeoutMs?: number;
@@ -69,6 +73,8 @@ export const agentKind: Kind<AgentStep> = {
     result: resultRule,
     maxContinuations: integerFrom(0),
     maxOutputTokens: integerFrom(1),
+    settings: either(object(settingsRules), callable),
+    promptCache: flag,
     policy: object({ awaiting: required(oneOf("auto-allow", "escalate", "fail")) }),
     timeoutMs: duration,
     retry: retryRule,

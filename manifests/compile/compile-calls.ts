@@ -87,6 +87,8 @@ export function compileAgent(step: ManifestStep<"agent">, { manifest, select, to
     },
     maxContinuations: step.max_continuations,
     maxOutputTokens: step.max_output_tokens,
+    settings: step.settings === undefined ? undefined : (select(step.settings) as AgentStep["settings"]),
+    promptCache: step.prompt_cache,
     policy: step.policy,
     cacheable: step.cacheable,
     retry: retryOf(step, manifest),

@@ -54,6 +54,8 @@ interface Kinds {
     result?: { max_repairs?: number; verifier?: string; require_verified?: boolean };
     max_continuations?: number;
     max_output_tokens?: number;
+    settings?: Json;
+    prompt_cache?: boolean;
     policy?: { awaiting: "auto-allow" | "escalate" | "fail" };
     cacheable?: boolean;
   };

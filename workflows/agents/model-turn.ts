@@ -1,63 +1,93 @@
 import type { Feature, InputMessage } from "../../contracts/agents/model-call.js";
+import { isForced, type ToolChoice } from "../../contracts/agents/settings.js";
 import { afterResponse, type NextAction } from "../../contracts/agents/stop-reasons.js";
 import { Cancelled, RunError } from "../../contracts/errors.js";
-import { digest } from "../../contracts/text.js";
+import { defined, type JsonObject } from "../../contracts/json.js";
+import { placeholderFor } from "./failed-turn.js";
 import { generate } from "./generate.js";
+import { isContinued, newSessionId } from "./sessions.js";
+import { breachOf, resolveToolChoice } from "./settings.js";
 import { answerCall, offersOf } from "./toolbox.js";
-import type { TakeTurn, TurnStop } from "./turn.js";
+import type { Agent, TakeTurn, TurnRequest, TurnStop } from "./turn.js";
 
 const DEFAULT_CONTINUATIONS = 16;
 
 /** A turn cannot be divided among segments, so it fails at this `fullness`, before Temporal terminates the workflow. */
 const FULLEST = 9;
 
-function failure({ code }: NextAction & { action: "fail" }, { reason, raw, continuations }: TurnStop): RunError {
+function stopData({ reason, raw }: TurnStop): JsonObject {
+  return { stop_reason: reason, ...(raw && { raw_stop_reason: raw }) };
+}
+
+function failure({ code }: NextAction & { action: "fail" }, stop: TurnStop): RunError {
+  const { reason, raw, continuations } = stop;
   const why = raw === undefined || raw === reason ? reason : `${reason} (${raw})`;
   const messages = {
     agent_stopped: `the model stopped with ${why}${reason === "tool_calls" ? ", but called no tool" : ""}`,
     continuation_limit: `the turn is not over after ${continuations} tool rounds and continuations. Raise maxContinuations if it needs more.`,
     output_truncated: "the reply was cut off because the model's context window is full",
   };
-  const data = { stop_reason: reason, ...(raw && { raw_stop_reason: raw }) };
-  return new RunError(code, messages[code], {
-    data: code === "output_truncated" ? { ...data, reason: "context_overflow" } : data,
-  });
+  const data = { ...stopData(stop), ...(code === "output_truncated" && { reason: "context_overflow" }) };
+  return new RunError(code, messages[code], { data });
 }
 
+function openingOf({ system }: Agent, { session, prompt: { text, files }, number }: TurnRequest): InputMessage[] {
+  const said = [...(session?.unsent ?? [])];
+  if (system !== undefined && number === 0) said.push({ role: "system", text: system });
+  return [...said, { role: "user", text, ...(files && { files: [...files] }) }];
+}
+
+/** A forced choice lapses once it is met, or the model could never answer, and a re-prompt would repeat the call. */
+const lapsed = (choice: ToolChoice | undefined): ToolChoice | undefined => (isForced(choice) ? undefined : choice);
+
 /** Generates, and runs tools or continues as each stop reason says, until the model has finished. */
-export const takeModelTurn: TakeTurn = async (agent, { session, prompt, number, stopped }) => {
-  const { ctx, step, system, replySchema } = agent;
+export const takeModelTurn: TakeTurn = async (agent, turn) => {
+  const { ctx, step, replySchema } = agent;
+  const { session, number, stopped } = turn;
   const { maxContinuations = DEFAULT_CONTINUATIONS } = step;
   const offers = offersOf(step.tools);
   const tools = offers.map(({ name, description, schema }) => ({ name, description, schema }));
+  // The handler judges by the request, which cannot show that a later step will continue this one.
+  const promptCache = step.promptCache ?? (isContinued(ctx, step) || undefined);
   const refused = new Map<string, Feature[]>();
   let transcript = session?.state;
   let outputLimit = step.maxOutputTokens;
-  let said: InputMessage[] = [{ role: "user", text: prompt.text, ...(prompt.files && { files: [...prompt.files] }) }];
-  if (system !== undefined && number === 0) said.unshift({ role: "system", text: system });
+  let said = openingOf(agent, turn);
+  let toolChoice = resolveToolChoice(agent.settings?.toolChoice, offers);
+  if (number > 0) toolChoice = lapsed(toolChoice);
 
   for (let continuations = 0; ; continuations++) {
+    agent.reached = { state: transcript ?? null, unsent: said };
     if (ctx.execution.pacer.fullness() > FULLEST) {
       throw new RunError(
         "limit_exceeded",
         "the turn has filled its workflow's history. Take shorter turns, in a loop with a sessionRef.",
       );
     }
-    const request = { turn: number, generation: continuations, transcript, said, outputLimit, replySchema, tools };
-    const response = await generate(agent, request, refused);
+    const settings = agent.settings && defined({ ...agent.settings, toolChoice });
+    const asked = { transcript, said, outputLimit, replySchema, tools, settings, promptCache };
+    const response = await generate(agent, { turn: number, generation: continuations, ...asked }, refused);
     ({ transcript, outputLimit } = response);
 
-    const { raw, calls, text } = response;
+    const { raw, calls, text, warnings = [] } = response;
+    said = calls.map((call) => placeholderFor(call, "notMade"));
+    agent.reached = { state: transcript, unsent: said };
+    if (number + continuations === 0) for (const warning of warnings) ctx.execution.log("warn", warning, ctx.path);
+
     const next = afterResponse({ reason: response.reason, raw, calls: calls.length, continuations, maxContinuations });
     const stop = { reason: next.reason, raw, continuations };
     stopped(stop);
     if (next.action === "fail") throw failure(next, stop);
     if (next.action === "cancel") throw new Cancelled();
-    if (next.action === "end") {
-      const id = session?.id ?? `sess_${digest(`${ctx.execution.run.keySeed}\n${ctx.path}`)}`;
-      return { session: { id, state: transcript }, text };
+    if (next.action === "continue") continue;
+    const breach = breachOf(toolChoice, calls);
+    if (breach !== undefined) throw new RunError("agent_stopped", breach, { data: stopData(stop) });
+    if (next.action === "end") return { session: { id: session?.id ?? newSessionId(ctx), state: transcript }, text };
+
+    toolChoice = lapsed(toolChoice);
+    for (const [index, call] of calls.entries()) {
+      said[index] = placeholderFor(call, "underWay");
+      said[index] = await answerCall(agent, offers, call);
     }
-    said = [];
-    for (const call of calls) said.push(await answerCall(agent, offers, call));
   }
 };

@@ -1,18 +1,20 @@
 import { type AdapterKind, describeAdapter, storeFiles } from "../../contracts/agents/adapters.js";
 import { jsonSchemaOf } from "../../contracts/agents/reply-json.js";
 import { RunError } from "../../contracts/errors.js";
-import type { Json, JsonObject } from "../../contracts/json.js";
+import { defined, type Json, type JsonObject } from "../../contracts/json.js";
 import { digest } from "../../contracts/text.js";
 import type { AgentStep } from "../../definition/kinds/agent.js";
 import { resultIdentity } from "../../definition/result-options.js";
 import { runOperation } from "../calls/retrying.js";
 import { reuseOrRun } from "../calls/reuse-or-run.js";
 import { resolved } from "../calls/stored-values.js";
-import type { StepContext } from "../context.js";
+import { nonCancellable, type StepContext } from "../context.js";
 import { evaluateField, evaluateValue, wrongResult } from "../evaluate.js";
 import { Value } from "../value.js";
+import { keptAfter } from "./failed-turn.js";
 import { CostMeter } from "./meter.js";
-import { type BoundSession, bindSession, findSession } from "./sessions.js";
+import { type BoundSession, bindSession, findSession, KEEPS_TURNS, newSessionId } from "./sessions.js";
+import { evaluateSettings } from "./settings.js";
 import { offersOf } from "./toolbox.js";
 import type { Agent, Prompt, Session, Turn } from "./turn.js";
 
@@ -48,13 +50,15 @@ async function evaluateStep(step: AgentStep, ctx: StepContext): Promise<Evaluate
     system: await textOf(ctx, step, "system"),
     context: step.context && (await evaluateValue(ctx, "context", step.context, "input")),
     replySchema: step.outputSchema && jsonSchemaOf(step.outputSchema),
+    settings: await evaluateSettings(ctx, step),
     meter: new CostMeter(ctx),
     toolCalls: 0,
   };
 }
 
 /** Returns all that decides the step's output, by which the journal and the cache recognise the step. */
-function identityOf({ step, adapter, prompt, system, cwd, context, replySchema, earlier }: EvaluatedStep): JsonObject {
+function identityOf(evaluated: EvaluatedStep): JsonObject {
+  const { step, adapter, prompt, system, cwd, context, replySchema, settings, earlier } = evaluated;
   return {
     adapter,
     prompt: prompt.text,
@@ -72,10 +76,12 @@ function identityOf({ step, adapter, prompt, system, cwd, context, replySchema, 
     result: resultIdentity(step.result),
     // A model's session is all in its transcript. An external agent keeps its own, so its id and turns stand for it.
     session: earlier === undefined ? null : earlier.kind === "model" ? earlier.state : [earlier.id, earlier.turns],
+    // These are left out where a step has none, so that the keys of entries from before them still match.
+    ...(defined({ settings, unsent: earlier?.unsent }) as unknown as JsonObject),
   };
 }
 
-async function kindOf({ ctx, step, adapter, meter, earlier }: EvaluatedStep): Promise<AdapterKind> {
+async function kindOf({ ctx, step, adapter, meter, settings, earlier }: EvaluatedStep): Promise<AdapterKind> {
   const { fallback = [], tools = [], taskQueue } = step;
   const request = { adapter, fallback, capped: meter.budget !== undefined };
   const { kind } = await runOperation(ctx, describeAdapter, request, { dispatch: "local", taskQueue });
@@ -85,21 +91,42 @@ async function kindOf({ ctx, step, adapter, meter, earlier }: EvaluatedStep): Pr
       `"tools" and "fallback" need a model, and "${adapter}" takes its turns by itself`,
     );
   }
+  if (kind === "external" && settings !== undefined) {
+    throw new RunError("invalid_workflow", `"settings" need a model, and "${adapter}" takes its turns by itself`);
+  }
   if (earlier !== undefined && adapter !== earlier.adapter && [kind, earlier.kind].includes("external")) {
     throw new RunError("invalid_workflow", `"${adapter}" cannot continue a session of "${earlier.adapter}"`);
   }
   return kind;
 }
 
+function boundAfter(agent: EvaluatedStep & Agent, { session, text }: Turn): BoundSession {
+  const { step, adapter, kind, cwd = null, prompt, earlier } = agent;
+  const { id, state, unsent = [] } = session;
+  const turns = digest(JSON.stringify([earlier?.turns, prompt.text, text]));
+  const bound = { id, state, adapter, kind, cwd, origin: earlier?.origin ?? step.id, turns };
+  return unsent.length > 0 ? { ...bound, unsent } : bound;
+}
+
+/** Binds what a model's conversation had come to when `error` ended the step, for a `catch` to go on from. */
+async function bindFailedTurn(agent: EvaluatedStep & Agent, error: unknown): Promise<void> {
+  const { ctx, step, earlier, reached } = agent;
+  if (reached === undefined || !ctx.execution.host.patched(KEEPS_TURNS)) return;
+  const session = { id: earlier?.id ?? newSessionId(ctx), ...keptAfter(error, reached) };
+  await bindSession(nonCancellable(ctx), step.id, boundAfter(agent, { session, text: "" }));
+}
+
 /** Returns the step's output with its session, since the cache must keep both. */
 async function runWithSession(evaluated: EvaluatedStep, conduct: Conduct): Promise<Value> {
-  const { step, adapter, cwd = null, prompt, earlier } = evaluated;
-  const kind = await kindOf(evaluated);
-  const { session, text, value } = await conduct({ ...evaluated, kind }, { session: earlier, prompt });
-  const turns = digest(JSON.stringify([earlier?.turns, prompt.text, text]));
-  const { id, state } = session;
-  const bound: BoundSession = { id, state, adapter, kind, cwd, origin: earlier?.origin ?? step.id, turns };
-  return Value.record({ output: { sessionId: id, ...value }, session: Value.ofWire(bound) });
+  const agent = { ...evaluated, kind: await kindOf(evaluated) };
+  try {
+    const turn = await conduct(agent, { session: agent.earlier, prompt: agent.prompt });
+    const output = { sessionId: turn.session.id, ...turn.value };
+    return Value.record({ output, session: Value.ofWire(boundAfter(agent, turn)) });
+  } catch (error) {
+    await bindFailedTurn(agent, error);
+    throw error;
+  }
 }
 
 /**

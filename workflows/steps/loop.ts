@@ -1,6 +1,7 @@
 import { RunError } from "../../contracts/errors.js";
 import { indexedPath } from "../../contracts/paths.js";
 import type { LoopStep } from "../../definition/kinds/loop.js";
+import { startAfresh } from "../agents/sessions.js";
 import { runSequence, type Sequence } from "../children/segments.js";
 import { inside, type RunContext, type StepContext } from "../context.js";
 import { evaluate } from "../evaluate.js";
@@ -38,5 +39,6 @@ export function runLoop(step: LoopStep, ctx: StepContext): Promise<Value> {
       throw new RunError("max_iterations", `"while" still holds after ${step.maxIterations} iterations`);
     ctx.record.fields.status_detail = "max_iterations";
   };
+  if (!ctx.frame?.resumed) startAfresh(ctx, step.body);
   return runSequence(ctx, iterationSequence(step, ctx, onLimit));
 }

@@ -1,5 +1,6 @@
 import { childPath } from "../../contracts/paths.js";
 import type { ParallelStep } from "../../definition/kinds/parallel.js";
+import { keepSessions } from "../agents/sessions.js";
 import { movedOn } from "../checkpoints/frame.js";
 import { concurrently } from "../concurrently.js";
 import { inside, type StepContext } from "../context.js";
@@ -14,7 +15,7 @@ export async function runParallel(step: ParallelStep, ctx: StepContext): Promise
   // A branch has an output once it has ended.
   const outputs = kept?.values ?? [];
   ctx.frame?.keep({ ids, scopes, values: outputs });
-  await concurrently(ctx.cancellation, ({ cancellation, spawn }) => {
+  const branches = concurrently(ctx.cancellation, ({ cancellation, spawn }) => {
     for (const [index, branch] of step.branches.entries()) {
       if (outputs[index] !== undefined) continue;
       const frame = ctx.frame?.fork(branch.id);
@@ -28,6 +29,12 @@ export async function runParallel(step: ParallelStep, ctx: StepContext): Promise
       );
     }
   });
+  try {
+    await branches;
+  } catch (error) {
+    for (const scope of scopes) keepSessions(scope, ctx);
+    throw error;
+  }
   // In the order written, so that which branch ended first makes no difference.
   for (const scope of scopes) for (const [key, value] of scope.own) ctx.scope.set(key, value);
   return Value.object(ids.map((id, index) => [id, outputs[index] as Value]));
