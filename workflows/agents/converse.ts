@@ -1,11 +1,10 @@
 import { jsonIn, schemaInstruction } from "../../contracts/agents/reply-json.js";
 import type { StopReason } from "../../contracts/agents/stop-reasons.js";
 import { RunError } from "../../contracts/errors.js";
-import { check } from "../../contracts/schema.js";
 import { clip } from "../../contracts/text.js";
-import { limitedSchema } from "../evaluate.js";
 import { takeExternalTurn } from "./external/take-turn.js";
 import { takeModelTurn } from "./model-turn.js";
+import { checkReply } from "./schemas.js";
 import type { Agent, Prompt, Session, Turn, TurnRequest, TurnStop } from "./turn.js";
 
 const DEFAULT_RETRIES = 2;
@@ -56,12 +55,11 @@ export async function converse<T>(
 
 /** Returns a judge that accepts a reply if it fits the step's `outputSchema`, and any text if the step has none. */
 export function judgeBySchema({ ctx, step, replySchema }: Agent): Judge<{ text: string } | { output: unknown }> {
-  const { maxRetries = DEFAULT_RETRIES } = step;
-  const outputSchema = limitedSchema(ctx, "outputSchema", step.outputSchema);
+  const { maxRetries = DEFAULT_RETRIES, outputSchema } = step;
   return async (reply, number) => {
     if (outputSchema === undefined) return { value: { text: reply } };
     const json = jsonIn(reply);
-    const checked = json.problem === undefined ? await check(outputSchema, json.value, "output") : json;
+    const checked = json.problem === undefined ? await checkReply(ctx, outputSchema, json.value) : json;
     if (checked.problem === undefined) return { value: { output: checked.value } };
     const problem = clip(checked.problem, 4_000);
     if (number < maxRetries)

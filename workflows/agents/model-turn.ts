@@ -45,7 +45,7 @@ export const takeModelTurn: TakeTurn = async (agent, turn) => {
   const { ctx, step, replySchema } = agent;
   const { session, number, stopped } = turn;
   const { maxContinuations = DEFAULT_CONTINUATIONS } = step;
-  const offers = offersOf(step.tools);
+  const offers = offersOf(step.tools, ctx);
   const tools = offers.map(({ name, description, schema }) => ({ name, description, schema }));
   // The handler judges by the request, which cannot show that a later step will continue this one.
   const promptCache = step.promptCache ?? (isContinued(ctx, step) || undefined);

@@ -1,5 +1,4 @@
 import { type AdapterKind, describeAdapter, storeFiles } from "../../contracts/agents/adapters.js";
-import { jsonSchemaOf } from "../../contracts/agents/reply-json.js";
 import { RunError } from "../../contracts/errors.js";
 import { defined, type Json, type JsonObject } from "../../contracts/json.js";
 import { digest } from "../../contracts/text.js";
@@ -13,6 +12,7 @@ import { evaluateField, evaluateValue, wrongResult } from "../evaluate.js";
 import { Value } from "../value.js";
 import { keptAfter } from "./failed-turn.js";
 import { CostMeter } from "./meter.js";
+import { showSchema } from "./schemas.js";
 import { type BoundSession, bindSession, findSession, KEEPS_TURNS, newSessionId } from "./sessions.js";
 import { evaluateSettings } from "./settings.js";
 import { offersOf } from "./toolbox.js";
@@ -49,7 +49,7 @@ async function evaluateStep(step: AgentStep, ctx: StepContext): Promise<Evaluate
     ...{ ctx, step, adapter, cwd, prompt, earlier },
     system: await textOf(ctx, step, "system"),
     context: step.context && (await evaluateValue(ctx, "context", step.context, "input")),
-    replySchema: step.outputSchema && jsonSchemaOf(step.outputSchema),
+    replySchema: showSchema(ctx, '"outputSchema"', step.outputSchema),
     settings: await evaluateSettings(ctx, step),
     meter: new CostMeter(ctx),
     toolCalls: 0,
@@ -58,7 +58,7 @@ async function evaluateStep(step: AgentStep, ctx: StepContext): Promise<Evaluate
 
 /** Returns all that decides the step's output, by which the journal and the cache recognise the step. */
 function identityOf(evaluated: EvaluatedStep): JsonObject {
-  const { step, adapter, prompt, system, cwd, context, replySchema, settings, earlier } = evaluated;
+  const { ctx, step, adapter, prompt, system, cwd, context, replySchema, settings, earlier } = evaluated;
   return {
     adapter,
     prompt: prompt.text,
@@ -66,7 +66,7 @@ function identityOf(evaluated: EvaluatedStep): JsonObject {
     system: system ?? null,
     cwd: cwd ?? null,
     context: context?.encoded.wire ?? null,
-    tools: offersOf(step.tools).map(({ route: { tool }, schema }) => [
+    tools: offersOf(step.tools, ctx).map(({ route: { tool }, schema }) => [
       tool.id,
       tool.version ?? null,
       tool.description,

@@ -26,7 +26,15 @@ async function sessionAfter(
   const [request, reply] = [earlierRequest(prompt.text), earlierBody(body)];
   if (kind !== "model")
     return { ...after, state: { ...(after.state as JsonObject), reference: `${request}\n\n${reply}` } };
-  const exchange = { transcript: before?.state, adapter, system, request, files: prompt.files, reply };
+  const exchange = {
+    transcript: before?.state,
+    unsent: before?.unsent,
+    adapter,
+    system,
+    request,
+    files: prompt.files,
+    reply,
+  };
   const options = { bytes: wireBytes(exchange as unknown as Json), taskQueue: step.taskQueue };
   return { ...after, state: await runOperation(ctx, appendExchange, exchange, options) };
 }
