@@ -28,6 +28,7 @@ export interface CallPlan {
   /** What the request relies on that a provider might refuse. */
   feature?: Feature;
   hasFiles: boolean;
+  hasToolFiles: boolean;
   /** What the reply must record as its `binding`. */
   binding?: string;
 }
@@ -97,6 +98,8 @@ export function planCall(request: ModelRequest, model: Model, messages: Message[
     replaced,
     feature: continued === undefined ? native && "native_schema" : "prefill",
     hasFiles: messages.some((message) => message.role === "user" && (message.files?.length ?? 0) > 0),
+    hasToolFiles:
+      !without.includes("tool_files") && messages.some((message) => message.role === "tool" && message.files),
     binding,
   };
 }
