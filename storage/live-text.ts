@@ -4,7 +4,7 @@
 import { sha256 } from "./content.js";
 import { SCRATCH_AREA, type Storage } from "./storage.js";
 
-/** What one attempt at a model call has said so far. It only grows, or is emptied when the attempt fails. */
+/** What one attempt at a model call has said so far. It grows, and is emptied if the attempt fails. */
 export interface CallText {
   v: 1;
   turn: number;
@@ -13,6 +13,8 @@ export interface CallText {
   replaces: boolean;
   startedAt: number;
   text: string;
+  /** The text has been replaced, which happens at most once: its start turned out to be reasoning. */
+  restarted?: true;
   /** `"cut"` if a later call may continue it. Absent while it is arriving, and if it failed. */
   ended?: "whole" | "cut";
 }

@@ -9,6 +9,7 @@ import { codingAgents, isExternalAdapter, own } from "./external/find-adapter.js
 import { configuredModel, type Model } from "./models/model.js";
 import { findPricing, priceUnknown } from "./models/pricing.js";
 import { providers } from "./models/providers.js";
+import { callable } from "./models/specifications.js";
 
 /** What the handlers of agent steps need of their host. */
 export interface AgentServices {
@@ -28,8 +29,7 @@ function isExternal({ agents, config }: AgentServices, name: string): boolean {
   return given === undefined ? codingAgents.includes(name) : isExternalAdapter(given);
 }
 
-/** Finds a model by its adapter's name, or says what to set. */
-export async function findModel({ config }: AgentServices, name: string): Promise<Model> {
+async function modelNamed({ config }: AgentServices, name: string): Promise<Model> {
   const given = own(config.adapters, name);
   if (isSdkModel(given)) return configuredModel(given);
   if (given !== undefined) {
@@ -47,6 +47,12 @@ export async function findModel({ config }: AgentServices, name: string): Promis
     "no_route",
     `unknown adapter ${JSON.stringify(clip(name, 200))}. Adapters: ${choices}. Add others under "adapters" in perdure.config.ts.`,
   );
+}
+
+/** Finds a model by its adapter's name, or says what to set. */
+export async function findModel(services: AgentServices, name: string): Promise<Model> {
+  const model = await modelNamed(services, name);
+  return { ...model, sdk: callable(model.sdk) };
 }
 
 /**

@@ -30,7 +30,8 @@ export async function* agentText(
     const given = before?.end ?? 0;
     const now = before?.call === call ? before : follow(before, call, callText);
     texts[key] = now;
-    if (callText.text === "") now.end = now.start;
+    if (callText.text === "" || callText.restarted !== now.restarted) now.end = now.start;
+    now.restarted = callText.restarted;
     if (now.end < given) yield { type: "text_reset", step, keep: now.end };
     const text = callText.text.slice(now.end - now.start);
     now.end += text.length;

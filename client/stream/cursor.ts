@@ -10,6 +10,7 @@ export interface TextPosition {
   turn: number;
   generation: number;
   ended?: "whole" | "cut";
+  restarted?: true;
   /** Where the reply began, where this call's part of it began, and where the text ends. */
   reply: number;
   start: number;

@@ -15,14 +15,14 @@ const failure = (code: string, text: string | RegExp) => ({
 afterEach(() => void vi.unstubAllEnvs());
 
 describe.each(ADAPTERS)("%s", (adapter) => {
-  test.each([429, 500, 529])("three attempts at a %i are three requests", async (status) => {
+  test.each([408, 429, 500, 529])("three attempts at a %i are three requests", async (status) => {
     model.play(() => ({ status, text: "busy" }));
     const { error } = await ask({ adapter });
     expect(error).toMatchObject({ ...failure("model_unavailable", `answered ${status}: busy`), data: { status } });
     expect(model.requests).toHaveLength(3);
   });
 
-  test.each([400, 401, 404, 408])("a %i is neither retried nor handed to a fallback", async (status) => {
+  test.each([400, 401, 404])("a %i is neither retried nor handed to a fallback", async (status) => {
     model.play(() => ({ status, text: "no" }));
     expect((await ask({ adapter, fallback: [CLAUDE] })).error.code).toBe("model_failed");
     expect(model.requests).toHaveLength(1);
@@ -185,19 +185,4 @@ test("a model's arguments cannot pose as a reference to storage", async () => {
 test("a reply of nothing but fences is refused, not searched for ever", () => {
   for (const reply of ["`".repeat(500_000), `${"``` ".repeat(100_000)}"`])
     expect(jsonIn(reply)).toHaveProperty("problem");
-});
-
-test("a model of the AI SDK's earlier interface works too, and is held to its stop reason", async () => {
-  const reasons = ["length", "stop"];
-  const doStream = async () => ({
-    stream: (ReadableStream as any).from([
-      { type: "text-delta", id: "0", delta: reasons.length > 1 ? "Cut o" : "Whole." },
-      { type: "finish", finishReason: reasons.shift(), usage: { inputTokens: 3, outputTokens: 4 } },
-    ]),
-  });
-  const old = { specificationVersion: "v2", provider: "old", modelId: "m", supportedUrls: {}, doStream };
-  vi.stubGlobal("AI_SDK_LOG_WARNINGS", false);
-  const envelope = await ask({ adapter: "old" }, { config: { adapters: { old } } });
-  expect(outputOf(envelope).text).toBe("Whole.");
-  expect(envelope.metadata.usage).toEqual({ input_tokens: 6, output_tokens: 8 });
 });

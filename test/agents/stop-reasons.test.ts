@@ -175,7 +175,6 @@ test.each([
   [CLAUDE, "tool_calls", "tool_calls"],
   [LOCAL, "tool_calls", "tool_calls"],
   [LOCAL, "error", "failed"],
-  [GEMINI, "MALFORMED_FUNCTION_CALL", "failed"],
 ])("%s ending in %s with no call fails as %s", async (adapter, stop, reason) => {
   model.play([{ text: "No.", stop }]);
   expect((await ask({ adapter, tools })).error).toMatchObject({ code: "agent_stopped", data: { stop_reason: reason } });

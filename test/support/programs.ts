@@ -48,12 +48,15 @@ export const programs = {
   },
   // At 100 MB it is too large to be a dependency.
   "gemini-cli": {
-    find: () =>
-      installOnce(GEMINI_CLI, "node_modules/.bin/gemini", (prefix) => {
-        const flags = ["--prefix", prefix, "--ignore-scripts", "--omit=optional", "--no-audit", "--no-fund"];
-        return runProgram("npm", ["install", ...flags, GEMINI_CLI]);
-      }),
+    find: () => fromNpm("node_modules/.bin/gemini", GEMINI_CLI),
     remedy: `The tests install ${GEMINI_CLI} themselves, once npm can reach its registry.`,
+  },
+  // A model from the config may be of any of these, and only v3 is a dependency.
+  "ai-sdk-v2": aiSdk("@ai-sdk/anthropic@2.0.117", "@ai-sdk/openai-compatible@1.0.61"),
+  "ai-sdk-v4": aiSdk("@ai-sdk/anthropic@4.0.119", "@ai-sdk/openai@4.0.133", "@ai-sdk/openai-compatible@3.0.103"),
+  "newest-node": {
+    find: () => process.env.NEWEST_NODE ?? fromCondaForge("node", "nodejs"),
+    remedy: `Set NEWEST_NODE to the path of the newest release of \`node\`, ${OR_CONDA}`,
   },
   script: {
     find() {
@@ -115,6 +118,21 @@ async function findChromium() {
     await runProgram("apt-get", ["-o", "DPkg::Lock::Timeout=300", ...install], env);
   }
   return find() ?? onPath("chromium");
+}
+
+function fromNpm(file: string, ...packages: string[]) {
+  return installOnce(packages.join("+"), file, (prefix) => {
+    const flags = ["--prefix", prefix, "--ignore-scripts", "--omit=optional", "--no-audit", "--no-fund"];
+    return runProgram("npm", ["install", ...flags, ...packages]);
+  });
+}
+
+/** The program's path is the folder that holds these packages. */
+function aiSdk(...packages: string[]): Program {
+  return {
+    find: () => fromNpm("node_modules/@ai-sdk", ...packages),
+    remedy: `The tests install ${packages.join(" and ")} themselves, once npm can reach its registry.`,
+  };
 }
 
 const fromCondaForge = (command: string, name: string) =>

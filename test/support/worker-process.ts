@@ -10,11 +10,12 @@ export async function startWorkerProcess(
     env = {},
     cwd = fileURLToPath(new URL(".", import.meta.url)),
     options = {},
+    node = process.execPath,
     program = fileURLToPath(new URL("./serve.mjs", import.meta.url)),
   } = {},
 ) {
   const settings = JSON.stringify({ paths: [paths].flat(), connection: { address }, taskQueue, home, ...options });
-  const child = spawn(process.execPath, [program, settings], {
+  const child = spawn(node, [program, settings], {
     cwd,
     env: { ...process.env, ...env },
     stdio: ["ignore", "pipe", "pipe", "ipc"],

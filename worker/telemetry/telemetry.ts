@@ -88,7 +88,7 @@ export class Telemetry {
       const startedAt = Date.now();
       writer = new TextWriter(context.storage, call.step, call);
       return {
-        text: (delta) => writer?.text(delta),
+        text: (delta, anew) => writer?.text(delta, anew),
         end: (end) => {
           writer?.end(end);
           this.metrics?.called(call, end);

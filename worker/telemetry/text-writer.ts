@@ -26,8 +26,9 @@ export class TextWriter {
     this.state = { v: 1, turn, generation, replaces, startedAt: Date.now(), text: "" };
   }
 
-  text(delta: string): void {
+  text(delta: string, anew = false): void {
     if (this.ended.signal.aborted) return;
+    if (anew) Object.assign(this.state, { text: "", restarted: true });
     this.state.text += delta;
     this.relaying ??= this.relay();
   }

@@ -22,7 +22,8 @@ const DEFERRAL_MS = { first: 500, longest: 300_000 };
 type Generation = Omit<ModelRequest, "adapter" | "step" | "run" | "attempt" | "without" | "timeoutMs" | "reservation">;
 
 /** Makes one attempt, and counts its cost however it ends. */
-async function attempt({ ctx, step, meter }: Agent, given: ModelRequest): Promise<AttemptResult<Generated | Deferred>> {
+async function attempt(agent: Agent, given: ModelRequest): Promise<AttemptResult<Generated | Deferred>> {
+  const { ctx, step, meter } = agent;
   const { execution, path, cancellation } = ctx;
   cancellation.throwIfCancelled();
   const id = meter.newId();
@@ -36,9 +37,13 @@ async function attempt({ ctx, step, meter }: Agent, given: ModelRequest): Promis
       throw error;
     });
   if ("result" in reply && "deferred" in reply.result) return reply;
-  const { spend } = ("result" in reply ? reply.result : "fault" in reply ? reply.fault : {}) as Partial<ModelFault>;
+  const { spend, unpriced, transcript } = (
+    "result" in reply ? reply.result : "fault" in reply ? reply.fault : {}
+  ) as Partial<Generated>;
   if (spend === undefined) await meter.forfeit(id);
   else meter.count(spend);
+  if (unpriced) meter.unpriced(request.adapter);
+  if (transcript !== undefined) agent.reached = { state: transcript };
   return reply;
 }
 
@@ -57,7 +62,7 @@ async function generateWith(
   generation: Generation,
   without: Feature[],
 ): Promise<Generated> {
-  const { ctx, step, meter } = agent;
+  const { ctx, step } = agent;
   const { timeoutMs = DEFAULT_TIMEOUT_MS, retry: policy } = step;
   const rescue = async ({ refused }: ModelFault): Promise<boolean> =>
     refused !== undefined && !without.includes(refused) && without.push(refused) > 0;
@@ -67,9 +72,12 @@ async function generateWith(
     attemptWhenAffordable(agent, { ...request, attempt: number, without: [...without] }),
   );
   ctx.record.fields.adapter = adapter;
-  if (generated.unpriced) meter.unpriced(adapter);
   return generated;
 }
+
+/** Whether the model failed to answer at all. An answer that is refused or filtered is not sought elsewhere. */
+const suitsFallback = ({ code, data }: RunError): boolean =>
+  code === MODEL_UNAVAILABLE || data?.reason === "empty_reply" || data?.reason === "malformed_call";
 
 /**
  * Gets one response from the step's adapter, or else from a fallback. `refused` has, for each adapter, the features
@@ -89,7 +97,7 @@ export async function generate(
       return await generateWith(agent, adapter, generation, without);
     } catch (error) {
       const next = fallbacks.shift();
-      if (next === undefined || !RunError.is(error) || error.code !== MODEL_UNAVAILABLE) throw error;
+      if (next === undefined || !RunError.is(error) || !suitsFallback(error)) throw error;
       ctx.execution.log("warn", `falling back to "${next}": ${error.reason}`, ctx.path);
       adapter = next;
     }

@@ -149,6 +149,6 @@ export class AcpAttempt {
         `reported no ${price === undefined ? "cost in dollars" : "tokens"} for its turn`,
       );
     }
-    return { text: acp.redactor.mask(acp.reply.text), stopReason };
+    return { text: acp.redactor.mask(acp.reply.answer), stopReason };
   }
 }

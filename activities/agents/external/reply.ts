@@ -1,6 +1,7 @@
 import type { SessionUpdate, ToolCallUpdate } from "@agentclientprotocol/sdk";
 import type { Usage } from "../../../contracts/envelope.js";
 import { defined, isRecord } from "../../../contracts/json.js";
+import { taggedReasoningLength } from "../inline-reasoning.js";
 
 const withoutNulls = <T extends object>(fields: T): T =>
   Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null && value !== undefined)) as T;
@@ -8,10 +9,15 @@ const withoutNulls = <T extends object>(fields: T): T =>
 /** Builds the agent's reply, and its tool calls in progress, from the updates of a turn. */
 export class ReplyBuffer {
   /** The last message. What an agent says between its tool calls is commentary. */
-  text = "";
+  private text = "";
   private messageId?: string;
   private interrupted = false;
   private readonly calls = new Map<string, ToolCallUpdate>();
+
+  /** The last message, without any reasoning that the agent's model has left at its start. */
+  get answer(): string {
+    return this.text.slice(taggedReasoningLength(this.text));
+  }
 
   take(update: SessionUpdate): void {
     if (update.sessionUpdate === "tool_call") this.interrupted = true;

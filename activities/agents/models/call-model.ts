@@ -7,6 +7,7 @@ import { type AgentServices, findModel } from "../adapters.js";
 import type { LedgerClients } from "../budget/ledger-client.js";
 import { type Reservation, reserve } from "../budget/reserve.js";
 import { decodeCall } from "../schemas/forms.js";
+import type { OnText } from "./answer-text.js";
 import { classifyFailure } from "./faults.js";
 import type { Model } from "./model.js";
 import type { CallName } from "./observer.js";
@@ -14,6 +15,7 @@ import { type CallPlan, planCall } from "./plan.js";
 import { findPricing, type Pricing, priceUnknown } from "./pricing.js";
 import { type ModelResponse, readStream } from "./read-stream.js";
 import { type AssistantMessage, joined, Transcript, textOf } from "./transcript.js";
+import { unusableReply } from "./unusable-reply.js";
 import { worstInputTokens } from "./worst-input.js";
 
 interface Call extends AttemptContext {
@@ -39,10 +41,12 @@ async function send(
   const charge = async (cost: number | undefined): Promise<number> => (await reservation?.settle(cost)) ?? cost ?? 0;
 
   let text = "";
-  const onText = (delta: string): void => {
-    text += delta;
-    observer?.text(delta);
+  const onText: OnText = (delta, anew) => {
+    text = anew ? delta : text + delta;
+    observer?.text(delta, anew);
   };
+  const continues = plan.continued !== undefined;
+  const saveText = () => call.transcript.saveBroken({ adapter, text, limit, continues: continues || undefined });
   let sent = false;
   let response: ModelResponse;
   try {
@@ -50,19 +54,20 @@ async function send(
     response = await withDeadline({ what, timeoutMs, outer: signal, watch }, async (abortSignal) => {
       sent = true;
       const options = { ...plan.options, maxOutputTokens: limit, includeRawChunks: true, abortSignal };
-      return readStream((await model.sdk.doStream(options)).stream, model, onText);
+      return readStream((await model.sdk.doStream(options)).stream, model, onText, continues);
     });
   } catch (error) {
     const { fault, free } = classifyFailure(error, adapter, plan, await apiKeysOf(model.sdk));
     const spend = { ...noSpend(), nanoUsd: await charge(free || !sent ? 0 : undefined) };
     observer?.end({ fault, spend });
-    const transcript = await call.transcript.saveBroken({ adapter, text, limit, continues: plan.continued && true });
-    throw new FaultError(Object.assign(fault, { spend, transcript }));
+    throw new FaultError(Object.assign(fault, { spend, transcript: await saveText() }));
   }
   const { usage, reason, raw } = response;
   const spend = { usage: usage ?? noSpend().usage, nanoUsd: await charge(usage && pricing?.(usage)) };
-  observer?.end({ reason, raw, spend });
-  return { response, spend };
+  const fault = unusableReply(response, { adapter, model, limit, messages: call.transcript.messages, continues });
+  observer?.end(fault === undefined ? { reason, raw, spend } : { fault, spend });
+  if (fault === undefined) return { response, spend };
+  throw new FaultError(Object.assign(fault, { spend, transcript: await saveText(), unpriced: !pricing || undefined }));
 }
 
 function replyOf({ parts, reason, cutCall }: ModelResponse, { request, plan }: Call, limit: number): AssistantMessage {

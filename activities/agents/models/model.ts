@@ -1,6 +1,7 @@
 import type { LanguageModel } from "ai";
 import type { JsonObject } from "../../../contracts/json.js";
 import type { SdkModel } from "../../../definition/agent-config.js";
+import { toStrictSchema } from "../schemas/strict.js";
 
 // Models are called through the AI SDK's provider interface. `streamText` would add retries, tool execution and
 // message checks of its own, each of which is the interpreter's to decide.
@@ -18,6 +19,10 @@ export interface Model {
   outputTokens: { usual: number; most: number };
   /** The model can continue a prompt that ends in an assistant message. */
   prefills?: boolean;
+  /** The model refuses a request that obliges it to call a tool. */
+  unforceable?: boolean;
+  /** The model has a stop reason of its own for a full context window. */
+  namesFullContext?: boolean;
   /** Returns the options that make the model keep to a schema, or `undefined` if it cannot. */
   nativeSchema?(
     schema: JsonObject,
@@ -44,16 +49,24 @@ export function plainModel(sdk: ProviderModel, usual = 4_096): Model {
   };
 }
 
+/** Claude 4.6 and later. Any other model that refuses one is found out by its 400. */
+const REFUSES_PREFILL = /claude-[a-z]+-(4[-.][6-9]|[5-9])(?!\d)/;
+
 export async function anthropicModel(sdk: ProviderModel): Promise<Model> {
   const { getModelCapabilities, supportsNativeStructuredOutputSchema } = await import(
     "../../../internals/anthropic-capabilities.js"
   );
-  const { maxOutputTokens, supportsStructuredOutput, isKnownModel } = getModelCapabilities(sdk.modelId);
+  const { maxOutputTokens, supportsStructuredOutput, isKnownModel, rejectsForcedToolUse } = getModelCapabilities(
+    sdk.modelId,
+  );
   return {
     sdk,
     vendor: "anthropic",
     outputTokens: { usual: Math.min(8_192, maxOutputTokens), most: isKnownModel ? maxOutputTokens : OUTPUT_CAP },
-    prefills: true,
+    prefills: !REFUSES_PREFILL.test(sdk.modelId),
+    unforceable: rejectsForcedToolUse,
+    // Ollama and others serve their own models by this protocol too.
+    namesFullContext: sdk.modelId.includes("claude"),
     // Otherwise the SDK would force a tool of its own on the model, and hide the stop reason.
     nativeSchema: (schema) =>
       supportsStructuredOutput && supportsNativeStructuredOutputSchema(schema) ? jsonFormat(schema) : undefined,
@@ -62,14 +75,11 @@ export async function anthropicModel(sdk: ProviderModel): Promise<Model> {
   };
 }
 
-/** Forbids extra properties in every object, as OpenAI's strict mode demands. Throws if that changes the meaning. */
-function toStrictSchema(schema: JsonObject): JsonObject {
-  return JSON.parse(JSON.stringify(schema), (_key, node) => {
-    if (node?.type !== "object") return node;
-    const loose = node.additionalProperties || Object.keys(node.properties).length !== (node.required?.length ?? 0);
-    if (loose) throw new Error("not strict");
-    return { ...node, additionalProperties: false };
-  });
+/** OpenAI's and Azure's packages hold a schema to strict mode unless they are told not to, and many do not fit it. */
+function openaiFormat(schema: JsonObject, openai: JsonObject = {}): ReturnType<NonNullable<Model["nativeSchema"]>> {
+  const strict = toStrictSchema(schema);
+  if (strict !== undefined) return jsonFormat(strict);
+  return { ...jsonFormat(schema), providerOptions: { openai: { ...openai, strictJsonSchema: false } } };
 }
 
 export function openaiModel(sdk: ProviderModel): Model {
@@ -79,25 +89,18 @@ export function openaiModel(sdk: ProviderModel): Model {
     ...plainModel(sdk, 8_192),
     vendor: "openai",
     providerOptions: { openai },
-    nativeSchema(schema) {
-      try {
-        return jsonFormat(toStrictSchema(schema));
-      } catch {
-        return { ...jsonFormat(schema), providerOptions: { openai: { ...openai, strictJsonSchema: false } } };
-      }
-    },
+    nativeSchema: (schema) => openaiFormat(schema, openai),
   };
 }
 
 /** Describes a model that was given in `perdure.config.ts`. */
 export async function configuredModel(given: SdkModel): Promise<Model> {
-  let sdk = given as ProviderModel;
-  if (given.specificationVersion === "v2") {
-    const { wrapProvider } = await import("ai");
-    const provider = { languageModel: () => given } as never;
-    sdk = wrapProvider({ provider, languageModelMiddleware: [] }).languageModel(given.modelId);
-  }
+  const sdk = given as ProviderModel;
   if (given.provider === "anthropic.messages") return anthropicModel(sdk);
   if (given.provider === "openai.responses") return openaiModel(sdk);
-  return { ...plainModel(sdk), vendor: given.provider.split(".")[0] };
+  const [vendor] = given.provider.split(".");
+  const model = { ...plainModel(sdk), vendor };
+  if (vendor !== "openai" && vendor !== "azure") return model;
+  // `openai.chat` is also how many reach a compatible server, which may not call tools under a schema.
+  return { ...model, nativeSchema: (schema, hasTools) => (hasTools ? undefined : openaiFormat(schema)) };
 }

@@ -1,6 +1,7 @@
 import type { ModelFault, ModelRequest } from "../../../contracts/agents/model-call.js";
 import type { StopReason } from "../../../contracts/agents/stop-reasons.js";
 import type { Spend } from "../../../contracts/spend.js";
+import type { OnText } from "./answer-text.js";
 
 /** Names one attempt at a model call. A later attempt at the same generation supersedes it. */
 export type CallName = Pick<ModelRequest, "run" | "step" | "adapter" | "turn" | "generation" | "attempt">;
@@ -16,4 +17,4 @@ export interface CallStart extends CallName {
 export type CallEnd = { spend: Spend } & ({ reason?: StopReason; raw?: string } | { fault: ModelFault });
 
 /** Is called just before a model call is sent, and then follows its text and its end. It must not throw. */
-export type ModelObserver = (call: CallStart) => { text(delta: string): void; end(end: CallEnd): void };
+export type ModelObserver = (call: CallStart) => { text: OnText; end(end: CallEnd): void };

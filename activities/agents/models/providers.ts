@@ -1,6 +1,6 @@
 import { RunError } from "../../../contracts/errors.js";
 import { anthropicModel, type Model, openaiModel, plainModel } from "./model.js";
-import { untimedFetch, watchForDone } from "./transport.js";
+import { watchForDone } from "./transport.js";
 
 // Each provider's package is imported when a step first names it, so that a run with no agent loads none.
 
@@ -30,11 +30,11 @@ async function anthropic(modelId: string): Promise<Model> {
   const key = authToken === undefined ? { apiKey: required("ANTHROPIC_API_KEY") } : { authToken };
   const baseURL = versioned(baseUrl("ANTHROPIC_BASE_URL"), "v1");
   const { createAnthropic } = await import("@ai-sdk/anthropic");
-  return anthropicModel(createAnthropic({ ...key, baseURL, fetch: untimedFetch })(modelId));
+  return anthropicModel(createAnthropic({ ...key, baseURL })(modelId));
 }
 
 async function openai(modelId: string): Promise<Model> {
-  const settings = { apiKey: required("OPENAI_API_KEY"), baseURL: baseUrl("OPENAI_BASE_URL"), fetch: untimedFetch };
+  const settings = { apiKey: required("OPENAI_API_KEY"), baseURL: baseUrl("OPENAI_BASE_URL") };
   const { createOpenAI } = await import("@ai-sdk/openai");
   return openaiModel(createOpenAI(settings)(modelId));
 }
@@ -43,7 +43,7 @@ async function google(modelId: string): Promise<Model> {
   const apiKey = required("GOOGLE_GENERATIVE_AI_API_KEY", "GEMINI_API_KEY");
   const baseURL = versioned(baseUrl("GOOGLE_GENERATIVE_AI_BASE_URL") ?? baseUrl("GOOGLE_GEMINI_BASE_URL"), "v1beta");
   const { createGoogleGenerativeAI } = await import("@ai-sdk/google");
-  const sdk = createGoogleGenerativeAI({ apiKey, baseURL, fetch: untimedFetch })(modelId);
+  const sdk = createGoogleGenerativeAI({ apiKey, baseURL })(modelId);
   return { ...plainModel(sdk, 8_192), vendor: "google" };
 }
 

@@ -3,6 +3,7 @@ import type { Usage } from "../../../contracts/envelope.js";
 import { messageOf } from "../../../contracts/errors.js";
 import { defined } from "../../../contracts/json.js";
 import { isMissingFinishReason } from "../../../internals/ai-sdk-finish-reason.js";
+import { AnswerText, type OnText } from "./answer-text.js";
 import type { Model, StreamPart } from "./model.js";
 import { ReplyParts } from "./reply-parts.js";
 import type { ReplyPart } from "./transcript.js";
@@ -14,10 +15,14 @@ export interface ModelResponse {
   parts: ReplyPart[];
   /** A tool call was cut off, and is not among the parts. */
   cutCall: boolean;
+  /** The provider ran tools of its own on the way. */
+  ranTools: boolean;
   reason?: StopReason;
   raw?: string;
   /** Absent if the provider did not say. */
   usage?: Usage;
+  /** What the provider's package has said of settings that it did not send. */
+  warnings?: string[];
 }
 
 /** A stream that began, and then failed or closed before its ending. */
@@ -56,35 +61,53 @@ function rawReasonIn(chunk: unknown): string | undefined {
   return typeof reason === "string" && reason !== "" ? reason : undefined;
 }
 
-function usageOf({ usage: { inputTokens, outputTokens } }: Finish): Usage | undefined {
+function usageOf({ usage: { inputTokens, outputTokens, raw } }: Finish): Usage | undefined {
   if (!inputTokens.total && !outputTokens.total) return undefined;
+  const input = inputTokens.total ?? 0;
+  const total = Number(raw?.total_tokens) || 0;
   return defined({
-    input_tokens: inputTokens.total ?? 0,
-    output_tokens: outputTokens.total ?? 0,
+    input_tokens: input,
+    // xAI, and Gemini behind its compatible endpoint, bill for reasoning but count it only in the total.
+    output_tokens: Math.max(outputTokens.total ?? 0, total - input),
     cache_read_tokens: inputTokens.cacheRead || undefined,
     cache_write_tokens: inputTokens.cacheWrite || undefined,
   });
+}
+
+function unsupportedIn({ warnings = [] }: Extract<StreamPart, { type: "stream-start" }>): string[] | undefined {
+  const unsupported = warnings.flatMap((warning) =>
+    warning.type === "unsupported" ? [warning.details ?? `${warning.feature} is not supported`] : [],
+  );
+  return unsupported.length > 0 ? unsupported : undefined;
 }
 
 /** Reads a response up to its first `finish`. A transport error fails it, even after a stop reason has arrived. */
 export async function readStream(
   stream: ReadableStream<StreamPart>,
   model: Model,
-  onText: (delta: string) => void,
+  onText: OnText,
+  continues = false,
 ): Promise<ModelResponse> {
-  const parts = new ReplyParts();
+  const parts = new ReplyParts(new AnswerText(onText, continues));
   let firstRaw: string | undefined;
+  let warnings: string[] | undefined;
   try {
     for await (const event of stream) {
       if (event.type === "raw") firstRaw ??= rawReasonIn(event.rawValue);
-      else if (event.type === "text-delta") onText(event.delta);
+      else if (event.type === "stream-start") warnings = unsupportedIn(event);
       else if (event.type === "error") {
         if (!(isMissingFinishReason(event.error) && model.ended?.())) throw event.error;
       } else if (event.type === "finish") {
         const { unified, raw = firstRaw } = event.finishReason;
         if (raw === undefined && (unified === "other" || unified === "error") && !model.ended?.()) break;
         const reason = reasonOf(event, firstRaw, model);
-        return { ...parts.finish(reason), reason, raw: keptRawReason(firstRaw ?? raw), usage: usageOf(event) };
+        return {
+          ...parts.finish(reason),
+          reason,
+          raw: keptRawReason(firstRaw ?? raw),
+          usage: usageOf(event),
+          warnings,
+        };
       }
       parts.add(event);
     }

@@ -1,0 +1,54 @@
+import { mayOpenReasoning, taggedReasoningLength, unopenedReasoningLength } from "../inline-reasoning.js";
+import type { ReplyPart } from "./transcript.js";
+
+type TextPart = Exclude<ReplyPart, { type: "call" }>;
+
+/** Receives an answer as it arrives. With `anew`, what it was given before has turned out not to be the answer. */
+export type OnText = (delta: string, anew?: boolean) => void;
+
+/** OpenAI's commentary and Anthropic's compaction summary reach the AI SDK as text, which only metadata tells apart. */
+const isAside = ({ metadata = {} }: TextPart): boolean =>
+  Object.values(metadata).some((fields) => fields?.phase === "commentary" || fields?.type === "compaction");
+
+/** Tells a reply's answer from the rest of its text, first as it arrives and then for good. */
+export class AnswerText {
+  private held = "";
+  private shown = "";
+
+  /** A reply that `continues` another starts in the middle of the answer, so none of it is inline reasoning. */
+  constructor(
+    private readonly onText: OnText,
+    private readonly continues: boolean,
+  ) {}
+
+  add(part: TextPart, delta: string): void {
+    if (isAside(part)) return;
+    if (this.shown !== "" || this.continues) return this.show(delta);
+    this.held += delta;
+    const rest = this.held.slice(taggedReasoningLength(this.held));
+    if (!mayOpenReasoning(rest)) this.show(rest);
+  }
+
+  /** Sets `aside` on each of the reply's parts that has text which is no part of the answer. */
+  finish(parts: ReplyPart[]): void {
+    const texts = parts.filter((part): part is TextPart => part.type === "text");
+    const whole = texts.map((part) => (isAside(part) ? "" : part.text)).join("");
+    const isParsed = parts.some(({ type }) => type === "reasoning");
+    let length = this.continues ? 0 : taggedReasoningLength(whole) || (isParsed ? 0 : unopenedReasoningLength(whole));
+
+    const answer = whole.slice(length);
+    if (!answer.startsWith(this.shown)) this.onText(answer, true);
+    else this.show(answer.slice(this.shown.length));
+
+    for (const part of texts) {
+      const aside = isAside(part) ? part.text.length : Math.min(length, part.text.length);
+      if (!isAside(part)) length -= aside;
+      if (aside > 0) part.aside = aside;
+    }
+  }
+
+  private show(delta: string): void {
+    this.shown += delta;
+    if (delta !== "") this.onText(delta);
+  }
+}
