@@ -24,6 +24,10 @@ export type AssistantMessage = {
   continues?: true;
   /** A digest of the system prompt, the tools and the messages that it answered, as they were sent. */
   binding?: string;
+  /** The tokens that the provider reported for its call. */
+  tokens?: { input: number; output: number };
+  /** In a capped run: digests of what that call was sent, by which a later call finds what is unchanged. */
+  asked?: { system: string; tools: string; messages: string };
 };
 
 type BrokenReply = Pick<AssistantMessage, "adapter" | "limit" | "continues"> & { text: string };
