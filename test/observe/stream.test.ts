@@ -140,6 +140,19 @@ test("text that was cut off at the output limit is void once it is generated aga
   expect(events.filter(isText)).toMatchObject([{ text: "Once upon" }, { keep: 0 }, { text: "Once upon a time." }]);
 });
 
+test("inline reasoning is never streamed, and is void if only its closing tag shows what it was", async () => {
+  const tagged = await client.start("talk");
+  (await model.next()).say("<thi").say("nk>Hm.</th").say("ink>\n").say("\nYes.").end();
+  expect((await watch(tagged.runId).done).filter(isText)).toMatchObject([{ text: "Yes." }]);
+
+  const { events, done, shows } = watch((await client.start("talk")).runId);
+  const reply = (await model.next()).say("Hm.");
+  await shows("Hm.");
+  reply.say("</think>It is so.").end();
+  await done;
+  expect(textOf(events)).toBe("It is so.");
+});
+
 test("a coding agent's text arrives across its gates, with its key masked though it comes in two pieces", async () => {
   const key = [{ say: `Using ${KEY.slice(0, 9)}` }, { say: `${KEY.slice(9)}.` }];
   const prompt = play([...key, { ask: "deploy" }, { say: "Done, hunter" }]);
