@@ -75,7 +75,8 @@ test("a lone call's output limit is lowered to fit, and a cap of 0 sends nothing
 test("a reply that the budget cut short is not generated again at the same limit", async () => {
   model.play(() => ({ text: "x", stop: "max_tokens", usage: { output: 1 } }));
   expect((await ask({ adapter: GPT }, { maxTotalCostUsd: 0.01 })).status).toBe("budget_exceeded");
-  expect(model.requests).toHaveLength(1);
+  const limits = model.requests.map(({ maxOutputTokens }) => maxOutputTokens as number);
+  expect(limits).toEqual([...new Set(limits)].sort((a, b) => a - b));
 });
 
 test("broken streams are charged in full, so retries cannot pass the cap; an error reply is free", async () => {

@@ -6,6 +6,8 @@ import { type AttemptContext, FaultError } from "../../handler.js";
 import { type AgentServices, findModel } from "../adapters.js";
 import type { LedgerClients } from "../budget/ledger-client.js";
 import { type Reservation, reserve } from "../budget/reserve.js";
+import { worstCaseOf } from "../budget/worst-case.js";
+import { boundInput } from "../budget/worst-input.js";
 import { decodeCall } from "../schemas/forms.js";
 import type { OnText } from "./answer-text.js";
 import { classifyFailure } from "./faults.js";
@@ -16,7 +18,6 @@ import { findPricing, type Pricing, priceUnknown } from "./pricing.js";
 import { type ModelResponse, readStream } from "./read-stream.js";
 import { type AssistantMessage, joined, Transcript, textOf } from "./transcript.js";
 import { unusableReply } from "./unusable-reply.js";
-import { worstInputTokens } from "./worst-input.js";
 
 interface Call extends AttemptContext {
   request: ModelRequest;
@@ -24,6 +25,7 @@ interface Call extends AttemptContext {
   pricing?: Pricing;
   transcript: Transcript;
   plan: CallPlan;
+  asked?: AssistantMessage["asked"];
 }
 
 /** Sends the request to the provider; no other function does. It settles the reservation however the call ends. */
@@ -70,7 +72,11 @@ async function send(
   throw new FaultError(Object.assign(fault, { spend, transcript: await saveText(), unpriced: !pricing || undefined }));
 }
 
-function replyOf({ parts, reason, cutCall }: ModelResponse, { request, plan }: Call, limit: number): AssistantMessage {
+function replyOf(
+  { parts, reason, cutCall, usage }: ModelResponse,
+  { request, plan, asked }: Call,
+  limit: number,
+): AssistantMessage {
   const reply: AssistantMessage = {
     role: "assistant",
     adapter: request.adapter,
@@ -78,6 +84,8 @@ function replyOf({ parts, reason, cutCall }: ModelResponse, { request, plan }: C
     limit,
     continues: plan.continued && true,
     binding: plan.binding,
+    tokens: usage && { input: usage.input_tokens, output: usage.output_tokens },
+    asked,
   };
   if (parts.some(({ type }) => type === "call")) return reply;
   if (reason === "pause") return { ...reply, unfinished: "paused" };
@@ -114,25 +122,22 @@ export async function attemptModelCall(
   services: AgentServices,
   ledgerClients: LedgerClients,
 ): Promise<Generated | Deferred> {
-  const { adapter, reservation: reservationKey, timeoutMs } = request;
+  const { adapter, reservation: reservationKey, settings } = request;
   const model = await findModel(services, adapter);
-  const pricing = await findPricing(services.config, adapter, model);
+  const pricing = await findPricing(services.config, adapter, model, settings?.providerOptions);
   const transcript = await Transcript.open(context.storage, request.transcript, request.said);
   const plan = planCall(request, model, transcript.messages);
   const call: Call = { ...context, request, model, pricing, transcript, plan };
   if (reservationKey === undefined) return generate(call);
-  if (pricing === undefined) throw priceUnknown(adapter);
+  if (pricing === undefined) throw priceUnknown(adapter, settings?.providerOptions !== undefined);
 
-  const input_tokens = worstInputTokens(plan.options, model.sdk.modelId);
-  // Writing to a provider's cache costs more than plain input, and some providers do it without being asked.
-  const worstCost = (output_tokens: number): number =>
-    Math.max(
-      pricing({ input_tokens, output_tokens }),
-      pricing({ input_tokens, output_tokens, cache_write_tokens: input_tokens }),
-    );
+  const replies = transcript.messages.flatMap((each) =>
+    each.role === "assistant" && each.adapter === adapter ? [each] : [],
+  );
+  const bound = boundInput(plan.options, model.sdk.modelId, replies);
+  const wanted = { ...reservationKey, ...worstCaseOf({ ...call, pricing }, bound) };
   return ledgerClients.use(reservationKey.budget, async (ledgerClient) => {
-    const wanted = { ...reservationKey, timeoutMs, worstCost, most: plan.most, least: plan.least };
     const reservation = await reserve(ledgerClient, wanted, context.signal);
-    return reservation === undefined ? { deferred: true } : generate(call, reservation);
+    return reservation === undefined ? { deferred: true } : generate({ ...call, asked: bound.asked }, reservation);
   });
 }
