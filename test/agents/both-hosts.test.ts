@@ -103,10 +103,32 @@ describeHosts({ hosts: [inProcess, temporal] }, (host) => {
     expect(Object.keys(steps).sort()).toEqual(["each", "first", "last", "more", "pause", "twice"]);
   });
 
-  test("in a loop, a step's own id starts afresh and then continues", async () => {
+  test("in a loop, a step's own id starts afresh and then continues, each time that the loop runs", async () => {
     model.play(() => "Hm.");
     outputOf(await host.run(workflows.selfLoop));
-    expect(model.requests.map(({ messages }) => messages.length)).toEqual([1, 3, 5]);
+    expect(model.requests.map(({ messages }) => messages.length)).toEqual([1, 3, 5, 1, 3, 5]);
+  });
+
+  test("a failed turn keeps its stored result, or its broken text, across a gate and into an item", async () => {
+    for (const [failure, kept] of [
+      [{ status: 529 }, []],
+      [{ text: "It is sev", breaks: "close" }, ["assistant: It is sev"]],
+    ] as const) {
+      model.play([call("text_large", { n: 7 }), failure, "Forked.", "Done."]);
+      const run = await host.start(workflows.afterFailure, 0.5);
+      await run.gates("work/pause");
+      await run.approve({ approved: true });
+      outputOf(await run.result());
+      const before = ["user: work", "assistant: ", "tool: 50,000 sevens", ...kept];
+      const sent = model.requests.map((request) =>
+        lines(request)?.map((line) => line.replace(/7{50000}/, "50,000 sevens")),
+      );
+      expect(sent.slice(2)).toEqual([
+        [...before, "user: fork"],
+        [...before, "user: next"],
+      ]);
+      expect(model.requests[0]?.body).toMatchObject({ temperature: 0.5 });
+    }
   });
 
   test.each(ADAPTERS)("%s is sent a PDF and an image, in every call of the turn", async (adapter) => {

@@ -1,4 +1,4 @@
-import type { AgentStep, Workflow } from "perdure";
+import type { AgentStep, Step, Workflow } from "perdure";
 import { z } from "zod";
 import { tools } from "./tools.js";
 
@@ -17,6 +17,14 @@ const agent = (id: string, fields: Partial<AgentStep> = {}): AgentStep => ({
 
 const follow = (id: string, sessionRef: string, fields?: Partial<AgentStep>) =>
   agent(id, { adapter: undefined, sessionRef, ...fields });
+
+const loop = (id: string, maxIterations: number, step: Step): Step => ({
+  kind: "loop",
+  id,
+  while: () => true,
+  maxIterations,
+  body: [step],
+});
 
 export const worker: Workflow<any, any> = {
   id: "worker",
@@ -49,8 +57,20 @@ export const chat: Workflow<any, any> = {
 
 export const selfLoop: Workflow<any, any> = {
   id: "self-loop",
+  steps: [loop("twice", 2, loop("thrice", 3, agent("try", { sessionRef: "try" })))],
+};
+
+export const afterFailure: Workflow<any, any> = {
+  id: "after-failure",
   steps: [
-    { kind: "loop", id: "thrice", while: () => true, maxIterations: 3, body: [agent("try", { sessionRef: "try" })] },
+    agent("work", {
+      tools,
+      retry: { maxAttempts: 1 },
+      settings: (b: any) => ({ temperature: b.input }),
+      catch: { steps: [{ kind: "approval", id: "pause", prompt: "Go on?" }] },
+    }),
+    { kind: "map", id: "each", over: () => ["a"], shardSize: 1, body: () => follow("fork", "work") },
+    follow("next", "work"),
   ],
 };
 

@@ -12,6 +12,8 @@ steps:
     prompt: File this ticket.
     inputs: { subject: $input.subject }
     tools: [label]
+    settings: { temperature: $input.heat, toolChoice: { type: tool, toolName: label } }
+    prompt_cache: false
     outputs: { type: object, properties: { urgent: { type: boolean } }, required: [urgent] }
   - { id: reply, kind: agent, session_ref: sort, prompt: Write a reply. }
 result: { urgent: $steps.sort.output.urgent, reply: $steps.reply.text }`);
@@ -32,12 +34,14 @@ test("a manifest's agent gets its inputs and guarded tools, fits its outputs, an
   for (const [name, value] of Object.entries(model.env)) vi.stubEnv(name, value);
 
   const { workflows } = await load(text, { drivers: [driver] });
-  const run = await testRun(workflows[0]!, { input: { subject: "Fire" }, gates: { "sort/label[0]": true } });
+  const run = await testRun(workflows[0]!, { input: { subject: "Fire", heat: 0.5 }, gates: { "sort/label[0]": true } });
   expect(run.output).toEqual({ urgent: true, reply: "On it." });
   expect([calls, run.gates.length]).toEqual([[["label", { colour: "red" }]], 1]);
   const [first, , again, last] = model.requests;
   expect(first?.prompt).toContain('File this ticket.\n\n{\n  "subject": "Fire"\n}');
   expect(first?.body).toMatchObject({ tools: [{ input_schema: { required: ["colour"] } }] });
+  expect(first?.body).toMatchObject({ temperature: 0.5, tool_choice: { name: "label" } });
+  expect(JSON.stringify(first?.body)).not.toContain("cache_control");
   expect(again?.prompt).toContain("output.urgent");
   expect(last?.messages[0]?.text).toContain("Fire");
 });
@@ -47,5 +51,14 @@ test("a manifest's agent needs an adapter, and only the fields that it binds can
   expect(await errorsOf(wrong, { drivers: [driver] })).toEqual([
     expect.stringContaining("steps[0].adapter: is required"),
     expect.stringContaining('has no field "urgent". Fields: sessionId, output'),
+  ]);
+});
+
+test("a manifest's agent is told of a setting that is unknown or wrong", async () => {
+  const wrong = text.replace("temperature: $input.heat", "temprature: 1, topP: high, seed: $steps.none");
+  expect(await errorsOf(wrong, { drivers: [driver] })).toEqual([
+    expect.stringMatching(/settings\.temprature: unknown field.*"temperature"/),
+    expect.stringContaining("settings.topP: must be a number from 0 to 1"),
+    expect.stringContaining("settings.seed"),
   ]);
 });

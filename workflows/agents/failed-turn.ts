@@ -15,18 +15,22 @@ export function placeholderFor({ id, name }: RequestedCall, state: keyof typeof 
   return { role: "tool", id, name, output: PLACEHOLDERS[state], failed: true };
 }
 
+function withoutBulk(message: InputMessage): InputMessage[] {
+  if (message.role === "user") return [];
+  if (message.role === "system" || message.failed) return [message];
+  const output = "The call succeeded, but its result was too long for you.";
+  return [{ role: "tool", id: message.id, name: message.name, output }];
+}
+
+const withoutFiles = (message: InputMessage): InputMessage =>
+  message.role === "user" ? { role: "user", text: message.text } : message;
+
 /**
- * Returns what a session keeps of a turn that ended with `error`. If the model could not take what was last said, that
- * would fail every later turn too. So a prompt is then left out, and a tool's result gives way to a notice.
+ * Returns what a session keeps of a turn that ended with `error`. What the model could not take is left out, since it
+ * would fail every later turn too: a prompt or a result that overflowed the context, or a prompt's files.
  */
-export function keptAfter(error: unknown, reached: Conversation): Conversation {
-  if (!RunError.is(error)) return reached;
-  const tooLong = error.data?.reason === "context_overflow";
-  if (!tooLong && error.code !== "input_invalid") return reached;
-  const notice = `The call succeeded, but its result was ${tooLong ? "too long for you" : "not one that you can take"}.`;
-  const unsent = reached.unsent?.flatMap((message): InputMessage[] => {
-    if (message.role !== "tool") return message.role === "system" ? [message] : [];
-    return [message.failed ? message : { role: "tool", id: message.id, name: message.name, output: notice }];
-  });
-  return { ...reached, unsent };
+export function keptAfter(error: unknown, { state, unsent = [] }: Conversation): Conversation {
+  if (!RunError.is(error)) return { state, unsent };
+  if (error.data?.reason === "context_overflow") return { state, unsent: unsent.flatMap(withoutBulk) };
+  return { state, unsent: error.code === "input_invalid" ? unsent.map(withoutFiles) : unsent };
 }

@@ -113,7 +113,9 @@ async function bindFailedTurn(agent: EvaluatedStep & Agent, error: unknown): Pro
   const { ctx, step, earlier, reached } = agent;
   if (reached === undefined || !ctx.execution.host.patched(KEEPS_TURNS)) return;
   const session = { id: earlier?.id ?? newSessionId(ctx), ...keptAfter(error, reached) };
-  await bindSession(nonCancellable(ctx), step.id, boundAfter(agent, { session, text: "" }));
+  // A model that has failed does not take the session over.
+  const adapter = earlier?.adapter ?? agent.adapter;
+  await bindSession(nonCancellable(ctx), step.id, { ...boundAfter(agent, { session, text: "" }), adapter });
 }
 
 /** Returns the step's output with its session, since the cache must keep both. */

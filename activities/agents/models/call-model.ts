@@ -107,6 +107,7 @@ async function generate(call: Call, reservation?: Reservation): Promise<Generate
     calls: calls.map((each) => decodeCall(call.model.sdk, call.request.tools, each)),
     reason: response.reason,
     raw: response.raw,
+    warnings: call.request.settings && response.warnings,
     outputLimit: plan.most,
     spend,
     unpriced: pricing === undefined || (response.usage === undefined && reservation === undefined) || undefined,

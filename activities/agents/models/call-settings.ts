@@ -36,11 +36,7 @@ interface Choosing extends Pick<SdkCallOptions, "tools" | "toolChoice"> {
  * The newest Claude models cannot be obliged to call a tool. Such a model is offered only what it may call, and is told
  * to. The interpreter checks every model's reply against the choice.
  */
-export function chooseTools(
-  tools: Choosing["tools"],
-  choice: ToolChoice | undefined,
-  model: Model & { unforceable?: boolean },
-): Choosing {
+export function chooseTools(tools: Choosing["tools"], choice: ToolChoice | undefined, model: Model): Choosing {
   if (tools === undefined) return {};
   if (!(isForced(choice) && model.unforceable)) {
     return { tools, toolChoice: typeof choice === "string" ? { type: choice } : choice };

@@ -75,7 +75,8 @@ export function planCall(request: ModelRequest, model: Model, messages: Message[
   const continued = unfinished && canContinue(unfinished, request, model) ? unfinished : undefined;
   const replaced = continued === undefined && unfinished?.unfinished !== "paused" ? unfinished : undefined;
 
-  const ceiling = model.prefills ? model.outputTokens.most : Math.max(model.outputTokens.most, outputLimit);
+  const ceiling =
+    model.vendor === "anthropic" ? model.outputTokens.most : Math.max(model.outputTokens.most, outputLimit);
   const most = Math.min(Math.max(outputLimit, 2 * (replaced?.limit ?? 0)), ceiling);
   if (replaced !== undefined && most <= replaced.limit) throw truncated(replaced.limit, `"${adapter}" allows no more`);
 
