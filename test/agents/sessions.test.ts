@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
+import { result } from "../results/replies.js";
 import { outputOf } from "../support/hosts.js";
 import { agent, CLAUDE, GEMINI_3, GPT_6, LOCAL, lines, runSteps, SONNET, useEndpoint } from "./endpoint.js";
 import { calls, tools } from "./tools.js";
@@ -154,6 +155,12 @@ describe("a turn that fails", () => {
       "assistant",
       "user",
     ]);
+  });
+
+  test("stays when a step with a checked result rewinds the transcript", async () => {
+    model.play([{ toolCalls: [double(1)] }, { status: 529 }, result(), "Done."]);
+    outputOf(await runSteps([failing(), follow("report", { result: true }), follow("next")]));
+    expect(lastLines()?.slice(0, 3)).toEqual(["user: Go.", "assistant: ", 'tool: {"n":2}']);
   });
 
   test("counts in the cache's key of the step that continues it", async () => {

@@ -63,6 +63,8 @@ drafted.transform("t", (b) => b.steps.draft.output);
 drafted.agent("again", { sessionRef: "drafft", prompt: "Again." });
 // @ts-expect-error is missing
 start.agent("a", { prompt: "Write." });
+// @ts-expect-error Did you mean to write 'temperature'?
+start.agent("a", { adapter: "a", prompt: "Write.", settings: { temprature: 0 } });
 
 const sided = start.branch("if", { cond: () => true, then: (s) => s.transform("maybe", () => 1) });
 // @ts-expect-error 'b.steps.maybe' is possibly 'undefined'

@@ -13,7 +13,7 @@ const DEFAULT_RETRIES = 2;
 export type Judge<T> = (reply: string, number: number) => Promise<{ value: T } | { reprompt: string }>;
 
 /** What an error's `data` says of the response that caused it. */
-type StopData = { stop_reason?: StopReason; raw_stop_reason?: string };
+type StopData = { stop_reason: StopReason; raw_stop_reason?: string };
 
 /** Takes one turn with a model or an external agent, and records and logs how the turn ended. */
 async function takeTurn(agent: Agent, request: Omit<TurnRequest, "stopped">): Promise<Turn> {
@@ -30,9 +30,11 @@ async function takeTurn(agent: Agent, request: Omit<TurnRequest, "stopped">): Pr
     return await takeExternalTurn(agent, { ...request, stopped });
   } catch (error) {
     // An error that is not the provider's own replaces the stop reason of the provider's last response.
-    const { stop_reason, raw_stop_reason: raw } = ((RunError.is(error) && error.data) || {}) as StopData;
-    const reason = stop_reason ?? (RunError.is(error) ? "failed" : "cancelled");
-    if (stop_reason !== last.reason || raw !== undefined) stopped({ reason, raw, continuations: last.continuations });
+    const data: StopData = RunError.is(error) ? { stop_reason: "failed", ...error.data } : { stop_reason: "cancelled" };
+    const { stop_reason: reason, raw_stop_reason } = data;
+    // A reply that was cut off fails only when the next call cannot be made, whose error lacks the provider's word.
+    const raw = raw_stop_reason ?? (reason === "max_tokens" && last.reason === reason ? last.raw : undefined);
+    stopped({ reason, raw, continuations: last.continuations });
     throw error;
   } finally {
     execution.log("info", `turn ended: ${last.reason}, continuations: ${last.continuations}`, path);

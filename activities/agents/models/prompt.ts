@@ -85,7 +85,7 @@ function userParts({ text, files = [] }: Extract<InputMessage, { role: "user" }>
 
 /** Mistral refuses a user's message straight after a tool's, which is what a turn that has failed may leave. */
 const needsReplyToResults = ({ provider, modelId }: Reader["sdk"]): boolean =>
-  /stral|mixtral/i.test(provider + modelId);
+  /(mi|mini|magi|code|dev)stral|[mp]ixtral/i.test(provider + modelId);
 
 const NO_REPLY: PromptMessage = { role: "assistant", content: [{ type: "text", text: "(no reply)" }] };
 
