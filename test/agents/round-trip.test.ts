@@ -65,12 +65,19 @@ describe("Claude's thinking", () => {
     const entries = new Map<string, string>();
     const cache = {
       get: async (key: string) => JSON.parse(entries.get(key) ?? "null") ?? undefined,
-      set: async (key: string, entry: object) => entries.set(key, JSON.stringify(entry).replace(/"binding":/g, '"other":')),
+      set: async (key: string, entry: object) =>
+        entries.set(key, JSON.stringify(entry).replace(/"binding":/g, '"other":')),
     };
     const steps = [agent({ adapter: SONNET, cacheable: true }), follow("more")];
     model.play(think);
     for (const _ of ["stores", "hits"]) outputOf(await runSteps(steps, { cache, cacheKey: "k" }));
     expect(thoughts()).toEqual([[], ["t0"], []]);
+  });
+
+  test("is not sent back alone when the reply has paused", async () => {
+    model.play([{ reasoning: "Hm.", text: " \n", stop: "pause" }, "Done."]);
+    expect(outputOf(await ask({ adapter: SONNET })).text).toBe("Done.");
+    expect(lines(model.requests[1])).toEqual(["user: Go."]);
   });
 
   test("is left out of a second attempt if the provider refuses it all the same", async () => {
@@ -85,6 +92,12 @@ test("OpenAI's reasoning is bound to nothing, and goes back in a step with other
   model.play(() => ({ reasoning: "Hm.", text: "Yes." }));
   outputOf(await runSteps([agent({ adapter: GPT_6 }), follow("more", { tools })]));
   expect(bodyOf(1).input.filter(({ type }: any) => type === "reasoning")).toHaveLength(1);
+});
+
+test("OpenAI is asked for no fewer output tokens than it allows", async () => {
+  model.play(["Yes."]);
+  outputOf(await ask({ adapter: GPT_6, maxOutputTokens: 5 }));
+  expect(model.requests[0]?.maxOutputTokens).toBe(16);
 });
 
 describe("Gemini's signatures", () => {

@@ -40,7 +40,9 @@ export function truncated(limit: number, why: string): RunError {
 
 function canContinue(reply: AssistantMessage, { adapter, without, settings }: ModelRequest, model: Model): boolean {
   if (without.includes("prefill")) return false;
-  if (reply.unfinished === "paused") return reply.adapter === adapter;
+  if (reply.unfinished === "paused") {
+    return reply.adapter === adapter && reply.parts.some((part) => part.type === "text" && part.text.trim() !== "");
+  }
   // A forced call and Claude's thinking must each begin the reply.
   const thinking = settings?.providerOptions?.anthropic?.thinking;
   if (isForced(settings?.toolChoice) || (isRecord(thinking) && thinking.type !== "disabled")) return false;
@@ -77,7 +79,8 @@ export function planCall(request: ModelRequest, model: Model, messages: Message[
 
   const ceiling =
     model.vendor === "anthropic" ? model.outputTokens.most : Math.max(model.outputTokens.most, outputLimit);
-  const most = Math.min(Math.max(outputLimit, 2 * (replaced?.limit ?? 0)), ceiling);
+  const floor = model.vendor === "openai" ? LEAST_OUTPUT_TOKENS : 1;
+  const most = Math.min(Math.max(outputLimit, floor, 2 * (replaced?.limit ?? 0)), ceiling);
   if (replaced !== undefined && most <= replaced.limit) throw truncated(replaced.limit, `"${adapter}" allows no more`);
 
   // A schema constrains a reply from its first token, so it cannot apply to a continuation.

@@ -69,7 +69,7 @@ function assistantParts(reply: AssistantMessage, reader: Reader, continued: bool
     return kept ? [{ type: part.type, text, providerOptions: own ? part.metadata : undefined }] : [];
   });
   // Anthropic and OpenAI both refuse reasoning that leads to nothing.
-  if (continued || firstCall !== undefined) return parts;
+  if (firstCall !== undefined) return parts;
   return parts.slice(0, parts.findLastIndex(({ type }) => type !== "reasoning") + 1);
 }
 
