@@ -18,6 +18,7 @@ import { graceClock, type Lifecycle, lifecycle } from "./lifecycle.js";
 import { readOptions, type WorkerOptions, type WorkerSettings } from "./options.js";
 import { type Prepared, prepare } from "./prepare.js";
 import { noWorkflowFound } from "./program.js";
+import type { InputSchemas } from "./project/describe-inputs.js";
 import { RefusingWorker } from "./refusals/judge.js";
 import { installRuntime } from "./runtime.js";
 import { syncSchedules } from "./schedules/sync-schedules.js";
@@ -29,6 +30,8 @@ import { perdureVersion } from "./version.js";
 export interface Worker extends Lifecycle {
   /** The ids of the workflows that it serves. */
   readonly workflows: readonly string[];
+  /** Returns the JSON Schema of each one's input, by id, where it has one. */
+  describeInputs(): InputSchemas;
   readonly taskQueue: string;
   /** Temporal's name for its workflow code, whose hash is the `buildId`. Absent with drivers alone, or no versioning. */
   readonly version?: WorkerDeploymentVersion;
@@ -153,7 +156,7 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
   // A driver file may leave an error behind as it loads, before there is a logger.
   const logStrayErrorsTo = settings.catchStrayErrors ? catchStrayErrors(settings.telemetry.logFormat) : undefined;
   const prepared = await prepare(options);
-  const { workflows, files, bundle, warnings } = prepared.program;
+  const { workflows, describeInputs, files, bundle, warnings } = prepared.program;
   const { taskQueue } = settings;
   if (bundle === undefined && taskQueue === DEFAULT_TASK_QUEUE) {
     throw noWorkflowFound(options.paths, " A worker with drivers alone needs the task queue that their tools name.");
@@ -179,7 +182,7 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
         logger,
       });
     }
-    return { workflows, taskQueue, files, ...running };
+    return { workflows, describeInputs, taskQueue, files, ...running };
   } catch (error) {
     closing.abort();
     await telemetry?.close();

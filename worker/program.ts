@@ -4,12 +4,14 @@ import { listChoices } from "../contracts/text.js";
 import { readBuiltFolder } from "./build/built-folder.js";
 import { bundleProject, type ProjectBundlerOptions } from "./bundle/bundle-project.js";
 import type { Config } from "./config.js";
+import { describeInputs, type InputSchemas } from "./project/describe-inputs.js";
 import { isBuiltFolder } from "./project/find-files.js";
 import { loadProject, type Project } from "./project/load-project.js";
 
 /** What a worker serves, whether it came from sources or from `perdure build`. */
 export interface Program extends Pick<Project, "drivers" | "files" | "schedules" | "warnings"> {
   workflows: string[];
+  describeInputs(): InputSchemas;
   /** Absent when there are only drivers. */
   bundle?: string;
   /** The config that was built with it. */
@@ -36,5 +38,5 @@ export async function loadProgram(
   const workflows = project.workflows.map(({ workflow }) => workflow.id);
   if (workflows.length === 0 && project.drivers.size === 0) throw noWorkflowFound(paths);
   const bundle = workflows.length === 0 ? undefined : await bundleProject(project, options, home);
-  return { ...project, workflows, bundle };
+  return { ...project, workflows, bundle, describeInputs: () => describeInputs(project) };
 }

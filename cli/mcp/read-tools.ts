@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { RunList } from "../../client/list.js";
 import { runStatuses } from "../../contracts/envelope.js";
 import { RunError } from "../../contracts/errors.js";
+import { shown } from "../../contracts/json-schema/revive.js";
 import { awaitRun } from "./await-run.js";
 import { defineMcpTool, fields, nonEmpty, runId, waitSeconds } from "./define-tool.js";
 import { describeForModel } from "./describe-for-model.js";
@@ -34,7 +35,8 @@ function readCursor(cursor: string): z.output<typeof cursors> {
 
 export const workflowList = defineMcpTool({
   name: "workflow_list",
-  description: "List recent runs, and the workflows that workflow_run can start.",
+  description:
+    "List recent runs, and the workflows that workflow_run can start, with the JSON Schemas of their inputs.",
   annotations: { readOnlyHint: true },
   input: fields({
     workflowId: nonEmpty.optional().describe('Only this workflow\'s runs. Those of workflow_start have "stages".'),
@@ -42,7 +44,7 @@ export const workflowList = defineMcpTool({
     limit: z.int().min(1).max(100).optional().describe("Of workflow_start's runs, and of the others. Default: 10."),
     cursor: nonEmpty.optional().describe("What the page before gave."),
   }),
-  async run({ workflowId: workflow, status, limit = 10, cursor }, { project, stages, served }) {
+  async run({ workflowId: workflow, status, limit = 10, cursor }, { project, stages, served, inputSchemas }) {
     const from = cursor === undefined ? [] : readCursor(cursor);
     const pages = await Promise.all(
       [project, stages].map(({ client }, index): RunList | Promise<RunList> => {
@@ -61,9 +63,12 @@ export const workflowList = defineMcpTool({
         startedAt: run.started_at,
       }));
     const rest = pages.map(({ cursor }) => cursor ?? null);
+    const schemas = [...inputSchemas].filter(([id]) => cursor === undefined && id === (workflow ?? id));
     const more = rest.some((each) => each !== null);
     return {
       workflows: served,
+      inputSchemas:
+        schemas.length > 0 ? Object.fromEntries(schemas.map(([id, schema]) => [id, shown(schema)])) : undefined,
       runs,
       cursor: more ? Buffer.from(JSON.stringify(rest)).toString("base64url") : undefined,
     };

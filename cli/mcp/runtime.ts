@@ -1,4 +1,5 @@
 import { fileURLToPath } from "node:url";
+import type { JsonObject } from "../../contracts/json.js";
 import { findConfigFile, loadConfig } from "../../worker/config.js";
 import { type Connected, withClientOf } from "../connect.js";
 import { createWorkerOn, withServer } from "../server.js";
@@ -19,6 +20,8 @@ export interface McpRuntime {
   stages: Connected;
   /** The workflows of the paths. Absent with no paths, when the project's queue is left to other workers. */
   served?: readonly string[];
+  /** The JSON Schemas of their inputs, by id. */
+  inputSchemas: ReadonlyMap<string, JsonObject>;
 }
 
 /** Starts a server if none is configured, and the workers, for as long as `use` takes. */
@@ -32,14 +35,15 @@ export async function withRuntime(
     const stagesServer = { ...server, taskQueue: `${server.taskQueue}-stages` };
     const options = { config, schedules: false, promote: true, shutdownGraceTime: GRACE_MS };
 
-    const withStages = async (served?: readonly string[]): Promise<void> =>
+    const withStages = async (serving: Pick<McpRuntime, "served" | "inputSchemas">): Promise<void> =>
       (await createWorkerOn(stagesServer, { ...options, paths: [STAGES_FILE] })).runUntil(() =>
         withClientOf(server, config ?? {}, (project) =>
-          withClientOf(stagesServer, config ?? {}, (stages) => use({ project, stages, served })),
+          withClientOf(stagesServer, config ?? {}, (stages) => use({ project, stages, ...serving })),
         ),
       );
-    if (paths.length === 0) return withStages();
+    if (paths.length === 0) return withStages({ inputSchemas: new Map() });
     const worker = await createWorkerOn(server, { ...options, paths });
-    return worker.runUntil(() => withStages(worker.workflows));
+    const inputSchemas = new Map(Object.entries(worker.describeInputs()));
+    return worker.runUntil(() => withStages({ served: worker.workflows, inputSchemas }));
   });
 }

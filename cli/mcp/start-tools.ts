@@ -6,6 +6,8 @@ import { describeRun, isOpen } from "../../client/describe-run.js";
 import { keptApprovals } from "../../client/retry/retry.js";
 import type { Started } from "../../client/start.js";
 import { RunError } from "../../contracts/errors.js";
+import { reviverOf } from "../../contracts/json-schema/revive.js";
+import { parse } from "../../contracts/schema.js";
 import { listChoices } from "../../contracts/text.js";
 import { ProblemReport } from "../../manifests/problems.js";
 import { applyRule } from "../../manifests/rules.js";
@@ -83,17 +85,19 @@ export const workflowRun = defineMcpTool({
   description: "Start one of the project's own workflows. workflow_list names those that this server serves.",
   input: fields({
     workflowId: nonEmpty,
-    input: z.unknown().optional().describe("The workflow's input, as a JSON value."),
+    input: z.unknown().optional().describe("The workflow's input, as a JSON value. workflow_list gives its schema."),
     ...runOptions,
     waitSeconds,
   }),
-  async run({ workflowId, input, runId, cwd, waitSeconds, ...options }, { project, served, allowApprove, signal }) {
+  async run({ workflowId, input, runId, cwd, waitSeconds, ...options }, runtime) {
+    const { project, served, inputSchemas, allowApprove, signal } = runtime;
     if (served !== undefined && !served.includes(workflowId)) {
       const choices = listChoices(served, 100);
       throw new RunError("unknown_workflow", `workflowId: ${JSON.stringify(workflowId)} is none of: ${choices}`);
     }
     const { client } = project;
-    const run = await client.start(workflowId, input, { ...options, id: runId, cwd: cwd && resolve(cwd) });
+    const revived = await parse(reviverOf(inputSchemas.get(workflowId)), input, "input", `workflow "${workflowId}"`);
+    const run = await client.start(workflowId, revived, { ...options, id: runId, cwd: cwd && resolve(cwd) });
     if (!waitSeconds || !run.created) return started(client, run);
     return describeForModel(await awaitRun(project, run.runId, waitSeconds, signal), { allowApprove });
   },

@@ -29,11 +29,13 @@ export const localTime = (iso: string): string => new Date(iso).toLocaleString("
 /** Joins the parts that are not empty. */
 export const facts = (...all: (string | false | undefined)[]): string => all.filter(Boolean).join(" · ");
 
+export const dollars = (cost: number): string => `$${cost.toFixed(cost >= 1 ? 2 : cost >= 0.0001 ? 4 : 6)}`;
+
 /** What a run has cost, and the tokens that it has used. Empty for a run that has used none. */
 export function spending({ metadata: { cost_usd: cost, usage } }: Envelope): string {
   const tokens = usage !== undefined && usage.input_tokens + usage.output_tokens > 0;
   return facts(
-    cost ? `$${cost >= 1 ? cost.toFixed(2) : cost >= 0.0001 ? cost.toFixed(4) : cost.toFixed(6)}` : undefined,
+    cost ? dollars(cost) : undefined,
     tokens && `${count(usage.input_tokens)} tokens in, ${count(usage.output_tokens)} out`,
   );
 }

@@ -1,7 +1,9 @@
 // @module-tag temporal
 import { randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { SUPPORTED_PROTOCOL_VERSIONS } from "@modelcontextprotocol/sdk/types.js";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { CLAUDE, useEndpoint } from "../agents/endpoint.js";
 import { temporalServer } from "../support/hosts.js";
@@ -26,7 +28,7 @@ const gated = () => call("workflow_run", { workflowId: "gated", waitSeconds: 50 
 test("the tools are the seven, and stdout holds nothing but the protocol", async () => {
   const names = (await client.listTools()).tools.map(({ name }) => name.replace("workflow_", ""));
   expect(names).toEqual(["start", "run", "status", "list", "cancel", "resume", "retry"]);
-  expect((await call("workflow_list")).workflows).toEqual(["gated", "long"]);
+  expect((await call("workflow_list")).workflows.toSorted()).toEqual(["dated", "gated", "long"]);
   expect(noise).toEqual([]);
 });
 
@@ -113,4 +115,18 @@ test("a long result comes in parts", async () => {
   const rest = await wait(first.runId, { resultOffset: first.resultOffset });
   expect(JSON.parse(first.resultPart + rest.resultPart)).toBe("ab".repeat(15_000));
   expect(rest.resultOffset).toBeUndefined();
+});
+
+test("a workflow's input schema is listed, and JSON that fits it starts a run", async () => {
+  expect((await call("workflow_list")).inputSchemas).toEqual({
+    dated: { type: "object", properties: { day: { type: "string", format: "date-time" } }, required: ["day"] },
+  });
+  const run = (day: string) => call("workflow_run", { workflowId: "dated", input: { day }, waitSeconds: 50 });
+  expect((await run("2030-05-06T09:30:00Z")).result).toBe(2030);
+  expect((await run("soon")).refused).toMatch(/input\.day: expected an ISO 8601 date/);
+});
+
+test("the manual names the revisions of MCP that are spoken", () => {
+  const manual = readFileSync(new URL("../../docs/mcp.md", import.meta.url), "utf8");
+  expect(manual.match(/\b20\d\d-\d\d-\d\d\b/g)).toEqual(SUPPORTED_PROTOCOL_VERSIONS);
 });

@@ -1,4 +1,5 @@
 import { defineWorkflow } from "perdure";
+import { z } from "zod/v3";
 
 // Anything that reached stdout would break the protocol.
 console.log("a workflow file that prints");
@@ -15,4 +16,10 @@ export const gated = defineWorkflow({
 export const long = defineWorkflow({
   id: "long",
   steps: [{ kind: "transform", id: "make", compute: (b) => "ab".repeat(b.input as number) }],
+});
+
+export const dated = defineWorkflow({
+  id: "dated",
+  inputSchema: z.object({ day: z.date() }),
+  steps: [{ kind: "transform", id: "year", compute: (b) => (b.input as { day: Date }).day.getUTCFullYear() }],
 });

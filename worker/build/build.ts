@@ -8,6 +8,7 @@ import { bundleProject } from "../bundle/bundle-project.js";
 import { findConfigFile, loadConfig } from "../config.js";
 import { versionOf } from "../deploys/bundle-store.js";
 import { noWorkflowFound } from "../program.js";
+import { describeInputs } from "../project/describe-inputs.js";
 import { isBuiltFolder, isModuleFile } from "../project/find-files.js";
 import { loadProject } from "../project/load-project.js";
 import { showFile } from "../project/show-file.js";
@@ -52,6 +53,7 @@ export async function build({ paths, out, home, configFile }: BuildOptions): Pro
     version: bundle && versionOf(bundle),
     sha256: bundle && sha256(bundle),
     workflows: project.workflows.map(({ workflow }) => workflow.id),
+    inputSchemas: describeInputs(project),
     schedules: project.schedules,
     drivers: [...project.drivers.keys()],
     packages: [...new Set(["perdure", ...drivers.packages, ...(config?.packages ?? [])])].sort(),

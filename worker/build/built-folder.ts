@@ -5,6 +5,7 @@ import { filesDriver, type ManifestSchedule } from "../../manifests/index.js";
 import { loadConfig } from "../config.js";
 import { matchesHash } from "../deploys/bundle-store.js";
 import type { Program } from "../program.js";
+import type { InputSchemas } from "../project/describe-inputs.js";
 import { BUILD_SUMMARY_FILE } from "../project/find-files.js";
 import { loadProject } from "../project/load-project.js";
 import { showFile } from "../project/show-file.js";
@@ -25,6 +26,8 @@ export interface BuildSummary {
   /** The whole hash of the bundle. The earliest builds have none. */
   sha256?: string;
   workflows: string[];
+  /** The earliest builds have none. */
+  inputSchemas?: InputSchemas;
   drivers: string[];
   /** The packages that the drivers and the config import, which must be installed beside the folder. */
   packages: string[];
@@ -54,6 +57,7 @@ export async function readBuiltFolder(folder: string): Promise<Program> {
   const { drivers, files } = await loadProject([join(folder, builtFiles.drivers)]);
   // Manifests use this driver. It is Perdure's own, so none of the user's modules exports it.
   if (summary.drivers.includes(filesDriver.id)) drivers.set(filesDriver.id, filesDriver);
-  const { workflows, schedules } = summary;
-  return { workflows, schedules, warnings: [], drivers, files, bundle, config: await loadConfig({ cwd: folder }) };
+  const { workflows, schedules, inputSchemas = {} } = summary;
+  const config = await loadConfig({ cwd: folder });
+  return { workflows, describeInputs: () => inputSchemas, schedules, warnings: [], drivers, files, bundle, config };
 }

@@ -99,8 +99,7 @@ export class Review {
 
 async function callVerifier(agent: Agent, route: ToolRoute, input: VerifierInput): Promise<unknown> {
   const revived = await revive(agent.ctx, route.tool.inputSchema, input, "input");
-  // A witness that cannot be revived goes as it is, for the verifier's own schema to turn down.
-  const given = revived.problem === undefined ? revived.value : input;
-  const call = { ...route, input: Value.of(given, "input"), context: agent.context };
+  if (revived.problem !== undefined) throw new RunError("input_invalid", revived.problem);
+  const call = { ...route, input: Value.of(revived.value, "input"), context: agent.context };
   return read(agent.ctx, await callForAgent(agent, route.tool.id, (ctx) => callTool(ctx, call)));
 }
