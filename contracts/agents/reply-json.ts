@@ -1,13 +1,6 @@
 import { messageOf } from "../errors.js";
 import type { JsonObject } from "../json.js";
-import { describeSchema } from "../json-schema/describe.js";
-import { shown } from "../json-schema/revive.js";
-import type { Checked, Schema } from "../schema.js";
-
-export function jsonSchemaOf(schema: Schema): JsonObject | undefined {
-  const described = describeSchema(schema, undefined);
-  return described.problem === undefined ? shown(described.value) : undefined;
-}
+import type { Checked } from "../schema.js";
 
 export const schemaInstruction = (schema: JsonObject | undefined): string =>
   schema === undefined

@@ -33,9 +33,9 @@ const nameFor = (id: string): string =>
     .slice(0, 60);
 
 /** Refuses a tool whose input cannot be described, since its model could only guess the fields. */
-function describeInput(ctx: StepContext | undefined, { id, inputSchema }: Tool): JsonObject {
+function describeInput(ctx: StepContext, { id, inputSchema }: Tool): JsonObject {
   if (inputSchema === undefined) return { type: "object" };
-  const described = describeSchema(inputSchema, ctx?.execution.host.zodConverters);
+  const described = describeSchema(inputSchema, ctx.execution.host.zodConverters);
   if (described.problem === undefined) return described.value;
   throw new RunError(
     "invalid_workflow",
@@ -44,7 +44,7 @@ function describeInput(ctx: StepContext | undefined, { id, inputSchema }: Tool):
   );
 }
 
-export function offersOf(tools: readonly ToolRef[] | undefined, ctx?: StepContext): Offer[] {
+export function offersOf(tools: readonly ToolRef[] | undefined, ctx: StepContext): Offer[] {
   const names = new Set<string>();
   return (tools ?? []).map(routeOf).map((route) => {
     const { id, description } = route.tool;
