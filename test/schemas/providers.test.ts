@@ -105,6 +105,13 @@ test.each([GPT, LOCAL])(
   },
 );
 
+test("arguments whose names Anthropic refuses are asked for inside one that it takes", async () => {
+  const input = { $filter: "a", tree: leaf };
+  const { schema, got } = await offer(CLAUDE, z.object({ $filter: z.string(), tree }), { input });
+  expect(got).toEqual([input]);
+  expect([input, { ...input, tree: {} }].map((input) => accepts(schema, { input }))).toEqual([true, false]);
+});
+
 test("OpenAI's strict mode is used where it keeps the schema's meaning", async () => {
   const closed = z.object({ one: either, mail: z.email(), site: z.url(), tree });
   const { schema, strict } = await constrain(GPT, closed, {
@@ -193,7 +200,7 @@ test("no provider refuses a generated schema, as a tool's input or as a reply", 
       await constrain(adapter, schema, { v: value });
     }
   });
-  await fc.assert(property, { seed: 12, numRuns: Number(process.env.RUNS ?? 25) });
+  await fc.assert(property, { seed: 12, numRuns: 25 });
 });
 
 test("an outputSchema that cannot be shown is still checked, with a warning", async () => {

@@ -2,9 +2,10 @@
 // the user's own schema, in full.
 import type { OfferedTool, RequestedCall } from "../../../contracts/agents/model-call.js";
 import { type JsonObject, wellFormed } from "../../../contracts/json.js";
+import { objectOf, wrapSchema } from "../../../contracts/json-schema/subschemas.js";
 import type { ProviderModel, SdkCallOptions } from "../models/model.js";
 import { toGeminiForm, toGeminiParameters } from "./gemini.js";
-import { describeInstead, normalize } from "./normalize.js";
+import { describeInstead, type Form, normalize } from "./normalize.js";
 import { isClosedSchema } from "./strict.js";
 
 type Named = Pick<ProviderModel, "provider" | "modelId">;
@@ -19,29 +20,37 @@ function dialectOf({ provider, modelId }: Named): "anthropic" | "gemini" | "open
 /** Anthropic or OpenAI refuses each of these at the root of a tool's schema, or of a reply's. */
 const NOT_AT_ROOT = ["anyOf", "oneOf", "allOf", "enum", "not"];
 
-function plainForm(schema: JsonObject): JsonObject {
-  const form = describeInstead(normalize(schema), (keyword) => NOT_AT_ROOT.includes(keyword));
-  return { ...form, properties: form.properties ?? {} };
+/** Anthropic refuses any other name for an argument, such as `$filter`, though not for a property inside one. */
+const ANTHROPIC_NAME = /^[\w.-]{1,64}$/;
+
+function parametersFor(model: Named, given: JsonObject): Form {
+  const dialect = dialectOf(model);
+  const normalized = normalize(given);
+  if (dialect === "gemini") return toGeminiParameters(normalized);
+  const properties = objectOf(normalized.properties);
+  if (dialect === "anthropic" && !Object.keys(properties).every((name) => ANTHROPIC_NAME.test(name))) {
+    return { schema: normalize(wrapSchema("input", normalized)), decode: (value) => objectOf(value).input ?? value };
+  }
+  return { schema: { ...describeInstead(normalized, (keyword) => NOT_AT_ROOT.includes(keyword)), properties } };
 }
 
 /** Returns a step's tools as this model takes them. */
 export function toolsFor(model: Named, tools: OfferedTool[]): SdkCallOptions["tools"] {
   if (tools.length === 0) return undefined;
-  const dialect = dialectOf(model);
   return wellFormed(tools).map(({ name, description, schema }) => ({
     type: "function",
     name,
     description,
-    inputSchema: dialect === "gemini" ? toGeminiParameters(normalize(schema)).schema : plainForm(schema),
+    inputSchema: parametersFor(model, schema).schema,
     // OpenAI takes a tool for strict unless it is told, and then makes the model invent every optional argument.
-    ...(dialect === "openai" && { strict: false }),
+    ...(dialectOf(model) === "openai" && { strict: false }),
   }));
 }
 
 /** Returns a call with the arguments that its tool's own schema describes, if the model was shown another form. */
 export function decodeCall(model: Named, tools: OfferedTool[], call: RequestedCall): RequestedCall {
-  const tool = dialectOf(model) === "gemini" ? tools.find(({ name }) => name === call.name) : undefined;
-  const decode = tool && toGeminiParameters(normalize(tool.schema)).decode;
+  const tool = tools.find(({ name }) => name === call.name);
+  const decode = tool && parametersFor(model, tool.schema).decode;
   try {
     return decode === undefined ? call : { ...call, arguments: JSON.stringify(decode(JSON.parse(call.arguments))) };
   } catch {

@@ -3,13 +3,7 @@
 // the description. A part that has no such form at all is asked for as a string of JSON, and parsed when it comes back.
 import { isRecord, type Json, type JsonObject } from "../../../contracts/json.js";
 import { listOf, mapValues, objectOf, resolve, rewrite, typesOf } from "../../../contracts/json-schema/subschemas.js";
-import { describeInstead, normalize, withNote } from "./normalize.js";
-
-export interface GeminiForm {
-  schema: JsonObject;
-  /** Turns a value of this form into one of the original schema. Absent if they are the same. */
-  decode?: (value: Json) => Json;
-}
+import { describeInstead, type Form, normalize, withNote } from "./normalize.js";
 
 /** The keywords that Gemini is sent for each type. The AI SDK silently drops the rest, `minimum` among them. */
 const KEPT: Record<string, string[]> = {
@@ -75,7 +69,7 @@ class Converter {
   constructor(private readonly root: JsonObject) {}
 
   /** `open` has the references that are being written out, around this node. */
-  convert(given: JsonObject, open: Json[]): GeminiForm {
+  convert(given: JsonObject, open: Json[]): Form {
     const { $ref, $defs: _defs, const: constant, ...rest } = given;
     const node = constant === undefined ? rest : { ...rest, enum: [constant] };
     if ($ref !== undefined) {
@@ -90,14 +84,14 @@ class Converter {
     return isScalar ? { schema: inSubset(node) } : this.text(node);
   }
 
-  private text({ description, ...node }: JsonObject): GeminiForm {
+  private text({ description, ...node }: JsonObject): Form {
     const whole = JSON.stringify(standalone(node, this.root));
     const matching = whole === "{}" ? "" : ` that matches ${whole}`;
     const schema = withNote({ type: "string", ...(description && { description }) }, `A string of JSON${matching}`);
     return { schema, decode: parseText };
   }
 
-  private union(node: JsonObject, alternatives: JsonObject[], open: Json[]): GeminiForm {
+  private union(node: JsonObject, alternatives: JsonObject[], open: Json[]): Form {
     const others = alternatives.filter(({ type }) => type !== "null");
     const forms = others.map((alternative) => this.convert(alternative, open));
     // With several alternatives, it could not be told which one's strings to parse.
@@ -110,7 +104,7 @@ class Converter {
     return { schema: schemas.length === 1 ? objectOf(schemas[0]) : { anyOf: schemas }, decode: forms[0]?.decode };
   }
 
-  private object(node: JsonObject, open: Json[]): GeminiForm {
+  private object(node: JsonObject, open: Json[]): Form {
     const names = Object.keys(objectOf(node.properties));
     const isRecordToo = Object.keys(objectOf(node.additionalProperties)).length > 0 || "patternProperties" in node;
     if (names.length === 0 || isRecordToo) return this.text(node);
@@ -126,7 +120,7 @@ class Converter {
     return { schema, decode: (value) => (isRecord(value) ? mapValues(value as JsonObject, decodeMember) : value) };
   }
 
-  private array(node: JsonObject, open: Json[]): GeminiForm {
+  private array(node: JsonObject, open: Json[]): Form {
     if (node.prefixItems !== undefined) return this.text(node);
     const { schema: items, decode } = this.convert(objectOf(node.items), open);
     return {
@@ -137,10 +131,10 @@ class Converter {
 }
 
 /** Returns Gemini's form of a normalized schema. */
-export const toGeminiForm = (root: JsonObject): GeminiForm => new Converter(root).convert(root, ["#"]);
+export const toGeminiForm = (root: JsonObject): Form => new Converter(root).convert(root, ["#"]);
 
 /** Returns Gemini's form of a function's parameters, which must be an object even if only a string can hold them. */
-export function toGeminiParameters(root: JsonObject): GeminiForm {
+export function toGeminiParameters(root: JsonObject): Form {
   const isEmpty = "properties" in root && Object.keys(objectOf(root.properties)).length === 0;
   if (isEmpty && !root.additionalProperties) return { schema: { type: "object", properties: {} } };
   const form = toGeminiForm(root);

@@ -8,6 +8,13 @@ import {
   typesOf,
 } from "../../../contracts/json-schema/subschemas.js";
 
+/** A schema as one provider takes it. */
+export interface Form {
+  schema: JsonObject;
+  /** Turns a value of this form into one of the original schema. Absent if they are the same. */
+  decode?: (value: Json) => Json;
+}
+
 /** Draft 7 ignores what stands beside a `$ref`, so zod puts the reference in an `allOf` of one. */
 function withoutLoneAllOf(node: JsonObject): JsonObject {
   const { allOf, ...rest } = node;

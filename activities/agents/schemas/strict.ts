@@ -20,11 +20,11 @@ function isClosed(node: JsonObject): boolean {
   if (SHAPING.some((keyword) => keyword in node)) return false;
   const values = [...listOf(node.enum), node.const ?? null];
   if (values.some((value) => typeof value === "object" && value !== null)) return false;
-  const isUnion = "anyOf" in node || "oneOf" in node;
-  if (!isObject(node)) return isUnion || ["type", "enum", "const", "$ref"].some((keyword) => keyword in node);
+  if ("anyOf" in node || "oneOf" in node) return !("type" in node);
+  if (!isObject(node)) return ["type", "enum", "const", "$ref"].some((keyword) => keyword in node);
   const properties = Object.values(objectOf(node.properties));
   const described = "properties" in node && properties.every((property) => typeof property === "object");
-  return described && !isUnion && !node.additionalProperties;
+  return described && !node.additionalProperties;
 }
 
 /** Whether a schema says what every value in it is: it has no `{}`, no record and no tuple. */
