@@ -113,7 +113,7 @@ test("arguments whose names Anthropic refuses are asked for inside one that it t
 });
 
 test("OpenAI's strict mode is used where it keeps the schema's meaning", async () => {
-  const closed = z.object({ one: either, mail: z.email(), site: z.url(), tree });
+  const closed = z.object({ one: either, mail: z.string().regex(/^(?!x)/), site: z.url(), tree });
   const { schema, strict } = await constrain(GPT, closed, {
     one: { is: "a" },
     mail: "a@b.co",

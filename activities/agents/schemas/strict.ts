@@ -41,7 +41,7 @@ export function toStrictSchema(schema: JsonObject): JsonObject | undefined {
     if (isObject(node)) Object.assign(node, { required: node.required ?? [], additionalProperties: false });
     return describeInstead(node, (keyword) => {
       if (keyword === "format") return !OPENAI_FORMATS.has(String(node.format));
-      // OpenAI's expressions have no lookaround, which zod's pattern for an email address uses.
+      // OpenAI's regular expressions have no lookaround.
       if (keyword === "pattern") return /\(\?<?[=!]/.test(String(node.pattern));
       return !OPENAI_KEYWORDS.has(keyword);
     });
