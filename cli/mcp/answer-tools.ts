@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Delivery } from "../../client/answer.js";
-import { defineMcpTool, fields, nonEmpty, runId } from "./define-tool.js";
+import { anyJson, defineMcpTool, fields, nonEmpty, runId } from "./define-tool.js";
 import { FOLLOW } from "./describe-for-model.js";
 
 function delivered(runId: string, delivery: Delivery): object {
@@ -32,7 +32,7 @@ export const workflowResume = defineMcpTool({
   input: fields({
     runId,
     event: nonEmpty.describe('One of the gate\'s "on".'),
-    payload: z.unknown().optional(),
+    payload: anyJson.optional(),
     step: nonEmpty.optional().describe("The gate's path, when several wait for the event."),
     key: nonEmpty.optional().describe("The gate's key, if it has one."),
     id: nonEmpty.optional().describe("A second event with the same id is dropped."),
@@ -48,7 +48,7 @@ export const workflowApprove = defineMcpTool({
     approved: z.boolean(),
     step: nonEmpty.optional().describe("The gate's path. Needed when several are open."),
     note: z.string().optional(),
-    value: z.unknown().optional().describe("An edit of the gate's value."),
+    value: anyJson.optional().describe("An edit of the gate's value."),
   }),
   annotations: { destructiveHint: true },
   // The decision is recorded as made by "mcp", so a gate that lists its approvers refuses it unless it lists "mcp".

@@ -26,6 +26,15 @@ export function fields<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<S
 
 export const nonEmpty = z.string().min(1);
 
+/** Any JSON. Its types are listed, since models tend to send an argument that has no type as a string of JSON. */
+export const anyJson = z.unknown().meta({
+  anyOf: [
+    { type: "object", additionalProperties: true },
+    { type: "array", items: {} },
+    ...(["string", "number", "boolean", "null"] as const).map((type) => ({ type })),
+  ],
+});
+
 export const runId = nonEmpty.describe("What workflow_start, workflow_run or workflow_list gave.");
 
 export const maxTotalCostUsd = z.number().min(0).optional().describe("The most that agents may spend, in dollars.");

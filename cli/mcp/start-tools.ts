@@ -14,7 +14,7 @@ import { applyRule } from "../../manifests/rules.js";
 import { jsonSchema as jsonSchemaRule } from "../../manifests/schema-rule.js";
 import { shellCommand } from "../shell.js";
 import { awaitRun } from "./await-run.js";
-import { defineMcpTool, fields, maxTotalCostUsd, nonEmpty, runId, waitSeconds } from "./define-tool.js";
+import { anyJson, defineMcpTool, fields, maxTotalCostUsd, nonEmpty, runId, waitSeconds } from "./define-tool.js";
 import { describeForModel, FOLLOW } from "./describe-for-model.js";
 import { planLimits, planProblems, STAGES_WORKFLOW, type StagesPlan } from "./stages/plan.js";
 
@@ -85,7 +85,7 @@ export const workflowRun = defineMcpTool({
   description: "Start one of the project's own workflows. workflow_list names those that this server serves.",
   input: fields({
     workflowId: nonEmpty,
-    input: z.unknown().optional().describe("The workflow's input, as a JSON value. workflow_list gives its schema."),
+    input: anyJson.optional().describe("The workflow's input, as a JSON value. workflow_list gives its schema."),
     ...runOptions,
     waitSeconds,
   }),

@@ -20,7 +20,7 @@ type Zod3Definition = { typeName: string; coerce?: boolean; effect?: { type: str
 type Zod4 = { _zod: { def: { type: string; coerce?: boolean; in?: Zod4; keyType: Zod4; valueType: Zod4 } } };
 
 type Describable = Partial<Zod4> & {
-  _def?: Zod3Definition;
+  meta?(): unknown;
   "~standard": { vendor?: string; jsonSchema?: { input(options: object): unknown } };
 };
 
@@ -76,7 +76,9 @@ function describeZod4(schema: Describable, converters: ZodConverters | undefined
   const libraryOptions = { unrepresentable: "any", override };
   const { jsonSchema } = schema["~standard"];
   if (jsonSchema !== undefined) return asJson(jsonSchema.input({ target: "draft-07", libraryOptions }));
-  return asJson(converters?.v4(schema as never, { ...libraryOptions, target: "draft-7", io: "input" }));
+  // Early releases of zod 4 keep descriptions in a registry of their own, which the converter's zod does not see.
+  const metadata = schema.meta && { get: (each: Describable): unknown => each.meta?.() };
+  return asJson(converters?.v4(schema as never, { ...libraryOptions, metadata, target: "draft-7", io: "input" }));
 }
 
 function asJson(described: unknown): JsonObject {

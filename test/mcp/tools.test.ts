@@ -32,6 +32,13 @@ test("the tools are the seven, and stdout holds nothing but the protocol", async
   expect(noise).toEqual([]);
 });
 
+test("every argument is listed with its types", async () => {
+  const listed = (await client.listTools()).tools.flatMap(({ inputSchema }) =>
+    Object.entries(inputSchema.properties ?? {}),
+  );
+  expect(listed.filter(([, schema]) => !("type" in schema || "anyOf" in schema))).toEqual([]);
+});
+
 test("a wrong argument is named", async () => {
   const refusals: [Promise<any>, RegExp][] = [
     [start({ maxCost: 1 }), /"maxCost".*maxTotalCostUsd/],
