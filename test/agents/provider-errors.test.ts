@@ -57,6 +57,7 @@ const lasting: Record<string, Case[]> = {
     [GEMINI, 404, google(404, "models/gemini-2.5-flash is not found for API version v1beta")],
     [LOCAL, 404, openai(null, 'model "llama" not found, try pulling it first')],
     [LOCAL, 404, { object: "error", message: "The model `llama` does not exist.", code: 404 }],
+    [LOCAL, 400, { code: "Client specified an invalid argument", error: "Model not found: llama" }],
     [LOCAL, 400, openai("model_decommissioned", "The model `llama` has been decommissioned.")],
   ],
 };

@@ -26,7 +26,9 @@ const QUOTA = anyOf(
 
 const NO_MODEL = anyOf(
   /model_not_found|model_decommissioned|DeploymentNotFound/, // OpenAI, Groq, Azure
-  /\b(invalid|unknown) model\b|not a valid model|model not exist|no endpoints found for/, // Mistral, OpenRouter, DeepSeek
+  /\b(invalid|unknown) model\b(?! (output|response|turn))|not a valid model/, // Mistral, LiteLLM, OpenRouter
+  /model not (found|exist)|no endpoints found for/, // xAI, DeepSeek, OpenRouter
+  /\bmodel \S+ (does not exist|(is|was|has been) (retired|decommissioned))/,
 );
 
 const OVERFLOW = anyOf(
@@ -93,7 +95,7 @@ function statusOf({ statusCode, code, type }: Record<string, unknown>): number |
 function bodyOf(cause: Record<string, unknown>): string {
   try {
     if (typeof cause.responseBody === "string") return JSON.stringify(JSON.parse(cause.responseBody));
-    return JSON.stringify(cause instanceof Error ? (cause.data ?? cause.value) : cause) ?? "";
+    return JSON.stringify(cause instanceof Error ? (cause.data ?? Object(cause.value).error) : cause) ?? "";
   } catch {
     return "";
   }
