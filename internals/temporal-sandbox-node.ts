@@ -101,7 +101,7 @@ define("${SERVICES_GLOBAL}", {
   realTime: () => node.performance.now(),
   runWithin: ${outside(runWithin)},
   asUsersCode,
-  freeHeap: () => builtIn("v8").getHeapStatistics().total_available_size,
+  freeHeap: ${outside('return () => builtIn("v8").getHeapStatistics().total_available_size;')},
 });
 
 // A getter on the global is called with the object that Node knows as the context.
@@ -113,9 +113,11 @@ const cloneInto = ${outside(structuredCloneInto)};
 define("structuredClone", (value, options) => cloneInto(context, value, options?.transfer));
 
 define("queueMicrotask", (call) => void Promise.resolve().then(call));
-for (const name of ["AbortSignal", "DOMException", "Event", "CustomEvent", "EventTarget", "Headers", "FormData"]) define(name, node[name]);
+// Node makes some globals when they are first read. From version 22 on, it aborts if code in the sandbox does that.
+const nodeGlobal = ${outside("return (name) => globalThis[name];")};
+for (const name of ["AbortSignal", "DOMException", "Event", "CustomEvent", "EventTarget", "Headers", "FormData"]) define(name, nodeGlobal(name));
 // Reading a blob waits for Node's event loop, which replay could not repeat.
 const refuse = () => { throw new Error("a Blob cannot be read in a selector. This belongs in a tool."); };
-define("Blob", class Blob extends node.Blob {});
+define("Blob", class Blob extends nodeGlobal("Blob") {});
 for (const name of ["arrayBuffer", "bytes", "stream", "text"]) Object.defineProperty(Blob.prototype, name, { value: refuse });
 }`;
