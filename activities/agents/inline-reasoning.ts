@@ -33,6 +33,8 @@ export function mayOpenReasoning(text: string): boolean {
   return TAGS.some(([opening]) => opening.startsWith(start));
 }
 
+export const mayEndTag = (delta: string): boolean => TAGS.some(([, closing]) => delta.includes(closing.slice(-1)));
+
 function isJson(text: string): boolean {
   try {
     JSON.parse(text);

@@ -25,7 +25,10 @@ async function configured(version: "v2" | "v4", name: keyof typeof makers) {
   const file = createRequire(join(programPath(`ai-sdk-${version}`), "x")).resolve(`@ai-sdk/${name}`);
   const [create, modelId] = makers[name];
   const settings = { name: "mine", baseURL: `${model.url}/v1`, apiKey, includeUsage: true };
-  const provider = (await import(pathToFileURL(file).href))[create]({ ...settings, ...(name !== "openai-compatible" && { name: undefined }) });
+  const provider = (await import(pathToFileURL(file).href))[create]({
+    ...settings,
+    ...(name !== "openai-compatible" && { name: undefined }),
+  });
   const mine = provider(modelId);
   expect(mine.specificationVersion).toBe(version);
   return { config: { adapters: { mine } } };
@@ -50,7 +53,9 @@ for (const [version, name] of [
       });
       model.play([{ toolCalls: [{ name: "camera", input: {} }] }, "Two cats."]);
       const files = () => [{ mediaType: "image/png", data: PNG }];
-      expect(outputOf(await ask({ adapter, files, tools: [camera] }, await configured(version, name))).text).toBe("Two cats.");
+      expect(outputOf(await ask({ adapter, files, tools: [camera] }, await configured(version, name))).text).toBe(
+        "Two cats.",
+      );
       expect(model.requests[1]?.messages.flatMap((message) => message.files)).toEqual([image, image]);
     });
 
@@ -60,7 +65,10 @@ for (const [version, name] of [
         { reasoning: "I will double it.", toolCalls: [{ name: "math_double", input: { n: 2 } }], usage },
         { text: '{"n":4}', usage },
       ]);
-      const envelope = await ask({ adapter, tools, outputSchema: z.object({ n: z.number() }) }, await configured(version, name));
+      const envelope = await ask(
+        { adapter, tools, outputSchema: z.object({ n: z.number() }) },
+        await configured(version, name),
+      );
       expect(outputOf(envelope).output).toEqual({ n: 4 });
       expect(lines(model.requests[1])?.at(-1)).toBe('tool: {"n":4}');
       expect(envelope.metadata.usage).toEqual({
@@ -75,7 +83,9 @@ for (const [version, name] of [
       const args = await configured(version, name);
       const cut = { toolCalls: [{ name: "math_double", arguments: '{"n": 1' }], stop: "max_tokens" };
       model.play([cut, { text: "Hal", breaks: "close" }, "Whole.", { text: "Some", stop: "content_filter" }]);
-      expect(outputOf(await ask({ adapter, tools, maxOutputTokens: 100, promptCache: false }, args)).text).toBe("Whole.");
+      expect(outputOf(await ask({ adapter, tools, maxOutputTokens: 100, promptCache: false }, args)).text).toBe(
+        "Whole.",
+      );
       expect((await ask({ adapter }, args)).error.code).toBe("agent_stopped");
     });
 
@@ -103,10 +113,16 @@ test("a model of v4 is sent back the content that only its provider understands"
   expect(model.requests[1]?.body).toMatchObject({ input: expect.arrayContaining([compaction]) });
 });
 
-test.for(["v1", "v5", undefined])("a model of the specification %s is refused by name, as a fallback too", async (version) => {
-  const mine = { specificationVersion: version, provider: "acme.chat", modelId: "m", doStream() {} };
-  model.play([]);
-  const { error } = await ask({ fallback: [adapter] }, { config: { adapters: { mine } } });
-  expect(error).toMatchObject({ code: "no_route", message: expect.stringMatching(`"acme.chat".*${version}.*v2, v3, v4`) });
-  expect(model.requests).toEqual([]);
-});
+test.for(["v1", "v5", undefined])(
+  "a model of the specification %s is refused by name, as a fallback too",
+  async (version) => {
+    const mine = { specificationVersion: version, provider: "acme.chat", modelId: "m", doStream() {} };
+    model.play([]);
+    const { error } = await ask({ fallback: [adapter] }, { config: { adapters: { mine } } });
+    expect(error).toMatchObject({
+      code: "no_route",
+      message: expect.stringMatching(`"acme.chat".*${version}.*v2, v3, v4`),
+    });
+    expect(model.requests).toEqual([]);
+  },
+);

@@ -1,4 +1,4 @@
-import { mayOpenReasoning, taggedReasoningLength, unopenedReasoningLength } from "../inline-reasoning.js";
+import { mayEndTag, mayOpenReasoning, taggedReasoningLength, unopenedReasoningLength } from "../inline-reasoning.js";
 import type { ReplyPart } from "./transcript.js";
 
 type TextPart = Exclude<ReplyPart, { type: "call" }>;
@@ -14,6 +14,8 @@ const isAside = ({ metadata = {} }: TextPart): boolean =>
 export class AnswerText {
   private held = "";
   private shown = "";
+  /** The held text is inside a tag, so it need not be searched again until a tag may have ended. */
+  private isInside = false;
 
   /** A reply that `continues` another starts in the middle of the answer, so none of it is inline reasoning. */
   constructor(
@@ -25,7 +27,11 @@ export class AnswerText {
     if (isAside(part)) return;
     if (this.shown !== "" || this.continues) return this.show(delta);
     this.held += delta;
-    const rest = this.held.slice(taggedReasoningLength(this.held));
+    if (this.isInside && !mayEndTag(delta)) return;
+    // Only a tag that is still open would take in one more character.
+    const length = taggedReasoningLength(`${this.held}.`);
+    this.isInside = length > this.held.length;
+    const rest = this.held.slice(length);
     if (!mayOpenReasoning(rest)) this.show(rest);
   }
 
