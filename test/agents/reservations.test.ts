@@ -138,12 +138,17 @@ describe("the last reply's reported input", () => {
     expect(envelope.status).toBe("budget_exceeded");
   });
 
-  test("is not used for another model, whose tokens may be smaller", async () => {
+  test.each([
+    ["another model, whose tokens may be smaller", { adapter: "openai-compatible/other" }],
+    [
+      "other provider options, which may keep more of the transcript",
+      { settings: { providerOptions: { any: { x: 1 } } } },
+    ],
+  ])("is not used with %s", async (_, change) => {
     model.play([...script, "Again."]);
-    const other = "openai-compatible/other";
     const first = agent({ id: "first", adapter: LOCAL, tools });
-    const second = agent({ id: "second", adapter: other, sessionRef: "first" });
-    const prices = { [LOCAL]: PRICE, [other]: PRICE };
+    const second = agent({ id: "second", adapter: undefined, sessionRef: "first", ...change });
+    const prices = { [LOCAL]: PRICE, "openai-compatible/other": PRICE };
     const { error } = await runSteps([first, second], { config: { prices }, maxTotalCostUsd: 0.65 });
     expect(error).toMatchObject({ code: "budget_exceeded", data: { step: "second" } });
   });
