@@ -1,8 +1,10 @@
 // A model writes JSON, but a schema may want a `Date`, a `bigint`, a `Set` or a `Map`. Its JSON Schema then describes
 // the JSON that stands for that value, and has a keyword of Perdure's own by which the value is made again. The keyword
 // is in the JSON Schema because that is all that the sandbox has of a driver file's tools.
+
+import { RunError } from "../errors.js";
 import { isRecord, type Json, type JsonObject } from "../json.js";
-import type { Schema } from "../schema.js";
+import { check, type Schema } from "../schema.js";
 import { listOf, mapValues, nodesOf, objectOf, resolve, rewrite, typesOf } from "./subschemas.js";
 
 export const REVIVE = "x-perdure-revive";
@@ -39,6 +41,10 @@ function hasType(value: unknown, type: Json): boolean {
   return type === (value === null ? "null" : Array.isArray(value) ? "array" : typeof value);
 }
 
+/** Two parts of a schema may describe one value, as the sides of an intersection do. */
+const isRevived = (value: unknown): boolean =>
+  typeof value === "bigint" || value instanceof Date || value instanceof Set || value instanceof Map;
+
 type Path = (string | number)[];
 
 const WHOLE = Number.POSITIVE_INFINITY;
@@ -57,9 +63,9 @@ class Revival {
       path,
     );
     const reviver = reviverAt(node);
-    const made = reviver?.make(value);
-    if (reviver !== undefined && made === undefined)
-      this.issues.push({ path, message: `expected ${reviver.expected}` });
+    if (reviver === undefined || isRevived(value)) return value;
+    const made = reviver.make(value);
+    if (made === undefined) this.issues.push({ path, message: `expected ${reviver.expected}` });
     return made ?? value;
   }
 
@@ -70,7 +76,7 @@ class Revival {
     if (Array.isArray(value)) {
       return value.map((item, i) => at(Array.isArray(items) ? (items[i] ?? additionalItems) : items, item, i));
     }
-    if (!isRecord(value) || Object.prototype.toString.call(value) !== "[object Object]") return value;
+    if (!isRecord(value) || isRevived(value)) return value;
     const properties = objectOf(node.properties);
     return mapValues(value, (member, key) =>
       at(Object.hasOwn(properties, key) ? properties[key] : additionalProperties, member, key),
@@ -121,6 +127,22 @@ export function reviverOf(described: JsonObject | undefined): Schema | undefined
     return revival.issues.length > 0 ? { issues: revival.issues } : { value };
   };
   return { "~standard": { validate } };
+}
+
+/**
+ * Calls `use` with a model's input, revived. Input that cannot be revived goes as it is, since a `catch` or a
+ * `preprocess` may still take it. If it is then turned down, the error says what the model should have written.
+ */
+export async function withRevived<T>(
+  described: JsonObject | undefined,
+  json: unknown,
+  use: (input: unknown) => Promise<T>,
+): Promise<T> {
+  const revived = await check(reviverOf(described), json, "input");
+  if (revived.problem === undefined) return use(revived.value);
+  return use(json).catch((error) => {
+    throw RunError.is(error) && error.code === "input_invalid" ? new RunError(error.code, revived.problem) : error;
+  });
 }
 
 /** Returns a JSON Schema as a model is shown it. */

@@ -74,6 +74,12 @@ describe.each<[string, any]>([
       { in: { tag: "b", at: iso } },
       { in: { tag: "b", at: iso } },
     ],
+    [
+      "a date on both sides of an intersection",
+      z.intersection(z.object({ a: z.date() }), z.object({ a: z.date() })),
+      { a: iso },
+      { a: date },
+    ],
     ["a bigint", z.bigint(), "9007199254740993", 9007199254740993n],
     ["a set", z.set(z.date()), [iso], new Set([date])],
     ["a map", z.map(z.string(), z.bigint()), [["a", "1"]], new Map([["a", 1n]])],

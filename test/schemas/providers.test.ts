@@ -203,6 +203,16 @@ test("no provider refuses a generated schema, as a tool's input or as a reply", 
   await fc.assert(property, { seed: 12, numRuns: 25 });
 });
 
+test("a wrong date goes back to the model with the right form, unless the schema itself takes it", async () => {
+  const [strict, lenient] = [z.object({ day: z.date() }), z.object({ day: z.date().catch(new Date(0)) })];
+  expect((await offer(CLAUDE, strict, { day: "soon" })).told).toMatch(/input\.day: expected an ISO 8601 date/);
+  expect((await offer(CLAUDE, lenient, { day: "soon" })).got).toEqual([{ day: new Date(0) }]);
+
+  model.play(() => '{"day":"soon"}');
+  expect((await ask({ outputSchema: strict, maxRetries: 0 })).error.message).toMatch(/output\.day: expected an ISO/);
+  expect((await ask({ outputSchema: lenient, maxRetries: 0 })).status).toBe("succeeded");
+});
+
 test("an outputSchema that cannot be shown is still checked, with a warning", async () => {
   const validate = (value: unknown) => (value === 7 ? { value } : { issues: [{ message: "must be 7" }] });
   model.play(["6", "7"]);

@@ -5,7 +5,7 @@ import { type Checked, check, type Schema } from "../../contracts/schema.js";
 import type { RunContext } from "../context.js";
 import { limitedSchema } from "../evaluate.js";
 
-function described(ctx: RunContext, schema: Schema | undefined): JsonObject | undefined {
+export function described(ctx: RunContext, schema: Schema | undefined): JsonObject | undefined {
   const description = schema && describeSchema(schema, ctx.execution.host.zodConverters);
   return description?.problem === undefined ? description?.value : undefined;
 }
@@ -22,19 +22,12 @@ export function showSchema(ctx: RunContext, field: string, schema: Schema | unde
   return undefined;
 }
 
-/** Makes the dates, and the other values that JSON lacks, that a schema wants of an agent's JSON. */
-export function revive(
-  ctx: RunContext,
-  schema: Schema | undefined,
-  json: unknown,
-  name: string,
-): Promise<Checked<unknown>> {
-  return check(reviverOf(described(ctx, schema)), json, name);
-}
-
-/** Checks the JSON of an agent's reply against its step's `outputSchema`. */
+/** Checks the JSON of an agent's reply against its step's `outputSchema`, with dates and the like revived. */
 export async function checkReply(ctx: RunContext, schema: Schema, json: unknown): Promise<Checked<unknown>> {
-  const revived = await revive(ctx, schema, json, "output");
-  if (revived.problem !== undefined) return revived;
-  return check(limitedSchema(ctx, "outputSchema", schema), revived.value, "output");
+  const limited = limitedSchema(ctx, "outputSchema", schema);
+  const revived = await check(reviverOf(described(ctx, schema)), json, "output");
+  if (revived.problem === undefined) return check(limited, revived.value, "output");
+  // A `catch` or a `preprocess` may still take what cannot be revived.
+  const checked = await check(limited, json, "output");
+  return checked.problem === undefined ? checked : revived;
 }

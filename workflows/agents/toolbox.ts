@@ -3,10 +3,9 @@ import type { InputMessage, OfferedTool, RequestedCall } from "../../contracts/a
 import { messageOf, RunError } from "../../contracts/errors.js";
 import { isRecord, type JsonObject } from "../../contracts/json.js";
 import { describeSchema } from "../../contracts/json-schema/describe.js";
-import { reviverOf, shown } from "../../contracts/json-schema/revive.js";
+import { shown, withRevived } from "../../contracts/json-schema/revive.js";
 import { resolve, wrapSchema } from "../../contracts/json-schema/subschemas.js";
 import { childPath, indexedPath } from "../../contracts/paths.js";
-import { parse, type Schema } from "../../contracts/schema.js";
 import { clip, listChoices } from "../../contracts/text.js";
 import type { Tool } from "../../definition/tool.js";
 import { routeOf, type ToolRef, type ToolRoute } from "../../definition/tool-route.js";
@@ -22,7 +21,8 @@ interface Offer extends OfferedTool {
   route: ToolRoute;
   /** Providers take only objects as arguments, so any other input is asked for as `{ input }`. */
   wrapped: boolean;
-  reviver?: Schema;
+  /** The input's own JSON Schema, by which its dates are revived. */
+  input: JsonObject;
 }
 
 /** What every provider accepts as a name. */
@@ -54,19 +54,18 @@ export function offersOf(tools: readonly ToolRef[] | undefined, ctx: StepContext
     const input = describeInput(ctx, route.tool);
     const wrapped = (resolve(input, input.$ref) ?? input).type !== "object";
     const schema = shown(wrapped ? wrapSchema("input", input) : input);
-    return { name, description, schema, route, wrapped, reviver: reviverOf(input) };
+    return { name, description, schema, route, wrapped, input };
   });
 }
 
-async function inputOf({ arguments: text }: RequestedCall, { route, wrapped, reviver }: Offer): Promise<Value> {
+function inputOf({ arguments: text }: RequestedCall, { wrapped }: Offer): unknown {
   let given: unknown;
   try {
     given = JSON.parse(text);
   } catch (error) {
     throw new RunError("input_invalid", `the arguments are not JSON: ${messageOf(error)}`);
   }
-  const json = wrapped && isRecord(given) ? given.input : given;
-  return Value.of(await parse(reviver, json, "input", `tool "${route.tool.id}"`), "input");
+  return wrapped && isRecord(given) ? given.input : given;
 }
 
 /** Makes one of an agent's tool calls under a path and a record of its own, such as `review/files.read[2]`. */
@@ -86,8 +85,11 @@ export async function answerCall(agent: Agent, offers: Offer[], call: RequestedC
   const files: StoredFile[] = [];
   try {
     const { encoded } = await callForAgent(agent, offer?.route.tool.id ?? nameFor(call.name), async (here) => {
-      if (offer !== undefined)
-        return callTool(here, { ...offer.route, input: await inputOf(call, offer), context, files });
+      if (offer !== undefined) {
+        return withRevived(offer.input, inputOf(call, offer), (input) =>
+          callTool(here, { ...offer.route, input: Value.of(input, "input"), context, files }),
+        );
+      }
       const choices = listChoices(offers.map(({ name }) => name));
       throw new RunError("no_route", `there is no tool ${JSON.stringify(clip(call.name, 100))}. Tools: ${choices}.`);
     });

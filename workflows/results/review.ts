@@ -1,5 +1,6 @@
 import { RunError } from "../../contracts/errors.js";
 import { defined } from "../../contracts/json.js";
+import { withRevived } from "../../contracts/json-schema/revive.js";
 import { inspectReply, type ResultRefs } from "../../contracts/results/operations.js";
 import { type ResultOutput, resultLimits } from "../../contracts/results/result-ir.js";
 import { checkWitness, type VerifierInput } from "../../contracts/results/witness.js";
@@ -7,7 +8,7 @@ import { clip } from "../../contracts/text.js";
 import type { ResultSettings } from "../../definition/result-options.js";
 import type { ToolRoute } from "../../definition/tool-route.js";
 import type { Judge } from "../agents/converse.js";
-import { revive } from "../agents/schemas.js";
+import { described } from "../agents/schemas.js";
 import { callForAgent } from "../agents/toolbox.js";
 import type { Agent } from "../agents/turn.js";
 import { callTool } from "../calls/call-tool.js";
@@ -97,9 +98,9 @@ export class Review {
   }
 }
 
-async function callVerifier(agent: Agent, route: ToolRoute, input: VerifierInput): Promise<unknown> {
-  const revived = await revive(agent.ctx, route.tool.inputSchema, input, "input");
-  if (revived.problem !== undefined) throw new RunError("input_invalid", revived.problem);
-  const call = { ...route, input: Value.of(revived.value, "input"), context: agent.context };
-  return read(agent.ctx, await callForAgent(agent, route.tool.id, (ctx) => callTool(ctx, call)));
+function callVerifier(agent: Agent, route: ToolRoute, given: VerifierInput): Promise<unknown> {
+  return withRevived(described(agent.ctx, route.tool.inputSchema), given, async (input) => {
+    const call = { ...route, input: Value.of(input, "input"), context: agent.context };
+    return read(agent.ctx, await callForAgent(agent, route.tool.id, (ctx) => callTool(ctx, call)));
+  });
 }
