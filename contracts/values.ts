@@ -72,6 +72,11 @@ export interface EncodingCache {
   wireOf(value: object): Json | undefined;
   measureOf(value: object): Measure | undefined;
   setMeasure(value: object, measure: Measure): void;
+  /**
+   * Replaces members with their wire forms, from `start` up to the first that has not been measured. It returns where it
+   * stopped, and their measure together. That is many times quicker than asking for each.
+   */
+  replaceMeasured(members: unknown[], start: number): Measure & { end: number };
 }
 
 class Encoder {
@@ -170,9 +175,17 @@ class Encoder {
   }
 
   private list(values: unknown[]): Json[] {
-    const wires: Json[] = [];
-    for (let index = 0; index < values.length; index++) wires.push(this.at(index, values[index]));
-    return wires;
+    // Unlike a spread, this does not fill a sparse array, and unlike `slice` it makes a plain one.
+    const members = ([] as unknown[]).concat(values);
+    for (let index = 0; index < members.length; ) {
+      members[index] = this.at(index, members[index]);
+      if (typeof members[++index] !== "object" || this.cache === undefined) continue;
+      const { end, bytes, height } = this.cache.replaceMeasured(members, index);
+      this.count(bytes);
+      this.reach(height);
+      index = end;
+    }
+    return members as Json[];
   }
 
   private at(key: string | number, value: unknown): Json {

@@ -5,7 +5,7 @@
 // Plain JSON is its own wire form, so it is frozen where it is, and takes no memory twice. Bytes cannot be frozen, so
 // each selector gets its own copy of them, and of the arrays and objects that lead to them.
 import type { Json, JsonObject } from "../contracts/json.js";
-import { decodeLevel, type EncodingCache, isTagged, type Measure } from "../contracts/values.js";
+import { decodeLevel, type EncodingCache, isTagged, type Measure, wireBytes } from "../contracts/values.js";
 
 /** A class that extends this one adds its fields to the object that it is given. */
 class Existing {
@@ -16,6 +16,8 @@ class Existing {
 }
 
 const HEIGHTS = 256;
+/** A measure leaves out the brackets of the value itself. */
+const OWN_BYTES = wireBytes([]);
 
 /**
  * Ties a frozen value to its wire form, in private fields that no other code can see. A `WeakMap` would do the same, but
@@ -41,7 +43,28 @@ class Frozen extends Existing {
     setMeasure(value, { bytes, height }: Measure) {
       (value as Frozen).#measure = bytes * HEIGHTS + height;
     },
+    replaceMeasured(members, start) {
+      let [end, bytes, height] = [start, 0, 0];
+      for (; end < members.length; end++) {
+        const member = members[end];
+        if (typeof member !== "object" || member === null || !(#wire in member) || member.#measure === 0) break;
+        const own = member.#measure % HEIGHTS;
+        bytes += OWN_BYTES + (member.#measure - own) / HEIGHTS;
+        if (own > height) height = own;
+        if (member.#wire !== (member as object)) members[end] = member.#wire;
+      }
+      return { end, bytes, height };
+    },
   };
+
+  /** Returns the index of the first member, from `index` on, that is an array or an object and is not frozen yet. */
+  static nextToFreeze(members: readonly Json[], index: number): number {
+    for (; index < members.length; index++) {
+      const member = members[index];
+      if (typeof member === "object" && member !== null && !(#wire in member)) break;
+    }
+    return index;
+  }
 }
 
 /** Ties a wire form that is not plain JSON to its frozen value. */
@@ -111,7 +134,11 @@ export function decodeFrozen(wire: Json): unknown {
 
 /** Freezes the members of an array or an object, and returns true, if it is plain JSON throughout. */
 function freezeMembers(wire: Json[] | JsonObject): boolean {
-  if (Array.isArray(wire)) return wire.every((member) => decodeFrozen(member) === member);
+  if (Array.isArray(wire)) {
+    for (let index = Frozen.nextToFreeze(wire, 0); index < wire.length; index = Frozen.nextToFreeze(wire, index + 1))
+      if (decodeFrozen(wire[index] as Json) !== wire[index]) return false;
+    return true;
+  }
   if (isTagged(wire)) return false;
   for (const key in wire) if (decodeFrozen(wire[key] as Json) !== wire[key]) return false;
   return true;

@@ -17,7 +17,7 @@ const seeded = { seed: 2026, numRuns: 300 };
 test("a value that holds what was read encodes as a fresh copy of it does, however often", () => {
   const check = (given: unknown) => {
     const read = Value.of(given).read();
-    for (const passed of [read, [read, { read }], new Map([[1, read]])]) {
+    for (const passed of [read, [read, { read }], [0, read, read, {}, read], new Map([[1, read]])]) {
       const fresh = encodeValue(passed);
       expect(Value.of(passed).encoded).toEqual(fresh);
       expect(encodeValue(Value.of(passed).read())).toEqual(fresh);
