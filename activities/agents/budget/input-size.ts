@@ -1,6 +1,6 @@
 import { inflateSync } from "node:zlib";
 import { PDF } from "../files.js";
-import type { SdkCallOptions } from "../models/model.js";
+import type { PromptPart, SdkCallOptions } from "../models/model.js";
 
 /** The tokens that providers add: to a request with tools or a schema, and to each part of a message. */
 const FRAMING = { tools: 1_024, part: 16 };
@@ -36,8 +36,6 @@ function countPages(pdf: Buffer): number {
   return Math.max(pages, 1);
 }
 
-type Part = Exclude<SdkCallOptions["prompt"][number]["content"], string>[number];
-
 /** What can be known of a piece of a request without a tokenizer. */
 export interface Size {
   /** Of text. */
@@ -65,7 +63,7 @@ function fileSize({ mediaType, data }: { mediaType: string; data: unknown }): Si
   return { bytes: 0, framing: FRAMING.part, pictures };
 }
 
-export function partSize({ providerOptions: _, ...part }: Part): Size {
+export function partSize({ providerOptions: _, ...part }: PromptPart): Size {
   if (part.type === "text" || part.type === "reasoning") return textSize(part.text);
   if (part.type === "file") return fileSize(part);
   if (part.type !== "tool-result" || part.output.type !== "content") return textSize(JSON.stringify(part));

@@ -1,6 +1,5 @@
 import type { ModelRequest } from "../../../contracts/agents/model-call.js";
-import type { Model } from "./model.js";
-import type { PromptMessage } from "./prompt.js";
+import { type Model, type PromptMessage, speaksAnthropic } from "./model.js";
 
 const MARKER = { anthropic: { cacheControl: { type: "ephemeral" } } };
 
@@ -8,8 +7,8 @@ const MARKER = { anthropic: { cacheControl: { type: "ephemeral" } } };
  * Whether to ask for the prompt to be cached. Only Anthropic must be asked. A write costs a quarter more than plain
  * input, so a lone question goes without.
  */
-function shouldCache(prompt: PromptMessage[], { promptCache, tools, settings }: ModelRequest, { sdk }: Model): boolean {
-  if (!sdk.provider.includes("anthropic")) return false;
+function shouldCache(prompt: PromptMessage[], { promptCache, tools, settings }: ModelRequest, model: Model): boolean {
+  if (!speaksAnthropic(model)) return false;
   // The user has chosen Anthropic's automatic marker, perhaps with a longer life, which may not follow one of ours.
   if (settings?.providerOptions?.anthropic?.cacheControl !== undefined) return false;
   return promptCache ?? (tools.length > 0 || prompt.some(({ role }) => role === "assistant"));

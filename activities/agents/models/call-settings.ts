@@ -1,9 +1,7 @@
 import type { ModelRequest } from "../../../contracts/agents/model-call.js";
 import { isForced, type ToolChoice } from "../../../contracts/agents/settings.js";
 import { wellFormed } from "../../../contracts/json.js";
-import type { Model, SdkCallOptions } from "./model.js";
-
-type ProviderOptions = SdkCallOptions["providerOptions"];
+import type { Model, ProviderOptions, SdkCallOptions } from "./model.js";
 
 /** Merges each provider's options. A later layer's win. */
 export function mergeProviderOptions(...layers: ProviderOptions[]): ProviderOptions {

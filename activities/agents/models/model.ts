@@ -7,8 +7,14 @@ import { toStrictSchema } from "../schemas/strict.js";
 // message checks of its own, each of which is the interpreter's to decide.
 export type ProviderModel = Extract<LanguageModel, { specificationVersion: "v3" }>;
 export type SdkCallOptions = Parameters<ProviderModel["doStream"]>[0];
+export type ProviderOptions = SdkCallOptions["providerOptions"];
+export type PromptMessage = SdkCallOptions["prompt"][number];
+export type PromptPart = Exclude<PromptMessage["content"], string>[number];
 export type StreamPart =
   Awaited<ReturnType<ProviderModel["doStream"]>>["stream"] extends ReadableStream<infer Part> ? Part : never;
+
+/** The names by which a model's rules are recognised. */
+export type ModelName = Pick<ProviderModel, "provider" | "modelId">;
 
 /** An AI SDK model, with what is peculiar to its provider. A new one is made for each call. */
 export interface Model {
@@ -28,10 +34,13 @@ export interface Model {
     schema: JsonObject,
     hasTools: boolean,
   ): Pick<SdkCallOptions, "responseFormat" | "providerOptions"> | undefined;
-  providerOptions?: SdkCallOptions["providerOptions"];
+  providerOptions?: ProviderOptions;
   /** Whether a stream that gave no stop reason has nevertheless reached its proper end. */
   ended?(): boolean;
 }
+
+/** Whether a model is called by Anthropic's protocol, as it also is on Vertex and Bedrock. */
+export const speaksAnthropic = ({ sdk }: Model): boolean => sdk.provider.includes("anthropic");
 
 /** The largest output limit to ask of a model whose own is not known. If it is too high, the provider answers 400. */
 const OUTPUT_CAP = 131_072;

@@ -4,7 +4,7 @@ import { RunError } from "../../../contracts/errors.js";
 import { isRecord } from "../../../contracts/json.js";
 import { NANO_PER_USD } from "../../../contracts/spend.js";
 import { type AgentConfig, isPrice } from "../../../definition/agent-config.js";
-import type { Model, SdkCallOptions } from "./model.js";
+import type { Model, ProviderOptions } from "./model.js";
 
 /**
  * Returns a call's cost in billionths of a dollar. `input_tokens` includes the tokens read from and written to a cache.
@@ -27,8 +27,6 @@ export function statedPricing({ input, output, cacheRead = input, cacheWrite = i
     return Math.round(microUsd * (NANO_PER_USD / 1e6));
   };
 }
-
-type ProviderOptions = SdkCallOptions["providerOptions"];
 
 /** The options that raise a call's price by an amount that the list does not have, each with the values that do not. */
 const SURCHARGES: Record<string, Record<string, unknown[]>> = {

@@ -1,17 +1,16 @@
 import type { Feature, InputMessage } from "../../../contracts/agents/model-call.js";
-import { isRecord, type JsonObject, wellFormed } from "../../../contracts/json.js";
+import { type JsonObject, wellFormed } from "../../../contracts/json.js";
 import { withCallIds } from "./call-ids.js";
-import type { ProviderModel, SdkCallOptions } from "./model.js";
+import type { ModelName, PromptMessage } from "./model.js";
 import { fileSupportOf, toolResultOf } from "./tool-result.js";
-import type { AssistantMessage, Message, ReplyPart } from "./transcript.js";
+import { type AssistantMessage, argumentsOf, type Message, type ReplyPart } from "./transcript.js";
 
-export type PromptMessage = SdkCallOptions["prompt"][number];
 type PartOf<Role> = Extract<PromptMessage, { role: Role; content: unknown[] }>["content"][number];
 
 /** Who is sent a transcript. Any model may be sent any other's, as a fallback or by a later step. */
 export interface Reader {
   adapter: string;
-  sdk: Pick<ProviderModel, "provider" | "modelId">;
+  sdk: ModelName;
   without: readonly Feature[];
 }
 
@@ -19,15 +18,6 @@ export interface Rendered {
   prompt: PromptMessage[];
   /** The reply from which each of the prompt's assistant messages was made. */
   replies: Map<PromptMessage, AssistantMessage>;
-}
-
-export function argumentsOf(text: string): object | undefined {
-  try {
-    const parsed = JSON.parse(text);
-    return isRecord(parsed) ? parsed : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 /** A model may call a tool by a name that it has made up, and that no provider would take back. */
@@ -43,7 +33,7 @@ const FOREIGN_CALL = { google: { thoughtSignature: "skip_thought_signature_valid
 const signsCalls = (modelId: string): boolean => /gemini-(?![12]\b)/i.test(modelId);
 
 /** The OpenAI-compatible package reports Gemini's signature under the provider's name, but reads it under "google". */
-function callOptions({ metadata }: ReplyPart, { provider }: Reader["sdk"]): Record<string, JsonObject> | undefined {
+function callOptions({ metadata }: ReplyPart, { provider }: ModelName): Record<string, JsonObject> | undefined {
   const [name, { thoughtSignature, ...rest }] = Object.entries(metadata ?? {})[0] ?? ["", {}];
   if (thoughtSignature === undefined || !provider.endsWith(".chat")) return metadata;
   return { ...metadata, [name]: rest, google: { thoughtSignature } };
@@ -61,7 +51,7 @@ function assistantParts(reply: AssistantMessage, reader: Reader, continued: bool
     if (part.type === "call") {
       const foreign = part === firstCall && signsCalls(reader.sdk.modelId) ? FOREIGN_CALL : undefined;
       const providerOptions = own ? callOptions(part, reader.sdk) : foreign;
-      const input = argumentsOf(part.arguments) ?? {};
+      const input = argumentsOf(part) ?? {};
       return [{ type: "tool-call", toolCallId: part.id, toolName: validName(part.name), input, providerOptions }];
     }
     const text = own ? part.text : part.text.slice(part.aside);
@@ -83,8 +73,8 @@ function userParts({ text, files = [] }: Extract<InputMessage, { role: "user" }>
   ];
 }
 
-/** Mistral refuses a user's message straight after a tool's, which is what a turn that has failed may leave. */
-const needsReplyToResults = ({ provider, modelId }: Reader["sdk"]): boolean =>
+/** Mistral refuses a user's message straight after a tool's, as a tool's files or a turn that has failed may leave one. */
+const needsReplyToResults = ({ provider, modelId }: ModelName): boolean =>
   /(mi|mini|magi|code|dev)stral|[mp]ixtral/i.test(provider + modelId);
 
 const NO_REPLY: PromptMessage = { role: "assistant", content: [{ type: "text", text: "(no reply)" }] };

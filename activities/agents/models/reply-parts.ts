@@ -1,10 +1,7 @@
 import type { StopReason } from "../../../contracts/agents/stop-reasons.js";
 import type { AnswerText } from "./answer-text.js";
 import type { StreamPart } from "./model.js";
-import { argumentsOf } from "./prompt.js";
-import type { ReplyPart } from "./transcript.js";
-
-type CallPart = Extract<ReplyPart, { type: "call" }>;
+import { argumentsOf, type CallPart, type ReplyPart } from "./transcript.js";
 
 /** Gathers the parts of a reply, in the order in which they began. */
 export class ReplyParts {
@@ -45,7 +42,7 @@ export class ReplyParts {
     const isCut = (part: ReplyPart): boolean =>
       reason === "max_tokens" &&
       part.type === "call" &&
-      (argumentsOf(part.arguments) === undefined || (this.unwritten.has(part) && part === this.all.at(-1)));
+      (argumentsOf(part) === undefined || (this.unwritten.has(part) && part === this.all.at(-1)));
     return { parts: this.all.filter((part) => !isCut(part)), cutCall: this.all.some(isCut), ranTools: this.ranTools };
   }
 

@@ -4,9 +4,8 @@ import { RunError } from "../../../contracts/errors.js";
 import { describeValue, listChoices } from "../../../contracts/text.js";
 import type { SdkModel } from "../../../definition/agent-config.js";
 import { withoutFetchTimeouts } from "../../../internals/undici-timeouts.js";
-import type { ProviderModel, SdkCallOptions, StreamPart } from "./model.js";
+import type { PromptPart, ProviderModel, SdkCallOptions, StreamPart } from "./model.js";
 
-type PromptPart = Exclude<SdkCallOptions["prompt"][number]["content"], string>[number];
 type ResultPart = Extract<Extract<PromptPart, { type: "tool-result" }>["output"], { type: "content" }>["value"][number];
 type ResultFile = Extract<ResultPart, { type: "file-data" | "image-data" }>;
 type Finish = Extract<StreamPart, { type: "finish" }>;

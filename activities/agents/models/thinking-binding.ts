@@ -7,8 +7,8 @@
 // thinking and some gateways refuse.
 
 import { createHash } from "node:crypto";
-import type { SdkCallOptions } from "./model.js";
-import type { PromptMessage, Rendered } from "./prompt.js";
+import type { PromptMessage, SdkCallOptions } from "./model.js";
+import type { Rendered } from "./prompt.js";
 
 export const bindsThinking = (modelId: string): boolean => /claude/i.test(modelId);
 

@@ -1,17 +1,24 @@
 import type { InputMessage } from "../../../contracts/agents/model-call.js";
-import type { Json, JsonObject } from "../../../contracts/json.js";
+import { isRecord, type Json, type JsonObject } from "../../../contracts/json.js";
 import { isStoredRef, wireBytes } from "../../../contracts/values.js";
 import { getContent } from "../../../storage/content.js";
 import type { Storage } from "../../../storage/storage.js";
 import { putValue, resolveValue, VALUES_AREA } from "../../../storage/values.js";
 
-/** `metadata` is what only the provider understands and wants back, such as the signature of its reasoning. */
-export type ReplyPart = {
-  metadata?: Record<string, JsonObject>;
-} /** `aside` is the length of the text's start that is no part of the answer: reasoning, commentary or a summary. */ & (
-  | { type: "text" | "reasoning"; text: string; aside?: number }
-  | { type: "call"; id: string; name: string; arguments: string }
-);
+/** What only the provider understands and wants back, such as the signature of its reasoning. */
+type Metadata = Record<string, JsonObject>;
+
+export type TextPart = {
+  type: "text" | "reasoning";
+  text: string;
+  /** The length of the text's start that is no part of the answer: reasoning, commentary or a summary. */
+  aside?: number;
+  metadata?: Metadata;
+};
+
+export type CallPart = { type: "call"; id: string; name: string; arguments: string; metadata?: Metadata };
+
+export type ReplyPart = TextPart | CallPart;
 
 export type AssistantMessage = {
   role: "assistant";
@@ -39,6 +46,16 @@ type Page = { v: 1; messages: Message[] };
 
 export const textOf = ({ parts }: Pick<AssistantMessage, "parts">): string =>
   parts.map((part) => (part.type === "text" ? part.text.slice(part.aside) : "")).join("");
+
+/** Returns a call's arguments, unless they are no JSON object. */
+export function argumentsOf(call: CallPart): object | undefined {
+  try {
+    const parsed = JSON.parse(call.arguments);
+    return isRecord(parsed) ? parsed : undefined;
+  } catch {
+    return undefined;
+  }
+}
 
 /**
  * Joins a reply and its continuation. A prefill is sent without its trailing whitespace, which the model may or may not
