@@ -7,6 +7,7 @@ export interface TokenPrice {
   output: number;
   /** Default: the price of input. */
   cacheRead?: number;
+  /** Default: the price of input, or a quarter more for Anthropic's models. */
   cacheWrite?: number;
 }
 

@@ -211,6 +211,27 @@ describe("settings that cost money", () => {
     expect((await ask({ adapter: GPT_6, settings }, { maxTotalCostUsd: 0.1 })).status).toBe("succeeded");
   });
 
+  test.each([{ max_tokens: 20_000 }, { max_completion_tokens: 20_000 }, { reasoning: { max_tokens: 20_000 } }])(
+    "the output that %j allows counts in the reservation",
+    async (openaiCompatible) => {
+      model.play(["Done."]);
+      const step = { adapter: LOCAL, settings: { providerOptions: { openaiCompatible } } };
+      expect((await ask(step, { config, maxTotalCostUsd: 0.29 })).status).toBe("budget_exceeded");
+      expect(model.requests).toEqual([]);
+      expect((await ask(step, { config, maxTotalCostUsd: 0.31 })).status).toBe("succeeded");
+    },
+  );
+
+  test.each([
+    [PRICE, {}, 0.375],
+    [{ ...PRICE, cacheWrite: 3.5 }, {}, 0.35],
+    [{ ...PRICE, cacheWrite: 3.5 }, { anthropic: { cacheControl: { type: "ephemeral", ttl: "1h" } } }, 0.6],
+  ])("at a stated price of %j, a write to Claude's cache with %j costs %d", async (price, providerOptions, cost) => {
+    model.play([{ text: "Done.", usage: { input: 100_000, cacheWrite: 100_000, output: 0 } }]);
+    const { metadata } = await ask({ settings: { providerOptions } }, { config: { prices: { [CLAUDE]: price } } });
+    expect(metadata.cost_usd).toBeCloseTo(cost, 9);
+  });
+
   test.each([
     [SONNET, {}, 0.25],
     [SONNET, { anthropic: { cacheControl: { type: "ephemeral", ttl: "1h" } } }, 0.4],

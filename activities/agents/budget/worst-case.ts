@@ -16,22 +16,29 @@ const DEFAULT_THINKING_TOKENS = 1_024;
 
 const BUILT_IN_VENDORS = ["anthropic", "openai", "google"];
 
-/** Finds `thinking.budgetTokens`, `thinkingConfig.thinkingBudget`, and their like in other providers' options. */
-function budgetsIn(options: unknown): number[] {
-  if (!isRecord(options)) return [];
-  const own = Object.entries(options).flatMap(([key, value]) =>
-    typeof value === "number" && /^(budget_?tokens|thinking_?budget)$/i.test(key) ? [value] : budgetsIn(value),
-  );
-  return own.length === 0 && options.type === "enabled" ? [DEFAULT_THINKING_TOKENS] : own;
+/**
+ * The options that allow more output: a thinking budget, such as `thinking.budgetTokens` or OpenRouter's
+ * `reasoning.max_tokens`, or a limit such as `max_completion_tokens`, which takes the place of Perdure's.
+ */
+const ALLOWS_OUTPUT = /^(budget_?tokens|(thinking|token)_?budget|max_?(completion_?|output_?)?tokens)$/i;
+
+function outputAllowedBy(options: unknown): number {
+  if (!isRecord(options)) return 0;
+  let tokens = 0;
+  for (const [key, value] of Object.entries(options)) {
+    // To Gemini, -1 means a budget of its own choosing, within the output limit.
+    tokens += typeof value === "number" && ALLOWS_OUTPUT.test(key) ? Math.max(value, 0) : outputAllowedBy(value);
+  }
+  return tokens === 0 && options.type === "enabled" ? DEFAULT_THINKING_TOKENS : tokens;
 }
 
-/** A thinking budget comes on top of the output limit. Options that are plainly a fallback's do not count. */
-function thinkingTokens({ providerOptions = {} }: SdkCallOptions, { sdk, vendor = "" }: Model): number {
+/** Returns how far a reply may run past its output limit. Options that are plainly a fallback's do not count. */
+function extraOutput({ providerOptions = {} }: SdkCallOptions, { sdk, vendor = "" }: Model): number {
   const isAnothers = (name: string): boolean =>
     !sdk.provider.includes(name) && BUILT_IN_VENDORS.includes(name) && BUILT_IN_VENDORS.includes(vendor);
   return Math.max(
     0,
-    ...Object.entries(providerOptions).flatMap(([name, options]) => (isAnothers(name) ? [] : budgetsIn(options))),
+    ...Object.entries(providerOptions).flatMap(([name, options]) => (isAnothers(name) ? [] : outputAllowedBy(options))),
   );
 }
 
@@ -49,14 +56,14 @@ export function worstCaseOf(
   bound: InputBound,
 ): Omit<ReservationRequest, "budget" | "id"> {
   const { adapter, attempt, timeoutMs } = request;
-  const thinking = thinkingTokens(plan.options, model);
+  const extra = extraOutput(plan.options, model);
   return {
     timeoutMs,
     input: bound.most,
     most: plan.most,
     least: plan.least,
     worstCost(input_tokens, outputLimit) {
-      const usage = { input_tokens, output_tokens: outputLimit + thinking };
+      const usage = { input_tokens, output_tokens: outputLimit + extra };
       // Writing to a provider's cache costs more than plain input, and some providers do it without being asked.
       return Math.max(pricing(usage), pricing({ ...usage, cache_write_tokens: input_tokens }));
     },

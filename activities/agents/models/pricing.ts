@@ -4,7 +4,7 @@ import { RunError } from "../../../contracts/errors.js";
 import { isRecord } from "../../../contracts/json.js";
 import { NANO_PER_USD } from "../../../contracts/spend.js";
 import { type AgentConfig, isPrice } from "../../../definition/agent-config.js";
-import type { Model, ProviderOptions } from "./model.js";
+import { type Model, type ProviderOptions, speaksAnthropic } from "./model.js";
 
 /**
  * Returns a call's cost in billionths of a dollar. `input_tokens` includes the tokens read from and written to a cache.
@@ -37,6 +37,20 @@ const SURCHARGES: Record<string, Record<string, unknown[]>> = {
 /** At these tiers of OpenAI's, a call costs no more than the standard price. */
 const PLAIN_TIERS = ["auto", "default", "flex"];
 
+/** What Anthropic charges for a write to its cache, as a multiple of the price of input. */
+const CACHE_WRITE = { usual: 1.25, forAnHour: 2 };
+
+function cachesForAnHour({ anthropic: { cacheControl } = {} }: ProviderOptions = {}): boolean {
+  return isRecord(cacheControl) && cacheControl.ttl === "1h";
+}
+
+/** Perdure asks for Anthropic's cache by itself, so a user who states a price may not think of what that costs. */
+function withCacheWrite(price: TokenPrice, providerOptions: ProviderOptions): TokenPrice {
+  const { input, cacheWrite = input * CACHE_WRITE.usual } = price;
+  const least = cachesForAnHour(providerOptions) ? input * CACHE_WRITE.forAnHour : 0;
+  return { ...price, cacheWrite: Math.max(cacheWrite, least) };
+}
+
 async function listedPricing(
   { vendor, sdk }: Model,
   providerOptions: ProviderOptions = {},
@@ -49,9 +63,9 @@ async function listedPricing(
 
   const { calcPrice } = await import("@pydantic/genai-prices");
   const tier = String((vendor === "openai" && options.serviceTier) || "default");
-  const cachesForAnHour = isRecord(options.cacheControl) && options.cacheControl.ttl === "1h";
+  const forAnHour = vendor === "anthropic" && cachesForAnHour(providerOptions);
   const usd = (usage: Usage, service_tier = tier): number | undefined => {
-    const tokens = cachesForAnHour ? { ...usage, cache_write_1h_tokens: usage.cache_write_tokens ?? 0 } : { ...usage };
+    const tokens = forAnHour ? { ...usage, cache_write_1h_tokens: usage.cache_write_tokens ?? 0 } : { ...usage };
     return calcPrice(tokens, sdk.modelId, { providerId: vendor, priceContext: { service_tier } })?.total_price;
   };
   // An entry with no price for tokens is unknown, not free. For a tier that it lacks, the list gives the standard price.
@@ -69,7 +83,8 @@ export async function findPricing(
 ): Promise<Pricing | undefined> {
   if (!Object.hasOwn(prices, adapter)) return listedPricing(model, providerOptions);
   const stated = prices[adapter];
-  if (isPrice(stated) && "input" in stated) return statedPricing(stated);
+  if (isPrice(stated) && "input" in stated)
+    return statedPricing(speaksAnthropic(model) ? withCacheWrite(stated, providerOptions) : stated);
   throw new RunError(
     "price_unknown",
     `the price of the model "${adapter}" must be { input, output }, in dollars for a million tokens`,
