@@ -125,9 +125,12 @@ describe("toolChoice", () => {
     );
   });
 
-  test("is put to a Claude that cannot be forced as an instruction, and its thinking then causes no 400", async () => {
+  test.each([
+    [SONNET, {}],
+    [CLAUDE, { thinking: { type: "enabled", budgetTokens: 2_000 } }],
+  ])("is put to %s with %j as an instruction, and its thinking then causes no 400", async (adapter, anthropic) => {
     model.play([{ reasoning: "Hm.", toolCalls: [double] }, "Two."]);
-    outputOf(await ask({ adapter: SONNET, tools, settings: { toolChoice: named } }));
+    outputOf(await ask({ adapter, tools, settings: { toolChoice: named, providerOptions: { anthropic } } }));
     expect(model.requests.map(({ system, tools }) => [system, tools.length])).toEqual([
       ['You must call the tool "math_double" in this reply.', 1],
       ["", tools.length],
@@ -179,6 +182,18 @@ describe("Anthropic's prompt cache", () => {
     outputOf(await runSteps(steps));
     expect(markers()).toEqual(expected);
   });
+
+  test.each([CLAUDE, SONNET])(
+    "a forced call of %s writes nothing that the next request cannot read",
+    async (adapter) => {
+      model.play([{ toolCalls: [double] }, "Done."]);
+      outputOf(await ask({ adapter, prompt: long, tools, settings: { toolChoice: "required" } }));
+      expect(model.requests.map(({ usage }) => [usage?.cacheRead, usage?.cacheWrite !== undefined])).toEqual([
+        [0, false],
+        [0, true],
+      ]);
+    },
+  );
 
   test("a round of more calls than a marker looks back over still reads the round before it", async () => {
     model.play([{ toolCalls: Array(15).fill(double) }, "Done."]);

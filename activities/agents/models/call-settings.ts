@@ -1,7 +1,7 @@
 import type { ModelRequest } from "../../../contracts/agents/model-call.js";
-import { isForced, type ToolChoice } from "../../../contracts/agents/settings.js";
-import { wellFormed } from "../../../contracts/json.js";
-import type { Model, ProviderOptions, SdkCallOptions } from "./model.js";
+import { isForced } from "../../../contracts/agents/settings.js";
+import { isRecord, wellFormed } from "../../../contracts/json.js";
+import { type Model, type ProviderOptions, type SdkCallOptions, speaksAnthropic } from "./model.js";
 
 /** Merges each provider's options. A later layer's win. */
 export function mergeProviderOptions(...layers: ProviderOptions[]): ProviderOptions {
@@ -24,6 +24,12 @@ export function samplingOf({ settings = {} }: ModelRequest): Omit<SdkCallOptions
   };
 }
 
+/** Returns the type of thinking that the settings ask of Claude, such as `"adaptive"`, or `"enabled"` for a budget. */
+export function thinkingOf({ settings }: ModelRequest): unknown {
+  const thinking = settings?.providerOptions?.anthropic?.thinking;
+  return isRecord(thinking) && thinking.type !== "disabled" ? thinking.type : undefined;
+}
+
 /** How a request asks for the step's `toolChoice`. */
 interface Choosing extends Pick<SdkCallOptions, "tools" | "toolChoice"> {
   /** To add to the system prompt. */
@@ -31,12 +37,14 @@ interface Choosing extends Pick<SdkCallOptions, "tools" | "toolChoice"> {
 }
 
 /**
- * The newest Claude models cannot be obliged to call a tool. Such a model is offered only what it may call, and is told
- * to. The interpreter checks every model's reply against the choice.
+ * The newest Claude models cannot be obliged to call a tool, and nor can any that has a thinking budget. Such a model is
+ * offered only what it may call, and is told to. The interpreter checks every model's reply against the choice.
  */
-export function chooseTools(tools: Choosing["tools"], choice: ToolChoice | undefined, model: Model): Choosing {
+export function chooseTools(tools: Choosing["tools"], request: ModelRequest, model: Model): Choosing {
   if (tools === undefined) return {};
-  if (!(isForced(choice) && model.unforceable)) {
+  const choice = request.settings?.toolChoice;
+  const unforceable = model.unforceable || (speaksAnthropic(model) && thinkingOf(request) === "enabled");
+  if (!(isForced(choice) && unforceable)) {
     return { tools, toolChoice: typeof choice === "string" ? { type: choice } : choice };
   }
   if (typeof choice !== "object") return { tools, instruction: "You must call one of your tools in this reply." };

@@ -2,10 +2,9 @@ import type { Feature, ModelRequest } from "../../../contracts/agents/model-call
 import { schemaInstruction } from "../../../contracts/agents/reply-json.js";
 import { isForced } from "../../../contracts/agents/settings.js";
 import { RunError } from "../../../contracts/errors.js";
-import { isRecord } from "../../../contracts/json.js";
 import { replyFormFor, toolsFor } from "../schemas/forms.js";
 import { withCacheMarkers } from "./cache-markers.js";
-import { chooseTools, mergeProviderOptions, samplingOf } from "./call-settings.js";
+import { chooseTools, mergeProviderOptions, samplingOf, thinkingOf } from "./call-settings.js";
 import type { Model, SdkCallOptions } from "./model.js";
 import { promptOf } from "./prompt.js";
 import { bindsThinking, withoutStaleThinking } from "./thinking-binding.js";
@@ -38,14 +37,14 @@ export function truncated(limit: number, why: string): RunError {
   return new RunError("output_truncated", message, { data: { stop_reason: "max_tokens" } });
 }
 
-function canContinue(reply: AssistantMessage, { adapter, without, settings }: ModelRequest, model: Model): boolean {
+function canContinue(reply: AssistantMessage, request: ModelRequest, model: Model): boolean {
+  const { adapter, without, settings } = request;
   if (without.includes("prefill")) return false;
   if (reply.unfinished === "paused") {
     return reply.adapter === adapter && reply.parts.some((part) => part.type === "text" && part.text.trim() !== "");
   }
   // A forced call and Claude's thinking must each begin the reply.
-  const thinking = settings?.providerOptions?.anthropic?.thinking;
-  if (isForced(settings?.toolChoice) || (isRecord(thinking) && thinking.type !== "disabled")) return false;
+  if (isForced(settings?.toolChoice) || thinkingOf(request) !== undefined) return false;
   const plain = reply.unfinished === "text" && reply.parts.every(({ type }) => type === "text");
   return model.prefills === true && plain && textOf(reply).trim() !== "";
 }
@@ -56,9 +55,9 @@ function conversationOf(
   model: Model,
   messages: Message[],
 ): Pick<SdkCallOptions, "prompt" | "tools" | "toolChoice"> & { binding?: string } {
-  const { adapter, without, replySchema, settings } = request;
+  const { adapter, without, replySchema } = request;
   const { sdk } = model;
-  const { instruction, ...choosing } = chooseTools(toolsFor(sdk, request.tools), settings?.toolChoice, model);
+  const { instruction, ...choosing } = chooseTools(toolsFor(sdk, request.tools), request, model);
   const instructions = [replySchema && schemaInstruction(replySchema), instruction];
   const rendered = promptOf(messages, { adapter, sdk, without }, instructions);
   const { prompt, binding } = bindsThinking(sdk.modelId)
