@@ -1,5 +1,7 @@
 // The bodies here follow providers' documents, and errors that their users have reported.
+import { defineTool } from "perdure";
 import { describe, expect, test } from "vitest";
+import { z } from "zod";
 import { readProviderError } from "../../dist/activities/agents/models/provider-error.js";
 import { outputOf } from "../support/hosts.js";
 import { ask, CLAUDE, GEMINI, GPT, LOCAL, useEndpoint } from "./endpoint.js";
@@ -136,6 +138,27 @@ test.for<[string, object | string]>([
 ])("a stream of %s that ends in %j is tried again", async ([adapter, event]) => {
   model.play([replyOf([adapter, "stream", event as object]), "Whole."]);
   expect(outputOf(await ask({ adapter })).text).toBe("Whole.");
+});
+
+describe("an error that does not speak of files", () => {
+  const png = { mediaType: "image/png", data: "iVBORw0KGgo=" };
+
+  test("is not blamed on the prompt's", async () => {
+    model.play([{ status: 400, text: "Invalid temperature. See the documentation." }]);
+    expect((await ask({ files: () => [png] })).error.code).toBe("model_failed");
+  });
+
+  test("does not cost the model a tool's", async () => {
+    const draw = defineTool({
+      id: "draw",
+      description: "Draws.",
+      inputSchema: z.object({}),
+      execute: ({ attach }) => attach(png) ?? "Here.",
+    });
+    model.play([{ toolCalls: [{ name: "draw" }] }, { status: 500, text: "You may retry immediately." }, "Seen."]);
+    outputOf(await ask({ tools: [draw] }));
+    expect(model.requests[2]?.messages.at(-1)?.files).toHaveLength(1);
+  });
 });
 
 test("a key in a body that the provider's package does not read is masked too", async () => {

@@ -31,7 +31,8 @@ const OTHER_ADAPTER =
   'A server that only resembles this provider needs another adapter: "openai-compatible/<model>", or a model from ' +
   'the current AI SDK package for that server (such as @ai-sdk/xai), under "adapters" in perdure.config.ts.';
 
-const ABOUT_FILES = /image|pdf|file|media|mime|document|vision|multimodal/i;
+/** Only the start of a word counts, or "immediately" and "provisioned" would. */
+const ABOUT_FILES = /(?<![a-z])(image|pdf|file|media|mime|document(?!ation)|vision|multimodal)/i;
 
 /** OpenRouter answers 404 for a model that takes no images, and llama.cpp 500. */
 function refusesFiles({ causes, status = 0, words, reason }: ProviderError): boolean {
