@@ -18,7 +18,7 @@ const rawReasons: Record<StopReason, readonly string[]> = {
   completed: ["end_turn", "stop_sequence", "stop", "completed", "eos", "eos_token"],
   tool_calls: ["tool_use", "tool_calls", "function_call"],
   max_tokens: ["max_tokens", "length", "max_output_tokens", "continuation", CONTEXT_FULL],
-  pause: ["pause_turn", "pause"],
+  pause: ["pause_turn", "pause", "compaction"],
   refusal: ["refusal"],
   content_filter: ["content_filter", "safety", "image_safety", "recitation", "blocklist", "prohibited_content", "spii"],
   failed: ["error", "failed", "malformed_function_call", "unexpected_tool_call"],

@@ -4,7 +4,20 @@ import { z } from "zod";
 import { ReplyBuffer } from "../../dist/activities/agents/external/reply.js";
 import { AnswerText } from "../../dist/activities/agents/models/answer-text.js";
 import { outputOf } from "../support/hosts.js";
-import { ADAPTERS, agent, ask, CLAUDE, GEMINI, GPT, LOCAL, lines, runSteps, useEndpoint } from "./endpoint.js";
+import {
+  ADAPTERS,
+  agent,
+  ask,
+  CLAUDE,
+  GEMINI,
+  GPT,
+  GPT_6,
+  LOCAL,
+  lines,
+  runSteps,
+  SONNET,
+  useEndpoint,
+} from "./endpoint.js";
 import { calls, tools } from "./tools.js";
 
 const model = await useEndpoint();
@@ -136,6 +149,30 @@ describe.each(ADAPTERS)("a reply of %s with no answer", (adapter) => {
       "user",
     ]);
     expect(calls).toHaveLength(1);
+  });
+});
+
+test.for([SONNET, GPT_6])(
+  "after a tool has run, %s is asked again if all it gives is hidden reasoning",
+  async (adapter) => {
+    model.play([{ toolCalls: [double] }, { reasoning: "" }, "Two."]);
+    expect(outputOf(await ask({ adapter, tools })).text).toBe("Two.");
+  },
+);
+
+test("a reply that pauses after its compaction is sent back, and the summary is no part of the answer", async () => {
+  const events = [
+    { type: "message_start", message: { id: "m", model: "m", usage: { input_tokens: 1 } } },
+    { type: "content_block_start", index: 0, content_block: { type: "compaction", content: null } },
+    { type: "content_block_delta", index: 0, delta: { type: "compaction_delta", content: "In short." } },
+    { type: "content_block_stop", index: 0 },
+    { type: "message_delta", delta: { stop_reason: "compaction" }, usage: { output_tokens: 3 } },
+    { type: "message_stop" },
+  ];
+  model.play([{ events }, "Done."]);
+  expect(outputOf(await ask({ adapter: SONNET })).text).toBe("Done.");
+  expect(model.requests[1]?.body).toMatchObject({
+    messages: [{}, { content: [{ type: "compaction", content: "In short." }] }],
   });
 });
 

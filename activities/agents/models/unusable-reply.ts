@@ -46,7 +46,9 @@ function noAnswer(response: ModelResponse, { adapter, messages, continues }: Ask
   const last = messages.at(-1);
   const before = continues && last?.role === "assistant" ? textOf(last) : "";
   if ((before + textOf(response)).trim() !== "") return undefined;
-  const reasoned = parts.some((part) => part.type !== "call" && part.text.trim() !== "");
+  // Current models hide the text of their reasoning. A message after it, though empty, shows that they had no answer.
+  const reasoned =
+    parts.at(-1)?.type === "reasoning" || parts.some((part) => "text" in part && part.text.trim() !== "");
   // A model that was asked to act may have nothing to add once it has.
   const hasActed = ranTools || messages.findLast(({ role }) => role === "user" || role === "tool")?.role === "tool";
   if (hasActed && !reasoned) return undefined;
