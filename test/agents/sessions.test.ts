@@ -132,10 +132,11 @@ describe("a turn that fails", () => {
     expect(lastLines()).toEqual(["user: Go.", "assistant: Hello.", "user: next"]);
   });
 
-  test("for a result that is too long leaves the call, and a notice for the result", async () => {
-    model.play([{ toolCalls: [{ name: "text_large", input: { n: 1 } }] }, overflow, "Done."]);
+  test("for a result that is too long leaves a notice for it, and the short results of its round", async () => {
+    model.play([{ toolCalls: [{ name: "text_large", input: { n: 1 } }, double(1)] }, overflow, "Done."]);
     outputOf(await runSteps([failing(), follow("next")]));
     expect(lastLines()?.[2]?.slice(0, 100)).toBe("tool: The call succeeded, but its result was too long for you.");
+    expect(lastLines()?.[3]).toBe('tool: {"n":2}');
   });
 
   test("for a file that the model cannot take leaves the prompt without it", async () => {

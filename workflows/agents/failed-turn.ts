@@ -3,6 +3,7 @@
 
 import type { InputMessage, RequestedCall } from "../../contracts/agents/model-call.js";
 import { RunError } from "../../contracts/errors.js";
+import { isPlainJson, wireBytes } from "../../contracts/values.js";
 import type { Conversation } from "./turn.js";
 
 /** A provider refuses a transcript with an unanswered call, so one of these stands for a result until there is one. */
@@ -15,9 +16,16 @@ export function placeholderFor({ id, name }: RequestedCall, state: keyof typeof 
   return { role: "tool", id, name, output: PLACEHOLDERS[state], failed: true };
 }
 
+/** A result of up to this size, such as a refund's receipt, is not what has filled a context window. */
+const SMALL_BYTES = 1_000;
+
+/** A result that is not plain JSON may refer to storage, and so be of any size. */
+const isSmall = ({ output, files }: Extract<InputMessage, { role: "tool" }>): boolean =>
+  files === undefined && isPlainJson(output) && wireBytes(output) <= SMALL_BYTES;
+
 function withoutBulk(message: InputMessage): InputMessage[] {
   if (message.role === "user") return [];
-  if (message.role === "system" || message.failed) return [message];
+  if (message.role === "system" || message.failed || isSmall(message)) return [message];
   const output = "The call succeeded, but its result was too long for you.";
   return [{ role: "tool", id: message.id, name: message.name, output }];
 }
