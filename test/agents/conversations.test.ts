@@ -7,6 +7,7 @@ import { ADAPTERS, agent, GEMINI_3, GPT_6, LOCAL, runSteps, SONNET, useEndpoint 
 const model = await useEndpoint();
 
 const GATEWAY = "openai-compatible/gemini-3.8-flash";
+const MISTRAL = "openai-compatible/mistral-small";
 const adapters = [
   ...ADAPTERS,
   SONNET,
@@ -16,8 +17,9 @@ const adapters = [
   GEMINI_3,
   "google/gemini-3.5-flash",
   GATEWAY,
+  MISTRAL,
 ];
-const config = { prices: { [LOCAL]: { input: 1, output: 5 }, [GATEWAY]: { input: 1, output: 5 } } };
+const config = { prices: Object.fromEntries([LOCAL, GATEWAY, MISTRAL].map((name) => [name, { input: 1, output: 5 }])) };
 
 const PNG = Buffer.from("89504e470d0a1a0a", "hex");
 const TEXTS = [

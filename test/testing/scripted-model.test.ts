@@ -232,6 +232,11 @@ describe("a compatible server", () => {
     ["an unanswered call", { messages: [go, calls("a", "b"), result("a")] }, "call b has no result"],
     ["an id twice in one reply", { messages: [go, calls("a", "a"), result("a"), result("a")] }, "must be unique"],
     ["an empty reply", { messages: [go, assistant(""), go] }, "content or tool_calls"],
+    [
+      "a prompt for Mistral after a result",
+      { model: "devstral", messages: [...valid.messages, go] },
+      "after role 'tool'",
+    ],
     ["a call of Gemini's without its signature", { model: "google/gemini-3.8-flash" }, "missing a thought_signature"],
   ]);
 });

@@ -4,6 +4,8 @@ import { FUNCTION_NAME } from "./openai.js";
 import { invalidToolNames, repeated, unpaired } from "./rules.js";
 import { openaiStrict, outsideSubset, plainObject, resolvable } from "./schemas.js";
 
+const MISTRAL = /mistral|ministral|magistral|codestral|devstral|mixtral|pixtral/i;
+
 /** An id may come again in a later message, since many servers number the calls of each reply from 0. */
 function* invalidMessages(messages: RequestFields[], model: string): Iterable<string> {
   const turnStart = messages.findLastIndex(({ role }) => role === "user");
@@ -14,6 +16,9 @@ function* invalidMessages(messages: RequestFields[], model: string): Iterable<st
       continue;
     }
     yield* unpaired(calls, results, `messages[${i - 1}]`);
+    if (role === "user" && results.length > 0 && MISTRAL.test(model)) {
+      yield `messages[${i}]: Unexpected role 'user' after role 'tool'`;
+    }
     [calls, results] = [listOf(tool_calls).map(({ id }) => id), []];
     yield* repeated(calls, `messages[${i}]: the ids of tool calls`);
     if (role === "assistant" && calls.length === 0 && textOf(content) === "") {
@@ -28,7 +33,7 @@ function* invalidMessages(messages: RequestFields[], model: string): Iterable<st
   yield* unpaired(calls, results, `messages[${messages.length - 1}]`);
 }
 
-/** What the Chat Completions API refuses on most servers, and what Gemini refuses when it is served through it. */
+/** What the Chat Completions API refuses on most servers, and what Gemini and Mistral refuse through it. */
 export function* openaiCompatibleRefusals(body: RequestFields, { model }: RequestContext): Iterable<string> {
   yield* invalidMessages(listOf(body.messages), model);
   const functions = listOf(body.tools).map((tool) => fieldsOf(tool.function));
