@@ -7,7 +7,7 @@
 // heartbeat thread reads them.
 import { AsyncLocalStorage, createHook } from "node:async_hooks";
 import type { WatchedCall, WatchOptions } from "../deadline.js";
-import { type Origin, type Running, uptimeMs } from "./protocol.js";
+import { BEATS, IS_RUNNING, type Origin, type Running, uptimeMs } from "./protocol.js";
 import { SharedSlots, slotMemory } from "./shared-slots.js";
 
 const PULSE_MS = 100;
@@ -22,13 +22,14 @@ const BACKLOG = { doubtfulMs: 2_000, mostMs: 5_000, drainsPerMs: 0.25 };
 /** A workflow task has 10 s, and its local activities run again if it times out. */
 const LONG_BLOCK_MS = 8_000;
 
-export const sharedMemory = { pulse: new SharedArrayBuffer(4), running: slotMemory(1) };
+export const sharedMemory = { pulse: new SharedArrayBuffer(8), running: slotMemory(1) };
 const pulse = new Int32Array(sharedMemory.pulse);
 const published = new SharedSlots<Running>(sharedMemory.running);
 
 const calls = new AsyncLocalStorage<Call | undefined>();
 const inFlight = new Set<Call>();
 let running: Call | undefined;
+let shown: Running | undefined;
 let unpublish: (() => void) | undefined;
 let pulsedAt = 0;
 let accountedAt = 0;
@@ -51,12 +52,26 @@ function account(): number {
   return now;
 }
 
+/** The calls of a batch take turns thousands of times a second, and most of them can share one entry. */
+const isSame = (a: Running, b: Running): boolean =>
+  a.name === b.name &&
+  a.timeoutMs === b.timeoutMs &&
+  a.attempt === b.attempt &&
+  a.workflowId === b.workflowId &&
+  a.identity === b.identity &&
+  Math.abs(a.deadline - b.deadline) < PULSE_MS;
+
 function switchTo(call: Call | undefined): void {
   if (call === running) return;
   account();
   running = call;
-  unpublish?.();
-  unpublish = call && published.add(call.describe());
+  const next = call?.describe();
+  if (next !== undefined && !(shown !== undefined && isSame(shown, next))) {
+    shown = next;
+    unpublish?.();
+    unpublish = published.add(next);
+  }
+  Atomics.store(pulse, IS_RUNNING, next === undefined ? 0 : 1);
 }
 
 class Call implements WatchedCall {
@@ -79,11 +94,12 @@ class Call implements WatchedCall {
 
   describe(): Running {
     const { name, timeoutMs } = this.options;
-    if (inFlight.has(this)) return { name, timeoutMs, deadline: this.deadline, ...this.origin };
+    const { workflowId, identity, attempt } = this.origin;
+    if (inFlight.has(this)) return { name, timeoutMs, deadline: this.deadline, workflowId, identity, attempt };
     // A queue, a pool or a socket that this call has started may now be doing the work of any other.
     let deadline = uptimeMs() + timeoutMs;
     for (const other of inFlight) deadline = Math.max(deadline, other.deadline);
-    return { name: `code that ${name} has left running`, timeoutMs, deadline, ...this.origin, attempt: undefined };
+    return { name: `code that ${name} has left running`, timeoutMs, deadline, workflowId, identity };
   }
 
   end(): void {
@@ -123,7 +139,7 @@ let pulsing: NodeJS.Timeout | undefined;
 
 function beat(): void {
   pulsedAt = account();
-  Atomics.add(pulse, 0, 1);
+  Atomics.add(pulse, BEATS, 1);
 }
 
 /** Follows the loop until the returned function is called. The workers of a process share one hook and one pulse. */

@@ -4,6 +4,9 @@ import type { ConnectionOptions } from "@temporalio/client";
 /** A clock that never jumps, and is the same in every thread. */
 export const uptimeMs = (): number => process.uptime() * 1_000;
 
+/** The two words of the pulse: how often it has beaten, and whether the published call is the one that is running. */
+export const [BEATS, IS_RUNNING] = [0, 1];
+
 /** Where a call comes from. */
 export interface Origin {
   workflowId: string;

@@ -3,7 +3,15 @@ import { writeSync } from "node:fs";
 import { Session } from "node:inspector";
 import { parentPort, workerData } from "node:worker_threads";
 import { messageOf } from "../../contracts/errors.js";
-import { type Entry, type Running, type ServerOptions, type ThreadData, uptimeMs } from "./protocol.js";
+import {
+  BEATS,
+  type Entry,
+  IS_RUNNING,
+  type Running,
+  type ServerOptions,
+  type ThreadData,
+  uptimeMs,
+} from "./protocol.js";
 import { SharedSlots } from "./shared-slots.js";
 import { ThreadClient } from "./thread-client.js";
 
@@ -71,7 +79,7 @@ class Block {
   extend(ms: number): void {
     this.lastedMs += ms;
     if (this.lastedMs < BLOCKED_AFTER_MS || this.overdueMs > EXIT_AFTER_MS) return;
-    const [call] = running.read().values();
+    const [call] = Atomics.load(pulse, IS_RUNNING) ? running.read().values() : [];
     const overdue = enforcesTimeouts && call !== undefined && uptimeMs() > call.deadline ? call : undefined;
     if (call === undefined) this.countUnowned(ms);
     if (overdue !== undefined) this.overdueMs += ms;
@@ -123,10 +131,10 @@ class Block {
   }
 }
 
-let block = new Block(Atomics.load(pulse, 0));
+let block = new Block(Atomics.load(pulse, BEATS));
 let tickedAt = uptimeMs();
 setInterval(() => {
-  const [now, beats] = [uptimeMs(), Atomics.load(pulse, 0)];
+  const [now, beats] = [uptimeMs(), Atomics.load(pulse, BEATS)];
   if (beats === block.pulse) block.extend(Math.min(now - tickedAt, LONGEST_TICK_MS));
   else block = new Block(beats);
   tickedAt = now;
