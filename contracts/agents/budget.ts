@@ -44,6 +44,8 @@ export const ledgerWire = {
   post: "perdure.ledger.post",
   /** Signal, on the root: start the ledger unless it is running. It takes a `ClosedLedger` or null, and the root's run id. */
   open: "perdure.ledger.open",
+  /** Signal, on the ledger: takes the ids of runs that outlive the root, for which it stays open. */
+  hold: "perdure.ledger.hold",
   /** Signal, on the root: does nothing, and fails once the run has closed. */
   alive: "perdure.ledger.alive",
 } as const;

@@ -37,9 +37,14 @@ try {
     await approved.signal("resume", { event: "paid", payload: 12 });
     await approved.signal("approve", { approved: true });
     await cancelled.cancel();
-    const all = [approved, cancelled, await start("calls"), await start("undone")];
+    // The event is held through the checkpoint, and the input is stored with it.
+    const continued = await client.workflow.signalWithStart("continued", {
+      ...{ taskQueue: "corpus", workflowId: "continued", args: ["x".repeat(40_000)] },
+      ...{ signal: "resume", signalArgs: [{ event: "paid", id: "first" }] },
+    });
+    const all = [approved, cancelled, await start("calls"), await start("undone"), continued];
     const ends = (await Promise.allSettled(all.map((run) => run.result()))).map(({ status }) => status).join();
-    if (ends !== "fulfilled,rejected,fulfilled,rejected") throw new Error(`the runs ended as ${ends}`);
+    if (ends !== "fulfilled,rejected,fulfilled,rejected,rejected") throw new Error(`the runs ended as ${ends}`);
     return all;
   });
 

@@ -65,3 +65,30 @@ export const undone = {
   id: "undone",
   steps: [call("charge", () => 1, { compensate: call("refund", () => -1) }), call("ship", () => ({ failures: 99 }))],
 };
+
+/** Its selectors are recorded from the slow one on, and their records fill its history, so it continues as new. */
+export const continued = {
+  id: "continued",
+  steps: [
+    call("charge", () => 1, { compensate: call("refund", () => -1) }),
+    {
+      kind: "map",
+      id: "stamped",
+      over: () => [1],
+      body: () => {
+        const reference = Math.random();
+        return call("book", () => reference);
+      },
+    },
+    { kind: "transform", id: "slow", compute: () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 600) },
+    {
+      kind: "loop",
+      id: "count",
+      maxIterations: 60,
+      while: () => true,
+      body: [{ kind: "transform", id: "n", compute: (b) => (b.steps.n ?? 0) + 1 }],
+    },
+    { kind: "suspend", id: "paid", on: ["paid"] },
+    call("ship", () => ({ failures: 99 })),
+  ],
+};

@@ -83,7 +83,7 @@ const shapes = new Map<string, z.ZodType>([
   [internalWire.message, z.array(runMessage)],
   [ledgerWire.post, z.array(ledgerEntry)],
   [ledgerWire.open, z.object({ id, runId: id, state: ledgerState }).nullish()],
-  ["perdure.ledger.hold", z.array(id)],
+  [ledgerWire.hold, z.array(id)],
   [limiterWire.report, limiterReport],
 ]);
 

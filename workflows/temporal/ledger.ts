@@ -36,7 +36,7 @@ const CHECK_MS = { first: 5_000, longest: 86_400_000 };
  * Signals from a root to its ledger. `hold` adds runs that spend from it, `leave` takes one away, and `release` has
  * it end and return its state.
  */
-const hold = defineSignal<[runIds: string[]]>("perdure.ledger.hold");
+const hold = defineSignal<[runIds: string[]]>(ledgerWire.hold);
 const leave = defineSignal<[runId: string]>("perdure.ledger.leave");
 const release = defineSignal("perdure.ledger.release");
 
