@@ -44,6 +44,10 @@ export const agent = (fields: Partial<AgentStep> = {}): AgentStep => ({
   ...fields,
 });
 
+/** A step that continues the session of the step "ask", with its own id as its prompt. */
+export const follow = (id: string, fields = {}) =>
+  agent({ id, adapter: undefined, sessionRef: "ask", prompt: id, ...fields });
+
 /** Runs steps in this process, and gives the envelope however the run ends. */
 export function runSteps(steps: object[], args: object = {}): Promise<Envelope<any>> {
   return runWorkflow({ workflow: { id: "test", steps } as any, ...args }).then(

@@ -6,6 +6,7 @@ import {
   agent,
   ask,
   CLAUDE,
+  follow,
   GEMINI_3,
   GPT_6,
   LOCAL,
@@ -23,7 +24,6 @@ const blocksOf = (index: number, type: string): any[] =>
   bodyOf(index)
     .messages.flatMap(({ content }: any) => content)
     .filter((block: any) => block.type === type);
-const follow = (id: string, fields = {}) => agent({ id, adapter: undefined, sessionRef: "ask", prompt: id, ...fields });
 
 describe("Claude's thinking", () => {
   const thoughts = () => model.requests.map((_, index) => blocksOf(index, "thinking").map(({ thinking }) => thinking));

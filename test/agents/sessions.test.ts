@@ -2,14 +2,13 @@ import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { result } from "../results/replies.js";
 import { outputOf } from "../support/hosts.js";
-import { agent, CLAUDE, GEMINI_3, GPT_6, LOCAL, lines, runSteps, SONNET, useEndpoint } from "./endpoint.js";
+import { agent, CLAUDE, follow, GEMINI_3, GPT_6, LOCAL, lines, runSteps, SONNET, useEndpoint } from "./endpoint.js";
 import { calls, tools } from "./tools.js";
 
 const model = await useEndpoint();
 const double = (n: number) => ({ name: "math_double", input: { n } });
 const caught = { catch: { steps: [{ kind: "transform", id: "note", compute: () => "failed" }] } };
 const failing = (fields = {}) => ({ ...agent({ tools, retry: { maxAttempts: 1 }, ...fields }), ...caught });
-const follow = (id: string, fields = {}) => agent({ id, adapter: undefined, sessionRef: "ask", prompt: id, ...fields });
 const lastLines = () => lines(model.requests.at(-1));
 
 describe("a turn that fails", () => {

@@ -1,13 +1,12 @@
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { outputOf } from "../support/hosts.js";
-import { agent, ask, CLAUDE, GEMINI, GPT, LOCAL, runSteps, SONNET, useEndpoint } from "./endpoint.js";
+import { agent, ask, CLAUDE, follow, GEMINI, GPT, LOCAL, runSteps, SONNET, useEndpoint } from "./endpoint.js";
 import { calls, tools } from "./tools.js";
 
 const model = await useEndpoint();
 const double = { name: "math_double", input: { n: 1 } };
 const bodies = (): any[] => model.requests.map(({ body }) => body);
-const follow = (id: string, fields = {}) => agent({ id, adapter: undefined, sessionRef: "ask", prompt: id, ...fields });
 
 describe("settings", () => {
   const sampling = { temperature: 0, topP: 0.5, topK: 7, seed: 42, stopSequences: ["END"] };
