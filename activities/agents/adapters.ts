@@ -61,13 +61,14 @@ export async function findModel(services: AgentServices, name: string): Promise<
  */
 export async function checkAdapters(
   services: AgentServices,
-  { adapter, fallback = [], capped }: DescribeAdapterRequest,
+  { adapter, fallback = [], capped, providerOptions }: DescribeAdapterRequest,
 ): Promise<AdapterKind> {
   if (isExternal(services, adapter)) return "external";
   for (const name of [adapter, ...fallback]) {
     if (isExternal(services, name)) throw new RunError("invalid_workflow", `the fallback "${name}" is not a model`);
     const model = await findModel(services, name);
-    if (capped && (await findPricing(services.config, name, model)) === undefined) throw priceUnknown(name);
+    if (capped && (await findPricing(services.config, name, model, providerOptions)) === undefined)
+      throw priceUnknown(name, providerOptions);
   }
   return "model";
 }

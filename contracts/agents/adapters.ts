@@ -1,4 +1,4 @@
-import type { Json } from "../json.js";
+import type { Json, JsonObject } from "../json.js";
 import { operation } from "../operations.js";
 
 /** Dollars for a million tokens. */
@@ -22,6 +22,8 @@ export interface DescribeAdapterRequest {
   fallback?: readonly string[];
   /** The run has a cap, so every one of them needs a price. */
   capped: boolean;
+  /** The step's, some of which change a price. */
+  providerOptions?: Record<string, JsonObject>;
 }
 
 /** Fails for an adapter that is unknown or cannot work, saying what to set. */

@@ -242,6 +242,13 @@ describe("settings that cost money", () => {
     expect((await ask({ adapter, settings: { providerOptions } })).metadata.cost_usd).toBeCloseTo(cost, 9);
   });
 
+  test("a fallback whose options have no known price fails the step before any call", async () => {
+    model.play([]);
+    const settings = { providerOptions: { anthropic: { speed: "fast" } } };
+    const { error } = await ask({ adapter: GPT_6, fallback: [SONNET], settings }, { maxTotalCostUsd: 1 });
+    expect([error.code, model.requests]).toEqual(["price_unknown", []]);
+  });
+
   test.each([
     [SONNET, { anthropic: { speed: "fast" } }],
     [GPT_6, { openai: { serviceTier: "ultrafast" } }],

@@ -49,6 +49,17 @@ describe("settings", () => {
     ]);
   });
 
+  test("that a fallback does not take are logged with its name, though it takes over late", async () => {
+    model.play([{ toolCalls: [double] }, { status: 529 }, "Done."]);
+    const { logs } = await ask({
+      fallback: [GPT],
+      retry: { maxAttempts: 1 },
+      tools,
+      settings: { stopSequences: ["END"] },
+    });
+    expect(logs.map(({ message }) => message)).toContain(`"${GPT}": stopSequences is not supported`);
+  });
+
   test("with thinking, a reply that was cut off is generated again, since Claude then takes no prefill", async () => {
     model.play([{ text: "Half", stop: "max_tokens" }, "Whole."]);
     const providerOptions = { anthropic: { thinking: { type: "enabled", budgetTokens: 2_000 } } };

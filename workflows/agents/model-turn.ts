@@ -37,6 +37,13 @@ function openingOf({ system }: Agent, { session, prompt: { text, files }, number
   return [...said, { role: "user", text, ...(files && { files: [...files] }) }];
 }
 
+/** Every call of one model repeats its warnings, but a fallback may bring others at any point in the step. */
+function warnOnce(agent: Agent, warning: string): void {
+  agent.warned ??= new Set();
+  if (!agent.warned.has(warning)) agent.ctx.execution.log("warn", warning, agent.ctx.path);
+  agent.warned.add(warning);
+}
+
 /** A forced choice lapses once it is met, or the model could never answer, and a re-prompt would repeat the call. */
 const lapsed = (choice: ToolChoice | undefined): ToolChoice | undefined => (isForced(choice) ? undefined : choice);
 
@@ -72,7 +79,7 @@ export const takeModelTurn: TakeTurn = async (agent, turn) => {
     const { raw, calls, text, warnings = [] } = response;
     said = calls.map((call) => placeholderFor(call, "notMade"));
     agent.reached = { state: transcript, unsent: said };
-    if (number + continuations === 0) for (const warning of warnings) ctx.execution.log("warn", warning, ctx.path);
+    for (const warning of warnings) warnOnce(agent, warning);
 
     const next = afterResponse({ reason: response.reason, raw, calls: calls.length, continuations, maxContinuations });
     const stop = { reason: next.reason, raw, continuations };

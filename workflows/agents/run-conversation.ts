@@ -83,7 +83,7 @@ function identityOf(evaluated: EvaluatedStep): JsonObject {
 
 async function kindOf({ ctx, step, adapter, meter, settings, earlier }: EvaluatedStep): Promise<AdapterKind> {
   const { fallback = [], tools = [], taskQueue } = step;
-  const request = { adapter, fallback, capped: meter.budget !== undefined };
+  const request = { adapter, fallback, capped: meter.budget !== undefined, providerOptions: settings?.providerOptions };
   const { kind } = await runOperation(ctx, describeAdapter, request, { dispatch: "local", taskQueue });
   if (kind === "external" && fallback.length + tools.length > 0) {
     throw new RunError(

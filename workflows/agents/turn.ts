@@ -24,6 +24,8 @@ export interface Agent {
   meter: CostMeter;
   /** How many tool calls the step has made, which keeps their paths apart. */
   toolCalls: number;
+  /** The warnings about its settings that the step has logged. */
+  warned?: Set<string>;
   /** How far a model's conversation has come, which is what its session keeps if the step fails. */
   reached?: Conversation;
 }

@@ -93,7 +93,7 @@ function replyOf(
 }
 
 async function generate(call: Call, reservation?: Reservation): Promise<Generated> {
-  const { plan, pricing, transcript } = call;
+  const { request, model, plan, pricing, transcript } = call;
   const limit = reservation?.outputLimit ?? plan.most;
   const { response, spend } = await send(call, limit, reservation);
   const reply = replyOf(response, call, limit);
@@ -104,10 +104,10 @@ async function generate(call: Call, reservation?: Reservation): Promise<Generate
   return {
     transcript: await transcript.saveWith(reply),
     text: goesOn ? "" : textOf(plan.continued === undefined ? reply : joined(plan.continued, reply)),
-    calls: calls.map((each) => decodeCall(call.model.sdk, call.request.tools, each)),
+    calls: calls.map((each) => decodeCall(model.sdk, request.tools, each)),
     reason: response.reason,
     raw: response.raw,
-    warnings: call.request.settings && response.warnings,
+    warnings: request.settings && response.warnings?.map((warning) => `"${request.adapter}": ${warning}`),
     outputLimit: plan.most,
     spend,
     unpriced: pricing === undefined || (response.usage === undefined && reservation === undefined) || undefined,
@@ -130,7 +130,7 @@ export async function attemptModelCall(
   const plan = planCall(request, model, transcript.messages);
   const call: Call = { ...context, request, model, pricing, transcript, plan };
   if (reservationKey === undefined) return generate(call);
-  if (pricing === undefined) throw priceUnknown(adapter, settings?.providerOptions !== undefined);
+  if (pricing === undefined) throw priceUnknown(adapter, settings?.providerOptions);
 
   const replies = transcript.messages.flatMap((each) =>
     each.role === "assistant" && each.adapter === adapter ? [each] : [],

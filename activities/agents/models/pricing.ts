@@ -11,8 +11,8 @@ import { type Model, type ProviderOptions, speaksAnthropic } from "./model.js";
  */
 export type Pricing = (usage: Usage) => number;
 
-export function priceUnknown(adapter: string, withSettings = false): RunError {
-  const when = withSettings ? " with this step's providerOptions" : "";
+export function priceUnknown(adapter: string, providerOptions?: ProviderOptions): RunError {
+  const when = providerOptions ? " with this step's providerOptions" : "";
   return new RunError(
     "price_unknown",
     `the run has a cap, and "${adapter}" has no known price${when}. State one in perdure.config.ts, in dollars for a ` +
