@@ -1,6 +1,6 @@
-// Node's `fetch` gives up after five silent minutes. That looks like a dropped connection, so a slow model call would
-// be sent and paid for twice. `fetch` has no option for it. A dispatcher has, but its interface differs between Node's
-// versions, and a model from the user's config calls `fetch` by itself.
+// Node's `fetch` gives up after five silent minutes. That looks like a dropped connection, so a slow call of a
+// model or a tool would be sent twice. `fetch` has no option for it. A dispatcher has, but its interface differs between
+// Node's versions, and a model from the user's config calls `fetch` by itself.
 //
 // This relies on the fields `headersTimeout` and `bodyTimeout` of the request that undici publishes on its diagnostics
 // channel, which it reads later, in place of the dispatcher's. The request still goes through the global dispatcher,

@@ -1,5 +1,6 @@
 import { RunError } from "../../../contracts/errors.js";
 import type { ToolCall } from "../../../definition/tool.js";
+import { withoutFetchTimeouts } from "../../../internals/undici-timeouts.js";
 import { readBounded } from "../bounded-output.js";
 import { DriverSettings } from "../settings.js";
 import type { HttpCall, HttpDriverOptions } from "./driver.js";
@@ -15,7 +16,7 @@ const MOST_REDIRECTS = 5;
 async function fetchWithinOrigin({ url, ...init }: HttpRequest, signal: AbortSignal): Promise<Response> {
   const followed = init.method === "GET" || init.method === "HEAD" ? [301, 302, 303, 307, 308] : [307, 308];
   for (let at = url, redirects = 0; ; redirects++) {
-    const response = await fetch(at, { ...init, signal, redirect: "manual" });
+    const response = await withoutFetchTimeouts(() => fetch(at, { ...init, signal, redirect: "manual" }));
     const location = followed.includes(response.status) ? response.headers.get("location") : null;
     if (location === null || !URL.canParse(location, at.href) || redirects === MOST_REDIRECTS) return response;
     at = new URL(location, at);

@@ -1,6 +1,7 @@
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+import { withoutFetchTimeouts } from "../../../internals/undici-timeouts.js";
 import type { ProgramCommand } from "../../programs/child-process.js";
 import { headersOf } from "../http/request.js";
 import type { DriverSettings } from "../settings.js";
@@ -18,7 +19,7 @@ const connections = new Map<string, McpConnection>();
 /** Declines the optional stream of a server's notifications. Nothing reads it, and it would keep the worker alive. */
 async function fetchWithoutNotifications(url: string | URL, init?: RequestInit): Promise<Response> {
   const listens = init?.method === "GET" && !new Headers(init.headers).has("last-event-id");
-  return listens ? new Response(null, { status: 405 }) : fetch(url, init);
+  return listens ? new Response(null, { status: 405 }) : withoutFetchTimeouts(() => fetch(url, init));
 }
 
 export class McpConnection {

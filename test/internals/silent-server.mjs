@@ -1,9 +1,11 @@
-// Runs an agent step against a server that is silent for longer than the global dispatcher allows, in each way that a
-// model can be named, and prints how each ended. It is a program, so that any release of Node can run it.
+// Calls a server that is silent for longer than the global dispatcher allows, in each way that a model can be named and
+// through the HTTP driver, and prints how each call ended. It is a program, so that any release of Node can run it.
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
-import { runWorkflow } from "perdure";
+import { defineTool, runWorkflow } from "perdure";
+import { httpDriver } from "perdure/drivers";
+import { z } from "zod";
 
 const REPLY = `data: ${JSON.stringify({ choices: [{ delta: { content: "Done." }, finish_reason: "stop" }] })}\n\n`;
 
@@ -11,6 +13,15 @@ const REPLY = `data: ${JSON.stringify({ choices: [{ delta: { content: "Done." },
 await fetch("data:,");
 const key = [2, 1].map((version) => Symbol.for(`undici.globalDispatcher.${version}`)).find((key) => globalThis[key]);
 const Agent = globalThis[key].constructor;
+
+const tool = defineTool({ id: "get", description: "Gets.", inputSchema: z.any(), outputSchema: z.any() });
+
+function stepFor(adapter, baseUrl) {
+  if (adapter !== undefined) return { kind: "agent", id: "ask", adapter, prompt: "Go.", retry: { maxAttempts: 1 } };
+  const output = ({ body }) => ({ text: /Done\./.exec(body)[0] });
+  const candidates = [httpDriver({ id: "web", baseUrl, calls: [{ tool, method: "GET", path: "/", output }] })];
+  return { kind: "tool", id: "get", tool, candidates, input: () => ({}) };
+}
 
 async function outlast(late, adapter) {
   const server = createServer((_, response) => late === "body" && response.flushHeaders()).listen(0, "127.0.0.1");
@@ -20,12 +31,12 @@ async function outlast(late, adapter) {
   let connections = 0;
   globalThis[key] = new Agent({ [`${late}Timeout`]: 1 }).on("connect", () => connections++);
 
-  const steps = [{ kind: "agent", id: "ask", adapter, prompt: "Go.", retry: { maxAttempts: 1 } }];
+  const steps = [stepFor(adapter, baseURL)];
   const config = { adapters: { configured: createOpenAICompatible({ name: "mine", baseURL })("m") } };
   const run = runWorkflow({ workflow: { id: "silent", steps }, config }).catch(({ message }) => ({ message }));
   const [, response] = await once(server, "request");
   const viaGlobalDispatcher = connections === 1;
-  // A plain call that began later times out, so the model's would have too.
+  // A plain call that began later times out, so the step's would have too.
   const plain = await fetch(baseURL)
     .then((reply) => reply.text())
     .catch(({ cause }) => cause.code);
@@ -37,6 +48,6 @@ async function outlast(late, adapter) {
 
 const ends = [];
 for (const late of ["headers", "body"]) {
-  for (const adapter of ["openai-compatible/m", "configured"]) ends.push(await outlast(late, adapter));
+  for (const adapter of ["openai-compatible/m", "configured", undefined]) ends.push(await outlast(late, adapter));
 }
 console.log(JSON.stringify(ends));
