@@ -5,7 +5,7 @@ import { encodeValue } from "../contracts/values.js";
 import type { ToolFile } from "../definition/tool.js";
 import type { Storage } from "../storage/storage.js";
 import { putValue } from "../storage/values.js";
-import { isBase64, PDF } from "./agents/files.js";
+import { isBase64, isText, PDF } from "./agents/files.js";
 
 /** What one call may attach. Anthropic's whole request is at most 32 MB, in base64, and holds at most 100 images. */
 const MOST = { files: 50, bytes: 20 * 1024 * 1024 };
@@ -27,6 +27,11 @@ function mediaTypeOf(bytes: Buffer, stated: string): string {
   return found ?? (Object.hasOwn(SIGNATURES, plain) ? "application/octet-stream" : plain);
 }
 
+/** Node would decode any words as base64, so a text file's must be as an encoder writes it, in lines or not. */
+const isEncoded = (data: unknown, mediaType: string): data is string =>
+  isBase64(data) &&
+  (!isText(mediaType) || Buffer.from(data, "base64").toString("base64") === data.replace(/\r?\n/g, ""));
+
 type Attached = { mediaType: string; bytes: Buffer; name?: string };
 
 /** Gathers the files of one attempt's `attach` calls. */
@@ -37,9 +42,10 @@ export class Attachments {
 
   readonly attach = (file: ToolFile): void => {
     const { mediaType, data, name }: Partial<ToolFile> = isRecord(file) ? file : {};
-    if (typeof mediaType !== "string" || !(data instanceof Uint8Array || isBase64(data))) {
+    if (typeof mediaType !== "string" || !(data instanceof Uint8Array || isEncoded(data, mediaType))) {
       throw new TypeError(
-        `attach() takes { mediaType, data }, with "data" as a Uint8Array or in base64, not ${describeValue(file)}`,
+        `attach() takes { mediaType, data }, with "data" as a Uint8Array or in base64, not ${describeValue(file)}. ` +
+          "For text, use Buffer.from(text).",
       );
     }
     const bytes = typeof data === "string" ? Buffer.from(data, "base64") : Buffer.from(data);

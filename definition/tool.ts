@@ -42,7 +42,7 @@ export const DEFAULT_TIMEOUT_MS = 30_000;
 
 /** A tool that has its own implementation, and so needs no driver. */
 export interface ExecutableTool<In extends Schema = Schema, Out extends Schema = Schema> extends Tool<In, Out> {
-  execute(call: ToolCall<SchemaOutput<In>>): SchemaInput<Out> | Promise<SchemaInput<Out>>;
+  execute(call: Required<ToolCall<SchemaOutput<In>>>): SchemaInput<Out> | Promise<SchemaInput<Out>>;
 }
 
 let inSelector = false;
@@ -79,7 +79,7 @@ const anyOutput: Schema = { "~standard": { validate: (value) => ({ value }) } };
 export function defineTool<In extends Schema, Output>(
   tool: Omit<Tool<In>, "outputSchema"> & {
     outputSchema?: undefined;
-    execute(call: ToolCall<SchemaOutput<In>>): Output;
+    execute(call: Required<ToolCall<SchemaOutput<In>>>): Output;
   },
 ): ExecutableTool<In, Schema<Awaited<Output>>>;
 // `Execute` is a parameter so that the compiler keeps literal types in what it returns, as an enum in `Out` needs.
@@ -144,8 +144,11 @@ export interface ToolCall<Input = unknown> {
   log(...parts: unknown[]): void;
   /** Adds to the envelope's `artifact_refs`. */
   artifact(ref: Ref): void;
-  /** Gives an image or another file to the model that made the call, beside the output. A tool step ignores it. */
-  attach(file: ToolFile): void;
+  /**
+   * Gives an image or another file to the model that made the call, beside the output. A tool step ignores it. Perdure
+   * always passes it, and only a call that a test builds by hand may lack it.
+   */
+  attach?(file: ToolFile): void;
 }
 
 export interface Implementation {
@@ -155,7 +158,7 @@ export interface Implementation {
 
 export function implementTool<In extends Schema, Out extends Schema>(
   tool: Tool<In, Out>,
-  execute: (call: ToolCall<SchemaOutput<In>>) => SchemaInput<Out> | Promise<SchemaInput<Out>>,
+  execute: (call: Required<ToolCall<SchemaOutput<In>>>) => SchemaInput<Out> | Promise<SchemaInput<Out>>,
 ): Implementation {
   return { tool, execute };
 }

@@ -1,8 +1,10 @@
 import {
   defineTool,
   type InputOf,
+  implementTool,
   type OutputOf,
   type TolerantFanOutResult,
+  type ToolCall,
   type ToolRoute,
   type Workflow,
   workflow,
@@ -239,3 +241,13 @@ const outputSchema = z.object({
 
 defineTool({ ...about, outputSchema, execute: async ({ input }) => ({ status: "ok", pair: ["a", input.n], all: [] }) });
 defineTool({ ...about, outputSchema, execute: ({ attempt }) => ({ status: "ok", pair: ["a", 1], all: [attempt] }) });
+
+// A unit test's own call needs no `attach`, and an implementation can count on one.
+const byHand: ToolCall<{ n: number }> = {
+  ...{ input: { n: 1 }, context: undefined, signal: new AbortController().signal, idempotencyKey: "key", attempt: 1 },
+  ...{ log() {}, artifact() {} },
+};
+implementTool(double.tool, ({ input, attach }) => {
+  attach({ mediaType: "text/plain", data: new Uint8Array() });
+  return { doubled: input.n * 2 };
+}).execute(byHand);

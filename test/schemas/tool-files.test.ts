@@ -72,6 +72,10 @@ test.each<[string, ToolFile, RegExp]>([
   expect(await show(CLAUDE, attaching(file))).toMatchObject({ files: [], text: expect.stringMatching(told) });
 });
 
+test.each(["local", "batch"])("a call that is dispatched as %s attaches files too", async (dispatch) => {
+  expect((await show(CLAUDE, { ...attaching(png), dispatch })).files).toEqual([asSent(png)]);
+});
+
 test("an image's bytes decide its type", async () => {
   expect((await show(CLAUDE, attaching({ mediaType: "image/jpg", data: PNG }))).files).toEqual([asSent(png)]);
 });
@@ -86,6 +90,11 @@ test("a tool step has the output alone, and a wrong file fails the call", async 
   expect(outputOf(await step(attaching(png)))).toBe("Here.");
   const { error } = await step(attaching({ mediaType: "image/png", data: "data:image/png;base64,AA" }));
   expect(error.message).toMatch(/attach\(\) takes .* in base64/);
+});
+
+test.each(["Sold out today", "OK"])("the text %j is not mistaken for base64", async (data) => {
+  const { text } = await show(CLAUDE, attaching({ mediaType: "text/plain", data }));
+  expect(text).toMatch(/attach\(\) takes .* Buffer\.from\(text\)/);
 });
 
 describe("an MCP tool", () => {

@@ -19,7 +19,7 @@ export interface ToolCallSpec extends ToolRoute, CallPolicy {
   keySeed?: string;
   /** The call must open no gate, so it fails where it would need one. */
   unattended?: boolean;
-  /** Is given the files that the call attaches for a model. Without it, they are not even read. */
+  /** Receives the files that the call attaches for a model. Without it, they are not stored. */
   files?: StoredFile[];
 }
 

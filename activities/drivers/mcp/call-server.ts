@@ -92,7 +92,7 @@ export function callServer(options: McpDriverOptions, call: McpCall, toolCall: T
       await checkOffered(client, server, name, signal);
       throw new RunError("tool_failed", `the MCP tool "${name}" failed${settings.excerpt(text)}`);
     });
-    for (const file of call.attach?.(reply) ?? reply.files) toolCall.attach(file);
+    for (const file of call.attach?.(reply) ?? reply.files) toolCall.attach?.(file);
     return output(reply);
   });
 }
