@@ -1,5 +1,5 @@
 import { recall, remember, type StepCache } from "../contracts/cache.js";
-import { canonicalJson } from "../contracts/json.js";
+import { canonicalJson, type Json } from "../contracts/json.js";
 import { type Encoded, encodeValue } from "../contracts/values.js";
 import { readEntry, writeEntry } from "../storage/cache-entry.js";
 import { sha256 } from "../storage/content.js";
@@ -45,11 +45,14 @@ function ignoringFailure<T>(attempt: Promise<T>, signal: AbortSignal): Promise<T
 export function cacheHandlers(cache?: StepCache): Handler[] {
   const { read, write } = cache === undefined ? cacheInStorage : inWireForm(cache);
   return [
-    handle(recall, async ({ cacheKey, identity }, { storage, signal }) => {
+    handle(recall, async ({ cacheKey, identity, former }, { storage, signal }) => {
       // The value is loaded first, since a reference's hash depends on the order of keys and on which parts were
       // stored.
-      const hash = sha256(canonicalJson(await resolveValue(storage, identity)));
-      const output = await ignoringFailure(read(storage, `${cacheKey}:${hash}`, hash), signal);
+      const hashOf = async (wire: Json): Promise<string> => sha256(canonicalJson(await resolveValue(storage, wire)));
+      const find = (hash: string): Promise<Encoded | undefined> =>
+        ignoringFailure(read(storage, `${cacheKey}:${hash}`, hash), signal);
+      const hash = await hashOf(identity);
+      const output = (await find(hash)) ?? (former === undefined ? undefined : await find(await hashOf(former)));
       return output === undefined ? { hash } : { hash, output };
     }),
     handle(remember, async ({ cacheKey, hash, output }, { storage, signal }) => {

@@ -42,12 +42,12 @@ export function journalHandlers(): Handler[] {
     handle(readPosition, async (journal, { storage }) => (await getJournal(storage, journal)).position),
     handle(readJournal, async ({ journal, steps }, { storage }) => {
       const { entries, keySeeds } = await indexOf(storage, journal);
-      return steps.map(({ step, inputs }): Lookup => {
+      return steps.map(({ step, inputs, former }): Lookup => {
         const entry = entries.get(step);
         if (entry === undefined) return { keySeed: keySeeds.get(step) };
         // A step whose inputs have changed gets a new idempotency key. Under the old one, a service would take it for a
         // repeat of the call that succeeded.
-        return entry.hash === hashInputs(inputs) ? { entry } : {};
+        return [inputs, former].some((each) => each !== undefined && hashInputs(each) === entry.hash) ? { entry } : {};
       });
     }),
   ];

@@ -1,6 +1,6 @@
 import type { ClientConnectConfig } from "@temporalio/envconfig";
 import { type ProjectSettings, readConnectConfig, readSettings } from "../client/find-server.js";
-import type { Worker } from "../worker/create-worker.js";
+import type { ProjectWorker } from "../worker/create-worker.js";
 import { acquireEmbeddedServer } from "../worker/embedded/index.js";
 import type { WorkerOptions } from "../worker/options.js";
 import { UsageError } from "./exit.js";
@@ -45,7 +45,7 @@ export async function withServer<T>(use: (server: AcquiredServer) => Promise<T>)
 }
 
 /** Creates a worker on the server's task queue. The worker's code is loaded only now, since that takes long. */
-export async function createWorkerOn(server: AcquiredServer, options: WorkerOptions): Promise<Worker> {
+export async function createWorkerOn(server: AcquiredServer, options: WorkerOptions): Promise<ProjectWorker> {
   const { createWorker } = await import("../worker/create-worker.js");
   const { connection, namespace, taskQueue, home } = server;
   return createWorker({ ...options, connection, namespace, taskQueue, home, catchStrayErrors: true });

@@ -15,10 +15,11 @@ export interface StepCache {
 
 /**
  * `identity` is all that decides the step's output, in wire form, with its path but without item indexes. Returns the
- * hash of that, and on a hit the output.
+ * hash of that, and on a hit the output. An entry under `former`, the identity that an earlier release gave, hits too.
  */
-export const recall = operation<{ cacheKey: string; identity: Json }, { hash: string; output?: Encoded }>(
-  "perdure.recall",
-);
+export const recall = operation<
+  { cacheKey: string; identity: Json; former?: Json },
+  { hash: string; output?: Encoded }
+>("perdure.recall");
 
 export const remember = operation<{ cacheKey: string; hash: string; output: Encoded }, null>("perdure.remember");

@@ -51,7 +51,10 @@ export interface Lookup {
   keySeed?: string;
 }
 
-export const readJournal = operation<{ journal: string; steps: Identity[] }, Lookup[]>("perdure.reuse");
+/** `former` has the step's inputs as an earlier release put them, where that differs. */
+export type Sought = Identity & { former?: Json };
+
+export const readJournal = operation<{ journal: string; steps: Sought[] }, Lookup[]>("perdure.reuse");
 
 /** Returns the `position` of the journal with this hash. */
 export const readPosition = operation<string, Journal["position"]>("perdure.position");

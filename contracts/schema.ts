@@ -26,17 +26,22 @@ export function isSchema(value: unknown): value is Schema {
 
 export type Checked<T> = { value: T; problem?: undefined } | { problem: string };
 
-/** Returns the parsed value, or its problems in one line, each with its field under `name`. */
+/** Returns a value's problems in one line, each with its field under `name`. */
+export function describeIssues(issues: readonly Issue[], name: string): string {
+  const problems = issues.map(({ path = [], message }) => {
+    const keys = path.map((segment) => (typeof segment === "object" ? segment.key : segment));
+    return `${fieldPath(name, keys)}: ${message}`;
+  });
+  return listChoices(problems, 20, "; ");
+}
+
+/** Returns the parsed value, or its problems. */
 export async function check(schema: Schema | undefined, value: unknown, name: string): Promise<Checked<unknown>> {
   if (schema === undefined) return { value };
   try {
     const verdict = await schema["~standard"].validate(value);
     if (verdict.issues === undefined) return { value: verdict.value };
-    const problems = verdict.issues.map(({ path = [], message }) => {
-      const keys = path.map((segment) => (typeof segment === "object" ? segment.key : segment));
-      return `${fieldPath(name, keys)}: ${message}`;
-    });
-    return { problem: listChoices(problems, 20, "; ") };
+    return { problem: describeIssues(verdict.issues, name) };
   } catch (error) {
     return { problem: `${name}: its schema threw: ${messageOf(error)}` };
   }

@@ -13,3 +13,9 @@ export const changesZodState = (source: string): boolean =>
  */
 export const hideZodGlobals =
   'for (const name of Object.keys(globalThis)) if (name.startsWith("__zod")) delete globalThis[name];';
+
+type Registry = { get(schema: object): unknown };
+
+/** Returns the registry of a zod that the run has evaluated itself, as it does the one that a package imports. */
+export const runRegistry = (): Registry | undefined =>
+  (globalThis as { __zod_globalRegistry?: Registry }).__zod_globalRegistry;

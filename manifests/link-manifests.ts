@@ -1,6 +1,7 @@
 import { RunError } from "../contracts/errors.js";
 import type { Json } from "../contracts/json.js";
-import { describeSchema, type ZodConverters } from "../contracts/json-schema/describe.js";
+import type { ZodConverters } from "../contracts/json-schema/describe.js";
+import { describeForStandIn } from "../contracts/json-schema/former.js";
 import type { FieldPath } from "../contracts/references.js";
 import type { Driver } from "../definition/driver.js";
 import type { Tool } from "../definition/tool.js";
@@ -109,7 +110,7 @@ class Toolbox {
         implements: all.filter(({ tool }) => tool === found.id),
       }));
     const { inputSchema, outputSchema: _output, ...tool } = found;
-    const described = inputSchema && describeSchema(inputSchema, this.zodConverters);
+    const described = inputSchema && describeForStandIn(inputSchema, this.zodConverters);
     const input = described?.problem === undefined ? described?.value : null;
     this.linked.set(id, { tool, input, candidates });
     try {

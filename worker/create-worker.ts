@@ -17,8 +17,7 @@ import { loadForSandbox, wireHandlers } from "./handlers.js";
 import { graceClock, type Lifecycle, lifecycle } from "./lifecycle.js";
 import { readOptions, type WorkerOptions, type WorkerSettings } from "./options.js";
 import { type Prepared, prepare } from "./prepare.js";
-import { noWorkflowFound } from "./program.js";
-import type { InputSchemas } from "./project/describe-inputs.js";
+import { noWorkflowFound, type Program } from "./program.js";
 import { RefusingWorker } from "./refusals/judge.js";
 import { installRuntime } from "./runtime.js";
 import { syncSchedules } from "./schedules/sync-schedules.js";
@@ -30,14 +29,15 @@ import { perdureVersion } from "./version.js";
 export interface Worker extends Lifecycle {
   /** The ids of the workflows that it serves. */
   readonly workflows: readonly string[];
-  /** Returns the JSON Schema of each one's input, by id, where it has one. */
-  describeInputs(): InputSchemas;
   readonly taskQueue: string;
   /** Temporal's name for its workflow code, whose hash is the `buildId`. Absent with drivers alone, or no versioning. */
   readonly version?: WorkerDeploymentVersion;
   /** The user's files that it read. */
   readonly files: readonly string[];
 }
+
+/** A worker, with what Perdure's own MCP server asks of it. */
+export type ProjectWorker = Worker & Pick<Program, "describeInputs">;
 
 const temporalDefaults = {
   ...sandboxTimeout,
@@ -149,7 +149,7 @@ async function start(
 }
 
 /** Loads and bundles the project, and deploys it: once this resolves, new runs wait for this code. */
-export async function createWorker(options: WorkerOptions): Promise<Worker> {
+export async function createWorker(options: WorkerOptions): Promise<ProjectWorker> {
   // The connection is awaited only after bundling. Until then, its rejection must not count as unhandled.
   Promise.resolve(options.connection).catch(() => undefined);
   const settings = readOptions(options);

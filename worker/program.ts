@@ -11,6 +11,7 @@ import { loadProject, type Project } from "./project/load-project.js";
 /** What a worker serves, whether it came from sources or from `perdure build`. */
 export interface Program extends Pick<Project, "drivers" | "files" | "schedules" | "warnings"> {
   workflows: string[];
+  /** Returns the JSON Schema of each workflow's input, by id, where it has one. */
   describeInputs(): InputSchemas;
   /** Absent when there are only drivers. */
   bundle?: string;

@@ -1,9 +1,9 @@
 import {
-  type Identity,
   type JournalNote,
   type Lookup,
   readJournal,
   readPosition,
+  type Sought,
   writeJournal,
 } from "../contracts/journal.js";
 import type { Json } from "../contracts/json.js";
@@ -48,7 +48,7 @@ class Coalescer<Entry, Result> {
  */
 export class JournalClient {
   private readonly notes: Coalescer<JournalNote, unknown>;
-  private readonly lookups: Coalescer<Identity, Lookup[]>;
+  private readonly lookups: Coalescer<Sought, Lookup[]>;
 
   constructor(private readonly execution: Execution) {
     this.notes = new Coalescer(execution, (ctx, notes) =>
@@ -72,8 +72,8 @@ export class JournalClient {
     return this.execution.run.options.retryOf !== undefined && ctx.scope.get(FORKED) === undefined;
   }
 
-  async lookUp(ctx: RunContext, inputs: Json): Promise<Lookup> {
-    const { index, sent } = this.lookups.add(ctx, { step: ctx.path, inputs });
+  async lookUp(ctx: RunContext, inputs: Json, former?: Json): Promise<Lookup> {
+    const { index, sent } = this.lookups.add(ctx, { step: ctx.path, inputs, ...(former !== undefined && { former }) });
     const found = (await sent)[index] ?? {};
     ctx.cancellation.throwIfCancelled();
     return found;

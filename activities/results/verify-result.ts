@@ -1,6 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { RunError } from "../../contracts/errors.js";
 import { isRecord } from "../../contracts/json.js";
+import { jsonSchemaOf } from "../../contracts/json-schema/describe.js";
+import { withRevived } from "../../contracts/json-schema/revive.js";
 import type { ToolRequest } from "../../contracts/operations.js";
 import type { ResultIR, Verdict } from "../../contracts/results/result-ir.js";
 import { checkWitness, type VerifierAnswer, type VerifierInput } from "../../contracts/results/witness.js";
@@ -14,6 +16,7 @@ import { memoryStorage } from "../../storage/memory-storage.js";
 import { readValue } from "../../storage/values.js";
 import { toFault } from "../handler.js";
 import { callTool } from "../tools.js";
+import { zodConverters } from "../zod-converters.js";
 import { inspect } from "./inspect.js";
 
 export interface VerifyOptions {
@@ -38,7 +41,7 @@ const optionRules = {
 };
 
 /** Calls a verifier that is a tool, once, with the tool's schemas and timeout. */
-async function callVerifier(route: ToolRoute, input: VerifierInput): Promise<unknown> {
+async function callVerifier(route: ToolRoute, input: unknown): Promise<unknown> {
   const { tool } = route;
   if (tool.approval === "always" || (tool.approval === "on-mutate" && tool.mutates?.length)) {
     throw new RunError("hook_missing", `tool "${tool.id}" needs approval, and verifyResult has nobody to ask`);
@@ -56,6 +59,12 @@ async function callVerifier(route: ToolRoute, input: VerifierInput): Promise<unk
   return readValue(context.storage, output.wire);
 }
 
+/** Returns a verifier that calls a tool, with the witness's dates and the like revived. */
+function asFunction(route: ToolRoute): (given: VerifierInput) => Promise<unknown> {
+  const described = jsonSchemaOf(route.tool.inputSchema, zodConverters);
+  return (given) => withRevived(described, given, (input) => callVerifier(route, input));
+}
+
 /**
  * Checks a reply from anywhere, as an agent step with `result` does. `reply` is the model's text, or the JSON value
  * in it. A bad reply resolves with `ok: false`; bad options, or a verifier that fails, reject.
@@ -69,8 +78,7 @@ export async function verifyResult(reply: unknown, options: VerifyOptions): Prom
     if (read !== undefined) errors.push(`kind: is "${read.kind}", so the reply holds no result`);
     return { ok: false, body: read?.body ?? body, result_ir: undefined, findings, errors, verdict: "unwitnessed" };
   }
-  const verify =
-    typeof verifier === "object" ? (input: VerifierInput) => callVerifier(routeOf(verifier), input) : verifier;
+  const verify = typeof verifier === "object" ? asFunction(routeOf(verifier)) : verifier;
   const { result_ir } = read;
   const { verdict, error } = await checkWitness(
     { witness: result_ir.witness, body: read.body },

@@ -1,7 +1,10 @@
 import { z } from "zod";
 import type { Delivery } from "../../client/answer.js";
-import { anyJson, defineMcpTool, fields, nonEmpty, runId } from "./define-tool.js";
+import { anyValue, defineMcpTool, fields, nonEmpty, runId } from "./define-tool.js";
 import { FOLLOW } from "./describe-for-model.js";
+
+const WIRE_FORM =
+  'Where a Date is wanted, write {"$perdure":"Date","value":"<ISO 8601>"}, and likewise a BigInt, a Set or a Map.';
 
 function delivered(runId: string, delivery: Delivery): object {
   if (delivery.outcome === "refused") throw new Error(`Refused: ${delivery.reason}`);
@@ -32,7 +35,7 @@ export const workflowResume = defineMcpTool({
   input: fields({
     runId,
     event: nonEmpty.describe('One of the gate\'s "on".'),
-    payload: anyJson.optional(),
+    payload: anyValue.optional().describe(WIRE_FORM),
     step: nonEmpty.optional().describe("The gate's path, when several wait for the event."),
     key: nonEmpty.optional().describe("The gate's key, if it has one."),
     id: nonEmpty.optional().describe("A second event with the same id is dropped."),
@@ -48,7 +51,7 @@ export const workflowApprove = defineMcpTool({
     approved: z.boolean(),
     step: nonEmpty.optional().describe("The gate's path. Needed when several are open."),
     note: z.string().optional(),
-    value: anyJson.optional().describe("An edit of the gate's value."),
+    value: anyValue.optional().describe(`An edit of the gate's value. ${WIRE_FORM}`),
   }),
   annotations: { destructiveHint: true },
   // The decision is recorded as made by "mcp", so a gate that lists its approvers refuses it unless it lists "mcp".

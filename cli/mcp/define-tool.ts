@@ -1,6 +1,8 @@
 import type { ToolAnnotations } from "@modelcontextprotocol/sdk/types.js";
 import { z } from "zod";
+import type { Json } from "../../contracts/json.js";
 import { listChoices } from "../../contracts/text.js";
+import { decodeValue } from "../../contracts/values.js";
 import type { McpRuntime } from "./runtime.js";
 
 export interface McpTool<Input extends z.ZodObject = z.ZodObject> {
@@ -26,14 +28,17 @@ export function fields<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<S
 
 export const nonEmpty = z.string().min(1);
 
-/** Any JSON. Its types are listed, since models tend to send an argument that has no type as a string of JSON. */
-export const anyJson = z.unknown().meta({
+/** Its types are listed, since models tend to send an argument that has no type as a string of JSON. */
+const anyJson = z.unknown().meta({
   anyOf: [
     { type: "object", additionalProperties: true },
     { type: "array", items: {} },
     ...(["string", "number", "boolean", "null"] as const).map((type) => ({ type })),
   ],
 });
+
+/** Any value, in the wire form in which a gate's value is shown. */
+export const anyValue = anyJson.transform((json) => decodeValue(json as Json));
 
 export const runId = nonEmpty.describe("What workflow_start, workflow_run or workflow_list gave.");
 

@@ -6,15 +6,14 @@ import { describeRun, isOpen } from "../../client/describe-run.js";
 import { keptApprovals } from "../../client/retry/retry.js";
 import type { Started } from "../../client/start.js";
 import { RunError } from "../../contracts/errors.js";
-import { reviverOf } from "../../contracts/json-schema/revive.js";
-import { parse } from "../../contracts/schema.js";
+import { revive } from "../../contracts/json-schema/revive.js";
 import { listChoices } from "../../contracts/text.js";
 import { ProblemReport } from "../../manifests/problems.js";
 import { applyRule } from "../../manifests/rules.js";
 import { jsonSchema as jsonSchemaRule } from "../../manifests/schema-rule.js";
 import { shellCommand } from "../shell.js";
 import { awaitRun } from "./await-run.js";
-import { anyJson, defineMcpTool, fields, maxTotalCostUsd, nonEmpty, runId, waitSeconds } from "./define-tool.js";
+import { anyValue, defineMcpTool, fields, maxTotalCostUsd, nonEmpty, runId, waitSeconds } from "./define-tool.js";
 import { describeForModel, FOLLOW } from "./describe-for-model.js";
 import { planLimits, planProblems, STAGES_WORKFLOW, type StagesPlan } from "./stages/plan.js";
 
@@ -85,7 +84,7 @@ export const workflowRun = defineMcpTool({
   description: "Start one of the project's own workflows. workflow_list names those that this server serves.",
   input: fields({
     workflowId: nonEmpty,
-    input: anyJson.optional().describe("The workflow's input, as a JSON value. workflow_list gives its schema."),
+    input: anyValue.optional().describe("The workflow's input, as a JSON value. workflow_list gives its schema."),
     ...runOptions,
     waitSeconds,
   }),
@@ -96,8 +95,9 @@ export const workflowRun = defineMcpTool({
       throw new RunError("unknown_workflow", `workflowId: ${JSON.stringify(workflowId)} is none of: ${choices}`);
     }
     const { client } = project;
-    const revived = await parse(reviverOf(inputSchemas.get(workflowId)), input, "input", `workflow "${workflowId}"`);
-    const run = await client.start(workflowId, revived, { ...options, id: runId, cwd: cwd && resolve(cwd) });
+    const { value, problem } = revive(inputSchemas.get(workflowId), input, "input");
+    if (problem !== undefined) throw new RunError("input_invalid", `workflow "${workflowId}": ${problem}`);
+    const run = await client.start(workflowId, value, { ...options, id: runId, cwd: cwd && resolve(cwd) });
     if (!waitSeconds || !run.created) return started(client, run);
     return describeForModel(await awaitRun(project, run.runId, waitSeconds, signal), { allowApprove });
   },

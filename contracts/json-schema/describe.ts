@@ -1,8 +1,8 @@
 import { messageOf } from "../errors.js";
 import { isRecord, type JsonObject } from "../json.js";
 import type { Checked, Schema } from "../schema.js";
-import { REVIVE, type Revivable } from "./revive.js";
-import { nodesOf } from "./subschemas.js";
+import { NOTHING, REVIVE, type Revivable, unrevive } from "./revive.js";
+import { nodesOf, typesOf } from "./subschemas.js";
 
 /**
  * The converters for a zod that does not implement Standard JSON Schema. A host supplies them, so that the interpreter
@@ -17,7 +17,9 @@ export interface ZodConverters {
 
 /** What zod 3 and zod 4 say of a schema to libraries that are built on them. */
 type Zod3Definition = { typeName: string; coerce?: boolean; effect?: { type: string } };
-type Zod4 = { _zod: { def: { type: string; coerce?: boolean; in?: Zod4; keyType: Zod4; valueType: Zod4 } } };
+type Zod4 = {
+  _zod: { def: { type: string; coerce?: boolean; in?: Zod4; keyType: Zod4; valueType: Zod4; values: unknown[] } };
+};
 
 type Describable = Partial<Zod4> & {
   meta?(): unknown;
@@ -36,13 +38,18 @@ function describeZod3(schema: Describable, converters: ZodConverters): unknown {
   const postProcess = (node: JsonObject | undefined, { typeName, coerce, effect }: Zod3Definition): unknown => {
     if (node === undefined) return node;
     const { maxItems: _arbitrary, ...unbounded } = node;
-    const { [REVIVE]: _kind, ...unrevived } = node;
     const description = node.description;
     if (typeName === "ZodDate") return { description, ...TEXT_FORMS.date, ...revived("date", coerce) };
     if (typeName === "ZodBigInt") return { description, ...TEXT_FORMS.bigint, ...revived("bigint", coerce) };
+    if (typeof node.const === "bigint") return { ...node, type: "string", ...revived("bigint") };
+    // The converter writes a union of plain types as a list of them, in which only a bigint is an "integer".
+    if (["ZodUnion", "ZodNullable"].includes(typeName) && !node.enum && typesOf(node).includes("integer")) {
+      const bigint = { ...TEXT_FORMS.bigint, ...revived("bigint") };
+      return { description, anyOf: typesOf(node).map((type) => (type === "integer" ? bigint : { type })) };
+    }
     if (typeName === "ZodSet") return { ...node, ...revived("set") };
     if (typeName === "ZodMap") return { ...unbounded, ...revived("map") };
-    return effect?.type === "preprocess" ? unrevived : node;
+    return effect?.type === "preprocess" ? { ...node, [REVIVE]: NOTHING } : node;
   };
   // As zod 4 describes an input: only a strict object forbids other properties.
   const objects = { removeAdditionalStrategy: "strict", allowedAdditionalProperties: undefined };
@@ -52,7 +59,7 @@ function describeZod3(schema: Describable, converters: ZodConverters): unknown {
 /** `outer` has the sets and maps that hold this schema. */
 function describeZod4(schema: Describable, converters: ZodConverters | undefined, outer: Zod4[]): JsonObject {
   function override({ zodSchema, jsonSchema }: { zodSchema: Zod4; jsonSchema: JsonObject }): void {
-    const { type, coerce, in: before, keyType, valueType } = zodSchema._zod.def;
+    const { type, coerce, in: before, keyType, valueType, values } = zodSchema._zod.def;
     // zod does not look into a set or a map, so its members are described apart, where no reference could reach.
     const member = (inner: Zod4): JsonObject => {
       const described = outer.includes(zodSchema)
@@ -69,25 +76,32 @@ function describeZod4(schema: Describable, converters: ZodConverters | undefined
       const pair = { type: "array", items: [member(keyType), member(valueType)], minItems: 2, maxItems: 2 };
       Object.assign(jsonSchema, { type: "array", items: pair }, revived(type));
     }
-    // A function of `z.preprocess` expects what the model wrote.
-    if (before?._zod.def.type === "transform") delete jsonSchema[REVIVE];
+    if (type === "literal" && values.every((value) => typeof value === "bigint")) {
+      delete jsonSchema.const;
+      Object.assign(jsonSchema, { type: "string", enum: values.map(String) }, revived("bigint"));
+    }
+    // zod writes a set or a map that is a default as `{}`, and cannot write the bigint of a `catch` at all.
+    if (jsonSchema[REVIVE] === "set" || jsonSchema[REVIVE] === "map") delete jsonSchema.default;
+    if (jsonSchema.default !== undefined) jsonSchema.default = JSON.parse(JSON.stringify(jsonSchema.default, unrevive));
+    // This is `z.preprocess`.
+    if (before?._zod.def.type === "transform") jsonSchema[REVIVE] = NOTHING;
   }
 
   const libraryOptions = { unrepresentable: "any", override };
   const { jsonSchema } = schema["~standard"];
   if (jsonSchema !== undefined) return asJson(jsonSchema.input({ target: "draft-07", libraryOptions }));
   // Early releases of zod 4 keep descriptions in a registry of their own, which the converter's zod does not see.
-  const metadata = schema.meta && { get: (each: Describable): unknown => each.meta?.() };
-  return asJson(converters?.v4(schema as never, { ...libraryOptions, metadata, target: "draft-7", io: "input" }));
+  const registry = schema.meta && { metadata: { get: (each: Describable): unknown => each.meta?.() } };
+  return asJson(converters?.v4(schema as never, { ...libraryOptions, ...registry, target: "draft-7", io: "input" }));
 }
 
-function asJson(described: unknown): JsonObject {
+export function asJson(described: unknown): JsonObject {
   if (!isRecord(described)) throw new Error("it does not implement Standard JSON Schema");
-  const { $schema: _, ...rest } = JSON.parse(JSON.stringify(described)) as JsonObject;
+  const { $schema: _, ...rest } = JSON.parse(JSON.stringify(described, unrevive)) as JsonObject;
   return rest;
 }
 
-/** Returns what a schema accepts, as JSON Schema for {@link shown} and {@link reviverOf}, or why that cannot be said. */
+/** Returns what a schema accepts, as JSON Schema for {@link shown} and {@link revive}, or why that cannot be said. */
 export function describeSchema(given: Schema, converters: ZodConverters | undefined): Checked<JsonObject> {
   const schema = given as Describable;
   try {
@@ -98,4 +112,13 @@ export function describeSchema(given: Schema, converters: ZodConverters | undefi
   } catch (error) {
     return { problem: messageOf(error) };
   }
+}
+
+/** Returns the same, for a caller that can do without it. */
+export function jsonSchemaOf(
+  schema: Schema | undefined,
+  converters: ZodConverters | undefined,
+): JsonObject | undefined {
+  const described = schema && describeSchema(schema, converters);
+  return described?.problem === undefined ? described?.value : undefined;
 }

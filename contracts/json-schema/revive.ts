@@ -4,10 +4,23 @@
 
 import { RunError } from "../errors.js";
 import { isRecord, type Json, type JsonObject } from "../json.js";
-import { check, type Schema } from "../schema.js";
-import { listOf, mapValues, nodesOf, objectOf, resolve, rewrite, typesOf } from "./subschemas.js";
+import { describeIssues } from "../schema.js";
+import {
+  isNever,
+  isObjectSchema,
+  listOf,
+  mapValues,
+  nodesOf,
+  objectOf,
+  resolve,
+  rewrite,
+  typesOf,
+} from "./subschemas.js";
 
 export const REVIVE = "x-perdure-revive";
+
+/** Perdure's other keyword. It holds the schema as 0.1.0 described it, where that differs: see `former.ts`. */
+export const FORMER = "x-perdure-former";
 
 const ISO_DATE = /^(\d{4}-\d\d-\d\d)(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d))?$/;
 
@@ -34,6 +47,15 @@ const revivers = {
 
 export type Revivable = keyof typeof revivers;
 
+/** In place of a kind, this says that a function of the user's expects what the model wrote, all the way down. */
+export const NOTHING = "nothing";
+
+/** A replacer for `JSON.stringify` that writes these values as a model does. A `Date` writes itself so. */
+export function unrevive(_key: string, value: unknown): unknown {
+  if (typeof value === "bigint") return value.toString();
+  return value instanceof Map || value instanceof Set ? [...value] : value;
+}
+
 const reviverAt = (node: JsonObject): (typeof revivers)[Revivable] | undefined => revivers[node[REVIVE] as Revivable];
 
 function hasType(value: unknown, type: Json): boolean {
@@ -41,9 +63,21 @@ function hasType(value: unknown, type: Json): boolean {
   return type === (value === null ? "null" : Array.isArray(value) ? "array" : typeof value);
 }
 
-/** Two parts of a schema may describe one value, as the sides of an intersection do. */
+/** Such a value has come in wire form, or has been revived by another part of the schema, as in an intersection. */
 const isRevived = (value: unknown): boolean =>
-  typeof value === "bigint" || value instanceof Date || value instanceof Set || value instanceof Map;
+  typeof value === "bigint" || [Date, Set, Map, Uint8Array].some((type) => value instanceof type);
+
+/** Returns the schema of an array's item or an object's property, if there is one. */
+function memberSchema(node: JsonObject, key: string | number): JsonObject | undefined {
+  const { items, additionalItems, additionalProperties } = node;
+  const properties = objectOf(node.properties);
+  let schema = Object.hasOwn(properties, key) ? properties[key] : additionalProperties;
+  if (typeof key === "number") schema = Array.isArray(items) ? (items[key] ?? additionalItems) : items;
+  return isObjectSchema(schema) ? schema : undefined;
+}
+
+const membersOf = (value: unknown): [string | number, unknown][] =>
+  Array.isArray(value) ? [...value.entries()] : isRecord(value) ? Object.entries(value) : [];
 
 type Path = (string | number)[];
 
@@ -55,6 +89,7 @@ class Revival {
   constructor(private readonly root: JsonObject) {}
 
   revive(node: JsonObject, given: unknown, path: Path): unknown {
+    if (node[REVIVE] === NOTHING) return given;
     const branch = this.branchFor(node, given);
     const whole = [...this.partsOf(node), ...(branch ? [branch] : [])];
     const value = this.members(
@@ -70,17 +105,12 @@ class Revival {
   }
 
   private members(node: JsonObject, value: unknown, path: Path): unknown {
-    const at = (schema: Json | undefined, member: unknown, key: string | number): unknown =>
-      isRecord(schema) ? this.revive(schema, member, [...path, key]) : member;
-    const { items, additionalItems, additionalProperties } = node;
-    if (Array.isArray(value)) {
-      return value.map((item, i) => at(Array.isArray(items) ? (items[i] ?? additionalItems) : items, item, i));
-    }
-    if (!isRecord(value) || isRevived(value)) return value;
-    const properties = objectOf(node.properties);
-    return mapValues(value, (member, key) =>
-      at(Object.hasOwn(properties, key) ? properties[key] : additionalProperties, member, key),
-    );
+    const at = (member: unknown, key: string | number): unknown => {
+      const schema = memberSchema(node, key);
+      return schema === undefined ? member : this.revive(schema, member, [...path, key]);
+    };
+    if (Array.isArray(value)) return value.map(at);
+    return isRecord(value) && !isRevived(value) ? mapValues(value, at) : value;
   }
 
   /** The other schemas that hold for the same value. */
@@ -98,52 +128,57 @@ class Revival {
   /** Compares types, constants and required properties, `depth` levels down. Short of `WHOLE`, a bad date fits. */
   private fits(node: JsonObject, value: unknown, depth: number): boolean {
     const reviver = reviverAt(node);
-    if (reviver !== undefined) return reviver.make(value) !== undefined || (depth !== WHOLE && !isRecord(value));
     const allows = (choices: Json[], test: (choice: Json) => boolean): boolean =>
       choices.length === 0 || choices.some(test);
-    const fitsMembers = (object: Record<string, unknown>, depth: number): boolean =>
-      Object.entries(objectOf(node.properties)).every(([key, property]) =>
-        Object.hasOwn(object, key)
-          ? this.fits(objectOf(property), object[key], depth)
-          : !listOf(node.required).includes(key),
-      );
+    const isOfType = allows(typesOf(node), (type) => hasType(value, type));
+    if (reviver !== undefined)
+      return depth === WHOLE ? isOfType && reviver.make(value) !== undefined : !isRecord(value);
+    const fitsMembers = (depth: number): boolean =>
+      membersOf(value).every(([key, member]) => {
+        const schema = memberSchema(node, key);
+        return schema === undefined || this.fits(schema, member, depth);
+      });
+    const isComplete = !isRecord(value) || listOf(node.required).every((key) => Object.hasOwn(value, String(key)));
     return (
-      allows(typesOf(node), (type) => hasType(value, type)) &&
+      isOfType &&
+      !isNever(node) &&
       allows(node.const === undefined ? listOf(node.enum) : [node.const], (constant) => constant === value) &&
       allows(listOf(node.anyOf ?? node.oneOf), (branch) => this.fits(objectOf(branch), value, depth)) &&
       this.partsOf(node).every((part) => this.fits(part, value, depth)) &&
       // The shallow comparison goes first, so that a union's discriminator saves a walk of the whole value.
-      (depth === 0 || !isRecord(value) || (fitsMembers(value, 0) && fitsMembers(value, depth - 1)))
+      (depth === 0 || (isComplete && fitsMembers(0) && fitsMembers(depth - 1)))
     );
   }
 }
 
-/** Returns a schema that turns a model's JSON into the value that `described` wants, if those can differ. */
-export function reviverOf(described: JsonObject | undefined): Schema | undefined {
-  if (described === undefined || !nodesOf(described).some(reviverAt)) return undefined;
-  const validate: Schema["~standard"]["validate"] = (json) => {
-    const revival = new Revival(described);
-    const value = revival.revive(described, json, []);
-    return revival.issues.length > 0 ? { issues: revival.issues } : { value };
-  };
-  return { "~standard": { validate } };
+/**
+ * Turns a model's JSON into the value that `described` wants. A part that cannot be revived is left as it is, since a
+ * `catch` or a `preprocess` may still take it, and `problem` says what the model should have written there.
+ */
+export function revive(
+  described: JsonObject | undefined,
+  json: unknown,
+  name: string,
+): { value: unknown; problem?: string } {
+  if (json === undefined || described === undefined || !nodesOf(described).some(reviverAt)) return { value: json };
+  const revival = new Revival(described);
+  const value = revival.revive(described, json, []);
+  return revival.issues.length > 0 ? { value, problem: describeIssues(revival.issues, name) } : { value };
 }
 
-/**
- * Calls `use` with a model's input, revived. Input that cannot be revived goes as it is, since a `catch` or a
- * `preprocess` may still take it. If it is then turned down, the error says what the model should have written.
- */
+/** Calls `use` with a model's input, revived. If that is turned down, the error has the problem of reviving it. */
 export async function withRevived<T>(
   described: JsonObject | undefined,
   json: unknown,
   use: (input: unknown) => Promise<T>,
 ): Promise<T> {
-  const revived = await check(reviverOf(described), json, "input");
-  if (revived.problem === undefined) return use(revived.value);
-  return use(json).catch((error) => {
-    throw RunError.is(error) && error.code === "input_invalid" ? new RunError(error.code, revived.problem) : error;
+  const { value, problem } = revive(described, json, "input");
+  return use(value).catch((error) => {
+    const isCause = problem !== undefined && RunError.is(error) && error.code === "input_invalid";
+    throw isCause ? new RunError(error.code, problem) : error;
   });
 }
 
 /** Returns a JSON Schema as a model is shown it. */
-export const shown = (described: JsonObject): JsonObject => rewrite(described, ({ [REVIVE]: _, ...node }) => node);
+export const shown = (described: JsonObject): JsonObject =>
+  rewrite(described, ({ [REVIVE]: _kind, [FORMER]: _former, ...node }) => node);

@@ -16,6 +16,9 @@ export const listOf = (value: Json | undefined): Json[] => (Array.isArray(value)
 /** Returns a keyword's value if it is an object, and otherwise an empty one. */
 export const objectOf = (value: Json | undefined): JsonObject => (isObjectSchema(value) ? value : {});
 
+/** Whether a schema is `{ not: {} }`, which no JSON fits. zod/v3 says so that a value may be `undefined`. */
+export const isNever = (schema: Json): boolean => JSON.stringify(objectOf(schema).not) === "{}";
+
 export const typesOf = ({ type }: JsonObject): Json[] => (type === undefined ? [] : [type].flat());
 
 export const mapValues = <T, U>(object: Record<string, T>, map: (value: T, key: string) => U): Record<string, U> =>

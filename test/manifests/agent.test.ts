@@ -62,3 +62,18 @@ test("a manifest's agent is told of a setting that is unknown or wrong", async (
     expect.stringContaining("settings.seed"),
   ]);
 });
+
+test("a manifest's agent gives its tool a date, a bigint and a set, which the tool's gate shows", async () => {
+  const inputSchema = z.object({ at: z.date(), ids: z.set(z.bigint()) });
+  const { driver, calls } = driverOf({ label: () => "done" }, { label: { inputSchema, mutates: ["tickets"] } });
+  const input = { at: "2030-05-06", ids: ["7"] };
+  const model = await scriptedModel([{ toolCalls: [{ name: "label", input }] }, '{ "urgent": true }', "On it."]);
+  onTestFinished(() => model.close());
+  for (const [name, value] of Object.entries(model.env)) vi.stubEnv(name, value);
+
+  const { workflows } = await load(text, { drivers: [driver] });
+  const run = await testRun(workflows[0]!, { input: { subject: "Fire", heat: 0.5 }, gates: { "sort/label[0]": true } });
+  const value = { at: new Date("2030-05-06"), ids: new Set([7n]) };
+  expect([calls, run.gates]).toMatchObject([[["label", value]], [{ value }]]);
+  expect(JSON.stringify(model.requests[0]?.body)).not.toContain("x-perdure");
+});

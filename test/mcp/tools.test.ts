@@ -28,7 +28,7 @@ const gated = () => call("workflow_run", { workflowId: "gated", waitSeconds: 50 
 test("the tools are the seven, and stdout holds nothing but the protocol", async () => {
   const names = (await client.listTools()).tools.map(({ name }) => name.replace("workflow_", ""));
   expect(names).toEqual(["start", "run", "status", "list", "cancel", "resume", "retry"]);
-  expect((await call("workflow_list")).workflows.toSorted()).toEqual(["dated", "gated", "long"]);
+  expect((await call("workflow_list")).workflows.toSorted()).toEqual(["dated", "due-date", "gated", "long"]);
   expect(noise).toEqual([]);
 });
 
@@ -131,6 +131,18 @@ test("a workflow's input schema is listed, and JSON that fits it starts a run", 
   const run = (day: string) => call("workflow_run", { workflowId: "dated", input: { day }, waitSeconds: 50 });
   expect((await run("2030-05-06T09:30:00Z")).result).toBe(2030);
   expect((await run("soon")).refused).toMatch(/input\.day: expected an ISO 8601 date/);
+});
+
+test("a gate's value is shown in wire form, and an edit or a payload may be sent so", async () => {
+  const allowed = await connect(["--allow-approve"], project);
+  onTestFinished(() => allowed.client.close());
+  const { runId, gates } = await call("workflow_run", { workflowId: "due-date", waitSeconds: 50 });
+  const value = { ...gates[0].value, value: "2030-05-06T09:30:00.000Z" };
+  expect((await allowed.call("workflow_approve", { runId, approved: true, value })).outcome).toBe("taken");
+  await wait(runId);
+  const payload = { $perdure: "Set", value: [{ $perdure: "BigInt", value: "9007199254740993" }] };
+  expect((await call("workflow_resume", { runId, event: "paid", payload })).outcome).toBe("taken");
+  expect((await wait(runId)).result).toMatchObject({ agree: { value }, wait: payload });
 });
 
 test("the manual names the revisions of MCP that are spoken", () => {

@@ -13,6 +13,15 @@ export const gated = defineWorkflow({
   output: (b) => b.steps,
 });
 
+export const dueDate = defineWorkflow({
+  id: "due-date",
+  steps: [
+    { kind: "approval", id: "agree", prompt: "When?", value: () => new Date(0), valueSchema: z.date() },
+    { kind: "suspend", id: "wait", on: ["paid"], payloadSchema: z.set(z.bigint()) },
+  ],
+  output: (b) => b.steps,
+});
+
 export const long = defineWorkflow({
   id: "long",
   steps: [{ kind: "transform", id: "make", compute: (b) => "ab".repeat(b.input as number) }],

@@ -2,8 +2,10 @@ import { execFileSync } from "node:child_process";
 import { existsSync, symlinkSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
+import { defineTool } from "perdure";
 import { verifyResult } from "perdure/agents";
 import { describe, expect, it, vi } from "vitest";
+import { z } from "zod";
 import { inspect } from "../../dist/activities/results/inspect.js";
 import { BODY, citing, factors, result, sha256, useWorkspaces } from "./replies.js";
 import { verifier } from "./workflows.js";
@@ -13,6 +15,16 @@ const workspace = newWorkspace({ "../secret.txt": "hush", "../work-old/secret.tx
 const verify = (reply: unknown, options?: object) => verifyResult(reply, { workspace, ...options });
 const fieldsOf = (messages: string[]) => messages.map((message) => message.split(": ")[0]);
 const EMPTY = { files: [], reconciliation: [], open_defects: [] };
+
+it("gives a verifier that is a tool its witness's dates, as an agent step does", async () => {
+  const verifier = defineTool({
+    id: "is-monday",
+    description: "Checks a day.",
+    inputSchema: z.object({ witness: z.object({ data: z.array(z.date()) }) }),
+    execute: ({ input }) => ({ valid: input.witness.data[0]?.getUTCDay() === 1 }),
+  });
+  expect((await verify({ text: "done", ...factors("2030-05-06") }, { verifier })).verdict).toBe("verified");
+});
 
 describe("a bare reply", () => {
   const synonyms = ["deliverable", "text", "output", "code", "solution", "content", "response", "answer"];

@@ -3,17 +3,17 @@ import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import * as mini from "zod/mini";
 import { z as z3 } from "zod/v3";
+import { zodConverters } from "../../dist/activities/zod-converters.js";
 import { describeSchema } from "../../dist/contracts/json-schema/describe.js";
-import { reviverOf, shown } from "../../dist/contracts/json-schema/revive.js";
+import { revive, shown } from "../../dist/contracts/json-schema/revive.js";
 import { check } from "../../dist/contracts/schema.js";
-import { zodConverters } from "../../dist/worker/zod-converters.js";
 
 const described = (schema: any): any => describeSchema(schema, zodConverters);
 
 /** What the schema makes of a model's JSON. */
 async function read(schema: any, json: unknown) {
-  const revived = await check(reviverOf(described(schema).value), json, "input");
-  return revived.problem === undefined ? check(schema, revived.value, "input") : revived;
+  const { value, problem } = revive(described(schema).value, json, "input");
+  return problem === undefined ? check(schema, value, "input") : { problem };
 }
 
 const iso = "2030-05-06T09:30:00Z";
@@ -81,6 +81,11 @@ describe.each<[string, any]>([
       { a: date },
     ],
     ["a bigint", z.bigint(), "9007199254740993", 9007199254740993n],
+    ["a bigint or a number", z.array(z.union([z.bigint(), z.number()])), ["5", 5], [5n, 5]],
+    ["a bigint or null", z.array(z.nullable(z.bigint())), ["5", null], [5n, null]],
+    ["a bigint's literal", z.literal(7n), "7", 7n],
+    ["lists of dates or of text", z.union([z.array(z.date()), z.array(z.string())]), [iso, "soon"], [iso, "soon"]],
+    ["lists of numbers or of dates", z.union([z.array(z.number()), z.array(z.date())]), [iso], [date]],
     ["a set", z.set(z.date()), [iso], new Set([date])],
     ["a map", z.map(z.string(), z.bigint()), [["a", "1"]], new Map([["a", 1n]])],
   ])("JSON that fits what is shown passes the check: %s", async (_, schema, json, value) => {
@@ -108,9 +113,27 @@ test.each<any>([z, z3])("a schema that makes its own date gets the model's text"
   const schema = z.preprocess((text: string) => new Date(text.replace(" ", "T")), z.date());
   expect(await read(schema, "2030-05-06 09:30:00Z")).toEqual({ value: date });
   expect(await read(z.string().datetime(), iso)).toEqual({ value: iso });
+  const whole = z.preprocess(({ at }: any) => ({ at: new Date(at.trim()) }), z.object({ at: z.date() }));
+  expect(await read(z.object({ whole, at: z.date() }), { whole: { at: iso }, at: iso })).toEqual({
+    value: { whole: { at: date }, at: date },
+  });
 });
 
-test("a schema of plain JSON is shown as zod describes it, so cache keys stay", () => {
+test.each<any>([z, z3])("a date that is optional and then nullable is revived", async (z) => {
+  expect(await read(z.object({ at: z.date().optional().nullable() }), { at: iso })).toEqual({ value: { at: date } });
+});
+
+test.each<any>([z, z3])("a default that is no JSON is left out, or shown as the model would write it", (z) => {
+  const ids = z.set(z.string()).default(new Set(["a"]));
+  const schema = z.object({ count: z.bigint().default(1n), caught: z.bigint().catch(0n), ids });
+  const { properties } = shown(described(schema).value) as any;
+  for (const property of Object.values<any>(properties).filter((each) => "default" in each)) {
+    expect(new Validator(property, "7").validate(property.default).errors).toEqual([]);
+  }
+  expect(Object.keys(properties)).toEqual(["count", "caught", "ids"]);
+});
+
+test("a schema of plain JSON is shown as zod describes it", () => {
   const schema = z.object({ a: z.tuple([z.int()]), b: z.preprocess(String, z.email()).optional(), c: z.any() });
   const { $schema: _, ...own } = z.toJSONSchema(schema, { target: "draft-7", io: "input" });
   expect(JSON.stringify(shown(described(schema).value))).toBe(JSON.stringify(own));

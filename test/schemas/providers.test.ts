@@ -208,6 +208,9 @@ test("a wrong date goes back to the model with the right form, unless the schema
   expect((await offer(CLAUDE, strict, { day: "soon" })).told).toMatch(/input\.day: expected an ISO 8601 date/);
   expect((await offer(CLAUDE, lenient, { day: "soon" })).got).toEqual([{ day: new Date(0) }]);
 
+  const both = await offer(CLAUDE, lenient.extend({ until: z.date() }), { day: "soon", until: "2030-05-06" });
+  expect(both.got).toEqual([{ day: new Date(0), until: new Date("2030-05-06") }]);
+
   model.play(() => '{"day":"soon"}');
   expect((await ask({ outputSchema: strict, maxRetries: 0 })).error.message).toMatch(/output\.day: expected an ISO/);
   expect((await ask({ outputSchema: lenient, maxRetries: 0 })).status).toBe("succeeded");
@@ -234,4 +237,9 @@ test("a verifier's schema is shown to the agent, and its dates are read from the
   model.play([JSON.stringify({ kind: "RESULT", body: "A Monday.", result_ir: { witness } })]);
   expect(outputOf(await ask({ result: { verifier, requireVerified: true } })).verdict).toBe("verified");
   expect(model.requests[0]!.prompt).toContain('"day":{"type":"string","format":"date-time"}');
+});
+
+test("Gemini is asked for zod/v3's optional, nullable text as text, and not as a string of JSON", async () => {
+  const { got } = await offer(GEMINI, z3.object({ zip: z3.string().optional().nullable() }), { zip: "10115" });
+  expect(got).toEqual([{ zip: "10115" }]);
 });

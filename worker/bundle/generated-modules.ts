@@ -1,11 +1,11 @@
 import { join } from "node:path";
+import { zodConverters } from "../../activities/zod-converters.js";
 import { isRecord } from "../../contracts/json.js";
-import { describeSchema } from "../../contracts/json-schema/describe.js";
+import { describeForStandIn } from "../../contracts/json-schema/former.js";
 import { isSchema } from "../../contracts/schema.js";
 import { exportsOf, isContainer, isDriver, isExecutableTool } from "../project/find-definitions.js";
 import type { Project, ProjectWorkflow } from "../project/load-project.js";
 import { distFolder } from "../project/package-files.js";
-import { zodConverters } from "../zod-converters.js";
 
 const text = JSON.stringify;
 
@@ -78,7 +78,7 @@ function describeTool({ inputSchema, outputSchema: _, ...fields }: Record<string
   const members = [`...${text(fields)}`];
   if (typeof fields.execute === "function") members.push(`execute: stub(${text(`${name}.execute`)})`);
   if (isSchema(inputSchema)) {
-    const described = describeSchema(inputSchema, zodConverters);
+    const described = describeForStandIn(inputSchema, zodConverters);
     const body =
       described.problem === undefined
         ? `return JSON.parse(${text(text(described.value))});`

@@ -29,11 +29,13 @@ export const zodConvertersFile: string = join(distFolder, "worker/bundle/sandbox
 
 export function libraryOf({ modules }: Project): Library {
   const own = [...modules.values()].filter(({ file }) => !isDriverFile(file));
-  const imported = own.flatMap(({ imports }) => [...imports].filter(([name]) => isPackage(name, "zod")));
+  const imports = own.flatMap(({ imports }) => [...imports]);
+  const imported = imports.filter(([name]) => isPackage(name, "zod"));
   // Perdure's `TaskGraph` is a zod schema. Only a project that mentions it carries Perdure's zod.
   const forGraphs = own.some(({ source }) => /\bTaskGraph\b/.test(source)) ? [ownZod] : [];
-  // Perdure's own zod describes its schemas itself. Any other, such as zod/mini, may need a converter.
-  const converters = imported.some(([, file]) => file !== ownZod) ? [zodConvertersFile] : [];
+  // Perdure's own zod describes its schemas itself. Any other package may be or bring a zod that needs a converter.
+  const packages = imports.filter(([name, file]) => !modules.has(file) && !isPackage(name, "perdure"));
+  const converters = packages.some(([, file]) => file !== ownZod) ? [zodConvertersFile] : [];
   const zod = [...new Set([...imported.map(([, file]) => file), ...forGraphs, ...converters])];
   const sharesZod = !own.some(({ source }) => changesZodState(source));
   return { files: [...Object.values(engineModules), ...zod], zod, sharesZod };

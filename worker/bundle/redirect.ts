@@ -21,6 +21,13 @@ export const globalName = (name: string): string => `perdure:global/${name}`;
 
 const NODE_ONLY_PACKAGES = ["perdure", "@temporalio/activity", "@temporalio/client", "@temporalio/worker"];
 
+/** A run that does not share its zod evaluates the converters only if it uses one. */
+function convertersModule(library: Library): string {
+  if (!library.files.includes(zodConvertersFile)) return "module.exports = undefined;";
+  const converters = requireFromLibrary(library, zodConvertersFile);
+  return `for (const name of ["v3", "v4"]) exports[name] = (...args) => ${converters}[name](...args);`;
+}
+
 /**
  * Decides what each import in the project's part becomes in the sandbox. The interpreter and zod come from the library.
  * Node's built-ins and Node-only packages become stubs, and a driver file becomes a description of its tools and drivers.
@@ -32,12 +39,7 @@ export function createRedirect(project: Project, library: Library): Redirect {
     ["perdure:workflows", inline(entryModule(project))],
     ...workflowFiles(project).map((file, index) => [workflowFileName(index), file] as const),
     ["perdure:zod", library.files.includes(ownZod) ? fromLibrary(ownZod) : inline(stubModule("zod"))],
-    [
-      "perdure:zod-converters",
-      library.files.includes(zodConvertersFile)
-        ? fromLibrary(zodConvertersFile)
-        : inline("module.exports = undefined;"),
-    ],
+    ["perdure:zod-converters", inline(convertersModule(library))],
     ["perdure", inline(perdureModule)],
   ]);
   return (request, importer) => {

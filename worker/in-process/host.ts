@@ -1,4 +1,5 @@
 import type { Invoke } from "../../activities/handler.js";
+import { zodConverters } from "../../activities/zod-converters.js";
 import { Cancelled } from "../../contracts/errors.js";
 import type { AttemptResult, Operation } from "../../contracts/operations.js";
 import type { Workflow } from "../../definition/workflow.js";
@@ -16,7 +17,6 @@ import { RootExecution } from "../../workflows/execution/root-execution.js";
 import type { Launch } from "../../workflows/graphs/launch.js";
 import { runLaunched } from "../../workflows/graphs/run-launched.js";
 import type { CallOptions, ChildEnd, ChildOptions, Computed, Host } from "../../workflows/host.js";
-import { zodConverters } from "../zod-converters.js";
 import type { Clock } from "./clock.js";
 
 /** What the hosts of one in-process run share. It stands for Temporal's server and the worker. */

@@ -1,6 +1,6 @@
+import { zodConverters } from "../../activities/zod-converters.js";
 import type { JsonObject } from "../../contracts/json.js";
-import { describeSchema } from "../../contracts/json-schema/describe.js";
-import { zodConverters } from "../zod-converters.js";
+import { jsonSchemaOf } from "../../contracts/json-schema/describe.js";
 import type { Project } from "./load-project.js";
 
 /** JSON Schemas, by the id of their workflow. */
@@ -9,8 +9,8 @@ export type InputSchemas = Record<string, JsonObject>;
 /** Describes the input of each workflow whose schema can be described, for a model that may start it. */
 export function describeInputs({ workflows }: Project): InputSchemas {
   const entries = workflows.flatMap(({ workflow: { id, inputSchema } }) => {
-    const described = inputSchema && describeSchema(inputSchema, zodConverters);
-    return described === undefined || described.problem !== undefined ? [] : [[id, described.value] as const];
+    const described = jsonSchemaOf(inputSchema, zodConverters);
+    return described === undefined ? [] : [[id, described] as const];
   });
   return Object.fromEntries(entries);
 }

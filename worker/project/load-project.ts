@@ -1,3 +1,4 @@
+import { zodConverters } from "../../activities/zod-converters.js";
 import { ProjectError } from "../../contracts/errors.js";
 import { describeValue, listChoices } from "../../contracts/text.js";
 import { checkWorkflow, invalidWorkflow } from "../../definition/check-workflow.js";
@@ -7,7 +8,6 @@ import { isWorkflow, type Workflow } from "../../definition/workflow.js";
 import { compileManifests } from "../../manifests/compile/index.js";
 import type { ManifestSet } from "../../manifests/compile/manifest.js";
 import { filesDriver, linkManifests, type ManifestSchedule, readManifests } from "../../manifests/index.js";
-import { zodConverters } from "../zod-converters.js";
 import { asDriver, exportsOf, findDrivers, isDriver } from "./find-definitions.js";
 import { findFiles, isDriverFile, isModuleFile } from "./find-files.js";
 import { ModuleLoader, type SourceModule } from "./module-loader.js";

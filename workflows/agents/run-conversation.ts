@@ -12,10 +12,10 @@ import { evaluateField, evaluateValue, wrongResult } from "../evaluate.js";
 import { Value } from "../value.js";
 import { keptAfter } from "./failed-turn.js";
 import { CostMeter } from "./meter.js";
+import { formerSchemaIdentity, schemaIdentity } from "./schema-identity.js";
 import { showSchema } from "./schemas.js";
 import { type BoundSession, bindSession, findSession, KEEPS_TURNS, newSessionId } from "./sessions.js";
 import { evaluateSettings } from "./settings.js";
-import { offersOf } from "./toolbox.js";
 import type { Agent, Prompt, Session, Turn } from "./turn.js";
 
 /** Has the conversation of one step. The step's output is `sessionId` and the members of `value`. */
@@ -58,7 +58,7 @@ async function evaluateStep(step: AgentStep, ctx: StepContext): Promise<Evaluate
 
 /** Returns all that decides the step's output, by which the journal and the cache recognise the step. */
 function identityOf(evaluated: EvaluatedStep): JsonObject {
-  const { ctx, step, adapter, prompt, system, cwd, context, replySchema, settings, earlier } = evaluated;
+  const { step, adapter, prompt, system, cwd, context, settings, earlier } = evaluated;
   return {
     adapter,
     prompt: prompt.text,
@@ -66,13 +66,7 @@ function identityOf(evaluated: EvaluatedStep): JsonObject {
     system: system ?? null,
     cwd: cwd ?? null,
     context: context?.encoded.wire ?? null,
-    tools: offersOf(step.tools, ctx).map(({ route: { tool }, schema }) => [
-      tool.id,
-      tool.version ?? null,
-      tool.description,
-      schema,
-    ]),
-    schema: replySchema ?? step.outputSchema !== undefined,
+    ...schemaIdentity(evaluated),
     result: resultIdentity(step.result),
     // A model's session is all in its transcript. An external agent keeps its own, so its id and turns stand for it.
     session: earlier === undefined ? null : earlier.kind === "model" ? earlier.state : [earlier.id, earlier.turns],
@@ -141,6 +135,7 @@ export async function runConversation(step: AgentStep, ctx: StepContext, conduct
     step,
     () => identityOf(evaluated),
     () => runWithSession(evaluated, conduct),
+    { formerly: () => formerSchemaIdentity(evaluated) },
   );
   const { output, session } = (await resolved(ctx, result)).wire as { output: Json; session: BoundSession };
   await bindSession(ctx, step.id, session);

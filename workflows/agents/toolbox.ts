@@ -14,7 +14,6 @@ import type { StepContext } from "../context.js";
 import { isCatchable, stopAt } from "../ended.js";
 import { withRecord } from "../execution/records.js";
 import { Value } from "../value.js";
-
 import type { Agent } from "./turn.js";
 
 interface Offer extends OfferedTool {

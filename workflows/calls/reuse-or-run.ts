@@ -1,5 +1,6 @@
 import { recall, remember } from "../../contracts/cache.js";
-import type { Json } from "../../contracts/json.js";
+import type { Lookup } from "../../contracts/journal.js";
+import type { Json, JsonObject } from "../../contracts/json.js";
 import { withoutIndexes } from "../../contracts/paths.js";
 import { wireBytes } from "../../contracts/values.js";
 import { nonCancellable, type StepContext } from "../context.js";
@@ -14,6 +15,15 @@ export interface ReuseOptions {
   resumes?: boolean;
   /** Whether the journal should be told of what `run` gave. Default: yes. */
   shouldJournal?(): boolean;
+  /** Returns the members of the inputs that an earlier release put differently, so that what it stored is found. */
+  formerly?(): JsonObject;
+}
+
+/** Returns the inputs as an earlier release put them, unless that is how they are put now. */
+function formerOf(inputs: Json, members: JsonObject | undefined): Json | undefined {
+  const now = inputs as JsonObject;
+  const differs = Object.entries(members ?? {}).some(([key, was]) => JSON.stringify(was) !== JSON.stringify(now[key]));
+  return differs ? { ...now, ...members } : undefined;
 }
 
 /**
@@ -25,11 +35,13 @@ export async function reuseOrRun(
   step: { kind: string; cacheable?: boolean },
   inputs: () => Json,
   run: (keySeed?: string) => Promise<Value>,
-  { version, resumes = false, shouldJournal }: ReuseOptions = {},
+  options: ReuseOptions = {},
 ): Promise<Value> {
   const { execution, path, record } = ctx;
   const { journal } = execution;
-  const { entry, keySeed } = journal.canReuse(ctx) ? await journal.lookUp(ctx, inputs()) : {};
+  const { formerly, shouldJournal } = options;
+  const lookUp = (now: Json): Promise<Lookup> => journal.lookUp(ctx, now, formerOf(now, formerly?.()));
+  const { entry, keySeed } = journal.canReuse(ctx) ? await lookUp(inputs()) : {};
   if (entry !== undefined) {
     record.fields.reused = true;
     execution.totals.addLogsAndArtifacts(path, entry);
@@ -38,9 +50,7 @@ export async function reuseOrRun(
 
   const { cacheKey } = execution.run.options;
   const output = await (step.cacheable && cacheKey !== undefined && ctx.cacheScope !== null
-    ? cached(ctx, cacheKey, { kind: step.kind, version: version ?? null, inputs: inputs() }, resumes, () =>
-        run(keySeed),
-      )
+    ? cached(ctx, cacheKey, { ...options, kind: step.kind, inputs: inputs() }, () => run(keySeed))
     : run(keySeed));
   if (record.fields.cached || (shouldJournal?.() ?? true))
     journal.note(ctx, { step: path, inputs: inputs(), output: output.encoded });
@@ -50,15 +60,17 @@ export async function reuseOrRun(
 async function cached(
   ctx: StepContext,
   cacheKey: string,
-  what: Record<string, Json>,
-  resumes: boolean,
+  { kind, inputs, version, resumes, formerly }: ReuseOptions & { kind: string; inputs: Json },
   run: () => Promise<Value>,
 ): Promise<Value> {
   const { execution, path, cacheScope } = ctx;
   // The cache scope replaces the indexes, so that an item still hits when others come or go before it. These keys
   // are hashed into stored entries, and must keep their names.
-  const identity = { workflow: execution.run.workflow, step: withoutIndexes(path), marks: cacheScope, ...what };
-  const { hash, output } = await runOperation(ctx, recall, { cacheKey, identity }, { bytes: wireBytes(identity) });
+  const place = { workflow: execution.run.workflow, step: withoutIndexes(path), marks: cacheScope };
+  const identity = { ...place, kind, version: version ?? null, inputs };
+  const former = formerOf(inputs, formerly?.());
+  const request = { cacheKey, identity, ...(former !== undefined && { former: { ...identity, inputs: former } }) };
+  const { hash, output } = await runOperation(ctx, recall, request, { bytes: wireBytes(request) });
   // A fork is asked for in order to run its steps again.
   if (output !== undefined && !resumes && ctx.scope.get(FORKED) === undefined) {
     ctx.record.fields.cached = true;

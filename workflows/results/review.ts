@@ -1,5 +1,6 @@
 import { RunError } from "../../contracts/errors.js";
 import { defined } from "../../contracts/json.js";
+import { jsonSchemaOf } from "../../contracts/json-schema/describe.js";
 import { withRevived } from "../../contracts/json-schema/revive.js";
 import { inspectReply, type ResultRefs } from "../../contracts/results/operations.js";
 import { type ResultOutput, resultLimits } from "../../contracts/results/result-ir.js";
@@ -8,7 +9,6 @@ import { clip } from "../../contracts/text.js";
 import type { ResultSettings } from "../../definition/result-options.js";
 import type { ToolRoute } from "../../definition/tool-route.js";
 import type { Judge } from "../agents/converse.js";
-import { described } from "../agents/schemas.js";
 import { callForAgent } from "../agents/toolbox.js";
 import type { Agent } from "../agents/turn.js";
 import { callTool } from "../calls/call-tool.js";
@@ -99,7 +99,8 @@ export class Review {
 }
 
 function callVerifier(agent: Agent, route: ToolRoute, given: VerifierInput): Promise<unknown> {
-  return withRevived(described(agent.ctx, route.tool.inputSchema), given, async (input) => {
+  const described = jsonSchemaOf(route.tool.inputSchema, agent.ctx.execution.host.zodConverters);
+  return withRevived(described, given, async (input) => {
     const call = { ...route, input: Value.of(input, "input"), context: agent.context };
     return read(agent.ctx, await callForAgent(agent, route.tool.id, (ctx) => callTool(ctx, call)));
   });

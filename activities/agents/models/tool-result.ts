@@ -1,11 +1,11 @@
 import type { StoredFile } from "../../../contracts/agents/adapters.js";
 import type { Feature, InputMessage } from "../../../contracts/agents/model-call.js";
 import type { Json } from "../../../contracts/json.js";
+import { unrevive } from "../../../contracts/json-schema/revive.js";
 import { decodeValue } from "../../../contracts/values.js";
 import { isText, PDF } from "../files.js";
-import type { ProviderModel, SdkCallOptions } from "./model.js";
+import type { ModelName, PromptMessage } from "./model.js";
 
-type PromptMessage = SdkCallOptions["prompt"][number];
 type UserPart = Extract<PromptMessage, { role: "user" }>["content"][number];
 type ToolPart = Extract<PromptMessage, { role: "tool" }>["content"][number];
 type Output = Extract<ToolPart, { type: "tool-result" }>["output"];
@@ -22,10 +22,7 @@ export interface FileSupport {
 const PICTURES = ["image/png", "image/jpeg", "image/webp"];
 const USUAL = [...PICTURES, "image/gif", PDF];
 
-export function fileSupportOf(
-  { provider, modelId }: Pick<ProviderModel, "provider" | "modelId">,
-  without: readonly Feature[],
-): FileSupport {
+export function fileSupportOf({ provider, modelId }: ModelName, without: readonly Feature[]): FileSupport {
   if (without.includes("tool_files")) return { mediaTypes: [] };
   if (/anthropic/.test(provider)) return { mediaTypes: USUAL, largestImage: 5 * 1024 * 1024, inResult: true };
   if (/^(openai|azure)\.responses/.test(provider)) return { mediaTypes: USUAL, inResult: true };
@@ -34,11 +31,8 @@ export function fileSupportOf(
   return { mediaTypes: USUAL };
 }
 
-function jsonReplacer(_key: string, value: unknown): unknown {
-  if (typeof value === "bigint") return value.toString();
-  if (value instanceof Map || value instanceof Set) return [...value];
-  return value instanceof Uint8Array ? Buffer.from(value).toString("base64") : value;
-}
+const jsonReplacer = (key: string, value: unknown): unknown =>
+  value instanceof Uint8Array ? Buffer.from(value).toString("base64") : unrevive(key, value);
 
 function outputText(wire: Json): string {
   const value = decodeValue(wire);

@@ -3,15 +3,13 @@
 import type { OfferedTool, RequestedCall } from "../../../contracts/agents/model-call.js";
 import { type JsonObject, wellFormed } from "../../../contracts/json.js";
 import { objectOf, wrapSchema } from "../../../contracts/json-schema/subschemas.js";
-import type { ProviderModel, SdkCallOptions } from "../models/model.js";
+import type { ModelName, SdkCallOptions } from "../models/model.js";
 import { toGeminiForm, toGeminiParameters } from "./gemini.js";
 import { describeInstead, type Form, normalize } from "./normalize.js";
 import { isClosedSchema } from "./strict.js";
 
-type Named = Pick<ProviderModel, "provider" | "modelId">;
-
 /** Whose rules a model's schemas must keep to. The model's id comes first, since a gateway passes schemas on. */
-function dialectOf({ provider, modelId }: Named): "anthropic" | "gemini" | "openai" | undefined {
+function dialectOf({ provider, modelId }: ModelName): "anthropic" | "gemini" | "openai" | undefined {
   if (/claude/i.test(modelId) || /anthropic/.test(provider)) return "anthropic";
   if (/gemini/i.test(modelId) || /^google/.test(provider)) return "gemini";
   return /^openai\//.test(modelId) || /^(openai|azure)|\.responses$/.test(provider) ? "openai" : undefined;
@@ -23,7 +21,7 @@ const NOT_AT_ROOT = ["anyOf", "oneOf", "allOf", "enum", "not"];
 /** Anthropic refuses any other name for an argument, such as `$filter`, though not for a property inside one. */
 const ANTHROPIC_NAME = /^[\w.-]{1,64}$/;
 
-function parametersFor(model: Named, given: JsonObject): Form {
+function parametersFor(model: ModelName, given: JsonObject): Form {
   const dialect = dialectOf(model);
   const normalized = normalize(given);
   if (dialect === "gemini") return toGeminiParameters(normalized);
@@ -35,7 +33,7 @@ function parametersFor(model: Named, given: JsonObject): Form {
 }
 
 /** Returns a step's tools as this model takes them. */
-export function toolsFor(model: Named, tools: OfferedTool[]): SdkCallOptions["tools"] {
+export function toolsFor(model: ModelName, tools: OfferedTool[]): SdkCallOptions["tools"] {
   if (tools.length === 0) return undefined;
   return wellFormed(tools).map(({ name, description, schema }) => ({
     type: "function",
@@ -48,7 +46,7 @@ export function toolsFor(model: Named, tools: OfferedTool[]): SdkCallOptions["to
 }
 
 /** Returns a call with the arguments that its tool's own schema describes, if the model was shown another form. */
-export function decodeCall(model: Named, tools: OfferedTool[], call: RequestedCall): RequestedCall {
+export function decodeCall(model: ModelName, tools: OfferedTool[], call: RequestedCall): RequestedCall {
   const tool = tools.find(({ name }) => name === call.name);
   const decode = tool && parametersFor(model, tool.schema).decode;
   try {
@@ -60,7 +58,7 @@ export function decodeCall(model: Named, tools: OfferedTool[], call: RequestedCa
 }
 
 /** Returns a reply's schema in a form that the provider can enforce, if there is one. The prompt has it regardless. */
-export function replyFormFor(model: Named, replySchema: JsonObject): JsonObject | undefined {
+export function replyFormFor(model: ModelName, replySchema: JsonObject): JsonObject | undefined {
   const schema = normalize(wellFormed(replySchema));
   if (schema.type !== "object" || NOT_AT_ROOT.some((keyword) => keyword in schema)) return undefined;
   const dialect = dialectOf(model);

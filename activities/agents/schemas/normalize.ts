@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from "../../../contracts/json.js";
 import {
+  isNever,
   isObjectSchema,
   isPointer,
   listOf,
@@ -15,12 +16,15 @@ export interface Form {
   decode?: (value: Json) => Json;
 }
 
-/** Draft 7 ignores what stands beside a `$ref`, so zod puts the reference in an `allOf` of one. */
-function withoutLoneAllOf(node: JsonObject): JsonObject {
-  const { allOf, ...rest } = node;
-  const [only, second] = listOf(allOf);
+/**
+ * Merges an `allOf` or an `anyOf` of one into its parent. zod puts a reference in the first, since draft 7 ignores what
+ * stands beside a `$ref`. zod/v3 puts an optional value in the second, beside an alternative that nothing fits.
+ */
+function flattened(node: JsonObject): JsonObject {
+  const { ["allOf" in node ? "allOf" : "anyOf"]: parts, ...rest } = node;
+  const [only, second] = listOf(parts).filter((part) => "allOf" in node || !isNever(part));
   const lone = isObjectSchema(only) && second === undefined && Object.keys(only).every((key) => !(key in rest));
-  return lone ? withoutLoneAllOf({ ...only, ...rest }) : node;
+  return lone ? flattened({ ...only, ...rest }) : node;
 }
 
 /** Writes a tuple as draft 2020-12 does, and gives every array `items`, without which OpenAI refuses it. */
@@ -55,21 +59,14 @@ export function normalize(root: JsonObject): JsonObject {
   }
 
   function convert(given: JsonObject): JsonObject {
-    const {
-      $ref,
-      definitions: _definitions,
-      $defs: _defs,
-      $schema: _schema,
-      $id: _id,
-      ...own
-    } = withoutLoneAllOf(given);
+    const { $ref, definitions: _definitions, $defs: _defs, $schema: _schema, $id: _id, ...own } = flattened(given);
     const node = withItems(mapSubschemas(own, convert));
     const target = resolve(root, $ref);
     // A provider cannot follow a reference to anything else, and may refuse the request for it.
     return isPointer($ref) && target !== undefined ? { $ref: refer($ref, target), ...node } : node;
   }
 
-  const { $ref, ...beside } = withoutLoneAllOf(root);
+  const { $ref, ...beside } = flattened(root);
   const schema = convert({ ...resolve(root, $ref), ...beside });
   return defined.length === 0 ? schema : { ...schema, $defs: Object.fromEntries(defined) };
 }
