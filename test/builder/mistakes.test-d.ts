@@ -63,7 +63,7 @@ drafted.transform("t", (b) => b.steps.draft.output);
 drafted.agent("again", { sessionRef: "drafft", prompt: "Again." });
 // @ts-expect-error is missing
 start.agent("a", { prompt: "Write." });
-// @ts-expect-error Did you mean to write 'temperature'?
+// @ts-expect-error 'temprature' does not exist in type 'AgentSettings
 start.agent("a", { adapter: "a", prompt: "Write.", settings: { temprature: 0 } });
 
 const sided = start.branch("if", { cond: () => true, then: (s) => s.transform("maybe", () => 1) });
