@@ -47,7 +47,7 @@ export async function startCluster({ folder, built, storage, workers, env }) {
   let server = await startDevServer(options);
   const { address } = server;
   const port = Number(address.split(":")[1]);
-  const settings = { taskQueue: "chaos", home: join(folder, "home"), storage };
+  const [taskQueue, home] = ["chaos", join(folder, "home")];
   const output = openSync(join(folder, "workers.log"), "a");
   const living = new Set();
   const crashes = [];
@@ -55,7 +55,14 @@ export async function startCluster({ folder, built, storage, workers, env }) {
 
   async function keepWorker() {
     const link = await startLink(port);
-    const given = { ...settings, paths: [built], connection: { address: link.address }, catchStrayErrors: true };
+    const given = {
+      taskQueue,
+      home,
+      config: { storage },
+      paths: [built],
+      connection: { address: link.address },
+      catchStrayErrors: true,
+    };
     while (!stopping) {
       const child = spawn(process.execPath, [SERVE, JSON.stringify(given)], {
         cwd: folder,
@@ -77,7 +84,7 @@ export async function startCluster({ folder, built, storage, workers, env }) {
 
   return {
     address,
-    settings,
+    settings: { taskQueue, home, storage },
     crashes,
     /** The workers that are taking tasks, and are neither paused nor cut off. */
     sound: () => [...living].filter(({ state }) => state === "sound"),

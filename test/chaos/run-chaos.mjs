@@ -89,6 +89,8 @@ export async function runChaos({ seed, count, cards = EVERY_FAULT, folder, progr
     connection = await Connection.connect({ address: cluster.address, channelArgs: LARGE_REPLIES });
     const temporal = new Client({ connection });
     const made = await runUnderFaults({ generated, cluster, volume, temporal, seed, count, cards, log, progress });
+    if (!volume.onDisk().includes("payloads"))
+      throw new Error("the workers have not used the volume that was taken away");
     await addRecorded(made.runs, temporal);
     const undisturbedLoop = await runUndisturbed(EVENT_LOOP, eventsUpTo(made.events));
     const runs = made.runs.map((run) => ({

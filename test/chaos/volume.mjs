@@ -21,6 +21,7 @@ export function createVolume(folder) {
     unmount: () => pointAt(bare),
     /** Every read and write then fails, with `ENOTDIR`. */
     fail: () => pointAt(file),
+    onDisk: () => readdirSync(disk),
     onMountPoint: () => readdirSync(bare, { recursive: true }),
   };
 }
