@@ -36,10 +36,21 @@ function report(error: unknown, did: string): void {
  */
 export function catchStrayErrors(format: LogFormat): (to: Logger) => void {
   if (logger === undefined) {
-    process.on("unhandledRejection", (error) => report(error, "left a promise rejected"));
+    let rejections = 0;
+    process.on("unhandledRejection", (error) => {
+      rejections++;
+      report(error, "left a promise rejected");
+    });
     process.on("uncaughtException", (error, origin) => {
-      // Under `--unhandled-rejections=strict`, Node raises both events for a rejection.
-      if (origin === "uncaughtException") report(error, "threw where nothing could catch it");
+      if (origin === "uncaughtException") return report(error, "threw where nothing could catch it");
+      // Under `--unhandled-rejections=strict`, the other event follows at once. If it does not, the program's own top
+      // level has failed, as it does when `createWorker` rejects, and there is nothing to go on with.
+      const before = rejections;
+      process.nextTick(() => {
+        if (rejections > before) return;
+        report(error, "failed");
+        process.exit(1);
+      });
     });
   }
   logger ??= { error: (message, meta) => process.stderr.write(logLine(format, { level: "ERROR", message, meta })) };

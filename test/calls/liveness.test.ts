@@ -292,6 +292,11 @@ describe.concurrent("a worker's settings", () => {
 });
 
 describe("a stray error", () => {
+  test("is not what a worker's failure to start counts as: that still ends its program", async () => {
+    const options = { catchStrayErrors: true, paths: [join(server.home, "absent.ts")] };
+    await expect(serve(queue().taskQueue, { options })).rejects.toThrow(/the worker exited:.*absent\.ts/s);
+  });
+
   test("is logged without secrets by `perdure worker`, which fails only the call that caused it", async () => {
     const { taskQueue, start, saw, file, touch, lines } = queue();
     const secret = "s3cr3t-of-the-service";
