@@ -3,7 +3,7 @@
 // Until the work begins, as while a call waits for a permit, heartbeats say `waiting`. If the worker dies then, the
 // workflow finds that in the timeout, and knows that nothing was done. So the work of an attempt that has said so may
 // begin only once the server has acknowledged a later heartbeat: a confirmation. A call that mutates always confirms,
-// and so does any call that may have sat out a block. The server refuses the heartbeat of an attempt that it has given
+// and so does any call that has come late or sat out a block. The server refuses the heartbeat of an attempt that it has given
 // up, which keeps a worker that was paused or cut off from beginning what has since been done elsewhere.
 //
 // Other heartbeats, and the outcome, go through Temporal's core as usual. But the core has its own clock: when it has
@@ -15,6 +15,7 @@ import { ActivityNotFoundError } from "@temporalio/client";
 import { ExternalStorageError, type Payload } from "@temporalio/common";
 import { messageOf } from "../../contracts/errors.js";
 import { type HeartbeatDetails, heartbeatIntervalMs, heartbeatTimeoutMs } from "../../contracts/heartbeats.js";
+import { startTimes } from "../../internals/temporal-start-times.js";
 import { requeued } from "../limits/worker-limits.js";
 import { AttemptClient, type Outcome, type Standing } from "./attempt-client.js";
 import { mayBeStale } from "./event-loop.js";
@@ -94,8 +95,7 @@ export class Attempt {
   /** Runs `work`, after a confirmation if it needs one. Each call of a batch begins by itself. */
   begin<T>(work: () => Promise<T>, mutates = false): Promise<T> {
     const isFirstToTell = !this.begun && (this.mustConfirm || this.saidWaiting);
-    if (mutates || isFirstToTell || (!this.begun && mayBeStale(this.context.info.isLocal)))
-      return this.beginConfirmed(work);
+    if (mutates || isFirstToTell || (!this.begun && this.mayHaveExpired)) return this.beginConfirmed(work);
     this.details = {};
     this.begun = true;
     return work();
@@ -130,6 +130,13 @@ export class Attempt {
     }
     if ("result" in outcome) return outcome.result;
     throw outcome.failure;
+  }
+
+  /** A clock that is ahead of the server's only costs confirmations that were not needed. */
+  private get mayHaveExpired(): boolean {
+    const { isLocal, taskToken } = this.context.info;
+    const startedAt = isLocal ? undefined : startTimes.get(taskToken);
+    return mayBeStale(isLocal) || (startedAt !== undefined && Date.now() - startedAt > CONFIRMED_FOR_MS);
   }
 
   /** The core gives up a few seconds later than this. Once it is true, the core hears no more, so it stays true. */

@@ -8,6 +8,7 @@ import { join } from "node:path";
 import { createWorker } from "perdure/worker";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { build as buildProject } from "../../dist/worker/build/build.js";
+import { startLink } from "../chaos/link.mjs";
 import { launch } from "../cli/perdure.js";
 import { outputOf, temporalServer } from "../support/hosts.js";
 import { until } from "../support/until.js";
@@ -207,6 +208,28 @@ describe.concurrent("a call that has not begun", () => {
     process.kill(paused.pid, "SIGCONT");
     await paused.kill("SIGTERM");
     expect(lines("start")).toEqual(["start pay 1"]);
+  });
+
+  test("is not made again by a worker whose stalled link delivers it late, though it mutates nothing", async () => {
+    const { taskQueue, start, lines } = queue();
+    const link = await startLink(Number(server.address.split(":")[1]));
+    stops.push(link.close);
+    await serve(taskQueue, {
+      options: { connection: { address: link.address }, maxConcurrentActivityTaskExecutions: 1 },
+    });
+    const request = { namespace: "default", taskQueue: { name: taskQueue }, taskQueueType: 2 };
+    await until(async () => (await server.client.workflowService.describeTaskQueue(request)).pollers.length);
+    link.stall();
+    const run = await start({ tag: "read" });
+    const shard = await shardOf(run);
+    await until(async () => (await shard.describe()).raw.pendingActivities?.[0]?.lastStartedTime);
+    const other = await serve(taskQueue);
+    outputOf(await run.result());
+    await other.kill("SIGTERM");
+    link.resume();
+    // The one slot is free for this call only once the late one has been dealt with.
+    outputOf(await (await start({ tag: "next" })).result());
+    expect(lines("start").filter((line) => line.includes("read"))).toHaveLength(1);
   });
 
   test("is sent again as it always was, if a worker of an older release refuses to confirm it", async () => {

@@ -1,5 +1,5 @@
-// Relies on: the protected `handleActivation` of @temporalio/worker's `Worker`, and on the history's length and size,
-// and the query id, that Temporal's core gives an activation.
+// Relies on: the protected `handleActivation` and `activityPoll$` of @temporalio/worker's `Worker`, and on the history's
+// length and size, and the query id, that Temporal's core gives an activation.
 //
 // A query that has waited for a worker may come with a history that has since grown, by events that no workflow task has
 // taken yet. The core runs the workflow over those too, and keeps it. The next task then brings only the events that came
@@ -7,8 +7,11 @@
 // replay would then fail. This worker fails that one task instead, and Temporal offers it again with the whole history.
 import proto from "@temporalio/proto";
 import { Worker } from "@temporalio/worker";
+import { startTimes } from "./temporal-start-times.js";
 
 type Handle = Worker["handleActivation"];
+type Polls = ReturnType<Worker["activityPoll$"]>;
+type Subscriber = { next(polled: unknown): void; error(error: unknown): void; complete(): void };
 
 const Completion = proto.coresdk.workflow_completion.WorkflowActivationCompletion;
 
@@ -28,8 +31,25 @@ interface Reached {
   isAhead: boolean;
 }
 
-export class WorkerForLateQueries extends Worker {
+export class WorkerForLateTasks extends Worker {
   private readonly reached = new WeakMap<object, Reached>();
+
+  /** Notes when each activity was started, which tells a task that a stalled link has delivered late. */
+  protected override activityPoll$(): Polls {
+    const polls = super.activityPoll$();
+    const Observable = polls.constructor as new (subscribe: (to: Subscriber) => unknown) => Polls;
+    return new Observable((to) =>
+      polls.subscribe({
+        next(polled) {
+          const { taskToken, start } = polled.task;
+          if (start?.startedTime) startTimes.set(taskToken, Number(start.startedTime.seconds) * 1_000);
+          to.next(polled);
+        },
+        error: (error) => to.error(error),
+        complete: () => to.complete(),
+      }),
+    );
+  }
 
   protected override async handleActivation(...[workflow, task]: Parameters<Handle>): ReturnType<Handle> {
     const { runId, jobs, isReplaying, historyLength: length, historySizeBytes } = task.activation;

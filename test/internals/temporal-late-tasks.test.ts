@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { bundleWorkflowCode, DefaultLogger, NativeConnection, Runtime, Worker } from "@temporalio/worker";
 import { afterAll, expect, test } from "vitest";
-import { WorkerForLateQueries } from "../../dist/internals/temporal-late-queries.js";
+import { WorkerForLateTasks } from "../../dist/internals/temporal-late-tasks.js";
 import { temporalServer } from "../support/hosts.js";
 import { until } from "../support/until.js";
 
@@ -66,9 +66,9 @@ test("a query that comes late leaves a history that does not replay, unless the 
       ({ seen }) => seen === 1,
     );
   expect(await late(Worker)).toMatchObject({ failedTasks: 0, replays: false });
-  expect(await late(WorkerForLateQueries)).toMatchObject({ failedTasks: 1, replays: true });
+  expect(await late(WorkerForLateTasks)).toMatchObject({ failedTasks: 1, replays: true });
 });
 
 test("a query that finds nothing new costs no task", async () => {
-  expect(await historyAfterQuery(WorkerForLateQueries, "after")).toEqual({ seen: 0, failedTasks: 0, replays: true });
+  expect(await historyAfterQuery(WorkerForLateTasks, "after")).toEqual({ seen: 0, failedTasks: 0, replays: true });
 });
