@@ -1,11 +1,10 @@
-// Relies on: the protected `handleActivation`, `activityPoll$` and `connection` of @temporalio/worker's `Worker`, and on the
-// id that Temporal's core gives a query.
+// Relies on: the protected `handleActivation` and `activityPoll$` of @temporalio/worker's `Worker`, and on the history's
+// length and size, and the query id, that Temporal's core gives an activation.
 //
-// A query that has waited for a worker may come with a history that has since grown, by events whose workflow task has not
-// ended. The core runs the workflow over those too, and keeps it. If that task then comes to this worker, it brings only the
-// events that came later still, so the workflow takes in two turns what its history shows as one. Its commands can depend on
-// that, and every replay would then fail. So when a query has made the core replay, this worker asks the server whether a
-// task is pending. If one is, it fails the next task that it gets, and Temporal offers that again with the whole history.
+// A query that has waited for a worker may come with a history that has since grown, by events that no workflow task has
+// taken yet. The core runs the workflow over those too, and keeps it. The next task then brings only the events that came
+// later still, so the workflow takes in two turns what its history shows as one. Its commands can depend on that, and every
+// replay would then fail. This worker fails that one task instead, and Temporal offers it again with the whole history.
 import proto from "@temporalio/proto";
 import { Worker } from "@temporalio/worker";
 import { startTimes } from "./temporal-start-times.js";
@@ -21,9 +20,19 @@ const DIRECT_QUERY = "legacy_query";
 
 const AHEAD = "a query has run this workflow ahead of its last task, so this task is tried again from the history";
 
+/** How far a cached workflow has come. */
+interface Reached {
+  length: number;
+  /** The size of its history, which the core learns only as a task starts. */
+  size: string;
+  /** It has taken events since that task started. */
+  isPastTask: boolean;
+  /** It has answered a query there, and stayed there. */
+  isAhead: boolean;
+}
+
 export class WorkerForLateTasks extends Worker {
-  /** The cached workflows whose latest events were replayed, and those that a query may have run ahead. */
-  private readonly standing = new WeakMap<object, "replayed" | "ahead">();
+  private readonly reached = new WeakMap<object, Reached>();
 
   /** Notes when each activity was started, which tells a task that a stalled link has delivered late. */
   protected override activityPoll$(): Polls {
@@ -43,30 +52,18 @@ export class WorkerForLateTasks extends Worker {
   }
 
   protected override async handleActivation(...[workflow, task]: Parameters<Handle>): ReturnType<Handle> {
-    const { runId, jobs, isReplaying } = task.activation;
-    const hasEvents = jobs.some((job) => !job.queryWorkflow && !job.removeFromCache);
-    if (workflow !== undefined) {
-      const standing = this.standing.get(workflow);
-      if (standing === "ahead" && hasEvents) {
-        const completion = Completion.encodeDelimited({ runId, failed: { failure: { message: AHEAD } } }).finish();
-        return { state: workflow, output: { close: false, completion } };
-      }
-      if (standing === "replayed" && jobs.some((job) => job.queryWorkflow?.queryId === DIRECT_QUERY)) {
-        if (await this.mayHaveTask(workflow.info.workflowId, runId)) this.standing.set(workflow, "ahead");
-        else this.standing.delete(workflow);
-      }
+    const { runId, jobs, isReplaying, historyLength: length, historySizeBytes } = task.activation;
+    const before = workflow && this.reached.get(workflow);
+    if (before?.isAhead && jobs.some((job) => !job.queryWorkflow && !job.removeFromCache)) {
+      const completion = Completion.encodeDelimited({ runId, failed: { failure: { message: AHEAD } } }).finish();
+      return { state: workflow, output: { close: false, completion } };
     }
+    const size = String(historySizeBytes);
+    const isPastTask = isReplaying && before?.size === size && (before.isPastTask || length > before.length);
+    const isQueried = jobs.some((job) => job.queryWorkflow?.queryId === DIRECT_QUERY);
+    const isAhead = before !== undefined && (before.isAhead || (before.isPastTask && isQueried));
     const handled = await super.handleActivation(workflow, task);
-    if (hasEvents && handled.state !== undefined) {
-      if (isReplaying) this.standing.set(handled.state, "replayed");
-      else this.standing.delete(handled.state);
-    }
+    if (handled.state !== undefined) this.reached.set(handled.state, { length, size, isPastTask, isAhead });
     return handled;
-  }
-
-  private async mayHaveTask(workflowId: string, runId: string): Promise<boolean> {
-    const request = { namespace: this.options.namespace, execution: { workflowId, runId } };
-    const described = await this.connection?.workflowService.describeWorkflowExecution(request).catch(() => undefined);
-    return described === undefined || Boolean(described.pendingWorkflowTask);
   }
 }
