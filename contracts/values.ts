@@ -210,7 +210,7 @@ export function encodeValue(value: unknown, role: "input" | "output" = "output",
   return { wire: encoder.encode(value), bytes: encoder.bytes };
 }
 
-const isPairs = (value: unknown): value is [Json, Json][] =>
+export const isPairs = (value: unknown): value is [Json, Json][] =>
   Array.isArray(value) && value.every((pair) => Array.isArray(pair) && pair.length === 2);
 
 /** The inverse of {@link encodeValue}. An object that only looks tagged is kept as the data that it is. */

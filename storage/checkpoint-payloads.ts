@@ -2,9 +2,7 @@
 // stored payloads of an event that they read, and a plain client, which has no storage, fails there. So the large
 // arguments with which a root continues as new are stored under a reference that only Perdure's codec follows.
 import type { Payload } from "@temporalio/common";
-import { getContent, putContent } from "./content.js";
-import { payloadFromBytes, payloadToBytes } from "./payload-bytes.js";
-import { PAYLOADS_AREA } from "./payload-driver.js";
+import { getPayload, putPayload } from "./payload-driver.js";
 import { brieflyRetryingStorage } from "./retrying-storage.js";
 import type { Storage } from "./storage.js";
 
@@ -16,7 +14,7 @@ export const holdCheckpoint = ([, , third]: readonly Payload[]): boolean =>
   third?.data != null && CHECKPOINT_START.equals(third.data.subarray(0, CHECKPOINT_START.length));
 
 export async function storeBehindReference(storage: Storage, payload: Payload): Promise<Payload> {
-  const sha256 = await putContent(brieflyRetryingStorage(storage), PAYLOADS_AREA, payloadToBytes(payload));
+  const sha256 = await putPayload(brieflyRetryingStorage(storage), payload);
   return { metadata: { encoding: ENCODING }, data: Buffer.from(JSON.stringify(sha256)) };
 }
 
@@ -27,5 +25,5 @@ export async function followReference(storage: Storage, { data }: Payload): Prom
   const sha256 = Buffer.from(data ?? [])
     .toString()
     .slice(1, -1);
-  return payloadFromBytes(await getContent(brieflyRetryingStorage(storage), PAYLOADS_AREA, sha256));
+  return getPayload(brieflyRetryingStorage(storage), sha256);
 }

@@ -6,6 +6,13 @@ import type { Storage } from "./storage.js";
 
 export const PAYLOADS_AREA = "payloads";
 
+/** Stores a payload, and returns its hash. */
+export const putPayload = (storage: Storage, payload: Payload): Promise<string> =>
+  putContent(storage, PAYLOADS_AREA, payloadToBytes(payload));
+
+export const getPayload = async (storage: Storage, sha256: string): Promise<Payload> =>
+  payloadFromBytes(await getContent(storage, PAYLOADS_AREA, sha256));
+
 export interface PayloadDriver extends StorageDriver {
   /** Stores a payload ahead of Temporal's call to `store`, which then cannot fail. */
   storeEarly(payload: Payload, through: Storage): Promise<void>;
@@ -18,16 +25,14 @@ export interface PayloadDriver extends StorageDriver {
  */
 export function payloadDriver(storage: Storage): PayloadDriver {
   const storedEarly = new WeakMap<Payload, string>();
-  const put = (payload: Payload, through: Storage): Promise<string> =>
-    putContent(through, PAYLOADS_AREA, payloadToBytes(payload));
 
   async function store(payload: Payload): Promise<StorageDriverClaim> {
-    const sha256 = storedEarly.get(payload) ?? (await put(payload, brieflyRetryingStorage(storage)));
+    const sha256 = storedEarly.get(payload) ?? (await putPayload(brieflyRetryingStorage(storage), payload));
     return new StorageDriverClaim({ sha256 });
   }
 
   async function retrieve({ claimData }: StorageDriverClaim): Promise<Payload> {
-    return payloadFromBytes(await getContent(brieflyRetryingStorage(storage), PAYLOADS_AREA, claimData.sha256 ?? ""));
+    return getPayload(brieflyRetryingStorage(storage), claimData.sha256 ?? "");
   }
 
   return {
@@ -35,6 +40,6 @@ export function payloadDriver(storage: Storage): PayloadDriver {
     type: "perdure.content.v1",
     store: ({ limiter }, payloads) => Promise.all(payloads.map((each) => limiter.permit(each, () => store(each)))),
     retrieve: ({ limiter }, claims) => Promise.all(claims.map((each) => limiter.permit(each, () => retrieve(each)))),
-    storeEarly: async (payload, through) => void storedEarly.set(payload, await put(payload, through)),
+    storeEarly: async (payload, through) => void storedEarly.set(payload, await putPayload(through, payload)),
   };
 }

@@ -5,6 +5,7 @@
 import { RunError } from "../errors.js";
 import { isRecord, type Json, type JsonObject } from "../json.js";
 import { describeIssues } from "../schema.js";
+import { isPairs } from "../values.js";
 import {
   isNever,
   isObjectSchema,
@@ -34,9 +35,6 @@ function toDate(json: unknown): Date | undefined {
 
 const isInteger = (json: unknown): json is string | number =>
   typeof json === "string" ? /^-?\d+$/.test(json) : Number.isSafeInteger(json);
-
-const isPairs = (json: unknown): json is [unknown, unknown][] =>
-  Array.isArray(json) && json.every((pair) => Array.isArray(pair) && pair.length === 2);
 
 const revivers = {
   date: { expected: "an ISO 8601 date and time with its offset, such as 2030-05-06T09:30:00Z", make: toDate },
