@@ -16,6 +16,9 @@ export function placeholderFor({ id, name }: RequestedCall, state: keyof typeof 
   return { role: "tool", id, name, output: PLACEHOLDERS[state], failed: true };
 }
 
+export const isPlaceholder = (message?: InputMessage): boolean =>
+  message?.role === "tool" && message.failed === true && Object.values<unknown>(PLACEHOLDERS).includes(message.output);
+
 /** A result of up to this size, such as a refund's receipt, is not what has filled a context window. */
 const SMALL_BYTES = 1_000;
 

@@ -7,7 +7,7 @@ import { placeholderFor } from "./failed-turn.js";
 import { generate } from "./generate.js";
 import { isContinued, newSessionId } from "./sessions.js";
 import { breachOf, resolveToolChoice } from "./settings.js";
-import { answerCall, offersOf } from "./toolbox.js";
+import { answerCalls } from "./toolbox.js";
 import type { Agent, TakeTurn, TurnRequest, TurnStop } from "./turn.js";
 
 const DEFAULT_CONTINUATIONS = 16;
@@ -52,7 +52,7 @@ export const takeModelTurn: TakeTurn = async (agent, turn) => {
   const { ctx, step, replySchema } = agent;
   const { session, number, stopped } = turn;
   const { maxContinuations = DEFAULT_CONTINUATIONS } = step;
-  const offers = offersOf(step.tools, ctx);
+  const { offers } = agent.toolbox;
   const tools = offers.map(({ name, description, schema }) => ({ name, description, schema }));
   // The handler judges by the request, which cannot show that a later step will continue this one.
   const promptCache = step.promptCache ?? (isContinued(ctx, step) || undefined);
@@ -92,9 +92,8 @@ export const takeModelTurn: TakeTurn = async (agent, turn) => {
     if (next.action === "end") return { session: { id: session?.id ?? newSessionId(ctx), state: transcript }, text };
 
     toolChoice = lapsed(toolChoice);
-    for (const [index, call] of calls.entries()) {
-      said[index] = placeholderFor(call, "underWay");
-      said[index] = await answerCall(agent, offers, call);
+    if ((await answerCalls(agent, calls, said)).endsTurn) {
+      return { session: { id: session?.id ?? newSessionId(ctx), state: transcript, unsent: said }, text };
     }
   }
 };

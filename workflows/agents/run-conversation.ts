@@ -16,6 +16,7 @@ import { formerSchemaIdentity, schemaIdentity } from "./schema-identity.js";
 import { showSchema } from "./schemas.js";
 import { type BoundSession, bindSession, findSession, KEEPS_TURNS, newSessionId } from "./sessions.js";
 import { evaluateSettings } from "./settings.js";
+import { detailsOf, toolboxOf } from "./toolbox.js";
 import type { Agent, Prompt, Session, Turn } from "./turn.js";
 
 /** Has the conversation of one step. The step's output is `sessionId` and the members of `value`. */
@@ -51,6 +52,7 @@ async function evaluateStep(step: AgentStep, ctx: StepContext): Promise<Evaluate
     context: step.context && (await evaluateValue(ctx, "context", step.context, "input")),
     replySchema: showSchema(ctx, '"outputSchema"', step.outputSchema),
     settings: await evaluateSettings(ctx, step),
+    toolbox: await toolboxOf(ctx, step),
     meter: new CostMeter(ctx),
     toolCalls: 0,
   };
@@ -75,11 +77,11 @@ function identityOf(evaluated: EvaluatedStep): JsonObject {
   };
 }
 
-async function kindOf({ ctx, step, adapter, meter, settings, earlier }: EvaluatedStep): Promise<AdapterKind> {
-  const { fallback = [], tools = [], taskQueue } = step;
+async function kindOf({ ctx, step, adapter, meter, settings, toolbox, earlier }: EvaluatedStep): Promise<AdapterKind> {
+  const { fallback = [], taskQueue } = step;
   const request = { adapter, fallback, capped: meter.budget !== undefined, providerOptions: settings?.providerOptions };
   const { kind } = await runOperation(ctx, describeAdapter, request, { dispatch: "local", taskQueue });
-  if (kind === "external" && fallback.length + tools.length > 0) {
+  if (kind === "external" && fallback.length + toolbox.offers.length > 0) {
     throw new RunError(
       "invalid_workflow",
       `"tools" and "fallback" need a model, and "${adapter}" takes its turns by itself`,
@@ -117,7 +119,7 @@ async function runWithSession(evaluated: EvaluatedStep, conduct: Conduct): Promi
   const agent = { ...evaluated, kind: await kindOf(evaluated) };
   try {
     const turn = await conduct(agent, { session: agent.earlier, prompt: agent.prompt });
-    const output = { sessionId: turn.session.id, ...turn.value };
+    const output = { sessionId: turn.session.id, ...turn.value, ...detailsOf(agent) };
     return Value.record({ output, session: Value.ofWire(boundAfter(agent, turn)) });
   } catch (error) {
     await bindFailedTurn(agent, error);

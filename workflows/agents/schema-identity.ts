@@ -3,7 +3,6 @@ import { formerlyShown } from "../../contracts/json-schema/former.js";
 import { rewrite } from "../../contracts/json-schema/subschemas.js";
 import type { Tool } from "../../definition/tool.js";
 import { routeOf } from "../../definition/tool-route.js";
-import { offersOf } from "./toolbox.js";
 import type { Agent } from "./turn.js";
 
 const toolIdentity = ({ id, version, description }: Tool, schema: Json): Json => [
@@ -17,9 +16,13 @@ const toolIdentity = ({ id, version, description }: Tool, schema: Json): Json =>
 const withoutDefaults = (schema: JsonObject): JsonObject => rewrite(schema, ({ default: _, ...node }) => node);
 
 /** Returns the part of an agent step's identity that its tools and its `outputSchema` make. */
-export function schemaIdentity({ ctx, step, replySchema }: Pick<Agent, "ctx" | "step" | "replySchema">): JsonObject {
+export function schemaIdentity({
+  toolbox,
+  step,
+  replySchema,
+}: Pick<Agent, "toolbox" | "step" | "replySchema">): JsonObject {
   return {
-    tools: offersOf(step.tools, ctx).map(({ route, schema }) => toolIdentity(route.tool, withoutDefaults(schema))),
+    tools: toolbox.offers.map(({ route, schema }) => toolIdentity(route.tool, withoutDefaults(schema))),
     schema: replySchema === undefined ? step.outputSchema !== undefined : withoutDefaults(replySchema),
   };
 }

@@ -7,6 +7,7 @@ import { shown, withRevived } from "../../contracts/json-schema/revive.js";
 import { resolve, wrapSchema } from "../../contracts/json-schema/subschemas.js";
 import { childPath, indexedPath } from "../../contracts/paths.js";
 import { clip, listChoices } from "../../contracts/text.js";
+import type { AgentStep } from "../../definition/kinds/agent.js";
 import type { Tool } from "../../definition/tool.js";
 import { routeOf, type ToolRef, type ToolRoute } from "../../definition/tool-route.js";
 import { callTool } from "../calls/call-tool.js";
@@ -14,6 +15,7 @@ import type { StepContext } from "../context.js";
 import { isCatchable, stopAt } from "../ended.js";
 import { withRecord } from "../execution/records.js";
 import { Value } from "../value.js";
+import { isPlaceholder, placeholderFor } from "./failed-turn.js";
 import type { Agent } from "./turn.js";
 
 interface Offer extends OfferedTool {
@@ -43,7 +45,7 @@ function describeInput(ctx: StepContext, { id, inputSchema }: Tool): JsonObject 
   );
 }
 
-export function offersOf(tools: readonly ToolRef[] | undefined, ctx: StepContext): Offer[] {
+function offersOf(tools: readonly ToolRef[] | undefined, ctx: StepContext): Offer[] {
   const names = new Set<string>();
   return (tools ?? []).map(routeOf).map((route) => {
     const { id, description } = route.tool;
@@ -55,6 +57,16 @@ export function offersOf(tools: readonly ToolRef[] | undefined, ctx: StepContext
     const schema = shown(wrapped ? wrapSchema("input", input) : input);
     return { name, description, schema, route, wrapped, input };
   });
+}
+
+/** What a step's model may call. */
+export interface Toolbox {
+  offers: Offer[];
+}
+
+/** Describes a step's tools, once, before anything is spent. */
+export async function toolboxOf(ctx: StepContext, step: AgentStep): Promise<Toolbox> {
+  return { offers: offersOf(step.tools, ctx) };
 }
 
 function inputOf({ arguments: text }: RequestedCall, { wrapped }: Offer): unknown {
@@ -76,8 +88,9 @@ export function callForAgent(agent: Agent, name: string, call: (ctx: StepContext
  * Makes a call that a model has asked for, and returns its result. A failure is a result too, since a provider refuses
  * a transcript with an unanswered call.
  */
-export async function answerCall(agent: Agent, offers: Offer[], call: RequestedCall): Promise<InputMessage> {
+async function answerCall(agent: Agent, call: RequestedCall): Promise<InputMessage> {
   const { ctx, context } = agent;
+  const { offers } = agent.toolbox;
   const offer =
     offers.find(({ name }) => name === call.name) ?? offers.find(({ route }) => route.tool.id === call.name);
   const result = { role: "tool", id: call.id, name: call.name } as const;
@@ -99,3 +112,21 @@ export async function answerCall(agent: Agent, offers: Offer[], call: RequestedC
     return { ...result, output: `${stop.code}: ${stop.reason}`, failed: true };
   }
 }
+
+/** Makes the calls of one reply. At every moment `said` has, for each of them, its result or a true placeholder. */
+export async function answerCalls(
+  agent: Agent,
+  calls: RequestedCall[],
+  said: InputMessage[],
+): Promise<{ endsTurn: boolean }> {
+  for (const [index, call] of calls.entries()) {
+    if (isPlaceholder(said[index])) {
+      said[index] = placeholderFor(call, "underWay");
+      said[index] = await answerCall(agent, call);
+    } else agent.toolCalls++;
+  }
+  return { endsTurn: false };
+}
+
+/** Returns what `details: true` adds to the step's output. */
+export const detailsOf = (_agent: Agent): object => ({});

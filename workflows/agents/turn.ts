@@ -7,6 +7,7 @@ import type { AgentStep } from "../../definition/kinds/agent.js";
 import type { StepContext } from "../context.js";
 import type { Value } from "../value.js";
 import type { CostMeter } from "./meter.js";
+import type { Toolbox } from "./toolbox.js";
 
 /** An agent step with its selectors evaluated. */
 export interface Agent {
@@ -21,6 +22,11 @@ export interface Agent {
   /** The step's `outputSchema` as JSON Schema, if it can be said so. */
   replySchema?: JsonObject;
   settings?: AgentSettings;
+  toolbox: Toolbox;
+  /** Absent if the conversation is never shortened. */
+  compact?: { atTokens?: number; keepTokens?: number; adapter?: string };
+  /** A retry goes on with a turn that has failed, so a call may have been made already. */
+  resumed?: boolean;
   meter: CostMeter;
   /** How many tool calls the step has made, which keeps their paths apart. */
   toolCalls: number;
