@@ -26,7 +26,7 @@ export type { StepsBuilder, WorkflowBuilder } from "./builder/steps-builder.js";
 export { workflow } from "./builder/workflow.js";
 export { type Driver, type DriverCard, type DriverKind, defineDriver } from "./driver.js";
 export type { AgentSessionHost } from "./external-adapter.js";
-export type { AgentFile, AgentStep } from "./kinds/agent.js";
+export type { AgentFile, AgentStep, CompactOptions } from "./kinds/agent.js";
 export type { ApprovalOutput, ApprovalStep } from "./kinds/approval.js";
 export type { BranchStep } from "./kinds/branch.js";
 export type { EndStep } from "./kinds/end.js";

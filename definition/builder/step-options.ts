@@ -1,3 +1,4 @@
+import type { ModelMessage } from "ai";
 import type { AgentSettings } from "../../contracts/agents/settings.js";
 import type { GraphOutcome, SubmittedGraph, TaskGraph } from "../../contracts/graphs/graph.js";
 import type { ResultOutput } from "../../contracts/results/result-ir.js";
@@ -35,6 +36,8 @@ interface AgentFields<B, S extends Schema>
     AgentStep,
     | "adapter"
     | "sessionRef"
+    | "thread"
+    | "messages"
     | "prompt"
     | "system"
     | "cwd"
@@ -44,7 +47,12 @@ interface AgentFields<B, S extends Schema>
     | "outputSchema"
     | "result"
   > {
-  prompt: Text<B>;
+  /** May be left out when the conversation, from `thread`, `sessionRef` or `messages`, awaits a reply. */
+  prompt?: Text<B>;
+  /** The name of a conversation that is kept in storage, and so outlives the run. One step at a time has it. */
+  thread?: Text<B>;
+  /** Earlier messages, for an application that keeps its own. They seed a `thread` only when that is empty. */
+  messages?: (b: B) => readonly ModelMessage[];
   system?: Text<B>;
   cwd?: Text<B>;
   files?: (b: B) => readonly AgentFile[];
@@ -59,7 +67,10 @@ export type AgentOptions<B, S extends Schema, Known> = AgentFields<B, S> & {
   adapter?: Text<B>;
   /** The id of an earlier agent step, whose conversation this one continues. */
   sessionRef?: Known;
-} & ({ adapter: unknown } | { sessionRef: unknown });
+} & (
+    | { sessionRef: unknown }
+    | ({ adapter: unknown } & ({ prompt: unknown } | { thread: unknown } | { messages: unknown }))
+  );
 
 type ReplyOutput<S extends Schema> = [S] extends [never]
   ? { sessionId: string; text: string }

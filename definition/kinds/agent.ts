@@ -1,3 +1,4 @@
+import type { ModelMessage } from "ai";
 import { type AgentSettings, settingsRules } from "../../contracts/agents/settings.js";
 import type { RetryPolicy } from "../../contracts/retry.js";
 import {
@@ -24,17 +25,34 @@ import { HEAVY, type Kind } from "./kind.js";
 
 export type AgentFile = { mediaType: string; data: Uint8Array | string } | { mediaType: string; path: string };
 
+/** When and how a conversation's older turns are summarised. */
+export interface CompactOptions {
+  /** The size of a request at which to summarise. Default: near the model's window. */
+  atTokens?: number;
+  /** How much of the latest turns stays word for word. */
+  keepTokens?: number;
+  /** The model that writes the summary. Default: the step's. */
+  adapter?: string;
+}
+
 export interface AgentStep extends StepBase {
   kind: "agent";
   /** May be left out with `sessionRef`. */
   adapter?: string | Selector<string>;
-  prompt: string | Selector<string>;
+  /** May be left out when the conversation, from `thread`, `sessionRef` or `messages`, awaits a reply. */
+  prompt?: string | Selector<string>;
   system?: string | Selector<string>;
   cwd?: string | Selector<string>;
   fallback?: readonly string[];
   files?: Selector<readonly AgentFile[]>;
   /** The id of an earlier agent step, whose conversation this one continues. */
   sessionRef?: string;
+  /** The name of a conversation that is kept in storage, and so outlives the run. One step at a time has it. */
+  thread?: string | Selector<string>;
+  /** Earlier messages, for an application that keeps its own. They seed a `thread` only when that is empty. */
+  messages?: Selector<readonly ModelMessage[]>;
+  /** Summarises older turns before they overflow the model's window. Default: on for a `thread`. */
+  compact?: boolean | CompactOptions;
   tools?: readonly ToolRef[];
   /** Goes to the agent's tools, and never to the model. */
   context?: Selector;
@@ -57,15 +75,41 @@ export interface AgentStep extends StepBase {
   taskQueue?: string;
 }
 
+function conversationConflict(step: AgentStep): string | undefined {
+  const { adapter, prompt, sessionRef, thread, messages, cacheable, compact } = step;
+  if (adapter === undefined && sessionRef === undefined) return 'give an "adapter", or a "sessionRef"';
+  if ((prompt ?? thread ?? sessionRef ?? messages) === undefined) {
+    return '"prompt" is missing. Only a step with a "thread", a "sessionRef" or "messages" may leave it out';
+  }
+  if (sessionRef !== undefined && (thread ?? messages) !== undefined) {
+    const other = thread === undefined ? "messages" : "thread";
+    return `"${other}" and "sessionRef" each say which conversation goes on: give one of them`;
+  }
+  if (thread !== undefined && cacheable) {
+    return 'a step with a "thread" cannot be "cacheable", since a cached reply would add nothing to the thread';
+  }
+  const { atTokens = Number.POSITIVE_INFINITY, keepTokens = 0 } = typeof compact === "object" ? compact : {};
+  return keepTokens < atTokens ? undefined : '"compact.keepTokens" must be less than "compact.atTokens"';
+}
+
+function replyConflict({ result, outputSchema, maxRetries }: AgentStep): string | undefined {
+  if (result === undefined) return undefined;
+  if (outputSchema !== undefined) return '"result" and "outputSchema" each say what the reply is: give one of them';
+  return maxRetries === undefined ? undefined : '"maxRetries" is for "outputSchema": give "result.maxRepairs"';
+}
+
 export const agentKind: Kind<AgentStep> = {
   rules: {
     adapter: either(name, callable),
-    prompt: required(either(text, callable)),
+    prompt: either(text, callable),
     system: either(text, callable),
     cwd: either(name, callable),
     fallback: listOf(name),
     files: callable,
     sessionRef: name,
+    thread: either(name, callable),
+    messages: callable,
+    compact: either(flag, object({ atTokens: integerFrom(1), keepTokens: integerFrom(0), adapter: name })),
     tools: listOf(toolRef),
     context: callable,
     outputSchema: schema,
@@ -81,12 +125,7 @@ export const agentKind: Kind<AgentStep> = {
     cacheable: flag,
     taskQueue: temporalName,
   },
-  conflict({ adapter, sessionRef, result, outputSchema, maxRetries }) {
-    if (adapter === undefined && sessionRef === undefined) return 'give an "adapter", or a "sessionRef"';
-    if (result === undefined) return undefined;
-    if (outputSchema !== undefined) return '"result" and "outputSchema" each say what the reply is: give one of them';
-    return maxRetries === undefined ? undefined : '"maxRetries" is for "outputSchema": give "result.maxRepairs"';
-  },
+  conflict: (step) => conversationConflict(step) ?? replyConflict(step),
   lists: () => [],
   gates: ["approval", "suspend"],
   makesSteps: true,
