@@ -3,6 +3,7 @@ import { limits } from "../contracts/limits.js";
 import { clip } from "../contracts/text.js";
 import { decodeValue, type Encoded, isStoredRef, type StoredRef } from "../contracts/values.js";
 import { getContent, putContent } from "./content.js";
+import { isPage, readPages } from "./pages.js";
 import type { Storage } from "./storage.js";
 
 export const VALUES_AREA = "values";
@@ -24,6 +25,11 @@ export async function putValueIfLarge(storage: Storage, value: Encoded): Promise
   return value.bytes > limits.inlineBytes ? putValue(storage, value) : value;
 }
 
+/** Returns a value as it was stored, with any references in it. */
+export async function getValue(storage: Storage, hash: string): Promise<Json> {
+  return JSON.parse((await getContent(storage, VALUES_AREA, hash)).toString());
+}
+
 function holdsRef(wire: Json): boolean {
   if (typeof wire !== "object" || wire === null) return false;
   return isStoredRef(wire) || (Array.isArray(wire) ? wire : Object.values(wire)).some(holdsRef);
@@ -33,7 +39,13 @@ function holdsRef(wire: Json): boolean {
 export async function resolveValue(storage: Storage, wire: Json): Promise<Json> {
   if (typeof wire !== "object" || wire === null || !holdsRef(wire)) return wire;
   if (isStoredRef(wire)) {
-    return resolveValue(storage, JSON.parse((await getContent(storage, VALUES_AREA, wire.sha256)).toString()));
+    const stored = await getValue(storage, wire.sha256);
+    if (!isPage(stored)) return resolveValue(storage, stored);
+    const pages = await readPages({ ...stored, hash: wire.sha256 }, 0, (hash) => getValue(storage, hash));
+    return resolveValue(
+      storage,
+      pages.flatMap(({ items }) => items),
+    );
   }
   if (Array.isArray(wire)) {
     const items: Json[] = [];

@@ -4,7 +4,7 @@ import type { Json } from "../../contracts/json.js";
 import { appendExchange, type Exchange, inspectReply, readStandard } from "../../contracts/results/operations.js";
 import { resultLimits } from "../../contracts/results/result-ir.js";
 import type { Storage } from "../../storage/storage.js";
-import { Transcript } from "../agents/models/transcript.js";
+import { Transcript } from "../../storage/transcripts.js";
 import { type Handler, handle } from "../handler.js";
 import { inspect } from "./inspect.js";
 import { readSource } from "./read-source.js";

@@ -10,8 +10,8 @@ import type { StopReason } from "./stop-reasons.js";
 export type InputMessage =
   | { role: "system"; text: string }
   | { role: "user"; text: string; files?: StoredFile[] }
-  /** `output` is in wire form, and may refer to storage. */
-  | { role: "tool"; id: string; name: string; output: Json; files?: StoredFile[]; failed?: true };
+  /** `output` is in wire form, and may refer to storage. So is `shown`, which the model reads in its place. */
+  | { role: "tool"; id: string; name: string; output: Json; shown?: Json; files?: StoredFile[]; failed?: true };
 
 export type OfferedTool = { name: string; description: string; schema: JsonObject };
 
@@ -42,6 +42,8 @@ export interface ModelRequest {
   settings?: AgentSettings;
   /** Whether to ask the provider to cache the prompt. Default: if the request shows that the conversation may go on. */
   promptCache?: boolean;
+  /** The result is to have the text of a reply that calls tools too, since a call may end the turn. */
+  wantsText?: true;
   without: Feature[];
   timeoutMs: number;
   /** In a capped run: the ledger, and this attempt's name in it. */
@@ -73,6 +75,8 @@ export interface Deferred {
 export interface ModelFault extends Fault {
   /** What the attempt was charged. Absent if it never got as far as knowing. */
   spend?: Spend;
+  /** The adapter has no known price, so `spend` has only tokens. */
+  unpriced?: true;
   /** The provider has refused this, and the call may be made again without it. */
   refused?: Feature;
   /** If some text arrived before the call failed: the conversation with what was said, and that text. */

@@ -3,8 +3,8 @@
 // one before. So each reply records that report with digests of what was sent, and only what is new counts by its bytes.
 
 import { createHash } from "node:crypto";
+import type { AssistantMessage } from "../../../contracts/agents/transcript.js";
 import type { SdkCallOptions } from "../models/model.js";
-import type { AssistantMessage } from "../models/transcript.js";
 import { leastTokens, mostTokens, partSize, type Size, sum, textSize, toolsSize } from "./input-size.js";
 
 /** The tokens that providers add to any request. */

@@ -1,5 +1,5 @@
+import type { ReplyPart, TextPart } from "../../../contracts/agents/transcript.js";
 import { mayEndTag, mayOpenReasoning, taggedReasoningLength, unopenedReasoningLength } from "../inline-reasoning.js";
-import type { ReplyPart, TextPart } from "./transcript.js";
 
 /** Receives an answer as it arrives. With `anew`, what it was given before has turned out not to be the answer. */
 export type OnText = (delta: string, anew?: boolean) => void;

@@ -1,4 +1,4 @@
-import type { Message, ReplyPart } from "./transcript.js";
+import type { Message, ReplyPart } from "../../../contracts/agents/transcript.js";
 
 /** Nine letters and digits, which is what Mistral demands and every other provider accepts. */
 const idOf = (position: number): string => `call${position.toString(36).padStart(5, "0")}`;

@@ -1,6 +1,9 @@
 import type { Deferred, Generated, ModelRequest } from "../../../contracts/agents/model-call.js";
+import { type AssistantMessage, joined, type MessageSpend, textOf } from "../../../contracts/agents/transcript.js";
+import type { Json } from "../../../contracts/json.js";
 import { noSpend, type Spend } from "../../../contracts/spend.js";
 import { apiKeysOf } from "../../../internals/ai-sdk-keys.js";
+import { Transcript } from "../../../storage/transcripts.js";
 import { withDeadline } from "../../deadline.js";
 import { type AttemptContext, FaultError } from "../../handler.js";
 import { type AgentServices, findModel } from "../adapters.js";
@@ -16,7 +19,6 @@ import type { CallName } from "./observer.js";
 import { type CallPlan, planCall } from "./plan.js";
 import { findPricing, type Pricing, priceUnknown } from "./pricing.js";
 import { type ModelResponse, readStream } from "./read-stream.js";
-import { type AssistantMessage, joined, Transcript, textOf } from "./transcript.js";
 import { unusableReply } from "./unusable-reply.js";
 
 interface Call extends AttemptContext {
@@ -48,7 +50,13 @@ async function send(
     observer?.text(delta, anew);
   };
   const continues = plan.continued !== undefined;
-  const saveText = () => call.transcript.saveBroken({ adapter, text, limit, continues: continues || undefined });
+  // The text is for the session to keep should the turn fail. A failure to store it must not hide the call's own fault.
+  const saveText = async (spend: MessageSpend): Promise<Json | undefined> => {
+    if (text.trim() === "") return undefined;
+    const parts = [{ type: "text", text } as const];
+    const reply = { role: "assistant", adapter, parts, limit, unfinished: "text", spend } as const;
+    return call.transcript.saveWith({ ...reply, continues: continues || undefined }).catch(() => undefined);
+  };
   let sent = false;
   let response: ModelResponse;
   try {
@@ -62,14 +70,15 @@ async function send(
     const { fault, free } = classifyFailure(error, adapter, plan, await apiKeysOf(model.sdk));
     const spend = { ...noSpend(), nanoUsd: await charge(free || !sent ? 0 : undefined) };
     observer?.end({ fault, spend });
-    throw new FaultError(Object.assign(fault, { spend, transcript: await saveText() }));
+    throw new FaultError(Object.assign(fault, { spend, transcript: await saveText(spend) }));
   }
   const { usage, reason, raw } = response;
   const spend = { usage: usage ?? noSpend().usage, nanoUsd: await charge(usage && pricing?.(usage)) };
   const fault = unusableReply(response, { adapter, model, limit, messages: call.transcript.messages, continues });
   observer?.end(fault === undefined ? { reason, raw, spend } : { fault, spend });
   if (fault === undefined) return { response, spend };
-  throw new FaultError(Object.assign(fault, { spend, transcript: await saveText(), unpriced: !pricing || undefined }));
+  const unpriced = !pricing || undefined;
+  throw new FaultError(Object.assign(fault, { spend, transcript: await saveText({ ...spend, unpriced }), unpriced }));
 }
 
 function replyOf(
@@ -100,9 +109,10 @@ async function generate(call: Call, reservation?: Reservation): Promise<Generate
   const calls = reply.parts.flatMap((part) =>
     part.type === "call" ? [{ id: part.id, name: part.name, arguments: part.arguments }] : [],
   );
-  const goesOn = calls.length > 0 || reply.unfinished !== undefined;
+  const goesOn = (calls.length > 0 && !request.wantsText) || reply.unfinished !== undefined;
+  const unpriced = pricing === undefined || (response.usage === undefined && reservation === undefined) || undefined;
   return {
-    transcript: await transcript.saveWith(reply),
+    transcript: await transcript.saveWith({ ...reply, spend: { ...spend, unpriced } }),
     text: goesOn ? "" : textOf(plan.continued === undefined ? reply : joined(plan.continued, reply)),
     calls: calls.map((each) => decodeCall(model.sdk, request.tools, each)),
     reason: response.reason,
@@ -110,7 +120,7 @@ async function generate(call: Call, reservation?: Reservation): Promise<Generate
     warnings: request.settings && response.warnings?.map((warning) => `"${request.adapter}": ${warning}`),
     outputLimit: plan.most,
     spend,
-    unpriced: pricing === undefined || (response.usage === undefined && reservation === undefined) || undefined,
+    unpriced,
   };
 }
 

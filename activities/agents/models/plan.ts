@@ -1,6 +1,7 @@
 import type { Feature, ModelRequest } from "../../../contracts/agents/model-call.js";
 import { schemaInstruction } from "../../../contracts/agents/reply-json.js";
 import { isForced } from "../../../contracts/agents/settings.js";
+import { type AssistantMessage, type Message, textOf } from "../../../contracts/agents/transcript.js";
 import { RunError } from "../../../contracts/errors.js";
 import { replyFormFor, toolsFor } from "../schemas/forms.js";
 import { withCacheMarkers } from "./cache-markers.js";
@@ -8,7 +9,6 @@ import { chooseTools, mergeProviderOptions, samplingOf, thinkingOf } from "./cal
 import type { Model, SdkCallOptions } from "./model.js";
 import { promptOf } from "./prompt.js";
 import { bindsThinking, withoutStaleThinking } from "./thinking-binding.js";
-import { type AssistantMessage, type Message, textOf } from "./transcript.js";
 
 /** OpenAI refuses a lower output limit. */
 const LEAST_OUTPUT_TOKENS = 16;

@@ -1,9 +1,14 @@
 import type { Feature, InputMessage } from "../../../contracts/agents/model-call.js";
+import {
+  type AssistantMessage,
+  argumentsOf,
+  type Message,
+  type ReplyPart,
+} from "../../../contracts/agents/transcript.js";
 import { type JsonObject, wellFormed } from "../../../contracts/json.js";
 import { withCallIds } from "./call-ids.js";
 import type { ModelName, PromptMessage } from "./model.js";
 import { fileSupportOf, toolResultOf } from "./tool-result.js";
-import { type AssistantMessage, argumentsOf, type Message, type ReplyPart } from "./transcript.js";
 
 type PartOf<Role> = Extract<PromptMessage, { role: Role; content: unknown[] }>["content"][number];
 

@@ -1,4 +1,5 @@
 import { keptRawReason, type StopReason, stopReasonOf } from "../../../contracts/agents/stop-reasons.js";
+import type { ReplyPart } from "../../../contracts/agents/transcript.js";
 import type { Usage } from "../../../contracts/envelope.js";
 import { messageOf } from "../../../contracts/errors.js";
 import { defined } from "../../../contracts/json.js";
@@ -6,7 +7,6 @@ import { isMissingFinishReason } from "../../../internals/ai-sdk-finish-reason.j
 import { AnswerText, type OnText } from "./answer-text.js";
 import type { Model, StreamPart } from "./model.js";
 import { ReplyParts } from "./reply-parts.js";
-import type { ReplyPart } from "./transcript.js";
 
 type Finish = Extract<StreamPart, { type: "finish" }>;
 

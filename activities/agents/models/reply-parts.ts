@@ -1,7 +1,7 @@
 import type { StopReason } from "../../../contracts/agents/stop-reasons.js";
+import { argumentsOf, type CallPart, type ReplyPart } from "../../../contracts/agents/transcript.js";
 import type { AnswerText } from "./answer-text.js";
 import type { StreamPart } from "./model.js";
-import { argumentsOf, type CallPart, type ReplyPart } from "./transcript.js";
 
 /** Gathers the parts of a reply, in the order in which they began. */
 export class ReplyParts {

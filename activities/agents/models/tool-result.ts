@@ -68,7 +68,12 @@ export function toolResultOf(
   support: FileSupport,
 ): { output: Output; after: UserPart[] } {
   const files = (said.files ?? []) as File[];
-  const text = [outputText(said.output), ...files.map((file) => mention(file, support))].filter(Boolean).join("\n\n");
+  const text = [
+    outputText(said.shown === undefined ? said.output : said.shown),
+    ...files.map((file) => mention(file, support)),
+  ]
+    .filter(Boolean)
+    .join("\n\n");
   const output = { type: said.failed ? "error-text" : "text", value: text } as const;
   const sent = files
     .filter((file) => obstacleTo(file, support) === undefined)

@@ -1,7 +1,7 @@
 import type { ModelFault } from "../../../contracts/agents/model-call.js";
+import { type Message, textOf } from "../../../contracts/agents/transcript.js";
 import type { Model } from "./model.js";
 import type { ModelResponse } from "./read-stream.js";
-import { type Message, textOf } from "./transcript.js";
 
 /** A reply that is cut off at under this share of its output limit was not cut off by that limit. */
 const FAR_SHORT = 0.75;
