@@ -13,6 +13,8 @@ export interface CallText {
   replaces: boolean;
   startedAt: number;
   text: string;
+  /** What the model has thought or commented beside its answer. It only grows. */
+  reasoning?: string;
   /** The text has been replaced, which happens at most once: its start turned out to be reasoning. */
   restarted?: true;
   /** `"cut"` if a later call may continue it. Absent while it is arriving, and if it failed. */

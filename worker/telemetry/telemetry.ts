@@ -89,6 +89,7 @@ export class Telemetry {
       writer = new TextWriter(context.storage, call.step, call);
       return {
         text: (delta, anew) => writer?.text(delta, anew),
+        reasoning: (delta) => writer?.reasoning(delta),
         end: (end) => {
           writer?.end(end);
           this.metrics?.called(call, end);

@@ -4,7 +4,10 @@ import type { StopReason } from "../../contracts/agents/stop-reasons.js";
 import { type CallText, isWatched, putCallText } from "../../storage/live-text.js";
 import type { Storage } from "../../storage/storage.js";
 
+/** The first text waits only for what arrives with it, so that a reply that comes all at once is written once. */
+const FIRST_PAUSE_MS = 5;
 const WRITE_INTERVAL_MS = 100;
+/** A client that starts a run asks to watch it a moment later, so the pause between two looks grows to this. */
 const WATCHER_POLL_MS = 1_000;
 
 /** Writes the current activity's model text to storage: at its end, and as it arrives while a client is watching. */
@@ -16,7 +19,8 @@ export class TextWriter {
   private readonly state: CallText;
   private readonly ended = new AbortController();
   private relaying?: Promise<void>;
-  private shown = 0;
+  private hasNews = false;
+  private hasWritten = false;
 
   constructor(
     private readonly storage: Storage,
@@ -30,7 +34,13 @@ export class TextWriter {
     if (this.ended.signal.aborted) return;
     if (anew) Object.assign(this.state, { text: "", restarted: true });
     this.state.text += delta;
-    this.relaying ??= this.relay();
+    this.changed();
+  }
+
+  reasoning(delta: string): void {
+    if (this.ended.signal.aborted || delta === "") return;
+    this.state.reasoning = (this.state.reasoning ?? "") + delta;
+    this.changed();
   }
 
   end(end: { reason?: StopReason } | { fault: unknown }): void {
@@ -41,24 +51,30 @@ export class TextWriter {
     // What the model says after its tools have run is another paragraph.
     if ("reason" in end && end.reason === "tool_calls" && state.text !== "") state.text += "\n\n";
     const discardsEarlierText = state.replaces || (state.turn > 0 && state.generation === 0);
-    if (state.text === "" && this.shown === 0 && !discardsEarlierText) return;
+    if (state.text === "" && state.reasoning === undefined && !this.hasWritten && !discardsEarlierText) return;
     this.written = Promise.resolve(this.relaying).then(() => this.write());
+  }
+
+  private changed(): void {
+    this.hasNews = true;
+    this.relaying ??= this.relay();
   }
 
   private async relay(): Promise<void> {
     const { signal } = this.ended;
     let watched = false;
-    for (let pause = WRITE_INTERVAL_MS; ; pause = watched ? WRITE_INTERVAL_MS : WATCHER_POLL_MS) {
+    for (let pause = FIRST_PAUSE_MS; ; pause = watched ? WRITE_INTERVAL_MS : Math.min(4 * pause, WATCHER_POLL_MS)) {
       await sleep(pause, undefined, { signal }).catch(() => undefined);
       if (signal.aborted) return;
       watched ||= await isWatched(this.storage, this.runId).catch(() => false);
-      if (watched && !signal.aborted && this.state.text.length > this.shown) await this.write();
+      if (watched && !signal.aborted && this.hasNews) await this.write();
     }
   }
 
   /** The text is only for display, so a failed write does not fail the call. */
   private write(): Promise<void> {
-    this.shown = this.state.text.length;
+    this.hasNews = false;
+    this.hasWritten = true;
     const { storage, runId, step, call, state } = this;
     return putCallText(storage, { runId, step }, call, state).catch(() => undefined);
   }

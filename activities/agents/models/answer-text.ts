@@ -12,23 +12,27 @@ const isAside = ({ metadata = {} }: TextPart): boolean =>
 export class AnswerText {
   private held = "";
   private shown = "";
+  /** How much of the start of the text has been passed on as reasoning. */
+  private reasoned = 0;
   /** The held text is inside a tag, so it need not be searched again until a tag may have ended. */
   private isInside = false;
 
   /** A reply that `continues` another starts in the middle of the answer, so none of it is inline reasoning. */
   constructor(
     private readonly onText: OnText,
+    private readonly onReasoning: (delta: string) => void,
     private readonly continues: boolean,
   ) {}
 
   add(part: TextPart, delta: string): void {
-    if (isAside(part)) return;
+    if (isAside(part)) return this.onReasoning(delta);
     if (this.shown !== "" || this.continues) return this.show(delta);
     this.held += delta;
-    if (this.isInside && !mayEndTag(delta)) return;
+    if (this.isInside && !mayEndTag(delta)) return this.reason(this.held);
     // Only a tag that is still open would take in one more character.
     const length = taggedReasoningLength(`${this.held}.`);
     this.isInside = length > this.held.length;
+    this.reason(this.held.slice(0, length));
     const rest = this.held.slice(length);
     if (!mayOpenReasoning(rest)) this.show(rest);
   }
@@ -40,6 +44,7 @@ export class AnswerText {
     const isParsed = parts.some(({ type }) => type === "reasoning");
     let length = this.continues ? 0 : taggedReasoningLength(whole) || (isParsed ? 0 : unopenedReasoningLength(whole));
 
+    this.reason(whole.slice(0, length));
     const answer = whole.slice(length);
     if (!answer.startsWith(this.shown)) this.onText(answer, true);
     else this.show(answer.slice(this.shown.length));
@@ -49,6 +54,13 @@ export class AnswerText {
       if (!isAside(part)) length -= aside;
       if (aside > 0) part.aside = aside;
     }
+  }
+
+  /** `start` is all of the text that is known to be reasoning so far. */
+  private reason(start: string): void {
+    if (start.length <= this.reasoned) return;
+    this.onReasoning(start.slice(this.reasoned));
+    this.reasoned = start.length;
   }
 
   private show(delta: string): void {

@@ -16,5 +16,9 @@ export interface CallStart extends CallName {
 
 export type CallEnd = { spend: Spend } & ({ reason?: StopReason; raw?: string } | { fault: ModelFault });
 
-/** Is called just before a model call is sent, and then follows its text and its end. It must not throw. */
-export type ModelObserver = (call: CallStart) => { text: OnText; end(end: CallEnd): void };
+/** Is called just before a model call is sent, and then follows its reply and its end. It must not throw. */
+export type ModelObserver = (call: CallStart) => {
+  text: OnText;
+  reasoning(delta: string): void;
+  end(end: CallEnd): void;
+};

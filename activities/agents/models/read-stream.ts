@@ -87,14 +87,16 @@ export async function readStream(
   model: Model,
   onText: OnText,
   continues = false,
+  onReasoning: (delta: string) => void = () => {},
 ): Promise<ModelResponse> {
-  const parts = new ReplyParts(new AnswerText(onText, continues));
+  const parts = new ReplyParts(new AnswerText(onText, onReasoning, continues));
   let firstRaw: string | undefined;
   let warnings: string[] | undefined;
   try {
     for await (const event of stream) {
       if (event.type === "raw") firstRaw ??= rawReasonIn(event.rawValue);
       else if (event.type === "stream-start") warnings = unsupportedIn(event);
+      else if (event.type === "reasoning-delta") onReasoning(event.delta);
       else if (event.type === "error") {
         if (!(isMissingFinishReason(event.error) && model.ended?.())) throw event.error;
       } else if (event.type === "finish") {
