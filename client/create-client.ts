@@ -15,6 +15,7 @@ import { type Started, type StartOptions, start } from "./start.js";
 import { status } from "./status.js";
 import { type StreamOptions, stream } from "./stream/stream.js";
 import { type SubmitGraphOptions, submitGraph } from "./submit-graph.js";
+import { type Threads, threadsOver } from "./threads.js";
 
 /** The input may be left out only where the workflow takes `undefined`. */
 type StartArguments<Input> = undefined extends Input
@@ -47,6 +48,8 @@ export interface Client {
   submitGraph(graph: TaskGraph, options: SubmitGraphOptions): Promise<Started>;
   /** Starts runs at set times. */
   readonly schedules: Schedules;
+  /** Reads, truncates and deletes the conversations of agent steps that have a `thread`. */
+  readonly threads: Threads;
   /** Ends every wait, and closes the connection if the client opened it. */
   close(): Promise<void>;
 }
@@ -71,6 +74,7 @@ export function clientOver(context: ClientContext): Client {
     retry: (runId, options) => call(() => retry(context, runId, options)),
     submitGraph: (graph, options) => call(() => submitGraph(context, graph, options)),
     schedules: schedulesOver(context),
+    threads: threadsOver(context),
     close: context.close,
   };
 }

@@ -16,3 +16,4 @@ export type { Triggered } from "./schedules/trigger.js";
 export type { Started, StartOptions } from "./start.js";
 export type { StreamOptions } from "./stream/stream.js";
 export type { SubmitGraphOptions } from "./submit-graph.js";
+export type { Thread, ThreadEditOptions, Threads } from "./threads.js";

@@ -1,5 +1,6 @@
 // A run's journal is what a retry may reuse of it. It costs a run nothing to keep, because it is read from the run's
 // histories: a tool's call is there as its activity, and any other step notes itself in a local activity.
+import type { TurnPoint } from "./agents/thread.js";
 import type { CheckpointHeader } from "./checkpoint.js";
 import type { Ref } from "./envelope.js";
 import type { Json } from "./json.js";
@@ -27,11 +28,22 @@ export interface JournalEntry {
   tolerated?: true;
 }
 
+/** An agent step has begun a turn in a thread. */
+export interface BegunTurn {
+  /** The step's path. */
+  turn: string;
+  /** That of the first run to begin it, from which the turn's key is derived. */
+  keySeed: string;
+  /** The step, or something that it called, has been compensated. */
+  undone?: true;
+}
+
 export interface Journal {
   v: 1;
   entries: JournalEntry[];
   /** By path: what a tool step's idempotency key was derived from. */
   keySeeds: [string, string][];
+  turns?: BegunTurn[];
   /** That of the checkpoint from which a retry starts. The entries then have only what came after it. */
   position?: CheckpointHeader["position"];
 }
@@ -39,16 +51,20 @@ export interface Journal {
 /** A step, and all that decides its output. */
 export type Identity = { step: string; inputs: Json };
 
-export type JournalNote = (Identity & Pick<JournalEntry, "output" | "tolerated">) | { undone: string };
+/** An `undone` step, and all inside it, is not reused. `resumes` tells a reader of history what a turn went on from. */
+type Mark = { undone: string } | (Omit<BegunTurn, "undone"> & { resumes?: TurnPoint });
 
-/** What a note or a lookup leaves in history. An `undone` step, and all inside it, is not reused. */
-export type Noted = JournalEntry | { undone: string };
+export type JournalNote = (Identity & Pick<JournalEntry, "output" | "tolerated">) | Mark;
+
+/** What a note or a lookup leaves in history. */
+export type Noted = JournalEntry | Mark;
 
 export const writeJournal = operation<JournalNote[], Noted[]>("perdure.journal");
 
 export interface Lookup {
   entry?: JournalEntry;
   keySeed?: string;
+  turn?: BegunTurn;
 }
 
 /** `former` has the step's inputs as an earlier release put them, where that differs. */

@@ -7,6 +7,9 @@ import { createInvoke, type Handler, handle, type Invoke } from "../activities/h
 import { journalHandlers } from "../activities/journal.js";
 import { lostChildHandler } from "../activities/lost-child.js";
 import { resultHandlers } from "../activities/results/handlers.js";
+import { semaphoreHandlers } from "../activities/semaphores/handlers.js";
+import type { Semaphores } from "../activities/semaphores/semaphores.js";
+import { threadHandlers } from "../activities/threads/handlers.js";
 import { type DriverSet, toolHandlers } from "../activities/tools.js";
 import type { StepCache } from "../contracts/cache.js";
 import { requireReadable } from "../contracts/large-values.js";
@@ -18,6 +21,8 @@ export interface Services extends DriverSet, AgentServices {
   config: Config;
   /** Default: a cache in storage. */
   cache?: StepCache;
+  /** Default: a workflow for each key that is in use. */
+  semaphores?: Semaphores;
 }
 
 /** Takes the place of the usual handler on a worker, where the value goes to Temporal's sandbox. */
@@ -37,6 +42,8 @@ export function wireHandlers(services: Services, ...more: Handler[]): Invoke {
     ...journalHandlers(),
     ...cacheHandlers(services.cache),
     ...agentHandlers(services),
+    ...semaphoreHandlers(services.semaphores),
+    ...threadHandlers,
     ...externalHandlers(services),
     ...graphHandlers(services),
     ...resultHandlers,

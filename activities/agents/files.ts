@@ -33,7 +33,7 @@ async function bytesOf({ data, path }: Record<string, unknown>, cwd = "."): Prom
   throw new Error('give either "data", as a Uint8Array or in base64, or a "path"');
 }
 
-async function putFile(storage: Storage, file: unknown, field: string, cwd?: string): Promise<StoredFile> {
+export async function putFile(storage: Storage, file: unknown, field: string, cwd?: string): Promise<StoredFile> {
   const invalid = (problem: string): never => {
     throw new RunError("input_invalid", `${field}: ${problem}`);
   };

@@ -1,6 +1,7 @@
 import { ledgerWire } from "../../contracts/agents/budget.js";
 import { RunError } from "../../contracts/errors.js";
 import {
+  type BegunTurn,
   type Journal,
   type JournalEntry,
   type Lookup,
@@ -46,6 +47,7 @@ export class JournalReader {
   readonly workflows: WorkflowRef[] = [];
   private readonly entries: Map<string, JournalEntry>;
   private readonly keySeeds: Map<string, string>;
+  private readonly turns: Map<string, BegunTurn>;
   /** The steps that these histories, and not the base, have called or noted. */
   private readonly seen = new Set<string>();
   private readonly undone = new Set<string>();
@@ -59,6 +61,7 @@ export class JournalReader {
   ) {
     this.entries = new Map(base?.entries.map((entry) => [entry.step, entry]));
     this.keySeeds = new Map(base?.keySeeds);
+    this.turns = new Map(base?.turns?.map((begun) => [begun.turn, begun]));
   }
 
   /** Whether any step was compensated in the histories that have been read. */
@@ -89,7 +92,13 @@ export class JournalReader {
       v: 1,
       entries: [...this.entries.values()].filter(({ step }) => !this.isUndone(step)),
       keySeeds: [...this.keySeeds].filter(([step]) => !this.isUndone(step)),
+      ...(this.turns.size > 0 && { turns: [...this.turns.values()].map((begun) => this.withUndone(begun)) }),
     };
+  }
+
+  private withUndone(begun: BegunTurn): BegunTurn {
+    const isUndone = this.isUndone(begun.turn) || [...this.undone].some((path) => path.startsWith(`${begun.turn}/`));
+    return isUndone ? { ...begun, undone: true } : begun;
   }
 
   private isUndone(path: string): boolean {
@@ -148,6 +157,7 @@ export class JournalReader {
           : [];
     for (const note of noted) {
       if ("undone" in note) this.undone.add(note.undone);
+      else if ("turn" in note) this.turns.set(note.turn, { turn: note.turn, keySeed: note.keySeed });
       else {
         this.seen.add(note.step);
         this.entries.set(note.step, note);

@@ -36,6 +36,13 @@ async function sourceOf(context: ClientContext, run: DescribedRun): Promise<Sour
   return { run, checkpoint: checkpointIn(args, continuedFrom), retryOf, given };
 }
 
+/**
+ * Returns what still holds of the journal that a run started with. A fork's includes the steps that the fork was meant to
+ * run again, so only what its history shows as reused is carried on. The turns that were begun in threads are there still.
+ */
+const carriedOn = ({ retryOf, given }: Source): Journal | undefined =>
+  retryOf?.from === undefined ? given : { v: 1, entries: [], keySeeds: [], turns: given?.turns };
+
 /** Reads the journal for a retry that goes on from `run`. It has a `position` if the retry starts from a checkpoint. */
 export async function journalForRetry(
   context: ClientContext,
@@ -43,10 +50,8 @@ export async function journalForRetry(
   asked: RetryRequest,
 ): Promise<Reading> {
   const source = await sourceOf(context, run);
-  const { checkpoint, retryOf, given } = source;
-  // A fork's journal includes the steps that the fork was meant to run again. So when the fork itself is retried, only
-  // what its history shows as reused is carried on.
-  const base = retryOf?.from !== undefined && run.workflowId === asked.of ? undefined : given;
+  const { checkpoint, given } = source;
+  const base = run.workflowId === asked.of ? carriedOn(source) : given;
   const position = checkpoint?.position ?? given?.position;
   if (position === undefined || checkpoint?.retryable === false || asked.failedItems)
     return readFromTop(context, source, base);
@@ -70,7 +75,7 @@ async function startedLately(context: ClientContext, run: DescribedRun, step: st
 /** Reads all that a run has finished, from its first step on. */
 export async function wholeJournal(context: ClientContext, run: DescribedRun): Promise<Journal> {
   const source = await sourceOf(context, run);
-  return (await readFromTop(context, source, source.retryOf?.from === undefined ? source.given : undefined)).journal;
+  return (await readFromTop(context, source, carriedOn(source))).journal;
 }
 
 async function readFromTop(context: ClientContext, { run, retryOf, given }: Source, base?: Journal): Promise<Reading> {
@@ -82,12 +87,13 @@ async function readFromTop(context: ClientContext, { run, retryOf, given }: Sour
     const other = await describeRun(context, retryOf.runId).catch((error) => {
       throw error?.code === "unknown_run" ? historyExpired(retryOf.runId, "its history") : error;
     });
-    const { entries, keySeeds } = await wholeJournal(context, other);
+    const { entries, keySeeds, turns = [] } = await wholeJournal(context, other);
     const after = new Set([...given.entries.map(({ step }) => step), ...given.keySeeds.map(([step]) => step)]);
     earlier = {
       v: 1,
       entries: [...entries.filter(({ step }) => !after.has(step)), ...(base?.entries ?? [])],
       keySeeds: [...keySeeds.filter(([step]) => !after.has(step)), ...(base?.keySeeds ?? [])],
+      turns: [...turns, ...(base?.turns ?? [])],
     };
   }
   const reader = new JournalReader(context, earlier);

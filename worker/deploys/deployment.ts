@@ -2,6 +2,7 @@ import type { WorkflowService } from "@temporalio/client";
 import { optionalTsToMs } from "@temporalio/common";
 import type { temporal } from "@temporalio/proto";
 import { limiterWire } from "../../contracts/limiter.js";
+import { semaphoreWire } from "../../contracts/semaphore.js";
 import { digest } from "../../contracts/text.js";
 import { type DeployRecord, readVersionMetadata, writeVersionMetadata } from "../../storage/version-metadata.js";
 import { hasStatus, ifFound } from "../service-calls.js";
@@ -109,10 +110,10 @@ export class Deployment {
     return Number((await this.service.countWorkflowExecutions({ namespace: this.namespace, query })).count);
   }
 
-  /** Terminates the limiters that are pinned to a version. Their next report starts each again, on the current one. */
+  /** Terminates the limiters and semaphores that are pinned to a version. Its next request starts each again, on the current one. */
   async terminateLimiters(version: string): Promise<void> {
     const { service, namespace } = this;
-    const query = `${this.#openOn(version)} AND WorkflowType = "${limiterWire.type}"`;
+    const query = `${this.#openOn(version)} AND WorkflowType IN ("${limiterWire.type}", "${semaphoreWire.type}")`;
     for (const { execution } of (await service.listWorkflowExecutions({ namespace, query })).executions) {
       const reason = "its version belongs to another project, whose workers are gone";
       await ifFound(service.terminateWorkflowExecution({ namespace, workflowExecution: execution, reason }));

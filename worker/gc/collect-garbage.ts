@@ -12,10 +12,12 @@ import { PAYLOADS_AREA } from "../../storage/payload-driver.js";
 import { isKey, SCRATCH_AREA, type Storage, type StoredObject } from "../../storage/storage.js";
 import { restoreSpares, SWEEPS_AREA, sweep } from "../../storage/sweeps.js";
 import { readTenants, type Tenant, tenantKey } from "../../storage/tenants.js";
+import { THREADS_AREA } from "../../storage/thread-heads.js";
 import { VALUES_AREA } from "../../storage/values.js";
 import { areaOf, GcMarker, nameOf } from "./marker.js";
 import { findTenants } from "./namespaces.js";
 import { visitRetainedPayloads } from "./retained-payloads.js";
+import { markThreads } from "./threads.js";
 
 export interface GcOptions {
   storage: Storage;
@@ -67,19 +69,27 @@ const isExpiredEntry = (object: StoredObject, cutoffs: Cutoffs): boolean =>
 /** Bundles refer to nothing, and a deploy removes those that are idle. */
 const mayRefer = (key: string): boolean => isKey(key) && ![SCRATCH_AREA, SWEEPS_AREA, "bundles"].includes(areaOf(key));
 
-/** Returns when each object was last written. */
-async function markObjects(storage: Storage, marker: GcMarker, cutoffs: Cutoffs): Promise<Map<string, number>> {
+interface MarkedObjects {
+  /** When each object was last written. */
+  writtenAt: Map<string, number>;
+  /** The keys of what is left of deleted threads. */
+  emptied: Set<string>;
+}
+
+async function markObjects(storage: Storage, marker: GcMarker, cutoffs: Cutoffs): Promise<MarkedObjects> {
   const writtenAt = new Map<string, number>();
+  const ofThreads: StoredObject[] = [];
   for await (const object of storage.list("")) {
     const { key } = object;
     writtenAt.set(key, object.modifiedAt.getTime());
     if (!mayRefer(key)) continue;
+    if (areaOf(key) === THREADS_AREA) ofThreads.push(object);
     // An expired cache entry's value is kept until the next collection, since a run may be reading the entry now.
-    if (isExpiredEntry(object, cutoffs)) marker.keep(key, "if-readable");
+    else if (isExpiredEntry(object, cutoffs)) marker.keep(key, "if-readable");
     else if (isOlder(object, cutoffs.objects) && (await isNamedByContent(storage, key))) marker.addCandidate(key);
     else marker.keep(key, "readable");
   }
-  return writtenAt;
+  return { writtenAt, emptied: new Set(await markThreads(storage, marker, ofThreads, cutoffs.objects)) };
 }
 
 /** Scans what the server retains in a namespace, and returns the number of runs. */
@@ -96,9 +106,8 @@ function markRuns(service: WorkflowService, namespace: string, tenants: Tenant[]
   });
 }
 
-interface MarkResult extends Pick<GcReport, "namespaces" | "runs"> {
+interface MarkResult extends MarkedObjects, Pick<GcReport, "namespaces" | "runs"> {
   marker: GcMarker;
-  writtenAt: Map<string, number>;
   /** The keys of the tenants to forget. */
   forgotten: Set<string>;
 }
@@ -118,18 +127,18 @@ async function mark(options: GcOptions, cutoffs: Cutoffs): Promise<MarkResult> {
 
   // Every history has plain payloads of Temporal's own, and to read one can only keep more.
   const marker = new GcMarker(storage, [...(options.codecs ?? []), encryptionCodec(keysFromEnvironment(), false)]);
-  const writtenAt = await markObjects(storage, marker, cutoffs);
+  const objects = await markObjects(storage, marker, cutoffs);
   const namespaces = [...new Set([options.namespace, ...here.map(({ namespace }) => namespace)])];
   let runs = 0;
   for (const namespace of namespaces) runs += await markRuns(service, namespace, here, marker);
   await marker.finish();
-  return { marker, writtenAt, namespaces, runs, forgotten: new Set(elsewhere.map(tenantKey)) };
+  return { ...objects, marker, namespaces, runs, forgotten: new Set(elsewhere.map(tenantKey)) };
 }
 
 /** Lists storage again, and keeps what has been written since the mark phase, with all that it refers to. */
 async function findGarbage(
   storage: Storage,
-  { marker, writtenAt, namespaces, forgotten }: MarkResult,
+  { marker, writtenAt, emptied, namespaces, forgotten }: MarkResult,
   cutoffs: Cutoffs,
 ): Promise<Record<"kept" | "removed", StoredObject[]>> {
   const objects: StoredObject[] = [];
@@ -151,7 +160,8 @@ async function findGarbage(
   function isGarbage(object: StoredObject): boolean {
     const { key } = object;
     if (!isUnchanged(object)) return false;
-    if (forgotten.has(key) || isExpiredEntry(object, cutoffs) || marker.isCandidate(key)) return true;
+    if (forgotten.has(key) || emptied.has(key) || isExpiredEntry(object, cutoffs) || marker.isCandidate(key))
+      return true;
     return areaOf(key) === SCRATCH_AREA && /^[0-9a-f-]{36}$/.test(nameOf(key)) && isOlder(object, cutoffs.objects);
   }
   return { kept: objects.filter((object) => !isGarbage(object)), removed: objects.filter(isGarbage) };
@@ -179,7 +189,11 @@ export async function collectGarbage(options: GcOptions): Promise<GcReport> {
   async function choose(): Promise<string[]> {
     const { kept, removed } = await findGarbage(storage, marked, cutoffs).catch(refuse);
     Object.assign(report, { kept: count(kept), removed: count(removed) });
-    return removed.map(({ key }) => key);
+    // In this order a thread's marker goes before its last version, without which the marker would mean damage.
+    return removed
+      .map(({ key }) => key)
+      .sort()
+      .reverse();
   }
   // With nothing listed there is nothing to delete, and the folder may be a bare mount point, which gets no announcement.
   if (dryRun) await choose();

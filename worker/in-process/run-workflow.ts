@@ -11,7 +11,6 @@ import { decodeValue } from "../../contracts/values.js";
 import type { Driver, DriverCard } from "../../definition/driver.js";
 import type { AgentSessionHost } from "../../definition/external-adapter.js";
 import type { Workflow } from "../../definition/workflow.js";
-import { memoryStorage } from "../../storage/memory-storage.js";
 import { readValue, resolveValue } from "../../storage/values.js";
 import type { Run } from "../../workflows/children/protocol.js";
 import { type RunContext, rootContext } from "../../workflows/context.js";
@@ -27,6 +26,7 @@ import { perdureVersion } from "../version.js";
 import { type Clock, realClock } from "./clock.js";
 import { answerByHook, type GateHooks } from "./gate-hooks.js";
 import { runRoots, type SharedState } from "./host.js";
+import { runStorage, semaphoresFor } from "./storage.js";
 
 export interface RunWorkflowArgs<Input = unknown, Output = unknown> extends GateHooks {
   workflow: Workflow<Input, Output>;
@@ -141,9 +141,10 @@ export async function runInProcess<Input, Output>(
 function createSharedState(args: RunWorkflowArgs, seams: Seams, closed: AbortSignal): SharedState {
   const { onStepStart, onStepComplete, cache, agents, workspaceSlug, config = {} } = args;
   const { clock = realClock, intercept = (invoke) => invoke } = seams;
-  const storage = memoryStorage();
+  const storage = runStorage(config.storage);
+  const [ledgers, semaphores] = [memoryLedgers(), semaphoresFor(config.storage)];
   const invoke = intercept(
-    wireHandlers({ closed, drivers: new Map(), ledgers: memoryLedgers(), config, cache, agents, workspaceSlug }),
+    wireHandlers({ closed, drivers: new Map(), ledgers, semaphores, config, cache, agents, workspaceSlug }),
   );
   return {
     workflow: args.workflow,

@@ -1,9 +1,10 @@
-// The workflows of a run, the ledger and the limiter trust what Perdure's own code sends them: a wrong argument would
+// The workflows of a run, the ledger, the limiter and the semaphore trust what Perdure's own code sends them: a wrong argument would
 // fail their every task, or spoil their sums. So the worker checks these shapes, for every bundle, when a client is the
 // sender. They list only what the receiver relies on, and allow more, since messages may gain fields.
 import { z } from "zod";
 import { ledgerWire } from "../../contracts/agents/budget.js";
 import { limiterWire } from "../../contracts/limiter.js";
+import { semaphoreWire } from "../../contracts/semaphore.js";
 import { clip } from "../../contracts/text.js";
 import { internalWire } from "../../contracts/wire.js";
 
@@ -51,6 +52,7 @@ const runMessage = z.discriminatedUnion("type", [
   ofType("lost", { runId: id }),
   ofType("forwarded", { answer }),
   ofType("answer", { key: z.string(), ticket: count, answer }),
+  ofType("granted", { key: z.string(), ticket: id, at: amount }),
   ofType("launched", { runId: id, label: z.string() }),
   ofType("graph", { graphId: id, status: z.string(), spend: spend.optional() }),
 ]);
@@ -79,12 +81,22 @@ const limiterReport = z.object({
   wants: calls,
 });
 
+const claim = z.object({
+  ticket: id,
+  limit: z.int().positive(),
+  holding: z.array(z.string()),
+  workflow: z.object({ workflowId: id, runId: z.guid() }),
+  grantedAt: z.undefined().optional(),
+});
+
 const shapes = new Map<string, z.ZodType>([
   [internalWire.message, z.array(runMessage)],
   [ledgerWire.post, z.array(ledgerEntry)],
   [ledgerWire.open, z.object({ id, runId: id, state: ledgerState }).nullish()],
   [ledgerWire.hold, z.array(id)],
   [limiterWire.report, limiterReport],
+  [semaphoreWire.claim, claim],
+  [semaphoreWire.release, id],
 ]);
 
 /** Returns what is wrong with the argument of one of Perdure's own signals or updates, if it is one and anything is. */

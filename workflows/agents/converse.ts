@@ -5,7 +5,7 @@ import { clip } from "../../contracts/text.js";
 import { takeExternalTurn } from "./external/take-turn.js";
 import { takeModelTurn } from "./model-turn.js";
 import { checkReply } from "./schemas.js";
-import type { Agent, Prompt, Session, Turn, TurnRequest, TurnStop } from "./turn.js";
+import type { Agent, Turn, TurnRequest, TurnStart, TurnStop } from "./turn.js";
 
 const DEFAULT_RETRIES = 2;
 
@@ -42,11 +42,7 @@ async function takeTurn(agent: Agent, request: Omit<TurnRequest, "stopped">): Pr
 }
 
 /** Prompts, and prompts again in the same session, until `judge` accepts a reply. */
-export async function converse<T>(
-  agent: Agent,
-  start: { session?: Session; prompt: Prompt },
-  judge: Judge<T>,
-): Promise<Turn & { value: T }> {
+export async function converse<T>(agent: Agent, start: TurnStart, judge: Judge<T>): Promise<Turn & { value: T }> {
   for (let number = 0, next = start; ; number++) {
     const turn = await takeTurn(agent, { ...next, number });
     const verdict = await judge(turn.text, number);

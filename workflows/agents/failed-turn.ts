@@ -2,9 +2,9 @@
 // and the text so far, so that the next turn does not do the same again.
 
 import type { InputMessage, RequestedCall } from "../../contracts/agents/model-call.js";
+import type { Conversation } from "../../contracts/agents/thread.js";
 import { RunError } from "../../contracts/errors.js";
 import { isPlainJson, wireBytes } from "../../contracts/values.js";
-import type { Conversation } from "./turn.js";
 
 /** A provider refuses a transcript with an unanswered call, so one of these stands for a result until there is one. */
 const PLACEHOLDERS = {

@@ -1,6 +1,7 @@
-import type { Feature, InputMessage } from "../../contracts/agents/model-call.js";
+import type { Feature, InputMessage, RequestedCall } from "../../contracts/agents/model-call.js";
 import { isForced, type ToolChoice } from "../../contracts/agents/settings.js";
 import { afterResponse, type NextAction } from "../../contracts/agents/stop-reasons.js";
+import type { TurnPoint } from "../../contracts/agents/thread.js";
 import { Cancelled, RunError } from "../../contracts/errors.js";
 import { defined, type JsonObject } from "../../contracts/json.js";
 import { placeholderFor } from "./failed-turn.js";
@@ -8,7 +9,7 @@ import { generate } from "./generate.js";
 import { isContinued, newSessionId } from "./sessions.js";
 import { breachOf, resolveToolChoice } from "./settings.js";
 import { answerCalls } from "./toolbox.js";
-import type { Agent, TakeTurn, TurnRequest, TurnStop } from "./turn.js";
+import type { Agent, TakeTurn, Turn, TurnRequest, TurnStop } from "./turn.js";
 
 const DEFAULT_CONTINUATIONS = 16;
 
@@ -31,10 +32,18 @@ function failure({ code }: NextAction & { action: "fail" }, stop: TurnStop): Run
   return new RunError(code, messages[code], { data });
 }
 
-function openingOf({ system }: Agent, { session, prompt: { text, files }, number }: TurnRequest): InputMessage[] {
-  const said = [...(session?.unsent ?? [])];
-  if (system !== undefined && number === 0) said.push({ role: "system", text: system });
-  return [...said, { role: "user", text, ...(files && { files: [...files] }) }];
+const systemOf = ({ system }: Agent): InputMessage[] =>
+  system === undefined ? [] : [{ role: "system", text: system }];
+
+function openingOf(agent: Agent, { session, prompt: { text, files }, number }: TurnRequest): InputMessage[] {
+  const said = [...(session?.unsent ?? []), ...(number === 0 ? systemOf(agent) : [])];
+  return text === undefined ? said : [...said, { role: "user", text, ...(files && { files: [...files] }) }];
+}
+
+/** Notes how far the turn has come. Returns a promise only if that has to be written to a thread. */
+function reach(agent: Agent, point: Omit<TurnPoint, "toolCalls">): Promise<void> | undefined {
+  agent.reached = { state: point.state, unsent: point.unsent };
+  return agent.threadTurn?.reach({ ...point, toolCalls: agent.toolCalls });
 }
 
 /** Every call of one model repeats its warnings, but a fallback may bring others at any point in the step. */
@@ -50,21 +59,41 @@ const lapsed = (choice: ToolChoice | undefined): ToolChoice | undefined => (isFo
 /** Generates, and runs tools or continues as each stop reason says, until the model has finished. */
 export const takeModelTurn: TakeTurn = async (agent, turn) => {
   const { ctx, step, replySchema } = agent;
-  const { session, number, stopped } = turn;
+  const { session, point, number, stopped } = turn;
   const { maxContinuations = DEFAULT_CONTINUATIONS } = step;
   const { offers } = agent.toolbox;
   const tools = offers.map(({ name, description, schema }) => ({ name, description, schema }));
   // The handler judges by the request, which cannot show that a later step will continue this one.
   const promptCache = step.promptCache ?? (isContinued(ctx, step) || undefined);
   const refused = new Map<string, Feature[]>();
-  let transcript = session?.state;
+  const wantsText = offers.some(({ endsTurn }) => endsTurn) || undefined;
+  let state = (point ?? session)?.state ?? null;
   let outputLimit = step.maxOutputTokens;
-  let said = openingOf(agent, turn);
+  let said = point === undefined ? openingOf(agent, turn) : [...(point.unsent ?? [])];
   let toolChoice = resolveToolChoice(agent.settings?.toolChoice, offers);
-  if (number > 0) toolChoice = lapsed(toolChoice);
+  agent.toolCalls = point?.toolCalls ?? agent.toolCalls;
+  if (number > 0 || agent.toolCalls > 0) toolChoice = lapsed(toolChoice);
+
+  const ending = (text: string): Turn => ({
+    session: { id: session?.id ?? newSessionId(ctx), state, ...(said.length > 0 && { unsent: said }) },
+    text,
+  });
+
+  /** Makes a reply's calls, and returns whether one of them has ended the turn. */
+  async function takeRound(calls: RequestedCall[], text: string): Promise<boolean> {
+    toolChoice = lapsed(toolChoice);
+    const writing = reach(agent, { state, unsent: said, calls, text });
+    if (writing !== undefined) await writing;
+    return (await answerCalls(agent, calls, said)).endsTurn;
+  }
+
+  if (point?.calls !== undefined && (await takeRound(point.calls, point.text ?? ""))) return ending(point.text ?? "");
+  // The system prompt may have been mended since the turn failed. Nothing may follow a reply that is to be continued.
+  if (point !== undefined && said.length > 0) said = [...said, ...systemOf(agent)];
 
   for (let continuations = 0; ; continuations++) {
-    agent.reached = { state: transcript ?? null, unsent: said };
+    const writing = reach(agent, { state, unsent: said });
+    if (writing !== undefined) await writing;
     if (ctx.execution.pacer.fullness() > FULLEST) {
       throw new RunError(
         "limit_exceeded",
@@ -72,13 +101,22 @@ export const takeModelTurn: TakeTurn = async (agent, turn) => {
       );
     }
     const settings = agent.settings && defined({ ...agent.settings, toolChoice });
-    const asked = { transcript, said, outputLimit, replySchema, tools, settings, promptCache };
+    const asked = {
+      transcript: state ?? undefined,
+      said,
+      outputLimit,
+      replySchema,
+      tools,
+      settings,
+      promptCache,
+      wantsText,
+    };
     const response = await generate(agent, { turn: number, generation: continuations, ...asked }, refused);
-    ({ transcript, outputLimit } = response);
+    ({ transcript: state, outputLimit } = response);
 
     const { raw, calls, text, warnings = [] } = response;
     said = calls.map((call) => placeholderFor(call, "notMade"));
-    agent.reached = { state: transcript, unsent: said };
+    agent.reached = { state, unsent: said };
     for (const warning of warnings) warnOnce(agent, warning);
 
     const next = afterResponse({ reason: response.reason, raw, calls: calls.length, continuations, maxContinuations });
@@ -89,11 +127,6 @@ export const takeModelTurn: TakeTurn = async (agent, turn) => {
     if (next.action === "continue") continue;
     const breach = breachOf(toolChoice, calls);
     if (breach !== undefined) throw new RunError("agent_stopped", breach, { data: stopData(stop) });
-    if (next.action === "end") return { session: { id: session?.id ?? newSessionId(ctx), state: transcript }, text };
-
-    toolChoice = lapsed(toolChoice);
-    if ((await answerCalls(agent, calls, said)).endsTurn) {
-      return { session: { id: session?.id ?? newSessionId(ctx), state: transcript, unsent: said }, text };
-    }
+    if (next.action === "end" || (await takeRound(calls, text))) return ending(text);
   }
 };

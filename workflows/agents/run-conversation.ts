@@ -1,100 +1,24 @@
-import { type AdapterKind, describeAdapter, storeFiles } from "../../contracts/agents/adapters.js";
+import { awaitsReply, type Conversation, importMessages, isEmpty } from "../../contracts/agents/thread.js";
 import { RunError } from "../../contracts/errors.js";
-import { defined, type Json, type JsonObject } from "../../contracts/json.js";
+import type { Json } from "../../contracts/json.js";
 import { digest } from "../../contracts/text.js";
 import type { AgentStep } from "../../definition/kinds/agent.js";
-import { resultIdentity } from "../../definition/result-options.js";
 import { runOperation } from "../calls/retrying.js";
 import { reuseOrRun } from "../calls/reuse-or-run.js";
 import { resolved } from "../calls/stored-values.js";
 import { nonCancellable, type StepContext } from "../context.js";
-import { evaluateField, evaluateValue, wrongResult } from "../evaluate.js";
+import { HeldThread } from "../threads/held.js";
+import { bindTurn, type TakenTurn, ThreadTurn } from "../threads/thread-turn.js";
 import { Value } from "../value.js";
+import { type EvaluatedStep, evaluateStep, identityOf, kindOf } from "./evaluate-step.js";
 import { keptAfter } from "./failed-turn.js";
-import { CostMeter } from "./meter.js";
-import { formerSchemaIdentity, schemaIdentity } from "./schema-identity.js";
-import { showSchema } from "./schemas.js";
-import { type BoundSession, bindSession, findSession, KEEPS_TURNS, newSessionId } from "./sessions.js";
-import { evaluateSettings } from "./settings.js";
-import { detailsOf, toolboxOf } from "./toolbox.js";
-import type { Agent, Prompt, Session, Turn } from "./turn.js";
+import { formerSchemaIdentity } from "./schema-identity.js";
+import { type BoundSession, bindSession, KEEPS_TURNS, newSessionId, threadSessionId } from "./sessions.js";
+import { detailsOf } from "./toolbox.js";
+import type { Agent, Turn, TurnStart } from "./turn.js";
 
 /** Has the conversation of one step. The step's output is `sessionId` and the members of `value`. */
-export type Conduct = (agent: Agent, start: { session?: Session; prompt: Prompt }) => Promise<Turn & { value: object }>;
-
-type EvaluatedStep = Omit<Agent, "kind"> & { prompt: Prompt; earlier?: BoundSession };
-
-async function textOf(
-  ctx: StepContext,
-  step: AgentStep,
-  field: "adapter" | "prompt" | "system" | "cwd",
-): Promise<string | undefined> {
-  const given = await evaluateField(ctx, field, step[field]);
-  if (typeof given === "string" || (given === undefined && field !== "prompt")) return given;
-  throw wrongResult(field, "a string", given);
-}
-
-async function evaluateStep(step: AgentStep, ctx: StepContext): Promise<EvaluatedStep> {
-  const earlier = await findSession(ctx, step);
-  const adapter = (await textOf(ctx, step, "adapter")) ?? earlier?.adapter;
-  if (adapter === undefined)
-    throw new RunError("invalid_workflow", 'there is no session to continue, so give an "adapter"');
-  const cwd = (await textOf(ctx, step, "cwd")) ?? earlier?.cwd ?? ctx.execution.run.options.cwd;
-  const prompt: Prompt = { text: (await textOf(ctx, step, "prompt")) as string };
-  if (step.files !== undefined) {
-    const { wire: files, bytes } = (await evaluateValue(ctx, "files", step.files, "input")).encoded;
-    prompt.files = await runOperation(ctx, storeFiles, { files, cwd }, { bytes, taskQueue: step.taskQueue });
-  }
-  ctx.record.fields.adapter = adapter;
-  return {
-    ...{ ctx, step, adapter, cwd, prompt, earlier },
-    system: await textOf(ctx, step, "system"),
-    context: step.context && (await evaluateValue(ctx, "context", step.context, "input")),
-    replySchema: showSchema(ctx, '"outputSchema"', step.outputSchema),
-    settings: await evaluateSettings(ctx, step),
-    toolbox: await toolboxOf(ctx, step),
-    meter: new CostMeter(ctx),
-    toolCalls: 0,
-  };
-}
-
-/** Returns all that decides the step's output, by which the journal and the cache recognise the step. */
-function identityOf(evaluated: EvaluatedStep): JsonObject {
-  const { step, adapter, prompt, system, cwd, context, settings, earlier } = evaluated;
-  return {
-    adapter,
-    prompt: prompt.text,
-    files: [...(prompt.files ?? [])],
-    system: system ?? null,
-    cwd: cwd ?? null,
-    context: context?.encoded.wire ?? null,
-    ...schemaIdentity(evaluated),
-    result: resultIdentity(step.result),
-    // A model's session is all in its transcript. An external agent keeps its own, so its id and turns stand for it.
-    session: earlier === undefined ? null : earlier.kind === "model" ? earlier.state : [earlier.id, earlier.turns],
-    // These are left out where a step has none, so that the keys of entries from before them still match.
-    ...(defined({ settings, unsent: earlier?.unsent }) as unknown as JsonObject),
-  };
-}
-
-async function kindOf({ ctx, step, adapter, meter, settings, toolbox, earlier }: EvaluatedStep): Promise<AdapterKind> {
-  const { fallback = [], taskQueue } = step;
-  const request = { adapter, fallback, capped: meter.budget !== undefined, providerOptions: settings?.providerOptions };
-  const { kind } = await runOperation(ctx, describeAdapter, request, { dispatch: "local", taskQueue });
-  if (kind === "external" && fallback.length + toolbox.offers.length > 0) {
-    throw new RunError(
-      "invalid_workflow",
-      `"tools" and "fallback" need a model, and "${adapter}" takes its turns by itself`,
-    );
-  }
-  if (kind === "external" && settings !== undefined) {
-    throw new RunError("invalid_workflow", `"settings" need a model, and "${adapter}" takes its turns by itself`);
-  }
-  if (earlier !== undefined && adapter !== earlier.adapter && [kind, earlier.kind].includes("external")) {
-    throw new RunError("invalid_workflow", `"${adapter}" cannot continue a session of "${earlier.adapter}"`);
-  }
-  return kind;
-}
+export type Conduct = (agent: Agent, start: TurnStart) => Promise<Turn & { value: object }>;
 
 function boundAfter(agent: EvaluatedStep & Agent, { session, text }: Turn): BoundSession {
   const { step, adapter, kind, cwd = null, prompt, earlier } = agent;
@@ -114,13 +38,63 @@ async function bindFailedTurn(agent: EvaluatedStep & Agent, error: unknown): Pro
   await bindSession(nonCancellable(ctx), step.id, { ...boundAfter(agent, { session, text: "" }), adapter });
 }
 
-/** Returns the step's output with its session, since the cache must keep both. */
-async function runWithSession(evaluated: EvaluatedStep, conduct: Conduct): Promise<Value> {
-  const agent = { ...evaluated, kind: await kindOf(evaluated) };
+/** Returns the conversation that the step's `messages` make. */
+function seedOf({ ctx }: Agent, { encoded }: Value): Promise<Conversation> {
+  return runOperation(ctx, importMessages, encoded.wire, { dispatch: "local", bytes: encoded.bytes });
+}
+
+async function requireAwaited({ ctx }: Agent, { state, unsent = [] }: Conversation): Promise<void> {
+  if (unsent.some(({ role }) => role !== "system")) return;
+  if (await runOperation(ctx, awaitsReply, { state }, { dispatch: "local" })) return;
+  const has = state === null ? "is empty" : "ends with a reply";
+  throw new RunError(
+    "input_invalid",
+    `there is no "prompt", and the conversation ${has}, so there is nothing to answer`,
+  );
+}
+
+async function takeTurnInSession(agent: EvaluatedStep & Agent, conduct: Conduct): ReturnType<Conduct> {
+  const { ctx, earlier, messages, prompt } = agent;
+  const session = messages === undefined ? earlier : { id: newSessionId(ctx), ...(await seedOf(agent, messages)) };
+  if (prompt.text === undefined) await requireAwaited(agent, session ?? { state: null });
+  return conduct(agent, { session, prompt });
+}
+
+/** Waits for the thread, and leaves in it all that the turn has said, however the turn ends. */
+async function takeTurnInThread(agent: EvaluatedStep & Agent, name: string, conduct: Conduct): ReturnType<Conduct> {
+  const { ctx, messages, prompt } = agent;
+  const thread = await HeldThread.acquire(ctx, name);
   try {
-    const turn = await conduct(agent, { session: agent.earlier, prompt: agent.prompt });
+    if (messages !== undefined && isEmpty(thread.head.conversation))
+      thread.head = { ...thread.head, conversation: await seedOf(agent, messages) };
+    const threadTurn = await ThreadTurn.begin(ctx, thread, prompt);
+    const { before, point } = threadTurn.placement;
+    if (prompt.text === undefined && point === undefined) await requireAwaited(agent, before);
+    Object.assign(agent, { threadTurn, resumed: threadTurn.reusesCalls, ctx: { ...ctx, scope: thread.scope } });
+    const turn = await conduct(agent, { session: { id: threadSessionId(name), ...before }, prompt, point }).catch(
+      async (error) => {
+        if (agent.reached !== undefined) await threadTurn.fail(keptAfter(error, agent.reached));
+        throw error;
+      },
+    );
+    await threadTurn.end(turn.session);
+    return turn;
+  } finally {
+    agent.ctx = ctx;
+    thread.release();
+  }
+}
+
+/** Returns the step's output with its session and its turn in a thread, since the journal and the cache must keep all. */
+async function runWithSession(evaluated: EvaluatedStep, conduct: Conduct): Promise<Value> {
+  const agent: EvaluatedStep & Agent = { ...evaluated, kind: await kindOf(evaluated) };
+  const { thread } = agent;
+  try {
+    const turn = await (thread === undefined
+      ? takeTurnInSession(agent, conduct)
+      : takeTurnInThread(agent, thread, conduct));
     const output = { sessionId: turn.session.id, ...turn.value, ...detailsOf(agent) };
-    return Value.record({ output, session: Value.ofWire(boundAfter(agent, turn)) });
+    return Value.record({ output, session: Value.ofWire(boundAfter(agent, turn)), turn: agent.threadTurn?.taken });
   } catch (error) {
     await bindFailedTurn(agent, error);
     throw error;
@@ -139,7 +113,12 @@ export async function runConversation(step: AgentStep, ctx: StepContext, conduct
     () => runWithSession(evaluated, conduct),
     { formerly: () => formerSchemaIdentity(evaluated) },
   );
-  const { output, session } = (await resolved(ctx, result)).wire as { output: Json; session: BoundSession };
+  const { output, session, turn } = (await resolved(ctx, result)).wire as {
+    output: Json;
+    session: BoundSession;
+    turn?: TakenTurn;
+  };
+  if (evaluated.thread !== undefined && turn !== undefined) bindTurn(ctx, evaluated.thread, turn);
   await bindSession(ctx, step.id, session);
   return Value.ofWire(output);
 }

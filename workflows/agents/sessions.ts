@@ -36,6 +36,8 @@ export type BoundSession = {
 export const newSessionId = ({ execution, path }: RunContext): string =>
   `sess_${digest(`${execution.run.keySeed}\n${path}`)}`;
 
+export const threadSessionId = (name: string): string => `sess_${digest(name)}`;
+
 /** Returns the agent steps in a list, at any depth. Those that a fan-out's function will make cannot be seen. */
 function agentsIn(steps: readonly Step[] = []): AgentStep[] {
   return steps.flatMap((step) => [
@@ -48,8 +50,8 @@ function agentsIn(steps: readonly Step[] = []): AgentStep[] {
 const namedIn = new WeakMap<readonly Step[], Set<string | undefined>>();
 
 /** Whether a step continues a conversation, or another in the lists around it continues the step's. */
-export function isContinued(ctx: RunContext, { id, sessionRef }: AgentStep): boolean {
-  if (sessionRef !== undefined) return true;
+export function isContinued(ctx: RunContext, { id, sessionRef, thread, messages }: AgentStep): boolean {
+  if ((sessionRef ?? thread ?? messages) !== undefined) return true;
   for (let address: Address | undefined = ctx.address; address !== undefined; address = address.parent) {
     const { list } = address;
     if (list === undefined) continue;

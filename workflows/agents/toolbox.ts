@@ -20,6 +20,7 @@ import type { Agent } from "./turn.js";
 
 interface Offer extends OfferedTool {
   route: ToolRoute;
+  endsTurn?: boolean;
   /** Providers take only objects as arguments, so any other input is asked for as `{ input }`. */
   wrapped: boolean;
   /** The input's own JSON Schema, by which its dates are revived. */

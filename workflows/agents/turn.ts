@@ -1,10 +1,11 @@
 import type { AdapterKind, StoredFile } from "../../contracts/agents/adapters.js";
-import type { InputMessage } from "../../contracts/agents/model-call.js";
 import type { AgentSettings } from "../../contracts/agents/settings.js";
 import type { StopReason } from "../../contracts/agents/stop-reasons.js";
-import type { Json, JsonObject } from "../../contracts/json.js";
-import type { AgentStep } from "../../definition/kinds/agent.js";
+import type { Conversation, TurnPoint } from "../../contracts/agents/thread.js";
+import type { JsonObject } from "../../contracts/json.js";
+import type { AgentStep, CompactOptions } from "../../definition/kinds/agent.js";
 import type { StepContext } from "../context.js";
+import type { ThreadTurn } from "../threads/thread-turn.js";
 import type { Value } from "../value.js";
 import type { CostMeter } from "./meter.js";
 import type { Toolbox } from "./toolbox.js";
@@ -24,7 +25,7 @@ export interface Agent {
   settings?: AgentSettings;
   toolbox: Toolbox;
   /** Absent if the conversation is never shortened. */
-  compact?: { atTokens?: number; keepTokens?: number; adapter?: string };
+  compact?: CompactOptions;
   /** A retry goes on with a turn that has failed, so a call may have been made already. */
   resumed?: boolean;
   meter: CostMeter;
@@ -34,13 +35,8 @@ export interface Agent {
   warned?: Set<string>;
   /** How far a model's conversation has come, which is what its session keeps if the step fails. */
   reached?: Conversation;
-}
-
-/** What has been said so far. It goes into bindings and the cache, so `state` is small, in wire form. */
-export interface Conversation {
-  state: Json;
-  /** What a failed turn has left that is not in the transcript yet. The next call begins with it. */
-  unsent?: InputMessage[];
+  /** Present while the step holds its thread. */
+  threadTurn?: ThreadTurn;
 }
 
 /** A conversation after some turn. */
@@ -49,7 +45,8 @@ export interface Session extends Conversation {
 }
 
 export interface Prompt {
-  text: string;
+  /** Absent if the conversation already awaits a reply. */
+  text?: string;
   files?: readonly StoredFile[];
 }
 
@@ -66,10 +63,15 @@ export interface TurnStop {
   continuations: number;
 }
 
-export interface TurnRequest {
+export interface TurnStart {
   /** Absent for the first turn of a conversation. */
   session?: Session;
   prompt: Prompt;
+  /** An earlier run has sent the prompt, and the turn goes on from here. */
+  point?: TurnPoint;
+}
+
+export interface TurnRequest extends TurnStart {
   /** Counts the step's turns from 0: a re-prompt is a turn. */
   number: number;
   /** Called as each response ends, before the turn fails or goes on. The last call is recorded and logged. */

@@ -1,5 +1,6 @@
 // The arguments, results and messages that pass between the workflows of one run. All of them run the same bundle, but
 // these shapes are in histories too, which `checkReplay` replays on later code: keep the names of their fields.
+
 import type { Budget } from "../../contracts/agents/budget.js";
 import type { Envelope, EnvelopeMetadata, ItemCounts } from "../../contracts/envelope.js";
 import type { Environment } from "../../contracts/environment.js";
@@ -8,6 +9,7 @@ import type { Answer, PendingGate } from "../../contracts/gates.js";
 import type { Continuation } from "../../contracts/graphs/graph.js";
 import { isRecord, type Json } from "../../contracts/json.js";
 import type { RunOptions } from "../../contracts/run-options.js";
+import type { GrantMessage } from "../../contracts/semaphore.js";
 import type { Spend } from "../../contracts/spend.js";
 import type { Encoded } from "../../contracts/values.js";
 import type { PackedPosition } from "../checkpoints/position.js";
@@ -155,4 +157,4 @@ type MakeWay = { type: "make_way" };
 /** From the root to the workflow that holds a gate. */
 export type RoutedAnswer = { type: "answer"; key: string; ticket: number; answer: Answer };
 
-export type RunMessage = ParentMessage | RootMessage | SlotsMessage | MakeWay | RoutedAnswer;
+export type RunMessage = ParentMessage | RootMessage | SlotsMessage | MakeWay | RoutedAnswer | GrantMessage;

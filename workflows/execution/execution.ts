@@ -19,6 +19,7 @@ import { BackgroundWork } from "./background-work.js";
 import type { Excerpt } from "./bounded-list.js";
 import type { Observer } from "./observer.js";
 import { Pacer } from "./pacer.js";
+import { Permits } from "./permits.js";
 import { isoTime, Records, type SavedRecords } from "./records.js";
 import { type SavedTotals, Totals } from "./totals.js";
 
@@ -74,6 +75,7 @@ export abstract class Execution {
   readonly children = new OpenChildren(this);
   readonly outbox = new Outbox(this);
   readonly journal = new JournalClient(this);
+  readonly permits = new Permits(this);
   readonly pacer = new Pacer(this);
   readonly continuation = new Continuation(this);
   readonly background = new BackgroundWork();
@@ -169,6 +171,7 @@ export abstract class Execution {
   receive(message: RunMessage): void {
     this.touch();
     if (message.type === "answer") void this.gates.answerRouted(message);
+    else if (message.type === "granted") this.permits.receive(message);
     else if ("from" in message) this.children.receive(message);
   }
 

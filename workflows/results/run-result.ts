@@ -23,7 +23,7 @@ async function sessionAfter(
   { ctx, step, kind, adapter, system }: Agent,
   { before, after, prompt, body }: { before?: Session; after: Session; prompt: Prompt; body: string },
 ): Promise<Session> {
-  const [request, reply] = [earlierRequest(prompt.text), earlierBody(body)];
+  const [request, reply] = [earlierRequest(prompt.text ?? ""), earlierBody(body)];
   if (kind !== "model")
     return { ...after, state: { ...(after.state as JsonObject), reference: `${request}\n\n${reply}` } };
   const exchange = {
@@ -46,7 +46,8 @@ function referenceIn(session: Session | undefined): string | undefined {
 }
 
 function conductFor(options: ResultSettings): Conduct {
-  return async (agent, { session, prompt }) => {
+  return async (agent, start) => {
+    const { session, prompt } = start;
     const { ctx, step, cwd: workspace } = agent;
     const { verifier } = options;
     // A verifier without a driver, like a missing workspace, should fail before anything is paid for.
@@ -60,7 +61,7 @@ function conductFor(options: ResultSettings): Conduct {
     const text = [rules, referenceIn(session), `# Request\n\n${prompt.text}`].filter(Boolean).join("\n\n");
 
     const review = new Review(agent, options);
-    const { session: after, value } = await converse(agent, { session, prompt: { ...prompt, text } }, review.judge);
+    const { session: after, value } = await converse(agent, { ...start, prompt: { ...prompt, text } }, review.judge);
     const asked = review.answers.map(({ question, answer }) => `Question: ${question}\nAnswer: ${answer}`);
     const request = { ...prompt, text: [prompt.text, ...asked].join("\n\n") };
     const { body } = value;

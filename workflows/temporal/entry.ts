@@ -8,6 +8,7 @@ import {
   workflowInfo,
 } from "@temporalio/workflow";
 import { ledgerWire } from "../../contracts/agents/budget.js";
+import { THREAD_EDIT, type ThreadEdit } from "../../contracts/agents/thread.js";
 import { checkpointIn } from "../../contracts/checkpoint.js";
 import type { Envelope } from "../../contracts/envelope.js";
 import type { Environment } from "../../contracts/environment.js";
@@ -15,10 +16,12 @@ import { SUBMITTED_GRAPH } from "../../contracts/graphs/submission.js";
 import type { Json } from "../../contracts/json.js";
 import type { ZodConverters } from "../../contracts/json-schema/describe.js";
 import { type LimiterState, limiterWire } from "../../contracts/limiter.js";
+import { type Claim, semaphoreWire } from "../../contracts/semaphore.js";
 import { wire } from "../../contracts/wire.js";
 import type { Workflow } from "../../definition/workflow.js";
 import { isChildArgs, type Run } from "../children/protocol.js";
 import { runAsChild } from "../children/run-as-child.js";
+import { rootContext } from "../context.js";
 import { ChildExecution } from "../execution/child-execution.js";
 import type { Execution } from "../execution/execution.js";
 import { RootExecution } from "../execution/root-execution.js";
@@ -27,6 +30,7 @@ import { runLaunched } from "../graphs/run-launched.js";
 import { runSubmitted, submittedGraphWorkflow } from "../graphs/run-submitted.js";
 import { projectEnvelope } from "../project-envelope.js";
 import { runRoot } from "../run-root.js";
+import { editThread } from "../threads/edit-thread.js";
 import { Value } from "../value.js";
 import { continueAsNewWhenFull, type TemporalCheckpoint } from "./continue-as-new.js";
 import { givenEnvironment } from "./environment.js";
@@ -37,6 +41,7 @@ import { listen } from "./listen.js";
 import { waitForOwnProject } from "./other-project.js";
 import { Publisher } from "./publish.js";
 import { offerRecent } from "./recent.js";
+import { semaphoreWorkflow } from "./semaphore.js";
 import { reportToWorker } from "./telemetry.js";
 
 /** Returns the bundle's `default` export: the one function to which Temporal's worker sends every workflow type. */
@@ -54,9 +59,16 @@ export function createEntry(
     // Perdure's own machinery. Each of these types begins with `internalWire.systemPrefix`.
     if (workflowType === ledgerWire.type) return ledgerWorkflow(...(args as LedgerArgs));
     if (workflowType === limiterWire.type) return limiterWorkflow(args[0] as LimiterState | undefined);
+    if (workflowType === semaphoreWire.type)
+      return semaphoreWorkflow(args[0] as string, args[1] as Claim[] | undefined);
 
     const [input, options] = args;
     const host = new TemporalHost(zodConverters);
+    if (workflowType === THREAD_EDIT) {
+      const editor = new RootExecution(host, describeRun(), undefined);
+      listen(editor, host);
+      return host.scopes.shielded(() => editThread(rootContext(editor), { ...(input as ThreadEdit) }));
+    }
     if (parent !== undefined && isChildArgs(input)) {
       const child = new ChildExecution(host, input, definitionOf(input.run));
       return serve(host, child, async () => {

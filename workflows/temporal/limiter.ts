@@ -1,12 +1,4 @@
-import {
-  ApplicationFailure,
-  condition,
-  defineUpdate,
-  makeContinueAsNewFunc,
-  setDefaultSignalHandler,
-  setHandler,
-  workflowInfo,
-} from "@temporalio/workflow";
+import { ApplicationFailure, condition, defineUpdate, setDefaultSignalHandler, setHandler } from "@temporalio/workflow";
 import {
   applyReport,
   type Grant,
@@ -18,9 +10,7 @@ import {
   newLimiter,
   renewLease,
 } from "../../contracts/limiter.js";
-
-/** Well short of Temporal's 2,000 updates, and few enough to replay quickly. */
-const TURNS_IN_A_RUN = 300;
+import { continueOnCurrentVersion, isDueToContinue } from "./shared-workflow.js";
 
 /** Decides one limit for all workers. The first report starts it, and it ends when it has nothing to remember. */
 export async function limiterWorkflow(state: LimiterState = newLimiter()): Promise<void> {
@@ -47,10 +37,7 @@ export async function limiterWorkflow(state: LimiterState = newLimiter()): Promi
     state = renewLease(state, name.slice(limiterWire.renew.length), Date.now());
   });
 
-  const isDue = (): boolean => turns >= TURNS_IN_A_RUN || workflowInfo().targetWorkerDeploymentVersionChanged;
+  const isDue = (): boolean => isDueToContinue(turns);
   for (; !(await condition(isDue, LEASE_MS)); turns++) if (isIdle(state, Date.now())) return;
-
-  // A busy limiter never ends, and must not keep the bundle that started it alive.
-  const isVersioned = Boolean(workflowInfo().currentDeploymentVersion?.deploymentName);
-  await makeContinueAsNewFunc({ initialVersioningBehavior: isVersioned ? "AUTO_UPGRADE" : undefined })(state);
+  await continueOnCurrentVersion(state);
 }

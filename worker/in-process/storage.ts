@@ -1,0 +1,58 @@
+import { memorySemaphores, type Semaphores } from "../../activities/semaphores/semaphores.js";
+import { memoryStorage } from "../../storage/memory-storage.js";
+import { openStorage, type StorageConfig } from "../../storage/open-storage.js";
+import { brieflyRetryingStorage } from "../../storage/retrying-storage.js";
+import { readSettings } from "../../storage/server-settings.js";
+import type { Storage } from "../../storage/storage.js";
+import { THREADS_AREA } from "../../storage/thread-heads.js";
+import { VALUES_AREA } from "../../storage/values.js";
+import { hashesIn } from "../gc/marker.js";
+
+const isThread = (key: string): boolean => key.startsWith(`${THREADS_AREA}/`);
+
+/**
+ * Returns the storage of one in-process run. It is in memory, and goes with the run. Only a thread's head, and all that it
+ * refers to, is written to the config's storage, which a run without a thread never opens.
+ */
+export function runStorage(config: StorageConfig | undefined): Storage {
+  const memory = memoryStorage();
+  const copies = new Map<string, Promise<void>>();
+  let opened: Storage | undefined;
+  const lasting = (): Storage => {
+    opened ??= openStorage({ home: readSettings().home, storage: config });
+    return brieflyRetryingStorage(opened);
+  };
+
+  /** Writes an object after all that it refers to, so that a crash leaves no reference to nothing. */
+  async function keep(key: string, bytes: Uint8Array): Promise<void> {
+    for (const hash of hashesIn(bytes)) {
+      const referred = `${VALUES_AREA}/${hash}`;
+      const content = await memory.get(referred);
+      if (content === undefined) continue;
+      if (!copies.has(referred)) copies.set(referred, keep(referred, content));
+      await copies.get(referred)?.catch((error) => {
+        copies.delete(referred);
+        throw error;
+      });
+    }
+    await lasting().put(key, bytes);
+  }
+
+  return {
+    get: async (key) => (await memory.get(key)) ?? (opened === undefined ? undefined : lasting().get(key)),
+    put: (key, bytes) => (isThread(key) ? keep(key, bytes) : memory.put(key, bytes)),
+    list: (prefix) => (isThread(prefix) ? lasting() : memory).list(prefix),
+    delete: (key) => (isThread(key) ? lasting() : memory).delete(key),
+  };
+}
+
+const forFoldersAndBuckets = memorySemaphores();
+const forOwnStores = new WeakMap<Storage, Semaphores>();
+
+/** Returns the semaphores that this process's runs share. Runs on stores of their own, as in tests, do not wait for others. */
+export function semaphoresFor(config: StorageConfig | undefined): Semaphores {
+  if (typeof config !== "object" || config === null || !("put" in config)) return forFoldersAndBuckets;
+  const semaphores = forOwnStores.get(config) ?? memorySemaphores();
+  forOwnStores.set(config, semaphores);
+  return semaphores;
+}
