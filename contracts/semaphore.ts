@@ -54,10 +54,18 @@ export interface AcquireRequest extends Pick<Claim, "ticket" | "limit" | "holdin
   key: string;
 }
 
-/** With neither field, the claim waits. With `deadlock`, it has been withdrawn, since its turn could never come. */
-export type Acquired = { grantedAt?: number; deadlock?: true };
+/** Without `grantedAt`, the claim waits. */
+export interface Acquired {
+  grantedAt?: number;
+  /** Its turn can never come. */
+  deadlock?: true;
+  /** No message will bring the grant, as in process, so {@link awaitGrant} must. */
+  unannounced?: true;
+}
 
 export const acquirePermit = operation<AcquireRequest, Acquired>("perdure.acquire");
+
+export const awaitGrant = operation<{ key: string; ticket: string }, number | undefined>("perdure.grant");
 
 /** Gives up a permit, or a place in the queue. */
 export const releasePermit = operation<{ key: string; ticket: string }, null>("perdure.release");

@@ -1,4 +1,10 @@
-import { type Acquired, type AcquireRequest, acquirePermit, releasePermit } from "../../contracts/semaphore.js";
+import {
+  type Acquired,
+  type AcquireRequest,
+  acquirePermit,
+  awaitGrant,
+  releasePermit,
+} from "../../contracts/semaphore.js";
 import { type Handler, handle } from "../handler.js";
 import type { Semaphores } from "./semaphores.js";
 import { abandonedHandler, temporalSemaphores } from "./temporal-semaphores.js";
@@ -20,13 +26,14 @@ async function isDeadlocked(semaphores: Semaphores, { key, holding }: AcquireReq
 
 export function semaphoreHandlers(semaphores: Semaphores = temporalSemaphores): Handler[] {
   return [
-    handle(acquirePermit, async (request, { signal }): Promise<Acquired> => {
+    handle(acquirePermit, async (request): Promise<Acquired> => {
       const { key, ...claim } = request;
       const grantedAt = await semaphores.claim(key, claim);
       if (grantedAt !== undefined) return { grantedAt };
       if (await isDeadlocked(semaphores, request)) return { deadlock: true };
-      return { grantedAt: await semaphores.waitFor?.(key, claim.ticket, signal) };
+      return semaphores.waitFor === undefined ? {} : { unannounced: true };
     }),
+    handle(awaitGrant, async ({ key, ticket }, { signal }) => semaphores.waitFor?.(key, ticket, signal)),
     handle(releasePermit, ({ key, ticket }) => semaphores.release(key, ticket).then(() => null)),
     abandonedHandler,
   ];

@@ -1,4 +1,10 @@
-import { type AcquireRequest, acquirePermit, type GrantMessage, releasePermit } from "../../contracts/semaphore.js";
+import {
+  type AcquireRequest,
+  acquirePermit,
+  awaitGrant,
+  type GrantMessage,
+  releasePermit,
+} from "../../contracts/semaphore.js";
 import { digest } from "../../contracts/text.js";
 import { runOperation } from "../calls/retrying.js";
 import { nonCancellable, type RunContext, rootContext } from "../context.js";
@@ -36,7 +42,11 @@ export class Permits {
         const asked = await runOperation(ctx, acquirePermit, { ...claim, ticket });
         if (asked.deadlock) return undefined;
         if (asked.grantedAt === undefined && waitMs === ASK_AGAIN_MS.first) onWait?.();
-        const grantedAt = asked.grantedAt ?? (await this.waitFor(ctx, granted, waitMs));
+        const grantedAt =
+          asked.grantedAt ??
+          (await (asked.unannounced
+            ? runOperation(ctx, awaitGrant, { key: claim.key, ticket })
+            : this.waitFor(ctx, granted, waitMs)));
         if (grantedAt === undefined) continue;
         permit = { grantedAt, release };
         return permit;

@@ -1,0 +1,145 @@
+import { randomUUID } from "node:crypto";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { createClient } from "perdure/client";
+import { afterAll, beforeEach, expect, test } from "vitest";
+import { lines, runSteps, useEndpoint } from "../agents/endpoint.js";
+import { describeHosts, inProcessHost, outputOf, temporalHost } from "../support/hosts.js";
+import { call, down, echo, said } from "./support.js";
+import * as workflows from "./workflows.js";
+
+const model = await useEndpoint();
+const temporal = temporalHost(new URL("./workflows.ts", import.meta.url).pathname);
+const { address, taskQueue, home } = temporal;
+const inProcess = inProcessHost({ config: { storage: { dir: join(home, "storage") } } });
+const client = createClient({ address, taskQueue, home });
+afterAll(client.close);
+
+let chat: string;
+beforeEach(() => {
+  chat = randomUUID();
+});
+const thread = async (name = chat) => said(await client.threads.get(name));
+const isWaiting = ({ logs }: any) => logs.some(({ message }: any) => message.startsWith("waiting for the thread"));
+
+describeHosts({ hosts: [inProcess, temporal] }, (host) => {
+  const say = (text?: string, name = chat) => host.run(workflows.chat, { chat: name, text });
+
+  test("each run goes on from the last, and another thread knows nothing of them", async () => {
+    model.play([call("refund"), "Refunded. 🎉", "You asked for a refund.", "Hello."]);
+    const first = await say("Refund order 7.");
+    expect(outputOf(first)).toBe("Refunded. 🎉");
+    expect(outputOf(await say("What did I ask?"))).toBe("You asked for a refund.");
+    await say("Hi.", `${chat}/../other`);
+
+    const before = ["user: Refund order 7.", "assistant: refund()", "tool: refund: 7", "assistant: Refunded. 🎉"];
+    expect(await thread()).toEqual([...before, "user: What did I ask?", "assistant: You asked for a refund."]);
+    expect([model.requests[2].system, model.requests[2].messages.length]).toEqual(["Be kind.", 5]);
+    expect(lines(model.requests[3])).toEqual(["user: Hi."]);
+    expect(await thread("nobody's")).toEqual([]);
+  });
+
+  test("a parked holder keeps the thread, and the others get it in the order in which they asked", async () => {
+    model.play((request) => (request.index === 0 ? call("close") : echo(request)));
+    const holder = await host.start(workflows.chat, { chat, text: "Close it." });
+    await holder.gates("reply/close[0]");
+    const waiters = [];
+    for (const text of ["1", "2", "3", "4"]) {
+      waiters.push(await host.start(workflows.chat, { chat, text }));
+      await waiters.at(-1)?.until(isWaiting);
+    }
+    expect((await thread()).slice(0, 2)).toEqual(["user: Close it.", "assistant: close()"]);
+    expect(model.requests).toHaveLength(1);
+
+    await waiters[1].cancel();
+    expect((await waiters[1].result()).status).toBe("cancelled");
+    await holder.approve({ approved: true });
+    await Promise.all(waiters.map((run) => run.result()));
+    expect((await thread()).slice(2)).toEqual([
+      ...["tool: close: 7", "assistant: Re close: 7"],
+      ...["1", "3", "4"].flatMap((text) => [`user: ${text}`, `assistant: Re ${text}`]),
+    ]);
+  });
+
+  test("a map's items take turns", async () => {
+    model.play(echo);
+    outputOf(await host.run(workflows.crowd, { chat }));
+    const messages = await thread();
+    const prompts = messages.filter((_, index) => index % 2 === 0).map((line) => line.slice(-1));
+    expect(prompts.toSorted()).toEqual(["a", "b", "c", "d", "e"]);
+    expect(messages).toEqual(prompts.flatMap((text) => [`user: ${text}`, `assistant: Re ${text}`]));
+  });
+
+  test("a turn that fails leaves its prompt, its calls and its text so far", async () => {
+    model.play([call("refund"), { text: "I have refund", breaks: "reset" }, "Yes."]);
+    expect((await say("Refund it.")).error.code).toBe("model_unavailable");
+    await say("Did it work?");
+    const kept = ["user: Refund it.", "assistant: refund()", "tool: refund: 7", "assistant: I have refund"];
+    expect(await thread()).toEqual([...kept, "user: Did it work?", "assistant: Yes."]);
+    expect(model.requests[2].messages).toHaveLength(5);
+  });
+
+  test("a step with no prompt answers one that is waiting, and is refused where none is", async () => {
+    model.play([down, "Here I am."]);
+    expect((await say()).error.message).toContain('there is no "prompt", and the conversation is empty');
+    await say("Hello?");
+    expect(outputOf(await say())).toBe("Here I am.");
+    expect((await say()).error.message).toContain("the conversation ends with a reply");
+    expect(await thread()).toEqual(["user: Hello?", "assistant: Here I am."]);
+    expect(model.requests).toHaveLength(2);
+  });
+
+  test("messages seed a thread only while it is empty, and a thread's messages can be given to a step", async () => {
+    model.play([call("refund"), "Done.", "Ada.", "Still Ada.", "Bye."]);
+    await say("Refund it.", `${chat} 1`);
+    const { messages } = await client.threads.get(`${chat} 1`);
+    outputOf(await host.run(workflows.seeded, { chat, messages, text: "Who am I?" }));
+    outputOf(await host.run(workflows.seeded, { chat, messages: [{ role: "user", content: "Lost." }], text: "Now?" }));
+    expect(await thread()).toEqual([
+      ...said({ messages }),
+      ...["user: Who am I?", "assistant: Ada.", "user: Now?", "assistant: Still Ada."],
+    ]);
+
+    const own = [{ role: "system", content: "Be brief." }, ...messages, { role: "user", content: "Thanks." }];
+    expect(outputOf(await host.run(workflows.stateless, own))).toBe("Bye.");
+    expect([model.requests[4].system, model.requests[4].messages.length]).toEqual(["Be brief.", 5]);
+  });
+
+  test("a bad name or bad messages fail the step before any spend, and leave the thread free", async () => {
+    model.play(["Fine."]);
+    for (const name of ["", 7, null, "é".repeat(501)]) {
+      const { error } = await host.run(workflows.chat, { chat: name, text: "Hi." });
+      expect(error.message).toContain(
+        "step 'reply': input_invalid — a thread's name must be a string of 1 to 1000 bytes",
+      );
+    }
+    const { error } = await host.run(workflows.seeded, { chat, messages: [{ role: "bot", content: "" }], text: "Hi." });
+    expect(error.message).toContain("step 'reply': input_invalid — messages[0].role is");
+    expect(outputOf(await say("Hi."))).toBe("Fine.");
+  });
+
+  test("names that differ only in awkward characters are different threads", async () => {
+    model.play(echo);
+    const names = ["\ud83d", "\ufffd", "..", "/", "A", "a", "\0", "é", "e\u0301"].map((end) => chat + end);
+    await Promise.all(names.map((name, index) => say(String(index), name)));
+    for (const [index, name] of names.entries())
+      expect(await thread(name)).toEqual([`user: ${index}`, `assistant: Re ${index}`]);
+  });
+});
+
+test("a coding agent is refused a thread", async () => {
+  const agents = { spawn: async () => "s", sendPromptAndWait: async () => {}, resolveByLabel: () => undefined };
+  const { error } = await runSteps([{ kind: "agent", id: "a", adapter: "codex", prompt: "Go.", thread: "t" }], {
+    agents,
+  });
+  expect(error.message).toContain('invalid_workflow — "thread" needs a model, and "codex" keeps its own conversation');
+});
+
+test("runWorkflow writes only threads to the config's storage", async () => {
+  const dir = join(home, "in-process");
+  const config = { storage: { dir } };
+  const large = { kind: "transform", id: "large", compute: () => "x".repeat(600_000) };
+  model.play(["One."]);
+  outputOf(await runSteps([{ ...workflows.chat.steps[0], thread: "t", prompt: "Hi." }, large], { config }));
+  expect(readdirSync(join(dir, "values"))).toHaveLength(1);
+});
