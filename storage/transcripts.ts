@@ -10,7 +10,7 @@ import { joined, type Message, type MessageSpend } from "../contracts/agents/tra
 import type { Json } from "../contracts/json.js";
 import { addSpend } from "../contracts/spend.js";
 import { isStoredRef, type StoredRef } from "../contracts/values.js";
-import { PageCache } from "./page-cache.js";
+import { getPage, putPage } from "./page-cache.js";
 import { isPage, nextPage, readPages, type StoredPage } from "./pages.js";
 import type { Storage } from "./storage.js";
 import { getValue, resolveValue } from "./values.js";
@@ -24,7 +24,7 @@ interface Stored {
 }
 
 /** A message with its position in the stored list. A reply that was continued has that of its first part. */
-interface Entry {
+export interface Entry {
   position: number;
   message: Message;
 }
@@ -37,9 +37,13 @@ function storedIn(pages: StoredPage[]): Stored {
   };
 }
 
+const endOf = ({ offset, messages }: Stored): number => offset + messages.length;
+
+const isSystem = ({ message }: Entry): boolean => message.role === "system";
+
 /** Only a window is cached, since a whole transcript is read once, and handed to code that may change it. */
 async function load(storage: Storage, transcript: Json | undefined, extent: "whole" | "window"): Promise<Stored> {
-  const get = (hash: string) => (extent === "window" ? PageCache.of(storage).get(hash) : getValue(storage, hash));
+  const get = (hash: string) => (extent === "window" ? getPage : getValue)(storage, hash);
   const follow = async (wire: Json): Promise<Json> => (isStoredRef(wire) ? get(wire.sha256) : wire);
   const head = await follow(transcript ?? []);
   if (isPage(head)) {
@@ -51,12 +55,11 @@ async function load(storage: Storage, transcript: Json | undefined, extent: "who
 }
 
 async function append(storage: Storage, stored: Stored, messages: Message[]): Promise<Json> {
-  const cache = PageCache.of(storage);
   const put = async (before: StoredPage[], added: Message[]): Promise<[StoredRef, StoredPage]> => {
     const page = nextPage(before.at(-1), added as unknown as Json[]);
     const summary = added.findLast((message) => message.role === "summary");
     if (summary !== undefined) page.start = before.findLast(({ offset }) => offset <= summary.covers)?.index ?? 0;
-    const ref = await cache.put(page);
+    const ref = await putPage(storage, page);
     return [ref, { ...page, hash: ref.sha256 }];
   };
   // In a page of their own, the messages of another form are shared by all that continue them.
@@ -77,7 +80,7 @@ function entriesOf(messages: Message[], offset: number): Entry[] {
   let covered = 0;
   for (const [index, message] of messages.entries()) {
     const position = offset + index;
-    const last = others.at(-1);
+    const last = others.findLast((entry) => !isSystem(entry));
     const before = last !== undefined && last.position >= covered ? last.message : undefined;
     if (message.role === "summary") {
       summaries.push({ position, message });
@@ -140,8 +143,8 @@ export async function cutTranscript(
 }
 
 /** Every step of a conversation begins by giving its system prompt, which is stored only when it has changed. */
-function withoutRepeatedSystem(earlier: Message[], said: InputMessage[]): InputMessage[] {
-  let latest = earlier.findLast((message) => message.role === "system")?.text;
+function withoutRepeatedSystem(earlier: Entry[], said: InputMessage[]): InputMessage[] {
+  let latest = earlier.map(({ message }) => message).findLast((message) => message.role === "system")?.text;
   return said.filter((message) => {
     if (message.role !== "system") return true;
     const isNew = message.text !== latest;
@@ -165,16 +168,21 @@ export class Transcript {
     private readonly storage: Storage,
     private readonly stored: Stored,
     private readonly said: InputMessage[],
-    /** With stored files and tools' outputs loaded. */
-    readonly messages: Message[],
+    /** The latest system prompt, and then all else, with stored files and tools' outputs loaded. */
+    readonly entries: Entry[],
   ) {}
 
   static async open(storage: Storage, transcript: Json | undefined, given: InputMessage[]): Promise<Transcript> {
     const stored = await load(storage, transcript, "window");
-    const earlier = windowOf(entriesOf(stored.messages, stored.offset)).map(({ message }) => message);
+    const earlier = windowOf(entriesOf(stored.messages, stored.offset));
     const said = withoutRepeatedSystem(earlier, given);
-    const messages = await Promise.all([...earlier, ...said].map((message) => resolved(storage, message)));
-    return new Transcript(storage, stored, said, messages);
+    const all = [...earlier, ...said.map((message, index) => ({ position: endOf(stored) + index, message }))];
+    const sent = [...all.filter(isSystem).slice(-1), ...all.filter((entry) => !isSystem(entry))];
+    const entries = sent.map(async ({ position, message }) => ({
+      position,
+      message: await resolved(storage, message),
+    }));
+    return new Transcript(storage, stored, said, await Promise.all(entries));
   }
 
   /** Stores what was said and the reply to it, and returns a reference to the whole transcript. */

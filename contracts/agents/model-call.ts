@@ -44,6 +44,8 @@ export interface ModelRequest {
   promptCache?: boolean;
   /** The result is to have the text of a reply that calls tools too, since a call may end the turn. */
   wantsText?: true;
+  /** A call that is stopped in the middle of its reply is to give {@link Interrupted}, which older bundles do not know. */
+  keepsText?: true;
   without: Feature[];
   timeoutMs: number;
   /** In a capped run: the ledger, and this attempt's name in it. */
@@ -72,6 +74,13 @@ export interface Deferred {
   deferred: true;
 }
 
+/** The call was stopped after some text had arrived, by a cancellation or by its worker's shutdown. */
+export interface Interrupted extends Pick<Generated, "transcript" | "spend" | "unpriced"> {
+  interrupted: true;
+}
+
+export type ModelResult = Generated | Deferred | Interrupted;
+
 export interface ModelFault extends Fault {
   /** What the attempt was charged. Absent if it never got as far as knowing. */
   spend?: Spend;
@@ -86,4 +95,4 @@ export interface ModelFault extends Fault {
 /** The code of a 429, a 5xx or a dropped connection: what is retried, and then goes to a fallback. */
 export const MODEL_UNAVAILABLE = "model_unavailable";
 
-export const callModel = operation<ModelRequest, Generated | Deferred>("perdure.model");
+export const callModel = operation<ModelRequest, ModelResult>("perdure.model");

@@ -1,3 +1,5 @@
+import type { JsonObject } from "../json.js";
+
 /** Why a model stopped generating, whoever provides it. */
 export type StopReason =
   | "completed"
@@ -34,6 +36,11 @@ export function stopReasonOf(raw: string): StopReason {
 /** A raw reason goes into records and logs, so anything but a short token is dropped. */
 export function keptRawReason(raw: string | undefined): string | undefined {
   return raw !== undefined && /^[A-Za-z0-9_.:-]{1,80}$/.test(raw) ? raw : undefined;
+}
+
+/** What an error's `data` says of the response that caused it. `reason` tells apart the errors of one code. */
+export function stopData(stop: StopReason, raw: string | undefined, reason?: string): JsonObject {
+  return { stop_reason: stop, ...(raw && { raw_stop_reason: raw }), ...(reason && { reason }) };
 }
 
 /** A response that has ended, with all that decides what follows it. */

@@ -36,7 +36,7 @@ async function attempt(agent: Agent, given: ModelRequest): Promise<AttemptResult
       if (Cancelled.is(error)) await meter.forfeit(id);
       throw error;
     });
-  if ("result" in reply && "deferred" in reply.result) return reply;
+  if ("result" in reply && "deferred" in reply.result) return { result: reply.result };
   const { spend, unpriced, transcript } = (
     "result" in reply ? reply.result : "fault" in reply ? reply.fault : {}
   ) as Partial<Generated>;
@@ -44,7 +44,8 @@ async function attempt(agent: Agent, given: ModelRequest): Promise<AttemptResult
   else meter.count(spend);
   if (unpriced) meter.unpriced(request.adapter);
   if (transcript !== undefined) agent.reached = { state: transcript };
-  return reply;
+  // If the step has not been cancelled, it was the worker that stopped, and the call is made again.
+  return "result" in reply && "interrupted" in reply.result ? { lost: true } : (reply as AttemptResult<Generated>);
 }
 
 async function attemptWhenAffordable(agent: Agent, request: ModelRequest): Promise<AttemptResult<Generated>> {
@@ -67,7 +68,7 @@ async function generateWith(
   const rescue = async ({ refused }: ModelFault): Promise<boolean> =>
     refused !== undefined && !without.includes(refused) && without.push(refused) > 0;
   const { id: run, keySeed } = ctx.execution.run;
-  const request = { ...generation, adapter, step: ctx.path, run, keySeed, timeoutMs };
+  const request = { ...generation, adapter, step: ctx.path, run, keySeed, timeoutMs, keepsText: true } as const;
   const generated = await retrying(ctx, { what: `a call of "${adapter}"`, policy, rescue }, (number) =>
     attemptWhenAffordable(agent, { ...request, attempt: number, without: [...without] }),
   );

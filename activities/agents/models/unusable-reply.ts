@@ -1,4 +1,5 @@
-import type { ModelFault } from "../../../contracts/agents/model-call.js";
+import type { ModelFault, ModelRequest } from "../../../contracts/agents/model-call.js";
+import { stopData } from "../../../contracts/agents/stop-reasons.js";
 import { type Message, textOf } from "../../../contracts/agents/transcript.js";
 import type { Model } from "./model.js";
 import type { ModelResponse } from "./read-stream.js";
@@ -11,7 +12,7 @@ const LEAST_CONTEXT = 500;
 
 /** The call that a response answers. */
 interface Asked {
-  adapter: string;
+  request: ModelRequest;
   model: Model;
   limit: number;
   messages: Message[];
@@ -20,7 +21,10 @@ interface Asked {
 }
 
 /** Ollama, llama.cpp and others say `length` for a full context window too, and no higher limit helps with that. */
-function fullContext({ reason, raw, usage }: ModelResponse, { adapter, model, limit }: Asked): ModelFault | undefined {
+function fullContext(
+  { reason, raw, usage }: ModelResponse,
+  { request: { adapter }, model, limit }: Asked,
+): ModelFault | undefined {
   if (reason !== "max_tokens" || usage === undefined || model.namesFullContext) return undefined;
   const { input_tokens: input, output_tokens: output } = usage;
   if (output >= limit * FAR_SHORT || input + output < LEAST_CONTEXT) return undefined;
@@ -31,16 +35,15 @@ function fullContext({ reason, raw, usage }: ModelResponse, { adapter, model, li
       `allowed, after ${input} of input, and may have dropped earlier messages. Send less, or give the server a larger ` +
       "context (for Ollama, OLLAMA_CONTEXT_LENGTH). A server with an output limit of its own stops in the same way.",
     retryable: "no",
-    data: { stop_reason: reason, ...(raw && { raw_stop_reason: raw }), reason: "context_overflow" },
+    data: stopData(reason, raw, "context_overflow"),
   };
 }
 
 function worthRepeating(reason: string, message: string, raw: string | undefined): ModelFault {
-  const data = { stop_reason: "failed", ...(raw && { raw_stop_reason: raw }), reason };
-  return { code: "agent_stopped", message, retryable: "yes", data };
+  return { code: "agent_stopped", message, retryable: "yes", data: stopData("failed", raw, reason) };
 }
 
-function noAnswer(response: ModelResponse, { adapter, messages, continues }: Asked): ModelFault | undefined {
+function noAnswer(response: ModelResponse, { request, messages, continues }: Asked): ModelFault | undefined {
   const { parts, reason = "completed", raw, ranTools } = response;
   if (reason !== "completed" || parts.some(({ type }) => type === "call")) return undefined;
   const last = messages.at(-1);
@@ -53,7 +56,7 @@ function noAnswer(response: ModelResponse, { adapter, messages, continues }: Ask
   const hasActed = ranTools || messages.findLast(({ role }) => role === "user" || role === "tool")?.role === "tool";
   if (hasActed && !reasoned) return undefined;
   const what = reasoned ? "reasoning or commentary, but no answer" : "an empty reply";
-  return worthRepeating("empty_reply", `"${adapter}" gave ${what}`, raw);
+  return worthRepeating("empty_reply", `"${request.adapter}" gave ${what}`, raw);
 }
 
 /** Returns the fault of a response that ended properly, and yet can be neither used nor continued. */
@@ -63,7 +66,7 @@ export function unusableReply(response: ModelResponse, asked: Asked): ModelFault
     return fullContext(response, asked) ?? noAnswer(response, asked);
   return worthRepeating(
     "malformed_call",
-    `"${asked.adapter}" wrote a tool call that its provider could not read (${raw})`,
+    `"${asked.request.adapter}" wrote a tool call that its provider could not read (${raw})`,
     raw,
   );
 }
