@@ -21,6 +21,8 @@ export const limits = {
   selectorMs: 5_000,
   /** How deeply steps may nest, subworkflows included. */
   stepDepth: 100,
+  /** How many workflows the sub-agents of one agent may have under way at any one depth, unless it starts more itself. */
+  overlappingWorkflows: 50,
   /** A timeout or a sleep: 100 years. */
   waitMs: 100 * 365 * 86_400_000,
   items: 10_000_000,

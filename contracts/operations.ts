@@ -69,6 +69,8 @@ export interface ToolRequest {
   timeoutMs: number;
   /** A model will read the result, so the files that the call attaches are wanted. */
   forModel?: true;
+  /** The tool has no declaration: this is how the driver's MCP server has listed it. */
+  listed?: { name: string; readOnly: boolean };
 }
 
 export interface ToolResult extends LogsAndArtifacts {
@@ -80,6 +82,12 @@ export const runTool = operation<ToolRequest, ToolResult>("perdure.tool");
 
 /** Runs calls side by side, each to its own end. */
 export const runToolBatch = operation<ToolRequest[], AttemptResult<ToolResult>[]>("perdure.batch");
+
+/** Parses a call's input with the tool's real schema. With `ownWhen`, returns what its `approval.when` says of that. */
+export const inspectCall = operation<
+  Pick<ToolRequest, "tool" | "driver" | "input"> & { ownWhen: boolean },
+  { parsed: Encoded } | { verdict: boolean }
+>("perdure.inspect");
 
 /** Returns the version of another project on the task queue that has the workflow with this id, if there is one. */
 export const findOwner = operation<string, string | null>("perdure.owner");

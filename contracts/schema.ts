@@ -15,6 +15,8 @@ export interface Schema<Input = unknown, Output = Input> {
     readonly validate: (value: unknown) => Verdict<Output> | Promise<Verdict<Output>>;
     readonly types?: { readonly input: Input; readonly output: Output } | undefined;
   };
+  /** In the sandbox, a driver file's tool has a schema that passes anything. The real one is on the worker. */
+  readonly "~standIn"?: true;
 }
 
 export type SchemaInput<S extends Schema> = NonNullable<S["~standard"]["types"]>["input"];

@@ -16,8 +16,10 @@ import {
   text,
 } from "../contracts/rules.js";
 import { describeValue, listChoices } from "../contracts/text.js";
+import { type AgentStep, agentKind } from "./kinds/agent.js";
 import { kindOf, kinds, type Step } from "./kinds/index.js";
 import { type InnerList, stepList } from "./kinds/kind.js";
+import { toolEntries, workflowsIn } from "./tool-entry.js";
 import { toolRef } from "./tool-rules.js";
 
 const workflowRules: Rules = {
@@ -57,6 +59,7 @@ interface Position {
 /** Walks a definition that may be wrong in any way, so it trusts no type. */
 class Checker {
   readonly problems: string[] = [];
+  readonly warnings: string[] = [];
 
   /** A workflow in `seen` is not checked again, which also lets one contain itself. */
   constructor(private readonly seen: WeakSet<object>) {}
@@ -99,6 +102,8 @@ class Checker {
     const problems = fieldProblems(step, rules);
     const conflict = problems.length === 0 ? kindOf(step as never).conflict?.(step as never) : undefined;
     for (const problem of conflict === undefined ? problems : [conflict]) report(problem);
+    const warning = problems.length === 0 ? kindOf(step as never).warning?.(step as never) : undefined;
+    if (warning !== undefined) this.warnings.push(`step '${path}' will fail: ${warning}`);
     if (step.kind === "end" && position.inside !== undefined) report(`"end" is not allowed in ${position.inside}`);
 
     this.contents(step as never, { ...position, path, depth: position.depth + 1 });
@@ -150,10 +155,26 @@ class Checker {
   }
 }
 
-/** Every problem in a workflow's definition. */
-export function checkWorkflow(workflow: unknown): string[] {
+function checked(workflow: unknown): Checker {
   const checker = new Checker(new WeakSet());
   checker.workflow(workflow, "", 0);
+  return checker;
+}
+
+/** Every problem in a workflow's definition. */
+export const checkWorkflow = (workflow: unknown): string[] => checked(workflow).problems;
+
+/** A sentence for each step of a valid workflow that is bound to fail as it starts. */
+export const warningsOf = (workflow: unknown): string[] => checked(workflow).warnings;
+
+/** Every problem in what the `tools` selector of the step at `path` gave, and in the workflows that are among it. */
+export function checkSelectedTools(step: AgentStep, tools: unknown, path: string, seen: WeakSet<object>): string[] {
+  const problems = fieldProblems({ tools }, { tools: toolEntries });
+  if (problems.length > 0) return problems;
+  const conflict = agentKind.conflict?.({ ...step, tools } as AgentStep);
+  if (conflict !== undefined) return [conflict];
+  const checker = new Checker(seen);
+  for (const workflow of workflowsIn(tools)) checker.workflow(workflow, path, 0);
   return checker.problems;
 }
 

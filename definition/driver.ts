@@ -1,5 +1,6 @@
+import type { ListedTool } from "../contracts/agents/listed-tools.js";
 import type { TemporalTarget } from "../contracts/temporal-target.js";
-import type { Implementation } from "./tool.js";
+import type { Implementation, ToolCall } from "./tool.js";
 
 /** In the order that breaks a tie between candidates. */
 export const driverKinds = ["builtin", "sdk", "http", "mcp", "cli"] as const;
@@ -19,6 +20,11 @@ export interface Driver extends DriverCard {
   name: string;
   description: string;
   implementations: readonly Implementation[];
+  /** An `mcpDriver`'s: the tools of its server, which nobody has declared. */
+  "~server"?: {
+    list(signal: AbortSignal): Promise<ListedTool[]>;
+    call(name: string, call: ToolCall): Promise<unknown>;
+  };
 }
 
 // On the global object, so that a second copy of the package, as a user's file may import, reports here too.

@@ -19,6 +19,7 @@ export type { VerifierAnswer, VerifierInput } from "../contracts/results/witness
 export type { RetryPolicy } from "../contracts/retry.js";
 export type { RunOptions } from "../contracts/run-options.js";
 export type { Schema } from "../contracts/schema.js";
+export type { Approval, ApprovalPolicy } from "./approval.js";
 // A project that emits declarations needs the builder's types in order to name its workflows.
 export type { Binding, Declaration, Exit } from "./builder/facts.js";
 export type { ListContext as Place, Signature } from "./builder/list-context.js";
@@ -26,7 +27,7 @@ export type { StepsBuilder, WorkflowBuilder } from "./builder/steps-builder.js";
 export { workflow } from "./builder/workflow.js";
 export { type Driver, type DriverCard, type DriverKind, defineDriver } from "./driver.js";
 export type { AgentSessionHost } from "./external-adapter.js";
-export type { AgentFile, AgentStep, CompactOptions } from "./kinds/agent.js";
+export type { AgentDetails, AgentFile, AgentStep, AgentToolCall, CompactOptions } from "./kinds/agent.js";
 export type { ApprovalOutput, ApprovalStep } from "./kinds/approval.js";
 export type { BranchStep } from "./kinds/branch.js";
 export type { EndStep } from "./kinds/end.js";
@@ -54,6 +55,7 @@ export {
   type ToolCall,
   type ToolFile,
 } from "./tool.js";
+export type { ToolEntry } from "./tool-entry.js";
 export type { ToolRef, ToolRoute } from "./tool-route.js";
 export {
   defineWorkflow,

@@ -10,6 +10,8 @@ import {
   object,
   oneOf,
   positive,
+  type Rule,
+  type Rules,
   refined,
   required,
   rule,
@@ -17,6 +19,7 @@ import {
   temporalName,
   text,
 } from "../contracts/rules.js";
+import { approvalRule } from "./approval.js";
 import { driverKinds } from "./driver.js";
 import { hasExecute } from "./tool.js";
 import type { ToolChoice, ToolRef } from "./tool-route.js";
@@ -32,12 +35,12 @@ export const limitsRule = object({ concurrency: integerFrom(1), ratePerSecond: p
 export const callPolicyRules = {
   timeoutMs: duration,
   retry: retryRule,
-  approval: oneOf("always", "on-mutate", "auto"),
+  approval: approvalRule,
   dispatch: oneOf("activity", "local", "batch"),
   taskQueue: temporalName,
 };
 
-const tool = object({
+const toolRules = {
   id: required(name),
   name: text,
   description: text,
@@ -51,7 +54,7 @@ const tool = object({
   limits: limitsRule,
   execute: callable,
   ...callPolicyRules,
-});
+};
 
 const driver = rule(
   `a driver, with an id, a kind (${driverKinds.join(", ")}) and "implements"`,
@@ -65,7 +68,7 @@ const driver = rule(
 );
 
 /** The fields of a `ToolRoute`. */
-export const toolRouteRules = { tool: required(tool), candidates: listOf(driver), driver: name };
+export const toolRouteRules = { tool: required(object(toolRules)), candidates: listOf(driver), driver: name };
 
 export function missingDriver({ tool, candidates }: ToolChoice): string | undefined {
   if (candidates !== undefined || hasExecute(tool)) return undefined;
@@ -73,12 +76,15 @@ export function missingDriver({ tool, candidates }: ToolChoice): string | undefi
   return `nothing can run the tool "${tool.id}". ${remedies}`;
 }
 
-const route = object(toolRouteRules);
+/** Returns the rule for a `ToolRef` that may have `more` fields. */
+export function toolRefWith(more: Rules): Rule {
+  const [route, tool] = [object({ ...toolRouteRules, ...more }), object({ ...toolRules, ...more })];
+  return refined(rule("an object", isRecord), (ref: ToolRef, walker) => {
+    const before = walker.problems.length;
+    walker.check("tool" in ref || !("id" in ref) ? route : tool, ref);
+    const problem = walker.problems.length === before ? missingDriver("tool" in ref ? ref : { tool: ref }) : undefined;
+    return problem === undefined ? ref : walker.error(problem);
+  });
+}
 
-/** A `ToolRef`. */
-export const toolRef = refined(rule("an object", isRecord), (ref: ToolRef, walker) => {
-  const before = walker.problems.length;
-  walker.check("tool" in ref || !("id" in ref) ? route : tool, ref);
-  const problem = walker.problems.length === before ? missingDriver("tool" in ref ? ref : { tool: ref }) : undefined;
-  return problem === undefined ? ref : walker.error(problem);
-});
+export const toolRef = toolRefWith({});

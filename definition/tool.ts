@@ -4,26 +4,24 @@ import { isRecord } from "../contracts/json.js";
 import type { Limits } from "../contracts/limiter.js";
 import type { RetryPolicy } from "../contracts/retry.js";
 import type { Schema, SchemaInput, SchemaOutput } from "../contracts/schema.js";
+import type { Approval } from "./approval.js";
 import { type Driver, defineDriver } from "./driver.js";
-
-/** When a person must approve a call: always, when the tool `mutates` something, or never (`"auto"`). */
-export type ApprovalMode = "always" | "on-mutate" | "auto";
 
 /** How calls reach a worker: an activity each, a local activity each, or one activity for many. */
 export type Dispatch = "activity" | "local" | "batch";
 
 /** What a tool declares and a step that calls it may override. */
-export interface CallPolicy {
+export interface CallPolicy<Input = unknown> {
   /** For one attempt. Default: 30,000. */
   timeoutMs?: number;
   retry?: RetryPolicy;
-  approval?: ApprovalMode;
+  approval?: Approval<Input>;
   dispatch?: Dispatch;
   taskQueue?: string;
 }
 
 /** What goes in, what comes out, and whether a call is safe to repeat. Drivers implement it. */
-export interface Tool<In extends Schema = Schema, Out extends Schema = Schema> extends CallPolicy {
+export interface Tool<In extends Schema = Schema, Out extends Schema = Schema> extends CallPolicy<SchemaOutput<In>> {
   id: string;
   description: string;
   inputSchema: In;
@@ -62,7 +60,12 @@ export function leaveSelector(): void {
   inSelector = false;
 }
 
-const anyOutput: Schema = { "~standard": { validate: (value) => ({ value }) } };
+const anyValue: Schema = { "~standard": { validate: (value) => ({ value }) } };
+
+/** Returns the contract of a tool that an MCP server has listed. The server checks its input and its output. */
+export function listedTool(id: string, { readOnly }: { readOnly: boolean }): Tool {
+  return { id, description: "", inputSchema: anyValue, outputSchema: anyValue, mutates: readOnly ? [] : [`mcp:${id}`] };
+}
 
 /**
  * Defines a tool. With `execute`, the tool is its own driver, and a step can call it without `candidates`. Without,
@@ -100,7 +103,7 @@ export function defineTool(given: Partial<Tool>): Tool {
       const remedy = 'Define it at the top level of a module, and pass what varies in its "input"';
       throw new RunError("invalid_workflow", `the tool "${tool.id}" is defined in a body or a selector. ${remedy}`);
     }
-    tool.outputSchema ??= anyOutput;
+    tool.outputSchema ??= anyValue;
     defineDriver(ownDriver(tool));
   }
   return tool;

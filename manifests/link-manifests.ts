@@ -3,6 +3,7 @@ import type { Json } from "../contracts/json.js";
 import type { ZodConverters } from "../contracts/json-schema/describe.js";
 import { describeForStandIn } from "../contracts/json-schema/former.js";
 import type { FieldPath } from "../contracts/references.js";
+import { withoutFunctions } from "../definition/approval.js";
 import type { Driver } from "../definition/driver.js";
 import type { Tool } from "../definition/tool.js";
 import { resolveDriver } from "../definition/tool-route.js";
@@ -112,7 +113,7 @@ class Toolbox {
     const { inputSchema, outputSchema: _output, ...tool } = found;
     const described = inputSchema && describeForStandIn(inputSchema, this.zodConverters);
     const input = described?.problem === undefined ? described?.value : null;
-    this.linked.set(id, { tool, input, candidates });
+    this.linked.set(id, { tool: { ...tool, approval: withoutFunctions(tool.approval) }, input, candidates });
     try {
       resolveDriver(found, candidates, pin);
     } catch (error) {

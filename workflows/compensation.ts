@@ -3,6 +3,7 @@ import { defined } from "../contracts/json.js";
 import { clip } from "../contracts/text.js";
 import type { Encoded } from "../contracts/values.js";
 import type { Step } from "../definition/kinds/index.js";
+import { isDelegated } from "./agents/tools/recursion.js";
 import { read, storeIfLarge } from "./calls/stored-values.js";
 import { followAddress } from "./children/follow-address.js";
 import { type PackedSites, packSites, unpackSites } from "./children/pack.js";
@@ -26,6 +27,8 @@ export interface ChildUndo {
   entries?: Encoded;
   /** How often {@link foldUndo} has folded these entries. */
   folds?: number;
+  /** The entry of the journal that is no longer true once these have run. */
+  voids?: string;
 }
 
 /**
@@ -75,21 +78,23 @@ async function undoStep({ execution, cancellation, undo }: RunContext, site: Sit
   const ctx = inside({ ...site, execution, cancellation, undo, frame: undefined }, ["compensate"], {
     scope: site.scope.child(),
   });
-  if (execution.run.options.retryOf?.checkpoint) await requireInPlace({ ...ctx, address: site.address });
+  const { retryOf } = execution.run.options;
+  if (retryOf?.checkpoint || (retryOf !== undefined && isDelegated(site)))
+    await requireInPlace({ ...ctx, address: site.address });
   await runStep(await followAddress<Step>(ctx), ctx);
   execution.journal.note(ctx, { undone: site.path });
   execution.totals.addCompensation({ undone: [site.path], undone_count: 1 });
 }
 
-/** A retry takes addresses from a checkpoint of earlier code, where they may have led to other steps. */
+/** A retry takes addresses from a checkpoint, or from an agent step that it reuses. They may have led to other steps then. */
 async function requireInPlace(ctx: RunContext): Promise<void> {
   const { id } = await followAddress<Step>(ctx);
   const name = ctx.path.replace(/~\d+$/, "");
   if (name === id || name.endsWith(`/${id}`)) return;
-  throw new RunError("invalid_workflow", `the step has moved since the checkpoint, and "${id}" is in its place`);
+  throw new RunError("invalid_workflow", `the step has moved since it ran, and "${id}" is in its place`);
 }
 
-async function undoChild(shielded: RunContext, { name, type, path, entries, lost }: ChildUndo): Promise<void> {
+async function undoChild(shielded: RunContext, { name, type, path, entries, lost, voids }: ChildUndo): Promise<void> {
   if (entries === undefined) throw new RunError("interrupted", lost ?? "");
   const ctx: RunContext = { ...shielded, path, address: { hops: [] }, scope: new Scope() };
   const { outcome } = await runChild(ctx, {
@@ -97,6 +102,7 @@ async function undoChild(shielded: RunContext, { name, type, path, entries, lost
     type: `${type}:undo`,
     work: { type: "undo", entries },
   });
+  if (voids !== undefined && outcome.compensation?.undone_count) ctx.execution.journal.note(ctx, { undone: voids });
   resultOf(ctx, outcome);
 }
 

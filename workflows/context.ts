@@ -8,7 +8,7 @@ import type { FixedClock } from "./fixed-clock.js";
 import { Scope } from "./scope.js";
 import type { Value } from "./value.js";
 
-/** A call of a map's `body` or of a pipeline's stage. The item and its index are in the scope. */
+/** A call of a map's `body`, of a pipeline's stage, or of an agent's `tools`. An item and its index are in the scope. */
 export interface BodyCall {
   scope: Scope;
   stage: number;

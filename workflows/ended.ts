@@ -20,10 +20,14 @@ export function stopAt(path: string, thrown: unknown): Stop {
     : new RunError(error.code, error.reason, { step: path, data: error.data });
 }
 
+/** The `data.reason` of the error that unwinds a chain of agents which has met the limit on depth. */
+export const DELEGATED_TOO_DEEP = "delegated_too_deep";
+
 /**
  * Whether `catch` and `collect` may handle a stop. They may not handle the run's cap, which must end the run, nor a
- * hook that `runWorkflow` lacks, which its caller must add.
+ * hook that `runWorkflow` lacks, which its caller must add, nor what must end a chain of agents.
  */
 export function isCatchable(stop: Stop): stop is RunError {
-  return RunError.is(stop) && stop.code !== "budget_exceeded" && stop.code !== "hook_missing";
+  if (!RunError.is(stop) || stop.data?.reason === DELEGATED_TOO_DEEP) return false;
+  return stop.code !== "budget_exceeded" && stop.code !== "hook_missing";
 }

@@ -3,6 +3,7 @@ import { limits } from "../contracts/limits.js";
 import { childPath } from "../contracts/paths.js";
 import type { Step } from "../definition/kinds/index.js";
 import { keepSessions } from "./agents/sessions.js";
+import { tooDeep } from "./agents/tools/recursion.js";
 import { inside, type RunContext, type StepContext } from "./context.js";
 import { Ended, isCatchable, type Stop, stopAt } from "./ended.js";
 import { STEP_KEY } from "./scope.js";
@@ -37,9 +38,7 @@ export async function runStep(step: Step, container: RunContext, visit = 1): Pro
   execution.undoable ||= step.compensate !== undefined;
   let output: Value;
   try {
-    if (ctx.depth > limits.stepDepth) {
-      throw new RunError("limit_exceeded", `steps nest deeper than the limit of ${limits.stepDepth}`);
-    }
+    if (ctx.depth > limits.stepDepth) throw tooDeep(ctx);
     // For `perdure retry --from`: from that step on, nothing is reused.
     journal.trackFork(ctx, "start");
     for (const observer of observers) if (observer.stepStarted && !reopened) await observer.stepStarted(ctx);

@@ -1,6 +1,8 @@
 import { describeAdapter, storeFiles } from "../../contracts/agents/adapters.js";
 import { postEntry } from "../../contracts/agents/budget.js";
-import { callModel } from "../../contracts/agents/model-call.js";
+import { callModel, type ModelRequest, type OfferedTool } from "../../contracts/agents/model-call.js";
+import type { Storage } from "../../storage/storage.js";
+import { readValue } from "../../storage/values.js";
 import { type Handler, handle } from "../handler.js";
 import { findLimit, withinLimit } from "../limits/limit.js";
 import { type AgentServices, checkAdapters } from "./adapters.js";
@@ -9,16 +11,22 @@ import { temporalLedgers } from "./budget/temporal-ledgers.js";
 import { putFiles } from "./files.js";
 import { attemptModelCall } from "./models/call-model.js";
 
+async function withTools(request: ModelRequest, storage: Storage): Promise<ModelRequest> {
+  if (request.storedTools === undefined) return request;
+  return { ...request, tools: (await readValue(storage, request.storedTools)) as OfferedTool[] };
+}
+
 export function agentHandlers(services: AgentServices): Handler[] {
   const ledgerClients = new LedgerClients(services.ledgers ?? temporalLedgers);
   return [
     handle(describeAdapter, async (request) => ({ kind: await checkAdapters(services, request) })),
     handle(storeFiles, (request, { storage }) => putFiles(storage, request)),
     handle(postEntry, ({ budget, entry }) => ledgerClients.use(budget, (ledgerClient) => ledgerClient.post(entry))),
-    handle(callModel, (request, context) =>
-      withinLimit(findLimit(request.adapter, services.config), context, () =>
+    handle(callModel, async (given, context) => {
+      const request = await withTools(given, context.storage);
+      return withinLimit(findLimit(request.adapter, services.config), context, () =>
         attemptModelCall(request, context, services, ledgerClients),
-      ),
-    ),
+      );
+    }),
   ];
 }

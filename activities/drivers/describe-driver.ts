@@ -49,6 +49,8 @@ export interface DriverSpec<Call> {
   /** Returns what workflow code must know of a call, which goes in the driver's card. */
   card?(call: Call): Partial<DriverCard["implements"][number]>;
   execute(call: Call, toolCall: ToolCall): unknown;
+  /** A driver that can list its tools needs no `calls`. */
+  server?: Driver["~server"];
 }
 
 const tool = rule("a tool, as defineTool gives", (value) => isRecord(value) && name.holds(value.id));
@@ -62,7 +64,7 @@ function problemsOf<Call extends { tool: Tool }>(
     description: text,
     cost: amount,
     ...spec.rules,
-    calls: required(listOf(object({ tool: required(tool), ...spec.callRules }), 1)),
+    calls: required(listOf(object({ tool: required(tool), ...spec.callRules }), spec.server ? 0 : 1)),
   });
   if (problems.length > 0) return problems;
   return options.calls.flatMap((call, index) => {
@@ -88,5 +90,6 @@ export function describeDriver<Call extends { tool: Tool }>(
     cost,
     implements: calls.map((call) => ({ tool: call.tool.id, ...spec.card?.(call) })),
     implementations: calls.map((call) => ({ tool: call.tool, execute: (toolCall) => spec.execute(call, toolCall) })),
+    ...(spec.server && { "~server": spec.server }),
   });
 }

@@ -8,8 +8,9 @@ import type { ResultIR, Verdict } from "../../contracts/results/result-ir.js";
 import { checkWitness, type VerifierAnswer, type VerifierInput } from "../../contracts/results/witness.js";
 import { callable, checkOptions, either, flag, name, refined, required, rule } from "../../contracts/rules.js";
 import { encodeValue } from "../../contracts/values.js";
+import { policyOf } from "../../definition/approval.js";
 import type { Driver } from "../../definition/driver.js";
-import { DEFAULT_TIMEOUT_MS } from "../../definition/tool.js";
+import { DEFAULT_TIMEOUT_MS, mutates } from "../../definition/tool.js";
 import { driverOf, routeOf, type ToolRef, type ToolRoute } from "../../definition/tool-route.js";
 import { toolRef } from "../../definition/tool-rules.js";
 import { memoryStorage } from "../../storage/memory-storage.js";
@@ -43,7 +44,7 @@ const optionRules = {
 /** Calls a verifier that is a tool, once, with the tool's schemas and timeout. */
 async function callVerifier(route: ToolRoute, input: unknown): Promise<unknown> {
   const { tool } = route;
-  if (tool.approval === "always" || (tool.approval === "on-mutate" && tool.mutates?.length)) {
+  if (policyOf(tool.approval, mutates(tool)) !== undefined) {
     throw new RunError("hook_missing", `tool "${tool.id}" needs approval, and verifyResult has nobody to ask`);
   }
   const driver = driverOf(route) as Driver;

@@ -36,6 +36,8 @@ export interface ModelRequest {
   transcript?: Json;
   said: InputMessage[];
   tools: OfferedTool[];
+  /** A reference to a list in storage, which the handler takes in place of `tools`. */
+  storedTools?: Json;
   replySchema?: JsonObject;
   outputLimit?: number;
   /** Its `toolChoice` is for this generation, and names a tool as the model sees it. */

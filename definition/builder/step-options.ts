@@ -3,7 +3,8 @@ import type { AgentSettings } from "../../contracts/agents/settings.js";
 import type { GraphOutcome, SubmittedGraph, TaskGraph } from "../../contracts/graphs/graph.js";
 import type { ResultOutput } from "../../contracts/results/result-ir.js";
 import type { Schema, SchemaInput, SchemaOutput } from "../../contracts/schema.js";
-import type { AgentFile, AgentStep } from "../kinds/agent.js";
+import type { Approval } from "../approval.js";
+import type { AgentDetails, AgentFile, AgentStep } from "../kinds/agent.js";
 import type { ApprovalOutput, ApprovalStep } from "../kinds/approval.js";
 import type { TolerantFanOutResult } from "../kinds/fan-out.js";
 import type { GraphSettings } from "../kinds/graph.js";
@@ -14,6 +15,7 @@ import type { SuspendStep } from "../kinds/suspend.js";
 import type { ToolStep } from "../kinds/tool.js";
 import type { StepBase } from "../step.js";
 import type { Tool } from "../tool.js";
+import type { ToolEntries } from "./tool-entries.js";
 
 // In this file `B` is the type of a selector's argument.
 
@@ -23,8 +25,9 @@ export type Fields<S, Retyped extends keyof S = never> = Omit<S, "kind" | keyof 
 /** A tool that has no `execute` needs drivers. */
 export type Candidates<T extends Tool> = T extends { execute: unknown } ? unknown : { candidates: object };
 
-export interface ToolOptions<B, T extends Tool> extends Fields<ToolStep, "tool" | "input" | "context"> {
+export interface ToolOptions<B, T extends Tool> extends Fields<ToolStep, "tool" | "input" | "context" | "approval"> {
   tool: T;
+  approval?: Approval<SchemaOutput<T["inputSchema"]>>;
   input: (b: B) => SchemaInput<T["inputSchema"]>;
   context?: (b: B) => unknown;
 }
@@ -37,6 +40,8 @@ interface AgentFields<B, S extends Schema>
     | "adapter"
     | "sessionRef"
     | "thread"
+    | "tools"
+    | "details"
     | "messages"
     | "prompt"
     | "system"
@@ -48,7 +53,7 @@ interface AgentFields<B, S extends Schema>
     | "result"
   > {
   /** May be left out when the conversation, from `thread`, `sessionRef` or `messages`, awaits a reply. */
-  prompt?: Text<B>;
+  prompt?: string | ((b: B) => string | undefined);
   /** The name of a conversation that is kept in storage, and so outlives the run. One step at a time has it. */
   thread?: Text<B>;
   /** Earlier messages, for an application that keeps its own. They seed a `thread` only when that is empty. */
@@ -69,14 +74,26 @@ export type AgentOptions<B, S extends Schema, Known> = AgentFields<B, S> & {
   sessionRef?: Known;
 } & (
     | { sessionRef: unknown }
-    | ({ adapter: unknown } & ({ prompt: unknown } | { thread: unknown } | { messages: unknown }))
+    | ({ adapter: unknown } & ({ prompt: Text<B> } | { thread: unknown } | { messages: unknown }))
   );
+
+export interface AgentTools<B, Callees extends readonly unknown[], Detailed> {
+  /** The tools, workflows and MCP servers that the model may call. */
+  tools?: ToolEntries<Callees> | ((b: B) => ToolEntries<Callees>);
+  /** Adds `toolCalls`, `usage`, `cost_usd` and `stop_reason` to the step's output. */
+  details?: Detailed;
+}
 
 type ReplyOutput<S extends Schema> = [S] extends [never]
   ? { sessionId: string; text: string }
   : { sessionId: string; output: SchemaOutput<S> };
 
-export type AgentOutput<S extends Schema, Checked> = [Checked] extends [never] ? ReplyOutput<S> : ResultOutput;
+type WithDetails<Output, Detailed> = Detailed extends true ? Output & AgentDetails : Output;
+
+export type AgentOutput<S extends Schema, Checked, Detailed> = WithDetails<
+  [Checked] extends [never] ? ReplyOutput<S> : ResultOutput,
+  Detailed
+>;
 
 export type OnError = "throw" | "collect";
 

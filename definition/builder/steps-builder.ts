@@ -29,12 +29,19 @@ export interface StepsBuilder<P extends ListContext, Facts, Last> extends Built<
   ): Next<P, Facts, Id, SchemaOutput<T["outputSchema"]>>;
 
   /** Prompts an agent. Its output has `text`; with an `outputSchema`, `output`; with `result`, a checked `body`. */
-  agent<Id extends string, S extends Schema = never, Checked extends true | ResultOptions = never>(
+  agent<
+    Id extends string,
+    S extends Schema = never,
+    Checked extends true | ResultOptions = never,
+    Callees extends readonly unknown[] = readonly unknown[],
+    Detailed extends boolean = false,
+  >(
     id: Free<Id, P, Facts>,
-    options: Options.AgentOptions<BindingsAt<P, Facts>, S, IdsOf<Facts | P["outer"]> | NoInfer<Id>> & {
-      result?: Checked;
-    },
-  ): Next<P, Facts, Id, Options.AgentOutput<S, Checked>>;
+    options: Options.AgentOptions<BindingsAt<P, Facts>, S, IdsOf<Facts | P["outer"]> | NoInfer<Id>> &
+      Options.AgentTools<BindingsAt<P, Facts>, Callees, Detailed> & {
+        result?: Checked;
+      },
+  ): Next<P, Facts, Id, Options.AgentOutput<S, Checked, Detailed>>;
 
   /** Computes a value, with a pure function. */
   transform<Id extends string, Value>(

@@ -1,5 +1,7 @@
 import type { ModelMessage } from "ai";
 import { type AgentSettings, settingsRules } from "../../contracts/agents/settings.js";
+import type { StopReason } from "../../contracts/agents/stop-reasons.js";
+import type { Usage } from "../../contracts/envelope.js";
 import type { RetryPolicy } from "../../contracts/retry.js";
 import {
   callable,
@@ -19,8 +21,9 @@ import {
 import type { Schema } from "../../contracts/schema.js";
 import { type ResultOptions, resultRule } from "../result-options.js";
 import type { Selector, StepBase } from "../step.js";
-import type { ToolRef } from "../tool-route.js";
-import { retryRule, toolRef } from "../tool-rules.js";
+import { isMcpEntry, type ToolEntry, toolEntries, workflowsIn } from "../tool-entry.js";
+import { offerProblem } from "../tool-names.js";
+import { retryRule } from "../tool-rules.js";
 import { HEAVY, type Kind } from "./kind.js";
 
 export type AgentFile = { mediaType: string; data: Uint8Array | string } | { mediaType: string; path: string };
@@ -35,12 +38,33 @@ export interface CompactOptions {
   adapter?: string;
 }
 
+/** One call that a step's model has asked for. It has an `error` if it failed, and otherwise its `output`. */
+export interface AgentToolCall {
+  /** The model's own id for the call. */
+  id: string;
+  /** The id of the tool or the workflow. */
+  tool: string;
+  /** As the model wrote it. */
+  input: unknown;
+  output?: unknown;
+  error?: { code: string; message: string };
+}
+
+/** What `details: true` adds to an agent step's output. The numbers are the step's own, as in its record. */
+export interface AgentDetails {
+  toolCalls: AgentToolCall[];
+  usage: Usage;
+  /** Absent if the model has no known price. */
+  cost_usd?: number;
+  stop_reason: StopReason;
+}
+
 export interface AgentStep extends StepBase {
   kind: "agent";
   /** May be left out with `sessionRef`. */
   adapter?: string | Selector<string>;
   /** May be left out when the conversation, from `thread`, `sessionRef` or `messages`, awaits a reply. */
-  prompt?: string | Selector<string>;
+  prompt?: string | Selector<string | undefined>;
   system?: string | Selector<string>;
   cwd?: string | Selector<string>;
   fallback?: readonly string[];
@@ -53,7 +77,12 @@ export interface AgentStep extends StepBase {
   messages?: Selector<readonly ModelMessage[]>;
   /** Summarises older turns before they overflow the model's window. Default: on for a `thread`. */
   compact?: boolean | CompactOptions;
-  tools?: readonly ToolRef[];
+  /** The tools, workflows and MCP servers that the model may call. */
+  tools?: readonly ToolEntry[] | Selector<readonly ToolEntry[]>;
+  /** How many calls of one reply may be under way at once. One that mutates overlaps with no other. Default: 1. */
+  toolConcurrency?: number;
+  /** Adds the members of {@link AgentDetails} to the step's output. */
+  details?: boolean;
   /** Goes to the agent's tools, and never to the model. */
   context?: Selector;
   outputSchema?: Schema;
@@ -92,10 +121,22 @@ function conversationConflict(step: AgentStep): string | undefined {
   return keepTokens < atTokens ? undefined : '"compact.keepTokens" must be less than "compact.atTokens"';
 }
 
-function replyConflict({ result, outputSchema, maxRetries }: AgentStep): string | undefined {
+function replyConflict({ result, outputSchema, maxRetries, tools }: AgentStep): string | undefined {
+  if ((result ?? outputSchema) !== undefined && Array.isArray(tools) && tools.some(({ endsTurn }) => endsTurn)) {
+    const field = result === undefined ? "outputSchema" : "result";
+    return `a tool with "endsTurn" ends the turn with no reply for "${field}" to check: give one of them`;
+  }
   if (result === undefined) return undefined;
   if (outputSchema !== undefined) return '"result" and "outputSchema" each say what the reply is: give one of them';
   return maxRetries === undefined ? undefined : '"maxRetries" is for "outputSchema": give "result.maxRepairs"';
+}
+
+/** Names the model, and the workflows and servers that it may call, whose work no other box of a diagram shows. */
+function label({ adapter, sessionRef, tools }: AgentStep): string | undefined {
+  const model = typeof adapter === "string" ? adapter : sessionRef && `continues ${sessionRef}`;
+  const servers = (Array.isArray(tools) ? tools : []).filter(isMcpEntry).map(({ mcp }) => `MCP ${mcp?.id}`);
+  const callees = [...workflowsIn(tools).map((workflow) => workflow?.id), ...servers];
+  return callees.length === 0 ? model : [model, `calls ${callees.join(", ")}`].filter(Boolean).join(", ");
 }
 
 export const agentKind: Kind<AgentStep> = {
@@ -110,7 +151,9 @@ export const agentKind: Kind<AgentStep> = {
     thread: either(name, callable),
     messages: callable,
     compact: either(flag, object({ atTokens: integerFrom(1), keepTokens: integerFrom(0), adapter: name })),
-    tools: listOf(toolRef),
+    tools: either(toolEntries, callable),
+    toolConcurrency: integerFrom(1),
+    details: flag,
     context: callable,
     outputSchema: schema,
     maxRetries: integerFrom(0),
@@ -126,10 +169,12 @@ export const agentKind: Kind<AgentStep> = {
     taskQueue: temporalName,
   },
   conflict: (step) => conversationConflict(step) ?? replyConflict(step),
+  warning: ({ tools }) => (Array.isArray(tools) ? offerProblem(tools, false) : undefined),
   lists: () => [],
+  workflows: ({ tools }) => workflowsIn(tools).map((workflow) => ({ workflow })),
   gates: ["approval", "suspend"],
   makesSteps: true,
   weight: () => HEAVY,
   shape: "call",
-  label: ({ adapter, sessionRef }) => (typeof adapter === "string" ? adapter : sessionRef && `continues ${sessionRef}`),
+  label,
 };

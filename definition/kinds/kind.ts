@@ -14,6 +14,8 @@ export interface Kind<S extends StepBase> {
   rules: Record<Exclude<keyof S, "kind" | keyof StepBase>, Rule>;
   /** Returns what is wrong between the fields of a step whose fields each pass their rule. */
   conflict?(step: S): string | undefined;
+  /** Returns why a step that has no conflict is bound to fail as it starts. That stops no worker from loading it. */
+  warning?(step: S): string | undefined;
   /** Returns the lists of steps that the step contains. The checker calls it on steps that break their rules too. */
   lists(step: S): InnerList[];
   /** Returns the workflows that the step may start. The checker calls it on steps that break their rules too. */

@@ -1,9 +1,10 @@
 import { defined } from "../../contracts/json.js";
 import type { RetryPolicy } from "../../contracts/retry.js";
+import { type Approval, policyOf } from "../../definition/approval.js";
 import type { AgentStep } from "../../definition/kinds/agent.js";
 import type { Step } from "../../definition/kinds/index.js";
 import type { Selector } from "../../definition/step.js";
-import type { ApprovalMode, Tool } from "../../definition/tool.js";
+import { mutates, type Tool } from "../../definition/tool.js";
 import type { ToolRoute } from "../../definition/tool-route.js";
 import { asJson } from "./as-json.js";
 import type { CompileContext } from "./context.js";
@@ -13,8 +14,12 @@ import type { Manifest, ManifestStep } from "./manifest.js";
 const strictestFirst = ["always", "on-mutate", "auto"] as const;
 
 /** A manifest may ask for more approvals than a tool does, and never for fewer. */
-function approvalOf(step: ManifestStep, manifest: Manifest, tool: Tool): ApprovalMode | undefined {
+function approvalOf(step: ManifestStep, manifest: Manifest, tool: Tool): Approval | undefined {
   const asked = step.approval ?? manifest.approval;
+  if (typeof tool.approval === "object") {
+    const { approvers, timeoutMs } = tool.approval;
+    return policyOf(asked, mutates(tool)) === undefined ? tool.approval : { approvers, timeoutMs };
+  }
   return strictestFirst.find((mode) => mode === asked || mode === tool.approval);
 }
 

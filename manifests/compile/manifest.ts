@@ -1,6 +1,7 @@
 import type { Json, JsonObject } from "../../contracts/json.js";
+import type { ApprovalMode } from "../../definition/approval.js";
 import type { DriverCard } from "../../definition/driver.js";
-import type { ApprovalMode, Tool } from "../../definition/tool.js";
+import type { Tool } from "../../definition/tool.js";
 
 // These types keep the field names of AIP-15, so that a problem can name its field as the file does.
 

@@ -119,5 +119,5 @@ defineTool({ ...about, outputSchema: z.number(), execute: ({ input }) => input }
 // @ts-expect-error Type 'string' is not assignable to type 'number
 implementTool(defineTool({ ...about, execute: ({ input }) => input.length }), () => "long");
 
-// @ts-expect-error is not assignable to type 'ToolRef'
+// @ts-expect-error Property 'candidates' is missing
 start.agent("a", { adapter: "any", prompt: "", tools: [{ tool: double.tool }] });

@@ -3,6 +3,7 @@ import { zodConverters } from "../../activities/zod-converters.js";
 import { isRecord } from "../../contracts/json.js";
 import { describeForStandIn } from "../../contracts/json-schema/former.js";
 import { isSchema } from "../../contracts/schema.js";
+import { type Approval, withoutFunctions } from "../../definition/approval.js";
 import { exportsOf, isContainer, isDriver, isExecutableTool } from "../project/find-definitions.js";
 import type { Project, ProjectWorkflow } from "../project/load-project.js";
 import { distFolder } from "../project/package-files.js";
@@ -75,7 +76,7 @@ const isTool = (value: unknown): value is Record<string, unknown> =>
 
 /** A tool's schemas and its `execute` stay in Node. The sandbox gets the input's JSON Schema, for agents to show. */
 function describeTool({ inputSchema, outputSchema: _, ...fields }: Record<string, unknown>, name: string): string {
-  const members = [`...${text(fields)}`];
+  const members = [`...${text({ ...fields, approval: withoutFunctions(fields.approval as Approval) })}`];
   if (typeof fields.execute === "function") members.push(`execute: stub(${text(`${name}.execute`)})`);
   if (isSchema(inputSchema)) {
     const described = describeForStandIn(inputSchema, zodConverters);
@@ -84,7 +85,7 @@ function describeTool({ inputSchema, outputSchema: _, ...fields }: Record<string
         ? `return JSON.parse(${text(text(described.value))});`
         : `throw new Error(${text(described.problem)});`;
     const standIn = `{ validate: (value) => ({ value }), jsonSchema: { input() { ${body} } } }`;
-    members.push(`inputSchema: { "~standard": ${standIn} }`);
+    members.push(`inputSchema: { "~standard": ${standIn}, "~standIn": true }`);
   }
   return `{ ${members.join(", ")} }`;
 }

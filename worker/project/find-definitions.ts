@@ -25,19 +25,21 @@ export function isContainer(value: unknown): value is object {
   return isRecord(value) && [null, Object.prototype].includes(Object.getPrototypeOf(value));
 }
 
-/** Returns the drivers in `root` and in its containers, at any depth. It calls none of the user's getters. */
-export function findDrivers(root: unknown): Driver[] {
+/** Returns what `as` makes of the values in `root` and in its containers, at any depth. It calls none of the user's getters. */
+export function findWithin<T>(root: unknown, as: (value: unknown) => T | undefined): T[] {
   const seen = new Set<unknown>([root]);
-  const drivers: Driver[] = [];
+  const found: T[] = [];
   for (const value of seen) {
-    const driver = asDriver(value);
-    if (driver !== undefined) drivers.push(driver);
+    const one = as(value);
+    if (one !== undefined) found.push(one);
     else if (isContainer(value)) {
       for (const { value: member } of Object.values(Object.getOwnPropertyDescriptors(value))) seen.add(member);
     }
   }
-  return drivers;
+  return found;
 }
+
+export const findDrivers = (root: unknown): Driver[] => findWithin(root, asDriver);
 
 /** Returns a module's exports, by name. A CommonJS module's `module.exports` is its default export. */
 export function exportsOf(exports: unknown): [string, unknown][] {

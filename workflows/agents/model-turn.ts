@@ -8,7 +8,7 @@ import { placeholderFor } from "./failed-turn.js";
 import { generate } from "./generate.js";
 import { isContinued, newSessionId } from "./sessions.js";
 import { breachOf, resolveToolChoice } from "./settings.js";
-import { answerCalls } from "./toolbox.js";
+import { answerCalls } from "./tools/answer-calls.js";
 import type { Agent, TakeTurn, Turn, TurnRequest, TurnStop } from "./turn.js";
 
 const DEFAULT_CONTINUATIONS = 16;
@@ -61,8 +61,7 @@ export const takeModelTurn: TakeTurn = async (agent, turn) => {
   const { ctx, step, replySchema } = agent;
   const { session, point, number, stopped } = turn;
   const { maxContinuations = DEFAULT_CONTINUATIONS } = step;
-  const { offers } = agent.toolbox;
-  const tools = offers.map(({ name, description, schema }) => ({ name, description, schema }));
+  const { offers, described } = agent.toolbox;
   // The handler judges by the request, which cannot show that a later step will continue this one.
   const promptCache = step.promptCache ?? (isContinued(ctx, step) || undefined);
   const refused = new Map<string, Feature[]>();
@@ -106,7 +105,7 @@ export const takeModelTurn: TakeTurn = async (agent, turn) => {
       said,
       outputLimit,
       replySchema,
-      tools,
+      ...described,
       settings,
       promptCache,
       wantsText,

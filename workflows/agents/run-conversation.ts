@@ -14,7 +14,7 @@ import { type EvaluatedStep, evaluateStep, identityOf, kindOf } from "./evaluate
 import { keptAfter } from "./failed-turn.js";
 import { formerSchemaIdentity } from "./schema-identity.js";
 import { type BoundSession, bindSession, KEEPS_TURNS, newSessionId, threadSessionId } from "./sessions.js";
-import { detailsOf } from "./toolbox.js";
+import { detailsOf } from "./tools/details.js";
 import type { Agent, Turn, TurnStart } from "./turn.js";
 
 /** Has the conversation of one step. The step's output is `sessionId` and the members of `value`. */
@@ -93,7 +93,7 @@ async function runWithSession(evaluated: EvaluatedStep, conduct: Conduct): Promi
     const turn = await (thread === undefined
       ? takeTurnInSession(agent, conduct)
       : takeTurnInThread(agent, thread, conduct));
-    const output = { sessionId: turn.session.id, ...turn.value, ...detailsOf(agent) };
+    const output = { sessionId: turn.session.id, ...turn.value, ...(await detailsOf(agent)) };
     return Value.record({ output, session: Value.ofWire(boundAfter(agent, turn)), turn: agent.threadTurn?.taken });
   } catch (error) {
     await bindFailedTurn(agent, error);
@@ -111,7 +111,7 @@ export async function runConversation(step: AgentStep, ctx: StepContext, conduct
     step,
     () => identityOf(evaluated),
     () => runWithSession(evaluated, conduct),
-    { formerly: () => formerSchemaIdentity(evaluated) },
+    { formerly: () => formerSchemaIdentity(evaluated), undo: evaluated.toolbox.undo },
   );
   const { output, session, turn } = (await resolved(ctx, result)).wire as {
     output: Json;

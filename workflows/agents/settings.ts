@@ -6,12 +6,11 @@ import { fieldProblems } from "../../contracts/rules.js";
 import { listChoices } from "../../contracts/text.js";
 import { isPlainJson } from "../../contracts/values.js";
 import type { AgentStep } from "../../definition/kinds/agent.js";
-import type { ToolRoute } from "../../definition/tool-route.js";
 import type { StepContext } from "../context.js";
 import { evaluate, wrongResult } from "../evaluate.js";
 import { Value } from "../value.js";
 
-type Offered = readonly { name: string; route: ToolRoute }[];
+type Offered = readonly { name: string; id: string }[];
 
 /** Returns a copy without what is `undefined`, at any depth, so that equal settings have the same key in the cache. */
 function compact(value: unknown): unknown {
@@ -40,9 +39,9 @@ export function resolveToolChoice(choice: ToolChoice | undefined, offers: Offere
   }
   if (typeof choice !== "object") return choice;
   const { toolName } = choice;
-  const offer = offers.find(({ route }) => route.tool.id === toolName) ?? offers.find(({ name }) => name === toolName);
+  const offer = offers.find(({ id }) => id === toolName) ?? offers.find(({ name }) => name === toolName);
   if (offer !== undefined) return { type: "tool", toolName: offer.name };
-  const choices = listChoices(offers.map(({ route }) => route.tool.id));
+  const choices = listChoices(offers.map(({ id }) => id));
   throw new RunError("input_invalid", `"settings.toolChoice" names ${JSON.stringify(toolName)}. Tools: ${choices}.`);
 }
 

@@ -1,14 +1,14 @@
 import type { StoredFile } from "../../contracts/agents/adapters.js";
 import { RunError } from "../../contracts/errors.js";
-import { type Fault, runTool } from "../../contracts/operations.js";
-import { parse } from "../../contracts/schema.js";
+import { type Fault, runTool, type ToolRequest } from "../../contracts/operations.js";
+import { type ApprovalPolicy, policyOf } from "../../definition/approval.js";
 import { type CallPolicy, DEFAULT_TIMEOUT_MS, isUnrepeatable, mutates } from "../../definition/tool.js";
 import { driverOf, type ToolRoute } from "../../definition/tool-route.js";
 import type { StepContext } from "../context.js";
-import { limitedSchema } from "../evaluate.js";
 import { askApproval, rejection } from "../gates/ask-approval.js";
 import { Value } from "../value.js";
-import { callTemporal, temporalTargetOf } from "./call-temporal.js";
+import { approveCall } from "./approve-call.js";
+import { callTemporal, mayCallTemporal, temporalTargetOf } from "./call-temporal.js";
 import { retrying } from "./retrying.js";
 
 /** One call of a tool, from a step or from an agent. Its policy overrides the tool's. */
@@ -21,24 +21,21 @@ export interface ToolCallSpec extends ToolRoute, CallPolicy {
   unattended?: boolean;
   /** Receives the files that the call attaches for a model. Without it, they are not stored. */
   files?: StoredFile[];
+  listed?: ToolRequest["listed"];
+  /** Called once the call is approved, and may from then on take effect. */
+  onBegin?(): void;
 }
 
-export function needsApproval({ tool, approval = tool.approval }: ToolRoute & CallPolicy): boolean {
-  return approval === "always" || (approval === "on-mutate" && mutates(tool));
-}
+const approvalOf = ({ tool, approval = tool.approval }: ToolRoute & CallPolicy): ApprovalPolicy | undefined =>
+  policyOf(approval, mutates(tool));
 
-/** Returns the input to call with, which the approver may have edited. */
-async function approvedInput(ctx: StepContext, { tool, input }: ToolCallSpec): Promise<Value> {
-  // Nobody should be asked about a call that is bound to fail.
-  await parse(limitedSchema(ctx, "inputSchema", tool.inputSchema), input.copy(), "input", `tool "${tool.id}"`);
-  const decision = await askApproval(ctx, {
-    prompt: `Call "${tool.id}"?`,
-    value: input,
-    valueSchema: tool.inputSchema,
-  });
-  if (!decision.approved) throw rejection(decision);
-  return decision.edit?.sent ?? input;
-}
+export const mayNeedApproval = (call: ToolRoute & CallPolicy): boolean => approvalOf(call) !== undefined;
+
+/**
+ * `perdure retry` usually finds a call as an activity in history. It needs a note in the journal if an approver may have
+ * edited the input, or if the call may go to the team's own Temporal code.
+ */
+export const needsNote = (call: ToolRoute & CallPolicy): boolean => mayNeedApproval(call) || mayCallTemporal(call);
 
 async function confirmRepeat(ctx: StepContext, { tool, unattended }: ToolCallSpec, input: Value): Promise<void> {
   const lost = `A call of "${tool.id}" was lost with its worker, and may or may not have taken effect`;
@@ -69,7 +66,10 @@ export async function callTool(ctx: StepContext, call: ToolCallSpec): Promise<Va
   const { execution, path, cancellation, record } = ctx;
   const { tool, context, unattended, keySeed = execution.run.keySeed } = call;
   const driver = driverOf(call);
-  const input = needsApproval(call) && !unattended ? await approvedInput(ctx, call) : call.input;
+  const approval = unattended ? undefined : approvalOf(call);
+  const callee = { id: tool.id, kind: "tool", mutates: mutates(tool), inputSchema: tool.inputSchema } as const;
+  const input = approval ? await approveCall(ctx, { callee, driver, input: call.input, policy: approval }) : call.input;
+  call.onBegin?.();
   const policy = call.retry ?? tool.retry;
   const timeoutMs = call.timeoutMs ?? tool.timeoutMs ?? DEFAULT_TIMEOUT_MS;
   const target = temporalTargetOf(ctx, driver, tool);
@@ -99,6 +99,7 @@ export async function callTool(ctx: StepContext, call: ToolCallSpec): Promise<Va
           attempt,
           timeoutMs,
           forModel: call.files && true,
+          listed: call.listed,
         },
         {
           type: tool.id,

@@ -3,6 +3,7 @@ import type { Lookup } from "../../contracts/journal.js";
 import type { Json, JsonObject } from "../../contracts/json.js";
 import { withoutIndexes } from "../../contracts/paths.js";
 import { wireBytes } from "../../contracts/values.js";
+import type { DelegatedUndo } from "../agents/tools/delegated-undo.js";
 import { nonCancellable, type StepContext } from "../context.js";
 import { FORKED } from "../journal.js";
 import { Value } from "../value.js";
@@ -13,6 +14,10 @@ export interface ReuseOptions {
   version?: string;
   /** The step has begun before a checkpoint, and has a gate open, so a hit in the cache comes too late. */
   resumes?: boolean;
+  /** Whether a retry may take the output from the journal. Default: yes. */
+  reuses?: boolean;
+  /** What the step's work leaves to undo. Another run may undo that, so such an output is not cached. */
+  undo?: DelegatedUndo;
   /** Whether the journal should be told of what `run` gave. Default: yes. */
   shouldJournal?(): boolean;
   /** Returns the members of the inputs that an earlier release put differently, so that what it stored is found. */
@@ -39,10 +44,10 @@ export async function reuseOrRun(
 ): Promise<Value> {
   const { execution, path, record } = ctx;
   const { journal } = execution;
-  const { formerly, shouldJournal } = options;
+  const { formerly, shouldJournal, reuses = true, undo } = options;
   const lookUp = (now: Json): Promise<Lookup> => journal.lookUp(ctx, now, formerOf(now, formerly?.()));
-  const { entry, keySeed } = journal.canReuse(ctx) ? await lookUp(inputs()) : {};
-  if (entry !== undefined) {
+  const { entry, keySeed } = reuses && journal.canReuse(ctx) ? await lookUp(inputs()) : {};
+  if (entry !== undefined && (undo === undefined || (await undo.adopt()))) {
     record.fields.reused = true;
     execution.totals.addLogsAndArtifacts(path, entry);
     return new Value(entry.output);
@@ -54,13 +59,14 @@ export async function reuseOrRun(
     : run(keySeed));
   if (record.fields.cached || (shouldJournal?.() ?? true))
     journal.note(ctx, { step: path, inputs: inputs(), output: output.encoded });
+  undo?.note();
   return output;
 }
 
 async function cached(
   ctx: StepContext,
   cacheKey: string,
-  { kind, inputs, version, resumes, formerly }: ReuseOptions & { kind: string; inputs: Json },
+  { kind, inputs, version, resumes, formerly, undo }: ReuseOptions & { kind: string; inputs: Json },
   run: () => Promise<Value>,
 ): Promise<Value> {
   const { execution, path, cacheScope } = ctx;
@@ -77,6 +83,7 @@ async function cached(
     return new Value(output);
   }
   const value = await run();
+  if (undo?.isEmpty === false) return value;
   const { encoded } = value;
   // What has been paid for is kept even if the step is being cancelled.
   await runOperation(nonCancellable(ctx), remember, { cacheKey, hash, output: encoded }, { bytes: encoded.bytes });

@@ -67,6 +67,11 @@ export class Gates {
     return [...this.byPath.values()].map(({ pending }) => pending);
   }
 
+  /** Whether a checkpoint has found a gate open at `path`, and its step has yet to wait there again. */
+  isCarried(path: string): boolean {
+    return this.carried.has(path);
+  }
+
   at(path: string): LiveGate | undefined {
     return this.byPath.get(path);
   }

@@ -9,7 +9,7 @@ import { clip } from "../../contracts/text.js";
 import type { ResultSettings } from "../../definition/result-options.js";
 import type { ToolRoute } from "../../definition/tool-route.js";
 import type { Judge } from "../agents/converse.js";
-import { callForAgent } from "../agents/toolbox.js";
+import { callForAgent } from "../agents/tools/answer-call.js";
 import type { Agent } from "../agents/turn.js";
 import { callTool } from "../calls/call-tool.js";
 import { runOperation } from "../calls/retrying.js";

@@ -2,8 +2,7 @@ import { toolInputs } from "../../contracts/journal.js";
 import type { Encoded } from "../../contracts/values.js";
 import type { ToolStep } from "../../definition/kinds/tool.js";
 import { routeOf } from "../../definition/tool-route.js";
-import { mayCallTemporal } from "../calls/call-temporal.js";
-import { callTool, needsApproval } from "../calls/call-tool.js";
+import { callTool, mayNeedApproval, needsNote } from "../calls/call-tool.js";
 import { reuseOrRun } from "../calls/reuse-or-run.js";
 import type { StepContext } from "../context.js";
 import { evaluateValue } from "../evaluate.js";
@@ -20,18 +19,12 @@ export async function runToolStep(step: ToolStep, ctx: StepContext): Promise<Val
     : step.context && (await evaluateValue(ctx, "context", step.context, "input"));
   const call = { ...step, ...routeOf(step), input, context };
   // A checkpoint may be taken while the call waits for approval.
-  if (needsApproval(call)) ctx.frame?.keep({ run, input: input.encoded, context: context?.encoded });
+  if (mayNeedApproval(call)) ctx.frame?.keep({ run, input: input.encoded, context: context?.encoded });
   return reuseOrRun(
     ctx,
     step,
     () => toolInputs(step.tool.id, input.encoded.wire, context?.encoded.wire),
     (keySeed) => callTool(ctx, { ...call, keySeed }),
-    // `perdure retry` usually finds the call as an activity in history. It needs a journal entry if an approver may
-    // have edited the input, or if the call may go to the team's own Temporal code.
-    {
-      version: step.tool.version,
-      resumes: kept !== undefined,
-      shouldJournal: () => needsApproval(call) || mayCallTemporal(call),
-    },
+    { version: step.tool.version, resumes: kept !== undefined, shouldJournal: () => needsNote(call) },
   );
 }

@@ -1,6 +1,7 @@
 import type { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPError } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { type CallToolResult, ErrorCode, McpError } from "@modelcontextprotocol/sdk/types.js";
+import type { ListedTool } from "../../../contracts/agents/listed-tools.js";
 import { messageOf, RunError } from "../../../contracts/errors.js";
 import { isRecord, wellFormed } from "../../../contracts/json.js";
 import { describeValue, listChoices } from "../../../contracts/text.js";
@@ -10,6 +11,7 @@ import { networkFault, statusFault } from "../http/faults.js";
 import { DriverSettings } from "../settings.js";
 import { connectionFor, type McpConnection } from "./connections.js";
 import type { McpCall, McpDriverOptions, McpReply } from "./driver.js";
+import { describeListed, isCallable, toolsOf } from "./list-tools.js";
 import { filesIn } from "./reply-files.js";
 
 /** This turns off the SDK's timeout of a minute, so that only the step's own timeout ends a call. */
@@ -46,23 +48,43 @@ function faultOf(error: unknown, { server, connection, settings, sent }: Attempt
 
 /** Throws an error that lists the server's tools if it lacks this one. Servers' own errors vary, and list none. */
 async function checkOffered(client: Client, server: string, name: string, signal: AbortSignal): Promise<void> {
-  const names: string[] = [];
-  let cursor: string | undefined;
-  do {
-    const page = await client.listTools({ cursor }, { signal: AbortSignal.any([signal]) }).catch(() => undefined);
-    if (page === undefined) return;
-    names.push(...page.tools.map((tool) => tool.name));
-    cursor = page.nextCursor;
-  } while (cursor && !names.includes(name));
-  if (!names.includes(name))
+  const names = (await toolsOf(client, signal).catch(() => undefined))?.map((tool) => tool.name);
+  if (names !== undefined && !names.includes(name))
     throw new RunError("no_route", `${server} has no tool "${name}". It has: ${listChoices(names)}.`);
 }
 
-export function callServer(options: McpDriverOptions, call: McpCall, toolCall: ToolCall): Promise<unknown> {
+type Server = Pick<McpDriverOptions, "id" | "server">;
+
+const nameOf = ({ id }: Server): string => `the MCP server of the driver "${id}"`;
+
+export function listServer(options: Server, signal: AbortSignal): Promise<ListedTool[]> {
+  const settings = new DriverSettings(options.id);
+  return settings.guard(() => {
+    const connection = connectionFor(options, settings);
+    const attempt: Attempt = { server: nameOf(options), connection, settings, sent: false };
+    return connection.use(async () => {
+      try {
+        await connection.ready;
+        attempt.sent = true;
+        const tools = await toolsOf(connection.client, signal, NO_TIMEOUT_MS);
+        return settings.redactor.maskJson(tools.filter(isCallable).map(describeListed));
+      } catch (error) {
+        signal.throwIfAborted();
+        throw faultOf(error, attempt);
+      }
+    });
+  });
+}
+
+export function callServer(
+  options: Server,
+  call: Omit<McpCall, "tool"> & { name: string },
+  toolCall: ToolCall,
+): Promise<unknown> {
   const { input, signal, idempotencyKey } = toolCall;
   const settings = new DriverSettings(options.id);
-  const server = `the MCP server of the driver "${options.id}"`;
-  const { name = call.tool.id, output = (reply) => reply.structuredContent ?? reply.text } = call;
+  const server = nameOf(options);
+  const { name, output = (reply) => reply.structuredContent ?? reply.text } = call;
 
   return settings.guard(async () => {
     const args = call.arguments === undefined ? (input ?? {}) : call.arguments(input);

@@ -38,20 +38,32 @@ export interface McpCall<T extends Tool = Tool> {
 
 export interface McpDriverOptions<Tools extends readonly Tool[] = readonly Tool[]> extends DriverOptions {
   server: McpServer;
-  calls: { readonly [K in keyof Tools]: McpCall<Tools[K]> };
+  /** May be left out if only agents use the driver, as `{ mcp: driver }`. */
+  calls?: { readonly [K in keyof Tools]: McpCall<Tools[K]> };
 }
 
 const overStdio = object({ command: required(setting), args: listOf(setting), cwd: setting, env: setting });
 const overHttp = object({ url: required(setting), headers: setting });
 
+/** A server writes its content for models. Its structured form repeats that, with any image in base64. */
+const forModel = ({ content, text, structuredContent }: McpReply): unknown =>
+  content.length > 0 ? text : (structuredContent ?? "");
+
+const client = (): Promise<typeof import("./call-server.js")> => import("./call-server.js");
+
 /** Defines a driver whose calls go to the tools of one MCP server. */
 export function mcpDriver<Tools extends readonly Tool[]>(given: McpDriverOptions<Tools>): Driver {
-  const options = given as unknown as McpDriverOptions;
+  const options = { ...given, calls: (given?.calls ?? []) as readonly McpCall[] };
   return describeDriver(options, {
     factory: "mcpDriver",
     kind: "mcp",
     rules: { server: required("url" in Object(options.server) ? overHttp : overStdio) },
     callRules: { name, arguments: callable, output: callable, attach: callable },
-    execute: async (call, toolCall) => (await import("./call-server.js")).callServer(options, call, toolCall),
+    execute: async (call, toolCall) =>
+      (await client()).callServer(options, { ...call, name: call.name ?? call.tool.id }, toolCall),
+    server: {
+      list: async (signal) => (await client()).listServer(options, signal),
+      call: async (name, toolCall) => (await client()).callServer(options, { name, output: forModel }, toolCall),
+    },
   });
 }

@@ -1,0 +1,41 @@
+import { callable, duration, either, flag, listOf, name, object, oneOf } from "../contracts/rules.js";
+
+/** When a person must approve a call: always, when the tool `mutates` something, or never (`"auto"`). */
+export type ApprovalMode = "always" | "on-mutate" | "auto";
+
+/** What `when` is told of the tool, which matters where one setting serves all the tools of an MCP server. */
+export interface CalledTool {
+  id: string;
+  mutates: boolean;
+}
+
+/** Which calls a person must approve, who may do so, and by when. */
+export interface ApprovalPolicy<Input = unknown> {
+  /** A pure function of the parsed input, which returns true to ask. Default: every call is asked about. */
+  when?(input: Input, tool: CalledTool): boolean;
+  /** A decision counts only if its `who`, or its `role`, is listed. */
+  approvers?: readonly string[];
+  /** With no decision by then, the call is rejected. */
+  timeoutMs?: number;
+  /** Set by Perdure in a copy of a tool that has been through JSON: `when` is on the worker, with the tool's driver. */
+  readonly "~whenOnWorker"?: true;
+}
+
+export type Approval<Input = unknown> = ApprovalMode | ApprovalPolicy<Input>;
+
+export const approvalRule = either(
+  oneOf("always", "on-mutate", "auto"),
+  object({ when: callable, approvers: listOf(name), timeoutMs: duration, "~whenOnWorker": flag }),
+);
+
+/** Returns the policy that a setting stands for, or `undefined` if no call of the tool needs approval. */
+export function policyOf(approval: Approval | undefined, mutates: boolean): ApprovalPolicy | undefined {
+  if (typeof approval === "object") return approval;
+  return approval === "always" || (approval === "on-mutate" && mutates) ? {} : undefined;
+}
+
+/** Returns a setting as JSON can hold it, for the sandbox's copy of a driver file's tool or of a manifest's. */
+export function withoutFunctions(approval: Approval | undefined): Approval | undefined {
+  if (typeof approval !== "object" || approval?.when === undefined) return approval;
+  return { ...approval, when: undefined, "~whenOnWorker": true };
+}

@@ -1,0 +1,24 @@
+import type { SchemaOutput } from "../../contracts/schema.js";
+import type { ExecutableTool, Tool } from "../tool.js";
+import type { EntryOptions, McpEntry, WorkflowEntry } from "../tool-entry.js";
+import type { ToolChoice } from "../tool-route.js";
+import type { InputOf, OutputOf, Workflow } from "../workflow.js";
+
+// `Callee` is the tool or the workflow that an entry names. The compiler infers one for each position in the list, from
+// which that entry's `approval.when` and `toModelOutput` get the types of their arguments.
+
+type OptionsFor<Callee> = [Callee] extends [Tool]
+  ? EntryOptions<SchemaOutput<Callee["inputSchema"]>, SchemaOutput<Callee["outputSchema"]>>
+  : [Callee] extends [Workflow]
+    ? EntryOptions<InputOf<Callee>, OutputOf<Callee>>
+    : EntryOptions<Record<string, unknown>>;
+
+type Entry<Callee> = (
+  | ExecutableTool
+  | (Omit<ToolChoice, "tool"> & { tool: Callee } & ({ tool: ExecutableTool } | { tool: Tool; candidates: object }))
+  | (WorkflowEntry & { workflow: Callee })
+  | McpEntry
+) &
+  OptionsFor<NoInfer<Callee>>;
+
+export type ToolEntries<Callees extends readonly unknown[]> = { readonly [K in keyof Callees]: Entry<Callees[K]> };

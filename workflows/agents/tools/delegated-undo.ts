@@ -1,0 +1,46 @@
+import { read } from "../../calls/stored-values.js";
+import type { ChildUndo } from "../../compensation.js";
+import type { StepContext } from "../../context.js";
+import { Value } from "../../value.js";
+
+/**
+ * What the workflows that an agent has called have left to undo.
+ *
+ * A retry walks a subworkflow step again, and so finds its compensations again. But it reuses an agent step whole. So the
+ * journal keeps these in an entry beside the step's own. A retry that reuses the step takes them over. Running any of
+ * them strikes that entry out, and the step, whose reply tells of work that has been undone, is then not reused.
+ */
+export class DelegatedUndo {
+  private readonly entries: ChildUndo[] = [];
+  private readonly key: string;
+
+  constructor(private readonly ctx: StepContext) {
+    this.key = `${ctx.path}#undo`;
+  }
+
+  get isEmpty(): boolean {
+    return this.entries.length === 0;
+  }
+
+  add(entries: readonly ChildUndo[]): void {
+    const marked = entries.map((entry) => ({ ...entry, voids: this.key }));
+    this.entries.push(...marked);
+    this.ctx.undo.push(...marked);
+    this.ctx.execution.undoable ||= marked.length > 0;
+  }
+
+  /** Call this once the step has succeeded. */
+  note(): void {
+    const { ctx, key, entries } = this;
+    // As text, since loading a value would also load every stored value that it refers to.
+    ctx.execution.journal.note(ctx, { step: key, inputs: null, output: Value.ofWire(JSON.stringify(entries)).encoded });
+  }
+
+  /** Takes over what the earlier run has noted. Returns false if any of that has been undone. */
+  async adopt(): Promise<boolean> {
+    const { ctx, key } = this;
+    const { entry } = await ctx.execution.journal.lookUp({ ...ctx, path: key }, null);
+    if (entry !== undefined) this.add(JSON.parse((await read(ctx, new Value(entry.output))) as string));
+    return entry !== undefined;
+  }
+}
