@@ -1,6 +1,6 @@
 import { defined } from "../../contracts/json.js";
 import type { RetryPolicy } from "../../contracts/retry.js";
-import { type Approval, policyOf } from "../../definition/approval.js";
+import type { Approval } from "../../definition/approval.js";
 import type { AgentStep } from "../../definition/kinds/agent.js";
 import type { Step } from "../../definition/kinds/index.js";
 import type { Selector } from "../../definition/step.js";
@@ -18,7 +18,7 @@ function approvalOf(step: ManifestStep, manifest: Manifest, tool: Tool): Approva
   const asked = step.approval ?? manifest.approval;
   if (typeof tool.approval === "object") {
     const { approvers, timeoutMs } = tool.approval;
-    return policyOf(asked, mutates(tool)) === undefined ? tool.approval : { approvers, timeoutMs };
+    return asked === "always" || (asked === "on-mutate" && mutates(tool)) ? { approvers, timeoutMs } : tool.approval;
   }
   return strictestFirst.find((mode) => mode === asked || mode === tool.approval);
 }

@@ -1,10 +1,12 @@
 import {
+  type DriverCard,
   defineTool,
   type InputOf,
   implementTool,
   type OutputOf,
   type TolerantFanOutResult,
   type ToolCall,
+  type ToolEntry,
   type ToolRoute,
   type Workflow,
   workflow,
@@ -251,3 +253,60 @@ implementTool(double.tool, ({ input, attach }) => {
   attach({ mediaType: "text/plain", data: new Uint8Array() });
   return { doubled: input.n * 2 };
 }).execute(byHand);
+
+// An agent's entries know their tool's or workflow's input and output.
+const length = defineTool({
+  id: "length",
+  description: "",
+  inputSchema: z.object({ text: z.string().default("") }),
+  approval: { when: (input) => expect(input).toEqualTypeOf<{ text: string }>() },
+  execute: ({ input }) => input.text.length,
+});
+declare const server: DriverCard;
+declare const listed: ToolEntry[];
+start
+  .agent("lead", {
+    adapter: "any",
+    prompt: "",
+    details: true,
+    tools: [
+      length,
+      { tool: length, endsTurn: true, toModelOutput: (output) => expect(output).toBeNumber() },
+      { ...double, approval: { when: (input) => expect(input).toEqualTypeOf<{ n: number }>() } },
+      { workflow: doubling, toModelOutput: (output) => output.doubled, approval: { when: ({ n }) => n > 1 } },
+      { workflow: returning, toModelOutput: (output) => expect(output).toEqualTypeOf<number[]>() },
+      { mcp: server, approval: { when: (input, tool) => tool.mutates && input.path !== "" } },
+    ],
+  })
+  .agent("selects", {
+    adapter: "any",
+    prompt: "",
+    tools: (b) => [length, { workflow: doubling, toModelOutput: ({ doubled }) => doubled + b.input.n }],
+  })
+  .agent("chooses", {
+    adapter: "any",
+    prompt: "",
+    tools: (b) => (b.input.n > 1 ? [length, { workflow: doubling }] : []),
+  })
+  .agent("swaps", {
+    adapter: "any",
+    prompt: "",
+    tools: (b) => (b.input.n ? [{ tool: length }] : [{ workflow: doubling }, double]),
+  })
+  .agent("spreads", {
+    adapter: "any",
+    prompt: "",
+    tools: (b) => [double, ...(b.input.n ? [{ workflow: doubling }] : [])],
+  })
+  .agent("mixes", { adapter: "any", prompt: "", tools: [...[double, length], { workflow: doubling }, ...listed] })
+  .agent("lists", { adapter: "any", prompt: "", tools: listed })
+  .agent("maps", { adapter: "any", prompt: "", tools: [doubling, returning].map((workflow) => ({ workflow })) })
+  .tool("asks", { tool: length, input: () => ({}), approval: { when: ({ text }) => text.length > 3 } })
+  .transform("t", (b) => {
+    expect(b.steps.lead.text).toBeString();
+    expect(b.steps.lead.toolCalls[0]?.tool).toEqualTypeOf<string | undefined>();
+    expect(b.steps.lead.usage.input_tokens).toBeNumber();
+    expect(b.steps.selects).toEqualTypeOf<{ sessionId: string; text: string }>();
+  });
+const mixed = [length, double, { workflow: doubling }];
+start.agent("a", { adapter: "any", prompt: "", tools: mixed });
