@@ -73,6 +73,8 @@ async function attempt(
   const given = inputOf(asked);
   if (given.problem !== undefined) throw new RunError("input_invalid", given.problem);
   const onBegin = (): void => say(placeholderFor(call, "underWay"));
+  // A session counts a call that waits at its gate as under way, and that is in the keys of cached steps. A thread does not.
+  if (agent.step.thread === undefined) onBegin();
   return withRevived(offer.input, given.value, (input) =>
     callOffer(agent, ctx, { offer, input: Value.of(input, "input"), files, share, onBegin }),
   );
