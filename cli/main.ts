@@ -18,7 +18,9 @@ import { exitCodeOfError, exitCodes, noteError, UsageError } from "./exit.js";
 import { flush, note } from "./print.js";
 
 /** The order of `--help`: these commands, in the order in which a user meets them, then the others by name. */
-const leading = "init run dev worker start status list pending approve resume cancel retry schedule".split(" ");
+const leading = "init run dev worker start status transcript list pending approve resume cancel retry schedule".split(
+  " ",
+);
 
 const environmentHelp = `
 Environment:

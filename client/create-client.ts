@@ -16,6 +16,8 @@ import { status } from "./status.js";
 import { type StreamOptions, stream } from "./stream/stream.js";
 import { type SubmitGraphOptions, submitGraph } from "./submit-graph.js";
 import { type Threads, threadsOver } from "./threads.js";
+import { transcript } from "./transcripts/read-transcripts.js";
+import type { Transcript } from "./transcripts/transcript.js";
 
 /** The input may be left out only where the workflow takes `undefined`. */
 type StartArguments<Input> = undefined extends Input
@@ -32,6 +34,8 @@ export interface Client {
   result<W extends Workflow = Workflow>(runId: string, options?: ResultOptions): Promise<Envelope<OutputOf<W>>>;
   /** The run's events, from its start or from a cursor, as they happen. The last one is `run_ended`. */
   stream<W extends Workflow = Workflow>(runId: string, options?: StreamOptions): AsyncIterable<RunEvent<OutputOf<W>>>;
+  /** What an agent step's model has been asked, and what it has said. `step` is a path. It needs no worker. */
+  transcript(runId: string, step: string): Promise<Transcript>;
   /** A page of the task queue's runs, without their children. */
   list(options?: ListOptions): Promise<RunList>;
   /** A page of the open gates of all the task queue's runs. */
@@ -66,6 +70,7 @@ export function clientOver(context: ClientContext): Client {
     status: (runId) => call(() => status(context, runId)),
     result: (runId, options) => call(() => result(context, runId, options)),
     stream: (runId, options) => stream(context, runId, options),
+    transcript: (runId, step) => call(() => transcript(context, runId, step)),
     list: (options) => call(() => list(context, options)),
     pending: (options) => call(() => pending(context, options)),
     approve: (runId, decision) => call(() => answer(context, runId, "approval", decision)),

@@ -17,3 +17,4 @@ export type { Started, StartOptions } from "./start.js";
 export type { StreamOptions } from "./stream/stream.js";
 export type { SubmitGraphOptions } from "./submit-graph.js";
 export type { Thread, ThreadEditOptions, Threads } from "./threads.js";
+export type { Transcript, TranscriptMessage, TranscriptSummary } from "./transcripts/transcript.js";

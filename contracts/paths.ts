@@ -1,3 +1,7 @@
+import { byteLength, clip, digest } from "./text.js";
+
+const ID_BYTES = 255;
+
 /** The path of the step or branch `id` inside `container`, which is `""` at the top of a run. */
 export function childPath(container: string, id: string): string {
   const segment = id.includes("/") ? id.replaceAll("/", "%2F") : id;
@@ -11,3 +15,9 @@ export function indexedPath(step: string, index: number): string {
 
 /** Turns `each[2]/fetch` into `each[]/fetch`, which names the step in any item or iteration. A last index stays. */
 export const withoutIndexes = (path: string): string => path.replace(/\[\d+\]\//g, "[]/");
+
+/** Returns an id as Temporal will hold it. A server on PostgreSQL cannot hold a NUL. */
+export function fitId(given: string): string {
+  const id = given.replaceAll("\0", "%00");
+  return byteLength(id) <= ID_BYTES ? id.toWellFormed() : `${clip(id, ID_BYTES - 17)}~${digest(id)}`;
+}

@@ -27,18 +27,26 @@ export interface WorkflowRef {
   runId: string;
 }
 
-/** Yields a workflow's events, with the payloads that were in storage put back. */
-export async function* eventsOf(temporal: Client, execution: WorkflowRef): AsyncIterable<HistoryEvent> {
-  const { namespace, loadedDataConverter: converter } = temporal.options;
+/** Puts back into these events the payloads that were in storage. */
+export async function retrievePayloads(temporal: Client, events: HistoryEvent[]): Promise<void> {
+  const { loadedDataConverter: converter } = temporal.options;
   const { externalStorage } = converter;
   const driverOperationLimit = limit(READS_AT_ONCE);
   const retrieval = externalStorageRetrieveVisitOptions({ externalStorage, payloadCache: false, driverOperationLimit });
+  const page = { history: { events } };
+  await decodeExternalStorageReferences(page, walkGetWorkflowExecutionHistoryResponse, converter);
+  await visit(page, walkGetWorkflowExecutionHistoryResponse, retrieval);
+}
+
+/** Yields a workflow's events, with the payloads that were in storage put back. */
+export async function* eventsOf(temporal: Client, execution: WorkflowRef): AsyncIterable<HistoryEvent> {
+  const { namespace } = temporal.options;
   let nextPageToken: Uint8Array | undefined;
   do {
     const page = await temporal.workflowService.getWorkflowExecutionHistory({ namespace, execution, nextPageToken });
-    await decodeExternalStorageReferences(page, walkGetWorkflowExecutionHistoryResponse, converter);
-    await visit(page, walkGetWorkflowExecutionHistoryResponse, retrieval);
-    yield* page.history?.events ?? [];
+    const events = page.history?.events ?? [];
+    await retrievePayloads(temporal, events);
+    yield* events;
     nextPageToken = page.nextPageToken;
   } while (nextPageToken?.length);
 }
@@ -52,6 +60,14 @@ export async function failureMessage(
   failure: temporal.api.failure.v1.IFailure | null | undefined,
 ): Promise<string | undefined> {
   return (await decodeOptionalFailureToOptionalError(temporal.options.loadedDataConverter, failure))?.message;
+}
+
+/** Returns the first detail of a failure in history. */
+export async function failureDetail(
+  temporal: Client,
+  failure: temporal.api.failure.v1.IFailure | null | undefined,
+): Promise<unknown> {
+  return (await decodePayloads(temporal, failure?.applicationFailureInfo?.details))[0];
 }
 
 /** Returns the local activity that an event records, if it records one. Its `input` is there only if that was asked for. */

@@ -111,6 +111,19 @@ for (const [release, server] of Object.entries(releases)) {
         await expect(keyless.result("cached")).rejects.toMatchObject({ code: "encryption_key_missing" });
       });
 
+      test("gives the transcripts of its agents, with the cost of each reply", async () => {
+        const { system, messages } = await client.transcript("cached", "more");
+        expect(system).toBe("Be brief.");
+        expect(messages.at(-2)).toMatchObject({ role: "user", content: "more" });
+        const cost = messages.reduce((sum, { cost_usd = 0 }) => sum + cost_usd, 0);
+        expect(cost).toBeGreaterThan(0);
+        expect(cost).toBeCloseTo((await client.result("cached")).metadata.cost_usd as number, 9);
+        expect((await client.transcript("capped", "refund")).messages).toMatchObject([
+          { content: "refund" },
+          { adapter: "anthropic/scripted", content: [{ type: "tool-call", toolName: "pay" }] },
+        ]);
+      });
+
       test("finishes a run that is parked in its children, from its stored input and values", async () => {
         await gatesOf(client, "nested", 2);
         await client.approve("nested", { approved: true, who: "ada", step: "each[0]/review/gate" });

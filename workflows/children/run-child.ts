@@ -1,5 +1,5 @@
 import { Cancelled, RunError } from "../../contracts/errors.js";
-import { byteLength, clip, digest } from "../../contracts/text.js";
+import { fitId } from "../../contracts/paths.js";
 import type { ChildUndo } from "../compensation.js";
 import type { RunContext } from "../context.js";
 import { Ended } from "../ended.js";
@@ -7,8 +7,6 @@ import type { ChildEnd } from "../host.js";
 import { Value } from "../value.js";
 import { type PackedSites, packSites } from "./pack.js";
 import type { ChildArgs, ChildResult, Outcome, ParentMessage, Work } from "./protocol.js";
-
-const ID_BYTES = 255;
 
 export interface ChildPlan {
   /** Unique in the run: the step's path, and for a part of a step, which part. */
@@ -21,12 +19,6 @@ export interface ChildPlan {
   /** Where the child works. Default: the caller's own site. */
   site?: PackedSites;
   onMessage?(message: ParentMessage): void;
-}
-
-/** Returns an id as Temporal will hold it. A server on PostgreSQL cannot hold a NUL. */
-function fitId(given: string): string {
-  const id = given.replaceAll("\0", "%00");
-  return byteLength(id) <= ID_BYTES ? id.toWellFormed() : `${clip(id, ID_BYTES - 17)}~${digest(id)}`;
 }
 
 /** A path is unique in its run, so the root's id and the path make an id that is unique, and the same on replay. */
