@@ -5,6 +5,7 @@ import { RunError } from "../contracts/errors.js";
 import { isRecord } from "../contracts/json.js";
 import { internalWire } from "../contracts/wire.js";
 import { brieflyRetryingStorage } from "../storage/retrying-storage.js";
+import type { Storage } from "../storage/storage.js";
 import { getHead, threadFolder } from "../storage/thread-heads.js";
 import { readTranscript } from "../storage/transcripts.js";
 import { askWorker } from "./ask-worker.js";
@@ -38,9 +39,8 @@ function checkName(name: string): void {
   if (problem !== undefined) throw new RunError("input_invalid", problem);
 }
 
-async function get(context: ClientContext, name: string): Promise<Thread> {
+export async function readThread(storage: Storage, name: string): Promise<Thread> {
   checkName(name);
-  const storage = brieflyRetryingStorage(context.storage);
   const { state, unsent } = (await getHead(storage, threadFolder(name))).head.conversation;
   return { messages: toModelMessages(await readTranscript(storage, state, unsent)) };
 }
@@ -73,7 +73,7 @@ async function edit(context: ClientContext, request: ThreadEdit, options: Thread
 export function threadsOver(context: ClientContext): Threads {
   const { call } = context;
   return {
-    get: (name) => get(context, name),
+    get: (name) => readThread(brieflyRetryingStorage(context.storage), name),
     truncate: (name, options) =>
       call(() => {
         checkArgument("truncate's options", options, "{ from }", isRecord(options));

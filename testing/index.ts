@@ -4,7 +4,9 @@ import type { TestServer, TestServerOptions } from "./test-server.js";
 
 export type { GateAnswer, GateScript, SeenGate } from "./scripted-gates.js";
 export * from "./scripted-model/index.js";
+export type { ModelScript } from "./scripted-model/stand-in.js";
 export { type TestRun, type TestRunOptions, testRun } from "./test-run.js";
+export { type TestThreads, testThreads } from "./test-threads.js";
 export type { ReplayOptions, TestServer, TestServerOptions };
 
 // These load on first use, so that a test that needs none of them does not wait for a compiler or Temporal's SDK.

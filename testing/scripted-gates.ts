@@ -3,6 +3,7 @@ import { isRecord, type Json } from "../contracts/json.js";
 import { describeValue, listChoices } from "../contracts/text.js";
 import { encodeValue } from "../contracts/values.js";
 import type { LiveGate } from "../workflows/gates/gates.js";
+import { scriptKey } from "./script-key.js";
 import type { VirtualClock } from "./virtual-clock.js";
 
 interface Delay {
@@ -65,10 +66,7 @@ export class ScriptedGates {
     const { step } = pending;
     const seen: SeenGate = { ...pending };
     this.seen.push(seen);
-    // A manifest's step is `review~2` on its second visit.
-    const general = step.replace(/~\d+(?=$|[/[])/g, "").replace(/\[\d+\]\//g, "[*]/");
-    const id = general.slice(general.lastIndexOf("/") + 1).replaceAll("%2F", "/");
-    const key = [step, general, id].find((name) => Object.hasOwn(this.scripts, name));
+    const key = scriptKey(this.scripts, step);
     const script = key === undefined ? undefined : this.scripts[key];
     if (key === undefined || script === undefined) {
       throw mistake(

@@ -1,3 +1,6 @@
+import { AgentLog } from "../client/transcripts/agent-log.js";
+import { transcriptsIn } from "../client/transcripts/from-log.js";
+import type { Transcript } from "../client/transcripts/transcript.js";
 import type { Envelope } from "../contracts/envelope.js";
 import { RunError } from "../contracts/errors.js";
 import type { SchemaOutput } from "../contracts/schema.js";
@@ -9,6 +12,9 @@ import { memoryStorage } from "../storage/memory-storage.js";
 import { readValue } from "../storage/values.js";
 import { type RunWorkflowArgs, runInProcess, type Seams } from "../worker/in-process/run-workflow.js";
 import { type GateScript, ScriptedGates, type SeenGate } from "./scripted-gates.js";
+import type { ScriptedRequest } from "./scripted-model/script.js";
+import { type ModelScript, StandIn } from "./scripted-model/stand-in.js";
+import { storeOf, type TestThreads, testThreads } from "./test-threads.js";
 import { VirtualClock } from "./virtual-clock.js";
 
 export interface TestRunOptions<Input> extends Omit<RunWorkflowArgs<Input>, "workflow" | "approve" | "resume"> {
@@ -16,6 +22,10 @@ export interface TestRunOptions<Input> extends Omit<RunWorkflowArgs<Input>, "wor
   stubs?: readonly Implementation[];
   /** By a gate's path, by its path with `[*]` for each index, or by its step's id. The first of those wins. */
   gates?: Readonly<Record<string, GateScript>>;
+  /** Answers for every model, whatever its adapter, with no endpoint and no key. */
+  model?: ModelScript;
+  /** Where threads are kept, in place of the config's storage. Default: new ones, from `testThreads()`. */
+  threads?: TestThreads;
   /** When the run starts. Default: the real time. */
   now?: Date;
   /** Cancels the run after this much virtual time. */
@@ -36,14 +46,29 @@ export interface TestRun<Output> {
   callsTo<T extends Tool>(tool: T): SchemaOutput<T["inputSchema"]>[];
   /** Every gate that opened, in order. */
   gates: SeenGate[];
+  /** Every request that reached the `model` script, in order. */
+  requests: readonly ScriptedRequest[];
+  /** By the path of each agent step: what `client.transcript` would give. */
+  transcripts: Record<string, Transcript>;
+  /** The threads as the run has left them. Give them to another run, to go on with a chat. */
+  threads: TestThreads;
 }
 
 /** Runs a workflow in this process, on virtual time. It resolves however the run ends, and rejects for a wrong test. */
 export async function testRun<Input, Output>(
   workflow: Workflow<Input, Output>,
-  { stubs = [], gates: scripts = {}, now = new Date(), cancelAfterMs, ...args }: TestRunOptions<NoInfer<Input>> = {},
+  options: TestRunOptions<NoInfer<Input>> = {},
 ): Promise<TestRun<Output>> {
-  checkOptions({ stubs, now, cancelAfterMs, ...args });
+  const {
+    stubs = [],
+    gates: scripts = {},
+    model,
+    threads = testThreads(),
+    now = new Date(),
+    cancelAfterMs,
+    ...args
+  } = options;
+  checkOptions({ stubs, threads, now, cancelAfterMs, ...args });
   const start = now.getTime();
   const clock = new VirtualClock(start);
   // The first operation replaces this with the run's own storage. Nothing is stored before then.
@@ -52,21 +77,34 @@ export async function testRun<Input, Output>(
   const calls: TestRun<Output>["calls"] = [];
   const mistakes: unknown[] = [];
   let cancel = (): void => {};
+  // Failing a gate or a call alone would let the workflow's own `catch` go on as if the test were right.
+  const abandon = (mistake: unknown): void => {
+    mistakes.push(mistake);
+    cancel();
+  };
+  const config = { ...args.config, storage: storeOf(threads) };
+  const standIn = model === undefined ? undefined : new StandIn(model, config, abandon);
+  const log = new AgentLog();
 
   const seams: Seams = {
     clock,
     onRoot(root) {
       cancel = () => root.cancel();
     },
-    intercept: (invoke) => (invocation, context) => {
-      storage = context.storage;
-      return clock.hold(() => invoke(invocation, context));
-    },
+    standIn: standIn && ((adapter) => standIn.modelFor(adapter)),
+    intercept: (invoke) => (invocation, context) =>
+      clock.hold(async () => {
+        storage = context.storage;
+        log.began(invocation);
+        const reply = await (standIn?.during(invocation, () => invoke(invocation, context)) ??
+          invoke(invocation, context));
+        if ("result" in reply) log.ended(invocation, reply.result);
+        else if ("fault" in reply) log.failed(invocation, reply.fault);
+        return reply;
+      }),
     gates(gate) {
       gates.answer(gate).catch((error) => {
-        // Failing the gate alone would let the workflow's own `catch` go on as if the test were right.
-        mistakes.push(error);
-        cancel();
+        abandon(error);
         gate.fail(error);
       });
     },
@@ -88,13 +126,15 @@ export async function testRun<Input, Output>(
     onStepComplete: onStepComplete && ((step, output) => clock.hold(() => onStepComplete(step, output))),
   };
   const clearCancel = cancelAfterMs === undefined ? undefined : clock.after(cancelAfterMs, () => cancel());
-  const { output, error, envelope } = await runInProcess({ ...args, ...hooks, workflow }, seams)
+  const { output, error, envelope } = await runInProcess({ ...args, ...hooks, config, workflow }, seams)
     .then((result) => ({ ...result, error: undefined }), failedRun)
     .finally(clearCancel);
   if (mistakes.length > 0) throw mistakes[0];
 
   const callsTo = (tool: Tool): unknown[] => calls.filter((call) => call.tool === tool.id).map(({ input }) => input);
-  const run = { error, envelope, elapsedMs: clock.now() - start, calls, callsTo, gates: gates.seen };
+  const transcripts = Object.fromEntries(await transcriptsIn(storage, log));
+  const seen = { calls, callsTo, gates: gates.seen, requests: standIn?.requests ?? [], transcripts, threads };
+  const run = { error, envelope, elapsedMs: clock.now() - start, ...seen };
   // Not enumerable, so that printing a run that failed does not throw.
   return Object.defineProperty(run as TestRun<Output>, "output", {
     get() {
@@ -109,11 +149,12 @@ function failedRun(error: unknown): { output: undefined; error: RunError; envelo
   throw error;
 }
 
-function checkOptions({ stubs, now, cancelAfterMs = 0, ...rest }: TestRunOptions<unknown>): void {
+function checkOptions({ stubs, threads, now, cancelAfterMs = 0, ...rest }: TestRunOptions<unknown>): void {
   const wrong = (problem: string): TypeError => new TypeError(`testRun's options: ${problem}`);
   if (!Array.isArray(stubs) || !stubs.every((stub) => typeof stub?.execute === "function" && stub.tool?.id)) {
     throw wrong("`stubs` must be an array of what implementTool(tool, execute) gives");
   }
+  if (!threads || !storeOf(threads)) throw wrong("`threads` must be what testThreads() gives, or a run's `threads`");
   if (Number.isNaN(now?.getTime?.() ?? NaN)) throw wrong(`\`now\` must be a valid Date, not ${describeValue(now)}`);
   if (!Number.isFinite(cancelAfterMs) || cancelAfterMs < 0) {
     throw wrong(`\`cancelAfterMs\` must be a number, 0 or more, not ${describeValue(cancelAfterMs)}`);

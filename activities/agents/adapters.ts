@@ -17,6 +17,8 @@ export interface AgentServices {
   /** The host that was given to `runWorkflow`. If there is one, it serves every adapter name. */
   agents?: AgentSessionHost;
   workspaceSlug?: string;
+  /** Returns the model that a test has scripted, which stands in for every other. */
+  standIn?(adapter: string): Promise<Model>;
   /** Default: a workflow for each capped run. */
   ledgers?: Ledgers;
   /** Aborts when the worker, or the in-process run, has ended. */
@@ -51,7 +53,7 @@ async function modelNamed({ config }: AgentServices, name: string): Promise<Mode
 
 /** Finds a model by its adapter's name, or says what to set. */
 export async function findModel(services: AgentServices, name: string): Promise<Model> {
-  const model = await modelNamed(services, name);
+  const model = await (services.standIn?.(name) ?? modelNamed(services, name));
   return { ...model, sdk: callable(model.sdk) };
 }
 

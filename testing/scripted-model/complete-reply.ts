@@ -20,7 +20,15 @@ function unusedNumber({ index, body }: ScriptedRequest): string {
   return number;
 }
 
-function piecesOf(text: string): string[] {
+/** Returns how much of a reply's text is sent before it is held. */
+export function heldAt({ text = "", hold }: ScriptedReply): number {
+  if (hold === undefined) return 0;
+  const index = text.indexOf(hold.after);
+  if (index < 0) throw new Error(`a reply is held after ${JSON.stringify(hold.after)}, which is not in its text`);
+  return index + hold.after.length;
+}
+
+export function piecesOf(text: string): string[] {
   const characters = [...text];
   const size = Math.ceil(characters.length / PIECES);
   return Array.from({ length: PIECES }, (_, i) => characters.slice(i * size, (i + 1) * size).join("")).filter(Boolean);
@@ -40,13 +48,14 @@ export function completeReply(reply: ScriptedReply, request: ScriptedRequest, { 
   const wanted = usage.output ?? tokensIn(thought + text.length + calls.map((call) => call.arguments).join("").length);
   const cut = wanted > limit;
   const kept = Math.floor(cut ? ((thought + text.length) * limit) / wanted : thought + text.length);
+  const said = text.slice(0, Math.max(kept - thought, 0));
   const implied = calls.length > 0 ? "tool_calls" : "completed";
   const stop = cut ? "max_tokens" : reply.stop === undefined ? implied : reply.stop;
   return {
     id: `reply_${number}`,
     model,
     reasoning: reasoning?.slice(0, kept),
-    pieces: piecesOf(text.slice(0, Math.max(kept - thought, 0))),
+    pieces: [said.slice(0, heldAt(reply)), said.slice(heldAt(reply))].flatMap(piecesOf),
     calls: cut ? [] : calls,
     stop: stop === null ? null : (stops[stop] ?? stop),
     refused: stop === "refusal",

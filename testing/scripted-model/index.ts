@@ -1,5 +1,6 @@
 export type {
   RefusedRequest,
+  Replies,
   Script,
   ScriptedMessage,
   ScriptedReply,

@@ -14,6 +14,9 @@ export interface ScriptedMessage {
 export interface ScriptedRequest {
   /** Counts the endpoint's requests from 0. */
   index: number;
+  /** In `testRun`: the path of the step that asks, and the adapter by which it does. */
+  step?: string;
+  adapter?: string;
   protocol: ProtocolName;
   model: string;
   system: string;
@@ -63,6 +66,8 @@ export interface ScriptedReply {
   /** The events to stream, in place of those that the other fields would give. A string is sent as it is. */
   events?: Json[];
   headers?: Record<string, string>;
+  /** Sends the reply as far as the end of `after`, which is in its text, and the rest once `until()` has resolved. */
+  hold?: { after: string; until(): unknown };
   /** Leaves out the stream's ending, and then closes it normally, or resets the connection. */
   breaks?: "close" | "reset";
   /** Sends the ending a second time, with this reason. */
@@ -71,3 +76,6 @@ export interface ScriptedReply {
 
 /** A string stands for `{ text }`. */
 export type Script = (request: ScriptedRequest) => ScriptedReply | string | Promise<ScriptedReply | string>;
+
+/** Replies to give in order. */
+export type Replies = readonly (ScriptedReply | string)[];

@@ -1,14 +1,12 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
+import { json } from "node:stream/consumers";
 import type { TokenPrice } from "../../contracts/agents/adapters.js";
-import { messageOf } from "../../contracts/errors.js";
-import { anthropic } from "./anthropic.js";
+import type { Json } from "../../contracts/json.js";
 import { PromptCache } from "./prompt-cache.js";
-import type { RefusedRequest, Script, ScriptedReply, ScriptedRequest, ScriptedUsage } from "./script.js";
-import { type Playing, sendJson, serve } from "./serve.js";
-
-type Replies = readonly (ScriptedReply | string)[];
+import type { RefusedRequest, Replies, Script, ScriptedRequest, ScriptedUsage } from "./script.js";
+import { type Playing, scriptFailure, serve } from "./serve.js";
 
 export interface ScriptedModel {
   readonly url: string;
@@ -43,6 +41,18 @@ function microUsd(usage: ScriptedUsage, { input, output, cacheRead = input, cach
   return (usage.input - read - written) * input + read * cacheRead + written * cacheWrite + usage.output * output;
 }
 
+async function respond(incoming: IncomingMessage, response: ServerResponse, playing: Playing): Promise<void> {
+  const [path = ""] = (incoming.url ?? "").split("?");
+  const { status, headers, first, rest, resets } = await json(incoming)
+    .then((body) => serve({ path, headers: incoming.headers, body: body as Json }, playing))
+    .catch(scriptFailure);
+  response.writeHead(status, headers);
+  if (rest !== undefined) await new Promise((sent) => response.write(first, sent));
+  const last = rest === undefined ? first : await rest();
+  if (resets) response.write(last, () => response.destroy());
+  else response.end(last);
+}
+
 /**
  * Starts an HTTP endpoint on this machine that speaks the streaming protocols of Anthropic, OpenAI, Google and
  * OpenAI-compatible servers, and answers from a script: a list of replies, or a function of the request. A request
@@ -63,11 +73,7 @@ export async function scriptedModel(
   });
   let playing = start(first);
   const server = createServer((incoming, response) => {
-    // A 400 is not retried, so a script that throws fails its step at once.
-    serve(incoming, response, playing).catch((error) => {
-      if (response.headersSent) response.destroy();
-      else sendJson(response, 400, anthropic.error(400, `the script threw: ${messageOf(error)}`));
-    });
+    respond(incoming, response, playing).catch(() => response.destroy());
   });
   await once(server.listen({ port: 0, host: "127.0.0.1", backlog: 4_096 }), "listening");
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;

@@ -1,8 +1,7 @@
-import type { IncomingMessage, ServerResponse } from "node:http";
-import { json } from "node:stream/consumers";
+import { messageOf } from "../../contracts/errors.js";
 import type { Json } from "../../contracts/json.js";
 import { anthropic } from "./anthropic.js";
-import { completeReply, inputTokensOf } from "./complete-reply.js";
+import { completeReply, heldAt, inputTokensOf, piecesOf } from "./complete-reply.js";
 import { google } from "./google.js";
 import { openai } from "./openai.js";
 import { openaiCompatible } from "./openai-compatible.js";
@@ -23,54 +22,71 @@ export interface Playing {
 
 const protocols = [anthropic, openai, google, openaiCompatible];
 
-export function sendJson(response: ServerResponse, status: number, body: Json, headers?: Record<string, string>): void {
-  response.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify(body));
+/** An HTTP request, whose body has been parsed. */
+export type Incoming = Pick<ScriptedRequest, "headers" | "body" | "step" | "adapter"> & { path: string };
+
+/** An HTTP response. Its body is `first`, and then, if it is held, what `rest` resolves to. */
+export interface Outgoing {
+  status: number;
+  headers: Record<string, string>;
+  first: string;
+  rest?(): Promise<string>;
+  /** The connection is reset after the body. */
+  resets?: boolean;
 }
+
+function json(status: number, body: Json, headers?: Record<string, string>): Outgoing {
+  return { status, headers: { "content-type": "application/json", ...headers }, first: JSON.stringify(body) };
+}
+
+/** A 400 is not retried, so a script that throws fails its step at once. */
+export const scriptFailure = (error: unknown): Outgoing =>
+  json(400, anthropic.error(400, `the script threw: ${messageOf(error)}`));
 
 function eventText(event: Json): string {
   const { type } = fieldsOf(event);
   return `${type === undefined ? "" : `event: ${type}\n`}data: ${typeof event === "string" ? event : JSON.stringify(event)}\n\n`;
 }
 
-function sendEvents(response: ServerResponse, events: Json[], { headers, breaks }: ScriptedReply): void {
-  response.writeHead(200, { "content-type": "text/event-stream", ...headers });
-  const text = events.map(eventText).join("");
-  if (breaks === "reset") response.write(text, () => response.destroy());
-  else response.end(text);
-}
-
-function sendReply(
-  response: ServerResponse,
-  reply: ScriptedReply,
-  request: ScriptedRequest,
-  protocol: Protocol,
-  path: string,
-): void {
+function replyWith(reply: ScriptedReply, request: ScriptedRequest, protocol: Protocol, path: string): Outgoing {
   const answer = completeReply(reply, request, protocol);
   // Billed whether or not the caller is still there.
   request.usage = answer.usage;
   const whole = protocol.whole?.(answer, path);
-  if (whole !== undefined) return sendJson(response, 200, whole, reply.headers);
+  if (whole !== undefined) return json(200, whole, reply.headers);
 
   const body = fieldsOf(request.body);
   const { content, ending } = protocol.stream(answer, body);
   if (reply.repeats !== undefined) {
     ending.push(...protocol.stream(completeReply({ ...reply, stop: reply.repeats }, request, protocol), body).ending);
   }
-  sendEvents(response, reply.events ?? [...content, ...(reply.breaks === undefined ? ending : [])], reply);
+  const events = (reply.events ?? [...content, ...(reply.breaks === undefined ? ending : [])]).map(eventText);
+  const headers = { "content-type": "text/event-stream", ...reply.headers };
+  const outgoing = { status: 200, headers, resets: reply.breaks === "reset" };
+  const { hold, text = "" } = reply;
+  if (hold === undefined) return { ...outgoing, first: events.join("") };
+
+  // The events before the hold are those that the reply shares with one which says no more than that.
+  const shorter = protocol.stream({ ...answer, pieces: piecesOf(text.slice(0, heldAt(reply))), calls: [] }, body);
+  const shared = shorter.content.map(eventText);
+  const count = events.findIndex((event, index) => event !== shared[index]);
+  const rest = async (): Promise<string> => {
+    await hold.until();
+    return count < 0 ? "" : events.slice(count).join("");
+  };
+  return { ...outgoing, first: (count < 0 ? events : events.slice(0, count)).join(""), rest };
 }
 
 /** Answers one HTTP request: with the provider's refusal, with a count of tokens, or from the script. */
-export async function serve(incoming: IncomingMessage, response: ServerResponse, playing: Playing): Promise<void> {
-  const [path = ""] = (incoming.url ?? "").split("?");
+export async function serve({ path, ...incoming }: Incoming, playing: Playing): Promise<Outgoing> {
+  const { body } = incoming;
   const protocol = protocols.find((candidate) => candidate.path.test(path) || candidate.counting?.path.test(path));
-  if (protocol === undefined) return sendJson(response, 404, openai.error(404, `nothing is scripted at ${path}`));
+  if (protocol === undefined) return json(404, openai.error(404, `nothing is scripted at ${path}`));
   const counting = protocol.path.test(path) ? undefined : protocol.counting;
-  const body = (await json(incoming)) as Json;
   const fields = counting?.unwrap?.(fieldsOf(body)) ?? fieldsOf(body);
   const read = protocol.read(fields, path);
   const prompt = read.messages.findLast(({ role }) => role === "user")?.text ?? "";
-  const received = { protocol: protocol.name, ...read, prompt, headers: incoming.headers, body };
+  const received = { protocol: protocol.name, ...read, prompt, ...incoming };
 
   const unknown = Object.keys(fieldsOf(body)).filter((field) => counting?.fields.includes(field) === false);
   const [reason] = [
@@ -80,12 +96,12 @@ export async function serve(incoming: IncomingMessage, response: ServerResponse,
   ];
   if (reason !== undefined) {
     playing.refused.push({ reason, ...received });
-    return sendJson(response, 400, protocol.error(400, reason));
+    return json(400, protocol.error(400, reason));
   }
   if (counting !== undefined) {
     const usage = { input: inputTokensOf(read), output: 0 };
     playing.counts.push({ index: playing.counts.length, ...received, usage });
-    return sendJson(response, 200, counting.answer(usage.input));
+    return json(200, counting.answer(usage.input));
   }
 
   const request: ScriptedRequest = { index: playing.requests.length, ...received };
@@ -94,11 +110,11 @@ export async function serve(incoming: IncomingMessage, response: ServerResponse,
   const reply = typeof given === "string" ? { text: given } : given;
   if (reply.status !== undefined) {
     const error = reply.body ?? protocol.error(reply.status, reply.text ?? "scripted error");
-    return sendJson(response, reply.status, error, reply.headers);
+    return json(reply.status, error, reply.headers);
   }
   playing.paused ||= /"(pause|pause_turn|compaction)"/.test(JSON.stringify([reply.stop, reply.events]));
   const { input, cacheRead, cacheWrite } = reply.usage ?? {};
   const cached =
     protocol === anthropic && (input ?? cacheRead ?? cacheWrite) === undefined && playing.cache?.use(fields);
-  sendReply(response, { ...reply, usage: { ...cached, ...reply.usage } }, request, protocol, path);
+  return replyWith({ ...reply, usage: { ...cached, ...reply.usage } }, request, protocol, path);
 }

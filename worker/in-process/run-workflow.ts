@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import type { AgentServices } from "../../activities/agents/adapters.js";
 import { memoryLedgers } from "../../activities/agents/budget/ledger-client.js";
 import type { Invoke } from "../../activities/handler.js";
 import type { StepCache } from "../../contracts/cache.js";
@@ -63,6 +64,7 @@ export interface Seams {
   driverFor?(routed: DriverCard, toolId: string): Driver;
   /** Is given the root, and each one that takes over from it, whose envelope and gates it may then use as a client would. */
   onRoot?(root: Execution): void;
+  standIn?: AgentServices["standIn"];
   /** Wraps every operation. */
   intercept?(invoke: Invoke): Invoke;
 }
@@ -140,11 +142,11 @@ export async function runInProcess<Input, Output>(
 
 function createSharedState(args: RunWorkflowArgs, seams: Seams, closed: AbortSignal): SharedState {
   const { onStepStart, onStepComplete, cache, agents, workspaceSlug, config = {} } = args;
-  const { clock = realClock, intercept = (invoke) => invoke } = seams;
+  const { clock = realClock, standIn, intercept = (invoke) => invoke } = seams;
   const storage = runStorage(config.storage);
   const [ledgers, semaphores] = [memoryLedgers(), semaphoresFor(config.storage)];
   const invoke = intercept(
-    wireHandlers({ closed, drivers: new Map(), ledgers, semaphores, config, cache, agents, workspaceSlug }),
+    wireHandlers({ closed, drivers: new Map(), ledgers, semaphores, config, cache, agents, standIn, workspaceSlug }),
   );
   return {
     workflow: args.workflow,

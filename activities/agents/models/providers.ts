@@ -2,6 +2,9 @@ import { RunError } from "../../../contracts/errors.js";
 import { anthropicModel, type Model, openaiModel, plainModel } from "./model.js";
 import { watchForDone } from "./transport.js";
 
+/** Where a model's requests go in place of its provider, whose variables are then not read. */
+export type Endpoint = { baseURL: string; apiKey: string; fetch: typeof fetch };
+
 // Each provider's package is imported when a step first names it, so that a run with no agent loads none.
 
 const optional = (name: string): string | undefined => process.env[name]?.trim() || undefined;
@@ -25,37 +28,46 @@ function baseUrl(name: string, read: (name: string) => string | undefined = opti
 const versioned = (url: string | undefined, version: string): string | undefined =>
   url !== undefined && new URL(url).pathname === "/" ? new URL(version, url).href : url;
 
-async function anthropic(modelId: string): Promise<Model> {
+function anthropicSettings(): { apiKey?: string; authToken?: string; baseURL?: string } {
   const authToken = optional("ANTHROPIC_API_KEY") ? undefined : optional("ANTHROPIC_AUTH_TOKEN");
   const key = authToken === undefined ? { apiKey: required("ANTHROPIC_API_KEY") } : { authToken };
-  const baseURL = versioned(baseUrl("ANTHROPIC_BASE_URL"), "v1");
-  const { createAnthropic } = await import("@ai-sdk/anthropic");
-  return anthropicModel(createAnthropic({ ...key, baseURL })(modelId));
+  return { ...key, baseURL: versioned(baseUrl("ANTHROPIC_BASE_URL"), "v1") };
 }
 
-async function openai(modelId: string): Promise<Model> {
-  const settings = { apiKey: required("OPENAI_API_KEY"), baseURL: baseUrl("OPENAI_BASE_URL") };
+async function anthropic(modelId: string, endpoint?: Endpoint): Promise<Model> {
+  const settings = endpoint ?? anthropicSettings();
+  const { createAnthropic } = await import("@ai-sdk/anthropic");
+  return anthropicModel(createAnthropic(settings)(modelId));
+}
+
+async function openai(modelId: string, endpoint?: Endpoint): Promise<Model> {
+  const settings = endpoint ?? { apiKey: required("OPENAI_API_KEY"), baseURL: baseUrl("OPENAI_BASE_URL") };
   const { createOpenAI } = await import("@ai-sdk/openai");
   return openaiModel(createOpenAI(settings)(modelId));
 }
 
-async function google(modelId: string): Promise<Model> {
-  const apiKey = required("GOOGLE_GENERATIVE_AI_API_KEY", "GEMINI_API_KEY");
-  const baseURL = versioned(baseUrl("GOOGLE_GENERATIVE_AI_BASE_URL") ?? baseUrl("GOOGLE_GEMINI_BASE_URL"), "v1beta");
+async function google(modelId: string, endpoint?: Endpoint): Promise<Model> {
+  const settings = endpoint ?? {
+    apiKey: required("GOOGLE_GENERATIVE_AI_API_KEY", "GEMINI_API_KEY"),
+    baseURL: versioned(baseUrl("GOOGLE_GENERATIVE_AI_BASE_URL") ?? baseUrl("GOOGLE_GEMINI_BASE_URL"), "v1beta"),
+  };
   const { createGoogleGenerativeAI } = await import("@ai-sdk/google");
-  const sdk = createGoogleGenerativeAI({ apiKey, baseURL })(modelId);
+  const sdk = createGoogleGenerativeAI(settings)(modelId);
   return { ...plainModel(sdk, 8_192), vendor: "google" };
 }
 
 /** This model has no `vendor`: a server may give any model any name, so only the config can say what it costs. */
-async function openaiCompatible(modelId: string): Promise<Model> {
-  const baseURL = baseUrl("OPENAI_COMPATIBLE_BASE_URL", required) as string;
+async function openaiCompatible(modelId: string, endpoint?: Endpoint): Promise<Model> {
+  const { baseURL, apiKey } = endpoint ?? {
+    baseURL: baseUrl("OPENAI_COMPATIBLE_BASE_URL", required) as string,
+    apiKey: optional("OPENAI_COMPATIBLE_API_KEY"),
+  };
   const { createOpenAICompatible } = await import("@ai-sdk/openai-compatible");
-  const { fetch, ended } = watchForDone();
+  const { fetch, ended } = watchForDone(endpoint?.fetch);
   const provider = createOpenAICompatible({
     name: "openaiCompatible",
     baseURL,
-    apiKey: optional("OPENAI_COMPATIBLE_API_KEY"),
+    apiKey,
     includeUsage: true,
     supportsStructuredOutputs: true,
     fetch,
@@ -68,7 +80,7 @@ async function openaiCompatible(modelId: string): Promise<Model> {
 }
 
 /** The built-in providers, by the prefix of an adapter's name. */
-export const providers: ReadonlyMap<string, (modelId: string) => Promise<Model>> = new Map([
+export const providers: ReadonlyMap<string, (modelId: string, endpoint?: Endpoint) => Promise<Model>> = new Map([
   ["anthropic", anthropic],
   ["openai", openai],
   ["google", google],

@@ -1,5 +1,5 @@
 /** A compatible server may give no stop reason. Then only `[DONE]` tells a whole reply from one that broke off. */
-export function watchForDone(): { fetch: typeof fetch; ended(): boolean } {
+export function watchForDone(send = fetch): { fetch: typeof fetch; ended(): boolean } {
   let tail = "";
   const watch = new TransformStream<Uint8Array, Uint8Array>({
     transform(chunk, controller) {
@@ -9,7 +9,7 @@ export function watchForDone(): { fetch: typeof fetch; ended(): boolean } {
   });
   return {
     async fetch(input, init) {
-      const response = await fetch(input, init);
+      const response = await send(input, init);
       return response.ok && response.body !== null
         ? new Response(response.body.pipeThrough(watch), response)
         : response;
