@@ -1,6 +1,9 @@
 import type { Envelope, StepRecord } from "./envelope.js";
 import type { PendingGate } from "./gates.js";
 
+/** One of an agent's calls. `step` is the agent's path, and `path` is the call's own, which its record and gate have. */
+type CallName = { step: string; at: string; path: string; id: string; tool: string };
+
 /** What happens in a run. `step` is a path, and `at` is in ISO 8601. */
 export type RunEventData<Output = unknown> =
   | { type: "step_started"; step: string; at: string; kind: string }
@@ -13,6 +16,12 @@ export type RunEventData<Output = unknown> =
   | { type: "text"; step: string; text: string }
   /** All but the first `keep` UTF-16 units of the step's text is void. */
   | { type: "text_reset"; step: string; keep: number }
+  /** With `include: ["reasoning"]`: more of what an agent's model thinks or comments beside its answer. */
+  | { type: "reasoning"; step: string; text: string }
+  /** With `include: ["tools"]`. `input` is the model's arguments, or their text if that is no JSON object. */
+  | ({ type: "tool_call"; input: unknown } & CallName)
+  /** With `include: ["tools"]`. It has the call's `output` as plain JSON, or else its `error`. */
+  | ({ type: "tool_result"; output?: unknown; error?: { code: string; message: string } } & CallName)
   /** This many step events of the workflow `run_id` are no longer known. */
   | { type: "omitted"; run_id: string; count: number }
   | { type: "run_ended"; envelope: Envelope<Output> };

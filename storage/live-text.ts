@@ -19,6 +19,16 @@ export interface CallText {
   restarted?: true;
   /** `"cut"` if a later call may continue it. Absent while it is arriving, and if it failed. */
   ended?: "whole" | "cut";
+  /** For each time that it has been written: when, and the lengths of its text and its reasoning then. */
+  writes?: [at: number, text: number, reasoning: number][];
+}
+
+/** Returns a call's text as it had been written before `time`. */
+export function textBefore(call: CallText, time: number): CallText {
+  const { writes = [], text, reasoning } = call;
+  if (writes.every(([at]) => at < time)) return call;
+  const [, said = 0, thought = 0] = writes.findLast(([at]) => at < time) ?? [];
+  return { ...call, text: text.slice(0, said), reasoning: reasoning?.slice(0, thought), ended: undefined };
 }
 
 /** A step, in the Temporal run of the workflow that holds it. */

@@ -1,6 +1,6 @@
 import type { RunEventData } from "../../contracts/events.js";
 import { digest } from "../../contracts/text.js";
-import { type CallText, callTexts, type StepRef } from "../../storage/live-text.js";
+import { type CallText, callTexts, type StepRef, textBefore } from "../../storage/live-text.js";
 import type { Storage } from "../../storage/storage.js";
 import type { StreamPosition, TextPosition } from "./cursor.js";
 
@@ -15,24 +15,45 @@ function follow(before: TextPosition | undefined, call: number, text: CallText):
   return at(reply, replaces ? reply : isKept ? before.end : before.start);
 }
 
-/** Yields an agent step's new text, from the calls that began by `until`, and advances the position with each event. */
+/** Where one agent step's text is read from, and how far it has been. */
+export interface TextReading {
+  storage: Storage;
+  stepRef: StepRef;
+  position: StreamPosition;
+  reasoning: boolean;
+  /** What has been written at this time or later is not read. */
+  until?: number;
+}
+
+/** Cuts the step's text back to `now.end`, from `given`. Yields a reset if the reader has any of what is cut. */
+function* reset(step: string, now: TextPosition, given: number): Generator<RunEventData> {
+  const { end, skipped = 0 } = now;
+  if (end < skipped) now.skipped = end;
+  if (Math.max(end, skipped) < given) yield { type: "text_reset", step, keep: Math.max(end - skipped, 0) };
+}
+
+/** Yields an agent step's new text, up to the first call that is not `due`, and advances the position with each event. */
 export async function* agentText(
-  storage: Storage,
-  stepRef: StepRef,
-  { texts }: StreamPosition,
-  until = Number.POSITIVE_INFINITY,
+  { storage, stepRef, position: { texts }, reasoning, until = Number.POSITIVE_INFINITY }: TextReading,
+  due: (text: CallText, call: number) => boolean = () => true,
 ): AsyncGenerator<RunEventData> {
   const { step } = stepRef;
   const key = digest(step);
-  for await (const [call, callText] of callTexts(storage, stepRef, texts[key]?.call ?? 0)) {
-    if (callText.startedAt > until) return;
+  for await (const [call, written] of callTexts(storage, stepRef, texts[key]?.call ?? 0)) {
+    const callText = textBefore(written, until);
     const before = texts[key];
+    if (before?.call !== call && !due(callText, call)) return;
     const given = before?.end ?? 0;
-    const now = before?.call === call ? before : follow(before, call, callText);
+    const now = before?.call === call ? before : { ...follow(before, call, callText), skipped: before?.skipped };
     texts[key] = now;
     if (callText.text === "" || callText.restarted !== now.restarted) now.end = now.start;
     now.restarted = callText.restarted;
-    if (now.end < given) yield { type: "text_reset", step, keep: now.end };
+    yield* reset(step, now, given);
+    const thought = (reasoning && callText.reasoning?.slice(now.reasoned)) || "";
+    if (thought !== "") {
+      now.reasoned = callText.reasoning?.length;
+      yield { type: "reasoning", step, text: thought };
+    }
     const text = callText.text.slice(now.end - now.start);
     now.end += text.length;
     now.ended = callText.ended;
@@ -40,16 +61,21 @@ export async function* agentText(
   }
 }
 
+/** Advances the position past the text that was written before `until`. */
+export async function skipAgentText(reading: TextReading, until: number): Promise<void> {
+  for await (const _ of agentText({ ...reading, until }, ({ startedAt }) => startedAt < until));
+  const text = reading.position.texts[digest(reading.stepRef.step)];
+  if (text !== undefined) text.skipped = text.end;
+}
+
 /** Yields the rest of an ended step's text. A call that never ended was lost with its worker, so its text is reset. */
-export async function* lastAgentText(
-  storage: Storage,
-  stepRef: StepRef,
-  position: StreamPosition,
-): AsyncGenerator<RunEventData> {
-  yield* agentText(storage, stepRef, position);
-  const text = position.texts[digest(stepRef.step)];
+export async function* lastAgentText(reading: TextReading): AsyncGenerator<RunEventData> {
+  yield* agentText(reading);
+  const { step } = reading.stepRef;
+  const text = reading.position.texts[digest(step)];
   if (text === undefined || text.ended !== undefined || text.end === text.start) return;
+  const given = text.end;
   // No call has this number, so a stream that resumes here does not read the lost one again.
   Object.assign(text, { call: text.call + 1, end: text.start });
-  yield { type: "text_reset", step: stepRef.step, keep: text.end };
+  yield* reset(step, text, given);
 }

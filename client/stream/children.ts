@@ -21,6 +21,8 @@ export class Children {
   constructor(
     private readonly context: ClientContext,
     private readonly execution: WorkflowRef,
+    /** Is given each event too. */
+    private readonly onEvent?: (event: HistoryEvent) => Promise<void>,
   ) {}
 
   /** Reads the history up to the event with the id `length`, which must exist. */
@@ -35,8 +37,12 @@ export class Children {
         this.unread = (page.history?.events ?? []).reverse();
         this.nextPageToken = page.nextPageToken;
       }
-      const event = this.unread.pop();
-      if (event !== undefined && Number(event.eventId) > this.length) this.take(event);
+      const event = this.unread.at(-1);
+      if (event !== undefined && Number(event.eventId) > this.length) {
+        await this.onEvent?.(event);
+        this.take(event);
+      }
+      this.unread.pop();
     }
   }
 

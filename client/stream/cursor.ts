@@ -15,6 +15,10 @@ export interface TextPosition {
   reply: number;
   start: number;
   end: number;
+  /** How much of the text's start has been skipped. Events count from there. */
+  skipped?: number;
+  /** How much of this call's reasoning has been yielded. */
+  reasoned?: number;
 }
 
 /** How many of one workflow's events have been yielded. */
@@ -22,6 +26,8 @@ export interface StreamPosition {
   /** The time of the last step event, and its key among those of that instant. */
   at: number;
   last: string;
+  /** The tool event that goes before the next step event has been yielded. */
+  told?: true;
   /** How many step events and gate events have been yielded. */
   steps: number;
   gates: number;
@@ -66,7 +72,9 @@ export function writeCursor(run: DescribedRun, { history = run.runId, position }
 }
 
 const isText = (value: unknown): boolean =>
-  isRecord(value) && ["call", "turn", "generation", "reply", "start", "end"].every((key) => isCount(value[key]));
+  isRecord(value) &&
+  ["call", "turn", "generation", "reply", "start", "end"].every((key) => isCount(value[key])) &&
+  ["skipped", "reasoned"].every((key) => isCount(value[key] ?? 0));
 
 const isCount = (value: unknown): boolean => Number.isSafeInteger(value) && (value as number) >= 0;
 

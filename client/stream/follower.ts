@@ -4,11 +4,12 @@ import type { WorkflowRef } from "../../internals/temporal-history.js";
 import { askToWatch, WATCH_MS } from "../../storage/live-text.js";
 import { brieflyRetryingStorage } from "../../storage/retrying-storage.js";
 import { isOpen } from "../describe-run.js";
-import { agentText, lastAgentText } from "./agent-text.js";
+import { agentText, lastAgentText, skipAgentText, type TextReading } from "./agent-text.js";
 import { type Child, Children } from "./children.js";
 import { type StreamPosition, startPosition } from "./cursor.js";
 import type { StreamSource } from "./source.js";
 import { eventsAfter, keyOf, type StepEvent, stepEvents } from "./step-events.js";
+import { ToolEvents } from "./tool-events.js";
 
 /** `"blocked"`: what comes next cannot be read until there is a worker. */
 type State = "open" | "done" | "blocked";
@@ -31,44 +32,103 @@ function merge(steps: StepEvent[], gates: GateEventData[]): OwnEvent[] {
 export class Follower {
   private readonly children: Children;
   private readonly childFollowers = new Map<number, Follower>();
+  private readonly tools?: ToolEvents;
   /** The agent steps whose start has been yielded, and whose end has not. */
   private agents = new Set<string>();
   private seenLength = 0;
   private watchedAt = 0;
+  /** The number of the latest call that is known to have been scheduled. */
+  private newestCall = 0;
 
   constructor(
     private readonly source: StreamSource,
     private readonly workflow: WorkflowRef,
     private readonly position: StreamPosition,
-    private readonly skips: (childId: string) => boolean,
   ) {
-    this.children = new Children(source.context, { workflowId: workflow.workflowId, runId: workflow.runId });
+    const { context, wanted } = source;
+    const tools = wanted.tools ? new ToolEvents(context.temporal, wanted.rootId) : undefined;
+    const { workflowId, runId } = workflow;
+    this.children = new Children(context, { workflowId, runId }, tools && ((event) => tools.take(event)));
+    this.tools = tools;
   }
 
-  /** Yields what has happened since the last poll. */
-  async *poll(): AsyncGenerator<RunEventData, State> {
-    const { source, position } = this;
+  /** Yields what has happened since the last poll. With `skipUntil`, it passes over what happened before that time. */
+  async *poll(skipUntil?: number): AsyncGenerator<RunEventData, State> {
+    const { source, position, newestCall } = this;
     const run = await source.describe(this.workflow);
     if (run === undefined) return "done";
     // A workflow changes only when its history grows, so an idle one is not queried.
     if (run.historyLength !== this.seenLength) {
       const recent = await source.recent(run, this.children, { since: position.at, gates: position.gates });
-      if (recent === undefined || !(yield* this.catchUp(recent))) return "blocked";
+      if (recent === undefined) return "blocked";
+      if (skipUntil !== undefined) return yield* this.skip(recent, skipUntil);
+      if (!(yield* this.catchUp(recent))) return "blocked";
       this.seenLength = run.historyLength;
     }
     if (!(yield* this.pollChildren(() => true))) return "blocked";
-    if (isOpen(run)) await this.watch();
-    for (const step of this.agents) yield* agentText(this.storage, { runId: this.workflow.runId, step }, position);
+    if (isOpen(run) && this.agents.size > 0) await this.watch();
+    const pending = (run.raw.pendingActivities ?? []).map(({ activityId }) => Number(activityId) || 0);
+    yield* this.pollText(isOpen(run) ? Math.max(newestCall, ...pending) : Number.POSITIVE_INFINITY);
     return isOpen(run) || Object.keys(position.children).length > 0 ? "open" : "done";
   }
 
-  private get storage(): StreamSource["context"]["storage"] {
-    return brieflyRetryingStorage(this.source.context.storage);
+  /**
+   * Yields the new text of the workflow's own agents. `known` is the latest call that was scheduled before its records
+   * were read. The text of a later one waits for the next poll, or it could overtake the tool calls that led to it.
+   */
+  async *pollText(known = 0): AsyncGenerator<RunEventData> {
+    for (const step of this.agents) {
+      yield* agentText(this.reading(step), ({ turn, generation }, call) => {
+        this.newestCall = Math.max(this.newestCall, call);
+        return call <= known || turn + generation === 0;
+      });
+    }
+  }
+
+  /** Asks workers for live text. A client with read-only storage cannot ask, and gets a call's text when it ends. */
+  async watch(): Promise<void> {
+    if (Date.now() - this.watchedAt < WATCH_MS / 4) return;
+    this.watchedAt = Date.now();
+    await askToWatch(this.source.context.storage, this.workflow.runId).catch(() => undefined);
+  }
+
+  private reading(step: string): TextReading {
+    const { context, wanted } = this.source;
+    const stepRef = { runId: this.workflow.runId, step };
+    const storage = brieflyRetryingStorage(context.storage);
+    return { storage, stepRef, position: this.position, reasoning: wanted.reasoning };
+  }
+
+  /** Returns the step events that have not been yielded. */
+  private unseen({ records, resumedAt = "" }: Recent): StepEvent[] {
+    return eventsAfter(stepEvents(records), this.position).filter(({ at }) => at >= resumedAt);
+  }
+
+  private pass(event: OwnEvent): void {
+    const { position } = this;
+    if (event.type === "gate_opened" || event.type === "gate_closed") position.gates++;
+    else {
+      Object.assign(position, { at: Date.parse(event.at), last: keyOf(event), steps: position.steps + 1 });
+      position.told = undefined;
+    }
+  }
+
+  /** Advances the position to `until` and yields nothing. The children that had closed by then are not read at all. */
+  private async *skip(recent: Recent, until: number): AsyncGenerator<RunEventData, State> {
+    const { position } = this;
+    const isPast = (at?: string): boolean => at !== undefined && Date.parse(at) < until;
+    const steps = this.unseen(recent);
+    for (const event of merge(steps, recent.gates)) if (isPast(event.at)) this.pass(event);
+    position.steps = recent.stepEvents - steps.filter(({ at }) => !isPast(at)).length;
+    for (const { id, type, started_at, ended_at } of recent.records) {
+      if (type === "agent" && isPast(started_at) && !isPast(ended_at)) await skipAgentText(this.reading(id), until);
+    }
+    return (yield* this.pollChildren(({ startedAt }) => startedAt < until, until)) ? "open" : "blocked";
   }
 
   private async *catchUp(recent: Recent): AsyncGenerator<RunEventData, boolean> {
     const { position } = this;
-    const steps = eventsAfter(stepEvents(recent.records), position).filter(({ at }) => at >= (recent.resumedAt ?? ""));
+    const steps = this.unseen(recent);
     const coming = new Set(steps.map(({ type, step }) => `${type} ${step}`));
     const underWay = recent.records.filter(
       ({ id, type, ended_at }) =>
@@ -82,7 +142,9 @@ export class Follower {
       const closedBefore = ({ closedAt }: Child): boolean => closedAt !== undefined && closedAt <= at;
       if (at !== instant && !(yield* this.pollChildren(closedBefore))) return false;
       instant = at;
-      yield* this.emit(event, at);
+      if (event.type === "step_started" || event.type === "step_ended") yield* this.leadUpTo(event, at);
+      this.pass(event);
+      yield event;
     }
     const count = recent.stepEvents - position.steps;
     if (count > 0) {
@@ -92,27 +154,31 @@ export class Follower {
     return true;
   }
 
-  private async *emit(event: OwnEvent, at: number): AsyncGenerator<RunEventData> {
+  /** Yields the text and the tool event that come before a step event. */
+  private async *leadUpTo(event: StepEvent, at: number): AsyncGenerator<RunEventData> {
     const { position, agents } = this;
-    const { runId } = this.workflow;
     const { step } = event;
     if (event.type === "step_started" && event.kind === "agent") agents.add(step);
     else if (event.type === "step_started") {
       // What an agent said before it called a tool comes before that call.
       const caller = step.slice(0, Math.max(0, step.lastIndexOf("/")));
-      if (agents.has(caller)) yield* agentText(this.storage, { runId, step: caller }, position, at);
-    } else if (event.type === "step_ended" && agents.has(step)) {
-      yield* lastAgentText(this.storage, { runId, step }, position);
+      if (agents.has(caller)) yield* agentText(this.reading(caller), ({ startedAt }) => startedAt <= at);
+    } else if (agents.has(step)) {
+      yield* lastAgentText(this.reading(step));
       agents.delete(step);
       delete position.texts[digest(step)];
     }
-    if (event.type === "gate_opened" || event.type === "gate_closed") position.gates++;
-    else Object.assign(position, { at, last: keyOf(event), steps: position.steps + 1 });
-    yield event;
+    const told = position.told ? undefined : await this.tools?.of(event, this.reading(step).storage);
+    if (told === undefined) return;
+    position.told = true;
+    yield told;
   }
 
   /** Polls the children that are `wanted` and not done. Returns false if one of them is blocked. */
-  private async *pollChildren(wanted: (child: Child) => boolean): AsyncGenerator<RunEventData, boolean> {
+  private async *pollChildren(
+    wanted: (child: Child) => boolean,
+    skipUntil?: number,
+  ): AsyncGenerator<RunEventData, boolean> {
     const { position, childFollowers } = this;
     const { all } = this.children;
     const numbers = Object.keys(position.children).map(Number);
@@ -124,25 +190,19 @@ export class Follower {
       if (child === undefined) continue;
       if (number >= position.taken) {
         position.taken = number + 1;
-        if (!this.skips(child.workflowId)) position.children[number] = startPosition();
+        const isPast = (child.closedAt ?? Number.POSITIVE_INFINITY) < (skipUntil ?? 0);
+        if (!isPast && !this.source.wanted.skips(child.workflowId)) position.children[number] = startPosition();
       }
       const reached = position.children[number];
       if (reached === undefined || !wanted(child)) continue;
-      const follower = childFollowers.get(number) ?? new Follower(this.source, child, reached, this.skips);
+      const follower = childFollowers.get(number) ?? new Follower(this.source, child, reached);
       childFollowers.set(number, follower);
-      const state = yield* follower.poll();
+      const state = yield* follower.poll(skipUntil);
       if (state === "blocked") return false;
       if (state === "open") continue;
       childFollowers.delete(number);
       delete position.children[number];
     }
     return true;
-  }
-
-  /** Asks workers for live text. A client with read-only storage cannot ask, and gets a call's text when it ends. */
-  private async watch(): Promise<void> {
-    if (this.agents.size === 0 || Date.now() - this.watchedAt < WATCH_MS / 4) return;
-    this.watchedAt = Date.now();
-    await askToWatch(this.source.context.storage, this.workflow.runId).catch(() => undefined);
   }
 }

@@ -10,6 +10,14 @@ import type { Children } from "./children.js";
 
 const stepsIn = ({ steps, metadata }: Envelope): number => steps.length + (metadata.omitted?.steps ?? 0);
 
+/** What a stream gives beside the usual events, and which children it leaves out, with their descendants. */
+export interface Wanted {
+  rootId: string;
+  tools: boolean;
+  reasoning: boolean;
+  skips(childId: string): boolean;
+}
+
 /** Reads what a stream's workflows have done: from a worker, or from history if the run is closed and has none. */
 export class StreamSource {
   /** How long workers have taken to answer, in all. */
@@ -19,7 +27,10 @@ export class StreamSource {
   /** By workflow id: the steps that its segments ran, in all its histories so far, as far as their envelopes list them. */
   private readonly inSegments = new Map<string, { listed: Set<string>; count: number }>();
 
-  constructor(readonly context: ClientContext) {}
+  constructor(
+    readonly context: ClientContext,
+    readonly wanted: Wanted,
+  ) {}
 
   /** Returns `undefined` for a workflow that is past the namespace's retention. */
   describe({ workflowId, runId }: WorkflowRef): Promise<DescribedRun | undefined> {
@@ -37,6 +48,10 @@ export class StreamSource {
       this.askedMs += Date.now() - began;
       if (reply.unanswered === undefined) {
         const { historyLength } = reply.value;
+        if (this.wanted.tools && reply.value.records.some(({ id }) => id.endsWith("]"))) {
+          // Tool events are read from history, which may have grown since it was described.
+          await children.readTo(historyLength ?? ((isOpen(run) && (await this.describe(run))) || run).historyLength);
+        }
         if (historyLength !== undefined) await children.readTo(isOpen(run) ? historyLength : run.historyLength);
         return reply.value;
       }

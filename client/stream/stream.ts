@@ -3,12 +3,12 @@
 // the followers' position as a cursor, from which any client can resume.
 import { setTimeout as sleep } from "node:timers/promises";
 import { RunError } from "../../contracts/errors.js";
-import type { RunEvent } from "../../contracts/events.js";
+import type { RunEvent, RunEventData } from "../../contracts/events.js";
+import { anything, checkOptions, listOf, oneOf, type Rules } from "../../contracts/rules.js";
 import type { WorkflowRef } from "../../internals/temporal-history.js";
-import { checkKeys } from "../check-arguments.js";
 import { closedEnvelope } from "../closed-envelope.js";
 import type { ClientContext } from "../context.js";
-import { type DescribedRun, describeRun, firstHistoryOf, isOpen } from "../describe-run.js";
+import { type DescribedRun, describeRun, firstHistoryOf, isOpen, rootOf } from "../describe-run.js";
 import { historiesOf } from "../histories.js";
 import { withResult } from "../status.js";
 import { inNextHistory, ofAnotherRun, readCursor, type StreamPosition, writeCursor } from "./cursor.js";
@@ -16,26 +16,51 @@ import { Follower } from "./follower.js";
 import { StreamSource } from "./source.js";
 
 export interface StreamOptions {
-  /** The `cursor` of the last event that you have. Default: the run's start. */
+  /** The `cursor` of the last event that you have. */
   cursor?: string;
+  /** Where to start if there is no `cursor`. `"now"` is the moment of the call. Default: `"start"`. */
+  from?: "start" | "now";
+  /** `"tools"` adds `tool_call` and `tool_result` events, and `"reasoning"` adds `reasoning` events. */
+  include?: readonly ("tools" | "reasoning")[];
   /** Ends the stream, which then throws the signal's reason. The run goes on. */
   signal?: AbortSignal;
 }
 
+const optionRules: Rules = {
+  cursor: anything,
+  from: oneOf("start", "now"),
+  include: listOf(oneOf("tools", "reasoning")),
+  signal: anything,
+};
+
 const PAUSE_MS = { shortest: 100, quiet: 1_000, longest: 5_000 };
+
+/** Someone waits for a new stream's first words, so until it is older, it pauses only for a share of its age. */
+const EARLY = { poll: 1 / 2, text: 1 / 8, leastMs: 4 };
 const MAX_OUTAGE_MS = 60_000;
 
 const isOutage = (error: unknown): boolean =>
   RunError.is(error) && (error.code === "server_unreachable" || error.code === "storage_unreachable");
 
 /** Yields a run's events. It leaves out those of each child that `skips` selects, and of that child's descendants. */
-export async function* stream<Output>(
-  outer: ClientContext,
+export function stream<Output>(
+  context: ClientContext,
   runId: string,
   options: StreamOptions = {},
   skips: (childId: string) => boolean = () => false,
 ): AsyncGenerator<RunEvent<Output>> {
-  checkKeys("the stream's options", options, ["cursor", "signal"]);
+  // A generator's body does not run until its first event is asked for.
+  return streamSince(Date.now(), context, runId, options, skips);
+}
+
+async function* streamSince<Output>(
+  calledAt: number,
+  outer: ClientContext,
+  runId: string,
+  options: StreamOptions,
+  skips: (childId: string) => boolean,
+): AsyncGenerator<RunEvent<Output>> {
+  checkOptions("the stream's options", options, optionRules);
   const signal = AbortSignal.any([outer.closed, ...(options.signal ? [options.signal] : [])]);
   const context = { ...outer, closed: signal };
   const call = async <T>(work: () => Promise<T>): Promise<T> => {
@@ -46,14 +71,19 @@ export async function* stream<Output>(
   const cursor = readCursor(run, options.cursor);
   if (cursor.position === null) return;
 
-  const source = new StreamSource(context);
+  const { from, include = [] } = options;
+  const wanted = { tools: include.includes("tools"), reasoning: include.includes("reasoning"), skips };
+  const source = new StreamSource(context, { ...wanted, rootId: rootOf(run) ?? runId });
+  let skipUntil = from === "now" && options.cursor === undefined ? calledAt : undefined;
   let { position } = cursor;
-  let histories = await call(() => historiesFrom(context, run, cursor.history));
+  let histories = await call(() => historiesFrom(context, run, skipUntil === undefined ? cursor.history : run.runId));
   // If the cursor's own history has expired, the stream goes on with the oldest that is left, and says what it omits.
   if (cursor.history !== undefined && histories[0]?.runId !== cursor.history) position = inNextHistory(position);
   for (; ; position = inNextHistory(position)) {
     const history = histories.shift() as WorkflowRef;
-    const closed = yield* follow<Output>(source, call, run, history, position, skips);
+    const isPast = (run.closeTime?.getTime() ?? Number.POSITIVE_INFINITY) < (skipUntil ?? 0);
+    const closed = isPast ? run : yield* follow<Output>(source, call, run, history, position, skipUntil);
+    skipUntil = undefined;
     if (histories.length > 0) continue;
     if (closed !== undefined && closed.status.name !== "CONTINUED_AS_NEW") {
       const envelope = await call(async () => withResult<Output>(context, await closedEnvelope(context, closed)));
@@ -88,33 +118,55 @@ async function* follow<Output>(
   first: DescribedRun,
   history: WorkflowRef,
   position: StreamPosition,
-  skips: (childId: string) => boolean,
+  skipUntil: number | undefined,
 ): AsyncGenerator<RunEvent<Output>, DescribedRun | undefined> {
   const { context } = source;
-  const follower = new Follower(source, history, position, skips);
+  const follower = new Follower(source, history, position);
+  const began = Date.now();
+  const early = (share: number): number => Math.max(EARLY.leastMs, (Date.now() - began) * share);
+  const wait = (ms: number): Promise<void> => call(() => sleep(ms, undefined, { signal: context.closed }));
+  let pause = PAUSE_MS.shortest;
+
+  async function* withCursors<T>(events: AsyncGenerator<RunEventData, T>): AsyncGenerator<RunEvent<Output>, T> {
+    let next = await call(() => events.next());
+    for (; !next.done; next = await call(() => events.next())) {
+      pause = PAUSE_MS.shortest;
+      yield { ...next.value, cursor: writeCursor(first, { history: history.runId, position }) } as RunEvent<Output>;
+    }
+    return next.value;
+  }
+
+  // The first call may be under way before the first poll has shown its step.
+  const watching = isOpen(first) ? follower.watch() : undefined;
   let outageSince: number | undefined;
   let stuck = false;
-  for (let run = first, pause = PAUSE_MS.shortest; ; pause = Math.min(pause * 1.25, PAUSE_MS.quiet)) {
+  for (let run = first; ; pause = Math.min(pause * 1.25, PAUSE_MS.quiet)) {
     source.askedMs = 0;
     try {
       if (stuck) run = await call(() => describeRun(context, run.workflowId));
       source.runClosed ||= !isOpen(run) || firstHistoryOf(run) !== firstHistoryOf(first);
-      const events = follower.poll();
-      let next = await call(() => events.next());
-      for (; !next.done; next = await call(() => events.next())) {
-        pause = PAUSE_MS.shortest;
-        yield { ...next.value, cursor: writeCursor(first, { history: history.runId, position }) } as RunEvent<Output>;
-      }
-      if (next.value === "done") return await call(() => source.describe(history));
-      stuck = next.value === "blocked";
+      const state = yield* withCursors(follower.poll(skipUntil));
+      await watching;
+      if (state === "done") return await call(() => source.describe(history));
+      stuck = state === "blocked";
       outageSince = undefined;
+      if (!stuck && skipUntil !== undefined) {
+        skipUntil = undefined;
+        continue;
+      }
+      // A query takes the worker's time from the run, so a run that is slow to answer is asked less often.
+      const least = Math.min(pause, early(EARLY.poll));
+      const due = Date.now() + (stuck ? pause : Math.min(Math.max(least, 2 * source.askedMs), PAUSE_MS.longest));
+      while (early(EARLY.text) < Math.min(due - Date.now(), PAUSE_MS.shortest)) {
+        await wait(early(EARLY.text));
+        yield* withCursors(follower.pollText());
+      }
+      await wait(Math.max(due - Date.now(), 0));
     } catch (error) {
       // A run outlives a restart of the server, and so does its stream.
       outageSince ??= Date.now();
       if (!isOutage(error) || Date.now() - outageSince > MAX_OUTAGE_MS) throw error;
+      await wait(pause);
     }
-    // A query takes the worker's time from the run, so a run that is slow to answer is asked less often.
-    const wait = stuck ? pause : Math.min(Math.max(pause, 2 * source.askedMs), PAUSE_MS.longest);
-    await call(() => sleep(wait, undefined, { signal: context.closed }));
   }
 }

@@ -20,7 +20,6 @@ export class TextWriter {
   private readonly ended = new AbortController();
   private relaying?: Promise<void>;
   private hasNews = false;
-  private hasWritten = false;
 
   constructor(
     private readonly storage: Storage,
@@ -32,7 +31,7 @@ export class TextWriter {
 
   text(delta: string, anew = false): void {
     if (this.ended.signal.aborted) return;
-    if (anew) Object.assign(this.state, { text: "", restarted: true });
+    if (anew) Object.assign(this.state, { text: "", restarted: true, writes: [] });
     this.state.text += delta;
     this.changed();
   }
@@ -51,7 +50,8 @@ export class TextWriter {
     // What the model says after its tools have run is another paragraph.
     if ("reason" in end && end.reason === "tool_calls" && state.text !== "") state.text += "\n\n";
     const discardsEarlierText = state.replaces || (state.turn > 0 && state.generation === 0);
-    if (state.text === "" && state.reasoning === undefined && !this.hasWritten && !discardsEarlierText) return;
+    if (state.text === "" && state.reasoning === undefined && state.writes === undefined && !discardsEarlierText)
+      return;
     this.written = Promise.resolve(this.relaying).then(() => this.write());
   }
 
@@ -74,8 +74,8 @@ export class TextWriter {
   /** The text is only for display, so a failed write does not fail the call. */
   private write(): Promise<void> {
     this.hasNews = false;
-    this.hasWritten = true;
     const { storage, runId, step, call, state } = this;
+    state.writes = [...(state.writes ?? []), [Date.now(), state.text.length, state.reasoning?.length ?? 0]];
     return putCallText(storage, { runId, step }, call, state).catch(() => undefined);
   }
 }
