@@ -21,7 +21,7 @@ import proto, { type coresdk } from "@temporalio/proto";
 import type { Worker } from "@temporalio/worker";
 import { UNDECODABLE_INPUT } from "../contracts/run-options.js";
 import { internalWire } from "../contracts/wire.js";
-import { WorkerForLateTasks } from "./temporal-late-tasks.js";
+import { WorkerForLateQueries } from "./temporal-late-queries.js";
 
 type Job = coresdk.workflow_activation.IWorkflowActivationJob;
 type Start = coresdk.workflow_activation.IInitializeWorkflow;
@@ -64,7 +64,7 @@ function isFromPerdure({ initializeWorkflow: start, signalWorkflow: signal }: Jo
 
 /** Returns a class to use in place of Temporal's `Worker`, to serve and to replay. */
 export function workerThatRefuses(judge: Judge): typeof Worker {
-  return class extends WorkerForLateTasks {
+  return class extends WorkerForLateQueries {
     protected override async handleActivation(...[workflow, task]: Parameters<Handle>): ReturnType<Handle> {
       const { activation } = task;
       const start = activation.jobs[0]?.initializeWorkflow;
