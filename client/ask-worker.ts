@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { status as grpcStatus } from "@grpc/grpc-js";
 import { QueryNotRegisteredError } from "@temporalio/client";
 import type { TaskFailure } from "../contracts/envelope.js";
-import { UNKNOWN_QUERY } from "../internals/temporal-messages.js";
+import { RAN_AHEAD, UNKNOWN_QUERY } from "../internals/temporal-messages.js";
 import type { ClientContext } from "./context.js";
 import { type DescribedRun, notPerdureRun } from "./describe-run.js";
 import { grpcCause } from "./grpc-errors.js";
@@ -50,6 +50,7 @@ export async function askWorker<T>(
         temporal.withDeadline(deadline, () => handle.query<T, unknown[]>(query.name, ...(query.args ?? []))),
       )
       .catch((error) => {
+        if (error instanceof QueryNotRegisteredError && error.message.includes(RAN_AHEAD)) return ask();
         // The server holds only a few queries for a run that is busy, and refuses more.
         if (grpcCause(error)?.code !== grpcStatus.RESOURCE_EXHAUSTED) throw error;
         return sleep(BUSY_MS, undefined, { signal }).then(ask);

@@ -9,9 +9,11 @@
 // So when a query has made the core replay, this worker asks the server which task was completed last. If the workflow stands
 // anywhere else, the worker gives it no more events. It fails the task that brings them, and Temporal offers that again with
 // the whole history. That cannot go on for long, since the server sends no query by itself while a task is pending.
+// If it is a second late query that brings the events, that fails instead, and Perdure's client asks again.
 import proto from "@temporalio/proto";
 import type { Worker } from "@temporalio/worker";
 import { WorkerWithStartTimes } from "./temporal-activity-polls.js";
+import { RAN_AHEAD } from "./temporal-messages.js";
 
 type Handle = Worker["handleActivation"];
 
@@ -23,7 +25,9 @@ const DIRECT_QUERY = "legacy_query";
 /** The server counts a page in batches of events, and a completed task is in one batch with all its commands. */
 const PAGE_SIZE = 10;
 
-const AHEAD = "a query has run this workflow ahead of its last task, so this task is tried again from the history";
+/** With this cause, a failed task reads as one that is done again from the start of history, and not as a fault. */
+const { WORKFLOW_TASK_FAILED_CAUSE_RESET_STICKY_TASK_QUEUE: forceCause } =
+  proto.temporal.api.enums.v1.WorkflowTaskFailedCause;
 
 export class WorkerForLateQueries extends WorkerWithStartTimes {
   /** For a cached workflow whose latest events were replayed, the length of its history at those events. */
@@ -35,7 +39,8 @@ export class WorkerForLateQueries extends WorkerWithStartTimes {
     const hasEvents = jobs.some((job) => !job.queryWorkflow && !job.removeFromCache);
     if (workflow !== undefined) {
       if (hasEvents && this.ahead.has(workflow)) {
-        const completion = Completion.encodeDelimited({ runId, failed: { failure: { message: AHEAD } } }).finish();
+        const failed = { failure: { message: RAN_AHEAD }, forceCause };
+        const completion = Completion.encodeDelimited({ runId, failed }).finish();
         return { state: workflow, output: { close: false, completion } };
       }
       const replayedTo = this.replayedTo.get(workflow);

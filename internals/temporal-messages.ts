@@ -17,3 +17,6 @@ export const HARMLESS_WARNINGS = [
 
 /** A workflow does not know a query. The first wording is the TypeScript SDK's, and the second is the Go SDK's. */
 export const UNKNOWN_QUERY = /did not register a handler|unknown queryType/i;
+
+/** With these words of its own, Perdure's worker fails a task or a query. See `temporal-late-queries.ts`. */
+export const RAN_AHEAD = "a query has run this workflow ahead of its last task, so it is replayed from its history";

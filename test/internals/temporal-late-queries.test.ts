@@ -3,12 +3,16 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import type { WorkflowHandle } from "@temporalio/client";
 import { msToTs } from "@temporalio/common";
+import proto from "@temporalio/proto";
 import { bundleWorkflowCode, DefaultLogger, NativeConnection, Runtime, Worker } from "@temporalio/worker";
 import { afterAll, expect, test } from "vitest";
+import { askWorker } from "../../dist/client/ask-worker.js";
 import { WorkerForLateQueries } from "../../dist/internals/temporal-late-queries.js";
+import { RAN_AHEAD } from "../../dist/internals/temporal-messages.js";
 import { temporalServer } from "../support/hosts.js";
 import { until } from "../support/until.js";
 
+const Completion = proto.coresdk.workflow_completion.WorkflowActivationCompletion;
 const logger = new DefaultLogger("ERROR");
 Runtime.install({ logger, telemetryOptions: { logging: { filter: { core: "ERROR", other: "ERROR" } } } });
 const { address, client } = temporalServer();
@@ -138,4 +142,25 @@ test("so does a query that replays a task which a paused worker has started", as
 
 test("clients that query without rest cost the run no further task", async () => {
   expect(await historyAfterPause(WorkerForLateQueries, 5)).toEqual({ seen: 1, failedTasks: 1, replays: true });
+});
+
+test("Perdure's client asks again if it is its query that is failed", async () => {
+  const taskQueue = randomUUID();
+  const run = await client.workflow.start("twoSignals", { taskQueue, workflowId: taskQueue });
+  let toFail = 0;
+  const worker = await class extends (Worker as any) {
+    handleActivation(workflow: unknown, task: any) {
+      const { runId, jobs } = task.activation;
+      if (!jobs[0].queryWorkflow || toFail-- <= 0) return super.handleActivation(workflow, task);
+      const completion = Completion.encodeDelimited({ runId, failed: { failure: { message: RAN_AHEAD } } }).finish();
+      return Promise.resolve({ state: workflow, output: { close: false, completion } });
+    }
+  }.create({ connection, taskQueue, workflowBundle });
+  const context: any = { temporal: client, namespace, closed: new AbortController().signal };
+  const answer = await worker.runUntil(async () => {
+    await run.query("signals");
+    toFail = 1;
+    return askWorker(context, (await run.describe()) as any, { name: "signals" });
+  });
+  expect([answer, toFail < 0]).toEqual([{ value: 0 }, true]);
 });
