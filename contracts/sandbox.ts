@@ -8,6 +8,12 @@ export interface SandboxServices {
   asUsersCode<T>(call: () => T): T;
   /** How many more bytes the thread's heap can take. */
   freeHeap(): number;
+  /** Calls `call`, and returns the least that was free meanwhile. What it held may be collected as soon as it ends. */
+  leastFreeHeap(call: () => void): number;
+  /** Frees all of the thread's heap that is not in use. It takes as long as the rest is large. */
+  collectGarbage(): void;
+  /** The processor time that the process has had, in milliseconds. */
+  cpuTime(): number;
 }
 
 /** The global that holds the {@link SandboxServices}. A worker of an earlier release has none. */

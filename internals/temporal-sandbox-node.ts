@@ -72,6 +72,29 @@ return (timeout, call) => {
   }
 };`;
 
+/** A heap is at its fullest just before a collection, or at the end. */
+const leastFreeHeap = `
+const v8 = builtIn("v8");
+return (call) => {
+  const profiler = new v8.GCProfiler();
+  let collections;
+  profiler.start();
+  try { call(); } finally { collections = profiler.stop().statistics; }
+  const atEnd = v8.getHeapStatistics().total_available_size;
+  return collections.reduce((least, { beforeGC }) => Math.min(least, beforeGC.heapStatistics.totalAvailableSize), atEnd);
+};`;
+
+/** V8 gives `gc` only to the contexts that are made once its flag is set. */
+const collectGarbage = `
+let gc;
+return () => {
+  if (gc === undefined) {
+    builtIn("v8").setFlagsFromString("--expose-gc");
+    gc = builtIn("vm").runInNewContext("gc");
+  }
+  gc();
+};`;
+
 /** Node's own would return objects from outside, which fail `instanceof`. A port makes them in the context that it is in. */
 const structuredCloneInto = `
 let from, to;
@@ -102,6 +125,12 @@ define("${SERVICES_GLOBAL}", {
   runWithin: ${outside(runWithin)},
   asUsersCode,
   freeHeap: ${outside('return () => builtIn("v8").getHeapStatistics().total_available_size;')},
+  leastFreeHeap: ${outside(leastFreeHeap)},
+  collectGarbage: ${outside(collectGarbage)},
+  cpuTime() {
+    const { user, system } = node.process.cpuUsage();
+    return (user + system) / 1000;
+  },
 });
 
 // A getter on the global is called with the object that Node knows as the context.

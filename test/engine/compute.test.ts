@@ -119,8 +119,7 @@ describe.concurrent("selectors that take time", { timeout: 180_000 }, () => {
     expect([(await run.status()).error, second.calls("for ever")]).toEqual([error, 0]);
   });
 
-  // It sometimes hangs, and the cause is not known.
-  test.skip("a selector that fills the heap ends one worker, and fails its step on the next", async (t) => {
+  test("a selector that fills the heap ends one worker, and fails its step on the next", async (t) => {
     const server = others[4];
     const small = () => serve(server, t.onTestFinished, {}, { NODE_OPTIONS: "--max-old-space-size=200" });
     const first = await small();
@@ -128,6 +127,8 @@ describe.concurrent("selectors that take time", { timeout: 180_000 }, () => {
     // A very slow machine reaches the limit on time first.
     await Promise.race([first.exited, run.result()]);
     const second = await small();
+    await Promise.race([second.exited, run.result()]);
+    expect(second.isAlive(), second.output()).toBe(true);
     expect((await run.result()).error.message).toContain(`step 'pages': limit_exceeded — "compute" did not return`);
     expect([outputOf(await server.run("ping")), second.isAlive()]).toEqual(["pong", true]);
   });

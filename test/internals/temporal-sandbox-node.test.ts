@@ -22,6 +22,20 @@ const app = project({
       }`,
     )};
     export const stopped = ${transform("stopped", "() => __PERDURE_SERVICES__.runWithin(10, () => { for (;;); })")};
+    export const heap = ${transform(
+      "heap",
+      `() => {
+        const { collectGarbage, freeHeap, leastFreeHeap } = __PERDURE_SERVICES__;
+        collectGarbage();
+        const before = freeHeap();
+        const least = leastFreeHeap(() => {
+          const held = [Array.from({ length: 1_000 }, () => new Array(10_000).fill(0))];
+          held.pop();
+          collectGarbage();
+        });
+        return { atMost: before - least, atEnd: before - freeHeap() };
+      }`,
+    )};
     export const endless = ${transform("endless", "() => { for (;;); }")};`,
 });
 const temporal = temporalHost(app.folder, { isolateExecutionTimeout: "2s" } as object);
@@ -38,6 +52,12 @@ test("the sandbox's AsyncLocalStorage keeps each store through an await, without
 
 test("a call in the sandbox can be stopped, and its workflow goes on", async () => {
   expect(outputOf(await temporal.run("stopped"))).toBe(false);
+});
+
+test("what a call took of the heap is known, even if it has been collected since", async () => {
+  const { atMost, atEnd } = outputOf(await temporal.run("heap"));
+  expect(atMost).toBeGreaterThan(60e6);
+  expect(atEnd).toBeLessThan(20e6);
 });
 
 test("Temporal takes its timeout from the option, and stopping a workflow leaves the process whole", async () => {

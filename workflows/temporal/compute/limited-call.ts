@@ -4,10 +4,12 @@ import { limits } from "../../../contracts/limits.js";
 import { asSelector } from "../../../definition/tool.js";
 import { type FixedClock, withFixedClock } from "../../fixed-clock.js";
 import { type Outcome, outcomeOf } from "./outcome.js";
-import { freeHeap, realTime, runWithin } from "./thread.js";
+import { collectGarbage, cpuTime, freeHeap, leastFreeHeap, realTime, runWithin } from "./thread.js";
 
-/** The tries of {@link outcomeWithinHeap} grow from `first` to `lastShort`, and together may pass its limit by `spare`. */
-const TRY_MS = { first: 15, lastShort: 200, spare: 1_000 };
+/** The tries of {@link outcomeWithinHeap} together may pass its limit by this much. */
+const SPARE_MS = 1_000;
+/** About the most that a loop can allocate. */
+const FASTEST_BYTES_PER_MS = 4_000_000;
 
 /** The time that a workflow task has. One that has been given more must still leave the others on its thread enough. */
 export const taskMs = (): number => Math.min(workflowInfo().taskTimeoutMs, 2 * limits.selectorMs);
@@ -40,22 +42,36 @@ export function outcomeWithin(ms: number, call: () => unknown, clock?: FixedCloc
 }
 
 /**
- * Like {@link outcomeWithin}, for a task whose last attempt may have ended its worker by filling the heap. Nothing can
- * watch a heap from outside, so the call is made for longer and longer, as far as the heap's growth so far allows.
+ * Like {@link outcomeWithin}, for a workflow whose last attempt may have ended its worker by filling the heap. Nothing can
+ * stop a call for its memory, so it is made again and again, each time for as long as it would need to take half of what
+ * is free. The first try assumes the fastest rate. On a heap of Node's usual size, most calls end within it.
+ *
+ * Each later try assumes the rate of the one before, which must therefore never read too low. So it counts the heap at
+ * its fullest, starts with no garbage that could be freed meanwhile, and counts only the time that it had a processor.
  */
 export function outcomeWithinHeap(ms: number, call: () => unknown, clock?: FixedClock): Outcome | "memory" | undefined {
-  const [endsAt, free] = [realTime() + ms + TRY_MS.spare, freeHeap()];
-  let bytesPerMs = 0;
-  for (let tryMs = TRY_MS.first; ; ) {
-    const before = freeHeap();
-    const outcome = outcomeWithin(tryMs, call, clock);
+  const endsAt = realTime() + ms + SPARE_MS;
+  let free = freeHeap();
+  let mostFree = free;
+  let bytesPerMs = FASTEST_BYTES_PER_MS;
+  for (let isFirst = true; realTime() < endsAt; isFirst = false) {
+    const [startedAt, cpuBefore] = [realTime(), cpuTime()];
+    const tryMs = Math.max(1, Math.min(ms, endsAt - startedAt, free / 2 / bytesPerMs));
+    let outcome: Outcome | undefined;
+    const left = leastFreeHeap(() => {
+      outcome = outcomeWithin(tryMs, call, clock);
+    });
     if (outcome !== undefined) return outcome;
-    const after = freeHeap();
-    if (after < (free * 2) / 3) return "memory";
-    const leftMs = Math.min(ms, endsAt - realTime());
-    if (leftMs <= tryMs) return undefined;
-    bytesPerMs = Math.max(bytesPerMs, (before - after) / tryMs);
-    const safeMs = Math.max(1.5 * tryMs, free / 2 / bytesPerMs);
-    tryMs = Math.min(leftMs, safeMs, tryMs < TRY_MS.lastShort ? 2.5 * tryMs : ms);
+    const ranMs = Math.min(realTime() - startedAt, cpuTime() - cpuBefore);
+    // The first try may have run among the garbage of others, so it is not judged.
+    if (!isFirst && left < (mostFree * 2) / 3) return "memory";
+    if (tryMs >= Math.min(ms, endsAt - realTime())) break;
+
+    const before = free;
+    collectGarbage();
+    free = freeHeap();
+    mostFree = Math.max(mostFree, free);
+    bytesPerMs = Math.min(FASTEST_BYTES_PER_MS, Math.max(1, Math.max(before, free) - left) / ranMs);
   }
+  return undefined;
 }

@@ -42,6 +42,8 @@ export class Recorder {
   private task = { historyLength: 0, startedAt: 0 };
   /** How many slices in a row have had no time for a call. */
   private deferrals = 0;
+  /** It stays set after a retried task, since the call that failed that task may be put off to a later one. */
+  private watchesHeap = false;
   private readonly nonCancellable = new CancellationToken();
 
   constructor(
@@ -64,9 +66,10 @@ export class Recorder {
     const { host } = this;
     this.draining = true;
     for (await host.settled(); this.dropCancelled() > 0; await host.settled()) {
+      this.watchesHeap ||= this.inRetriedTask();
       const slice = workflowInfo().unsafe.isReplaying
         ? undefined
-        : new Slice([...this.queue], () => this.isLate(), this.inRetriedTask());
+        : new Slice([...this.queue], () => this.isLate(), this.watchesHeap);
       await host.settled();
       const record = await this.record(slice === undefined ? { outcomes: [] } : this.end(slice));
       const { outcomes, repeatedMs = 0, pauseMs } = record;

@@ -35,7 +35,7 @@ export class Slice {
   constructor(
     calls: readonly Call[],
     isLate: () => boolean,
-    private readonly inRetriedTask: boolean,
+    private readonly watchesHeap: boolean,
   ) {
     Object.assign(globalThis, { setTimeout: refuseTimer });
     void this.makeAll(calls, isLate);
@@ -71,7 +71,7 @@ export class Slice {
     const wasStopped = unfinished.has(name);
     unfinished.add(name);
     this.running = call;
-    const within = this.inRetriedTask ? outcomeWithinHeap : outcomeWithin;
+    const within = this.watchesHeap ? outcomeWithinHeap : outcomeWithin;
     const outcome = wasStopped ? undefined : within(callLimitMs(), call.call, call.clock);
     if (outcome === "memory") return { error: tooLarge(call.field) };
     return outcome ?? { error: tooSlow(call.field) };

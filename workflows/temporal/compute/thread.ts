@@ -4,7 +4,7 @@
 import { workflowInfo } from "@temporalio/workflow";
 import { type SandboxServices, SERVICES_GLOBAL } from "../../../contracts/sandbox.js";
 
-/** A worker of an earlier release, which may serve this bundle during an upgrade, cannot stop a call. */
+/** A worker of an earlier release, which may serve this bundle during an upgrade, lends only some of these, or none. */
 const withoutWorker: SandboxServices = {
   realTime: () => workflowInfo().unsafe.now(),
   runWithin(_, call) {
@@ -13,10 +13,18 @@ const withoutWorker: SandboxServices = {
   },
   asUsersCode: (call) => call(),
   freeHeap: () => Number.MAX_SAFE_INTEGER,
+  leastFreeHeap(call) {
+    call();
+    return freeHeap();
+  },
+  collectGarbage() {},
+  cpuTime: () => realTime(),
 };
 
-export const { realTime, runWithin, asUsersCode, freeHeap } =
-  (globalThis as { [SERVICES_GLOBAL]?: SandboxServices })[SERVICES_GLOBAL] ?? withoutWorker;
+export const { realTime, runWithin, asUsersCode, freeHeap, leastFreeHeap, collectGarbage, cpuTime }: SandboxServices = {
+  ...withoutWorker,
+  ...(globalThis as { [SERVICES_GLOBAL]?: Partial<SandboxServices> })[SERVICES_GLOBAL],
+};
 
 /** Each millisecond in which the thread computes nothing takes this many off its load. */
 export const RECOVERY = 4;
