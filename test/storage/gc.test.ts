@@ -10,6 +10,8 @@ import { writeEntry } from "../../dist/storage/cache-entry.js";
 import { putContent, sha256 } from "../../dist/storage/content.js";
 import { dataConverterFor, openStorage } from "../../dist/storage/index.js";
 import { recordTenant } from "../../dist/storage/tenants.js";
+import { putHead, threadFolder } from "../../dist/storage/thread-heads.js";
+import { appendToTranscript } from "../../dist/storage/transcripts.js";
 import { collectGarbage } from "../../dist/worker/gc/collect-garbage.js";
 import { hashesIn } from "../../dist/worker/gc/marker.js";
 import { registerTenant } from "../../dist/worker/gc/namespaces.js";
@@ -67,6 +69,22 @@ const reversing = {
         : payload,
     ),
 };
+
+test("a thread that no run refers to is kept whole until it is deleted, and then leaves nothing", async () => {
+  const { storage, gc, keys, garbage } = await setUp();
+  const folder = threadFolder("chat");
+  let state = null;
+  for (let turn = 0; turn < 40; turn++)
+    state = await appendToTranscript(storage, state, [{ role: "user", text: `${turn}` }]);
+  await putHead(storage, folder, { epoch: 1, serial: 0 }, { conversation: { state }, turns: [] });
+  const before = await keys();
+  await gc();
+  expect(await keys()).toEqual(before.filter((key) => key !== garbage));
+
+  await putHead(storage, folder, { epoch: 2, serial: 0 }, { conversation: { state: null }, turns: [] });
+  await gc();
+  expect(await keys()).toEqual([]);
+});
 
 test("real runs, open, continued and closed, go on and read back after gc", async () => {
   const dir = scratch();
