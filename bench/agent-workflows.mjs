@@ -43,3 +43,24 @@ export const agents = repeating("bench-agent", {
   adapter: "anthropic/claude-sonnet-5-5",
   prompt: "Go.",
 });
+
+export const oneStep = {
+  id: "bench-one-step",
+  steps: [
+    {
+      kind: "tool",
+      id: "call",
+      tool: defineTool({ id: "bench.nothing", description: "Does nothing.", execute: async () => null }),
+      input: () => null,
+    },
+  ],
+};
+
+function chatting(id, compact) {
+  const thread = (b) => b.input.chat;
+  const body = [{ ...agents.steps[0].body[0], system: "Be brief.", prompt: (b) => b.input.text, thread, compact }];
+  return { id, steps: [{ kind: "loop", id: "turns", while: (b, done) => done < b.input.turns, maxIterations: 1_000, body }] };
+}
+
+export const chat = chatting("bench-chat");
+export const smallChat = chatting("bench-small-chat", { atTokens: 8_000 });

@@ -39,6 +39,7 @@ const usual = {
 };
 const parts = {
   ...usual,
+  threads: script("threads.mjs"),
   parts: withServer(costOfParts),
   large: withServer((settings) => atSize(settings, largeCases)),
   ...Object.fromEntries(largeCases.map((name) => [name, withServer((settings) => atSize(settings, [name]))])),

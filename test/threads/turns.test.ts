@@ -5,6 +5,7 @@ import { createClient } from "perdure/client";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { lines, runSteps, useEndpoint } from "../agents/endpoint.js";
 import { describeHosts, inProcessHost, outputOf, temporalHost } from "../support/hosts.js";
+import { until } from "../support/until.js";
 import { call, down, echo, said } from "./support.js";
 import * as workflows from "./workflows.js";
 
@@ -77,6 +78,22 @@ describeHosts({ hosts: [inProcess, temporal] }, (host) => {
     const kept = ["user: Refund it.", "assistant: refund()", "tool: refund: 7", "assistant: I have refund"];
     expect(await thread()).toEqual([...kept, "user: Did it work?", "assistant: Yes."]);
     expect(model.requests[2].messages).toHaveLength(5);
+  });
+
+  test("cancelling in the middle of a reply keeps the refund and the partial text, for a valid next request", async () => {
+    let isSent = false;
+    const hold = { after: "I have refunded", until: () => new Promise(() => (isSent = true)) };
+    model.play([call("refund"), { text: "I have refunded order 7.", hold }, "It went through."]);
+    const run = await host.start(workflows.chat, { chat, text: "Refund it." });
+    await until(() => isSent);
+    // A round trip through the endpoint's socket, so that this process has read what was sent before.
+    await fetch(model.url).then((response) => response.text());
+    await run.cancel();
+    expect((await run.result()).status).toBe("cancelled");
+    expect(outputOf(await say("Did it work?"))).toBe("It went through.");
+    expect(lines(model.requests[2])).toEqual([
+      ...["user: Refund it.", "assistant: ", "tool: refund: 7", "assistant: I have refunded", "user: Did it work?"],
+    ]);
   });
 
   test("a step with no prompt answers one that is waiting, and is refused where none is", async () => {

@@ -10,6 +10,8 @@ import { isPlainJson, wireBytes } from "../../contracts/values.js";
 const PLACEHOLDERS = {
   notMade: "not_called: the turn ended before this call was made",
   underWay: "outcome_unknown: the turn ended during this call, which may or may not have taken effect",
+  /** What a thread has during a round, and keeps if the run is terminated then. */
+  pending: "outcome_unknown: this call has no result yet, and may or may not have taken effect",
 };
 
 export function placeholderFor({ id, name }: RequestedCall, state: keyof typeof PLACEHOLDERS): InputMessage {

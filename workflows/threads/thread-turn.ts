@@ -1,6 +1,7 @@
 import type { Conversation, TurnPoint, TurnRecord } from "../../contracts/agents/thread.js";
 import { messageOf, RunError } from "../../contracts/errors.js";
 import { digest } from "../../contracts/text.js";
+import { isPlaceholder, placeholderFor } from "../agents/failed-turn.js";
 import type { Prompt } from "../agents/turn.js";
 import type { RunContext } from "../context.js";
 import { FORKED } from "../journal.js";
@@ -65,7 +66,11 @@ export class ThreadTurn {
   async reach(point: TurnPoint): Promise<void> {
     const isFirst = this.point === undefined;
     this.point = point;
-    await this.write({ state: point.state, unsent: point.unsent });
+    const pending = point.calls?.map((call, index) => {
+      const known = point.unsent?.[index];
+      return known === undefined || isPlaceholder(known) ? placeholderFor(call, "pending") : known;
+    });
+    await this.write({ state: point.state, unsent: pending ?? point.unsent });
     const { ctx, keySeed, placement } = this;
     if (isFirst) ctx.execution.journal.note(ctx, { turn: ctx.path, keySeed, resumes: placement.point });
   }
