@@ -59,7 +59,10 @@ export const oneStep = {
 function chatting(id, compact) {
   const thread = (b) => b.input.chat;
   const body = [{ ...agents.steps[0].body[0], system: "Be brief.", prompt: (b) => b.input.text, thread, compact }];
-  return { id, steps: [{ kind: "loop", id: "turns", while: (b, done) => done < b.input.turns, maxIterations: 1_000, body }] };
+  return {
+    id,
+    steps: [{ kind: "loop", id: "turns", while: (b, done) => done < b.input.turns, maxIterations: 1_000, body }],
+  };
 }
 
 export const chat = chatting("bench-chat");

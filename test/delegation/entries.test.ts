@@ -65,7 +65,9 @@ describeHosts({ hosts: [inProcessHost(), temporalHost(workflowsFile)] }, (host) 
     );
     const { input_tokens, output_tokens } = triage.usage;
     expect(input_tokens).toBeGreaterThan(0);
-    expect(triage.cost_usd).toBeCloseTo((input_tokens * CLAUDE_PRICE.input + output_tokens * CLAUDE_PRICE.output) / 1e6);
+    expect(triage.cost_usd).toBeCloseTo(
+      (input_tokens * CLAUDE_PRICE.input + output_tokens * CLAUDE_PRICE.output) / 1e6,
+    );
     expect(expert).toEqual({ sessionId: triage.sessionId, text: "An expert here." });
     expect(resultsIn(model.requests[2])[1]).toBe("found a");
     expect(lines(model.requests[2])?.filter((line) => line.startsWith("user"))).toEqual(["user: Help."]);
@@ -161,5 +163,7 @@ test("a project loads with a step whose tools cannot be offered, and warns of it
 test("a driver file may not export a copy of a tool with another `when`, which the worker would not use", async () => {
   const source = `const pay = defineTool({ id: "pay", inputSchema: z.number(), approval: { when: (n) => n > 9 }, execute() {} });
     export const strict = { ...pay, approval: { when: (n) => n > 1 } };`;
-  await expect(project("pay.driver.ts", source)).rejects.toThrow('a copy of the tool "pay" with another "approval.when"');
+  await expect(project("pay.driver.ts", source)).rejects.toThrow(
+    'a copy of the tool "pay" with another "approval.when"',
+  );
 });

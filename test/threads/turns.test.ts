@@ -106,6 +106,32 @@ describeHosts({ hosts: [inProcess, temporal] }, (host) => {
     expect(model.requests).toHaveLength(2);
   });
 
+  test("a tool that ends the turn hands the thread to another agent, with no made-up message", async () => {
+    model.play([{ text: "One moment.", ...call("transfer") }, "It is $5."]);
+    expect(outputOf(await host.run(workflows.handOff, { chat }))).toEqual(["One moment.", "tool_calls", "It is $5."]);
+    expect([model.requests[1].system, lines(model.requests[1])]).toEqual([
+      "Billing.",
+      ["user: My bill?", "assistant: One moment.", "tool: transfer: 7"],
+    ]);
+  });
+
+  test("a sub-agent fails if it asks for its caller's thread, or if two ask for each other's", async () => {
+    model.play((request) => (request.index === 0 ? call("inner", chat) : echo(request)));
+    expect(outputOf(await host.run(workflows.outer, { chat, text: "Go." }))).toContain("thread_deadlock");
+
+    const [a, b] = [`${chat} a`, `${chat} b`];
+    model.play(async (request) => {
+      if (request.messages.length > 1 || request.prompt === "Inner.") return echo(request);
+      await until(() => model.requests.length >= 2);
+      return call("inner", request.prompt);
+    });
+    const ended = await Promise.all([
+      host.run(workflows.outer, { chat: a, text: b }),
+      host.run(workflows.outer, { chat: b, text: a }),
+    ]);
+    expect(ended.map(outputOf).join()).toContain("thread_deadlock");
+  });
+
   test("messages seed a thread only while it is empty, and a thread's messages can be given to a step", async () => {
     model.play([call("refund"), "Done.", "Ada.", "Still Ada.", "Bye."]);
     await say("Refund it.", `${chat} 1`);

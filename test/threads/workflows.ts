@@ -53,3 +53,24 @@ export const checked = workflow({ id: "checked", inputSchema })
 export const undone = workflow({ id: "undone", inputSchema })
   .agent("book", { ...turn, prompt: "Book it.", compensate: { kind: "transform", id: "undo", compute: () => 1 } })
   .agent("confirm", { adapter: CLAUDE, retry: { maxAttempts: 1 }, prompt: "Confirm." });
+
+export const handOff = workflow({ id: "hand-off", inputSchema })
+  .agent("triage", {
+    ...turn,
+    system: "Triage.",
+    prompt: "My bill?",
+    tools: [{ tool: tool("transfer"), endsTurn: true }],
+    details: true,
+  })
+  .agent("billing", { ...turn, system: "Billing." })
+  .returns((b) => [b.steps.triage.text, b.steps.triage.stop_reason, b.steps.billing.text]);
+
+const inner = workflow({ id: "inner", inputSchema: z.object({ order: z.string() }) }).agent("ask", {
+  ...turn,
+  thread: (b) => b.input.order,
+  prompt: "Inner.",
+});
+
+export const outer = workflow({ id: "outer", inputSchema })
+  .agent("lead", { ...turn, prompt: (b: any) => b.input.text, tools: [{ workflow: inner }] })
+  .returns((b) => b.steps.lead.text);
