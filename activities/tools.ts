@@ -1,10 +1,12 @@
 import { setMaxListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import { type ListedTool, type ListingRequest, listTools } from "../contracts/agents/listed-tools.js";
 import { messageOf, RunError } from "../contracts/errors.js";
+import { findKeyedLimit, type KeyedLimit } from "../contracts/limiter.js";
 import { limits } from "../contracts/limits.js";
 import { inspectCall, runTool, runToolBatch, type ToolRequest, type ToolResult } from "../contracts/operations.js";
 import { parse } from "../contracts/schema.js";
-import { clip, describeValue, listChoices } from "../contracts/text.js";
+import { clip, describeValue, keyProblem, listChoices } from "../contracts/text.js";
 import { decodeValue, encodeValue } from "../contracts/values.js";
 import type { Driver } from "../definition/driver.js";
 import { type Implementation, listedTool, mutates, type Tool } from "../definition/tool.js";
@@ -54,7 +56,32 @@ function limitOf({ drivers, config }: DriverSet, requests: ToolRequest[], given?
   const own = [...new Set(requests.map((request) => given ?? drivers.get(request.driver)))]
     .flatMap((driver) => driver?.implementations ?? [])
     .find(({ tool }) => tool.id === id && tool.limits !== undefined);
-  return findLimit(id, config, own?.tool.limits);
+  const { key, ...forAll } = own?.tool.limits ?? {};
+  // A run from before the tool had a key takes no permit for one, so all such calls share one limit.
+  return findLimit(id, config, key && requests.every(({ permit }) => permit) ? undefined : forAll);
+}
+
+async function keyedLimitOf(
+  drivers: DriverSet,
+  request: Pick<ToolRequest, "tool" | "driver" | "input">,
+  { driver, watch }: AttemptContext,
+): Promise<KeyedLimit | null> {
+  const { tool } = findImplementation(drivers, request, driver);
+  const { key: keyOf, ...own } = tool.limits ?? {};
+  const isReplaced = Object.hasOwn(drivers.config?.limits ?? {}, tool.id);
+  if (keyOf === undefined || isReplaced || findLimit(tool.id, undefined, own) === undefined) return null;
+  const what = `tool "${tool.id}"`;
+  const key = await watched(watch, { name: `"limits.key" of ${what}`, timeoutMs: limits.selectorMs }, async () => {
+    const input = await parse(tool.inputSchema, decodeValue(request.input), "input", what);
+    try {
+      return keyOf(input);
+    } catch (error) {
+      throw new RunError("step_failed", `"limits.key" of ${what} threw: ${messageOf(error)}`);
+    }
+  });
+  const problem = keyProblem(`"limits.key" of ${what}`, key);
+  if (problem !== undefined) throw new RunError("input_invalid", problem);
+  return { tool: tool.id, key, limits: own };
 }
 
 /** Makes one attempt at a call, with the tool's schemas, its timeout and its limit. */
@@ -89,6 +116,7 @@ async function attemptTool(
           attach: attachments.attach,
         }),
       );
+    if (request.permit?.delayMs) await sleep(request.permit.delayMs, undefined, { signal });
     const returned = await withinLimit(limit, context, call, mutates(tool));
     const output = encodeValue(await checked("output", returned));
     const files = request.forModel && (await attachments.store(storage));
@@ -155,6 +183,7 @@ export function toolHandlers(drivers: DriverSet): Handler[] {
         return { parsed: await putValueIfLarge(storage, encodeValue(input, "input")) };
       });
     }),
+    handle(findKeyedLimit, (request, context) => keyedLimitOf(drivers, request, context)),
     handle(runTool, (request, context) => callTool(drivers, request, context)),
     handle(runToolBatch, (requests, context) => {
       setMaxListeners(0, context.signal);

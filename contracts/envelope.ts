@@ -100,6 +100,8 @@ export interface EnvelopeMetadata {
   usage?: Usage;
   /** Added by the client, to a run that is stalled as `task_failing`. */
   task_failure?: TaskFailure;
+  /** In a run that `debounce` has skipped: the id of the run that went on in its place. */
+  superseded_by?: string;
   /** How many of this run's own steps have each status. */
   progress?: Partial<Record<StepStatus, number>>;
   /** How many entries were left out of each list, to keep the envelope small. Absent when none were. */

@@ -1,3 +1,4 @@
+import { operation, type ToolRequest } from "./operations.js";
 import { digest } from "./text.js";
 
 /** Holds across all runs and all workers. */
@@ -5,6 +6,17 @@ export interface Limits {
   concurrency?: number;
   ratePerSecond?: number;
 }
+
+/** The limits on one call of a tool whose `limits` have a `key`. A semaphore keeps those, and no limiter. */
+export interface KeyedLimit {
+  tool: string;
+  key: string;
+  limits: Limits;
+}
+
+export const findKeyedLimit = operation<Pick<ToolRequest, "tool" | "driver" | "input">, KeyedLimit | null>(
+  "perdure.key",
+);
 
 export const limiterWire = {
   type: "perdure.limiter",

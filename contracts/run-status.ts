@@ -1,8 +1,9 @@
 import type { RunStatus } from "./envelope.js";
 
 export interface RunState {
-  ended?: { status: "succeeded" | "failed" | "cancelled"; code?: string };
+  ended?: { status: "succeeded" | "failed" | "cancelled" | "skipped"; code?: string };
   cancelRequested: boolean;
+  queued?: boolean;
   openApprovals: number;
   openSuspends: number;
   /** Something other than a gate is under way. */
@@ -14,6 +15,7 @@ export function runStatus(state: RunState): { status: RunStatus; detail: string 
   if (ended?.code === "budget_exceeded") return { status: ended.code, detail: "" };
   if (ended !== undefined) return { status: ended.status, detail: ended.code ?? "" };
   if (state.cancelRequested) return { status: "cancelling", detail: "" };
+  if (state.queued) return { status: "queued", detail: "" };
   if (state.openApprovals > 0) return { status: "approval_required", detail: "" };
   return { status: "running", detail: state.openSuspends > 0 && !state.working ? "suspended" : "" };
 }

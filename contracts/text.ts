@@ -61,3 +61,11 @@ export function digest(text: string): string {
   }
   return [high, low].map((half) => (half >>> 0).toString(16).padStart(8, "0")).join("");
 }
+
+const KEY_BYTES = 1_000;
+
+/** Says what is wrong with a name by which runs share something, such as a thread's, if anything is. */
+export function keyProblem(what: string, key: unknown): string | undefined {
+  if (typeof key === "string" && key !== "" && byteLength(key) <= KEY_BYTES) return undefined;
+  return `${what} must be a string of 1 to ${KEY_BYTES} bytes, not ${describeValue(key)}`;
+}

@@ -6,6 +6,7 @@ import {
   callable,
   duration,
   fieldProblems,
+  integerFrom,
   listOf,
   name,
   object,
@@ -33,6 +34,9 @@ const workflowRules: Rules = {
   output: callable,
   timeoutMs: duration,
   gateHook: toolRef,
+  tags: callable,
+  concurrency: object({ key: callable, limit: required(integerFrom(1)) }),
+  debounce: object({ key: required(callable), ms: required(duration), maxMs: duration }),
 };
 
 const commonRules: Rules = {

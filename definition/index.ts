@@ -46,6 +46,7 @@ export type { ToolStep } from "./kinds/tool.js";
 export type { TransformStep } from "./kinds/transform.js";
 export type { ResultOptions } from "./result-options.js";
 export type { Bindings, Selector, StepBase } from "./step.js";
+export type { ToolLimits } from "./tool.js";
 export {
   defineTool,
   type ExecutableTool,
@@ -57,6 +58,7 @@ export {
 } from "./tool.js";
 export type { ToolEntry } from "./tool-entry.js";
 export type { ToolRef, ToolRoute } from "./tool-route.js";
+export type { Tenancy } from "./workflow.js";
 export {
   defineWorkflow,
   type InputOf,

@@ -30,7 +30,9 @@ export const retryRule = object({
   backoff: oneOf("exponential", "fixed"),
 });
 
-export const limitsRule = object({ concurrency: integerFrom(1), ratePerSecond: positive });
+const limitFields = { concurrency: integerFrom(1), ratePerSecond: positive };
+
+export const limitsRule = object(limitFields);
 
 export const callPolicyRules = {
   timeoutMs: duration,
@@ -51,7 +53,7 @@ const toolRules = {
   idempotent: flag,
   mutates: listOf(text),
   defaultDriver: name,
-  limits: limitsRule,
+  limits: object({ ...limitFields, key: callable }),
   execute: callable,
   ...callPolicyRules,
 };

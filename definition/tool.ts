@@ -33,7 +33,12 @@ export interface Tool<In extends Schema = Schema, Out extends Schema = Schema> e
   mutates?: readonly string[];
   /** The id of the driver to prefer. */
   defaultDriver?: string;
-  limits?: Limits;
+  limits?: ToolLimits<SchemaOutput<In>>;
+}
+
+export interface ToolLimits<Input = unknown> extends Limits {
+  /** Gives each key, such as a customer's id, a limit of its own. */
+  key?(input: Input): string;
 }
 
 export const DEFAULT_TIMEOUT_MS = 30_000;

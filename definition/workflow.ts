@@ -1,10 +1,23 @@
 import { isRecord } from "../contracts/json.js";
 import type { Schema } from "../contracts/schema.js";
 import type { Step } from "./kinds/index.js";
-import type { Selector } from "./step.js";
+import type { Bindings, Selector } from "./step.js";
 import type { ToolRef } from "./tool-route.js";
 
-export interface Workflow<Input = unknown, Output = unknown> {
+/** What decides a run's tags, and whether and when it begins. Only a root workflow's count. `Read` is what they may read. */
+export interface Tenancy<Read = Bindings> {
+  /** Labels by which `list` and `pending` find the run. Those given at its start beat these. */
+  tags?(b: Read): Record<string, string | undefined>;
+  /** At most `limit` runs of this workflow work at once for each key. The others are `queued`. */
+  concurrency?: { key?(b: Read): string; limit: number };
+  /**
+   * Of the runs for a key that start within `ms` of each other, only the last goes on, and the others are `skipped`. With
+   * `maxMs`, one goes on at least that often.
+   */
+  debounce?: { key(b: Read): string; ms: number; maxMs?: number };
+}
+
+export interface Workflow<Input = unknown, Output = unknown> extends Tenancy {
   /** The Temporal workflow type. */
   id: string;
   description?: string;

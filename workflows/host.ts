@@ -57,6 +57,9 @@ export const isThenable = <T>(value: Computed<T>): value is PromiseLike<T> =>
 export interface Host {
   /** This root's or child's workflow id in Temporal, which is its envelope's `run_id`. It is not Temporal's run id. */
   readonly runId: string;
+  /** In Temporal: the run id of this workflow's first history, and its task queue. */
+  readonly firstRunId?: string;
+  readonly taskQueue?: string;
   readonly replay: Envelope["replay"];
   /** Absent in a bundle whose project has no use for them. */
   readonly zodConverters?: ZodConverters;

@@ -24,6 +24,7 @@ export function statusOf(execution: Execution, gates = execution.openGates()): R
   return runStatus({
     ended: ending && { status: ending.status, code: ending.error?.code },
     cancelRequested: cancelRequestedAt !== undefined,
+    queued: execution.queued,
     openApprovals,
     openSuspends: gates.length - openApprovals,
     working: execution.working,

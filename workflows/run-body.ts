@@ -1,6 +1,7 @@
 import { RunError } from "../contracts/errors.js";
 import { parse, type Schema } from "../contracts/schema.js";
 import type { Workflow } from "../definition/workflow.js";
+import { admit, beganAt, hasTenancy } from "./admission.js";
 import { read } from "./calls/stored-values.js";
 import { concurrently } from "./concurrently.js";
 import { inside, nonCancellable, type RunContext } from "./context.js";
@@ -26,6 +27,7 @@ export async function runBody(workflow: Workflow, ctx: RunContext): Promise<Valu
 
   if (!ctx.frame?.resumed)
     ctx.scope.set("input", await parsed(workflow.inputSchema, ctx.scope.get("input") as Value, "input"));
+  if (ctx.execution.isRoot && hasTenancy(workflow)) await admit(ctx, workflow);
   const output = await (workflow.timeoutMs === undefined
     ? runToEnd(workflow, ctx)
     : runTimed(workflow, ctx, workflow.timeoutMs));
@@ -50,7 +52,8 @@ async function runToEnd(workflow: Workflow, ctx: RunContext): Promise<Value> {
 }
 
 async function runTimed(workflow: Workflow, ctx: RunContext, timeoutMs: number): Promise<Value> {
-  const { host, startedAt } = ctx.execution;
+  const { host } = ctx.execution;
+  const startedAt = beganAt(ctx.execution);
   const leftMs = ctx.frame?.resumed ? Math.max(0, startedAt + timeoutMs - host.now()) : timeoutMs;
   let output: Value | undefined;
   await concurrently(ctx.cancellation, async ({ cancellation, fail }) => {

@@ -4,6 +4,7 @@ import { listChoices } from "../contracts/text.js";
 import type { Encoded } from "../contracts/values.js";
 import { checkWorkflow, invalidWorkflow } from "../definition/check-workflow.js";
 import type { Workflow } from "../definition/workflow.js";
+import { Superseded } from "./admission.js";
 import { resolved, store } from "./calls/stored-values.js";
 import { type PackedPosition, unpackPosition } from "./checkpoints/position.js";
 import { compensate } from "./compensation.js";
@@ -43,6 +44,7 @@ export function runRoot(root: RootExecution, args: RootArguments, ctx: RunContex
         ? { status: "succeeded", output }
         : { status: "failed", error: RunError.from(budgetStop), output };
     } catch (thrown) {
+      if (thrown instanceof Superseded) return { status: "skipped" };
       const stop = root.lifecycle.abortedBy ?? thrown;
       await compensate(ctx, ctx.undo);
       throw stop;

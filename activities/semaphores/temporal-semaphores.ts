@@ -2,8 +2,16 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Context } from "@temporalio/activity";
 import type { Client } from "@temporalio/client";
 import { messageOf } from "../../contracts/errors.js";
-import { type Claim, findAbandoned, semaphoreWire } from "../../contracts/semaphore.js";
+import {
+  type Claim,
+  findAbandoned,
+  type QueuedClaim,
+  type SemaphoreEntry,
+  semaphoreWire,
+  type Verdict,
+} from "../../contracts/semaphore.js";
 import { sha256 } from "../../storage/content.js";
+import { Batcher } from "../batcher.js";
 import { type Handler, handle } from "../handler.js";
 import type { Semaphores } from "./semaphores.js";
 
@@ -26,11 +34,11 @@ function unlessNotFound(error: unknown): undefined {
 }
 
 /** Every request to a semaphore is safe to repeat, so this tries until the activity is cancelled. */
-async function request<T>(send: (context: Context) => Promise<T>): Promise<T> {
+async function persistently<T>(send: (context: Context) => Promise<T>): Promise<T> {
   const context = await currentContext();
   for (let failures = 1; ; failures++) {
     try {
-      return await context.client.withDeadline(Date.now() + REQUEST_TIMEOUT_MS, () => send(context));
+      return await send(context);
     } catch (error) {
       if (failures === FAILURES_BEFORE_WARNING) context.log.warn(`Waiting for a semaphore: ${messageOf(error)}`);
       await sleep(Math.min(10 * 2 ** failures, 2_000), undefined, { signal: context.cancellationSignal });
@@ -38,43 +46,55 @@ async function request<T>(send: (context: Context) => Promise<T>): Promise<T> {
   }
 }
 
-/** A workflow for each key that is in use. Its id has no task queue, so a key means the same throughout a namespace. */
-export const temporalSemaphores: Semaphores = {
-  claim: (key, claim) =>
-    request(async ({ client, info }) => {
-      const { WithStartWorkflowOperation } = await import("@temporalio/client");
-      const startWorkflowOperation = new WithStartWorkflowOperation(semaphoreWire.type, {
-        workflowId: semaphoreId(key),
-        workflowIdConflictPolicy: "USE_EXISTING",
-        workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
-        taskQueue: info.taskQueue,
-        args: [key],
-      });
-      const args: [Claim] = [{ ...claim, workflow: info.workflowExecution }];
-      const grantedAt = await client.workflow.executeUpdateWithStart(semaphoreWire.claim, {
-        args,
-        startWorkflowOperation,
-      });
-      return (grantedAt as number | null) ?? undefined;
-    }),
-  release: (key, ticket) =>
-    request(({ client }) =>
-      client.workflow
-        .getHandle(semaphoreId(key))
-        .executeUpdate<void, [string]>(semaphoreWire.release, { args: [ticket] })
-        .catch(unlessNotFound),
-    ),
-  claimsOn: (key) =>
-    request(async ({ client }) => {
-      const handle = client.workflow.getHandle(semaphoreId(key));
-      return (await handle.query<Claim[]>(semaphoreWire.claims).catch(unlessNotFound)) ?? [];
-    }),
-};
+/** The client belongs to one activity, but a batch serves many, so it must not abort with that activity. */
+const limited = <T>(client: Client, send: () => Promise<T>): Promise<T> =>
+  client.withAbortSignal(AbortSignal.timeout(REQUEST_TIMEOUT_MS), send);
 
-async function isOpen(client: Client, { workflow }: Claim): Promise<boolean> {
-  const described =
-    workflow && (await client.workflow.getHandle(workflow.workflowId, workflow.runId).describe().catch(unlessNotFound));
-  return described !== undefined && described.closeTime === undefined;
+async function post({ client, info }: Context, key: string, entries: SemaphoreEntry[]): Promise<(Verdict | null)[]> {
+  const { WithStartWorkflowOperation } = await import("@temporalio/client");
+  const startWorkflowOperation = new WithStartWorkflowOperation(semaphoreWire.type, {
+    workflowId: semaphoreId(key),
+    workflowIdConflictPolicy: "USE_EXISTING",
+    workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
+    taskQueue: info.taskQueue,
+    args: [key],
+  });
+  const sent = limited(client, () =>
+    client.workflow.executeUpdateWithStart(semaphoreWire.post, { args: [entries], startWorkflowOperation }),
+  );
+  return sent as Promise<(Verdict | null)[]>;
+}
+
+/** A workflow for each key that is in use. Its id has no task queue, so a key means the same throughout a namespace. */
+export function temporalSemaphores(): Semaphores {
+  const batchers = new Map<string, Batcher<SemaphoreEntry, Verdict | null>>();
+  return {
+    post: (key, entry) =>
+      persistently(async (context) => {
+        const batcher =
+          batchers.get(key) ??
+          new Batcher(
+            (entries: SemaphoreEntry[]) => post(context, key, entries),
+            () => batchers.delete(key),
+          );
+        batchers.set(key, batcher);
+        return (await batcher.add(entry)) ?? undefined;
+      }),
+    claimsOn: (key) =>
+      persistently(async ({ client }) => {
+        const handle = client.workflow.getHandle(semaphoreId(key));
+        return (
+          (await limited(client, () => handle.query<QueuedClaim[]>(semaphoreWire.claims)).catch(unlessNotFound)) ?? []
+        );
+      }),
+  };
+}
+
+/** A root keeps its permit when it continues as new, but a new workflow under its id has no claim to it. */
+async function isOpen(client: Client, { workflow }: Pick<Claim, "workflow">): Promise<boolean> {
+  const latest = await client.workflow.getHandle(workflow.workflowId).describe().catch(unlessNotFound);
+  if (latest === undefined || !["RUNNING", "CONTINUED_AS_NEW"].includes(latest.status.name)) return false;
+  return (latest.raw.workflowExecutionInfo?.firstRunId || workflow.firstRunId) === workflow.firstRunId;
 }
 
 export const abandonedHandler: Handler = handle(findAbandoned, async (claims) => {

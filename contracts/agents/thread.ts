@@ -3,7 +3,7 @@
 import type { Failure } from "../errors.js";
 import type { Json } from "../json.js";
 import { operation } from "../operations.js";
-import { byteLength, describeValue } from "../text.js";
+import { keyProblem } from "../text.js";
 import type { InputMessage, RequestedCall } from "./model-call.js";
 
 /** What has been said so far. It goes into bindings and the cache, so `state` is small, in wire form. */
@@ -51,13 +51,7 @@ export const isEmpty = ({ state, unsent = [] }: Conversation): boolean => state 
  */
 export type HeadVersion = { epoch: number; serial: number };
 
-const NAME_BYTES = 1_000;
-
-/** Says what is wrong with a thread's name, if anything is. */
-export function nameProblem(name: unknown): string | undefined {
-  if (typeof name === "string" && name !== "" && byteLength(name) <= NAME_BYTES) return undefined;
-  return `a thread's name must be a string of 1 to ${NAME_BYTES} bytes, not ${describeValue(name)}`;
-}
+export const nameProblem = (name: unknown): string | undefined => keyProblem("a thread's name", name);
 
 /** Returns a thread's head, and the epoch in which it was written, which is 0 if there is no such thread. */
 export const readHead = operation<{ name: string }, { head: Head; epoch: number }>("perdure.thread.read");

@@ -1,7 +1,7 @@
 import type { Schema, SchemaInput, SchemaOutput } from "../../contracts/schema.js";
 import type { Step } from "../kinds/index.js";
-import type { Selector } from "../step.js";
-import type { Workflow } from "../workflow.js";
+import type { Bindings, Selector } from "../step.js";
+import type { Tenancy, Workflow } from "../workflow.js";
 import type { ListContext, Signature } from "./list-context.js";
 import { StepList } from "./step-list.js";
 import type { StepsBuilder } from "./steps-builder.js";
@@ -26,7 +26,10 @@ class WorkflowStepList extends StepList {
 
 /** Starts a workflow whose bindings are inferred. It is a whole workflow after each step that is added. */
 export function workflow<In extends Schema = Schema, Out extends Schema = Schema>(
-  header: Omit<Header, "inputSchema" | "outputSchema"> & { inputSchema?: In; outputSchema?: Out },
+  header: Omit<Header, "inputSchema" | "outputSchema" | keyof Tenancy> & {
+    inputSchema?: In;
+    outputSchema?: Out;
+  } & Tenancy<{ input: SchemaOutput<NoInfer<In>>; run: Bindings["run"] }>,
 ): StepsBuilder<
   ListContext<
     { input: SchemaOutput<In> },

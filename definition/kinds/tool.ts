@@ -23,7 +23,12 @@ export const toolKind: Kind<ToolStep> = {
   gates: ["approval"],
   weight({ tool, cacheable, approval = tool.approval ?? "auto", dispatch = tool.dispatch }) {
     const call = dispatch === "batch" ? LIGHT : 1;
-    return call + (approval === "auto" ? 0 : 3) + (cacheable ? 2 : 0) + (tool.limits === undefined ? 0 : 3);
+    return (
+      call +
+      (approval === "auto" ? 0 : 3) +
+      (cacheable ? 2 : 0) +
+      (tool.limits === undefined ? 0 : tool.limits.key ? 5 : 3)
+    );
   },
   shape: "call",
   label: ({ tool }) => String(tool.id),

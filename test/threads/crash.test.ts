@@ -18,6 +18,7 @@ afterAll(client.close);
 const startWorker = (settings: object) =>
   startWorkerProcess(server, new URL("./workflows.ts", import.meta.url).pathname, settings);
 const thread = async (chat: string) => said(await client.threads.get(chat));
+const POST = "perdure.semaphore.post";
 const semaphoreOf = (chat: string) =>
   server.client.workflow.getHandle(`perdure.semaphore/${sha256(`thread ${JSON.stringify(chat)}`)}`);
 
@@ -89,10 +90,9 @@ describe.concurrent("with a holder that is parked, and one activity slot", () =>
   test("a semaphore refuses a malformed claim, and takes back a permit that its workflow does not want", async () => {
     const [{ chat, holder }, other] = [await park(), await park()];
     const semaphore = semaphoreOf(chat);
-    await expect(semaphore.executeUpdate("perdure.claim", { args: [{ ticket: 7 }] })).rejects.toThrow();
-    const { workflowId, runId } = await other.holder.handle.describe();
-    const late = { ticket: "late", limit: 1, holding: [], workflow: { workflowId, runId } };
-    await semaphore.executeUpdate("perdure.claim", { args: [late] });
+    await expect(semaphore.executeUpdate(POST, { args: [[{ claim: { ticket: 7 } }]] })).rejects.toThrow();
+    const late = { ticket: "late", limit: 1, workflow: { workflowId: other.holder.id } };
+    await semaphore.executeUpdate(POST, { args: [[{ claim: late }]] });
     const waiter = await queue(chat, "Hello?");
     await holder.approve({ approved: true });
     expect(outputOf(await waiter.result())).toBe("Re Hello?");
@@ -103,7 +103,7 @@ describe.concurrent("with a holder that is parked, and one activity slot", () =>
     const waiters = [await queue(chat, "1"), await queue(chat, "2")];
     const semaphore = semaphoreOf(chat);
     const { runId } = await semaphore.describe();
-    const release = () => semaphore.executeUpdate("perdure.release", { args: ["nobody's"] }).catch(() => {});
+    const release = () => semaphore.executeUpdate(POST, { args: [[{ release: "nobody's" }]] }).catch(() => {});
     await until(async () => {
       for (let round = 0; round < 5; round++) await Promise.all(Array.from({ length: 10 }, release));
       return (await semaphore.describe()).runId !== runId;

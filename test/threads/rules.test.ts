@@ -1,7 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { messagesFrom } from "../../dist/activities/threads/import-messages.js";
-import { withClaim, withGrants } from "../../dist/contracts/semaphore.js";
 import { encodeValue } from "../../dist/contracts/values.js";
 import { memoryStorage } from "../../dist/storage/memory-storage.js";
 import { getHead, putHead, threadFolder } from "../../dist/storage/thread-heads.js";
@@ -32,23 +31,6 @@ describe("where a turn belongs", () => {
     const keys = placed?.turns.map(({ key }) => key).join("");
     expect(placed && [placed.before.state, keys, ...(placed.point ? [placed.point] : [])]).toEqual(expected);
   });
-});
-
-test("permits go to the earliest claims, up to the limit, and asking again changes nothing", () => {
-  const moves = fc.array(fc.tuple(fc.boolean(), fc.constantFrom(..."abcdef")));
-  const property = fc.property(fc.integer({ min: 1, max: 3 }), moves, (limit, steps) => {
-    let claims = [];
-    let queue: string[] = [];
-    for (const [asks, ticket] of steps) {
-      queue = asks ? [...new Set([...queue, ticket])] : queue.filter((each) => each !== ticket);
-      const changed = asks
-        ? withClaim(claims, { ticket, limit, holding: [] })
-        : claims.filter((each) => each.ticket !== ticket);
-      claims = withGrants(changed, 1);
-      expect(claims.filter(({ grantedAt }) => grantedAt).map((claim) => claim.ticket)).toEqual(queue.slice(0, limit));
-    }
-  });
-  fc.assert(property, { seed: 13 });
 });
 
 describe("a thread's head", () => {

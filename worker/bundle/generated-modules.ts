@@ -78,6 +78,9 @@ const isTool = (value: unknown): value is Record<string, unknown> =>
 function describeTool({ inputSchema, outputSchema: _, ...fields }: Record<string, unknown>, name: string): string {
   const members = [`...${text({ ...fields, approval: withoutFunctions(fields.approval as Approval) })}`];
   if (typeof fields.execute === "function") members.push(`execute: stub(${text(`${name}.execute`)})`);
+  const { limits } = fields;
+  if (isRecord(limits) && typeof limits.key === "function")
+    members.push(`limits: { ...${text(limits)}, key: stub(${text(`${name}.limits.key`)}) }`);
   if (isSchema(inputSchema)) {
     const described = describeForStandIn(inputSchema, zodConverters);
     const body =

@@ -27,7 +27,8 @@ import { perdureVersion } from "../version.js";
 import { type Clock, realClock } from "./clock.js";
 import { answerByHook, type GateHooks } from "./gate-hooks.js";
 import { runRoots, type SharedState } from "./host.js";
-import { runStorage, semaphoresFor } from "./storage.js";
+import { memorySemaphores } from "./semaphores.js";
+import { runStorage } from "./storage.js";
 
 export interface RunWorkflowArgs<Input = unknown, Output = unknown> extends GateHooks {
   workflow: Workflow<Input, Output>;
@@ -128,7 +129,8 @@ export async function runInProcess<Input, Output>(
   // The storage goes with the run, so the envelope must not refer to it.
   if ("result" in outputs) outputs.result = await resolveValue(shared.storage, outputs.result as Json);
   if (envelope.status !== "succeeded") {
-    const error = execution.lifecycle.ending?.error ?? new RunError("cancelled", "the run was cancelled");
+    const why = envelope.status === "skipped" ? "a later run goes on in this one's place" : "the run was cancelled";
+    const error = execution.lifecycle.ending?.error ?? new RunError(envelope.status, why);
     throw Object.assign(error, { envelope });
   }
   const bound = (key: string): Promise<unknown> => readValue(shared.storage, ctx.scope.get(key)?.encoded.wire ?? null);
@@ -144,7 +146,9 @@ function createSharedState(args: RunWorkflowArgs, seams: Seams, closed: AbortSig
   const { onStepStart, onStepComplete, cache, agents, workspaceSlug, config = {} } = args;
   const { clock = realClock, standIn, intercept = (invoke) => invoke } = seams;
   const storage = runStorage(config.storage);
-  const [ledgers, semaphores] = [memoryLedgers(), semaphoresFor(config.storage)];
+  const executions = new Map<string, Execution>();
+  const ledgers = memoryLedgers();
+  const semaphores = memorySemaphores(config.storage, clock, (id, message) => executions.get(id)?.receive(message));
   const invoke = intercept(
     wireHandlers({ closed, drivers: new Map(), ledgers, semaphores, config, cache, agents, standIn, workspaceSlug }),
   );
@@ -152,7 +156,7 @@ function createSharedState(args: RunWorkflowArgs, seams: Seams, closed: AbortSig
     workflow: args.workflow,
     clock,
     storage,
-    executions: new Map(),
+    executions,
     invokerFor(routed, request) {
       if (routed === undefined) return invoke;
       const driver = seams.driverFor?.(routed, (request as ToolRequest).tool) ?? (routed as Driver);

@@ -1,4 +1,3 @@
-import { memorySemaphores, type Semaphores } from "../../activities/semaphores/semaphores.js";
 import { memoryStorage } from "../../storage/memory-storage.js";
 import { openStorage, type StorageConfig } from "../../storage/open-storage.js";
 import { brieflyRetryingStorage } from "../../storage/retrying-storage.js";
@@ -44,15 +43,4 @@ export function runStorage(config: StorageConfig | undefined): Storage {
     list: (prefix) => (isThread(prefix) ? lasting() : memory).list(prefix),
     delete: (key) => (isThread(key) ? lasting() : memory).delete(key),
   };
-}
-
-const forFoldersAndBuckets = memorySemaphores();
-const forOwnStores = new WeakMap<Storage, Semaphores>();
-
-/** Returns the semaphores that this process's runs share. Runs on stores of their own, as in tests, do not wait for others. */
-export function semaphoresFor(config: StorageConfig | undefined): Semaphores {
-  if (typeof config !== "object" || config === null || !("put" in config)) return forFoldersAndBuckets;
-  const semaphores = forOwnStores.get(config) ?? memorySemaphores();
-  forOwnStores.set(config, semaphores);
-  return semaphores;
 }

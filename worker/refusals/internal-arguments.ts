@@ -41,6 +41,8 @@ const result = z.object({
 const ofType = <Fields extends z.ZodRawShape>(type: string, fields: Fields) =>
   z.object({ type: z.literal(type), ...fields });
 
+const verdict = z.union([z.object({ grantedAt: amount }), z.object({ supersededBy: id })]);
+
 const runMessage = z.discriminatedUnion("type", [
   ofType("progress", { from: id, progress, slots: count.optional() }),
   ofType("failing", { from: id, error: failure }),
@@ -52,7 +54,7 @@ const runMessage = z.discriminatedUnion("type", [
   ofType("lost", { runId: id }),
   ofType("forwarded", { answer }),
   ofType("answer", { key: z.string(), ticket: count, answer }),
-  ofType("granted", { key: z.string(), ticket: id, at: amount }),
+  ofType("verdict", { key: z.string(), ticket: id, verdict }),
   ofType("launched", { runId: id, label: z.string() }),
   ofType("graph", { graphId: id, status: z.string(), spend: spend.optional() }),
 ]);
@@ -83,10 +85,12 @@ const limiterReport = z.object({
 
 const claim = z.object({
   ticket: id,
-  limit: z.int().positive(),
-  holding: z.array(z.string()),
-  workflow: z.object({ workflowId: id, runId: z.guid() }),
-  grantedAt: z.undefined().optional(),
+  workflow: z.object({ workflowId: id }),
+  limit: z.int().positive().optional(),
+  gapMs: amount.optional(),
+  startedAt: amount.optional(),
+  debounce: z.object({ ms: amount, maxMs: amount.optional() }).optional(),
+  holding: z.array(z.string()).optional(),
 });
 
 const shapes = new Map<string, z.ZodType>([
@@ -95,8 +99,7 @@ const shapes = new Map<string, z.ZodType>([
   [ledgerWire.open, z.object({ id, runId: id, state: ledgerState }).nullish()],
   [ledgerWire.hold, z.array(id)],
   [limiterWire.report, limiterReport],
-  [semaphoreWire.claim, claim],
-  [semaphoreWire.release, id],
+  [semaphoreWire.post, z.array(z.union([z.strictObject({ claim }), z.strictObject({ release: id })]))],
 ]);
 
 /** Returns what is wrong with the argument of one of Perdure's own signals or updates, if it is one and anything is. */

@@ -1,6 +1,12 @@
 import type { StoredFile } from "../../contracts/agents/adapters.js";
 import { RunError } from "../../contracts/errors.js";
-import { type Fault, runTool, type ToolRequest } from "../../contracts/operations.js";
+import {
+  type AttemptResult,
+  type Fault,
+  runTool,
+  type ToolRequest,
+  type ToolResult,
+} from "../../contracts/operations.js";
 import { type ApprovalPolicy, policyOf } from "../../definition/approval.js";
 import { type CallPolicy, DEFAULT_TIMEOUT_MS, isUnrepeatable, mutates } from "../../definition/tool.js";
 import { driverOf, type ToolRoute } from "../../definition/tool-route.js";
@@ -9,6 +15,7 @@ import { askApproval, rejection } from "../gates/ask-approval.js";
 import { Value } from "../value.js";
 import { approveCall } from "./approve-call.js";
 import { callTemporal, mayCallTemporal, temporalTargetOf } from "./call-temporal.js";
+import { keyedLimitOf, withinKeyedLimit } from "./keyed-limit.js";
 import { retrying } from "./retrying.js";
 
 /** One call of a tool, from a step or from an agent. Its policy overrides the tool's. */
@@ -74,6 +81,49 @@ export async function callTool(ctx: StepContext, call: ToolCallSpec): Promise<Va
   const timeoutMs = call.timeoutMs ?? tool.timeoutMs ?? DEFAULT_TIMEOUT_MS;
   const target = temporalTargetOf(ctx, driver, tool);
 
+  const { wire, bytes } = input.encoded;
+  const request = { tool: tool.id, driver: driver.id, input: wire };
+  const taskQueue = call.taskQueue ?? tool.taskQueue;
+  // The task queue of a team's own Temporal code has no worker of ours.
+  const keyed =
+    tool.limits?.key &&
+    (await keyedLimitOf(ctx, request, { driver, bytes, taskQueue: target ? undefined : taskQueue }));
+
+  function attempt(number: number, permit?: ToolRequest["permit"]): Promise<AttemptResult<ToolResult>> {
+    record.fields.attempts = number;
+    if (target !== undefined) {
+      const start = () => callTemporal(ctx, { tool, target, input, keySeed, attempt: number, timeoutMs });
+      return permit?.delayMs
+        ? execution.host.sleep(permit.delayMs, `${path}: rate`, cancellation).then(start)
+        : start();
+    }
+    return execution.host.call(
+      runTool,
+      {
+        ...request,
+        step: path,
+        context: context?.encoded.wire,
+        keySeed,
+        attempt: number,
+        timeoutMs,
+        forModel: call.files && true,
+        listed: call.listed,
+        permit,
+      },
+      {
+        type: tool.id,
+        driver,
+        path,
+        cancellation,
+        timeoutMs,
+        bytes: bytes + (context?.encoded.bytes ?? 0),
+        confirms: isUnrepeatable(tool),
+        dispatch: call.dispatch ?? tool.dispatch,
+        taskQueue,
+      },
+    );
+  }
+
   const result = await retrying(
     ctx,
     {
@@ -84,36 +134,7 @@ export async function callTool(ctx: StepContext, call: ToolCallSpec): Promise<Va
       beforeRepeat: isUnrepeatable(tool) ? () => confirmRepeat(ctx, call, input) : undefined,
       rescue: unattended ? undefined : (fault) => awaitDriver(ctx, fault),
     },
-    (attempt) => {
-      record.fields.attempts = attempt;
-      if (target !== undefined) return callTemporal(ctx, { tool, target, input, keySeed, attempt, timeoutMs });
-      return execution.host.call(
-        runTool,
-        {
-          tool: tool.id,
-          driver: driver.id,
-          step: path,
-          input: input.encoded.wire,
-          context: context?.encoded.wire,
-          keySeed,
-          attempt,
-          timeoutMs,
-          forModel: call.files && true,
-          listed: call.listed,
-        },
-        {
-          type: tool.id,
-          driver,
-          path,
-          cancellation,
-          timeoutMs,
-          bytes: input.encoded.bytes + (context?.encoded.bytes ?? 0),
-          confirms: isUnrepeatable(tool),
-          dispatch: call.dispatch ?? tool.dispatch,
-          taskQueue: call.taskQueue ?? tool.taskQueue,
-        },
-      );
-    },
+    (number) => (keyed ? withinKeyedLimit(ctx, keyed, (delayMs) => attempt(number, { delayMs })) : attempt(number)),
   );
   execution.totals.addLogsAndArtifacts(path, result);
   call.files?.push(...(result.files ?? []));

@@ -9,7 +9,7 @@ import type { Answer, PendingGate } from "../../contracts/gates.js";
 import type { Continuation } from "../../contracts/graphs/graph.js";
 import { isRecord, type Json } from "../../contracts/json.js";
 import type { RunOptions } from "../../contracts/run-options.js";
-import type { GrantMessage } from "../../contracts/semaphore.js";
+import type { VerdictMessage } from "../../contracts/semaphore.js";
 import type { Spend } from "../../contracts/spend.js";
 import type { Encoded } from "../../contracts/values.js";
 import type { PackedPosition } from "../checkpoints/position.js";
@@ -157,4 +157,4 @@ type MakeWay = { type: "make_way" };
 /** From the root to the workflow that holds a gate. */
 export type RoutedAnswer = { type: "answer"; key: string; ticket: number; answer: Answer };
 
-export type RunMessage = ParentMessage | RootMessage | SlotsMessage | MakeWay | RoutedAnswer | GrantMessage;
+export type RunMessage = ParentMessage | RootMessage | SlotsMessage | MakeWay | RoutedAnswer | VerdictMessage;

@@ -24,7 +24,7 @@ import { isoTime, Records, type SavedRecords } from "./records.js";
 import { type SavedTotals, Totals } from "./totals.js";
 
 export interface Ending {
-  status: "succeeded" | "failed" | "cancelled";
+  status: "succeeded" | "failed" | "cancelled" | "skipped";
   error?: RunError;
   output?: Encoded;
 }
@@ -87,6 +87,8 @@ export abstract class Execution {
   readonly dispatch = dispatch;
   /** A step that has a compensation has started here, or in a child that has closed. */
   undoable = false;
+  /** A root is waiting out its `debounce`, or waiting for a place under its `concurrency`. */
+  queued = false;
 
   private readonly state: Lifecycle;
   private readonly extraMetadata: EnvelopeMetadata = {};
@@ -171,7 +173,7 @@ export abstract class Execution {
   receive(message: RunMessage): void {
     this.touch();
     if (message.type === "answer") void this.gates.answerRouted(message);
-    else if (message.type === "granted") this.permits.receive(message);
+    else if (message.type === "verdict") this.permits.receive(message);
     else if ("from" in message) this.children.receive(message);
   }
 

@@ -1,9 +1,9 @@
 import {
-  type AcquireRequest,
   acquirePermit,
-  awaitGrant,
-  type GrantMessage,
+  type Claim,
   releasePermit,
+  type Verdict,
+  type VerdictMessage,
 } from "../../contracts/semaphore.js";
 import { digest } from "../../contracts/text.js";
 import { runOperation } from "../calls/retrying.js";
@@ -11,68 +11,82 @@ import { nonCancellable, type RunContext, rootContext } from "../context.js";
 import type { Execution } from "./execution.js";
 
 /** A claim that waits is made again now and then, in case someone has terminated its semaphore. */
-const ASK_AGAIN_MS = { first: 30_000, longest: 3_600_000 };
+const ASK_AGAIN_MS = { first: 300_000, longest: 3_600_000 };
 
+/** A claim that has its verdict, and must be released whichever that is. A checkpoint may hold it. */
 export interface Permit {
-  grantedAt: number;
-  /** Gives the permit up. The step does not wait for that, but the workflow does before it closes. */
-  release(): void;
+  key: string;
+  ticket: string;
+  verdict: Verdict;
 }
+
+export type Terms = Omit<Claim, "ticket" | "workflow">;
+
+/** When the work of a permit that cannot be superseded may start. */
+export const grantedAt = ({ verdict }: Permit): number => ("grantedAt" in verdict ? verdict.grantedAt : 0);
+
+/** Thrown for a claim whose turn can never come, since the permit's holder waits for one that the claim is `holding`. */
+export class Deadlock extends Error {}
 
 /** A workflow's claims on [semaphores](../../contracts/semaphore.ts). Waiting for one takes no activity slot. */
 export class Permits {
-  /** By ticket, for as long as the claim stands: what tells its step of the grant. */
-  private readonly claims = new Map<string, (at: number) => void>();
+  /** By ticket, for as long as the claim stands: what tells its step of the verdict. */
+  private readonly claims = new Map<string, (verdict: Verdict) => void>();
 
   constructor(private readonly execution: Execution) {}
 
-  /** Waits for a permit. Returns `undefined` if its holder is itself waiting for one that the claim is `holding`. */
-  async acquire(
-    ctx: RunContext,
-    claim: Omit<AcquireRequest, "ticket">,
-    onWait?: () => void,
-  ): Promise<Permit | undefined> {
-    const { host } = this.execution;
-    const ticket = digest(`${host.runId}\n${ctx.path}\n${host.random()}`);
-    const granted = new Promise<number>((resolve) => this.claims.set(ticket, resolve));
-    const release = (): void => this.release(ctx, claim.key, ticket);
-    let permit: Permit | undefined;
+  /** Waits for a verdict. `onWait` is called if there is none at once. */
+  async acquire(ctx: RunContext, key: string, terms: Terms, onWait?: () => void): Promise<Permit> {
+    const { runId: workflowId, firstRunId } = this.execution.host;
+    const ticket = digest(`${workflowId}\n${ctx.path}\n${this.execution.host.random()}`);
+    const claim = { ...terms, ticket, workflow: { workflowId, firstRunId } };
+    const told = new Promise<Verdict>((resolve) => this.claims.set(ticket, resolve));
     try {
       for (let waitMs = ASK_AGAIN_MS.first; ; waitMs = Math.min(waitMs * 2, ASK_AGAIN_MS.longest)) {
-        const asked = await runOperation(ctx, acquirePermit, { ...claim, ticket });
-        if (asked.deadlock) return undefined;
-        if (asked.grantedAt === undefined && waitMs === ASK_AGAIN_MS.first) onWait?.();
-        const grantedAt =
-          asked.grantedAt ??
-          (await (asked.unannounced
-            ? runOperation(ctx, awaitGrant, { key: claim.key, ticket })
-            : this.waitFor(ctx, granted, waitMs)));
-        if (grantedAt === undefined) continue;
-        permit = { grantedAt, release };
-        return permit;
+        const asked = await runOperation(ctx, acquirePermit, { key, claim });
+        if (asked.deadlock) throw new Deadlock();
+        if (asked.verdict === undefined && waitMs === ASK_AGAIN_MS.first) onWait?.();
+        const verdict = asked.verdict ?? (await this.waitFor(ctx, told, asked.certain ? undefined : waitMs));
+        if (verdict !== undefined) return { key, ticket, verdict };
       }
-    } finally {
-      if (permit === undefined) release();
+    } catch (error) {
+      this.release({ key, ticket }, ctx);
+      throw error;
     }
   }
 
-  receive({ key, ticket, at }: GrantMessage): void {
-    const tell = this.claims.get(ticket);
-    if (tell !== undefined) tell(at);
-    else if (this.execution.lifecycle.ending === undefined) this.release(rootContext(this.execution), key, ticket);
+  /** Takes over a permit from the history before this one. */
+  keep({ ticket }: Permit): void {
+    this.claims.set(ticket, () => {});
   }
 
-  private waitFor(ctx: RunContext, granted: Promise<number>, ms: number): Promise<number | undefined> {
-    const { execution } = this;
-    return ctx.cancellation.within((waiting) => {
-      const timer = execution.host.sleep(ms, `${ctx.path}: queue`, waiting).then(() => undefined);
-      return execution.busyWith(Promise.race([granted, timer]));
-    });
-  }
-
-  /** A release that fails does no lasting harm, since the semaphore reminds its holders, and checks on them. */
-  private release(ctx: RunContext, key: string, ticket: string): void {
+  /**
+   * Gives a permit up. No step waits for that, but the workflow does before it closes. A release that fails does no lasting
+   * harm, since the semaphore reminds its holders, and checks on them.
+   */
+  release({ key, ticket }: Pick<Permit, "key" | "ticket">, ctx = rootContext(this.execution)): void {
     this.claims.delete(ticket);
     this.execution.background.add(runOperation(nonCancellable(ctx), releasePermit, { key, ticket }).catch(() => {}));
+  }
+
+  receive(message: VerdictMessage): void {
+    const tell = this.claims.get(message.ticket);
+    if (tell !== undefined) tell(message.verdict);
+    else if (this.execution.lifecycle.ending === undefined) this.release(message);
+  }
+
+  /** Returns `undefined` when it is time to ask again. That time varies, so that a crowd does not ask all at once. */
+  private waitFor(ctx: RunContext, told: Promise<Verdict>, ms: number | undefined): Promise<Verdict | undefined> {
+    const { execution } = this;
+    const wait = ctx.cancellation.within((waiting) =>
+      waiting.wait<Verdict | undefined>((resolve) => {
+        void told.then(resolve);
+        if (ms === undefined) return;
+        execution.setTimer(ms * (1 + execution.host.random()), "ask for the permit again", waiting, () =>
+          resolve(undefined),
+        );
+      }),
+    );
+    return execution.busyWith(wait);
   }
 }

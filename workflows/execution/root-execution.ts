@@ -3,6 +3,7 @@ import type { Answer, PendingGate, Receipt } from "../../contracts/gates.js";
 import { defined } from "../../contracts/json.js";
 import { readRunOptions } from "../../contracts/run-options.js";
 import { NANO_PER_USD } from "../../contracts/spend.js";
+import type { Admission } from "../admission.js";
 import type { RootMessage, RunMessage } from "../children/protocol.js";
 import { stopAt } from "../ended.js";
 import { GateRouter, type SavedRouter } from "../gates/router.js";
@@ -13,6 +14,7 @@ import { LatestSet } from "./latest-set.js";
 export interface SavedRoot extends SavedExecution {
   router: SavedRouter;
   endedGraphs: string[];
+  admission?: Admission;
 }
 
 /** A graph repeats the message about its end within moments, if at all, so only the latest are remembered. */
@@ -25,6 +27,8 @@ export class RootExecution extends Execution {
   readonly router = new GateRouter(this);
   /** The ids of the runs that this run has launched, which may outlive it, since it last told its ledger of them. */
   readonly detachedRuns: string[] = [];
+  /** Set once a root that had to queue may begin. */
+  admission?: Admission;
   private readonly endedGraphs = new LatestSet(REMEMBERED_GRAPHS);
 
   /** Checks the options that the run was started with, and adds them to the run. */
@@ -46,18 +50,26 @@ export class RootExecution extends Execution {
       ending = RunError.is(stop) ? { status: "failed", error: stop } : { status: "cancelled" };
     }
     if (this.continuation.underWay !== undefined) await this.continuation.underWay;
+    if (this.admission?.place !== undefined) this.permits.release(this.admission.place);
     await this.background.drained();
     await this.router.close();
     this.end(ending);
   }
 
   override save(): SavedRoot {
-    return { ...super.save(), router: this.router.save(), endedGraphs: [...this.endedGraphs] };
+    return {
+      ...super.save(),
+      router: this.router.save(),
+      endedGraphs: [...this.endedGraphs],
+      admission: this.admission,
+    };
   }
 
   override restore(saved: SavedRoot): void {
     super.restore(saved);
     this.router.restore(saved.router);
+    this.admission = saved.admission;
+    if (saved.admission?.place !== undefined) this.permits.keep(saved.admission.place);
     for (const id of saved.endedGraphs) this.endedGraphs.add(id);
   }
 

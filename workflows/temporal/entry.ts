@@ -16,7 +16,7 @@ import { SUBMITTED_GRAPH } from "../../contracts/graphs/submission.js";
 import type { Json } from "../../contracts/json.js";
 import type { ZodConverters } from "../../contracts/json-schema/describe.js";
 import { type LimiterState, limiterWire } from "../../contracts/limiter.js";
-import { type Claim, semaphoreWire } from "../../contracts/semaphore.js";
+import { semaphoreWire } from "../../contracts/semaphore.js";
 import { wire } from "../../contracts/wire.js";
 import type { Workflow } from "../../definition/workflow.js";
 import { isChildArgs, type Run } from "../children/protocol.js";
@@ -41,7 +41,7 @@ import { listen } from "./listen.js";
 import { waitForOwnProject } from "./other-project.js";
 import { Publisher } from "./publish.js";
 import { offerRecent } from "./recent.js";
-import { semaphoreWorkflow } from "./semaphore.js";
+import { type SemaphoreArgs, semaphoreWorkflow } from "./semaphore.js";
 import { reportToWorker } from "./telemetry.js";
 
 /** Returns the bundle's `default` export: the one function to which Temporal's worker sends every workflow type. */
@@ -59,8 +59,7 @@ export function createEntry(
     // Perdure's own machinery. Each of these types begins with `internalWire.systemPrefix`.
     if (workflowType === ledgerWire.type) return ledgerWorkflow(...(args as LedgerArgs));
     if (workflowType === limiterWire.type) return limiterWorkflow(args[0] as LimiterState | undefined);
-    if (workflowType === semaphoreWire.type)
-      return semaphoreWorkflow(args[0] as string, args[1] as Claim[] | undefined);
+    if (workflowType === semaphoreWire.type) return semaphoreWorkflow(...(args as SemaphoreArgs));
 
     const [input, options] = args;
     const host = new TemporalHost(zodConverters);

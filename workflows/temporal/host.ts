@@ -65,6 +65,8 @@ export function signalled(runId: string, signal: string, ...args: unknown[]): Pr
 
 export class TemporalHost implements Host {
   readonly runId: string;
+  readonly firstRunId = workflowInfo().firstExecutionRunId;
+  readonly taskQueue = workflowInfo().taskQueue;
   readonly replay: Envelope["replay"];
   readonly scopes = new Scopes();
   /** How many signals this history has had. */

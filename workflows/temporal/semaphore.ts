@@ -3,87 +3,107 @@ import {
   condition,
   defineQuery,
   defineUpdate,
-  getExternalWorkflowHandle,
   scheduleLocalActivity,
   setHandler,
   workflowInfo,
 } from "@temporalio/workflow";
 import type { Invocation } from "../../contracts/operations.js";
 import {
-  type Claim,
   findAbandoned,
-  type GrantMessage,
+  type QueuedClaim,
+  Semaphore,
+  type SemaphoreEntry,
+  type SemaphoreState,
+  type Slack,
   semaphoreWire,
-  withClaim,
-  withGrants,
+  type Verdict,
 } from "../../contracts/semaphore.js";
 import { internalWire } from "../../contracts/wire.js";
+import { signalled } from "./host.js";
 import { continueOnCurrentVersion, isDueToContinue } from "./shared-workflow.js";
+
+/** Temporal's timers may fire a second late. */
+const SLACK: Slack = { aheadMs: 1_000, graceMs: 1_000, memoryMs: 30_000 };
 
 /** How often the holders are checked for one that was terminated. That is urgent only while others wait. */
 const CHECK_MS = { contended: 10_000, quiet: 3_600_000 };
 
-const holds = ({ grantedAt }: Claim): boolean => grantedAt !== undefined;
+/** Temporal fails a task that has 2,000 signals under way. */
+const SIGNALS_AT_ONCE = 100;
 
-async function abandonedAmong(holders: Claim[]): Promise<string[]> {
-  const invocation: Invocation = { v: 1, op: findAbandoned.name, request: holders };
+/** The key, its state, and the tickets whose workflows have yet to be told of their verdicts. */
+export type SemaphoreArgs = [key: string, state?: SemaphoreState, untold?: string[]];
+
+async function abandonedAmong(claims: QueuedClaim[]): Promise<string[]> {
+  const request = claims.map(({ ticket, workflow }) => ({ ticket, workflow }));
+  const invocation: Invocation = { v: 1, op: findAbandoned.name, request };
   const options = { startToCloseTimeout: CHECK_MS.contended, retry: { maximumAttempts: 1 } };
   // What cannot be found out now is left to the next check.
   return scheduleLocalActivity<string[]>(invocation.op, [invocation], options).catch(() => []);
 }
 
-/** Holds the claims on one key. The first claim starts it, and it ends with the last release. */
-export async function semaphoreWorkflow(key: string, claims: Claim[] = []): Promise<void> {
-  let turns = 0;
-  let signals = 0;
-  let checks = 0;
-  let checkedAt = Date.now();
+/** Holds the claims on one key. The first claim starts it, and it ends when it has nothing to remember. */
+export async function semaphoreWorkflow(...[key, state, carried = []]: SemaphoreArgs): Promise<void> {
+  const semaphore = new Semaphore(SLACK, state);
+  const untold = new Set(carried);
+  let [turns, signals, checks] = [0, 0, 0];
+  // A check that was due when the last history ended must not be put off.
+  let checkedAt = state === undefined ? Date.now() : Date.now() - CHECK_MS.contended;
+
+  const decided = (): QueuedClaim[] => semaphore.state.claims.filter(({ verdict }) => verdict !== undefined);
 
   /** A workflow that cannot be told has closed. One that no longer wants the permit answers with a release. */
-  function tell({ ticket, workflow, grantedAt }: Claim): void {
-    if (workflow === undefined || grantedAt === undefined) return;
-    const message: GrantMessage = { type: "granted", key, ticket, at: grantedAt };
-    signals++;
-    void getExternalWorkflowHandle(workflow.workflowId, workflow.runId)
-      .signal(internalWire.message, [message])
-      .catch(() => remove([ticket]))
-      .finally(() => signals--);
-  }
-
-  /** The claim with the ticket `asking` learns of its grant from the update's result. */
-  function change(changed: Claim[], asking?: string): void {
-    turns++;
-    claims = withGrants(changed, Date.now());
-    for (const claim of claims.filter((each, index) => each !== changed[index])) {
-      [checks, checkedAt] = [0, Date.now()];
-      if (claim.ticket !== asking) tell(claim);
+  function tellUntold(): void {
+    for (const { ticket, workflow, verdict } of untold.size === 0 ? [] : decided()) {
+      if (signals >= SIGNALS_AT_ONCE || isDueToContinue(turns)) return;
+      if (!untold.delete(ticket)) continue;
+      signals++;
+      void signalled(workflow.workflowId, internalWire.message, [{ type: "verdict", key, ticket, verdict }]).then(
+        (isOpen) => {
+          signals--;
+          post(isOpen ? [] : [{ release: ticket }]);
+        },
+      );
     }
   }
 
-  function remove(tickets: string[]): void {
-    change(claims.filter(({ ticket }) => !tickets.includes(ticket)));
+  function post(entries: SemaphoreEntry[]): (Verdict | null)[] {
+    turns++;
+    const result = semaphore.post(entries, Date.now());
+    if (result.decided.length > 0) checks = 0;
+    // Those that have just asked learn of their verdicts from the result.
+    const asking = new Set(entries.map((entry) => "claim" in entry && entry.claim.ticket));
+    for (const { ticket } of result.decided) if (!asking.has(ticket)) untold.add(ticket);
+    for (const entry of entries) if ("release" in entry) untold.delete(entry.release);
+    tellUntold();
+    return result.verdicts;
   }
 
-  setHandler(defineQuery<Claim[]>(semaphoreWire.claims), () => claims);
-  setHandler(defineUpdate<void, [string]>(semaphoreWire.release), (ticket) => remove([ticket]));
-  setHandler(defineUpdate<number | null, [Claim]>(semaphoreWire.claim), (claim) => {
-    change(withClaim(claims, claim), claim.ticket);
-    return claims.find(({ ticket }) => ticket === claim.ticket)?.grantedAt ?? null;
-  });
+  async function checkHolders(): Promise<void> {
+    checkedAt = Date.now();
+    const abandoned = decided().length === 0 ? [] : await abandonedAmong(decided());
+    // A paused worker may deliver a claim after its release. Reminders find that, and are rare, to spare a holder's history.
+    if (semaphore.waiting().length > 0 && ++checks > 1 && Number.isInteger(Math.log2(checks)))
+      for (const { ticket } of decided()) untold.add(ticket);
+    post(abandoned.map((release) => ({ release })));
+  }
+
+  setHandler(defineQuery<QueuedClaim[]>(semaphoreWire.claims), () => semaphore.state.claims);
+  setHandler(defineUpdate<(Verdict | null)[], [SemaphoreEntry[]]>(semaphoreWire.post), post);
+  tellUntold();
 
   const isNew = (): boolean => turns === 0 && workflowInfo().continuedFromExecutionRunId === undefined;
-  const isOver = (): boolean => !isNew() && (claims.length === 0 || isDueToContinue(turns));
-  const interval = (): number => (claims.every(holds) ? CHECK_MS.quiet : CHECK_MS.contended);
+  const isOver = (): boolean => !isNew() && (semaphore.isIdle(Date.now()) || isDueToContinue(turns));
+  const isContended = (): boolean => semaphore.waiting().length > 0 && decided().length > 0;
+  const checkAt = (): number => checkedAt + (isContended() ? CHECK_MS.contended : CHECK_MS.quiet);
+  const nextAt = (): number => Math.min(checkAt(), semaphore.wakeAt(Date.now()) ?? Number.POSITIVE_INFINITY);
 
   while (!isOver()) {
-    const ms = interval();
-    if (await condition(() => isOver() || interval() < ms, Math.max(1, checkedAt + ms - Date.now()))) continue;
-    if (Date.now() < checkedAt + interval()) continue;
-    checkedAt = Date.now();
-    remove(await abandonedAmong(claims.filter(holds)));
-    // A paused worker may deliver a claim after its release. Reminders find that, and are rare, to spare a holder's history.
-    if (!claims.every(holds) && ++checks > 1 && Number.isInteger(Math.log2(checks))) claims.forEach(tell);
+    const at = nextAt();
+    if (await condition(() => isOver() || nextAt() < at, Math.max(1, Math.ceil(at - Date.now())))) continue;
+    if (Date.now() >= checkAt()) await checkHolders();
+    else post([]);
   }
   await condition(() => signals === 0 && allHandlersFinished());
-  if (claims.length > 0) await continueOnCurrentVersion(key, claims);
+  if (!semaphore.isIdle(Date.now())) await continueOnCurrentVersion(key, semaphore.state, [...untold]);
 }

@@ -5,7 +5,7 @@ import { clip } from "../../contracts/text.js";
 import { wireBytes } from "../../contracts/values.js";
 import { runOperation } from "../calls/retrying.js";
 import { nonCancellable, type RunContext } from "../context.js";
-import type { Permit } from "../execution/permits.js";
+import { Deadlock, grantedAt, type Permit } from "../execution/permits.js";
 import type { Scope } from "../scope.js";
 import { Value } from "../value.js";
 
@@ -44,20 +44,20 @@ export class HeldThread {
         `${threadLabel(name)} is held by ${holder}. Give this step another thread, or none.`,
       );
     if (holding.includes(key)) throw deadlock("an agent that has called this one, and that waits for it");
-    const permit = await execution.permits.acquire(ctx, { key, limit: 1, holding }, () =>
-      execution.log("info", `waiting for ${threadLabel(name)}, which another step has`, path),
-    );
-    if (permit === undefined) throw deadlock("an agent that waits for the thread of this step's caller");
+    const onWait = (): void => execution.log("info", `waiting for ${threadLabel(name)}, which another step has`, path);
+    const permit = await execution.permits.acquire(ctx, key, { limit: 1, holding }, onWait).catch((error) => {
+      throw error instanceof Deadlock ? deadlock("an agent that waits for the thread of this step's caller") : error;
+    });
 
     const thread = new HeldThread(ctx, name, permit, scope.child([HELD, Value.of([...holding, key])]));
     try {
       const { head, epoch } = await runOperation(ctx, readHead, { name }, { dispatch: "local" });
       thread.head = head;
       // A holder that was terminated may have a write under way, of the epoch after this one. The time comes after that too.
-      thread.epoch = Math.max(epoch + 1, permit.grantedAt);
+      thread.epoch = Math.max(epoch + 1, grantedAt(permit));
       return thread;
     } catch (error) {
-      permit.release();
+      thread.release();
       throw error;
     }
   }
@@ -75,6 +75,6 @@ export class HeldThread {
   }
 
   release(): void {
-    this.permit.release();
+    this.ctx.execution.permits.release(this.permit, this.ctx);
   }
 }
