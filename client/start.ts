@@ -47,7 +47,7 @@ export async function start(
   // Temporal holds these as UTF-8, and gives them back so.
   [workflowId, id] = [workflowId.toWellFormed(), id?.toWellFormed()];
   checkChoice("ifExists", ifExists, ifExistsChoices);
-  const request = { ...settings, ...requestFor(input, readRunOptions(runOptions)) };
+  const request = await startRequest(context, input, runOptions, settings);
 
   if (id !== undefined) {
     if (await create(context, workflowId, id, request)) return { runId: id, created: true };
@@ -60,24 +60,27 @@ export async function start(
   }
 }
 
-/** Only what was given is sent, so that the Web UI shows the input as its author wrote it. */
-function requestFor(input: unknown, options: RunOptions): { args: unknown[]; workflowTaskTimeout?: number } {
+/** All that Temporal is told of a new run, but for its type, its id, and what to do if that is taken. */
+type StartRequest = TemporalSettings & { taskQueue: string; args: unknown[]; workflowTaskTimeout?: number };
+
+/** Checks a run's input and options. Only what was given is sent, so that the Web UI shows it as its author wrote it. */
+export async function startRequest(
+  context: ClientContext,
+  input: unknown,
+  runOptions: RunOptions,
+  settings: TemporalSettings = {},
+): Promise<StartRequest> {
+  const options = readRunOptions(runOptions);
   const { wire, bytes } = encodeValue(input, "input");
   requireReadable(wire, "the input");
   const args = Object.keys(options).length > 0 ? [wire, options] : input === undefined ? [] : [wire];
-  return { args, workflowTaskTimeout: taskTimeoutFor(bytes) };
+  return { ...settings, taskQueue: context.taskQueue, args, workflowTaskTimeout: taskTimeoutFor(bytes) };
 }
 
 /** Starts the workflow, or returns false if the id is taken. The server decides, so two callers make one run. */
-async function create(
-  context: ClientContext,
-  type: string,
-  runId: string,
-  request: TemporalSettings & { args: unknown[] },
-): Promise<boolean> {
+async function create(context: ClientContext, type: string, runId: string, request: StartRequest): Promise<boolean> {
   try {
     await context.temporal.workflow.start(type, {
-      taskQueue: context.taskQueue,
       // What Perdure calls a run's id is the workflow's id to Temporal.
       workflowId: runId,
       ...request,
@@ -91,7 +94,7 @@ async function create(
   }
 }
 
-async function attach(context: ClientContext, workflowId: string, runId: string): Promise<Started> {
+export async function attach(context: ClientContext, workflowId: string, runId: string): Promise<Started> {
   const { type } = await describeRun(context, runId);
   if (type === workflowId) return { runId, created: false };
   const [run, its, asked] = [runId, type, workflowId].map((name) => JSON.stringify(name));

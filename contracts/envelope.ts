@@ -96,6 +96,8 @@ export interface EnvelopeMetadata {
   pending_count?: number;
   /** Present when gates are open and nothing else is under way. */
   parked?: true;
+  /** Of a root: those that it was started with, and its workflow's own. */
+  tags?: Record<string, string>;
   cost_usd?: number;
   usage?: Usage;
   /** Added by the client, to a run that is stalled as `task_failing`. */

@@ -1,14 +1,32 @@
 import { RunError } from "./errors.js";
 import type { RetryOf } from "./journal.js";
-import { isRecord } from "./json.js";
-import { amount, checkOptions, flag, name, object, type Rule, required } from "./rules.js";
-import { describeValue } from "./text.js";
+import { defined, isRecord } from "./json.js";
+import { amount, checkOptions, flag, listOf, name, object, oneOf, type Rule, required, rule } from "./rules.js";
+import { type Tags, tagsRule } from "./tags.js";
+import { byteLength, describeValue } from "./text.js";
+
+/** One cap over all the runs that have its `key`: in each UTC period, or for ever without `per`. */
+export interface NamedBudget {
+  key: string;
+  usd: number;
+  per?: "hour" | "day" | "month";
+}
 
 /** A run's second argument. */
 export interface RunOptions {
   maxTotalCostUsd?: number;
   cacheKey?: string;
   cwd?: string;
+  /** By which `list` and `pending` find the run. They beat the workflow's own `tags`. */
+  tags?: Tags;
+  /** From 1, which a busy task queue serves first, to 5. Default: 3. */
+  priority?: number;
+  /** Within one priority, a busy task queue serves each key in turn. */
+  fairnessKey?: string;
+  /** A cap that the run shares with others, beside its own. */
+  budget?: NamedBudget;
+  /** At `maxTotalCostUsd`, asks these approvers for a new cap. With none, anyone may answer. */
+  onCap?: { ask: readonly string[] };
   /** For `client.retry` alone. */
   retryOf?: RetryOf;
 }
@@ -16,7 +34,23 @@ export interface RunOptions {
 /** The option that a worker gives a run in place of arguments that it cannot decode. Its value says why. */
 export const UNDECODABLE_INPUT = "undecodableInput";
 
-const rules: Record<string, Rule> = { maxTotalCostUsd: amount, cacheKey: name, cwd: name };
+const keyOf = (bytes: number): Rule =>
+  rule(`a string of 1 to ${bytes} bytes`, (value) => name.holds(value) && byteLength(value as string) <= bytes);
+
+const rules: Record<Exclude<keyof RunOptions, "retryOf">, Rule> = {
+  maxTotalCostUsd: amount,
+  cacheKey: name,
+  cwd: name,
+  tags: tagsRule,
+  priority: rule("an integer from 1 to 5", (value) => [1, 2, 3, 4, 5].includes(value as number)),
+  // Temporal refuses a longer one.
+  fairnessKey: keyOf(64),
+  budget: object({ key: required(keyOf(1_000)), usd: required(amount), per: oneOf("hour", "day", "month") }),
+  onCap: object({ ask: required(listOf(name)) }),
+};
+
+/** The names of the options that a user may give. */
+export const runOptionNames = Object.keys(rules) as (keyof typeof rules)[];
 
 const retryRules = {
   ...rules,
@@ -35,5 +69,6 @@ export function readRunOptions(raw: unknown): RunOptions {
   );
   const options = Object.fromEntries(given);
   checkOptions("the run's options", options, "retryOf" in options ? retryRules : rules);
+  if (isRecord(options.tags)) options.tags = defined(options.tags);
   return options;
 }

@@ -8,6 +8,7 @@ import { RunError } from "../../contracts/errors.js";
 import type { Json } from "../../contracts/json.js";
 import type { ToolRequest } from "../../contracts/operations.js";
 import { anything, callable, checkOptions, hasMethods, type Rules, rule } from "../../contracts/rules.js";
+import { type RunOptions, runOptionNames } from "../../contracts/run-options.js";
 import { decodeValue } from "../../contracts/values.js";
 import type { Driver, DriverCard } from "../../definition/driver.js";
 import type { AgentSessionHost } from "../../definition/external-adapter.js";
@@ -30,20 +31,17 @@ import { runRoots, type SharedState } from "./host.js";
 import { memorySemaphores } from "./semaphores.js";
 import { runStorage } from "./storage.js";
 
-export interface RunWorkflowArgs<Input = unknown, Output = unknown> extends GateHooks {
+export interface RunWorkflowArgs<Input = unknown, Output = unknown> extends GateHooks, Omit<RunOptions, "retryOf"> {
   workflow: Workflow<Input, Output>;
   input?: NoInfer<Input>;
   /** Cancels the run. */
   signal?: AbortSignal;
   /** Takes the turns of every agent step, whatever its `adapter`. */
   agents?: AgentSessionHost;
-  cwd?: string;
   /** Given to `spawn` of an `AgentSessionHost`. */
   workspaceSlug?: string;
-  maxTotalCostUsd?: number;
   /** With `cacheKey`, turns the resume cache on. */
   cache?: StepCache;
-  cacheKey?: string;
   /** What `perdure.config.ts` would hold. */
   config?: Config;
   /** Called with each step's path. */
@@ -72,10 +70,7 @@ export interface Seams {
 
 const argumentRules: Rules = {
   ...Object.fromEntries(
-    ["workflow", "input", "cwd", "workspaceSlug", "maxTotalCostUsd", "cacheKey", "config"].map((key) => [
-      key,
-      anything,
-    ]),
+    ["workflow", "input", "workspaceSlug", "config", ...runOptionNames].map((key) => [key, anything]),
   ),
   ...Object.fromEntries(["approve", "resume", "onStepStart", "onStepComplete"].map((key) => [key, callable])),
   signal: rule("an AbortSignal", (value) => value instanceof AbortSignal),
@@ -93,7 +88,7 @@ export async function runInProcess<Input, Output>(
   seams: Seams,
 ): Promise<RunWorkflowResult<Output>> {
   checkOptions("runWorkflow's arguments", args, argumentRules);
-  const { workflow = null as never, signal, cwd, maxTotalCostUsd, cache, cacheKey } = args;
+  const { workflow = null as never, signal, cache, cacheKey } = args;
 
   const id = randomUUID();
 
@@ -114,7 +109,10 @@ export async function runInProcess<Input, Output>(
     ctx.execution.cancel();
   };
   signal?.addEventListener("abort", cancel);
-  const options = { cwd, maxTotalCostUsd, cacheKey: cache && cacheKey };
+  const options = {
+    ...Object.fromEntries(runOptionNames.map((name) => [name, args[name]])),
+    cacheKey: cache && cacheKey,
+  };
   const execution = await runRoots(shared, run, (root, position) => {
     ctx = rootContext(root);
     seams.onRoot?.(root);
