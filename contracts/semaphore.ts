@@ -57,8 +57,8 @@ export interface Slack {
   aheadMs: number;
   /** A debounce waits this much longer, for runs that have started and have yet to ask. */
   graceMs: number;
-  /** How long it is remembered which run a debounce let go on, for one that asks later still. */
-  memoryMs: number;
+  /** It waits up to this long for workers that are behind, and remembers its winner as long, for a run that is later still. */
+  backlogMs: number;
 }
 
 export class Semaphore {
@@ -130,18 +130,19 @@ export class Semaphore {
   /** Returns the earliest debounced claims that belong together, and when no later one can join them any more. */
   private firstBurst(): { claims: QueuedClaim[]; from: number; to: number; dueAt: number } | undefined {
     const claims: QueuedClaim[] = [];
-    let [from, to, closesAt, askedAt] = [0, 0, Number.POSITIVE_INFINITY, 0];
+    let [from, to, closesAt, askedBy] = [0, 0, Number.POSITIVE_INFINITY, 0];
     for (const claim of this.waiting()) {
       const { startedAt = claim.askedAt, debounce } = claim;
       if (debounce === undefined || startedAt > closesAt) break;
       if (claims.push(claim) === 1) from = startedAt;
       to = startedAt;
       closesAt = Math.min(to + debounce.ms, from + (debounce.maxMs ?? Number.POSITIVE_INFINITY));
-      askedAt = Math.max(askedAt, claim.askedAt);
+      // A run that asks late shows that the workers are behind, so the runs after it will be late too.
+      askedBy = Math.max(askedBy, claim.askedAt + Math.min(claim.askedAt - startedAt, this.slack.backlogMs));
     }
     return claims.length === 0
       ? undefined
-      : { claims, from, to, dueAt: Math.max(closesAt, askedAt) + this.slack.graceMs };
+      : { claims, from, to, dueAt: Math.max(closesAt, askedBy) + this.slack.graceMs };
   }
 
   private debounce(now: number): void {
@@ -150,7 +151,7 @@ export class Semaphore {
       const last = claims.at(-1) as QueuedClaim;
       const winner = last.workflow.workflowId;
       for (const claim of claims) claim.verdict = claim === last ? { grantedAt: now } : { supersededBy: winner };
-      this.state.debounced = { from, to, winner, until: now + this.slack.memoryMs };
+      this.state.debounced = { from, to, winner, until: now + this.slack.backlogMs };
     }
   }
 }

@@ -49,8 +49,10 @@ async function queue(ctx: RunContext, root: RootExecution, { concurrency, deboun
       throw new Superseded();
     }
   }
-  const place =
-    placeKey === undefined ? undefined : await permits.acquire(ctx, placeKey, { startedAt, limit: concurrency?.limit });
+  const onWait = (): void =>
+    root.log("info", `waiting for a place, since "concurrency.limit" is ${concurrency?.limit}`);
+  const terms = { startedAt, limit: concurrency?.limit };
+  const place = placeKey === undefined ? undefined : await permits.acquire(ctx, placeKey, terms, onWait);
   return { at: host.now(), place };
 }
 

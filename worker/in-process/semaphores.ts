@@ -8,7 +8,7 @@ type Deliver = (workflowId: string, message: VerdictMessage) => void;
 
 /** One key's semaphore, with the way to each claim's run. */
 class MemorySemaphore {
-  readonly rules = new Semaphore({ aheadMs: 0, graceMs: 0, memoryMs: 0 });
+  readonly rules = new Semaphore({ aheadMs: 0, graceMs: 0, backlogMs: 0 });
   private readonly runs = new Map<string, { clock: Clock; deliver: Deliver }>();
   private clearTimer?: () => void;
 

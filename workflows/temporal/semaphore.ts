@@ -23,7 +23,7 @@ import { signalled } from "./host.js";
 import { continueOnCurrentVersion, isDueToContinue } from "./shared-workflow.js";
 
 /** Temporal's timers may fire a second late. */
-const SLACK: Slack = { aheadMs: 1_000, graceMs: 1_000, memoryMs: 30_000 };
+const SLACK: Slack = { aheadMs: 1_000, graceMs: 1_000, backlogMs: 30_000 };
 
 /** How often the holders are checked for one that was terminated. That is urgent only while others wait. */
 const CHECK_MS = { contended: 10_000, quiet: 3_600_000 };
