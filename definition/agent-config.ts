@@ -16,6 +16,8 @@ export interface AgentConfig {
   adapters?: Record<string, SdkModel | ExternalAdapter>;
   /** By adapter. Each replaces the price that Perdure knows, if it knows one. */
   prices?: Record<string, Price>;
+  /** In tokens, by adapter, for `compact`. Each replaces the window that Perdure knows, if it knows one. */
+  contextWindows?: Record<string, number>;
 }
 
 export const isSdkModel = (value: unknown): value is SdkModel =>

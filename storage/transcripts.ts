@@ -6,7 +6,7 @@
 // it, and the list of `{ v: 1, messages }` that earlier releases wrote anew for each call.
 
 import type { InputMessage } from "../contracts/agents/model-call.js";
-import { joined, type Message, type MessageSpend } from "../contracts/agents/transcript.js";
+import { joined, type Message, type MessageSpend, type SummaryMessage } from "../contracts/agents/transcript.js";
 import type { Json } from "../contracts/json.js";
 import { addSpend } from "../contracts/spend.js";
 import { isStoredRef, type StoredRef } from "../contracts/values.js";
@@ -158,15 +158,18 @@ function windowOf(entries: Entry[]): Entry[] {
   const first = entries.findLastIndex(({ message }) => message.role === "summary");
   const summary = entries[first];
   if (summary?.message.role !== "summary") return entries;
-  const { covers: position, carried } = summary.message;
-  return [summary, ...carried.map((message) => ({ position, message })), ...entries.slice(first + 1)];
+  const { covers, carried } = summary.message;
+  return [summary, ...carried.map((message) => ({ position: covers - 1, message })), ...entries.slice(first + 1)];
 }
 
 /** The part of a transcript that a model is sent, with what is being said. To open it costs no more than that part. */
 export class Transcript {
   private constructor(
     private readonly storage: Storage,
+    private readonly transcript: Json | undefined,
     private readonly stored: Stored,
+    /** What has been stored of the window, with its references. */
+    private readonly window: Entry[],
     private readonly said: InputMessage[],
     /** The latest system prompt, and then all else, with stored files and tools' outputs loaded. */
     readonly entries: Entry[],
@@ -182,7 +185,33 @@ export class Transcript {
       position,
       message: await resolved(storage, message),
     }));
-    return new Transcript(storage, stored, said, await Promise.all(entries));
+    return new Transcript(storage, transcript, stored, earlier, said, await Promise.all(entries));
+  }
+
+  /** The position up to which the latest summary covers the transcript. */
+  get covered(): number {
+    const first = this.window[0]?.message;
+    return first?.role === "summary" ? first.covers : 0;
+  }
+
+  /** The position of the first message that is being said, and is not stored yet. */
+  get length(): number {
+    return endOf(this.stored);
+  }
+
+  /** Returns the message at a position, even if a summary covers it. */
+  async messageAt(position: number): Promise<Message | undefined> {
+    if (position >= this.covered) return this.entries.find((entry) => entry.position === position)?.message;
+    const message = (await load(this.storage, this.transcript, "whole")).messages[position];
+    return message && resolved(this.storage, message);
+  }
+
+  /** Stores a summary, and returns a reference to the whole transcript. What is being said is not stored. */
+  saveSummary(summary: Omit<SummaryMessage, "carried">, carriesPrompt: boolean): Promise<Json> {
+    const covered = this.window.filter(({ position }) => position < summary.covers).map(({ message }) => message);
+    const roles = carriesPrompt ? ["system", "user"] : ["system"];
+    const carried = roles.flatMap((role) => covered.findLast((message) => message.role === role) ?? []);
+    return append(this.storage, this.stored, [{ ...summary, carried: carried as InputMessage[] }]);
   }
 
   /** Stores what was said and the reply to it, and returns a reference to the whole transcript. */

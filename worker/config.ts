@@ -5,7 +5,7 @@ import { ProjectError } from "../contracts/errors.js";
 import type { Submitter } from "../contracts/graphs/settlement.js";
 import { isRecord } from "../contracts/json.js";
 import type { Limits } from "../contracts/limiter.js";
-import { fieldProblems, hasMethods, type Rule, RuleWalker, rule } from "../contracts/rules.js";
+import { fieldProblems, hasMethods, integerFrom, type Rule, RuleWalker, rule } from "../contracts/rules.js";
 import { describeValue, listChoices } from "../contracts/text.js";
 import { type AgentConfig, isPrice } from "../definition/agent-config.js";
 import { limitsRule } from "../definition/tool-rules.js";
@@ -39,6 +39,7 @@ const rules: Record<keyof Config, Rule> = {
   submitters: objectOf("stores, by name, each with readStatus, assignCost, wake, claim and deliver", isSubmitter),
   adapters: rule("an object of adapters, by name", isRecord),
   prices: objectOf("prices, by adapter: { input, output } in dollars for a million tokens, or { perTurn }", isPrice),
+  contextWindows: objectOf("context windows, by adapter: a number of tokens, from 1", integerFrom(1).holds),
 };
 
 const CONFIG_FILES = ["ts", "mts", "js", "mjs"].map((extension) => `perdure.config.${extension}`);

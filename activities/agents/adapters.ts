@@ -58,19 +58,21 @@ export async function findModel(services: AgentServices, name: string): Promise<
 }
 
 /**
- * Checks that a step's adapter can be used, and returns its kind. Fallbacks are checked too, so that a wrong one does
- * not come to light only in an outage.
+ * Checks that a step's adapter can be used, and returns its kind. Fallbacks and the summariser are checked too, so that
+ * a wrong one does not come to light only in an outage, or in a long conversation.
  */
 export async function checkAdapters(
   services: AgentServices,
-  { adapter, fallback = [], capped, providerOptions }: DescribeAdapterRequest,
+  { adapter, fallback = [], summarizer, capped, providerOptions }: DescribeAdapterRequest,
 ): Promise<AdapterKind> {
   if (isExternal(services, adapter)) return "external";
-  for (const name of [adapter, ...fallback]) {
-    if (isExternal(services, name)) throw new RunError("invalid_workflow", `the fallback "${name}" is not a model`);
+  const check = async (role: string, name: string, options?: typeof providerOptions): Promise<void> => {
+    if (isExternal(services, name)) throw new RunError("invalid_workflow", `the ${role} "${name}" is not a model`);
     const model = await findModel(services, name);
-    if (capped && (await findPricing(services.config, name, model, providerOptions)) === undefined)
-      throw priceUnknown(name, providerOptions);
-  }
+    if (capped && (await findPricing(services.config, name, model, options)) === undefined)
+      throw priceUnknown(name, options);
+  };
+  for (const name of [adapter, ...fallback]) await check("fallback", name, providerOptions);
+  if (summarizer !== undefined) await check('"compact.adapter"', summarizer);
   return "model";
 }

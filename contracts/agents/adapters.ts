@@ -20,6 +20,8 @@ export type AdapterKind = "model" | "external";
 export interface DescribeAdapterRequest {
   adapter: string;
   fallback?: readonly string[];
+  /** The step's `compact.adapter`. */
+  summarizer?: string;
   /** The run has a cap, so every one of them needs a price. */
   capped: boolean;
   /** The step's, some of which change a price. */

@@ -3,6 +3,7 @@ import { type Fault, operation } from "../operations.js";
 import type { Spend } from "../spend.js";
 import type { StoredFile } from "./adapters.js";
 import type { Budget } from "./budget.js";
+import type { Compaction, Overflow, Overfull, Summarized, SummaryRequest } from "./compaction.js";
 import type { AgentSettings } from "./settings.js";
 import type { StopReason } from "./stop-reasons.js";
 
@@ -13,10 +14,18 @@ export type InputMessage =
   /** `output` is in wire form, and may refer to storage. So is `shown`, which the model reads in its place. */
   | { role: "tool"; id: string; name: string; output: Json; shown?: Json; files?: StoredFile[]; failed?: true };
 
+export type ToolMessage = Extract<InputMessage, { role: "tool" }>;
+
 export type OfferedTool = { name: string; description: string; schema: JsonObject };
 
-/** `arguments` is the model's text, which need not be JSON. */
-export type RequestedCall = { id: string; name: string; arguments: string };
+export type RequestedCall = {
+  id: string;
+  name: string;
+  /** The model's text, which need not be JSON. */
+  arguments: string;
+  /** The result of a call of the built-in tool that reads a cut result, which is therefore not to be made. */
+  answer?: ToolMessage;
+};
 
 /** What a request may do without, once a provider has refused it. */
 export type Feature = "prefill" | "native_schema" | "tool_files" | "reasoning";
@@ -48,6 +57,10 @@ export interface ModelRequest {
   wantsText?: true;
   /** A call that is stopped in the middle of its reply is to give {@link Interrupted}, which older bundles do not know. */
   keepsText?: true;
+  /** Keeps the request inside the model's window: see `compaction.ts`. */
+  compact?: Compaction;
+  /** Asks for a summary of the transcript's older messages, and not for a reply. */
+  summarize?: SummaryRequest;
   without: Feature[];
   timeoutMs: number;
   /** In a capped run: the ledger, and this attempt's name in it. */
@@ -81,7 +94,7 @@ export interface Interrupted extends Pick<Generated, "transcript" | "spend" | "u
   interrupted: true;
 }
 
-export type ModelResult = Generated | Deferred | Interrupted;
+export type ModelResult = Generated | Deferred | Interrupted | Overfull | Summarized;
 
 export interface ModelFault extends Fault {
   /** What the attempt was charged. Absent if it never got as far as knowing. */
@@ -90,6 +103,8 @@ export interface ModelFault extends Fault {
   unpriced?: true;
   /** The provider has refused this, and the call may be made again without it. */
   refused?: Feature;
+  /** The request has overflowed the context window, and may be made again, smaller. */
+  overflow?: Overflow;
   /** If some text arrived before the call failed: the conversation with what was said, and that text. */
   transcript?: Json;
 }

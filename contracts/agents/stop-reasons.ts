@@ -13,7 +13,7 @@ export type StopReason =
   | "cancelled";
 
 /** The raw reason of a reply that filled the context window. No continuation can fit. */
-const CONTEXT_FULL = "model_context_window_exceeded";
+export const CONTEXT_FULL = "model_context_window_exceeded";
 
 /** By the provider's own word, in lower case. The AI SDK's names lose `pause_turn` and `refusal`. */
 const rawReasons: Record<StopReason, readonly string[]> = {

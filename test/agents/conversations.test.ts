@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { defineTool, ToolError } from "perdure";
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { isSummarizer } from "../compaction/support.js";
 import { ADAPTERS, agent, GEMINI_3, GPT_6, LOCAL, runSteps, SONNET, useEndpoint } from "./endpoint.js";
 
 const model = await useEndpoint();
@@ -75,11 +76,12 @@ const step = fc.record({
   toolChoice: sometimes(fc.constantFrom("required", "none", { type: "tool", toolName: "say" })),
   thinks: sometimes(fc.constant(true)),
   maxOutputTokens: sometimes(fc.constantFrom(5, 500)),
+  compact: sometimes(fc.constantFrom(true, { atTokens: 100 }, { atTokens: 1_500 }, { atTokens: 600, adapter: GPT_6 })),
   maxContinuations: fc.constantFrom(1, 16, 16),
 });
 
 const call = fc.record({
-  name: fc.constantFrom("say", "say", "fail", "draw", "functions.made up"),
+  name: fc.constantFrom("say", "say", "fail", "draw", "functions.made up", "read_tool_result"),
   arguments: fc.oneof(
     { arbitrary: fc.nat(TEXTS.length - 1).map((n) => `{"text":${n}}`), weight: 5 },
     fc.constantFrom("{", "[]"),
@@ -142,7 +144,7 @@ function replyTo({ protocol, maxOutputTokens }: any, { ending, toolCalls, ...fie
 
 const runs = Number(process.env.CONVERSATIONS ?? 150);
 
-test("no conversation of tools, fallbacks, failures and changes of step gets a 400", {
+test("no conversation of tools, fallbacks, failures, summaries and changes of step gets a 400", {
   timeout: runs * 1_000,
 }, async () => {
   const sent = { requests: 0, counts: 0, bodies: new Set<string>() };
@@ -153,13 +155,19 @@ test("no conversation of tools, fallbacks, failures and changes of step gets a 4
     '"thought_signature"',
     '"is_error":true',
     '"cache_control"',
+    "<summary>",
+    "was cut",
   ];
   const steps = fc.array(step, { minLength: 2, maxLength: 4 });
   const replies = fc.array(reply, { minLength: 4, maxLength: 12 });
   const cap = sometimes(fc.constantFrom(0.03, 0.06, 100));
   const property = fc.asyncProperty(steps, replies, cap, async (steps, replies, maxTotalCostUsd) => {
     const before = model.refused.length;
-    model.play((request) => (request.index < replies.length ? replyTo(request, replies[request.index]) : "Done."));
+    const next = replies.values();
+    model.play((request) => {
+      const reply = isSummarizer(request) ? undefined : next.next().value;
+      return reply === undefined ? "Done." : replyTo(request, reply);
+    });
     const { status, error } = await runSteps(steps.map(stepOf), { config, maxTotalCostUsd });
     expect(model.refused.slice(before).map(({ model, reason }) => `${model}: ${reason}`)).toEqual([]);
     expect(status === "budget_exceeded" ? "succeeded" : status, error.message).toBe("succeeded");

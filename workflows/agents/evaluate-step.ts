@@ -113,7 +113,14 @@ export async function kindOf({
   earlier,
 }: EvaluatedStep): Promise<AdapterKind> {
   const { fallback = [], taskQueue } = step;
-  const request = { adapter, fallback, capped: meter.budget !== undefined, providerOptions: settings?.providerOptions };
+  const summarizer = compactOf(step)?.adapter;
+  const request = {
+    adapter,
+    fallback,
+    summarizer,
+    capped: meter.budget !== undefined,
+    providerOptions: settings?.providerOptions,
+  };
   const { kind } = await runOperation(ctx, describeAdapter, request, { dispatch: "local", taskQueue });
   if (kind === "external" && fallback.length + toolbox.offers.length > 0) {
     throw new RunError(

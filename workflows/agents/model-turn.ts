@@ -1,9 +1,10 @@
-import type { Feature, InputMessage, RequestedCall } from "../../contracts/agents/model-call.js";
+import type { InputMessage, RequestedCall } from "../../contracts/agents/model-call.js";
 import { isForced, type ToolChoice } from "../../contracts/agents/settings.js";
 import { afterResponse, type NextAction } from "../../contracts/agents/stop-reasons.js";
 import type { TurnPoint } from "../../contracts/agents/thread.js";
 import { Cancelled, RunError } from "../../contracts/errors.js";
 import { defined, type JsonObject } from "../../contracts/json.js";
+import type { Refused } from "./call-model.js";
 import { placeholderFor } from "./failed-turn.js";
 import { generate } from "./generate.js";
 import { isContinued, newSessionId } from "./sessions.js";
@@ -64,7 +65,7 @@ export const takeModelTurn: TakeTurn = async (agent, turn) => {
   const { offers, described } = agent.toolbox;
   // The handler judges by the request, which cannot show that a later step will continue this one.
   const promptCache = step.promptCache ?? (isContinued(ctx, step) || undefined);
-  const refused = new Map<string, Feature[]>();
+  const refused: Refused = new Map();
   const wantsText = offers.some(({ endsTurn }) => endsTurn) || undefined;
   let state = (point ?? session)?.state ?? null;
   let outputLimit = step.maxOutputTokens;
@@ -114,7 +115,7 @@ export const takeModelTurn: TakeTurn = async (agent, turn) => {
     ({ transcript: state, outputLimit } = response);
 
     const { raw, calls, text, warnings = [] } = response;
-    said = calls.map((call) => placeholderFor(call, "notMade"));
+    said = calls.map((call) => call.answer ?? placeholderFor(call, "notMade"));
     agent.reached = { state, unsent: said };
     for (const warning of warnings) warnOnce(agent, warning);
 

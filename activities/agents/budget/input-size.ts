@@ -58,7 +58,7 @@ export const textSize = (text: string): Size => ({
   pictures: 0,
 });
 
-function fileSize({ mediaType, data }: { mediaType: string; data: unknown }): Size {
+export function fileSize({ mediaType, data }: { mediaType: string; data: unknown }): Size {
   const pictures = mediaType === PDF ? countPages(Buffer.from(data as string, "base64")) : 1;
   return { bytes: 0, framing: FRAMING.part, pictures };
 }

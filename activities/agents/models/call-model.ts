@@ -3,6 +3,9 @@ import { Transcript } from "../../../storage/transcripts.js";
 import type { AttemptContext } from "../../handler.js";
 import { type AgentServices, findModel } from "../adapters.js";
 import type { LedgerClients } from "../budget/ledger-client.js";
+import { replyWithin } from "../compaction/reply-within.js";
+import { summarize } from "../compaction/summarize.js";
+import { findWindow } from "../compaction/window.js";
 import { findPricing } from "./pricing.js";
 import { getReply } from "./reply.js";
 
@@ -20,6 +23,8 @@ export async function attemptModelCall(
   const pricing = await findPricing(services.config, adapter, model, settings?.providerOptions);
   const transcript = await Transcript.open(context.storage, request.transcript, request.said);
   const caller = { ...context, request, model, pricing, ledgerClients };
-  const messages = transcript.entries.map(({ message }) => message);
-  return getReply(caller, transcript, messages);
+  if (request.compact === undefined) return getReply(caller, transcript);
+  const window = await findWindow(services.config, adapter, model);
+  if (request.summarize !== undefined) return summarize(caller, transcript, request.summarize, window);
+  return replyWithin(caller, transcript, request.compact, window);
 }

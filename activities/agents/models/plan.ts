@@ -73,10 +73,10 @@ export function planCall(request: ModelRequest, model: Model, messages: Message[
   const { adapter, tools, replySchema, settings, without, outputLimit = model.outputTokens.usual } = request;
   const last = messages.at(-1);
   const unfinished = last?.role === "assistant" && last.unfinished !== undefined ? last : undefined;
-  // What a turn that failed has left is generated anew, and says nothing of the limit that this turn needs.
-  const own = request.generation > 0 ? unfinished : undefined;
-  const continued = own && canContinue(own, request, model) ? own : undefined;
-  const replaced = continued === undefined && own?.unfinished !== "paused" ? own : undefined;
+  const continued = unfinished && canContinue(unfinished, request, model) ? unfinished : undefined;
+  // What a turn that failed has left may have been stopped by anything, so it is no reason for a higher limit.
+  const hitLimit = request.generation > 0 && unfinished?.unfinished !== "paused";
+  const replaced = continued === undefined && hitLimit ? unfinished : undefined;
 
   const ceiling =
     model.vendor === "anthropic" ? model.outputTokens.most : Math.max(model.outputTokens.most, outputLimit);

@@ -4,6 +4,7 @@ import {
   argumentsOf,
   type Message,
   type ReplyPart,
+  type SummaryMessage,
 } from "../../../contracts/agents/transcript.js";
 import { type JsonObject, wellFormed } from "../../../contracts/json.js";
 import { withCallIds } from "./call-ids.js";
@@ -55,7 +56,8 @@ function assistantParts(reply: AssistantMessage, reader: Reader, continued: bool
   const parts = reply.parts.flatMap((part): PartOf<"assistant">[] => {
     if (part.type === "call") {
       const foreign = part === firstCall && signsCalls(reader.sdk.modelId) ? FOREIGN_CALL : undefined;
-      const providerOptions = own ? callOptions(part, reader.sdk) : foreign;
+      // The call that was signed may have been cut off, and left out.
+      const providerOptions = (own ? callOptions(part, reader.sdk) : undefined) ?? foreign;
       const input = argumentsOf(part) ?? {};
       return [{ type: "tool-call", toolCallId: part.id, toolName: validName(part.name), input, providerOptions }];
     }
@@ -77,6 +79,9 @@ function userParts({ text, files = [] }: Extract<InputMessage, { role: "user" }>
     { type: "text", text: /claude|anthropic|gemini|google/i.test(sdk.provider + sdk.modelId) ? "(empty)" : text },
   ];
 }
+
+const summaryText = ({ text }: SummaryMessage): string =>
+  `The earlier part of this conversation is left out. This is your record of it:\n\n<summary>\n${text}\n</summary>\n\n`;
 
 /** Mistral refuses a user's message straight after a tool's, as a tool's files or a turn that has failed may leave one. */
 const needsReplyToResults = ({ provider, modelId }: ModelName): boolean =>
@@ -104,6 +109,7 @@ export function promptOf(messages: Message[], reader: Reader, instructions: (str
   let attached: PartOf<"user">[] = [];
   for (const [index, message] of sent.entries()) {
     if (message.role === "user") addUser(wellFormed(userParts(message, reader)));
+    else if (message.role === "summary") addUser([{ type: "text", text: summaryText(message).toWellFormed() }]);
     else if (message.role === "assistant") {
       const content = wellFormed(assistantParts(message, reader, index === sent.length - 1));
       if (content.length === 0) continue;

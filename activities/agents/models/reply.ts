@@ -1,5 +1,5 @@
 import type { Deferred, Generated, Interrupted, ModelFault } from "../../../contracts/agents/model-call.js";
-import { type AssistantMessage, joined, type Message, textOf } from "../../../contracts/agents/transcript.js";
+import { type AssistantMessage, joined, textOf } from "../../../contracts/agents/transcript.js";
 import type { Transcript } from "../../../storage/transcripts.js";
 import { FaultError } from "../../handler.js";
 import { decodeCall } from "../schemas/forms.js";
@@ -29,13 +29,14 @@ function keepText(error: unknown, { request, signal }: Caller): Interrupted {
   return { interrupted: true, transcript, spend, unpriced };
 }
 
-/** Gets the model's reply to `messages`, and stores it at the end of the transcript. */
+/** Gets the model's reply to `entries`, and stores it at the end of the transcript. */
 export async function getReply(
   caller: Caller,
   transcript: Transcript,
-  messages: Message[],
+  entries = transcript.entries,
 ): Promise<Generated | Deferred | Interrupted> {
   const { request, model } = caller;
+  const messages = entries.map(({ message }) => message);
   const plan = planCall(request, model, messages);
   const saveText = (reply: AssistantMessage) => transcript.saveWith(reply);
   const sent = await send({ ...caller, messages, plan, saveText }).catch((error) => keepText(error, caller));

@@ -1,6 +1,5 @@
 import type { StoredFile } from "../../../contracts/agents/adapters.js";
-import type { Feature, InputMessage } from "../../../contracts/agents/model-call.js";
-import type { Json } from "../../../contracts/json.js";
+import type { Feature, ToolMessage } from "../../../contracts/agents/model-call.js";
 import { unrevive } from "../../../contracts/json-schema/revive.js";
 import { decodeValue } from "../../../contracts/values.js";
 import { isText, PDF } from "../files.js";
@@ -34,8 +33,8 @@ export function fileSupportOf({ provider, modelId }: ModelName, without: readonl
 const jsonReplacer = (key: string, value: unknown): unknown =>
   value instanceof Uint8Array ? Buffer.from(value).toString("base64") : unrevive(key, value);
 
-function outputText(wire: Json): string {
-  const value = decodeValue(wire);
+function outputText({ output, shown = output }: ToolMessage): string {
+  const value = decodeValue(shown);
   return typeof value === "string" ? value : (JSON.stringify(value, jsonReplacer) ?? "null");
 }
 
@@ -59,21 +58,19 @@ function mention(file: File, support: FileSupport): string {
   return obstacle === undefined ? `[${label} is attached]` : `[${label} is left out: ${obstacle}]`;
 }
 
+/** Returns the text that any model reads of a result: its output, and its text files. */
+export function resultText(said: ToolMessage): string {
+  const texts = ((said.files ?? []) as File[]).filter(({ mediaType }) => isText(mediaType));
+  return [outputText(said), ...texts.map((file) => mention(file, { mediaTypes: [] }))].filter(Boolean).join("\n\n");
+}
+
 /** OpenAI tells a document's type by its name. */
 const FILENAME = "document.pdf";
 
 /** Returns a tool's result as the model reads it. `after` goes in a user's message that follows the round's results. */
-export function toolResultOf(
-  said: Extract<InputMessage, { role: "tool" }>,
-  support: FileSupport,
-): { output: Output; after: UserPart[] } {
+export function toolResultOf(said: ToolMessage, support: FileSupport): { output: Output; after: UserPart[] } {
   const files = (said.files ?? []) as File[];
-  const text = [
-    outputText(said.shown === undefined ? said.output : said.shown),
-    ...files.map((file) => mention(file, support)),
-  ]
-    .filter(Boolean)
-    .join("\n\n");
+  const text = [outputText(said), ...files.map((file) => mention(file, support))].filter(Boolean).join("\n\n");
   const output = { type: said.failed ? "error-text" : "text", value: text } as const;
   const sent = files
     .filter((file) => obstacleTo(file, support) === undefined)

@@ -1,5 +1,5 @@
 import type { ModelFault, ModelRequest } from "../../../contracts/agents/model-call.js";
-import { stopData } from "../../../contracts/agents/stop-reasons.js";
+import { CONTEXT_FULL, stopData } from "../../../contracts/agents/stop-reasons.js";
 import { type Message, textOf } from "../../../contracts/agents/transcript.js";
 import type { Model } from "./model.js";
 import type { ModelResponse } from "./read-stream.js";
@@ -21,10 +21,18 @@ interface Asked {
 }
 
 /** Ollama, llama.cpp and others say `length` for a full context window too, and no higher limit helps with that. */
-function fullContext(
-  { reason, raw, usage }: ModelResponse,
-  { request: { adapter }, model, limit }: Asked,
-): ModelFault | undefined {
+function fullContext({ reason, raw, usage }: ModelResponse, { request, model, limit }: Asked): ModelFault | undefined {
+  const { adapter, compact } = request;
+  // Without compaction nothing can be done about it, and the workflow ends the turn by the stop reason.
+  if (raw === CONTEXT_FULL && compact !== undefined) {
+    const message = `the reply was cut off because the context window of "${adapter}" is full`;
+    return {
+      code: "output_truncated",
+      message,
+      retryable: "no",
+      data: stopData("max_tokens", raw, "context_overflow"),
+    };
+  }
   if (reason !== "max_tokens" || usage === undefined || model.namesFullContext) return undefined;
   const { input_tokens: input, output_tokens: output } = usage;
   if (output >= limit * FAR_SHORT || input + output < LEAST_CONTEXT) return undefined;
