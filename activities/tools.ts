@@ -1,15 +1,14 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type ListedTool, type ListingRequest, listTools } from "../contracts/agents/listed-tools.js";
 import { messageOf, RunError } from "../contracts/errors.js";
 import { findKeyedLimit, type KeyedLimit } from "../contracts/limiter.js";
 import { limits } from "../contracts/limits.js";
-import { inspectCall, runTool, runToolBatch, type ToolRequest, type ToolResult } from "../contracts/operations.js";
+import { runTool, runToolBatch, type ToolRequest, type ToolResult } from "../contracts/operations.js";
 import { parse } from "../contracts/schema.js";
-import { clip, describeValue, keyProblem, listChoices } from "../contracts/text.js";
+import { clip, keyProblem, listChoices } from "../contracts/text.js";
 import { decodeValue, encodeValue } from "../contracts/values.js";
 import type { Driver } from "../definition/driver.js";
-import { type Implementation, listedTool, mutates, type Tool } from "../definition/tool.js";
+import { type Implementation, listedTool, mutates } from "../definition/tool.js";
 import { sha256 } from "../storage/content.js";
 import { putValueIfLarge } from "../storage/values.js";
 import { Attachments } from "./attachments.js";
@@ -34,7 +33,7 @@ function listedImplementation(driver: Driver | undefined, { tool, listed }: Soug
   return server && listed && { tool: listedTool(tool, listed), execute: (call) => server.call(listed.name, call) };
 }
 
-function findImplementation({ drivers, outdated }: DriverSet, request: Sought, given?: Driver): Implementation {
+export function findImplementation({ drivers, outdated }: DriverSet, request: Sought, given?: Driver): Implementation {
   const driver = given ?? drivers.get(request.driver);
   const found =
     listedImplementation(driver, request) ?? driver?.implementations?.find(({ tool }) => tool.id === request.tool);
@@ -131,58 +130,8 @@ export async function callTool(drivers: DriverSet, request: ToolRequest, context
   return attemptTool(drivers, request, context, limitOf(drivers, [request], context.driver));
 }
 
-/** Returns what a tool's own `approval.when` says of a call. If a deploy has taken that away, a person is asked. */
-async function verdictOf(tool: Tool, input: unknown): Promise<boolean> {
-  const { id, approval } = tool;
-  if (typeof approval !== "object" || approval.when === undefined) return true;
-  let verdict: unknown;
-  try {
-    verdict = await approval.when(input, { id, mutates: mutates(tool) });
-  } catch (error) {
-    throw new RunError("step_failed", messageOf(error), { data: { selector: "approval.when" } });
-  }
-  if (typeof verdict === "boolean") return verdict;
-  throw new RunError("step_failed", `"approval.when" must give true or false, but gave ${describeValue(verdict)}`);
-}
-
-async function listOffered(
-  { drivers }: DriverSet,
-  { driver: id, only, timeoutMs }: ListingRequest,
-  { driver = drivers.get(id), signal: outer, watch }: AttemptContext,
-): Promise<ListedTool[]> {
-  const server = driver?.["~server"];
-  if (server === undefined) {
-    const servers = [...drivers.values()].flatMap((each) => (each["~server"] ? each.id : []));
-    const remedy = "Call mcpDriver at the top level of a module that the worker loads";
-    throw new RunError("no_route", `this worker has no mcpDriver "${id}". ${remedy}. It has: ${listChoices(servers)}.`);
-  }
-  const tools = await withDeadline(
-    { what: `the listing of the tools of the MCP driver "${id}"`, timeoutMs, outer, watch },
-    server.list,
-  );
-  if (only === undefined) return tools;
-  const names = tools.map(({ name }) => name);
-  const unknown = only.find((name) => !names.includes(name));
-  if (unknown === undefined) return tools.filter(({ name }) => only.includes(name));
-  const choices = listChoices(names, 100);
-  throw new RunError(
-    "no_route",
-    `"only" names "${unknown}", which the MCP server of the driver "${id}" lacks. It has: ${choices}.`,
-  );
-}
-
 export function toolHandlers(drivers: DriverSet): Handler[] {
   return [
-    handle(listTools, (request, context) => listOffered(drivers, request, context)),
-    handle(inspectCall, (request, { driver, storage, watch }) => {
-      const { tool } = findImplementation(drivers, request, driver);
-      const what = `tool "${tool.id}"`;
-      return watched(watch, { name: `the approval of ${what}`, timeoutMs: limits.selectorMs }, async () => {
-        const input = await parse(tool.inputSchema, decodeValue(request.input), "input", what);
-        if (request.ownWhen) return { verdict: await verdictOf(tool, input) };
-        return { parsed: await putValueIfLarge(storage, encodeValue(input, "input")) };
-      });
-    }),
     handle(findKeyedLimit, (request, context) => keyedLimitOf(drivers, request, context)),
     handle(runTool, (request, context) => callTool(drivers, request, context)),
     handle(runToolBatch, (requests, context) => {

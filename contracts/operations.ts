@@ -89,7 +89,7 @@ export const runToolBatch = operation<ToolRequest[], AttemptResult<ToolResult>[]
 export const inspectCall = operation<
   Pick<ToolRequest, "tool" | "driver" | "input"> & { ownWhen: boolean },
   { parsed: Encoded } | { verdict: boolean }
->("perdure.inspect");
+>("perdure.approval");
 
 /** Returns the version of another project on the task queue that has the workflow with this id, if there is one. */
 export const findOwner = operation<string, string | null>("perdure.owner");

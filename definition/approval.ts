@@ -1,4 +1,4 @@
-import { callable, duration, either, flag, listOf, name, object, oneOf } from "../contracts/rules.js";
+import { callable, duration, either, listOf, name, object, oneOf } from "../contracts/rules.js";
 
 /** When a person must approve a call: always, when the tool `mutates` something, or never (`"auto"`). */
 export type ApprovalMode = "always" | "on-mutate" | "auto";
@@ -17,15 +17,15 @@ export interface ApprovalPolicy<Input = unknown> {
   approvers?: readonly string[];
   /** With no decision by then, the call is rejected. */
   timeoutMs?: number;
-  /** Set by Perdure in a copy of a tool that has been through JSON: `when` is on the worker, with the tool's driver. */
-  readonly "~whenOnWorker"?: true;
+  /** Set by Perdure in a copy that has been through JSON: the id of the tool whose driver, on the worker, has `when`. */
+  readonly "~whenOf"?: string;
 }
 
 export type Approval<Input = unknown> = ApprovalMode | ApprovalPolicy<Input>;
 
 export const approvalRule = either(
   oneOf("always", "on-mutate", "auto"),
-  object({ when: callable, approvers: listOf(name), timeoutMs: duration, "~whenOnWorker": flag }),
+  object({ when: callable, approvers: listOf(name), timeoutMs: duration, "~whenOf": name }),
 );
 
 /** Returns the policy that a setting stands for, or `undefined` if no call of the tool needs approval. */
@@ -34,8 +34,8 @@ export function policyOf(approval: Approval | undefined, mutates: boolean): Appr
   return approval === "always" || (approval === "on-mutate" && mutates) ? {} : undefined;
 }
 
-/** Returns a setting as JSON can hold it, for the sandbox's copy of a driver file's tool or of a manifest's. */
-export function withoutFunctions(approval: Approval | undefined): Approval | undefined {
+/** Returns a tool's setting as JSON can hold it, for the sandbox's copy of a driver file's tool or of a manifest's. */
+export function withoutFunctions({ id, approval }: { id: string; approval?: Approval }): Approval | undefined {
   if (typeof approval !== "object" || approval?.when === undefined) return approval;
-  return { ...approval, when: undefined, "~whenOnWorker": true };
+  return { ...approval, when: undefined, "~whenOf": id };
 }

@@ -113,7 +113,7 @@ class Toolbox {
     const { inputSchema, outputSchema: _output, ...tool } = found;
     const described = inputSchema && describeForStandIn(inputSchema, this.zodConverters);
     const input = described?.problem === undefined ? described?.value : null;
-    this.linked.set(id, { tool: { ...tool, approval: withoutFunctions(tool.approval) }, input, candidates });
+    this.linked.set(id, { tool: { ...tool, approval: withoutFunctions(tool) }, input, candidates });
     try {
       resolveDriver(found, candidates, pin);
     } catch (error) {

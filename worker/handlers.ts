@@ -4,7 +4,9 @@ import { agentHandlers } from "../activities/agents/handlers.js";
 import { cacheHandlers } from "../activities/cache.js";
 import { graphHandlers } from "../activities/graphs/handlers.js";
 import { createInvoke, type Handler, handle, type Invoke } from "../activities/handler.js";
+import { inspectCallHandler } from "../activities/inspect-call.js";
 import { journalHandlers } from "../activities/journal.js";
+import { listToolsHandler } from "../activities/list-tools.js";
 import { lostChildHandler } from "../activities/lost-child.js";
 import { resultHandlers } from "../activities/results/handlers.js";
 import { semaphoreHandlers } from "../activities/semaphores/handlers.js";
@@ -36,6 +38,8 @@ export const loadForSandbox = handle(loadValue, async (wire, { storage }) => {
 export function wireHandlers(services: Services, ...more: Handler[]): Invoke {
   return createInvoke([
     ...toolHandlers(services),
+    inspectCallHandler(services),
+    listToolsHandler(services),
     handle(storeValue, (value, { storage }) => putValue(storage, value)),
     handle(loadValue, (wire, { storage }) => resolveValue(storage, wire)),
     lostChildHandler,

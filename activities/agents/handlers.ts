@@ -13,7 +13,8 @@ import { attemptModelCall } from "./models/call-model.js";
 
 async function withTools(request: ModelRequest, storage: Storage): Promise<ModelRequest> {
   if (request.storedTools === undefined) return request;
-  return { ...request, tools: (await readValue(storage, request.storedTools)) as OfferedTool[] };
+  const stored = (await readValue(storage, request.storedTools)) as OfferedTool[];
+  return { ...request, tools: [...stored, ...request.tools] };
 }
 
 export function agentHandlers(services: AgentServices): Handler[] {

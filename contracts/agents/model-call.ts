@@ -45,7 +45,7 @@ export interface ModelRequest {
   transcript?: Json;
   said: InputMessage[];
   tools: OfferedTool[];
-  /** A reference to a list in storage, which the handler takes in place of `tools`. */
+  /** A reference to a list in storage, which the handler puts before `tools`. */
   storedTools?: Json;
   replySchema?: JsonObject;
   outputLimit?: number;

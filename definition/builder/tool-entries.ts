@@ -32,5 +32,4 @@ type AnyEntry = (BareTool | Naming<unknown>) & {
 };
 
 export type ToolEntries<Callees extends readonly unknown[]> =
-  | { readonly [K in keyof Callees]: Entry<Callees[K]> }
-  | readonly AnyEntry[];
+  { readonly [K in keyof Callees]: Entry<Callees[K]> } | readonly AnyEntry[];

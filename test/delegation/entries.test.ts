@@ -1,12 +1,14 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { defineTool, workflow } from "perdure";
+import { defineTool, runWorkflow, workflow } from "perdure";
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { outlineSteps } from "../../dist/cli/diagram/outline-steps.js";
 import { loadProject } from "../../dist/worker/project/load-project.js";
 import { agent, ask, CLAUDE_PRICE, follow, lines, runSteps, useEndpoint } from "../agents/endpoint.js";
 import { scratchFolder } from "../server/processes.js";
 import { describeHosts, inProcessHost, outputOf, temporalHost } from "../support/hosts.js";
+import { files } from "./files.js";
 import { call, calls, meeting, resultsIn, useLog, workflowsFile } from "./support.js";
 import { book, look } from "./tools.driver.js";
 import * as workflows from "./workflows.js";
@@ -160,10 +162,33 @@ test("a project loads with a step whose tools cannot be offered, and warns of it
   ]);
 });
 
-test("a driver file may not export a copy of a tool with another `when`, which the worker would not use", async () => {
+test.each([
+  ["approval: { when: (n) => n > 1 }", 'a copy of the tool "pay" with another "approval.when"'],
+  ["toModelOutput: () => 1", 'the tool "pay" with a "toModelOutput"'],
+])("a driver file may not export a tool with %s, which the sandbox would lose", async (field, message) => {
   const source = `const pay = defineTool({ id: "pay", inputSchema: z.number(), approval: { when: (n) => n > 9 }, execute() {} });
-    export const strict = { ...pay, approval: { when: (n) => n > 1 } };`;
-  await expect(project("pay.driver.ts", source)).rejects.toThrow(
-    'a copy of the tool "pay" with another "approval.when"',
-  );
+    export const other = { ...pay, ${field} };`;
+  await expect(project("pay.driver.ts", source)).rejects.toThrow(message);
+});
+
+test.each([
+  ["auto", "5", []],
+  ["auto", "500", [["finance"]]],
+  ["always", "5", [["finance"]]],
+])("a manifest with approval %s keeps a tool's approvers, and asks no less: $%s", async (approval, dollars, asked) => {
+  const file = join(scratchFolder(), "WORKFLOW.md");
+  const step = { id: "pay", kind: "tool", tool: "refund", approval, inputs: { dollars } };
+  const header = { name: "Pay", id: "pay", description: "Pays.", version: "1.0.0" };
+  const manifest = { ...header, inputs: { type: "object" }, outputs: {}, steps: [step] };
+  writeFileSync(file, `---\n${JSON.stringify(manifest)}\n---\n`);
+  const { workflows } = await loadProject([file, new URL("./tools.driver.ts", import.meta.url).pathname]);
+  const seen: unknown[] = [];
+  const approve = ({ approvers }: any) => ({ approved: seen.push(approvers) > 0, role: "finance" });
+  await runWorkflow({ workflow: workflows[0]!.workflow, input: {}, approve });
+  expect([seen, log()]).toEqual([asked, [`refund ${dollars}00`]]);
+});
+
+test("a diagram names the workflows and the servers that an agent may call", () => {
+  const [box] = outlineSteps([agent({ adapter: "m", tools: [look, { workflow: bare }, { mcp: files }] })]);
+  expect(box?.detail).toBe("m, calls bare, MCP files");
 });

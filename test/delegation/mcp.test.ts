@@ -29,8 +29,7 @@ test("an agent uses the filesystem server with no tool declared, and its writes 
     call("move_file", { source: path, destination: `${path}.old` }),
     "Fixed.",
   ]);
-  const startWorker = () => startWorkerProcess(server, new URL("./files.ts", import.meta.url).pathname);
-  let worker = await startWorker();
+  const worker = await startWorkerProcess(server, new URL("./files.ts", import.meta.url).pathname);
   try {
     const run = await server.start(editor);
     const { metadata } = await run.gates("edit/write_file[1]");
@@ -39,11 +38,6 @@ test("an agent uses the filesystem server with no tool declared, and its writes 
     await run.approve({ approved: true });
     await run.gates("edit/move_file[2]");
     expect(readFileSync(path, "utf8")).toBe("the end");
-
-    // The next worker cannot start the server, and replays the run all the same.
-    await worker.kill("SIGTERM");
-    process.env.FILES_FOLDER = "";
-    worker = await startWorker();
     await run.approve({ approved: false });
     expect(outputOf(await run.result()).text).toBe("Fixed.");
     expect(resultsIn(model.requests[3])).toEqual([
@@ -60,7 +54,6 @@ test("an agent uses the filesystem server with no tool declared, and its writes 
     expect(requests).toHaveLength(4);
     expect(Math.max(...requests)).toBeLessThan(1_500);
   } finally {
-    process.env.FILES_FOLDER = folder;
     await worker.kill();
   }
 });

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { createFileStepCache } from "perdure";
 import { createClient } from "perdure/client";
 import { afterAll, describe, expect, test } from "vitest";
+import { runInProcess } from "../../dist/worker/in-process/run-workflow.js";
 import { CLAUDE_PRICE, lines, useEndpoint } from "../agents/endpoint.js";
 import { describeHosts, inProcessHost, outputOf, statusesOf, temporalHost, temporalRun } from "../support/hosts.js";
 import { call, calls, meeting, resultsIn, useFolder, useLog, workflowsFile } from "./support.js";
@@ -125,19 +126,36 @@ test("calls that overlap do not multiply from level to level", async () => {
   expect(metadata.pending).toHaveLength(48);
 });
 
-test("a reply that tells of work which may yet be undone is not cached", async () => {
-  const travel = async () => {
-    const run = await inProcess.start(workflows.travel, undefined, { cacheKey: "k" });
+test.each([
+  ["tells of work which may yet be undone", workflows.travel, 3],
+  ["comes of workflows that a selector gave", workflows.selectedTravel, 4],
+])("a reply that %s is not cached", async (_, workflow, requests) => {
+  model.play([toParis, "Planned.", "Stay at home.", "Stay at home."]);
+  for (let runs = 0; runs < 3; runs++) {
+    const run = await inProcess.start(workflow, undefined, { cacheKey: "k" });
     await run.gates("pay");
     await run.approve({ approved: false });
-    await run.result();
-  };
-  model.play([toParis, "Planned.", "Stay at home."]);
-  for (let runs = 0; runs < 3; runs++) await travel();
-  expect(model.requests.length).toBe(3);
+    expect((await run.result()).metadata.compensation?.undone_count).toBe(runs === 0 ? 1 : undefined);
+  }
+  expect(model.requests.length).toBe(requests);
 });
 
-describe("a retry", { tags: ["temporal"] }, () => {
+test("no checkpoint is taken under an open turn, and one after it keeps what is left to undo", async () => {
+  model.play([toParis, call("trip", { to: "Rome" }), "Planned."]);
+  const requestsAtStart: number[] = [];
+  const onRoot = (root: any) => {
+    requestsAtStart.push(model.requests.length);
+    const before = root.records.events;
+    root.pacer.fullness = () => (root.records.events > before ? 1 : 0);
+    root.observers.push({ workChanged: () => queueMicrotask(() => root.continuation.consider()) });
+  };
+  const run = runInProcess({ workflow: workflows.travel, approve: () => false }, { onRoot });
+  await expect(run).rejects.toMatchObject({ code: "approval_rejected" });
+  expect([...new Set(requestsAtStart)]).toEqual([0, 3]);
+  expect(log()).toEqual(["book Paris", "book Rome", "release Rome", "release Paris"]);
+});
+
+describe("through the client", { tags: ["temporal"] }, () => {
   const client = createClient({ address: temporal.address, taskQueue: temporal.taskQueue, home: temporal.home });
   afterAll(client.close);
   const retry = async (id: string, options = {}) =>
@@ -148,7 +166,19 @@ describe("a retry", { tags: ["temporal"] }, () => {
     return run.result();
   };
 
-  test("reuses a sub-agent that had finished", async () => {
+  test("the stream has a sub-agent's text, and a fork may start inside it", async () => {
+    const ask = call("researcher", { topic: "a" });
+    model.play([ask, "On a", "Done.", ask, "More on a", "Done again."]);
+    const run = await temporal.start(workflows.lead);
+    let text = "";
+    for await (const event of client.stream(run.id))
+      if (event.type === "text" && event.step === "lead/researcher[0]/work") text += event.text;
+    expect(text).toBe("On a");
+    await (await retry(run.id, { from: "lead/researcher[0]/work" })).result();
+    expect(resultsIn(model.requests.at(-1))).toEqual(["More on a"]);
+  });
+
+  test("a retry reuses a sub-agent that had finished", async () => {
     const ask = call("researcher", { topic: "a" });
     model.play([ask, "On a", { status: 500, text: "down" }, ask, "Done."]);
     const { run_id } = await temporal.run(workflows.lead);
@@ -156,7 +186,7 @@ describe("a retry", { tags: ["temporal"] }, () => {
     expect(resultsIn(model.requests.at(-1))).toEqual(["On a"]);
   });
 
-  test("takes over what a reused agent has left to undo, and does not reuse one whose work was undone", async () => {
+  test("a retry takes over what a reused agent has left to undo, and does not reuse one whose work was undone", async () => {
     model.play([toParis, "Planned.", toParis, "Planned again."]);
     const first = await temporal.start(workflows.travel);
     await decide(first, true);

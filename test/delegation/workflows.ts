@@ -26,10 +26,10 @@ const trip = workflow({ id: "trip", inputSchema: z.object({ to: z.string(), on: 
   });
 
 export const travel = workflow({ id: "travel" })
-  .agent("plan", { ...common, prompt: "Plan.", cacheable: true, tools: () => [{ workflow: trip, mutates: ["trips"] }] })
+  .agent("plan", { ...common, prompt: "Plan.", cacheable: true, tools: [{ workflow: trip, mutates: ["trips"] }] })
   .approval("pay", { prompt: "Pay?" });
 
-/** Its workflow is made by the selector, from a binding that the step then binds again, and from the clock. */
+/** Its workflow is made by the selector, from a binding and a random number. */
 export const selecting = workflow({ id: "selecting", inputSchema: z.array(z.string()) }).map("each", {
   over: (b) => b.input,
   body: (s, customer) =>
@@ -47,6 +47,10 @@ export const selecting = workflow({ id: "selecting", inputSchema: z.array(z.stri
         },
       }),
 });
+
+export const selectedTravel = workflow({ id: "selected-travel" })
+  .agent("plan", { ...common, prompt: "Plan.", cacheable: true, tools: () => [look, { workflow: trip }] })
+  .approval("pay", { prompt: "Pay?" });
 
 const circle = (id: string, other: () => Workflow) =>
   workflow({ id, inputSchema: z.object({}) })

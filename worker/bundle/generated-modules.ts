@@ -3,7 +3,7 @@ import { zodConverters } from "../../activities/zod-converters.js";
 import { isRecord } from "../../contracts/json.js";
 import { describeForStandIn } from "../../contracts/json-schema/former.js";
 import { isSchema } from "../../contracts/schema.js";
-import { type Approval, withoutFunctions } from "../../definition/approval.js";
+import { withoutFunctions } from "../../definition/approval.js";
 import { exportsOf, isContainer, isDriver, isExecutableTool } from "../project/find-definitions.js";
 import type { Project, ProjectWorkflow } from "../project/load-project.js";
 import { distFolder } from "../project/package-files.js";
@@ -76,7 +76,7 @@ const isTool = (value: unknown): value is Record<string, unknown> =>
 
 /** A tool's schemas and its `execute` stay in Node. The sandbox gets the input's JSON Schema, for agents to show. */
 function describeTool({ inputSchema, outputSchema: _, ...fields }: Record<string, unknown>, name: string): string {
-  const members = [`...${text({ ...fields, approval: withoutFunctions(fields.approval as Approval) })}`];
+  const members = [`...${text({ ...fields, approval: withoutFunctions(fields as { id: string }) })}`];
   if (typeof fields.execute === "function") members.push(`execute: stub(${text(`${name}.execute`)})`);
   const { limits } = fields;
   if (isRecord(limits) && typeof limits.key === "function")

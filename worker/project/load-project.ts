@@ -1,15 +1,15 @@
 import { zodConverters } from "../../activities/zod-converters.js";
 import { ProjectError } from "../../contracts/errors.js";
-import { isRecord } from "../../contracts/json.js";
 import { describeValue, listChoices } from "../../contracts/text.js";
 import { checkWorkflow, invalidWorkflow, warningsOf } from "../../definition/check-workflow.js";
 import { collectDrivers, type Driver, driverKinds } from "../../definition/driver.js";
-import { type ExecutableTool, hasExecute, type Tool } from "../../definition/tool.js";
+import { type ExecutableTool, hasExecute } from "../../definition/tool.js";
 import { isWorkflow, type Workflow } from "../../definition/workflow.js";
 import { compileManifests } from "../../manifests/compile/index.js";
 import type { ManifestSet } from "../../manifests/compile/manifest.js";
 import { filesDriver, linkManifests, type ManifestSchedule, readManifests } from "../../manifests/index.js";
-import { asDriver, exportsOf, findDrivers, findWithin, isDriver } from "./find-definitions.js";
+import { checkDriverFile } from "./check-driver-file.js";
+import { asDriver, exportsOf, findDrivers, isDriver } from "./find-definitions.js";
 import { findFiles, isDriverFile, isModuleFile } from "./find-files.js";
 import { ModuleLoader, type SourceModule } from "./module-loader.js";
 import { showFile } from "./show-file.js";
@@ -97,19 +97,6 @@ function addWorkflow(workflows: ProjectWorkflow[], found: ProjectWorkflow): void
   workflows.push(found);
 }
 
-/** The sandbox lacks the `approval.when` of a driver file's tool, and asks the driver's copy of the tool in its place. */
-function requireSameWhen(drivers: Map<string, Driver>, { file, exports }: SourceModule): void {
-  const whenOf = (tool: unknown): unknown => isRecord(tool) && isRecord(tool.approval) && tool.approval.when;
-  for (const tool of findWithin(exportsOf(exports), (value) => (whenOf(value) ? (value as Tool) : undefined))) {
-    const copies = [...drivers.values()].flatMap(({ implementations }) => implementations.map((each) => each.tool));
-    if (!copies.some((copy) => copy.id === tool.id && whenOf(copy) !== whenOf(tool))) continue;
-    throw new ProjectError(
-      `${showFile(file)} exports a copy of the tool "${tool.id}" with another "approval.when" than its driver has. ` +
-        'Give that "approval" where the tool is called: in its step, or in its entry of an agent\'s "tools".',
-    );
-  }
-}
-
 async function load(paths: readonly string[]): Promise<Project> {
   const entries = findFiles(paths);
   const loader = new ModuleLoader();
@@ -137,7 +124,7 @@ async function load(paths: readonly string[]): Promise<Project> {
     }
   }
 
-  for (const module of loader.modules.values()) if (isDriverFile(module.file)) requireSameWhen(drivers, module);
+  for (const module of loader.modules.values()) if (isDriverFile(module.file)) checkDriverFile(module, drivers);
 
   const exported = workflows.map(({ workflow }) => workflow);
   const linked = linkManifests(sources, { workflows: exported, drivers: drivers.values(), zodConverters });

@@ -63,7 +63,7 @@ export async function toolboxOf(ctx: StepContext, step: AgentStep): Promise<Tool
     offers,
     described: await describe(ctx, offers),
     hop,
-    undo: entries.some(isWorkflowEntry) ? new DelegatedUndo(ctx) : undefined,
+    undo: entries.some(isWorkflowEntry) ? new DelegatedUndo(ctx, selected) : undefined,
     answered: step.details ? [] : undefined,
   };
 }

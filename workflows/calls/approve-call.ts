@@ -23,7 +23,7 @@ const WHEN = "approval.when";
 /** Returns what the policy's `when` says of the call, or true if it has none. */
 async function verdictOn(ctx: StepContext, { callee, driver, input, policy }: ProposedCall): Promise<unknown> {
   const { id, kind, mutates, inputSchema } = callee;
-  const ownWhen = policy.when === undefined && policy["~whenOnWorker"] === true;
+  const ownWhen = policy.when === undefined && policy["~whenOf"] === id;
   // Of a driver file's tool the sandbox has neither `when` nor the real schema, whose defaults and coercions `when` must see.
   const asksWorker = driver !== undefined && (ownWhen || (policy.when !== undefined && inputSchema?.["~standIn"]));
   const { wire, bytes } = input.encoded;
@@ -41,7 +41,7 @@ async function verdictOn(ctx: StepContext, { callee, driver, input, policy }: Pr
 /** Asks about the call if its policy says so. Returns the input to call with, which the approver may have edited. */
 export async function approveCall(ctx: StepContext, call: ProposedCall): Promise<Value> {
   const { callee, input, policy } = call;
-  const isConditional = policy.when !== undefined || policy["~whenOnWorker"] === true;
+  const isConditional = policy.when !== undefined || policy["~whenOf"] !== undefined;
   // A gate that a checkpoint found open stays open, whatever `when` would say now.
   const verdict = (isConditional && ctx.execution.gates.isCarried(ctx.path)) || (await verdictOn(ctx, call));
   if (verdict === false) return input;

@@ -16,7 +16,7 @@ export interface ReuseOptions {
   resumes?: boolean;
   /** Whether a retry may take the output from the journal. Default: yes. */
   reuses?: boolean;
-  /** What the step's work leaves to undo. Another run may undo that, so such an output is not cached. */
+  /** What the workflows that an agent step calls leave to undo, which the journal keeps with its output. */
   undo?: DelegatedUndo;
   /** Whether the journal should be told of what `run` gave. Default: yes. */
   shouldJournal?(): boolean;
@@ -83,7 +83,7 @@ async function cached(
     return new Value(output);
   }
   const value = await run();
-  if (undo?.isEmpty === false) return value;
+  if (undo?.allowsCaching === false) return value;
   const { encoded } = value;
   // What has been paid for is kept even if the step is being cancelled.
   await runOperation(nonCancellable(ctx), remember, { cacheKey, hash, output: encoded }, { bytes: encoded.bytes });

@@ -1,5 +1,5 @@
 import type { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import type { Tool } from "@modelcontextprotocol/sdk/types.js";
+import { ListToolsResultSchema, type Tool } from "@modelcontextprotocol/sdk/types.js";
 import type { ListedTool } from "../../../contracts/agents/listed-tools.js";
 import { asJson } from "../../../contracts/json-schema/describe.js";
 
@@ -10,7 +10,9 @@ export async function toolsOf(client: Client, signal: AbortSignal, timeout?: num
   for (let cursor: string | undefined; !asked.has(cursor); ) {
     asked.add(cursor);
     // The SDK never takes its listener off a signal, so each request gets one of its own.
-    const page = await client.listTools({ cursor }, { signal: AbortSignal.any([signal]), timeout });
+    const options = { signal: AbortSignal.any([signal]), timeout };
+    // `client.listTools` would have the connection check later calls' outputs, on this worker alone.
+    const page = await client.request({ method: "tools/list", params: { cursor } }, ListToolsResultSchema, options);
     for (const tool of page.tools) tools.set(tool.name, tool);
     cursor = page.nextCursor || undefined;
   }

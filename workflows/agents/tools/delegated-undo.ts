@@ -14,12 +14,17 @@ export class DelegatedUndo {
   private readonly entries: ChildUndo[] = [];
   private readonly key: string;
 
-  constructor(private readonly ctx: StepContext) {
+  /** `selected` says that a selector gave the workflows. */
+  constructor(
+    private readonly ctx: StepContext,
+    private readonly selected: boolean,
+  ) {
     this.key = `${ctx.path}#undo`;
   }
 
-  get isEmpty(): boolean {
-    return this.entries.length === 0;
+  /** Another run may undo what is left. And a workflow that a selector has made may hold bindings that are in no key. */
+  get allowsCaching(): boolean {
+    return this.entries.length === 0 && !this.selected;
   }
 
   add(entries: readonly ChildUndo[]): void {
@@ -36,9 +41,10 @@ export class DelegatedUndo {
     ctx.execution.journal.note(ctx, { step: key, inputs: null, output: Value.ofWire(JSON.stringify(entries)).encoded });
   }
 
-  /** Takes over what the earlier run has noted. Returns false if any of that has been undone. */
+  /** Takes over what the earlier run has noted. Returns false if any of that has been undone, or is to run again. */
   async adopt(): Promise<boolean> {
     const { ctx, key } = this;
+    if (ctx.execution.run.options.retryOf?.from?.startsWith(`${ctx.path}/`)) return false;
     const { entry } = await ctx.execution.journal.lookUp({ ...ctx, path: key }, null);
     if (entry !== undefined) this.add(JSON.parse((await read(ctx, new Value(entry.output))) as string));
     return entry !== undefined;
