@@ -39,7 +39,7 @@ function answerGroup(agent: Agent, group: Asked[]): Promise<void> {
   });
 }
 
-/** Lists, among the step's details, a call that the run before this retry has answered. */
+/** Lists, among the step's details, a call that has its answer already: from the run before a retry, or from the model's handler. */
 function keepEarlier(agent: Agent, asked: Asked, { output, failed }: InputMessage & { role: "tool" }): void {
   if (!failed)
     return keepDetails(agent, asked, { output: new Value({ ...Value.ofWire(output).encoded, stored: true }) });
