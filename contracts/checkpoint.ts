@@ -7,8 +7,8 @@ export interface CheckpointHeader {
   $perdure: "checkpoint";
   /** Temporal's run id of the history that took it. */
   from: string;
-  /** Where the steps had got to. `undo` is empty if none of those that had ended has a compensation. */
-  position: { undo: unknown[] };
+  /** Where the steps had got to. Compensations are in `undo`, or in a race's frame if it has `holdsUndo`. */
+  position: { undo: unknown[]; holdsUndo?: true };
   /** False if a retry must start before it: at items skipped at the cap, a `catch`, a failing rejection, or a subworkflow. */
   retryable: boolean;
 }

@@ -6,6 +6,7 @@ import {
   callable,
   duration,
   fieldProblems,
+  flag,
   integerFrom,
   listOf,
   name,
@@ -17,11 +18,13 @@ import {
   text,
 } from "../contracts/rules.js";
 import { describeValue, listChoices } from "../contracts/text.js";
+import { addFinally } from "./builder/finally.js";
 import { type AgentStep, agentKind } from "./kinds/agent.js";
 import { kindOf, kinds, type Step } from "./kinds/index.js";
 import { type InnerList, stepList } from "./kinds/kind.js";
 import { toolEntries, workflowsIn } from "./tool-entry.js";
 import { toolRef } from "./tool-rules.js";
+import { FINALLY } from "./workflow.js";
 
 const workflowRules: Rules = {
   id: required(name),
@@ -32,6 +35,7 @@ const workflowRules: Rules = {
   steps: required(stepList),
   "~steps": callable,
   output: callable,
+  finally: rule(stepList.wanted, (given) => Array.isArray(given) || given === addFinally),
   timeoutMs: duration,
   gateHook: toolRef,
   tags: callable,
@@ -43,7 +47,7 @@ const commonRules: Rules = {
   kind: required(name),
   id: required(name),
   description: text,
-  catch: object({ codes: listOf(name), steps: required(stepList) }),
+  catch: object({ codes: listOf(name), steps: required(stepList), rethrow: flag }),
   compensate: rule("a step", isRecord),
   "~next": callable,
 };
@@ -78,7 +82,11 @@ class Checker {
     this.seen.add(workflow);
     const before = this.problems.length;
     for (const problem of fieldProblems(workflow, workflowRules)) this.problems.push(`${where}: ${problem}`);
-    this.list(workflow.steps, { path, ids: new Set(), depth });
+    const ids = new Set<string>();
+    this.list(workflow.steps, { path, ids, depth });
+    if (Array.isArray(workflow.finally) && ids.has(FINALLY))
+      this.problems.push(`${where}: a step has the id "${FINALLY}", which the paths of its finally begin with`);
+    this.list(workflow.finally, { path: childPath(path, FINALLY), ids: new Set(), inside: "a finally", depth });
     if (this.problems.length > before) this.seen.delete(workflow);
   }
 
@@ -149,12 +157,13 @@ class Checker {
 
   private branches(lists: InnerList[], position: Position): void {
     const ids = new Set<string>();
-    for (const { branch = "", steps } of lists) {
+    for (const { branch = "", steps, races } of lists) {
       if (ids.has(branch.toWellFormed()))
         this.problems.push(`step '${position.path}': duplicate branch id "${branch}"`);
       ids.add(branch.toWellFormed());
       const path = childPath(position.path, branch);
-      this.list(steps, { path, ids: new Set(), inside: "a parallel branch", depth: position.depth });
+      const inside = races ? position.inside : "a parallel branch";
+      this.list(steps, { path, ids: new Set(), inside, depth: position.depth });
     }
   }
 }

@@ -6,7 +6,7 @@ import { isRecord } from "../contracts/json.js";
 import { childPath } from "../contracts/paths.js";
 import { clip, listChoices } from "../contracts/text.js";
 import { kinds, type Step } from "./kinds/index.js";
-import type { Workflow } from "./workflow.js";
+import { FINALLY, finallyOf, type Workflow } from "./workflow.js";
 
 /** A set of paths: as a message shows it, such as `poll[n]/review`, and as the source of a regular expression. */
 interface Paths {
@@ -45,6 +45,7 @@ class GateFinder {
     if (this.enclosing.has(workflow) || ++this.workflows > MAX_WORKFLOWS) return this.add(anyWithin(container));
     this.enclosing.add(workflow);
     this.list(workflow?.steps, container);
+    this.list(finallyOf(workflow), within(container, FINALLY));
     this.enclosing.delete(workflow);
   }
 

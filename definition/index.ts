@@ -23,7 +23,7 @@ export type { Approval, ApprovalPolicy } from "./approval.js";
 // A project that emits declarations needs the builder's types in order to name its workflows.
 export type { Binding, Declaration, Exit } from "./builder/facts.js";
 export type { ListContext as Place, Signature } from "./builder/list-context.js";
-export type { StepsBuilder, WorkflowBuilder } from "./builder/steps-builder.js";
+export type { ReturningWorkflow, StepsBuilder, WorkflowBuilder } from "./builder/steps-builder.js";
 export { workflow } from "./builder/workflow.js";
 export { type Driver, type DriverCard, type DriverKind, defineDriver } from "./driver.js";
 export type { AgentSessionHost } from "./external-adapter.js";
@@ -39,13 +39,14 @@ export type { LoopStep } from "./kinds/loop.js";
 export type { MapStep } from "./kinds/map.js";
 export type { ParallelStep } from "./kinds/parallel.js";
 export type { PipelineStep, Stage } from "./kinds/pipeline.js";
+export type { RaceOutput, RaceStep } from "./kinds/race.js";
 export type { SleepStep } from "./kinds/sleep.js";
 export type { SubworkflowStep } from "./kinds/subworkflow.js";
 export type { SuspendStep } from "./kinds/suspend.js";
 export type { ToolStep } from "./kinds/tool.js";
 export type { TransformStep } from "./kinds/transform.js";
 export type { ResultOptions } from "./result-options.js";
-export type { Bindings, Selector, StepBase } from "./step.js";
+export type { Bindings, Selector, StepBase, WorkflowOutcome } from "./step.js";
 export type { ToolLimits } from "./tool.js";
 export {
   defineTool,

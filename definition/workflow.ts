@@ -26,6 +26,8 @@ export interface Workflow<Input = unknown, Output = unknown> extends Tenancy {
   steps: readonly Step[];
   /** Default: the last step's output. */
   output?: Selector;
+  /** Runs once, after any compensation, however the workflow ends. It reads `b.outcome`. */
+  finally?: readonly Step[] | BuilderMethod;
   /** For the whole workflow, waits at gates included. When it runs out, the workflow fails with `timeout`. */
   timeoutMs?: number;
   /** A tool that is called with a `GateEvent` as each gate of a run opens and closes. Only a root workflow's counts. */
@@ -35,6 +37,19 @@ export interface Workflow<Input = unknown, Output = unknown> extends Tenancy {
   /** For the compiler only: never set. */
   readonly "~types"?: { input: Input; output: Output };
 }
+
+/** What a builder has as its `finally` until that is called. */
+export interface BuilderMethod {
+  /** For the compiler only: never set. */
+  readonly "~method": true;
+}
+
+/** The part of a path that the steps of a `finally` are under. */
+export const FINALLY = "finally";
+
+/** Returns the steps of a workflow's `finally`, if it has one. It takes a definition that has not been checked. */
+export const finallyOf = (workflow: Pick<Workflow, "finally"> | undefined): readonly Step[] | undefined =>
+  Array.isArray(workflow?.finally) ? workflow.finally : undefined;
 
 export type InputOf<W extends Workflow> = NonNullable<W["~types"]>["input"];
 export type OutputOf<W extends Workflow> = NonNullable<W["~types"]>["output"];

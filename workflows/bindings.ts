@@ -80,7 +80,7 @@ interface View {
   steps?: Bindings["steps"];
 }
 
-const KEYS = ["input", "steps", "run", "item", "index", "error"];
+const KEYS = ["input", "steps", "run", "item", "index", "error", "outcome"];
 
 /** All views share this handler, since a large map makes a million of them. */
 const handler: ProxyHandler<View> = {

@@ -31,15 +31,26 @@ export interface ChildUndo {
   voids?: string;
 }
 
+/** An entry of the journal that is no longer true once the later entries of the list have been undone. */
+interface JournalUndo {
+  strikes: string;
+  path: string;
+  /** The entry stays if a compensation under `path` has failed. */
+  unlessFailed?: true;
+}
+
+/** Something to undo that is JSON as it is. */
+export type PlainUndo = ChildUndo | JournalUndo;
+
 /**
  * Something to undo: a step that has succeeded, with the bindings as they were then, or a child that ran such steps.
  */
-export type UndoEntry = { site: Site } | ChildUndo;
+export type UndoEntry = { site: Site } | PlainUndo;
 
 interface PackedUndo {
   sites: PackedSites;
   /** `null` stands for the next of `sites`. */
-  entries: (ChildUndo | null)[];
+  entries: (PlainUndo | null)[];
 }
 
 /** Undoes the latest step first, shielded from cancellation. One that fails is recorded, and the rest still run. */
@@ -47,6 +58,10 @@ export async function compensate(ctx: RunContext, entries: readonly UndoEntry[])
   const { execution } = ctx;
   const shielded: RunContext = { ...nonCancellable(ctx), undo: [] };
   for (const entry of entries.toReversed()) {
+    if ("strikes" in entry) {
+      strike(shielded, entry);
+      continue;
+    }
     const path = "site" in entry ? entry.site.path : entry.path;
     try {
       await ("site" in entry ? undoStep(shielded, entry.site) : undoChild(shielded, entry));
@@ -59,6 +74,12 @@ export async function compensate(ctx: RunContext, entries: readonly UndoEntry[])
       execution.totals.addCompensation({ failed, failed_count: 1 });
     }
   }
+}
+
+function strike(ctx: RunContext, { strikes, path, unlessFailed }: JournalUndo): void {
+  const { totals, journal } = ctx.execution;
+  const stays = unlessFailed && totals.compensation?.failed.some(({ step }) => step.startsWith(`${path}/`));
+  if (!stays) journal.note(ctx, { undone: strikes });
 }
 
 /** A child that did the steps, or one that was undoing them, has gone without saying how far it got. */
@@ -126,11 +147,11 @@ const UNFOLDED_ENTRIES = 100;
 export async function foldUndo(ctx: RunContext, entries: readonly UndoEntry[]): Promise<UndoEntry[]> {
   const list = [...entries];
   for (let folds = 1; ; folds++) {
-    const from = list.findLastIndex((entry) => !("site" in entry) && (entry.folds ?? 0) >= folds) + 1;
+    const from = list.findLastIndex((entry) => "name" in entry && (entry.folds ?? 0) >= folds) + 1;
     if (list.length - from <= UNFOLDED_ENTRIES) return list;
     const first = list[from] as UndoEntry;
     const { path } = "site" in first ? first.site : first;
-    const name = `${"site" in first ? path : first.name}~${folds}`;
+    const name = `${"name" in first ? first.name : path}~${folds}`;
     const packed = await packUndo(ctx, list.splice(from));
     list.push({ name, type: ctx.workflow, path, entries: packed, folds });
   }

@@ -57,6 +57,11 @@ export interface RunContext extends Site {
   undo: UndoEntry[];
   /** The frame of the step or the list that is running. Absent where no checkpoint can be taken. */
   frame?: Frame;
+  /**
+   * Present in a race. It resolves once those who have asked before have gone as far as they can. So of two waits that end
+   * together, the second is cancelled before it has used its event.
+   */
+  takeTurn?(): Promise<void>;
   /** Children that are started from here send no reports of progress. */
   quietChildren?: boolean;
 }

@@ -10,6 +10,7 @@ import { runLoop } from "./steps/loop.js";
 import { runMap } from "./steps/map.js";
 import { runParallel } from "./steps/parallel.js";
 import { runPipeline } from "./steps/pipeline.js";
+import { runRace } from "./steps/race.js";
 import { runSleep } from "./steps/sleep.js";
 import { runSubworkflow } from "./steps/subworkflow.js";
 import { runSuspend } from "./steps/suspend.js";
@@ -24,6 +25,7 @@ const runners: { [Kind in StepKind]: (step: StepOf<Kind>, ctx: StepContext) => P
   map: runMap,
   pipeline: runPipeline,
   parallel: runParallel,
+  race: runRace,
   branch: runBranch,
   loop: runLoop,
   approval: runApproval,

@@ -20,6 +20,12 @@ import { Value } from "./value.js";
  */
 export const FORKED = "forked";
 
+/**
+ * The key of a binding in the branch that has failed its race in the run that is being retried. Sleeps are not reused there,
+ * or a deadline that has passed once would fail every retry at once.
+ */
+export const WAITS_AGAIN = "waits again";
+
 /** Collects the entries that are added before the workflow next waits, and sends them in one call. */
 class Coalescer<Entry, Result> {
   private open?: { entries: Entry[]; sent: Promise<Result> };

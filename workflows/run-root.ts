@@ -3,15 +3,18 @@ import { limits } from "../contracts/limits.js";
 import { listChoices } from "../contracts/text.js";
 import type { Encoded } from "../contracts/values.js";
 import { checkWorkflow, invalidWorkflow } from "../definition/check-workflow.js";
-import type { Workflow } from "../definition/workflow.js";
+import type { Step } from "../definition/kinds/index.js";
+import { finallyOf, type Workflow } from "../definition/workflow.js";
 import { Superseded } from "./admission.js";
 import { resolved, store } from "./calls/stored-values.js";
 import { type PackedPosition, unpackPosition } from "./checkpoints/position.js";
 import { compensate } from "./compensation.js";
 import { type RunContext, rootContext } from "./context.js";
+import { stopAt } from "./ended.js";
 import type { RootExecution } from "./execution/root-execution.js";
 import { runBody } from "./run-body.js";
-import type { Value } from "./value.js";
+import { resultOfStop, runFinally } from "./run-finally.js";
+import { Value } from "./value.js";
 
 export interface RootArguments {
   /** Returns the run's input. It may throw, which fails the run as any wrong input does. */
@@ -24,11 +27,15 @@ export interface RootArguments {
 }
 
 /**
- * Runs a user's workflow as a root. If the workflow fails or is cancelled, this runs its compensations. When it resumes
+ * Runs a user's workflow as a root. If the workflow fails or is cancelled, this runs its compensations, and in any
+ * case its `finally`. Nothing is compensated after that, even if it fails. When it resumes
  * from a checkpoint, it replaces the `scope` and the `undo` of `ctx`.
  */
 export function runRoot(root: RootExecution, args: RootArguments, ctx: RunContext = rootContext(root)): Promise<void> {
   return root.runToEnd(async () => {
+    // It stays unset for a run whose definition or options are wrong, since no step of that may run.
+    let closing: readonly Step[] | undefined;
+    let output: Encoded;
     try {
       const workflow = checkedDefinition(root, args.known);
       root.applyOptions(args.options);
@@ -37,18 +44,20 @@ export function runRoot(root: RootExecution, args: RootArguments, ctx: RunContex
       const { frame, ...resumed } = position ? unpackPosition(position) : { frame: undefined };
       if (frame === undefined) ctx.scope.set("input", await args.input());
       const steps = root.continuation.track(Object.assign(ctx, resumed), frame);
-      const output = await rootOutput(ctx, await runBody(workflow, steps));
+      closing = finallyOf(workflow);
+      output = await rootOutput(ctx, await runBody(workflow, steps));
       ctx.cancellation.throwIfCancelled();
-      const { budgetStop } = root.totals.progress;
-      return budgetStop === undefined
-        ? { status: "succeeded", output }
-        : { status: "failed", error: RunError.from(budgetStop), output };
     } catch (thrown) {
       if (thrown instanceof Superseded) return { status: "skipped" };
       const stop = root.lifecycle.abortedBy ?? thrown;
       await compensate(ctx, ctx.undo);
+      if (closing !== undefined) await runFinally(closing, ctx, resultOfStop(stopAt("", stop)));
       throw stop;
     }
+    const { budgetStop } = root.totals.progress;
+    const error = budgetStop && RunError.from(budgetStop);
+    if (closing !== undefined) await runFinally(closing, ctx, { output: new Value(output), error });
+    return error === undefined ? { status: "succeeded", output } : { status: "failed", error, output };
   });
 }
 

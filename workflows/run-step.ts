@@ -80,8 +80,10 @@ async function recover(step: Step, ctx: StepContext, stop: Stop): Promise<Value>
         ...inside(ctx, ["catch"], { scope, depth: ctx.depth }),
         record,
       });
-      record.fields.status_detail = "caught";
-      return output;
+      if (!handler.rethrow) {
+        record.fields.status_detail = "caught";
+        return output;
+      }
     } catch (thrown) {
       stop = stopAt(ctx.path, thrown);
     } finally {

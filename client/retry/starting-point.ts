@@ -58,7 +58,7 @@ export async function journalForRetry(
 
   const reader = new JournalReader(context, base);
   const journal = await reader.read([{ workflowId: run.workflowId, runId: run.runId }]);
-  const undoneBefore = reader.foundUndone && position.undo.length > 0;
+  const undoneBefore = reader.foundUndone && (position.undo.length > 0 || position.holdsUndo);
   const { from } = asked;
   const forksBefore = from !== undefined && !reader.found(from) && !(await startedLately(context, run, from));
   if (undoneBefore || forksBefore) return readFromTop(context, source, base);

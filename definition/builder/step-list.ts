@@ -1,6 +1,7 @@
 import { RunError } from "../../contracts/errors.js";
 import { describeValue } from "../../contracts/text.js";
 import type { Step, StepKind } from "../kinds/index.js";
+import type { ParallelStep } from "../kinds/parallel.js";
 import type { Stage } from "../kinds/pipeline.js";
 import type { Bindings } from "../step.js";
 
@@ -41,9 +42,11 @@ export class StepList implements Record<StepKind, unknown> {
   }
 
   parallel(id: string, branches: Fields): StepList {
-    return this.add("parallel", id, {
-      branches: Object.entries(branches).map(([name, build]) => ({ id: name, steps: stepsOf(build, id, name) })),
-    });
+    return this.add("parallel", id, { branches: branchesOf(branches, id) });
+  }
+
+  race(id: string, branches: Fields): StepList {
+    return this.add("race", id, { branches: branchesOf(branches, id) });
   }
 
   branch(id: string, fields: Fields): StepList {
@@ -129,10 +132,14 @@ class StageList {
   }
 }
 
-function stepsOf(build: unknown, id: string, field: string, ...args: unknown[]): readonly Step[] {
+export function stepsOf(build: unknown, id: string, field: string, ...args: unknown[]): readonly Step[] {
   const built = callback(build, id, field)(new StepList([]), ...args);
   if (!(built instanceof StepList)) throw notReturned(id, field, built);
   return built.steps;
+}
+
+function branchesOf(branches: Fields, id: string): ParallelStep["branches"] {
+  return Object.entries(branches).map(([name, build]) => ({ id: name, steps: stepsOf(build, id, name) }));
 }
 
 function withLists(fields: Fields, id: string, names: readonly string[]): Fields {

@@ -2,9 +2,9 @@ import type { TaskGraph } from "../../contracts/graphs/graph.js";
 import type { Schema, SchemaInput, SchemaOutput } from "../../contracts/schema.js";
 import type { Step, StepKind } from "../kinds/index.js";
 import type { ResultOptions } from "../result-options.js";
-import type { Bindings } from "../step.js";
+import type { Bindings, WorkflowOutcome } from "../step.js";
 import type { Tool } from "../tool.js";
-import type { InputOf, OutputOf, Workflow } from "../workflow.js";
+import type { BuilderMethod, InputOf, OutputOf, Workflow } from "../workflow.js";
 import type { Bind, Built, Either, Exit, ExitsOf, FactsOf, IdsOf, LastOf, Maybe, Nothing } from "./facts.js";
 import type { BindingsAt, Free, Inside, ListContext, Signature } from "./list-context.js";
 import type { LoopBuilder, Remembering } from "./loop-builder.js";
@@ -81,6 +81,12 @@ export interface StepsBuilder<P extends ListContext, Facts, Last> extends Built<
     id: Free<Id, P, Facts>,
     branches: { [Name in keyof Branches]: List<Inside<P, Facts, Id, unknown, true>, Branches[Name]> },
   ): Next<P, Facts, Id, { [Name in keyof Branches]: LastOf<Branches[Name]> }, FactsOf<Branches[keyof Branches]>>;
+
+  /** Runs the branches at once, until the first ends. Its output is `{ winner, output }`, which narrows by `winner`. */
+  race<Id extends string, Branches extends Record<string, Built>>(
+    id: Free<Id, P, Facts>,
+    branches: { [Name in keyof Branches]: List<Inside<P, Facts, Id>, Branches[Name]> },
+  ): Next<P, Facts, Id, Won<Branches>, Maybe<FactsOf<Branches[keyof Branches]>>>;
 
   /** Runs `then` or `otherwise`. Its output is the last of the side that ran. */
   branch<Id extends string, Then extends Built, Otherwise extends Built = Nothing>(
@@ -161,18 +167,31 @@ export interface StepsBuilder<P extends ListContext, Facts, Last> extends Built<
 /** Fails to compile unless {@link StepsBuilder} has a method for every kind of step. */
 type _KindMethods = Pick<StepsBuilder<ListContext, never, never>, StepKind>;
 
+/** A branch that ends the workflow is never seen to have won. */
+type Won<Branches extends Record<string, Built>> = {
+  [Name in keyof Branches]: [LastOf<Branches[Name]>] extends [never]
+    ? never
+    : { winner: `${Exclude<Name, symbol>}`; output: LastOf<Branches[Name]> };
+}[keyof Branches];
+
 type EndId<Id extends string, P extends ListContext, Facts> = P["concurrent"] extends true
-  ? "an item or a parallel branch cannot end the workflow"
+  ? "an item or a parallel branch cannot end the workflow, nor can a finally"
   : Free<Id, P, Facts>;
 
 /** A builder with at least one step, to which `catch` and `compensate` apply. */
 export interface AfterStep<P extends ListContext, Earlier, Id extends string, Value, Inner>
   extends StepsBuilder<P, Earlier | Inner | Bind<Id, Value>, Value> {
-  /** Handles the last step's failure, which is `b.error`. The handler's last output is bound in its place. */
-  catch<Handler extends Built>(
+  /** Handles the last step's failure, which is `b.error`. The handler's last output is bound in its place, unless it has `rethrow`. */
+  catch<Handler extends Built, Rethrow extends boolean = false>(
     steps: List<Inside<P, Earlier | Maybe<Inner>, Id, Required<Pick<Bindings, "error">>>, Handler>,
-    options?: { codes?: readonly string[] },
-  ): Next<P, Earlier, Id, Value | LastOf<Handler>, Maybe<Inner> | Extract<FactsOf<Handler>, Exit>>;
+    options?: { codes?: readonly string[]; rethrow?: Rethrow },
+  ): Next<
+    P,
+    Earlier,
+    Id,
+    Rethrow extends true ? Value : Value | LastOf<Handler>,
+    (Rethrow extends true ? Inner : Maybe<Inner>) | Extract<FactsOf<Handler>, Exit>
+  >;
 
   /** Undoes the last step, if the run later fails or is cancelled. */
   compensate(steps: List<Inside<P, Earlier | Inner | Bind<Id, Value>, Id>, Built>): this;
@@ -193,12 +212,25 @@ export interface StagesBuilder<P extends ListContext, Item, Prev> extends Built<
 
 type Result<S extends Signature, Facts, Value> = unknown extends S["output"] ? Value | ExitsOf<Facts> : S["output"];
 
+/** Any step may have been the last to run, so a `finally` cannot count on an output. */
+interface FinallyMethod<P extends ListContext, Input, Facts, Output> extends BuilderMethod {
+  (
+    steps: List<Inside<P, Maybe<Facts>, never, { outcome: WorkflowOutcome<Output> }, true>, Built>,
+  ): Workflow<Input, Output>;
+}
+
+/** A workflow that has its output, and to which only a `finally` can be added. */
+export interface ReturningWorkflow<P extends ListContext, Input, Facts, Output> extends Workflow<Input, Output> {
+  /** Sets the steps that run however the workflow ends. They read `b.outcome`. It is the last call of a chain. */
+  finally: FinallyMethod<P, Input, Facts, Output>;
+}
+
 /** A workflow as it stands, to which more steps can be added. */
 export interface WorkflowBuilder<P extends ListContext, S extends Signature, Earlier, Id extends string, Value, Inner>
   extends AfterStep<P, Earlier, Id, Value, Inner>,
-    Workflow<S["input"], Result<S, Earlier | Inner, Value>> {
+    ReturningWorkflow<P, S["input"], Earlier | Inner | Bind<Id, Value>, Result<S, Earlier | Inner, Value>> {
   /** Sets the workflow's output, which is otherwise the last step's. */
   returns<Output extends S["returned"]>(
     output: (b: BindingsAt<P, Earlier | Inner | Bind<Id, Value>>) => Output,
-  ): Workflow<S["input"], Result<S, Earlier | Inner, Awaited<Output>>>;
+  ): ReturningWorkflow<P, S["input"], Earlier | Inner | Bind<Id, Value>, Result<S, Earlier | Inner, Awaited<Output>>>;
 }

@@ -2,21 +2,28 @@ import type { Schema, SchemaInput, SchemaOutput } from "../../contracts/schema.j
 import type { Step } from "../kinds/index.js";
 import type { Bindings, Selector } from "../step.js";
 import type { Tenancy, Workflow } from "../workflow.js";
+import { addFinally } from "./finally.js";
 import type { ListContext, Signature } from "./list-context.js";
 import { StepList } from "./step-list.js";
 import type { StepsBuilder } from "./steps-builder.js";
 
-type Header = Omit<Workflow, "steps" | "output" | "~types">;
+type Header = Omit<Workflow, "steps" | "output" | "finally" | "~types">;
 
-/** Its own properties are exactly those of a plain workflow, so there is no final call to forget. */
+/** The method is not enumerable, so that it is no field of the workflow. */
+function offerFinally(workflow: object): object {
+  return "finally" in workflow ? workflow : Object.defineProperty(workflow, "finally", { value: addFinally });
+}
+
+/** Its own enumerable properties are exactly those of a plain workflow, so there is no final call to forget. */
 class WorkflowStepList extends StepList {
   constructor(header: object, steps: readonly Step[]) {
     super(steps);
     Object.assign(this, header, { steps });
+    offerFinally(this);
   }
 
   returns(output: Selector): object {
-    return { ...this, output };
+    return offerFinally({ ...this, output });
   }
 
   protected override withSteps(steps: readonly Step[]): StepList {

@@ -9,6 +9,7 @@ import { type LoopStep, loopKind } from "./loop.js";
 import { type MapStep, mapKind } from "./map.js";
 import { type ParallelStep, parallelKind } from "./parallel.js";
 import { type PipelineStep, pipelineKind } from "./pipeline.js";
+import { type RaceStep, raceKind } from "./race.js";
 import { type SleepStep, sleepKind } from "./sleep.js";
 import { type SubworkflowStep, subworkflowKind } from "./subworkflow.js";
 import { type SuspendStep, suspendKind } from "./suspend.js";
@@ -22,6 +23,7 @@ export type Step =
   | MapStep
   | PipelineStep
   | ParallelStep
+  | RaceStep
   | BranchStep
   | LoopStep
   | ApprovalStep
@@ -43,6 +45,7 @@ const table: { [K in StepKind]: Kind<StepOf<K>> } = {
   map: mapKind,
   pipeline: pipelineKind,
   parallel: parallelKind,
+  race: raceKind,
   branch: branchKind,
   loop: loopKind,
   approval: approvalKind,

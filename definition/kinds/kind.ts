@@ -36,13 +36,15 @@ export interface Kind<S extends StepBase> {
 
 export type Shape = "call" | "value" | "choice" | "container" | "loop" | "gate" | "timer" | "child" | "end";
 
-/** A list of steps inside a step. Unless they are parallel branches, a step runs just one of its lists. */
+/** A list of steps inside a step. Unless they are branches, a step runs just one of its lists. */
 export interface InnerList {
   steps?: readonly Step[];
   /** Written on the arrow that leads to the list in a diagram. */
   label?: string;
-  /** The id of the parallel branch that the list is. A branch has its own scope, and its own part of the path. */
+  /** The id of the branch that the list is. A branch has its own scope, and its own part of the path. */
   branch?: string;
+  /** The branch is a race's. Only the first to end counts, so it may end the workflow. */
+  races?: boolean;
   /** The list runs many times, and its paths have an index. */
   repeats?: boolean;
   /** The step fails once the list has run. */

@@ -310,3 +310,34 @@ start
   });
 const mixed = [length, double, { workflow: doubling }];
 start.agent("a", { adapter: "any", prompt: "", tools: mixed });
+
+// A race's output narrows by its winner, and a branch that ends the workflow is not among the winners.
+start
+  .race("r", {
+    count: (s) => s.transform("n", () => 1),
+    name: (s) => s.transform("text", () => "a"),
+    out: (s) => s.end("stop"),
+  })
+  .transform("t", ({ steps: { r, n } }) => {
+    expect(r.winner).toEqualTypeOf<"count" | "name">();
+    if (r.winner === "count") expect(r.output).toBeNumber();
+    else expect(r.output).toBeString();
+    expect(n).toEqualTypeOf<number | undefined>();
+  });
+
+// A catch that rethrows binds nothing in its step's place.
+doubling
+  .catch((s) => s.transform("alert", () => "sent"), { rethrow: true })
+  .transform("t", (b) => expect(b.steps.d).toEqualTypeOf<{ doubled: number }>());
+
+// A finally reads the outcome, and cannot count on any step.
+const closed = doubling
+  .returns((b) => b.steps.d.doubled)
+  .finally((s) =>
+    s.transform("t", (b) => {
+      expect(b.steps.d).toEqualTypeOf<{ doubled: number } | undefined>();
+      if (b.outcome.status === "succeeded") expect(b.outcome.output).toBeNumber();
+      if (b.outcome.status === "failed") expect(b.outcome.error.code).toBeString();
+    }),
+  );
+expect<OutputOf<typeof closed>>().toBeNumber();

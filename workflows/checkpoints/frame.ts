@@ -1,5 +1,6 @@
 import { RunError } from "../../contracts/errors.js";
 import type { CancellationToken } from "../cancellation.js";
+import type { UndoEntry } from "../compensation.js";
 import type { Scope } from "../scope.js";
 import type { Value } from "../value.js";
 
@@ -8,6 +9,8 @@ export interface FrameState {
   /** The layers of bindings that it has opened. */
   scopes?: Scope[];
   values?: (Value | undefined)[];
+  /** The lists of compensations that it keeps apart from the workflow's. */
+  undos?: UndoEntry[][];
   /** A retry must not start from here, as when the step is bound to fail for a reason that it should decide anew. */
   unfitForRetry?: boolean;
 }
@@ -21,7 +24,7 @@ export interface SavedFrame {
 /**
  * A step or a list of steps that is under way. Frames mirror the interpreter's own stack, which cannot be saved, as data
  * that can: a list keeps the step that it has reached, a `branch` the side that it took, and so on. They form a tree,
- * which divides only at a `parallel`.
+ * which divides only at a `parallel` or a `race`.
  *
  * To resume, the interpreter runs the workflow from its top. Each step and list on the way finds what it kept in
  * `recall`, and goes straight on from there, so it decides nothing twice. Frames are named by steps' ids and not by

@@ -67,6 +67,10 @@ export interface Resumption {
   position: PackedPosition;
   startedAt: number;
   records: SavedRecords;
+  /** It has a `finally` to run, or compensations to hand over, so even a cancellation needs another child. */
+  mustClose?: true;
+  /** It has been cancelled since it made way. */
+  cancelled?: true;
 }
 
 export type Work =

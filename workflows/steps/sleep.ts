@@ -6,6 +6,7 @@ import { CancellationToken } from "../cancellation.js";
 import type { StepContext } from "../context.js";
 import { evaluateField, wrongResult } from "../evaluate.js";
 import { isoTime } from "../execution/records.js";
+import { WAITS_AGAIN } from "../journal.js";
 import { Value } from "../value.js";
 
 /** A time with no offset would be read in the zone of whichever worker happened to run the step. */
@@ -44,10 +45,16 @@ export async function runSleep(step: SleepStep, ctx: StepContext): Promise<Value
       ctx.frame?.rest(asleep);
       try {
         await ctx.execution.busyWith(host.sleep(ms, ctx.path, ctx.cancellation));
+        // A decision that has come with this timer is told that it was taken, so it must be the one to win.
+        if (ctx.takeTurn !== undefined) {
+          await ctx.takeTurn();
+          ctx.cancellation.throwIfCancelled();
+        }
         return Value.of(undefined);
       } finally {
         asleep.cancel();
       }
     },
+    { reuses: ctx.scope.get(WAITS_AGAIN) === undefined },
   );
 }

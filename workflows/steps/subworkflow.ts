@@ -1,11 +1,12 @@
+import { Cancelled } from "../../contracts/errors.js";
 import type { SubworkflowStep } from "../../definition/kinds/subworkflow.js";
 import { SHARE } from "../agents/tools/recursion.js";
 import { packSites } from "../children/pack.js";
-import type { Resumption } from "../children/protocol.js";
+import type { ChildResult, Resumption } from "../children/protocol.js";
 import { resultOf, runChild } from "../children/run-child.js";
-import { type Hop, inside, type RunContext, type StepContext } from "../context.js";
+import { type Hop, inside, nonCancellable, type RunContext, type StepContext } from "../context.js";
 import { evaluateValue } from "../evaluate.js";
-import { FORKED } from "../journal.js";
+import { FORKED, WAITS_AGAIN } from "../journal.js";
 import { Scope } from "../scope.js";
 import { HELD } from "../threads/held.js";
 import type { Value } from "../value.js";
@@ -14,7 +15,7 @@ import type { Value } from "../value.js";
 export function scopeOfCall(caller: RunContext, input: Value): Scope {
   const scope = new Scope();
   scope.set("input", input);
-  for (const key of [FORKED, HELD, SHARE]) {
+  for (const key of [FORKED, HELD, SHARE, WAITS_AGAIN]) {
     const value = caller.scope.get(key);
     if (value !== undefined) scope.set(key, value);
   }
@@ -39,12 +40,21 @@ export async function callWorkflow(
   { id, hops, scope, resume }: { id: string; hops: readonly Hop[]; scope: Scope; resume?: Resumption },
 ): Promise<Value> {
   const site = await packSites(ctx, [inside(ctx, hops, { workflow: id, scope })]);
-  for (;;) {
+  const runPart = (here: RunContext, resume?: Resumption): Promise<ChildResult> => {
     const name = resume === undefined ? ctx.path : `${ctx.path}+${resume.part}`;
-    const { outcome } = await runChild(ctx, { name, type: id, work: { type: "workflow", resume }, site });
-    if (outcome.resume === undefined) return resultOf(ctx, outcome);
-    resume = outcome.resume;
+    return runChild(here, { name, type: id, work: { type: "workflow", resume }, site });
+  };
+  for (let madeWay = false; ; madeWay = true) {
+    let result: ChildResult;
+    try {
+      if (madeWay) await ctx.execution.continuation.waitAt(ctx);
+      result = await runPart(ctx, resume);
+    } catch (thrown) {
+      if (!(Cancelled.is(thrown) && resume?.mustClose)) throw thrown;
+      result = await runPart({ ...nonCancellable(ctx), frame: undefined }, { ...resume, cancelled: true });
+    }
+    if (result.outcome.resume === undefined) return resultOf(ctx, result.outcome);
+    resume = result.outcome.resume;
     ctx.frame?.keep({ resume, unfitForRetry: true });
-    await ctx.execution.continuation.waitAt(ctx);
   }
 }
