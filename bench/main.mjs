@@ -9,6 +9,7 @@ import { atSize, largeCases } from "./large.mjs";
 import { costOfParts } from "./parts.mjs";
 import { againstPeers, againstTemporal } from "./peers.mjs";
 import { startUp } from "./start-up.mjs";
+import { manyTenants } from "./tenants.mjs";
 import { typeChecking } from "./types.mjs";
 
 // The benchmark starts its own servers, and must never reach a cluster that the shell is set up for.
@@ -40,6 +41,7 @@ const usual = {
 const parts = {
   ...usual,
   threads: script("threads.mjs"),
+  tenants: withServer(manyTenants),
   parts: withServer(costOfParts),
   large: withServer((settings) => atSize(settings, largeCases)),
   ...Object.fromEntries(largeCases.map((name) => [name, withServer((settings) => atSize(settings, [name]))])),
