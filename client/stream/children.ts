@@ -1,7 +1,7 @@
 import { optionalTsToMs } from "@temporalio/common";
-import { internalWire } from "../../contracts/wire.js";
 import type { HistoryEvent, WorkflowRef } from "../../internals/temporal-history.js";
 import type { ClientContext } from "../context.js";
+import { startsPartOfRun } from "../histories.js";
 
 export interface Child extends WorkflowRef {
   type: string;
@@ -49,8 +49,7 @@ export class Children {
   private take(event: HistoryEvent): void {
     this.length = Number(event.eventId);
     const at = optionalTsToMs(event.eventTime) ?? 0;
-    const memo = event.startChildWorkflowExecutionInitiatedEventAttributes?.memo?.fields;
-    if (memo?.[internalWire.rootMemo] !== undefined) this.ours.set(String(event.eventId), undefined);
+    if (startsPartOfRun(event)) this.ours.set(String(event.eventId), undefined);
 
     const started = event.childWorkflowExecutionStartedEventAttributes;
     if (started && this.ours.has(String(started.initiatedEventId))) {

@@ -121,14 +121,16 @@ export class AgentLog {
     return log;
   }
 
-  private asked({ step, transcript, said }: ModelRequest): void {
+  private asked({ step, transcript, said, summarize }: ModelRequest): void {
+    // A summary shows in the transcript of the step's next request.
+    if (summarize !== undefined) return;
     const log = Object.assign(this.model(step), { transcript, unsent: said });
     takeResults(log, said);
     log.answered = log.calls.length;
   }
 
   private replied(request: ModelRequest, { transcript, calls = [], spend, unpriced }: Partial<Generated>): void {
-    if (transcript === undefined) return;
+    if (transcript === undefined || request.summarize !== undefined) return;
     const log = Object.assign(this.model(request.step), { transcript, unsent: [] });
     log.calls.push(...calls.map((call) => ({ ...call })));
     const generation = spend && { before: request.transcript, spend, unpriced, goesOn: request.said.length === 0 };

@@ -12,6 +12,7 @@ import {
   type Payloads,
   type WorkflowRef,
 } from "../../internals/temporal-history.js";
+import { startsPartOfRun } from "../histories.js";
 import type { AgentLog } from "./agent-log.js";
 
 /** Tells an {@link AgentLog} of the operations in one history. It is given the events in order, with their payloads. */
@@ -57,8 +58,7 @@ export class HistoryReader {
   }
 
   private async takeChild(event: HistoryEvent): Promise<void> {
-    const initiated = event.startChildWorkflowExecutionInitiatedEventAttributes;
-    if (initiated?.memo?.fields?.[internalWire.rootMemo]) this.ours.add(initiated.workflowId);
+    if (startsPartOfRun(event)) this.ours.add(event.startChildWorkflowExecutionInitiatedEventAttributes?.workflowId);
     const started = event.childWorkflowExecutionStartedEventAttributes?.workflowExecution as WorkflowRef | undefined;
     if (started && this.ours.has(started.workflowId))
       this.children.push({ workflowId: started.workflowId, runId: started.runId });

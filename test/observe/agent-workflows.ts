@@ -44,3 +44,19 @@ export const coding = workflow({ id: "coding", inputSchema: z.string() }).agent(
   adapter: "scripted",
   prompt: (b) => b.input,
 });
+
+const helper = workflow({ id: "helper", inputSchema: z.object({ task: z.string() }) })
+  .agent("ask", { ...ask, prompt: (b) => b.input.task })
+  .returns((b) => b.steps.ask.text);
+
+export const lead = workflow({ id: "lead", inputSchema: z.string() }).agent("lead", {
+  ...ask,
+  thread: (b) => b.input,
+  prompt: "Lead.",
+  tools: [
+    { workflow: helper },
+    { tool: look, toModelOutput: ({ page }) => page.length },
+    { tool: pay, endsTurn: true },
+  ],
+  toolConcurrency: 3,
+});

@@ -196,6 +196,63 @@ describe("a transcript", () => {
   });
 });
 
+describe("an agent that delegates, in a thread", () => {
+  const help = (task: string) => ({ name: "helper", input: { task } });
+  const toolEvents = (events: RunEvent[]) => events.filter(({ type }) => type.startsWith("tool"));
+
+  test("shows its sub-agents' calls and transcripts, and a result as soon as that call has ended", async () => {
+    model.play(({ prompt, messages }) => {
+      if (prompt === "Lead.") return messages.length === 1 ? { toolCalls: [help("quick"), help("slow")] } : "Done.";
+      return prompt === "slow" && messages.length === 1 ? { toolCalls: [pay] } : `Did ${prompt}.`;
+    });
+    // An id this long is shortened in its children's, and the cap adds a child that has no steps.
+    const { runId } = await client.start("lead", "one", {
+      id: `${queue.taskQueue}-`.padEnd(250, "x"),
+      maxTotalCostUsd: 5,
+    });
+    const { events, done, gives } = watch(runId, { include });
+    await Promise.all([gives("tool_result lead/helper[0]"), gives("gate_opened lead/helper[1]/ask/pay[0]")]);
+    expect(toolEvents(events)).toEqual(
+      expect.arrayContaining([
+        expect.objectContaining({ step: "lead", tool: "helper", output: "Did quick." }),
+        expect.objectContaining({ step: "lead/helper[1]/ask", tool: "pay", input: { dollars: 5 } }),
+      ]),
+    );
+    expect(lines(await client.transcript(runId, "lead")).at(-1)).toBe("tool: text");
+    await client.approve(runId, { approved: true });
+    expect(names(await done).slice(-5, -2)).toEqual([
+      "tool_result lead/helper[1]",
+      "step_ended lead/helper[1]",
+      "text Done.",
+    ]);
+    expect(lines(await client.transcript(runId, "lead/helper[1]/ask")).at(-1)).toBe("assistant: Did slow.");
+  });
+
+  test("has the calls of a turn that a retry goes on with, and the result that has ended it", async () => {
+    model.play([{ toolCalls: [look(3)] }, { toolCalls: [look(4), pay] }]);
+    const first = await client.start("lead", "two");
+    await gatesOf(client, first.runId);
+    await client.cancel(first.runId);
+    await client.result(first.runId);
+
+    const { runId } = await client.retry(first.runId);
+    const { done, gives } = watch(runId, { include });
+    await gives("gate_opened lead/pay[2]");
+    await client.approve(runId, { approved: true });
+    expect(toolEvents(await done).slice(-2)).toMatchObject([
+      { path: "lead/pay[2]", input: { dollars: 5 } },
+      { path: "lead/pay[2]", output: "paid 5" },
+    ]);
+    const { messages, source } = await client.transcript(runId, "lead");
+    expect(source).toBeUndefined();
+    expect(messages).toMatchObject((await client.threads.get("two")).messages);
+    expect(messages.slice(-2)).toMatchObject([
+      { content: [{ output: { value: 4 } }], raw_output: { page: "pppp" } },
+      { content: [{ output: { value: "paid 5" } }] },
+    ]);
+  });
+});
+
 describe("with no worker", () => {
   test("a closed run's stream still has its calls", async () => {
     await worker.kill();
