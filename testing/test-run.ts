@@ -6,7 +6,7 @@ import { RunError } from "../contracts/errors.js";
 import type { SchemaOutput } from "../contracts/schema.js";
 import { describeValue } from "../contracts/text.js";
 import type { Driver } from "../definition/driver.js";
-import type { Implementation, Tool } from "../definition/tool.js";
+import type { Implementation, Tool, ToolCall } from "../definition/tool.js";
 import type { Workflow } from "../definition/workflow.js";
 import { memoryStorage } from "../storage/memory-storage.js";
 import { readValue } from "../storage/values.js";
@@ -110,13 +110,22 @@ export async function testRun<Input, Output>(
     },
     driverFor(routed, toolId) {
       const driver = routed as Driver;
-      const found = [...stubs, ...(driver.implementations ?? [])].find(({ tool }) => tool.id === toolId);
-      if (found === undefined) return driver;
-      const execute: Implementation["execute"] = (call) => {
+      const stub = stubs.find(({ tool }) => tool.id === toolId);
+      const found = stub ?? driver.implementations?.find(({ tool }) => tool.id === toolId);
+      const noted = (call: ToolCall): ToolCall => {
         calls.push({ tool: toolId, input: call.input, attempt: call.attempt, atMs: clock.now() - start });
-        return found.execute(call);
+        return call;
       };
-      return { ...driver, implementations: [{ tool: found.tool, execute }] };
+      const server = driver["~server"];
+      return {
+        ...driver,
+        ...(found && { implementations: [{ tool: found.tool, execute: (call) => found.execute(noted(call)) }] }),
+        // The tools that an MCP server lists have no implementations of their own.
+        "~server": server && {
+          ...server,
+          call: async (name, call) => (stub ? stub.execute(noted(call)) : server.call(name, noted(call))),
+        },
+      };
     },
   };
 

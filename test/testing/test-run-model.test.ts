@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { createOpenAI } from "@ai-sdk/openai";
-import { defineTool, workflow } from "perdure";
+import { defineTool, implementTool, workflow } from "perdure";
+import { mcpDriver } from "perdure/drivers";
 import { testRun, testThreads } from "perdure/testing";
 import { beforeEach, expect, test, vi } from "vitest";
 import { z } from "zod";
@@ -113,4 +114,38 @@ test.each(ADAPTERS)("a run that is cancelled while a reply of %s is held keeps t
   expect(run.error?.code).toBe("cancelled");
   expect(run.transcripts.ask?.messages.at(-1)).toMatchObject({ content: [{ text: "Once upon" }], unfinished: true });
   expect(run.transcripts.ask?.messages).toMatchObject((await threads.get("ada")).messages);
+});
+
+test("a transcript says what a summary has replaced, and has the prompt of a turn whose summary failed", async () => {
+  const threads = testThreads();
+  const options = { threads, config: { contextWindows: { [CLAUDE]: 2_000 } } };
+  const say = (input: string, summary: object) =>
+    testRun(chat, { ...options, input, model: ({ summarizes }) => (summarizes ? summary : "word ".repeat(200)) });
+  let run = await say("Turn 0.", {});
+  for (let turn = 1; !run.error && turn < 20; turn++) run = await say(`Turn ${turn}.`, { status: 400 });
+  expect(run.requests.at(-1)?.summarizes).toBe(true);
+  expect(run.transcripts.reply?.messages.at(-1)?.content).toMatch(/^Turn/);
+
+  const { transcripts, requests } = await say("Again.", { text: "They talked." });
+  const { messages, summaries } = transcripts.reply!;
+  expect(messages[0]?.content).toBe("Turn 0.");
+  expect(summaries?.at(-1)).toMatchObject({ text: "They talked.", adapter: CLAUDE, cost_usd: expect.any(Number) });
+  const sent = requests.at(-1)!.messages.map(({ text }) => text);
+  const kept = messages.slice(summaries!.at(-1)!.replaces, -1);
+  const text = kept.map(({ content }) => (typeof content === "string" ? content : (content[0] as any).text));
+  expect(sent.join("")).toMatch(new RegExp(`They talked[^T]*${text.join("")}$`));
+});
+
+test("the calls of an MCP server's tools are recorded, and a stub takes those of its id", async () => {
+  const server = { command: resolve("node_modules/.bin/mcp-server-filesystem"), args: [import.meta.dirname] };
+  const tools = [{ mcp: mcpDriver({ id: "files", server }) }];
+  const read = defineTool({ id: "read_text_file", description: "Reads", inputSchema: z.any(), outputSchema: z.any() });
+  const toolCalls = [{ name: "list_allowed_directories" }, { name: "read_text_file", input: { path: "none" } }];
+  const run = await testRun(asking(CLAUDE, { tools }), {
+    stubs: [implementTool(read, () => "Stubbed.")],
+    model: [{ toolCalls }, "Done."],
+  });
+  expect(run.calls.map(({ tool }) => tool)).toEqual(["list_allowed_directories", "read_text_file"]);
+  const results = run.requests[1]?.messages.slice(-2).map(({ text }) => text);
+  expect(results).toEqual([expect.stringContaining(import.meta.dirname), "Stubbed."]);
 });

@@ -17,6 +17,8 @@ export interface ScriptedRequest {
   /** In `testRun`: the path of the step that asks, and the adapter by which it does. */
   step?: string;
   adapter?: string;
+  /** In `testRun`: the request asks for a summary of older messages, and not for a reply. */
+  summarizes?: true;
   protocol: ProtocolName;
   model: string;
   system: string;

@@ -23,7 +23,7 @@ export interface Playing {
 const protocols = [anthropic, openai, google, openaiCompatible];
 
 /** An HTTP request, whose body has been parsed. */
-export type Incoming = Pick<ScriptedRequest, "headers" | "body" | "step" | "adapter"> & { path: string };
+export type Incoming = Pick<ScriptedRequest, "headers" | "body" | "step" | "adapter" | "summarizes"> & { path: string };
 
 /** An HTTP response. Its body is `first`, and then, if it is held, what `rest` resolves to. */
 export interface Outgoing {

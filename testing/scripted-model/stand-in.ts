@@ -44,7 +44,7 @@ function responseOf({ status, headers, first, rest, resets }: Outgoing, signal?:
 /** Stands in for every model of one test's run. */
 export class StandIn {
   private readonly playing: Playing;
-  private readonly step = new AsyncLocalStorage<string>();
+  private readonly call = new AsyncLocalStorage<ModelRequest>();
   /** By a script's key: how many replies of its list have been given. */
   private readonly given = new Map<string, number>();
 
@@ -69,7 +69,7 @@ export class StandIn {
 
   /** Runs an operation, so that a request which it makes is known to be of its step. */
   during<T>({ op, request }: Invocation, run: () => T): T {
-    return op === callModel.name ? this.step.run((request as ModelRequest).step, run) : run();
+    return op === callModel.name ? this.call.run(request as ModelRequest, run) : run();
   }
 
   /** Returns a model of the adapter's own provider if that is built in, and otherwise an OpenAI-compatible one. */
@@ -90,8 +90,9 @@ export class StandIn {
 
   private async fetch(adapter: string, url: string, { headers, body, signal }: RequestInit = {}): Promise<Response> {
     signal?.throwIfAborted();
-    const step = this.step.getStore();
-    const incoming = { path: new URL(url).pathname, headers: Object.fromEntries(new Headers(headers)), step, adapter };
+    const { step, summarize } = this.call.getStore() ?? {};
+    const asker = { step, adapter, summarizes: summarize && (true as const) };
+    const incoming = { path: new URL(url).pathname, headers: Object.fromEntries(new Headers(headers)), ...asker };
     const outgoing = await new Promise<Outgoing>((resolve, reject) => {
       signal?.addEventListener("abort", () => reject(signal.reason));
       serve({ ...incoming, body: JSON.parse(String(body)) }, this.playing).then(resolve, (error) => {
