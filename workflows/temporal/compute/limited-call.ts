@@ -10,6 +10,8 @@ import { collectGarbage, cpuTime, freeHeap, leastFreeHeap, realTime, runWithin }
 const SPARE_MS = 1_000;
 /** About the most that a loop can allocate. */
 const FASTEST_BYTES_PER_MS = 4_000_000;
+/** Added to what a try has taken, since a short try says little about the rate. */
+const MARGIN_BYTES = 24_000_000;
 
 /** The time that a workflow task has. One that has been given more must still leave the others on its thread enough. */
 export const taskMs = (): number => Math.min(workflowInfo().taskTimeoutMs, 2 * limits.selectorMs);
@@ -71,7 +73,7 @@ export function outcomeWithinHeap(ms: number, call: () => unknown, clock?: Fixed
     collectGarbage();
     free = freeHeap();
     mostFree = Math.max(mostFree, free);
-    bytesPerMs = Math.min(FASTEST_BYTES_PER_MS, Math.max(1, Math.max(before, free) - left) / ranMs);
+    bytesPerMs = Math.min(FASTEST_BYTES_PER_MS, (Math.max(before, free) - left + MARGIN_BYTES) / ranMs);
   }
   return undefined;
 }
