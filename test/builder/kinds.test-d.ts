@@ -304,7 +304,7 @@ start
   .tool("asks", { tool: length, input: () => ({}), approval: { when: ({ text }) => text.length > 3 } })
   .transform("t", (b) => {
     expect(b.steps.lead.text).toBeString();
-    expect(b.steps.lead.toolCalls[0]?.tool).toEqualTypeOf<string | undefined>();
+    expect(b.steps.lead.toolCalls.map(({ tool }) => tool)).toEqualTypeOf<string[]>();
     expect(b.steps.lead.usage.input_tokens).toBeNumber();
     expect(b.steps.selects).toEqualTypeOf<{ sessionId: string; text: string }>();
   });
