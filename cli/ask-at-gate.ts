@@ -2,7 +2,8 @@ import { createInterface } from "node:readline/promises";
 import type { Delivery } from "../client/answer.js";
 import type { Client } from "../client/create-client.js";
 import { resolveGate } from "../client/resolve-gate.js";
-import type { PendingGate } from "../contracts/gates.js";
+import { isListed, needsWho } from "../contracts/approvers.js";
+import type { Decision, PendingGate } from "../contracts/gates.js";
 import { listChoices } from "../contracts/text.js";
 import type { Connected } from "./connect.js";
 import { deliveryLine } from "./delivery.js";
@@ -50,7 +51,8 @@ export async function askAtGate(
         const sent = await (gate.kind === "approval" ? decide : sendEvent)({ client, runId, gate, ask });
         if (sent === undefined) return "later";
         note(`  ${deliveryLine(sent.delivery, sent.done)}\n`);
-        if (sent.delivery.outcome !== "refused") return "answered";
+        // Somebody else must answer after a repeat, so the question stays.
+        if (sent.delivery.outcome !== "refused" && sent.delivery.outcome !== "duplicate") return "answered";
       } catch (error) {
         if (signal.aborted) return withdrawn.aborted ? "withdrawn" : "later";
         if (!(error instanceof UsageError)) throw error;
@@ -78,16 +80,25 @@ async function askForData(ask: Ask, name: string, hint: string): Promise<unknown
   return typed.startsWith("@") ? readData(name, typed) : parseJson(typed, name);
 }
 
+/** Asks for as much as the gate needs to know. Someone who is not listed by name may be by role. */
+async function askWho(ask: Ask, gate: PendingGate): Promise<Pick<Decision, "who" | "role">> {
+  const { approvers = [] } = gate;
+  const listed = approvers.length === 0 ? "" : ` ${style.dim(`(${listChoices(approvers)})`)}`;
+  if (!needsWho(gate)) return listed ? { who: await ask(`Who are you?${listed}`) } : {};
+  const who = await ask("What is your name?");
+  return isListed(gate, { who }) ? { who } : { who, role: await ask(`In which role?${listed}`) };
+}
+
 async function decide({ client, runId, gate, ask }: GatePrompt): Promise<Sent | undefined> {
-  const { step, approvers = [] } = gate;
+  const { step } = gate;
   const choice = await choose(ask, "Approve?", ["yes", "no", ...(gate.value === undefined ? [] : ["edit"]), "later"]);
   if (choice === "later") return undefined;
   const value = choice === "edit" ? await askForData(ask, "Value", "JSON or @file; Enter to go back") : undefined;
   if (choice === "edit" && value === undefined) return decide({ client, runId, gate, ask });
-  const who = approvers.length > 0 ? await ask(`Who are you? ${style.dim(`(${listChoices(approvers)})`)}`) : undefined;
+  const sender = await askWho(ask, gate);
   const approved = choice !== "no";
   const why = approved ? "" : await ask(`Why not? ${style.dim("(optional)")}`);
-  const delivery = await client.approve(runId, { approved, step, who, value, note: why || undefined });
+  const delivery = await client.approve(runId, { approved, step, ...sender, value, note: why || undefined });
   return { delivery, done: approved ? "Approved" : "Rejected" };
 }
 

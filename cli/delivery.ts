@@ -4,13 +4,18 @@ import { exitCodes } from "./exit.js";
 import { note, oneLine } from "./print.js";
 import { printEnvelope } from "./report.js";
 import { style } from "./style.js";
+import { plural } from "./view/format.js";
 import { howToServe } from "./view/status-lines.js";
 
 /** What became of a decision or an event. `done` is the verb for one that was taken, such as "Approved". */
 export function deliveryLine(delivery: Delivery, done: string): string {
   switch (delivery.outcome) {
-    case "taken":
-      return `${style.green("✓")} ${done} ${style.bold(oneLine(delivery.step))}`;
+    case "taken": {
+      const { step, needed, restarted } = delivery;
+      if (needed === undefined) return `${style.green("✓")} ${done} ${style.bold(oneLine(step))}`;
+      const why = restarted ? " The value has changed, so the count has started again." : "";
+      return `${style.yellow("Counted:")} ${style.bold(oneLine(step))} needs ${plural(needed, "more approval")}.${why}`;
+    }
     case "held":
       return `${style.yellow("Held:")} no such gate is open. The run keeps the answer for when one opens.`;
     case "duplicate":

@@ -2,7 +2,9 @@ import type { PendingGate } from "../contracts/gates.js";
 import { askAtGate } from "./ask-at-gate.js";
 import type { Connected } from "./connect.js";
 
-export const gateKey = ({ step, since }: PendingGate): string => `${since} ${step}`;
+/** Changes as a quorum's approvals are counted, so that the gate is shown, and asked about, once more. */
+export const gateKey = ({ step, since, approved_by: approvedBy, value }: PendingGate): string =>
+  JSON.stringify([since, step, approvedBy, approvedBy && value]);
 
 /** Asks the person at the terminal to answer a run's gates, one at a time, while the run is being followed. */
 export class GateQuestions {

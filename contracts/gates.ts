@@ -1,3 +1,4 @@
+import { senderProblem } from "./approvers.js";
 import { isRecord, type Json } from "./json.js";
 import type { Checked } from "./schema.js";
 import { describeValue, listChoices } from "./text.js";
@@ -13,6 +14,12 @@ export interface PendingGate {
   deadline?: string;
   prompt?: string;
   approvers?: string[];
+  /** These people may not decide. */
+  exclude?: string[];
+  /** How many different people must approve. */
+  quorum?: number;
+  /** With a `quorum`: who has approved the `value` as it now stands. */
+  approved_by?: string[];
   artifacts?: Json;
   value?: Json;
   on?: string[];
@@ -45,7 +52,18 @@ export type Answer = ({ kind: "approval" } & Decision) | ({ kind: "suspend" } & 
 
 /** What became of an answer. A held one waits for its gate to open. */
 export type Receipt =
-  { outcome: "taken"; step: string } | { outcome: "held" } | { outcome: "refused" | "duplicate"; reason: string };
+  | {
+      outcome: "taken";
+      step: string;
+      /** Present if the approval counts, but the gate stays open: how many more its `quorum` needs. */
+      needed?: number;
+      /** With `needed`: who has approved so far. */
+      approved_by?: string[];
+      /** With `needed`: the approval has changed the value, so earlier ones no longer count. */
+      restarted?: boolean;
+    }
+  | { outcome: "held" }
+  | { outcome: "refused" | "duplicate"; reason: string };
 
 /** The input of a workflow's `gateHook`. */
 export interface GateEvent<Opened = unknown> {
@@ -105,13 +123,7 @@ export function mismatch(gate: PendingGate, answer: Answer): string | undefined 
   if (gate.kind !== answer.kind) {
     return gate.kind === "approval" ? "it waits for a decision, not an event" : "it waits for an event, not a decision";
   }
-  if (answer.kind === "approval") {
-    const { approvers } = gate;
-    if (!approvers?.length || approvers.some((name) => name === answer.who || name === answer.role)) return undefined;
-    const sender = answer.who ?? answer.role;
-    const fault = sender === undefined ? 'the decision has no "who"' : `${JSON.stringify(sender)} is not an approver`;
-    return `${fault}. Approvers: ${listChoices(approvers)}`;
-  }
+  if (answer.kind === "approval") return senderProblem(gate, answer);
   if (!gate.on?.includes(answer.event)) return `it listens for: ${listChoices(gate.on ?? [])}`;
   if (gate.key !== undefined && gate.key !== answer.key) return `it waits for the key ${JSON.stringify(gate.key)}`;
   return undefined;

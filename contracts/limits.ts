@@ -3,6 +3,8 @@ const MiB = 1024 * KiB;
 
 /** The limits that users can meet. `docs/scale.md` states each one. */
 export const limits = {
+  /** How often a hook or a test's script is asked about one gate. Each edit of its value starts a quorum's count again. */
+  asksOfOneGate: 1_000,
   /** The size of one value, as JSON. */
   valueBytes: 256 * MiB,
   /** How many parts a value may have, if a workflow on Temporal is to read it: see `large-values.ts`. */

@@ -1,4 +1,5 @@
-import { callable, duration, either, listOf, name, object, oneOf } from "../contracts/rules.js";
+import { callable, duration, either, listOf, name, object, oneOf, type Rule } from "../contracts/rules.js";
+import type { Bindings } from "./step.js";
 
 /** When a person must approve a call: always, when the tool `mutates` something, or never (`"auto"`). */
 export type ApprovalMode = "always" | "on-mutate" | "auto";
@@ -23,13 +24,23 @@ export interface ApprovalPolicy<Input = unknown> {
 
 export type Approval<Input = unknown> = ApprovalMode | ApprovalPolicy<Input>;
 
-export const approvalRule = either(
-  oneOf("always", "on-mutate", "auto"),
-  object({ when: callable, approvers: listOf(name), timeoutMs: duration, "~whenOf": name }),
-);
+/** A step has bindings, as a tool has not, so its `approvers` and its `timeoutMs` may be selectors. */
+export interface StepApprovalPolicy<Input = unknown, B = Bindings>
+  extends Omit<ApprovalPolicy<Input>, "approvers" | "timeoutMs"> {
+  approvers?: readonly string[] | ((b: B) => readonly string[]);
+  timeoutMs?: number | ((b: B) => number);
+}
+
+export type StepApproval<Input = unknown, B = Bindings> = ApprovalMode | StepApprovalPolicy<Input, B>;
+
+const ruleWith = (approvers: Rule, timeoutMs: Rule): Rule =>
+  either(oneOf("always", "on-mutate", "auto"), object({ when: callable, approvers, timeoutMs, "~whenOf": name }));
+
+export const approvalRule = ruleWith(listOf(name), duration);
+export const stepApprovalRule = ruleWith(either(listOf(name), callable), either(duration, callable));
 
 /** Returns the policy that a setting stands for, or `undefined` if no call of the tool needs approval. */
-export function policyOf(approval: Approval | undefined, mutates: boolean): ApprovalPolicy | undefined {
+export function policyOf(approval: StepApproval | undefined, mutates: boolean): StepApprovalPolicy | undefined {
   if (typeof approval === "object") return approval;
   return approval === "always" || (approval === "on-mutate" && mutates) ? {} : undefined;
 }

@@ -28,7 +28,7 @@ export { workflow } from "./builder/workflow.js";
 export { type Driver, type DriverCard, type DriverKind, defineDriver } from "./driver.js";
 export type { AgentSessionHost } from "./external-adapter.js";
 export type { AgentDetails, AgentFile, AgentStep, AgentToolCall, CompactOptions } from "./kinds/agent.js";
-export type { ApprovalOutput, ApprovalStep } from "./kinds/approval.js";
+export type { ApprovalOutput, ApprovalStep, Vote } from "./kinds/approval.js";
 export type { BranchStep } from "./kinds/branch.js";
 export type { EndStep } from "./kinds/end.js";
 export type { FanOutStep, ItemResult, TolerantFanOutResult } from "./kinds/fan-out.js";

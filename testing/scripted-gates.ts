@@ -1,5 +1,7 @@
+import { exampleSender, needsWho } from "../contracts/approvers.js";
 import { type Decision, type PendingGate, type ResumeEvent, readAnswer } from "../contracts/gates.js";
 import { isRecord, type Json } from "../contracts/json.js";
+import { limits } from "../contracts/limits.js";
 import { describeValue, listChoices } from "../contracts/text.js";
 import { encodeValue } from "../contracts/values.js";
 import type { LiveGate } from "../workflows/gates/gates.js";
@@ -7,7 +9,7 @@ import { scriptKey } from "./script-key.js";
 import type { VirtualClock } from "./virtual-clock.js";
 
 interface Delay {
-  /** How long after the gate opens the answer comes, in virtual time. Default: 0. */
+  /** How long after the gate opens, or after its last decision, the answer comes, in virtual time. Default: 0. */
   afterMs?: number;
 }
 
@@ -21,8 +23,17 @@ export type GateAnswer =
 /** A gate as its approver would see it. */
 export type SeenGate = Omit<PendingGate, "value" | "artifacts"> & { value?: unknown; artifacts?: unknown };
 
-/** One answer for every gate that it matches, a list with one for each in turn, or a function of the gate. */
+/**
+ * One answer for every gate that it matches, a list with one for each in turn, or a function of the gate. A gate with a
+ * quorum takes answers until it is decided.
+ */
 export type GateScript = GateAnswer | readonly GateAnswer[] | ((gate: SeenGate) => GateAnswer | Promise<GateAnswer>);
+
+/** Who gives an answer that is only `true` or `false`: the next person whom the gate would take. */
+function standIn(gate: PendingGate): Pick<Decision, "who" | "role"> {
+  if (!needsWho(gate)) return { who: gate.approvers?.[0] };
+  return exampleSender(gate, `approver ${(gate.approved_by?.length ?? 0) + 1}`);
+}
 
 /** Answers gates by their scripts. Where a script is missing or wrong, `answer` throws: the test is at fault. */
 export class ScriptedGates {
@@ -35,9 +46,24 @@ export class ScriptedGates {
     private readonly decode: (wire: Json) => Promise<unknown>,
   ) {}
 
+  /** A gate with a quorum is answered again after each approval that leaves it open. */
   async answer(gate: LiveGate): Promise<void> {
+    const seen: SeenGate = { ...gate.pending };
+    this.seen.push(seen);
+    await this.answerOnce(gate, seen);
+    for (let asks = 1; !gate.open.cancelled; asks++) {
+      const { pending } = gate;
+      if (asks === limits.asksOfOneGate) {
+        const counted = `needs ${pending.quorum} different people, but after ${asks} answers it has only`;
+        throw mistake(pending, `${counted}: ${listChoices(pending.approved_by ?? [])}`);
+      }
+      await this.answerOnce(gate, { ...pending });
+    }
+  }
+
+  private async answerOnce(gate: LiveGate, seen: SeenGate): Promise<void> {
     const { pending } = gate;
-    const given = await this.clock.hold(() => this.choose(pending));
+    const given = await this.clock.hold(() => this.choose(pending, seen));
     if (given === "timeout") {
       // The run may close the gate itself, by its timeout, a failure beside it, or a cancellation.
       if (await this.staysOpen(gate, Infinity))
@@ -45,7 +71,7 @@ export class ScriptedGates {
       return;
     }
 
-    const fields: unknown = typeof given === "boolean" ? { approved: given, who: pending.approvers?.[0] } : given;
+    const fields: unknown = typeof given === "boolean" ? { approved: given, ...standIn(pending) } : given;
     if (!isRecord(fields))
       throw mistake(pending, `takes a boolean, an object or "timeout", not ${describeValue(given)}`);
     const { afterMs = 0, ...raw } = fields;
@@ -58,14 +84,12 @@ export class ScriptedGates {
 
     if (!(await this.staysOpen(gate, afterMs))) return;
     const receipt = await this.clock.hold(() => gate.answer(read.value));
-    if ("reason" in receipt && !gate.open.cancelled)
+    if (receipt.outcome === "refused" && !gate.open.cancelled)
       throw mistake(pending, `refused its scripted answer: ${receipt.reason}`);
   }
 
-  private async choose(pending: PendingGate): Promise<GateAnswer> {
+  private async choose(pending: PendingGate, seen: SeenGate): Promise<GateAnswer> {
     const { step } = pending;
-    const seen: SeenGate = { ...pending };
-    this.seen.push(seen);
     const key = scriptKey(this.scripts, step);
     const script = key === undefined ? undefined : this.scripts[key];
     if (key === undefined || script === undefined) {

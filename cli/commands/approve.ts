@@ -10,7 +10,7 @@ export default function approve(command: Command): void {
     .argument("<run>", "the run's id")
     .option("--step <path>", "the gate; needed unless exactly one approval is open")
     .option("--reject", "reject instead of approving")
-    .option("--who <name>", "who decides; needed where the gate lists approvers")
+    .option("--who <name>", "who decides; needed where the gate lists approvers, excludes anyone or has a quorum")
     .option("--role <role>", "the role in which they decide")
     .option("--note <text>", "why")
     .option("--value <json|@file|->", "an edit of the value that the gate shows")

@@ -8,6 +8,9 @@ const WIRE_FORM =
 
 function delivered(runId: string, delivery: Delivery): object {
   if (delivery.outcome === "refused") throw new Error(`Refused: ${delivery.reason}`);
+  if ("needed" in delivery) {
+    return { runId, ...delivery, next: "It counts, but other people must approve too. Do not send it again." };
+  }
   const next = {
     taken: FOLLOW,
     duplicate: FOLLOW,
@@ -54,7 +57,8 @@ export const workflowApprove = defineMcpTool({
     value: anyValue.optional().describe(`An edit of the gate's value. ${WIRE_FORM}`),
   }),
   annotations: { destructiveHint: true },
-  // The decision is recorded as made by "mcp", so a gate that lists its approvers refuses it unless it lists "mcp".
+  // The decision is recorded as made by "mcp", so a gate that lists its approvers refuses it unless it lists "mcp",
+  // and a model counts as one person toward a quorum.
   run: async ({ runId, ...decision }, { project }) =>
     delivered(runId, await project.client.approve(runId, { ...decision, who: "mcp" })),
 });

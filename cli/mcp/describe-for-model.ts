@@ -44,9 +44,9 @@ function stepOf({ id, status, counts, error, output, cached, reused }: StepRecor
   };
 }
 
-function gateOf({ step, kind, prompt, approvers, on, key, deadline, reason, artifacts, value }: PendingGate): object {
+function gateOf({ run_id: _holder, since: _since, prompt, artifacts, value, ...terms }: PendingGate): object {
   const shown = { prompt: shortened(prompt), artifacts: shortened(artifacts), value: shortened(value) };
-  return { step, kind, ...shown, approvers, on, key, deadline, reason };
+  return { ...terms, ...shown };
 }
 
 function nextFor({ run_id, status, metadata }: Envelope, { allowApprove }: DisplayOptions): string | undefined {

@@ -1,5 +1,6 @@
 import type { ClientContext } from "../../client/context.js";
 import { resolveGate } from "../../client/resolve-gate.js";
+import { exampleSender } from "../../contracts/approvers.js";
 import type { Envelope } from "../../contracts/envelope.js";
 import type { PendingGate } from "../../contracts/gates.js";
 import { oneLine } from "../print.js";
@@ -16,10 +17,13 @@ export function gateHeading({ step, kind, on = [], key }: PendingGate): string {
 
 /** All that a person needs to know to answer a gate. */
 export function gateLines(gate: PendingGate): string[] {
-  const { prompt, artifacts, value, approvers, deadline, reason } = gate;
+  const { prompt, artifacts, value, approvers, exclude, quorum, approved_by: approvedBy = [], deadline, reason } = gate;
   const terms = facts(
     reason,
     approvers?.length ? `approvers: ${approvers.join(", ")}` : undefined,
+    exclude?.length ? `not: ${exclude.join(", ")}` : undefined,
+    quorum === undefined ? undefined : `${approvedBy.length} of ${plural(quorum, "approval")}`,
+    approvedBy.length > 0 ? `approved by: ${approvedBy.join(", ")}` : undefined,
     deadline && `until ${localTime(deadline)}`,
   );
   const labelled = (label: string, shown: unknown): string | undefined =>
@@ -29,9 +33,9 @@ export function gateLines(gate: PendingGate): string[] {
 }
 
 /** The command that approves at a gate, or sends it the first event that it listens for. */
-export function answerCommand(runId: string, { kind, step, approvers = [], on = [], key }: PendingGate): string {
-  const [who] = approvers;
-  if (kind === "approval") return shellCommand("approve", [runId], { step, who });
+export function answerCommand(runId: string, gate: PendingGate): string {
+  const { kind, step, on = [], key } = gate;
+  if (kind === "approval") return shellCommand("approve", [runId], { step, ...exampleSender(gate, "YOUR_NAME") });
   return shellCommand("resume", [runId, on[0] ?? ""], { step, key });
 }
 

@@ -1,3 +1,4 @@
+import { awaits } from "../../contracts/approvers.js";
 import type { PendingGate } from "../../contracts/gates.js";
 import { defined } from "../../contracts/json.js";
 import { checkOptions, name, rule } from "../../contracts/rules.js";
@@ -12,7 +13,7 @@ import { gateKey, InboxPosition, PAST_ALL_GATES } from "./position.js";
 export interface PendingOptions {
   /** Only the gates of this workflow's runs. */
   workflow?: string;
-  /** Only the approvals that this name or role may decide: those that list it, and those that list nobody. */
+  /** Only the approvals that this name or role may decide: those that list it or nobody, less those that exclude it or that it has approved. */
   approver?: string;
   /** The most gates in a page, from 1 to 1,000. Default: 50. */
   limit?: number;
@@ -90,8 +91,8 @@ async function* askRuns(context: ClientContext, options: PendingOptions, from: I
   } while (cursor !== undefined);
 }
 
-function isFor(approver: string | undefined, { kind, approvers }: PendingGate): boolean {
-  return approver === undefined || (kind === "approval" && (!approvers?.length || approvers.includes(approver)));
+function isFor(approver: string | undefined, gate: PendingGate): boolean {
+  return approver === undefined || (gate.kind === "approval" && awaits(gate, approver));
 }
 
 export async function pending(context: ClientContext, options: PendingOptions = {}): Promise<PendingList> {

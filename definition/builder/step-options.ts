@@ -3,9 +3,9 @@ import type { AgentSettings } from "../../contracts/agents/settings.js";
 import type { GraphOutcome, SubmittedGraph, TaskGraph } from "../../contracts/graphs/graph.js";
 import type { ResultOutput } from "../../contracts/results/result-ir.js";
 import type { Schema, SchemaInput, SchemaOutput } from "../../contracts/schema.js";
-import type { Approval } from "../approval.js";
+import type { StepApproval } from "../approval.js";
 import type { AgentDetails, AgentFile, AgentStep } from "../kinds/agent.js";
-import type { ApprovalOutput, ApprovalStep } from "../kinds/approval.js";
+import type { ApprovalOutput, ApprovalStep, Vote } from "../kinds/approval.js";
 import type { TolerantFanOutResult } from "../kinds/fan-out.js";
 import type { GraphSettings } from "../kinds/graph.js";
 import type { LoopStep } from "../kinds/loop.js";
@@ -27,7 +27,7 @@ export type Candidates<T extends Tool> = T extends { execute: unknown } ? unknow
 
 export interface ToolOptions<B, T extends Tool> extends Fields<ToolStep, "tool" | "input" | "context" | "approval"> {
   tool: T;
-  approval?: Approval<SchemaOutput<T["inputSchema"]>>;
+  approval?: StepApproval<SchemaOutput<T["inputSchema"]>, B>;
   input: (b: B) => SchemaInput<T["inputSchema"]>;
   context?: (b: B) => unknown;
 }
@@ -123,17 +123,35 @@ export interface LoopOptions<B> extends Fields<LoopStep, "while" | "body"> {
   while: (b: B, iteration: number) => unknown;
 }
 
-export interface ApprovalOptions<B, S extends Schema, Shown>
-  extends Fields<ApprovalStep, "prompt" | "artifacts" | "value" | "valueSchema" | "onApprove" | "onReject"> {
+type Names<B> = readonly string[] | ((b: B) => readonly string[]);
+
+/** The terms of a gate, each of which may be a selector. */
+interface GateTerms<B> {
+  /** A decision counts only if its `who`, or its `role`, is listed. */
+  approvers?: Names<B>;
+  /** These people may not decide, even if they are approvers. A decision must then have a `who`. */
+  exclude?: Names<B>;
+  timeoutMs?: number | ((b: B) => number);
+}
+
+export interface ApprovalOptions<B, S extends Schema, Shown, Quorum extends number>
+  extends GateTerms<B>,
+    Pick<ApprovalStep, "continueOnReject"> {
   prompt: Text<B>;
+  /** How many different people must approve. One rejection rejects, and an edit of `value` starts the count again. */
+  quorum?: Quorum;
   artifacts?: (b: B) => unknown;
   valueSchema?: S;
   /** Shown to the approver, who may send back an edit. */
   value?: (b: B) => Shown;
 }
 
-/** An approval's output. `Shown` is `never` when the step has no `value`. */
-export type Decided<S extends Schema, Shown> = [Shown] extends [never]
+/** An approval's output. `Shown` is `never` when the step has no `value`, and `Quorum` when it has no `quorum`. */
+export type Decided<S extends Schema, Shown, Quorum> = [Quorum] extends [never]
+  ? WithValue<S, Shown>
+  : WithValue<S, Shown> & { decisions: Vote[] };
+
+type WithValue<S extends Schema, Shown> = [Shown] extends [never]
   ? ApprovalOutput<SchemaOutput<S>>
   : Omit<ApprovalOutput, "value"> & { value: unknown extends SchemaOutput<S> ? Shown : Edited<SchemaOutput<S>, Shown> };
 
@@ -141,7 +159,8 @@ export type Decided<S extends Schema, Shown> = [Shown] extends [never]
 type Edited<Parsed, Shown> = Shown extends Parsed ? Parsed : Parsed | Shown;
 
 export interface SuspendOptions<B, Event extends string, S extends Schema, Output>
-  extends Fields<SuspendStep, "on" | "key" | "payloadSchema" | "output"> {
+  extends Fields<SuspendStep, "on" | "key" | "timeoutMs" | "payloadSchema" | "output">,
+    Pick<GateTerms<B>, "timeoutMs"> {
   on: readonly Event[];
   key?: (b: B) => string | number;
   payloadSchema?: S;

@@ -112,13 +112,14 @@ export interface StepsBuilder<P extends ListContext, Facts, Last> extends Built<
     Shown extends SchemaInput<S> = never,
     Approved extends Built = Nothing,
     Rejected extends Built = Nothing,
+    Quorum extends number = never,
   >(
     id: Free<Id, P, Facts>,
-    options: Options.ApprovalOptions<BindingsAt<P, Facts>, S, Shown> & {
-      onApprove?: List<Inside<P, Facts | Bind<Id, Options.Decided<S, Shown>>, Id>, Approved>;
-      onReject?: List<Inside<P, Facts | Bind<Id, Options.Decided<S, Shown>>, Id>, Rejected>;
+    options: Options.ApprovalOptions<BindingsAt<P, Facts>, S, Shown, Quorum> & {
+      onApprove?: List<Inside<P, Facts | Bind<Id, Options.Decided<S, Shown, Quorum>>, Id>, Approved>;
+      onReject?: List<Inside<P, Facts | Bind<Id, Options.Decided<S, Shown, Quorum>>, Id>, Rejected>;
     },
-  ): Next<P, Facts, Id, Options.Decided<S, Shown>, Either<Approved, Rejected>>;
+  ): Next<P, Facts, Id, Options.Decided<S, Shown, Quorum>, Either<Approved, Rejected>>;
 
   /** Waits for an event. Its output is the event's payload, or what `output` makes of it. */
   suspend<Id extends string, Event extends string, S extends Schema = Schema, Output = SchemaOutput<S>>(

@@ -1,11 +1,17 @@
 import { callable, flag, required } from "../../contracts/rules.js";
+import { type StepApproval, stepApprovalRule } from "../approval.js";
 import type { Selector, StepBase } from "../step.js";
 import { type CallPolicy, isUnrepeatable } from "../tool.js";
 import type { ToolChoice } from "../tool-route.js";
 import { callPolicyRules, missingDriver, toolRouteRules } from "../tool-rules.js";
 import { type Kind, LIGHT } from "./kind.js";
 
-export interface ToolStep extends StepBase, ToolChoice, CallPolicy {
+/** What a step may override of its tool's policy. */
+export interface StepCallPolicy extends Omit<CallPolicy, "approval"> {
+  approval?: StepApproval;
+}
+
+export interface ToolStep extends StepBase, ToolChoice, StepCallPolicy {
   kind: "tool";
   input: Selector;
   context?: Selector;
@@ -13,7 +19,14 @@ export interface ToolStep extends StepBase, ToolChoice, CallPolicy {
 }
 
 export const toolKind: Kind<ToolStep> = {
-  rules: { ...toolRouteRules, input: required(callable), context: callable, cacheable: flag, ...callPolicyRules },
+  rules: {
+    ...toolRouteRules,
+    input: required(callable),
+    context: callable,
+    cacheable: flag,
+    ...callPolicyRules,
+    approval: stepApprovalRule,
+  },
   conflict: ({ tool, candidates, dispatch = tool.dispatch }) =>
     dispatch === "local" && isUnrepeatable(tool)
       ? `"${tool.id}" mutates and is not idempotent, so it cannot have dispatch "local": a lost call would ` +

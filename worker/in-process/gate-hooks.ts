@@ -1,6 +1,7 @@
 import { RunError } from "../../contracts/errors.js";
 import { type Answer, type Decision, readAnswer } from "../../contracts/gates.js";
 import { defined, type Json } from "../../contracts/json.js";
+import { limits } from "../../contracts/limits.js";
 import { encodeValue } from "../../contracts/values.js";
 import type { Storage } from "../../storage/storage.js";
 import { readValue } from "../../storage/values.js";
@@ -17,6 +18,11 @@ interface GateRequest {
 export interface ApprovalRequest extends GateRequest {
   prompt: string;
   approvers: string[];
+  exclude?: string[];
+  /** With a `quorum`, the hook is asked again after each approval, until the gate is decided. */
+  quorum?: number;
+  /** With a `quorum`: who has approved so far. */
+  approvedBy?: string[];
   artifacts: unknown;
   value?: unknown;
   reason?: string;
@@ -36,10 +42,21 @@ export interface GateHooks {
 }
 
 /** A refused answer leaves its gate open, so the hook is asked again: but not for ever, as it may always say the same. */
-const MOST_ASKS = 3;
+const MOST_REFUSALS = 3;
 
 async function askHook({ pending }: LiveGate, hooks: GateHooks, storage: Storage, refused?: string): Promise<unknown> {
-  const { step, kind, prompt, approvers = [], on = [], key, reason } = pending;
+  const {
+    step,
+    kind,
+    prompt,
+    approvers = [],
+    exclude,
+    quorum,
+    approved_by: approvedBy,
+    on = [],
+    key,
+    reason,
+  } = pending;
   if (kind === "suspend") {
     const payload = await hooks.resume?.(defined({ step, on, key, prompt, refused }));
     return { event: on[0], key, payload: encodeValue(payload, "input").wire };
@@ -47,7 +64,7 @@ async function askHook({ pending }: LiveGate, hooks: GateHooks, storage: Storage
   const read = (wire?: Json): Promise<unknown> | undefined => (wire === undefined ? wire : readValue(storage, wire));
   const [artifacts = [], value] = await Promise.all([read(pending.artifacts), read(pending.value)]);
   const reply = await hooks.approve?.(
-    defined({ step, prompt: prompt ?? "", approvers, artifacts, value, reason, refused }),
+    defined({ step, prompt: prompt ?? "", approvers, exclude, quorum, approvedBy, artifacts, value, reason, refused }),
   );
   if (typeof reply === "boolean") return { approved: reply };
   return reply?.value === undefined ? reply : { ...reply, value: encodeValue(reply.value, "input").wire };
@@ -61,12 +78,16 @@ export async function answerByHook(gate: LiveGate, hooks: GateHooks, storage: St
     throw new RunError("hook_missing", `this gate needs an answer, but runWorkflow was given no \`${hook}\` hook`);
   }
   let refused: string | undefined;
-  for (let asks = 0; asks < MOST_ASKS; asks++) {
+  for (let asks = 0, refusals = 0; refusals < MOST_REFUSALS; asks++) {
+    if (asks === limits.asksOfOneGate) {
+      throw new RunError("limit_exceeded", `the gate is still open after ${asks} answers of the \`${hook}\` hook`);
+    }
     const read = readAnswer(kind, await askHook(gate, hooks, storage, refused));
     if (gate.open.cancelled) return;
     const receipt = read.problem === undefined ? await gate.answer(read.value as Answer) : { reason: read.problem };
-    if (!("reason" in receipt) || gate.open.cancelled) return;
-    refused = receipt.reason;
+    if (gate.open.cancelled) return;
+    refused = "reason" in receipt ? receipt.reason : undefined;
+    refusals = refused === undefined ? 0 : refusals + 1;
   }
-  throw new RunError("input_invalid", `the \`${hook}\` hook's answer was refused ${MOST_ASKS} times: ${refused}`);
+  throw new RunError("input_invalid", `the \`${hook}\` hook's answer was refused ${MOST_REFUSALS} times: ${refused}`);
 }

@@ -1,10 +1,11 @@
 import { inspectCall } from "../../contracts/operations.js";
 import { parse, type Schema } from "../../contracts/schema.js";
-import type { ApprovalPolicy, CalledTool } from "../../definition/approval.js";
+import type { CalledTool, StepApprovalPolicy } from "../../definition/approval.js";
 import type { DriverCard } from "../../definition/driver.js";
 import type { StepContext } from "../context.js";
 import { evaluate, limitedSchema, wrongResult } from "../evaluate.js";
 import { askApproval, rejection } from "../gates/ask-approval.js";
+import { fixedDeciders, selectDeciders } from "../gates/terms.js";
 import { Value } from "../value.js";
 import { runOperation } from "./retrying.js";
 import { read } from "./stored-values.js";
@@ -15,7 +16,7 @@ export interface ProposedCall {
   /** A tool's. */
   driver?: DriverCard;
   input: Value;
-  policy: ApprovalPolicy;
+  policy: StepApprovalPolicy;
 }
 
 const WHEN = "approval.when";
@@ -43,12 +44,13 @@ export async function approveCall(ctx: StepContext, call: ProposedCall): Promise
   const { callee, input, policy } = call;
   const isConditional = policy.when !== undefined || policy["~whenOf"] !== undefined;
   // A gate that a checkpoint found open stays open, whatever `when` would say now.
-  const verdict = (isConditional && ctx.execution.gates.isCarried(ctx.path)) || (await verdictOn(ctx, call));
+  const verdict =
+    (isConditional && ctx.execution.gates.carriedAt(ctx.path) !== undefined) || (await verdictOn(ctx, call));
   if (verdict === false) return input;
   if (verdict !== true) throw wrongResult(WHEN, "true or false", verdict);
-  const { approvers, timeoutMs } = policy;
+  const deciders = fixedDeciders(policy) ?? (await selectDeciders(ctx, policy));
   const question = { prompt: `Call "${callee.id}"?`, value: input, valueSchema: callee.inputSchema };
-  const decision = await askApproval(ctx, { ...question, approvers, timeoutMs });
+  const decision = await askApproval(ctx, { ...question, ...deciders, timeoutMs: policy.timeoutMs });
   if (!decision.approved) throw rejection(decision);
   return decision.edit?.sent ?? input;
 }

@@ -7,8 +7,9 @@ import {
   type ToolRequest,
   type ToolResult,
 } from "../../contracts/operations.js";
-import { type ApprovalPolicy, policyOf } from "../../definition/approval.js";
-import { type CallPolicy, DEFAULT_TIMEOUT_MS, isUnrepeatable, mutates } from "../../definition/tool.js";
+import { policyOf, type StepApprovalPolicy } from "../../definition/approval.js";
+import type { StepCallPolicy } from "../../definition/kinds/tool.js";
+import { DEFAULT_TIMEOUT_MS, isUnrepeatable, mutates } from "../../definition/tool.js";
 import { driverOf, type ToolRoute } from "../../definition/tool-route.js";
 import type { StepContext } from "../context.js";
 import { askApproval, rejection } from "../gates/ask-approval.js";
@@ -19,7 +20,7 @@ import { keyedLimitOf, withinKeyedLimit } from "./keyed-limit.js";
 import { retrying } from "./retrying.js";
 
 /** One call of a tool, from a step or from an agent. Its policy overrides the tool's. */
-export interface ToolCallSpec extends ToolRoute, CallPolicy {
+export interface ToolCallSpec extends ToolRoute, StepCallPolicy {
   input: Value;
   context?: Value;
   /** What the idempotency key is derived from. Default: the run's seed. */
@@ -33,16 +34,16 @@ export interface ToolCallSpec extends ToolRoute, CallPolicy {
   onBegin?(): void;
 }
 
-const approvalOf = ({ tool, approval = tool.approval }: ToolRoute & CallPolicy): ApprovalPolicy | undefined =>
+const approvalOf = ({ tool, approval = tool.approval }: ToolRoute & StepCallPolicy): StepApprovalPolicy | undefined =>
   policyOf(approval, mutates(tool));
 
-export const mayNeedApproval = (call: ToolRoute & CallPolicy): boolean => approvalOf(call) !== undefined;
+export const mayNeedApproval = (call: ToolRoute & StepCallPolicy): boolean => approvalOf(call) !== undefined;
 
 /**
  * `perdure retry` usually finds a call as an activity in history. It needs a note in the journal if an approver may have
  * edited the input, or if the call may go to the team's own Temporal code.
  */
-export const needsNote = (call: ToolRoute & CallPolicy): boolean => mayNeedApproval(call) || mayCallTemporal(call);
+export const needsNote = (call: ToolRoute & StepCallPolicy): boolean => mayNeedApproval(call) || mayCallTemporal(call);
 
 async function confirmRepeat(ctx: StepContext, { tool, unattended }: ToolCallSpec, input: Value): Promise<void> {
   const lost = `A call of "${tool.id}" was lost with its worker, and may or may not have taken effect`;

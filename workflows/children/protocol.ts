@@ -5,7 +5,7 @@ import type { Budget } from "../../contracts/agents/budget.js";
 import type { Envelope, EnvelopeMetadata, ItemCounts } from "../../contracts/envelope.js";
 import type { Environment } from "../../contracts/environment.js";
 import type { Failure } from "../../contracts/errors.js";
-import type { Answer, PendingGate } from "../../contracts/gates.js";
+import type { Answer, PendingGate, Receipt } from "../../contracts/gates.js";
 import type { Continuation } from "../../contracts/graphs/graph.js";
 import { isRecord, type Json } from "../../contracts/json.js";
 import type { RunOptions } from "../../contracts/run-options.js";
@@ -15,6 +15,7 @@ import type { Encoded } from "../../contracts/values.js";
 import type { PackedPosition } from "../checkpoints/position.js";
 import type { SavedRecords } from "../execution/records.js";
 import type { Closing } from "../gates/hook.js";
+import type { Standing } from "../gates/quorum.js";
 import type { LaunchMessage } from "../graphs/launch.js";
 import type { PackedSites } from "./pack.js";
 
@@ -141,7 +142,9 @@ export type Refusal = { key?: string; ticket?: number; step?: string; kind: Answ
 /** A gate's `key` is unique in the run, which its path is not. A `ticket` names an answer that the root has routed. */
 type GateMessage =
   | { type: "opened"; key: string; gate: PendingGate; lineage: string[] }
-  | { type: "closed"; key: string; ticket?: number; closing?: Closing }
+  /** An approval has been counted toward a quorum, or passed over as a repeat, and the gate stays open. */
+  | { type: "counted"; key: string; ticket?: number; standing: Standing; receipt: Receipt }
+  | { type: "closed"; key: string; ticket?: number; closing?: Closing; standing?: Standing }
   | ({ type: "refused" } & Refusal)
   /**
    * A child has closed without a result, so its gates are gone. Unless `alone` is set, so are those of its children.

@@ -3,13 +3,16 @@ import type { ResumeEvent } from "../../contracts/gates.js";
 import { check, type Schema } from "../../contracts/schema.js";
 import { listChoices } from "../../contracts/text.js";
 import { decodeValue } from "../../contracts/values.js";
+import type { Selector } from "../../definition/step.js";
 import type { RunContext } from "../context.js";
 import { limitedSchema } from "../evaluate.js";
 import { Value } from "../value.js";
 import type { GateSpec } from "./gates.js";
+import { selectTimeout } from "./terms.js";
 
-export interface Expectation extends Pick<GateSpec<unknown>, "key" | "prompt" | "timeoutMs"> {
+export interface Expectation extends Pick<GateSpec<unknown>, "key" | "prompt"> {
   on: readonly string[];
+  timeoutMs?: number | Selector<number>;
   payloadSchema?: Schema;
 }
 
@@ -21,10 +24,12 @@ export interface ReceivedEvent {
 /** Opens a gate at `ctx.path` that waits for an event. Throws `suspend_timeout` when its time runs out. */
 export async function awaitEvent(
   ctx: RunContext,
-  { payloadSchema, on, ...expectation }: Expectation,
+  { payloadSchema, on, timeoutMs: given, ...expectation }: Expectation,
 ): Promise<ReceivedEvent> {
+  const timeoutMs = typeof given === "function" ? await selectTimeout(ctx, given) : given;
   const received = await ctx.execution.gates.wait<ReceivedEvent>(ctx, {
     ...expectation,
+    timeoutMs,
     kind: "suspend",
     on: [...on],
     async accept(answer) {
@@ -35,8 +40,5 @@ export async function awaitEvent(
     },
   });
   if (received !== undefined) return received;
-  throw new RunError(
-    "suspend_timeout",
-    `no event came within ${expectation.timeoutMs} ms. It listened for: ${listChoices(on)}`,
-  );
+  throw new RunError("suspend_timeout", `no event came within ${timeoutMs} ms. It listened for: ${listChoices(on)}`);
 }

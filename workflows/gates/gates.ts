@@ -1,3 +1,4 @@
+import type { Deciders } from "../../contracts/approvers.js";
 import { messageOf } from "../../contracts/errors.js";
 import { type Answer, mismatch, type PendingGate, type Receipt } from "../../contracts/gates.js";
 import { defined } from "../../contracts/json.js";
@@ -11,24 +12,29 @@ import type { Execution } from "../execution/execution.js";
 import { isoTime } from "../execution/records.js";
 import type { Value } from "../value.js";
 import type { Closing } from "./hook.js";
+import { type Count, standingOf, type Tally } from "./quorum.js";
 
 const PROMPT_BYTES = 16_000;
 
 const ignore = (): void => {};
 
-export interface GateSpec<T> extends Pick<PendingGate, "kind" | "prompt" | "on" | "key" | "reason"> {
-  approvers?: readonly string[];
+export interface GateSpec<T> extends Deciders, Pick<PendingGate, "kind" | "prompt" | "on" | "key" | "reason"> {
   value?: Value;
   artifacts?: Value;
   timeoutMs?: number;
-  /** Checks an answer's contents. A problem refuses the answer, and the gate stays open. */
-  accept(answer: Answer): Promise<Checked<T>>;
+  /** Checks an answer's contents. A problem refuses it. After that, or a count that decides nothing, the gate stays open. */
+  accept(answer: Answer, gate: LiveGate): Promise<Checked<T> & { count?: Count }>;
+  /** Returns what `wait` gives if the gate's time runs out. Default: `undefined`. */
+  onTimeout?(gate: LiveGate): T;
 }
 
 export interface LiveGate {
   /** Names the gate in its run, which its path does not, since a path may have several gates in turn. */
   key: string;
+  /** It is replaced, and never changed, as approvals are counted. */
   pending: PendingGate;
+  /** Present once an approval has been counted toward a quorum. */
+  tally?: Tally;
   spec: GateSpec<unknown>;
   /** It opened in an earlier history of this workflow, and was announced there. */
   resumed: boolean;
@@ -41,7 +47,7 @@ export interface LiveGate {
 
 export interface SavedGates {
   opened: number;
-  open: Pick<LiveGate, "key" | "pending">[];
+  open: Pick<LiveGate, "key" | "pending" | "tally">[];
 }
 
 /**
@@ -67,9 +73,9 @@ export class Gates {
     return [...this.byPath.values()].map(({ pending }) => pending);
   }
 
-  /** Whether a checkpoint has found a gate open at `path`, and its step has yet to wait there again. */
-  isCarried(path: string): boolean {
-    return this.carried.has(path);
+  /** The gate that a checkpoint has found open at `path`, if its step has yet to wait there again. */
+  carriedAt(path: string): PendingGate | undefined {
+    return this.carried.get(path)?.pending;
   }
 
   at(path: string): LiveGate | undefined {
@@ -88,7 +94,8 @@ export class Gates {
   }
 
   save(): SavedGates {
-    return { opened: this.opened, open: [...this.byPath.values()].map(({ key, pending }) => ({ key, pending })) };
+    const open = [...this.byPath.values()].map(({ key, pending, tally }) => defined({ key, pending, tally }));
+    return { opened: this.opened, open };
   }
 
   restore({ opened, open }: SavedGates): void {
@@ -120,9 +127,9 @@ export class Gates {
         };
         const consider = async (answer: Answer, ticket?: number): Promise<Receipt> => {
           const problem = mismatch(pending, answer);
-          const checked =
+          const checked: Awaited<ReturnType<typeof spec.accept>> =
             problem === undefined
-              ? await spec.accept(answer).catch((error) => ({ problem: messageOf(error) }))
+              ? await spec.accept(answer, gate).catch((error) => ({ problem: messageOf(error) }))
               : { problem };
           const about = { step: pending.step, kind: answer.kind };
           if (open.cancelled) {
@@ -131,6 +138,9 @@ export class Gates {
             return ticket === undefined ? this.refuse({ ...about, reason }) : { outcome: "refused", reason };
           }
           if (checked.problem !== undefined) return this.refuse({ key, ticket, ...about, reason: checked.problem });
+          const { count } = checked;
+          if (count !== undefined) this.applyCount(gate, count, ticket);
+          if (count?.decides === false) return count.receipt;
           takenBy = ticket;
           closing = answer;
           close(() => resolve(checked.value));
@@ -141,6 +151,7 @@ export class Gates {
         const gate: LiveGate = {
           key,
           pending,
+          tally: carried?.tally,
           spec,
           resumed: carried !== undefined,
           open,
@@ -161,7 +172,7 @@ export class Gates {
         const leftMs = carried ? Date.parse(pending.deadline) - execution.host.now() : (spec.timeoutMs as number);
         execution.setTimer(Math.max(0, leftMs), `${ctx.path}: timeout`, open, () => {
           closing = "timeout";
-          close(() => resolve(undefined));
+          close(() => resolve(spec.onTimeout?.(gate)));
         });
       };
       // A carried gate is open already, so it must be seen to close even if its step has been cancelled.
@@ -183,12 +194,24 @@ export class Gates {
       deadline: spec.timeoutMs === undefined ? undefined : isoTime(now + spec.timeoutMs),
       prompt: spec.prompt && clip(spec.prompt, PROMPT_BYTES),
       approvers: spec.approvers && [...spec.approvers],
+      exclude: spec.exclude && [...spec.exclude],
+      quorum: spec.quorum,
+      approved_by: spec.quorum === undefined ? undefined : [],
       artifacts,
       value,
       on: spec.on,
       key: spec.key,
       reason: spec.reason,
     });
+  }
+
+  private applyCount(gate: LiveGate, { tally, receipt, decides }: Count, ticket?: number): void {
+    const standing = standingOf(tally);
+    gate.tally = tally;
+    gate.pending = { ...gate.pending, ...standing };
+    if (decides) return;
+    this.execution.notify("statusChanged");
+    this.execution.tellRoot({ type: "counted", key: gate.key, ticket, standing, receipt });
   }
 
   private register(gate: LiveGate, howClosed: () => { ticket?: number; closing?: Closing }): void {
@@ -199,7 +222,8 @@ export class Gates {
     gate.open.onCancel(() => {
       this.byPath.delete(pending.step);
       execution.notify("statusChanged");
-      execution.tellRoot({ type: "closed", key, ...howClosed() });
+      const standing = gate.tally && standingOf(gate.tally);
+      execution.tellRoot({ type: "closed", key, ...howClosed(), ...(standing && { standing }) });
     });
     if (!gate.resumed) execution.tellRoot({ type: "opened", key, gate: pending, lineage: [...execution.lineage] });
     for (const observer of execution.observers) observer.gateOpened?.(gate);

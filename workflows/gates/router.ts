@@ -11,6 +11,7 @@ import { Value } from "../value.js";
 import { HeldAnswers, type Ticket } from "./held-answers.js";
 import { type Announcement, type Closing, GateHook } from "./hook.js";
 import { impossibleGate } from "./impossible-gate.js";
+import type { Standing } from "./quorum.js";
 
 interface KnownGate {
   key: string;
@@ -95,7 +96,10 @@ export class GateRouter {
         const { key, gate, lineage } = message;
         return this.opened({ key, gate, lineage, routed: new Map(), announcement: this.hook.opened(gate) });
       }
+      case "counted":
+        return this.counted(message);
       case "closed":
+        this.show(message.key, message.standing);
         return this.closed(this.byKey.get(message.key), message.ticket, message.closing);
       case "refused":
         return this.refused(message);
@@ -247,6 +251,28 @@ export class GateRouter {
     this.byPath.set(known.gate.step, known);
     this.execution.notify("statusChanged");
     this.offerHeld(known);
+  }
+
+  /** Updates who has approved at a gate with a quorum, and the value that they have approved. */
+  private show(key: string, standing: Standing | undefined): void {
+    const known = this.byKey.get(key);
+    if (known !== undefined && standing !== undefined) known.gate = { ...known.gate, ...standing };
+  }
+
+  private counted({ key, ticket: number, standing, receipt }: RunMessage & { type: "counted" }): void {
+    const known = this.byKey.get(key);
+    if (known === undefined) return;
+    this.show(key, standing);
+    this.execution.notify("statusChanged");
+    // A signal has no reply, so the log says what its receipt would.
+    const note =
+      "reason" in receipt
+        ? `dropped a decision: ${receipt.reason}`
+        : "restarted" in receipt && `${standing.approved_by?.[0]} has edited the value, so the count starts again`;
+    if (note) this.execution.log("info", note, known.gate.step);
+    if (number === undefined) return;
+    known.routed.get(number)?.settle(receipt);
+    known.routed.delete(number);
   }
 
   private closed(known: KnownGate | undefined, takenBy?: number, closing: Closing = "cancelled"): void {

@@ -1,3 +1,4 @@
+import { needsWho } from "../../contracts/approvers.js";
 import type { Encoded } from "../../contracts/values.js";
 import { type ApprovalOutput, type ApprovalStep, failsOnRejection } from "../../definition/kinds/approval.js";
 import { reuseOrRun } from "../calls/reuse-or-run.js";
@@ -5,6 +6,7 @@ import { read } from "../calls/stored-values.js";
 import type { StepContext } from "../context.js";
 import { evaluateField, evaluateValue, wrongResult } from "../evaluate.js";
 import { askApproval, type Question, rejection } from "../gates/ask-approval.js";
+import { fixedDeciders, selectDeciders } from "../gates/terms.js";
 import { runSide } from "../run-steps.js";
 import { STEP_KEY } from "../scope.js";
 import { Value } from "../value.js";
@@ -17,11 +19,12 @@ interface Kept {
 }
 
 async function questionOf(step: ApprovalStep, ctx: StepContext): Promise<Question> {
-  const { approvers, valueSchema, timeoutMs } = step;
+  const { valueSchema, timeoutMs } = step;
+  const terms = { ...(fixedDeciders(step) ?? (await selectDeciders(ctx, step))), valueSchema, timeoutMs };
   const asked = ctx.frame?.recall<Kept>()?.asked;
   if (asked !== undefined) {
     const [artifacts, value] = [asked.artifacts, asked.value].map((encoded) => encoded && new Value(encoded));
-    return { prompt: asked.prompt, approvers, artifacts, value, valueSchema, timeoutMs };
+    return { ...terms, prompt: asked.prompt, artifacts, value };
   }
   const prompt = await evaluateField(ctx, "prompt", step.prompt);
   if (typeof prompt !== "string") {
@@ -30,17 +33,19 @@ async function questionOf(step: ApprovalStep, ctx: StepContext): Promise<Questio
   const artifacts = step.artifacts && (await evaluateValue(ctx, "artifacts", step.artifacts));
   const value = step.value && (await evaluateValue(ctx, "value", step.value));
   ctx.frame?.keep<Kept>({ asked: { prompt, artifacts: artifacts?.encoded, value: value?.encoded } });
-  return { prompt, approvers, artifacts, value, valueSchema, timeoutMs };
+  return { ...terms, prompt, artifacts, value };
 }
 
 /** `perdure retry` reuses a decision on the very same question, unless it is the rejection that failed the step. */
 function decide(step: ApprovalStep, ctx: StepContext, question: Question): Promise<Value> {
-  const { prompt, approvers = [], artifacts, value } = question;
+  const { prompt, approvers = [], exclude, quorum, artifacts, value } = question;
+  // A question without these has the identity that it had before they existed.
+  const people = needsWho(question) ? [{ exclude: [...(exclude ?? [])], quorum: quorum ?? null }] : [];
   let reusable = true;
   return reuseOrRun(
     ctx,
     step,
-    () => [prompt, [...approvers], artifacts?.encoded.wire ?? null, value?.encoded.wire ?? null],
+    () => [prompt, [...approvers], artifacts?.encoded.wire ?? null, value?.encoded.wire ?? null, ...people],
     async () => {
       const { edit, ...decision } = await askApproval(ctx, question);
       reusable = decision.approved || !failsOnRejection(step);

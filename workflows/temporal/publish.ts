@@ -1,4 +1,5 @@
 import { setCurrentDetails, upsertSearchAttributes } from "@temporalio/workflow";
+import { exampleSender } from "../../contracts/approvers.js";
 import type { PendingGate } from "../../contracts/gates.js";
 import { defined } from "../../contracts/json.js";
 import { clip } from "../../contracts/text.js";
@@ -10,13 +11,20 @@ import { codeSpan, escapeMarkdown } from "./markdown.js";
 
 const DETAILED_GATES = 12;
 
-function describeGate({ step, kind, prompt, approvers, on, key }: PendingGate): string {
+function describeCount({ quorum, approved_by: approvedBy = [] }: PendingGate): string {
+  if (quorum === undefined) return "";
+  const names = approvedBy.length === 0 ? "" : `: ${escapeMarkdown(clip(approvedBy.join(", "), 300))}`;
+  return ` (${approvedBy.length} of ${quorum}${names})`;
+}
+
+function describeGate(gate: PendingGate): string {
+  const { step, kind, prompt, on, key } = gate;
   const [signal, argument] =
     kind === "approval"
-      ? [wire.approve, defined({ approved: true, step, who: approvers?.[0] })]
+      ? [wire.approve, defined({ approved: true, step, ...exampleSender(gate, "YOUR_NAME") })]
       : [wire.resume, defined({ event: on?.[0], step, key })];
   const asks = prompt === undefined ? "" : `: ${escapeMarkdown(clip(prompt, 300))}`;
-  const waits = kind === "approval" ? "awaits approval" : "awaits an event";
+  const waits = kind === "approval" ? `awaits approval${describeCount(gate)}` : "awaits an event";
   return `- ${codeSpan(clip(step, 200))} ${waits}${asks}\n\n  Signal ${codeSpan(signal)} with ${codeSpan(clip(JSON.stringify(argument), 600))}`;
 }
 
