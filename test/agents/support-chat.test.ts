@@ -87,7 +87,7 @@ describe("on Temporal", { tags: ["temporal"] }, async () => {
     const worker = await startWorkerProcess(queue, resolve("examples/support-chat/workflow.ts"), { env: model.env });
     onTestFinished(() => worker.kill());
     model.play([{ text: "One moment.", ...transfer }, refund("A-2", 450), "It is refunded.", "You are welcome."]);
-    const chat = spawn("node_modules/.bin/jiti", ["examples/support-chat/chat.ts"], {
+    const chat = spawn("node_modules/.bin/jiti", [resolve("examples/support-chat/chat.ts")], {
       env: { ...process.env, ...queue.env },
     });
     onTestFinished(() => void chat.kill());
