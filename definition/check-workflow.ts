@@ -18,13 +18,12 @@ import {
   text,
 } from "../contracts/rules.js";
 import { describeValue, listChoices } from "../contracts/text.js";
-import { addFinally } from "./builder/finally.js";
 import { type AgentStep, agentKind } from "./kinds/agent.js";
 import { kindOf, kinds, type Step } from "./kinds/index.js";
 import { type InnerList, stepList } from "./kinds/kind.js";
 import { toolEntries, workflowsIn } from "./tool-entry.js";
 import { toolRef } from "./tool-rules.js";
-import { FINALLY } from "./workflow.js";
+import { FINALLY, isBuilderMethod } from "./workflow.js";
 
 const workflowRules: Rules = {
   id: required(name),
@@ -35,7 +34,7 @@ const workflowRules: Rules = {
   steps: required(stepList),
   "~steps": callable,
   output: callable,
-  finally: rule(stepList.wanted, (given) => Array.isArray(given) || given === addFinally),
+  finally: rule(stepList.wanted, (given) => Array.isArray(given) || isBuilderMethod(given)),
   timeoutMs: duration,
   gateHook: toolRef,
   tags: callable,

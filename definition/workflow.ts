@@ -40,9 +40,12 @@ export interface Workflow<Input = unknown, Output = unknown> extends Tenancy {
 
 /** What a builder has as its `finally` until that is called. */
 export interface BuilderMethod {
-  /** For the compiler only: never set. */
   readonly "~method": true;
 }
+
+/** It goes by the mark and not by identity, since a project is loaded with its own copy of this package. */
+export const isBuilderMethod = (value: unknown): value is BuilderMethod =>
+  typeof value === "function" && "~method" in value;
 
 /** The part of a path that the steps of a `finally` are under. */
 export const FINALLY = "finally";

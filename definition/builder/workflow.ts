@@ -2,12 +2,18 @@ import type { Schema, SchemaInput, SchemaOutput } from "../../contracts/schema.j
 import type { Step } from "../kinds/index.js";
 import type { Bindings, Selector } from "../step.js";
 import type { Tenancy, Workflow } from "../workflow.js";
-import { addFinally } from "./finally.js";
 import type { ListContext, Signature } from "./list-context.js";
-import { StepList } from "./step-list.js";
+import { StepList, stepsOf } from "./step-list.js";
 import type { StepsBuilder } from "./steps-builder.js";
 
 type Header = Omit<Workflow, "steps" | "output" | "finally" | "~types">;
+
+function addFinally(this: Workflow, build: unknown): Workflow {
+  const steps = stepsOf(build, this.id, "finally");
+  return Object.assign(Object.create(Object.getPrototypeOf(this)), this, { finally: steps });
+}
+// The method has the name of the field that it sets, so the checker must be able to tell the two apart.
+addFinally["~method"] = true;
 
 /** The method is not enumerable, so that it is no field of the workflow. */
 function offerFinally(workflow: object): object {
