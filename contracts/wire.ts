@@ -30,6 +30,8 @@ export const internalWire = {
   refusalPrefix: "perdure.refusal: ",
   /** Memo of a child: the root's id. */
   rootMemo: "perdure.root",
+  /** Memo of a detached subworkflow: the id of the root or the child that started it. */
+  detachedMemo: "perdure.detachedFrom",
   /** Memo of a retry: what it was asked to do. */
   retryMemo: "perdure.retry",
   /** Memo of a root that has continued as new: when its first history started. */

@@ -11,6 +11,7 @@ import type { Workflow } from "../definition/workflow.js";
 import { memoryStorage } from "../storage/memory-storage.js";
 import { readValue } from "../storage/values.js";
 import { type RunWorkflowArgs, runInProcess, type Seams } from "../worker/in-process/run-workflow.js";
+import { projectEnvelope } from "../workflows/project-envelope.js";
 import { type GateScript, ScriptedGates, type SeenGate } from "./scripted-gates.js";
 import type { ScriptedRequest } from "./scripted-model/script.js";
 import { type ModelScript, StandIn } from "./scripted-model/stand-in.js";
@@ -28,7 +29,7 @@ export interface TestRunOptions<Input> extends Omit<RunWorkflowArgs<Input>, "wor
   threads?: TestThreads;
   /** When the run starts. Default: the real time. */
   now?: Date;
-  /** Cancels the run after this much virtual time. */
+  /** Cancels the run, and those that it has detached, after this much virtual time. */
   cancelAfterMs?: number;
 }
 
@@ -38,6 +39,8 @@ export interface TestRun<Output> {
   /** Why the run failed, or was cancelled. */
   error?: RunError;
   envelope: Envelope;
+  /** The envelopes of the runs that it has detached, at any depth. They have run to their ends, and their calls are in `calls`. */
+  detached: Envelope[];
   /** In virtual time. */
   elapsedMs: number;
   /** Every attempt that reached a stub or a driver, in order. `atMs` counts from the run's start. */
@@ -76,11 +79,16 @@ export async function testRun<Input, Output>(
   const gates = new ScriptedGates(scripts, clock, (wire) => readValue(storage, wire));
   const calls: TestRun<Output>["calls"] = [];
   const mistakes: unknown[] = [];
-  let cancel = (): void => {};
+  const launched: Parameters<NonNullable<Seams["onDetached"]>>[0][] = [];
+  let cancelRoot = (): void => {};
+  const cancelAll = (): void => {
+    cancelRoot();
+    for (const each of launched) each.cancel();
+  };
   // Failing a gate or a call alone would let the workflow's own `catch` go on as if the test were right.
   const abandon = (mistake: unknown): void => {
     mistakes.push(mistake);
-    cancel();
+    cancelAll();
   };
   const config = { ...args.config, storage: storeOf(threads) };
   const standIn = model === undefined ? undefined : new StandIn(model, config, abandon);
@@ -89,7 +97,12 @@ export async function testRun<Input, Output>(
   const seams: Seams = {
     clock,
     onRoot(root) {
-      cancel = () => root.cancel();
+      cancelRoot = () => root.cancel();
+    },
+    onDetached(run) {
+      launched.push(run);
+      // A chain of runs that each detach the next must end too.
+      if (clock.now() - start >= (cancelAfterMs ?? Number.POSITIVE_INFINITY)) run.cancel();
     },
     standIn: standIn && ((adapter) => standIn.modelFor(adapter)),
     intercept: (invoke) => (invocation, context) =>
@@ -134,16 +147,21 @@ export async function testRun<Input, Output>(
     onStepStart: onStepStart && ((step) => clock.hold(() => onStepStart(step))),
     onStepComplete: onStepComplete && ((step, output) => clock.hold(() => onStepComplete(step, output))),
   };
-  const clearCancel = cancelAfterMs === undefined ? undefined : clock.after(cancelAfterMs, () => cancel());
-  const { output, error, envelope } = await runInProcess({ ...args, ...hooks, config, workflow }, seams)
-    .then((result) => ({ ...result, error: undefined }), failedRun)
-    .finally(clearCancel);
+  const clearCancel = cancelAfterMs === undefined ? undefined : clock.after(cancelAfterMs, cancelAll);
+  const { output, error, envelope } = await runInProcess({ ...args, ...hooks, config, workflow }, seams).then(
+    (result) => ({ ...result, error: undefined }),
+    failedRun,
+  );
+  const elapsedMs = clock.now() - start;
+  const detached: Envelope[] = [];
+  for (const { ended } of launched) detached.push(projectEnvelope(await ended));
+  clearCancel?.();
   if (mistakes.length > 0) throw mistakes[0];
 
   const callsTo = (tool: Tool): unknown[] => calls.filter((call) => call.tool === tool.id).map(({ input }) => input);
   const transcripts = Object.fromEntries(await transcriptsIn(storage, log));
   const seen = { calls, callsTo, gates: gates.seen, requests: standIn?.requests ?? [], transcripts, threads };
-  const run = { error, envelope, elapsedMs: clock.now() - start, ...seen };
+  const run = { error, envelope, detached, elapsedMs, ...seen };
   // Not enumerable, so that printing a run that failed does not throw.
   return Object.defineProperty(run as TestRun<Output>, "output", {
     get() {

@@ -3,6 +3,7 @@ import type { ZodConverters } from "../contracts/json-schema/describe.js";
 import type { AttemptResult, Operation } from "../contracts/operations.js";
 import type { DriverCard } from "../definition/driver.js";
 import type { Dispatch } from "../definition/tool.js";
+import type { Workflow } from "../definition/workflow.js";
 import type { CancellationToken } from "./cancellation.js";
 import type { ChildArgs, ChildResult, RunMessage } from "./children/protocol.js";
 import type { RunContext } from "./context.js";
@@ -32,6 +33,13 @@ export interface ChildOptions {
   type: string;
   path: string;
   cancellation: CancellationToken;
+}
+
+export interface LaunchOptions extends Pick<ChildOptions, "type" | "path"> {
+  /** What the run runs, if that is not its launcher's own root workflow. */
+  workflow?: Workflow;
+  /** A closed run with the id counts as an open one does. */
+  once?: boolean;
 }
 
 /** How a child ended: with its result, or without one, as when it was terminated. */
@@ -82,7 +90,9 @@ export interface Host {
   /** Waits for the child to end, even when it is cancelled. */
   runChild(args: ChildArgs, options: ChildOptions): Promise<ChildEnd>;
   /** Starts a root that outlives this workflow. Returns false if a run with its id is open. */
-  launch(launch: Launch, options: Pick<ChildOptions, "type" | "path">): Promise<boolean>;
+  launch(launch: Launch, options: LaunchOptions): Promise<boolean>;
+  /** Whether a run that is launched for this workflow would find it. */
+  canLaunch(workflow: Workflow): boolean;
   /** Delivers to another workflow of this run. Returns false if that one has closed. */
   send(runId: string, messages: RunMessage[]): Promise<boolean>;
   /** Resolves once everything that can go on without waiting has done so. */

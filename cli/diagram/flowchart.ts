@@ -1,6 +1,7 @@
 import { clip } from "../../contracts/text.js";
 import { kinds } from "../../definition/kinds/index.js";
 import type { Shape } from "../../definition/kinds/kind.js";
+import { FINALLY } from "../../definition/workflow.js";
 import type { Box, BoxStatus, Lane } from "./outline.js";
 
 /** An arrow whose start is known, and whose target is not drawn yet. */
@@ -24,7 +25,7 @@ const brackets: Record<Shape, [open: string, close: string]> = {
 };
 
 /** A run of a later release may have a kind that this one does not know. */
-const shapeOf = ({ kind }: Box): Shape => kinds.get(kind)?.shape ?? "value";
+const shapeOf = ({ kind }: Box): Shape => (kind === FINALLY ? "container" : (kinds.get(kind)?.shape ?? "value"));
 
 type Look = BoxStatus["status"] | "step" | "gate" | "control" | "terminal" | "unreached";
 
@@ -51,6 +52,8 @@ export class Flowchart {
   private readonly arrows: string[] = [];
   private readonly members = new Map<Look, string[]>();
   private readonly frames: string[] = [];
+  /** The `end` steps, which lead on only to a `finally`. */
+  private readonly stops: Tail[] = [];
   private indent = "";
 
   /** `ofRun` colours boxes by their status, not by their kind. */
@@ -75,6 +78,7 @@ export class Flowchart {
     const exits: Tail[] = [];
     let before = tails;
     for (const { box, head, tails: own } of drawn) {
+      if (box.kind === FINALLY) before = [...before, ...this.stops];
       this.join(before, head);
       before = box.routes === undefined ? own : [];
       for (const { to, label } of box.routes ?? []) {
@@ -100,7 +104,7 @@ export class Flowchart {
     if (inFrame) this.openFrame();
     const from = this.node(shape, labelOf(box), this.lookOf(box, shape));
 
-    let tails = box.lanes.length === 0 ? [{ from }] : box.lanes.flatMap((lane) => this.lane(lane, from));
+    const tails = box.lanes.length === 0 ? [{ from }] : box.lanes.flatMap((lane) => this.lane(lane, from));
     if (inFrame) this.closeFrame();
 
     // A loop is left from the end of its body, so that what follows is drawn below the body and not beside it.
@@ -108,13 +112,13 @@ export class Flowchart {
       const repeats = tails.map((tail) => ({ ...tail, label: tail.label || "again" }));
       this.join(repeats, from);
     }
-    if (shape === "end") tails = [];
+    if (shape === "end") this.stops.push(...tails.splice(0));
     if (box.compensate) this.lane(box.compensate, from, true);
     return { head: from, tails: box.catch ? [...tails, ...this.lane(box.catch, from, true)] : tails };
   }
 
-  private lookOf({ lanes, progress, recordsInChild }: Box, shape: Shape): Look {
-    if (this.ofRun) return progress?.status ?? (recordsInChild ? "control" : "unreached");
+  private lookOf({ kind, lanes, progress, recordsInChild }: Box, shape: Shape): Look {
+    if (this.ofRun) return progress?.status ?? (recordsInChild || kind === FINALLY ? "control" : "unreached");
     if (shape === "gate" || shape === "timer") return "gate";
     return lanes.length > 0 || shape === "choice" || shape === "end" ? "control" : "step";
   }

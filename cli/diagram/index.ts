@@ -6,7 +6,7 @@ import { markProgress } from "./mark-progress.js";
 import type { Box } from "./outline.js";
 import { outlineManifest } from "./outline-manifest.js";
 import { outlineRecords } from "./outline-records.js";
-import { outlineSteps } from "./outline-steps.js";
+import { outlineWorkflow } from "./outline-steps.js";
 
 /** A workflow, and the manifest that it was compiled from, if any. */
 export interface Definition {
@@ -15,7 +15,7 @@ export interface Definition {
 }
 
 const outline = ({ workflow, manifest }: Definition): Box[] =>
-  manifest === undefined ? outlineSteps(workflow.steps) : outlineManifest(manifest);
+  manifest === undefined ? outlineWorkflow(workflow) : outlineManifest(manifest);
 
 /** A workflow as a Mermaid flowchart. */
 export function drawWorkflow(definition: Definition): string {

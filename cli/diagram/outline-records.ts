@@ -1,5 +1,6 @@
 import type { Envelope } from "../../contracts/envelope.js";
-import type { Box, Lane } from "./outline.js";
+import { FINALLY } from "../../definition/workflow.js";
+import { type Box, finallyBox, type Lane } from "./outline.js";
 
 /** The boxes of the steps that a run has reached, from its records alone. A loop's iterations share their boxes. */
 export function outlineRecords({ steps, metadata: { compensation } }: Envelope): Box[] {
@@ -7,6 +8,11 @@ export function outlineRecords({ steps, metadata: { compensation } }: Envelope):
   const seen = new Map<string, Box>();
   // Skipped steps are left out, or a branch's untaken side would seem to follow the side that was taken.
   for (const { id: path, type: kind } of steps.filter(({ status }) => status !== "skipped")) {
+    if (path.startsWith(`${FINALLY}/`) && !seen.has(FINALLY)) {
+      const closing = finallyBox([]);
+      top.push(closing);
+      seen.set(FINALLY, closing);
+    }
     const { siblings, segment } = findParent(path, seen) ?? { siblings: top, segment: path };
     const id = segment.replaceAll("%2F", "/");
     const box = siblings.find((sibling) => sibling.id === id) ?? { id, kind, lanes: [] };
@@ -37,7 +43,10 @@ function findParent(path: string, seen: ReadonlyMap<string, Box>): { siblings: B
     if (parent === undefined) continue;
     const rest = path.slice(end);
     const [infix] =
-      (parent.kind === "parallel" ? /^\/[^/]*\//.exec(rest) : null) ?? indexed.exec(rest) ?? /^\//.exec(rest) ?? [];
+      (["parallel", "race"].includes(parent.kind) ? /^\/[^/]*\//.exec(rest) : null) ??
+      indexed.exec(rest) ??
+      /^\//.exec(rest) ??
+      [];
     if (infix !== undefined) return { siblings: laneOf(parent, infix).boxes, segment: rest.slice(infix.length) };
   }
   return undefined;

@@ -1,3 +1,5 @@
+import { FINALLY } from "../../definition/workflow.js";
+
 /** A step as a diagram shows it. */
 export interface Box {
   id: string;
@@ -14,6 +16,14 @@ export interface Box {
   /** Whether the step is in a fan-out that has started, so that its records are in child runs. */
   recordsInChild?: boolean;
 }
+
+/** A workflow's `finally` is drawn as if it were its last step, which holds these. */
+export const finallyBox = (boxes: Box[]): Box => ({
+  id: FINALLY,
+  kind: FINALLY,
+  detail: "however the run ends",
+  lanes: [{ infix: "/", boxes }],
+});
 
 export interface Route {
   /** The id of a box of the same list. With none, the list ends. */

@@ -19,6 +19,7 @@ import {
   type ToolResult,
 } from "../../contracts/operations.js";
 import { PLAIN_MEMO } from "../../contracts/temporal-target.js";
+import { internalWire } from "../../contracts/wire.js";
 import {
   decodePayloads,
   eventsOf,
@@ -109,13 +110,15 @@ export class JournalReader {
 
   private async readHistory(workflow: WorkflowRef): Promise<void> {
     const scheduled = new Map<string, Invocation | undefined>();
-    const plain = new Set<unknown>();
+    // The children that are no part of this run.
+    const others = new Set<unknown>();
     for await (const event of eventsOf(this.context.temporal, workflow)) {
       const initiated = event.startChildWorkflowExecutionInitiatedEventAttributes;
-      if (initiated?.memo?.fields?.[PLAIN_MEMO]) plain.add(initiated.workflowId);
+      const memo = initiated?.memo?.fields;
+      if (memo?.[PLAIN_MEMO] ?? memo?.[internalWire.detachedMemo]) others.add(initiated?.workflowId);
       const child = event.childWorkflowExecutionStartedEventAttributes;
       const { workflowId, runId } = child?.workflowExecution ?? {};
-      if (workflowId && runId && !plain.has(workflowId) && child?.workflowType?.name !== ledgerWire.type)
+      if (workflowId && runId && !others.has(workflowId) && child?.workflowType?.name !== ledgerWire.type)
         this.workflows.push({ workflowId, runId });
 
       const activity = event.activityTaskScheduledEventAttributes;

@@ -139,11 +139,11 @@ export interface StepsBuilder<P extends ListContext, Facts, Last> extends Built<
     steps: List<Inside<P, Facts, Id>, Steps>,
   ): Next<P, Facts, Id, LastOf<Steps>, FactsOf<Steps>>;
 
-  /** Runs another workflow, which sees none of these bindings. */
-  subworkflow<Id extends string, W extends Workflow>(
+  /** Runs another workflow, which sees none of these bindings. With `detach`, it starts a run, and gives `{ runId }`. */
+  subworkflow<Id extends string, W extends Workflow, Detached extends boolean = false>(
     id: Free<Id, P, Facts>,
-    options: { workflow: W } & Options.SubworkflowInput<BindingsAt<P, Facts>, InputOf<W>>,
-  ): Next<P, Facts, Id, OutputOf<W>>;
+    options: { workflow: W; detach?: Detached } & Options.SubworkflowInput<BindingsAt<P, Facts>, InputOf<W>>,
+  ): Next<P, Facts, Id, Detached extends true ? { runId: string } : OutputOf<W>>;
 
   /** Runs a graph of dependent tasks. Its output is the outcome, or the graph's id if the run does not wait. */
   graph<Id extends string, const G extends TaskGraph>(

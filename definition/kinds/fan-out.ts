@@ -11,6 +11,8 @@ export interface FanOutBase extends StepBase {
   onError?: "throw" | "collect";
   /** With `"collect"`: at the run's cap, skip the remaining items and let later steps that spend nothing run. */
   onBudget?: "stop";
+  /** With `"collect"`: once more items than this have failed, the step fails with `max_failures`. */
+  maxFailures?: number;
   /** How many items share one child workflow. */
   shardSize?: number;
 }
@@ -34,9 +36,12 @@ export const fanOutRules = {
   over: required(callable),
   onError: oneOf("throw", "collect"),
   onBudget: oneOf("stop"),
+  maxFailures: integerFrom(0),
   shardSize: integerFrom(1),
 };
 
-export function fanOutConflict({ onBudget, onError }: FanOutBase): string | undefined {
-  return onBudget === "stop" && onError !== "collect" ? '"onBudget": "stop" needs "onError": "collect"' : undefined;
+export function fanOutConflict({ onBudget, onError, maxFailures }: FanOutBase): string | undefined {
+  if (onError === "collect") return undefined;
+  if (maxFailures !== undefined) return '"maxFailures" needs "onError": "collect"';
+  return onBudget === "stop" ? '"onBudget": "stop" needs "onError": "collect"' : undefined;
 }

@@ -341,3 +341,8 @@ const closed = doubling
     }),
   );
 expect<OutputOf<typeof closed>>().toBeNumber();
+
+// A detached subworkflow gives its run's id in place of its output.
+start
+  .subworkflow("sent", { workflow: doubling, detach: true })
+  .transform("t", (b) => expect(b.steps.sent).toEqualTypeOf<{ runId: string }>());

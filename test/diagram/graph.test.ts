@@ -1,8 +1,9 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { workflow } from "perdure";
+import { testRun } from "perdure/testing";
 import { expect, test } from "vitest";
-import { drawWorkflow } from "../../dist/cli/diagram/index.js";
+import { drawRun, drawWorkflow } from "../../dist/cli/diagram/index.js";
 import { temporalHost } from "../support/hosts.js";
 
 const file = "test/diagram/release.ts";
@@ -33,6 +34,25 @@ test("graph --run shows where a run on Temporal waits, with or without its files
   expect(alone.stdout).not.toContain("charge");
   expect(whole.stdout).toMatch(/<b>sign<\/b>.*waiting/);
   expect(whole.stdout).toContain("charge");
+});
+
+test("a race, a rethrow, a detached run and a finally are drawn, from the workflow and from a run's records", async () => {
+  const other = workflow({ id: "other" }).transform("x", () => 1);
+  const built = workflow({ id: "w" })
+    .race("first", {
+      a: (s) => s.subworkflow("send", { workflow: other, detach: true }),
+      b: (s) => s.sleep("wait", { durationMs: 9 }).end("stop"),
+    })
+    .catch((s) => s.transform("alert", () => 1), { rethrow: true })
+    .finally((s) => s.transform("tidy", () => 1));
+  const drawn = drawWorkflow({ workflow: built });
+  const node = (label: string) => new RegExp(`(n\\d+)\\W+(<b>)?${label}\\b`).exec(drawn)?.[1];
+  for (const arrow of ["send finally", "stop finally", "finally tidy", "tidy done", "alert fail"])
+    expect(drawn).toContain(arrow.split(" ").map(node).join(" --> "));
+  expect(drawn).toContain("other, detached");
+  expect(drawRun((await testRun(built)).envelope)).toMatch(
+    /<b>send<.*<b>finally<.*<b>tidy<[^\n]*succeeded.*-->\|"a"\|/s,
+  );
 });
 
 test.each([

@@ -79,6 +79,15 @@ test("reminders go out for months, until the approval is given", async () => {
   expect([run.calls.length, run.elapsedMs]).toEqual([200, 200.5 * DAY]);
 });
 
+test("two events that are held for one race are both used, one by the winner and one later", async () => {
+  const round = race({ a: [flows.on("a")], b: [flows.on("b")] });
+  const run = await inProcessHost().start(flow("two", flows.on("go"), round, { ...round, id: "again" }));
+  await run.gates("go");
+  for (const event of ["a", "b", "go"]) await run.resume({ event });
+  const { steps } = await run.result();
+  expect(steps.filter(({ type }) => type === "race").map(({ output }: any) => output.winner)).toEqual(["a", "b"]);
+});
+
 test("a race needs a branch, and may hold an end only where its own list may", () => {
   const end = { kind: "end", id: "stop" };
   expect(checkWorkflow(flow("w", race({})))).toEqual(["step 'race': it has no branch, so none could win"]);

@@ -57,6 +57,15 @@ export const lateLoser = flow(
   }),
 );
 
+export const together = flow("together", race({ answer: [gate("review")], late: [nap("wait", 4_000)] }));
+export const togetherAtGate = flow("together-at-gate", gate("review", { timeoutMs: 4_000, continueOnReject: true }));
+export const togetherWithEvent = flow(
+  "together-with-event",
+  race({ answer: [on("paid")], late: [nap("wait", 4_000)] }),
+  on("paid", { id: "later", timeoutMs: 1, catch: { steps: [compute("none", () => "none")] } }),
+  compute("seen", (b) => [b.steps.race.winner, b.steps.later]),
+);
+
 export const rethrown = flow("rethrown", {
   kind: "group",
   id: "outer",
@@ -134,15 +143,16 @@ export const deadline = flow(
     late: [nap("wait", 1_000), { kind: "end", id: "stop", error: { code: "late", message: "nobody answered" } }],
   }),
 );
+const byTag = (step: any) => ({ ...step, context: (b: any) => `tag ${b.input}` });
 const nested = (id: string, steps: any[]) => ({
   kind: "subworkflow",
   id,
-  workflow: { id, steps, finally: [report(id)] },
+  workflow: { id, steps, finally: [byTag(report(id))] },
 });
 export const closingRetried = {
   id: "closing-retried",
   steps: [nested("stands", [probe("a")]), nested("undone", [undoable("b")]), nested("failed", [fragile])],
-  finally: [report("root"), probe("same")],
+  finally: [report("root"), probe("same")].map(byTag),
 };
 export const reminded = {
   id: "reminded",
@@ -158,3 +168,69 @@ export const reminded = {
   ],
   finally: [report()],
 };
+
+/** It is not exported, so a worker knows it only as what the workflows below detach. */
+const errand = {
+  id: "errand",
+  concurrency: { limit: 1, key: (b: any) => b.input.tag },
+  steps: [
+    gate("review"),
+    { ...fragile, input: (b: any) => b.input.tag },
+    compute("seen", (b) => ({ id: b.run.id, at: b.input.at, size: b.input.text?.length })),
+  ],
+};
+const send = (id: string, input: (b: any) => object) => ({
+  kind: "subworkflow",
+  id,
+  workflow: errand,
+  input,
+  detach: true,
+});
+export const sender = flow(
+  "sender",
+  compute("text", () => "x".repeat(3_000_000)),
+  send("send", (b) => ({ tag: `${b.input}-errand`, at: new Date(0), text: b.steps.text })),
+  fragile,
+  compute("sent", (b) => b.steps.send),
+);
+const chore = { ...errand, id: "chore" };
+export const senderOfMany = flow(
+  "sender-of-many",
+  each(2, () => ({ ...send("send", (b) => ({ tag: b.input })), workflow: chore })),
+);
+export const senderOfClosure = flow(
+  "sender-of-closure",
+  each(1, (item) => ({
+    ...send("send", () => ({})),
+    workflow: flow(
+      "made",
+      compute("item", () => item),
+    ),
+  })),
+);
+
+const tolerant = { onError: "collect", maxFailures: 3 };
+/** Its input is the distance between the items that fail. */
+export const outage = flow(
+  "outage",
+  each(1_000, () => probe("item", (b) => (b.index % b.input === 0 ? { fail: "final" } : {})), {
+    ...tolerant,
+    parallelism: 1,
+    shardSize: 5,
+  }),
+);
+/** Each shard has one failure, and an item that never ends. */
+export const scattered = flow(
+  "scattered",
+  each(8, (n) => (n % 2 === 0 ? boom : gate("review")), { ...tolerant, shardSize: 2 }),
+);
+export const withinLimit = flow(
+  "within-limit",
+  each(6, (n) => (n % 2 === 0 ? boom : probe("item")), { ...tolerant, shardSize: 2 }),
+);
+export const outageRetried = flow(
+  "outage-retried",
+  each(6, () => fragile, { ...tolerant, parallelism: 1 }),
+  { ...fragile, input: (b: any) => `${b.input}-last` },
+  compute("failed", (b) => b.steps.each.failed),
+);

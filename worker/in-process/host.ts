@@ -16,7 +16,7 @@ import type { Observer } from "../../workflows/execution/observer.js";
 import { RootExecution } from "../../workflows/execution/root-execution.js";
 import type { Launch } from "../../workflows/graphs/launch.js";
 import { runLaunched } from "../../workflows/graphs/run-launched.js";
-import type { CallOptions, ChildEnd, ChildOptions, Computed, Host } from "../../workflows/host.js";
+import type { CallOptions, ChildEnd, ChildOptions, Computed, Host, LaunchOptions } from "../../workflows/host.js";
 import type { Clock } from "./clock.js";
 
 /** What the hosts of one in-process run share. It stands for Temporal's server and the worker. */
@@ -30,6 +30,8 @@ export interface SharedState {
   invokerFor(driver: CallOptions["driver"], request: unknown): Invoke;
   /** The workflows of the run that are open, by id. */
   executions: Map<string, Execution>;
+  /** Is told of each subworkflow that is started as a run of its own. */
+  onDetached?(run: { ended: Promise<RootExecution>; cancel(): void }): void;
 }
 
 function register<E extends Execution>(shared: SharedState, execution: E): E {
@@ -135,13 +137,17 @@ export class InProcessHost implements Host {
     return { result };
   }
 
-  async launch(launch: Launch): Promise<boolean> {
-    const { shared } = this;
+  canLaunch(): boolean {
+    return true;
+  }
+
+  async launch(launch: Launch, { workflow }: LaunchOptions): Promise<boolean> {
+    const shared = workflow === undefined ? this.shared : { ...this.shared, workflow };
     const { id } = launch.run;
     if (shared.executions.has(id)) return false;
-    void runRoots(shared, launch.run, (root, position) => runLaunched(root, launch, position)).then(() =>
-      shared.executions.delete(id),
-    );
+    const ended = runRoots(shared, launch.run, (root, position) => runLaunched(root, launch, position));
+    void ended.then(() => shared.executions.delete(id));
+    if (workflow !== undefined) shared.onDetached?.({ ended, cancel: () => shared.executions.get(id)?.cancel() });
     return true;
   }
 

@@ -63,6 +63,7 @@ export interface Seams {
   driverFor?(routed: DriverCard, toolId: string): Driver;
   /** Is given the root, and each one that takes over from it, whose envelope and gates it may then use as a client would. */
   onRoot?(root: Execution): void;
+  onDetached?: SharedState["onDetached"];
   standIn?: AgentServices["standIn"];
   /** Wraps every operation. */
   intercept?(invoke: Invoke): Invoke;
@@ -155,6 +156,7 @@ function createSharedState(args: RunWorkflowArgs, seams: Seams, closed: AbortSig
     clock,
     storage,
     executions,
+    onDetached: seams.onDetached,
     invokerFor(routed, request) {
       if (routed === undefined) return invoke;
       const driver = seams.driverFor?.(routed, (request as ToolRequest).tool) ?? (routed as Driver);

@@ -7,6 +7,8 @@ const SLOT_DELAY_MS = 200;
 /** After this many returns of slots the waits grow, so that the parent's history is bounded whatever its children do. */
 const RETURNS_BEFORE_BACKOFF = 24;
 
+const slowdownAfter = (reports: number): number => 2 ** Math.min(Math.max(0, reports - RETURNS_BEFORE_BACKOFF) / 4, 12);
+
 /**
  * Tells a child's parent how the child is doing: its counts and spend, whether it is parked, and the slots that it no
  * longer needs. Each report is a signal in the parent's history, so reports are delayed and combined.
@@ -14,6 +16,8 @@ const RETURNS_BEFORE_BACKOFF = 24;
 export class ProgressReporter implements Observer {
   private timer?: { due: number; cancellation: CancellationToken };
   private slotReturns = 0;
+  private failureReports = 0;
+  private hasFailures = false;
   /** Whether the parent takes this child to be parked. */
   private parked = false;
   private checking = false;
@@ -48,8 +52,13 @@ export class ProgressReporter implements Observer {
 
   /** `many` says that the slots are a large share of the window. That happens seldom enough to need no backoff. */
   slotsFreed(many: boolean): void {
-    const slowdown = many ? 1 : 2 ** Math.min(Math.max(0, this.slotReturns - RETURNS_BEFORE_BACKOFF) / 4, 12);
-    this.reportWithin(SLOT_DELAY_MS * slowdown);
+    this.reportWithin(SLOT_DELAY_MS * (many ? 1 : slowdownAfter(this.slotReturns)));
+  }
+
+  /** The parent adds up the failures of all its shards, and must stop them soon once those are too many. */
+  itemsFailed(): void {
+    this.hasFailures = true;
+    this.reportWithin(SLOT_DELAY_MS * slowdownAfter(this.failureReports));
   }
 
   /** A parent that sends slots takes its child to be working again, so a child that is still parked must say so. */
@@ -79,6 +88,8 @@ export class ProgressReporter implements Observer {
     const progress = execution.progress();
     const slots = execution.shard?.takeSpareSlots() || undefined;
     if (slots !== undefined) this.slotReturns++;
+    if (this.hasFailures) this.failureReports++;
+    this.hasFailures = false;
     this.parked = progress.parked === true;
     execution.tellParent({ type: "progress", from: execution.host.runId, progress, slots });
   }

@@ -59,6 +59,10 @@ export interface ItemRange {
   returnsSlots: boolean;
   /** The step has other shards, which must be told at once of a failure in this one. */
   shared?: boolean;
+  /** Under `maxFailures`: how many of the step's other items were known to have failed when this range started. */
+  failedBefore?: number;
+  /** The step did not end well in the run that is being retried, so its items that failed there are tried again. */
+  retriesFailed?: true;
 }
 
 /** How far a subworkflow had come when it made way for its root's checkpoint. Another child goes on from there. */
@@ -128,6 +132,8 @@ export interface ChildProgress {
   parked?: boolean;
   /** A fan-out in it has stopped at the run's cap. */
   budgetStop?: Failure;
+  /** Under `maxFailures`: why the latest of its items failed. */
+  latestFailure?: string;
 }
 
 export type ParentMessage =

@@ -37,7 +37,12 @@ export class ChildExecution extends Execution {
   /** What the parent is told, in reports and in the outcome. */
   progress(): ChildProgress {
     const { shard } = this;
-    return { counts: shard && { ...shard.counts }, ...this.totals.progress, parked: this.parked || undefined };
+    return {
+      counts: shard && { ...shard.counts },
+      latestFailure: shard?.latestFailure,
+      ...this.totals.progress,
+      parked: this.parked || undefined,
+    };
   }
 
   override get metadata(): Readonly<EnvelopeMetadata> {

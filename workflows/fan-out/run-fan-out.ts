@@ -74,6 +74,16 @@ function countRepeats(items: Json[]): Record<number, number> {
   return repeats;
 }
 
+const endKey = ({ path }: RunContext): string => `${path}/#ended`;
+
+/** Whether the step stayed within `maxFailures` in the run that is being retried. Only then were its failures tolerated. */
+async function endedBefore(ctx: RunContext, maxFailures: number): Promise<boolean> {
+  const { journal } = ctx.execution;
+  return (
+    journal.canReuse(ctx) && (await journal.lookUp({ ...ctx, path: endKey(ctx) }, maxFailures)).entry !== undefined
+  );
+}
+
 /**
  * Runs a `map` or a `pipeline`. Items never run in the step's own workflow: they are divided into shards, which are
  * children, so that no history grows with their number. `cap` is the most items in flight, or 0 for no cap.
@@ -89,8 +99,11 @@ export async function runFanOut(step: FanOutStep, ctx: StepContext, cap: number)
     const shardSize = await chooseShardSize(step, ctx, items);
     const window = cap > 0 ? cap : Math.max(OPEN_WINDOW, 4 * shardSize);
     const repeats = ctx.execution.run.options.cacheKey === undefined ? undefined : countRepeats(items);
-    const range = { from: 0, items, repeats, shardSize, window, slots: window, returnsSlots: false };
+    const retriesFailed = (step.maxFailures !== undefined && !(await endedBefore(ctx, step.maxFailures))) || undefined;
+    const range = { from: 0, items, repeats, shardSize, window, slots: window, returnsSlots: false, retriesFailed };
     results = await runShards(step, ctx, { range, window: new Window(window), counts });
+    if (step.maxFailures !== undefined)
+      ctx.execution.journal.note(ctx, { step: endKey(ctx), inputs: step.maxFailures, output: Value.of(true).encoded });
   }
   if (step.onError !== "collect") return results;
   const { total: _, ...byStatus } = counts;

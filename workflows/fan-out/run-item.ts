@@ -2,14 +2,16 @@ import type { ItemCounts } from "../../contracts/envelope.js";
 import { RunError } from "../../contracts/errors.js";
 import { canonicalJson } from "../../contracts/json.js";
 import { indexedPath } from "../../contracts/paths.js";
-import { digest } from "../../contracts/text.js";
+import { clip, digest } from "../../contracts/text.js";
 import type { FanOutStep } from "../../definition/kinds/fan-out.js";
 import { compensate, type UndoEntry } from "../compensation.js";
 import type { RunContext } from "../context.js";
 import { isCatchable, stopAt } from "../ended.js";
 import type { Scope } from "../scope.js";
 import { Value } from "../value.js";
+import { countFailures } from "./max-failures.js";
 import { runStages } from "./run-stages.js";
+import type { RangeState } from "./shard.js";
 
 export interface Item {
   value: Value;
@@ -28,8 +30,9 @@ export function skippedItem({ value, index }: Item, counts: ItemCounts): Value {
 }
 
 /** Runs one item through every stage, a map having one. Under `collect`, gives its entry in `results`. */
-export async function runItem(step: FanOutStep, shard: RunContext, item: Item, counts: ItemCounts): Promise<Value> {
+export async function runItem(step: FanOutStep, shard: RunContext, item: Item, state: RangeState): Promise<Value> {
   const { execution } = shard;
+  const { counts, range } = state;
   const { value, index, repeat = 0 } = item;
   const path = indexedPath(shard.path, index);
   const cached = execution.run.options.cacheKey !== undefined && shard.cacheScope !== null;
@@ -43,8 +46,13 @@ export async function runItem(step: FanOutStep, shard: RunContext, item: Item, c
   // A retry does not try again what `collect` has tolerated, unless it is asked to, or forks there.
   if (collect && journal.canReuse(shard) && !execution.run.options.retryOf?.from?.startsWith(`${path}/`)) {
     const { entry } = await journal.lookUp({ ...shard, path }, value.encoded.wire);
-    if (entry !== undefined) {
+    // The entry is replaced by one that matches no item, or a later retry would take it for this run's.
+    if (entry !== undefined && range.retriesFailed)
+      journal.note(shard, { step: path, inputs: { $perdure: "retried" }, output: Value.of(undefined).encoded });
+    else if (entry !== undefined) {
       counts.failed++;
+      const excess = countFailures(step, shard, state, undefined);
+      if (excess !== undefined) throw excess;
       return rejected(new Value(entry.output));
     }
   }
@@ -61,6 +69,8 @@ export async function runItem(step: FanOutStep, shard: RunContext, item: Item, c
     }
     if (RunError.is(stop)) counts.failed++;
     if (!collect || !isCatchable(stop)) throw stop;
+    const excess = countFailures(step, shard, state, clip(stop.message, 500));
+    if (excess !== undefined) throw excess;
     await compensate(shard, undo.splice(0));
     const reason = Value.ofWire(stop.reason);
     journal.note(

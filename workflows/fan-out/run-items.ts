@@ -41,7 +41,7 @@ export async function runItems(step: FanOutStep, ctx: RunContext, state: RangeSt
           continue;
         }
         spawn(
-          runItem(step, shard, item, counts).then((result) => {
+          runItem(step, shard, item, state).then((result) => {
             results[offset] = result;
             window.give(1);
             execution.notify("totalsChanged");

@@ -7,6 +7,7 @@ import { childId, resultOf, runChild } from "../children/run-child.js";
 import { concurrently, type WorkGroup } from "../concurrently.js";
 import type { RunContext } from "../context.js";
 import { Value } from "../value.js";
+import { countFailures } from "./max-failures.js";
 import { skippedItem } from "./run-item.js";
 import type { RangeState } from "./shard.js";
 
@@ -72,8 +73,10 @@ export async function runShards(step: FanOutStep, ctx: RunContext, state: RangeS
         const slots = window.take(part.items.length);
         const name = `${ctx.path}[${part.from}-${part.from + part.items.length - 1}]`;
         const account: ShardAccount = { name, held: slots, wanted: part.items.length - slots };
+        const failedBefore =
+          step.maxFailures === undefined ? undefined : (state.range.failedBefore ?? 0) + counts.failed;
         group.spawn(
-          runPart(step, here, state, group, { ...part, slots }, account, site).then((result) => {
+          runPart(step, here, state, group, { ...part, slots, failedBefore }, account, site).then((result) => {
             results[position] = result;
           }),
         );
@@ -103,24 +106,28 @@ async function supplySlots(ctx: RunContext, { window }: RangeState, account: Sha
 async function runPart(
   step: FanOutStep,
   ctx: RunContext,
-  { window, counts }: RangeState,
+  state: RangeState,
   group: WorkGroup,
   range: ItemRange,
   account: ShardAccount,
   site: PackedSites,
 ): Promise<Value> {
+  const { window, counts } = state;
   const takeBack = (slots: number): void => {
     account.held -= slots;
     account.wanted = 0;
     window.give(slots);
   };
-  const count = ({ counts: now }: ChildProgress): void => {
+  const count = ({ counts: now, latestFailure }: ChildProgress): void => {
+    const failedBefore = counts.failed;
     for (const key of ["succeeded", "failed", "skipped"] as const) {
       const change = (now?.[key] ?? 0) - (account.counted?.[key] ?? 0);
       if (change !== 0) counts[key] = (counts[key] ?? 0) + change;
     }
     account.counted = now;
     ctx.execution.notify("totalsChanged");
+    const excess = counts.failed > failedBefore && countFailures(step, ctx, state, latestFailure);
+    if (excess) group.fail(excess);
   };
 
   const { outcome } = await runChild(ctx, {
@@ -135,6 +142,8 @@ async function runPart(
       if (message.slots !== undefined) takeBack(message.slots);
     },
   });
+  // A shard's own error says more than its counts do.
+  if (step.maxFailures !== undefined && outcome.error !== undefined) group.fail(RunError.from(outcome.error));
   count(outcome.progress);
   const result = resultOf(ctx, outcome);
   takeBack(account.held);

@@ -13,6 +13,8 @@ export interface RangeState {
   /** Every item of the range has been given its slot. */
   onStarted?(): void;
   onFirstError?(error: unknown): void;
+  /** More items have failed in a step with `maxFailures`. */
+  onFailures?(latest: string | undefined): void;
 }
 
 /**
@@ -22,6 +24,7 @@ export interface RangeState {
 export class Shard implements RangeState {
   readonly window: Window;
   readonly counts: ItemCounts;
+  latestFailure?: string;
   private returningSlots = false;
 
   constructor(
@@ -43,6 +46,11 @@ export class Shard implements RangeState {
     execution.reporter.stop();
     if (RunError.is(error) && this.range.shared)
       execution.tellParent({ type: "failing", from: execution.host.runId, error: error.toFailure() });
+  };
+
+  readonly onFailures = (latest: string | undefined): void => {
+    this.latestFailure = latest;
+    if (this.range.shared) this.execution.reporter.itemsFailed();
   };
 
   /** Takes the slots that no item of this range needs out of the window, for a report to return. */

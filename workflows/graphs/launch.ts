@@ -11,15 +11,26 @@ import type { GraphWork, Run } from "../children/protocol.js";
 import type { RunContext } from "../context.js";
 import type { Execution } from "../execution/execution.js";
 import { isoTime } from "../execution/records.js";
+import type { LaunchOptions } from "../host.js";
 
-/** The one argument of a detached run. */
+/** What a detached run is started with. */
 export interface Launch {
   $perdure: "launch";
   run: Run;
-  start: (GraphWork & { site: PackedSites }) | { type: "reinvocation"; input: Encoded };
+  start: (GraphWork & { site: PackedSites }) | { type: "reinvocation" | "workflow"; input: Encoded };
 }
 
 export const isLaunch = (value: unknown): value is Launch => isRecord(value) && value.$perdure === "launch";
+
+/** A detached subworkflow has the arguments of any run, so that it can be retried as one, and then its {@link Run}. */
+export function launchArguments(launch: Launch): unknown[] {
+  const { run, start } = launch;
+  return start.type === "workflow" ? [start.input.wire, run.options, { $perdure: "detached", run }] : [launch];
+}
+
+/** Call this only for a workflow that has a parent, since a client could forge the run. */
+export const detachedRunIn = ([, , given]: unknown[]): Run | undefined =>
+  isRecord(given) && given.$perdure === "detached" ? (given.run as Run) : undefined;
 
 /** Tells a root that a detached run has started, or how a detached graph has ended. */
 export type LaunchMessage =
@@ -43,14 +54,21 @@ export function detachedRunOf({ run, host }: Execution, id: string): Run {
 }
 
 /** Starts a root and does not wait for it. Returns false if its id is taken. */
-export async function launch(ctx: RunContext, type: string, given: Omit<Launch, "$perdure">): Promise<boolean> {
+export async function launch(
+  ctx: RunContext,
+  type: string,
+  given: Omit<Launch, "$perdure">,
+  options?: Pick<LaunchOptions, "workflow" | "once">,
+): Promise<boolean> {
   const { execution, path } = ctx;
   const { id, budget } = given.run;
   // This opens the ledger if no model call has yet, while there is still a run to open it.
   if (budget !== undefined)
     await runOperation(ctx, postEntry, { budget, entry: { type: "check" } }, { dispatch: "local" });
   ctx.cancellation.throwIfCancelled();
-  const started = await execution.busyWith(execution.host.launch({ $perdure: "launch", ...given }, { type, path }));
+  const started = await execution.busyWith(
+    execution.host.launch({ $perdure: "launch", ...given }, { type, path, ...options }),
+  );
   if (started) execution.tellRoot({ type: "launched", runId: id, label: path });
   return started;
 }

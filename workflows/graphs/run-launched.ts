@@ -21,7 +21,7 @@ export function runStepGraph(ctx: RunContext, { graph, submitterId, continuation
   }));
 }
 
-/** Runs a root that another run has launched: a graph, or a workflow that a graph has started again. */
+/** Runs a root that another run has launched: a graph, a detached subworkflow, or a workflow that a graph starts again. */
 export function runLaunched(root: RootExecution, { start }: Launch, position?: PackedPosition): Promise<void> {
   const ctx = rootContext(root);
   if (start.type === "graph") {

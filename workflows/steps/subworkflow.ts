@@ -6,6 +6,7 @@ import type { ChildResult, Resumption } from "../children/protocol.js";
 import { resultOf, runChild } from "../children/run-child.js";
 import { type Hop, inside, nonCancellable, type RunContext, type StepContext } from "../context.js";
 import { evaluateValue } from "../evaluate.js";
+import { detach } from "../graphs/detach.js";
 import { FORKED, WAITS_AGAIN } from "../journal.js";
 import { Scope } from "../scope.js";
 import { HELD } from "../threads/held.js";
@@ -31,7 +32,7 @@ export async function runSubworkflow(step: SubworkflowStep, ctx: StepContext): P
     step.input === undefined
       ? (ctx.scope.get("input") as Value)
       : await evaluateValue(ctx, "input", step.input, "input");
-  return callWorkflow(ctx, { ...call, scope: scopeOfCall(ctx, input) });
+  return step.detach ? detach(step, ctx, input) : callWorkflow(ctx, { ...call, scope: scopeOfCall(ctx, input) });
 }
 
 /** Runs, in a child, the workflow that `hops` lead to from the step at `ctx`. */

@@ -18,6 +18,7 @@ import type { ZodConverters } from "../../contracts/json-schema/describe.js";
 import { type LimiterState, limiterWire } from "../../contracts/limiter.js";
 import { semaphoreWire } from "../../contracts/semaphore.js";
 import { wire } from "../../contracts/wire.js";
+import { findWorkflow } from "../../definition/find-workflow.js";
 import type { Workflow } from "../../definition/workflow.js";
 import { isChildArgs, type Run } from "../children/protocol.js";
 import { runAsChild } from "../children/run-as-child.js";
@@ -25,7 +26,7 @@ import { rootContext } from "../context.js";
 import { ChildExecution } from "../execution/child-execution.js";
 import type { Execution } from "../execution/execution.js";
 import { RootExecution } from "../execution/root-execution.js";
-import { isLaunch } from "../graphs/launch.js";
+import { detachedRunIn, isLaunch } from "../graphs/launch.js";
 import { runLaunched } from "../graphs/run-launched.js";
 import { runSubmitted, submittedGraphWorkflow } from "../graphs/run-submitted.js";
 import { projectEnvelope } from "../project-envelope.js";
@@ -50,9 +51,7 @@ export function createEntry(
   zodConverters?: ZodConverters,
 ): (...args: unknown[]) => Promise<unknown> {
   const definitionOf = ({ workflow }: Run): Workflow | undefined =>
-    workflow === SUBMITTED_GRAPH
-      ? submittedGraphWorkflow(workflows)
-      : workflows.find(({ id }) => id.toWellFormed() === workflow);
+    workflow === SUBMITTED_GRAPH ? submittedGraphWorkflow(workflows) : findWorkflow(workflows, workflow);
 
   return (...args) => {
     const { workflowType, parent, continuedFromExecutionRunId } = workflowInfo();
@@ -62,7 +61,7 @@ export function createEntry(
     if (workflowType === semaphoreWire.type) return semaphoreWorkflow(...(args as SemaphoreArgs));
 
     const [input, options] = args;
-    const host = new TemporalHost(zodConverters);
+    const host = new TemporalHost((given) => findWorkflow(workflows, given.id.toWellFormed()) === given, zodConverters);
     if (workflowType === THREAD_EDIT) {
       const editor = new RootExecution(host, describeRun(), undefined);
       listen(editor, host);
@@ -79,7 +78,7 @@ export function createEntry(
 
     const launch = parent !== undefined && isLaunch(input) ? input : undefined;
     const checkpoint = checkpointIn<TemporalCheckpoint>(args, continuedFromExecutionRunId);
-    const run = checkpoint?.run ?? launch?.run ?? describeRun();
+    const run = checkpoint?.run ?? launch?.run ?? (parent && detachedRunIn(args)) ?? describeRun();
     const root = new RootExecution(host, run, definitionOf(run));
     if (checkpoint !== undefined) root.restore(checkpoint.state);
     const position = checkpoint?.position;

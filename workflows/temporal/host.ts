@@ -24,8 +24,8 @@ import { internalWire, wire } from "../../contracts/wire.js";
 import { CancellationToken } from "../cancellation.js";
 import type { ChildArgs, ChildResult, RunMessage } from "../children/protocol.js";
 import type { RunContext } from "../context.js";
-import type { Launch } from "../graphs/launch.js";
-import type { CallOptions, ChildEnd, ChildOptions, Computed, Host } from "../host.js";
+import { type Launch, launchArguments } from "../graphs/launch.js";
+import type { CallOptions, ChildEnd, ChildOptions, Computed, Host, LaunchOptions } from "../host.js";
 import { callActivity } from "./activities.js";
 import { Batcher } from "./batcher.js";
 import { Capacity } from "./capacity.js";
@@ -80,7 +80,10 @@ export class TemporalHost implements Host {
   /** The paths of the calls whose last attempt was lost. */
   private readonly lostPaths = new Set<string>();
 
-  constructor(readonly zodConverters?: ZodConverters) {
+  constructor(
+    readonly canLaunch: Host["canLaunch"],
+    readonly zodConverters?: ZodConverters,
+  ) {
     const { namespace, workflowId, runId } = workflowInfo();
     this.runId = workflowId;
     this.replay = { namespace, workflow_id: workflowId, run_id: runId };
@@ -165,12 +168,14 @@ export class TemporalHost implements Host {
     return !("result" in reply) || reply.result;
   }
 
-  async launch(launch: Launch, { type, path }: Pick<ChildOptions, "type" | "path">): Promise<boolean> {
+  async launch(launch: Launch, { type, path, workflow, once }: LaunchOptions): Promise<boolean> {
     try {
       const child = await this.capacity.run("child", limits.inlineBytes, new CancellationToken(), () =>
         startChild(clip(type, 255), {
           workflowId: launch.run.id,
-          args: [launch],
+          args: launchArguments(launch),
+          memo: workflow && { [internalWire.detachedMemo]: this.runId },
+          workflowIdReusePolicy: once ? "REJECT_DUPLICATE" : undefined,
           staticSummary: summary(path),
           cancellationType: ChildWorkflowCancellationType.ABANDON,
           parentClosePolicy: ParentClosePolicy.ABANDON,
