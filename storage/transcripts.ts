@@ -142,6 +142,22 @@ export async function cutTranscript(
   return append(storage, intact, [...messages.slice(intact.messages.length, end), ...summaries]);
 }
 
+/** Returns a transcript with the latest summary of its own messages that `longer`, which goes on from it, has gained. */
+export async function withSummaryFrom(
+  storage: Storage,
+  transcript: Json | undefined,
+  longer: Json,
+): Promise<Json | undefined> {
+  const stored = await load(storage, transcript, "window");
+  const end = endOf(stored);
+  const { offset, messages } = await load(storage, longer, "window");
+  // A window that begins later than that has a summary of later messages too, and may have left an earlier one behind.
+  const added =
+    offset <= end ? messages.slice(end - offset) : (await load(storage, longer, "whole")).messages.slice(end);
+  const summary = added.findLast((each) => each.role === "summary" && each.covers <= end && each.ahead === undefined);
+  return summary === undefined ? transcript : append(storage, stored, [summary]);
+}
+
 /** Every step of a conversation begins by giving its system prompt, which is stored only when it has changed. */
 function withoutRepeatedSystem(earlier: Entry[], said: InputMessage[]): InputMessage[] {
   let latest = earlier.map(({ message }) => message).findLast((message) => message.role === "system")?.text;

@@ -4,7 +4,7 @@ import type { Json } from "../../contracts/json.js";
 import { appendExchange, type Exchange, inspectReply, readStandard } from "../../contracts/results/operations.js";
 import { resultLimits } from "../../contracts/results/result-ir.js";
 import type { Storage } from "../../storage/storage.js";
-import { Transcript } from "../../storage/transcripts.js";
+import { Transcript, withSummaryFrom } from "../../storage/transcripts.js";
 import { type Handler, handle } from "../handler.js";
 import { inspect } from "./inspect.js";
 import { readSource } from "./read-source.js";
@@ -31,11 +31,12 @@ async function standardOf(workspace: Workspace): Promise<string | null> {
 
 async function append(
   storage: Storage,
-  { transcript, unsent = [], adapter, system, request, files, reply }: Exchange,
+  { transcript, unsent = [], actual, adapter, system, request, files, reply }: Exchange,
 ): Promise<Json> {
   const said: InputMessage[] = [{ role: "user", text: request, ...(files && { files: [...files] }) }];
   if (system !== undefined) said.unshift({ role: "system", text: system });
-  const opened = await Transcript.open(storage, transcript, [...unsent, ...said]);
+  const before = actual === undefined ? transcript : await withSummaryFrom(storage, transcript, actual);
+  const opened = await Transcript.open(storage, before, [...unsent, ...said]);
   return opened.saveWith({ role: "assistant", adapter, parts: [{ type: "text", text: reply }], limit: 0 });
 }
 

@@ -41,6 +41,8 @@ export interface Exchange {
   transcript?: Json;
   /** What a failed turn has left, which comes before the request. */
   unsent?: InputMessage[];
+  /** With `compact`: the conversation as the step has really had it, which may have a summary of the one before it. */
+  actual?: Json;
   adapter: string;
   system?: string;
   request: string;

@@ -13,11 +13,13 @@ import {
   SONNET,
   useEndpoint,
 } from "../agents/endpoint.js";
+import { result, useWorkspaces } from "../results/replies.js";
 import { outputOf } from "../support/hosts.js";
 import { factsIn, filler, history, isSummarizer, sizeOf, summaryOf, textOf, withWindow } from "./support.js";
 import { fetchPage } from "./workflows.js";
 
 const model = await useEndpoint();
+const newWorkspace = useWorkspaces();
 const summaries = () => model.requests.filter(isSummarizer);
 const last = () => model.requests.at(-1)!;
 const windows = (contextWindows: Record<string, number>) => ({ config: { contextWindows } });
@@ -77,6 +79,14 @@ describe("a conversation is summarised", () => {
       expect(last().messages[0]?.text).toMatch(/<\/summary>\s+Find them all\.$/);
     },
   );
+
+  test("once, though a step with a result rewinds its own turn", async () => {
+    model.play(withWindow(1e6, () => result()));
+    const fields = { result: true, cwd: newWorkspace(), compact: { atTokens: 12_000 } } as const;
+    outputOf(await runSteps([agent({ ...fields, messages: () => history(60) }), follow("next", fields)]));
+    expect(model.requests.map(isSummarizer).slice(-3)).toEqual([true, false, false]);
+    expect(factsIn(textOf(last()))).toBe(60);
+  });
 
   test("for a fallback whose window is smaller", async () => {
     model.play((request) => (request.protocol === "anthropic" ? { status: 503 } : withWindow(2_000)(request)));

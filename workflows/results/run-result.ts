@@ -20,7 +20,7 @@ import { type Accepted, Review } from "./review.js";
  * and the body are saved in the session, to be put in the next prompt.
  */
 async function sessionAfter(
-  { ctx, step, kind, adapter, system }: Agent,
+  { ctx, step, kind, adapter, system, compact }: Agent,
   { before, after, prompt, body }: { before?: Session; after: Session; prompt: Prompt; body: string },
 ): Promise<Session> {
   const [request, reply] = [earlierRequest(prompt.text ?? ""), earlierBody(body)];
@@ -29,6 +29,7 @@ async function sessionAfter(
   const exchange = {
     transcript: before?.state,
     unsent: before?.unsent,
+    actual: compact && after.state,
     adapter,
     system,
     request,
