@@ -10,7 +10,7 @@ export function summaryOf({ prompt }: ScriptedRequest) {
   return `Known: ${[...new Set(prompt.match(/FACT-\w+/g))].join(" ")}.`;
 }
 
-export const tooLong = (size: number, window: number) => ({
+const tooLong = (size: number, window: number) => ({
   status: 400,
   text: `prompt is too long: ${size} tokens > ${window} maximum`,
 });
