@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { createClient } from "perdure/client";
+import { testRun, testThreads } from "perdure/testing";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { lines, runSteps, useEndpoint } from "../agents/endpoint.js";
 import { describeHosts, inProcessHost, outputOf, temporalHost } from "../support/hosts.js";
@@ -115,6 +116,19 @@ describeHosts({ hosts: [inProcess, temporal] }, (host) => {
     ]);
   });
 
+  test("a run that waits does not come between the two steps of a hand-off", async () => {
+    let waiter: any;
+    model.play(async (request) => {
+      if (request.index > 0) return echo(request);
+      waiter = await host.start(workflows.chat, { chat, text: "Hello?" });
+      await waiter.until(isWaiting);
+      return call("transfer");
+    });
+    outputOf(await host.run(workflows.handOff, { chat }));
+    await waiter.result();
+    expect((await thread()).slice(3)).toEqual(["assistant: Re transfer: 7", "user: Hello?", "assistant: Re Hello?"]);
+  });
+
   test("a sub-agent fails if it asks for its caller's thread, or if two ask for each other's", async () => {
     model.play((request) => (request.index === 0 ? call("inner", chat) : echo(request)));
     expect(outputOf(await host.run(workflows.outer, { chat, text: "Go." }))).toContain("thread_deadlock");
@@ -185,4 +199,17 @@ test("runWorkflow writes only threads to the config's storage", async () => {
   model.play(["One."]);
   outputOf(await runSteps([{ ...workflows.chat.steps[0], thread: "t", prompt: "Hi." }, large], { config }));
   expect(readdirSync(join(dir, "values"))).toHaveLength(1);
+});
+
+test("a thread that no step takes over is given up as the run ends, or after 30 s", async () => {
+  const [triage] = workflows.handOff.steps;
+  const options = { input: { chat }, model: [call("transfer")], threads: testThreads() };
+  expect((await testRun({ id: "ends", steps: [triage] }, options)).elapsedMs).toBe(0);
+
+  const inChild = { kind: "subworkflow", id: "child", workflow: workflows.chat } as const;
+  const run = await testRun(
+    { id: "goes-on", steps: [triage, inChild] },
+    { ...options, input: { chat, text: "Hi." }, model: [call("transfer"), "Hello."] },
+  );
+  expect([run.output, run.elapsedMs]).toEqual(["Hello.", 30_000]);
 });

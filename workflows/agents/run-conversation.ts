@@ -64,6 +64,7 @@ async function takeTurnInSession(agent: EvaluatedStep & Agent, conduct: Conduct)
 async function takeTurnInThread(agent: EvaluatedStep & Agent, name: string, conduct: Conduct): ReturnType<Conduct> {
   const { ctx, messages, prompt } = agent;
   const thread = await HeldThread.acquire(ctx, name);
+  let handsOn = false;
   try {
     if (messages !== undefined && isEmpty(thread.head.conversation))
       thread.head = { ...thread.head, conversation: await seedOf(agent, messages) };
@@ -78,10 +79,11 @@ async function takeTurnInThread(agent: EvaluatedStep & Agent, name: string, cond
       },
     );
     await threadTurn.end(turn.session);
+    handsOn = turn.session.unsent !== undefined;
     return turn;
   } finally {
     agent.ctx = ctx;
-    thread.release();
+    thread.release(handsOn);
   }
 }
 

@@ -7,6 +7,7 @@ import {
 } from "../../contracts/semaphore.js";
 import { digest } from "../../contracts/text.js";
 import { runOperation } from "../calls/retrying.js";
+import { CancellationToken } from "../cancellation.js";
 import { nonCancellable, type RunContext, rootContext } from "../context.js";
 import type { Execution } from "./execution.js";
 
@@ -32,11 +33,15 @@ export class Deadlock extends Error {}
 export class Permits {
   /** By ticket, for as long as the claim stands: what tells its step of the verdict. */
   private readonly claims = new Map<string, (verdict: Verdict) => void>();
+  /** By key: what takes back a permit whose release has been put off. */
+  private readonly lingering = new Map<string, () => Permit>();
 
   constructor(private readonly execution: Execution) {}
 
   /** Waits for a verdict. `onWait` is called if there is none at once. */
   async acquire(ctx: RunContext, key: string, terms: Terms, onWait?: () => void): Promise<Permit> {
+    const kept = this.lingering.get(key)?.();
+    if (kept !== undefined) return kept;
     const { runId: workflowId, firstRunId } = this.execution.host;
     const ticket = digest(`${workflowId}\n${ctx.path}\n${this.execution.host.random()}`);
     const claim = { ...terms, ticket, workflow: { workflowId, firstRunId } };
@@ -67,6 +72,22 @@ export class Permits {
   release({ key, ticket }: Pick<Permit, "key" | "ticket">, ctx = rootContext(this.execution)): void {
     this.claims.delete(ticket);
     this.execution.background.add(runOperation(nonCancellable(ctx), releasePermit, { key, ticket }).catch(() => {}));
+  }
+
+  /** Gives a permit up after `ms`, or as the workflow closes, unless one of its steps has asked for the key by then. */
+  releaseLater(permit: Permit, ms: number): void {
+    const { execution, lingering } = this;
+    const timer = new CancellationToken();
+    const release = (): void => this.release(takeBack());
+    function takeBack(): Permit {
+      timer.cancel();
+      lingering.delete(permit.key);
+      execution.background.deferred.delete(release);
+      return permit;
+    }
+    lingering.set(permit.key, takeBack);
+    execution.background.deferred.add(release);
+    execution.setTimer(ms, "keep the permit for the next step", timer, () => void (timer.cancelled || release()));
   }
 
   receive(message: VerdictMessage): void {

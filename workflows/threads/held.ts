@@ -15,6 +15,9 @@ import { Value } from "../value.js";
  */
 export const HELD = "held";
 
+/** Long enough for the next agent to list its tools, even if a worker is lost meanwhile. */
+const HAND_OFF_MS = 30_000;
+
 /** Names a thread in a message. */
 export const threadLabel = (name: string): string => `the thread ${JSON.stringify(clip(name, 100))}`;
 
@@ -74,7 +77,10 @@ export class HeldThread {
     );
   }
 
-  release(): void {
-    this.ctx.execution.permits.release(this.permit, this.ctx);
+  /** After a turn that hands the conversation on, the thread is kept a while, so that no other run comes in between. */
+  release(handsOn = false): void {
+    const { permits } = this.ctx.execution;
+    if (handsOn) permits.releaseLater(this.permit, HAND_OFF_MS);
+    else permits.release(this.permit, this.ctx);
   }
 }
