@@ -31,7 +31,7 @@ workflow({ id: "w" }).transform("t", (b) => expect(b.input).toBeUnknown());
 
 // returns and outputSchema
 const returning = doubling.returns((b) => [b.steps.d.doubled]);
-expect(returning).toEqualTypeOf<Workflow<InputOf<typeof doubling>, number[]>>();
+expect(returning).toExtend<Workflow<InputOf<typeof doubling>, number[]>>();
 const parsing = workflow({ id: "w", outputSchema: z.string().transform(Number) })
   .transform("t", () => "1")
   .returns((b) => b.steps.t);

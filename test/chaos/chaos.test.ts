@@ -19,7 +19,7 @@ test("runs of every kind end as they do in-process, through faults of every kind
   expect(findViolations(evidence)).toEqual([]);
   expect(new Set(Object.keys(evidence.faults))).toEqual(new Set(EVERY_FAULT));
   const kinds = JSON.stringify(evidence.runs.map(({ shape }: any) => shape)).match(/"kind":"\w+"/g);
-  expect(new Set(kinds).size).toBe(29);
+  expect(new Set(kinds).size).toBe(32);
   expect(new Set(evidence.runs.map(({ ending }: any) => ending.status)).size).toBe(4);
   expect(evidence.runs.some(({ recorded }: any) => recorded.some(({ selectors }: any) => selectors))).toBe(true);
   const loop = evidence.runs.find(({ id }: any) => id === "event-loop");

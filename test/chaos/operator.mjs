@@ -15,25 +15,43 @@ const essence = ({ status, error, metadata }, output) => ({
   notUndone: metadata.compensation?.failed,
 });
 
+/** The gate at which the loser of a race stays, given the one at which its winner waits to start. */
+const stuckBeside = (start) => start.replace(/wins\/start$/, "loses/stuck");
+
+/** The decision that a gate needs next. A quorum has Ann's approval, and then Bo's decision. */
+function decisionAt({ prompt, quorum }, approvedBy = []) {
+  if (quorum === undefined) return { approved: prompt !== "reject" };
+  return approvedBy.length === 0 ? { approved: true, who: "ann" } : { approved: prompt === "agree", who: "bo" };
+}
+
 /** Runs a workflow on the in-process host, with no fault. */
 export async function runUndisturbed(shape, resume = () => 7) {
   const cancel = new AbortController();
+  const stuck = new Map();
+  const stuckAt = (step) => (stuck.has(step) ? stuck : stuck.set(step, Promise.withResolvers())).get(step);
+  async function approve(gate) {
+    const { step, prompt, approvedBy } = gate;
+    if (prompt === "cancel") return new Promise(() => cancel.abort());
+    if (prompt === "stuck") return new Promise(() => stuckAt(step).resolve());
+    if (prompt === "start") await stuckAt(stuckBeside(step)).promise;
+    return decisionAt(gate, approvedBy);
+  }
   const { envelope, output } = await runWorkflow({
     workflow: buildWorkflow(shape),
     input: 1,
     ...shape.options,
     signal: cancel.signal,
-    approve: ({ prompt }) =>
-      prompt === "cancel" ? new Promise(() => cancel.abort()) : { approved: prompt !== "reject" },
+    approve,
     resume,
   }).catch((error) => (error.envelope ? error : Promise.reject(error)));
   if (envelope.error.code === "invalid_workflow") throw new Error(envelope.error.message);
   return { id: envelope.run_id, ending: essence(envelope, output) };
 }
 
-function answer(client, id, { kind, step, prompt, since }) {
+function answer(client, id, gate) {
+  const { kind, step, prompt, since, approved_by } = gate;
   if (kind === "suspend") return client.resume(id, { step, event: "go", payload: 7, id: `${step} ${since}` });
-  return prompt === "cancel" ? client.cancel(id) : client.approve(id, { step, approved: prompt !== "reject" });
+  return prompt === "cancel" ? client.cancel(id) : client.approve(id, { step, ...decisionAt(gate, approved_by) });
 }
 
 /**
@@ -53,7 +71,10 @@ export async function operate(client, shape, id, isOverdue) {
       run.last = `${status} at ${envelope.steps.filter((step) => step.status === "running").map((step) => step.id)}`;
 
       for (const gate of metadata.pending ?? []) {
-        const name = `${gate.step} ${gate.since}`;
+        const name = `${gate.step} ${gate.since} ${gate.approved_by}`;
+        const isEarly =
+          gate.prompt === "start" && !metadata.pending.some(({ step }) => step === stuckBeside(gate.step));
+        if (isEarly || gate.prompt === "stuck") continue;
         if (gates.get(name) === "answered" || gate.on?.includes("tick")) continue;
         if (!gates.has(name) && gate.reason === "outcome_unknown")
           run.approvals.push({ step: gate.step, at: Date.now() });

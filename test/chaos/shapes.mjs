@@ -2,9 +2,9 @@ import { dice } from "./dice.mjs";
 
 const LEAVES = [
   ..."activity local batch charge charge flaky large limited transform approval suspend sleep agent graph".split(" "),
-  ..."heavy text blocks rejects throws".split(" "),
+  ..."quorum heavy text blocks rejects throws".split(" "),
 ];
-const NESTS = "group subworkflow loop branch parallel catch map map pipeline".split(" ");
+const NESTS = "group subworkflow loop branch parallel race catch rethrow map map pipeline".split(" ");
 const ENDINGS = ["succeed", "succeed", "end", "fail", "cancel"];
 
 /** Enough time in selectors that the workflow records the results of all that follow. */
@@ -32,7 +32,9 @@ export function generateShapes(seed, count) {
     if (depth === 0 || oneIn(3)) return { kind: leaf(), fails: oneIn(5), undoable: oneIn(2), ms: between(0, 200) };
     const kind = nest();
     const steps = list(depth - 1);
-    if (["branch", "parallel", "catch"].includes(kind)) return { kind, steps, others: list(depth - 1) };
+    if (["branch", "parallel", "race", "catch", "rethrow"].includes(kind))
+      return { kind, steps, others: list(depth - 1) };
+    if (kind === "subworkflow" && !oneIn(3)) return { kind, steps, closing: list(0, 1) };
     if (!["map", "pipeline"].includes(kind)) return { kind, steps };
     return { kind, steps, items: between(2, 4), collect: oneIn(2), cap: between(0, 2), shardSize: between(1, 3) };
   }
@@ -41,6 +43,7 @@ export function generateShapes(seed, count) {
     id: `chaos-${n}`,
     steps: [...(n % 5 === 0 ? [RECORDING] : []), ...list(2, 3)],
     ending: ending(),
+    closing: n % 2 === 0 ? list(0, 1) : undefined,
     options: oneIn(2) ? { maxTotalCostUsd: 1_000 } : {},
   }));
 }

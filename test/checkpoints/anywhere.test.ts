@@ -4,9 +4,10 @@ import type { Envelope } from "perdure";
 import { expect, test } from "vitest";
 import { VirtualClock } from "../../dist/testing/virtual-clock.js";
 import { runInProcess } from "../../dist/worker/in-process/run-workflow.js";
-import { buildWorkflow } from "../engine/fixtures/generated.js";
-import { both, callsOf, compute, flow, gate, group, probe, range } from "../engine/fixtures/probe.js";
+import { buildWorkflow, operator } from "../engine/fixtures/generated.js";
+import { both, callsOf, compute, flow, gate, group, labelsOf, probe, range } from "../engine/fixtures/probe.js";
 import { sampleShapes } from "../engine/shapes.js";
+import { nap, race, report, undoable } from "../flow/workflows.js";
 import { outputOf, statusesOf } from "../support/hosts.js";
 
 async function run(
@@ -15,11 +16,19 @@ async function run(
 ) {
   const clock = new VirtualClock(0);
   let histories = 0;
+  let latest: any;
+  const decide = operator();
+  // A decision comes a moment after its gate has opened, so that a checkpoint finds the gate open.
+  const answer = () => {
+    for (const decision of decide(latest.openGates())) clock.after(5, () => latest.receiveAnswer("approval", decision));
+  };
   const seams = {
     clock,
     gates() {},
     intercept: (invoke: any) => (invocation: any, context: any) => clock.hold(() => invoke(invocation, context)),
     onRoot(root: any) {
+      latest = root;
+      root.observers.push({ statusChanged: answer });
       const before = root.records.events;
       if (eager) root.pacer.fullness = () => (root.records.events > before ? 1 : 0);
       root.continuation.successor.allowed = () => true;
@@ -169,4 +178,17 @@ test("a large binding crosses checkpoints as a reference, and is loaded only whe
     });
   expect(outputOf((await run(workflow, { onRoot })).envelope)).toBe(100_000);
   expect(loaded).toEqual([false, false, false, false, false]);
+});
+
+test.for([
+  ["succeeds", undefined, ["undo-book", "report succeeded"]],
+  ["is cancelled between two of its children", 4, ["undo-book", "undo-first", "report cancelled"]],
+] as const)("a subworkflow that makes way in a race, and %s, undoes and closes once", async ([, cancelAt, last]) => {
+  const ticks = (times: number) => loop(times, probe("tick"), nap("z", 400));
+  const steps = [undoable("first"), race({ short: [ticks(4)], long: [undoable("book"), ticks(100)] })];
+  const workflow = { id: "inner", steps, finally: [report()] };
+  const onRoot = (root: any, history: number) => history === cancelAt && root.cancel();
+  const { envelope, histories } = await run(flow("outer", { kind: "subworkflow", id: "sub", workflow }), { onRoot });
+  expect(histories).toBeGreaterThan(3);
+  expect(labelsOf(envelope.run_id).filter((label) => label !== "tick")).toEqual(["first", "book", ...last]);
 });

@@ -4,8 +4,8 @@ import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import type { Envelope } from "perdure";
 import { afterAll, expect, test } from "vitest";
-import { inProcessHost, statusesOf, temporalHost } from "../support/hosts.js";
-import { buildWorkflow } from "./fixtures/generated.js";
+import { inProcessHost, statusesOf, type TestHost, temporalHost } from "../support/hosts.js";
+import { buildWorkflow, operator } from "./fixtures/generated.js";
 import { labelsOf } from "./fixtures/probe.js";
 import { sampleShapes } from "./shapes.js";
 
@@ -23,6 +23,18 @@ writeFileSync(
 );
 const temporal = temporalHost(folder);
 
+async function operate(host: TestHost, workflow: any) {
+  const run = await host.start(workflow, 1);
+  const decide = operator();
+  await run.until(({ metadata, timestamps }) => {
+    void (async () => {
+      for (const decision of decide(metadata.pending ?? [])) await run.approve(decision);
+    })();
+    return timestamps.ended_at;
+  });
+  return run.result();
+}
+
 const essence = (envelope: Envelope) => ({
   status: envelope.status,
   outputs: envelope.outputs,
@@ -34,15 +46,18 @@ const essence = (envelope: Envelope) => ({
 });
 
 test.concurrent.for(cases)("$id gives the same outputs, statuses and calls on both hosts", async ({ id, shapes }) => {
-  const [local, durable] = await Promise.all([inProcessHost().run(buildWorkflow(id, shapes), 1), temporal.run(id, 1)]);
+  const [local, durable] = await Promise.all([
+    operate(inProcessHost(), buildWorkflow(id, shapes)),
+    operate(temporal, id),
+  ]);
   expect(local.error.code).not.toBe("invalid_workflow");
   expect(essence(durable)).toEqual(essence(local));
 });
 
 test("the generated workflows hold every kind, and both succeed and fail", async () => {
   const kinds = new Set([...JSON.stringify(generated).matchAll(/"kind":"(\w+)"/g)].map(([, kind]) => kind));
-  const runs = await Promise.all(cases.map(({ id, shapes }) => inProcessHost().run(buildWorkflow(id, shapes), 1)));
-  expect(kinds.size).toBe(12);
+  const runs = await Promise.all(cases.map(({ id, shapes }) => operate(inProcessHost(), buildWorkflow(id, shapes))));
+  expect(kinds.size).toBe(16);
   expect(runs.filter(({ status }) => status === "failed").length).toBeGreaterThanOrEqual(4);
   expect(runs.filter(({ status }) => status === "succeeded").length).toBeGreaterThanOrEqual(10);
 });

@@ -3,7 +3,7 @@ import type { Shape } from "./fixtures/generated.js";
 
 const fails = fc.integer({ min: 0, max: 4 }).map((n) => n === 0);
 const leaf = fc.record({
-  kind: fc.constantFrom("tool", "tool", "tool", "transform", "approval", "suspend"),
+  kind: fc.constantFrom("tool", "tool", "tool", "transform", "approval", "suspend", "quorum"),
   fails,
   undoable: fc.boolean(),
 });
@@ -22,8 +22,8 @@ function shapeOf(depth: number): fc.Arbitrary<unknown> {
   return fc.oneof(
     leaf,
     fc.record({ kind: fc.constantFrom("group", "subworkflow", "loop"), steps }),
-    fc.record({ kind: fc.constantFrom("branch", "parallel"), steps, others: steps }),
-    fc.record({ kind: fc.constant("catch"), step, steps }),
+    fc.record({ kind: fc.constantFrom("branch", "parallel", "race", "race", "finally"), steps, others: steps }),
+    fc.record({ kind: fc.constantFrom("catch", "rethrow"), step, steps }),
     fc.record({ kind: fc.constantFrom("map", "pipeline"), ...fanOut }),
   );
 }

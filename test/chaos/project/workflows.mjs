@@ -6,7 +6,7 @@ const routes = [read, charge].map((tool) => ({ tool, candidates: [driver] }));
 
 /** Depends on every binding in sight, so that any wrong value shows in the output. */
 function seen(b) {
-  const text = JSON.stringify([b.input, b.item, b.index, b.error?.code, { ...b.steps }]);
+  const text = JSON.stringify([b.input, b.item, b.index, b.error?.code, b.outcome?.status, { ...b.steps }]);
   let hash = 7;
   for (let index = 0; index < text.length; index++) hash = (hash * 31 + text.charCodeAt(index)) % 999_983;
   return hash;
@@ -125,6 +125,8 @@ function leaf({ kind, undoable, ms, rounds = 1 }, id, fails) {
       return { kind, id, compute: (b) => [new Date(seen(b)), new Map([[id, ms]])] };
     case "approval":
       return { kind, id, prompt: fails ? "reject" : "approve", value: seen };
+    case "quorum":
+      return { kind: "approval", id, prompt: fails ? "split" : "agree", quorum: 2, value: seen };
     case "suspend":
       return { kind, id, on: ["go"] };
     case "sleep":
@@ -144,12 +146,25 @@ function leaf({ kind, undoable, ms, rounds = 1 }, id, fails) {
 /** Which of two failures comes first is a race, so only a step that runs alone, or whose failure is handled, may fail. */
 function build(shape, id, mayFail) {
   const list = (shapes, letter, within = mayFail) => shapes.map((inner, n) => build(inner, id + letter + n, within));
-  const { kind, steps, others } = shape;
+  const { kind, steps, others, closing } = shape;
   switch (kind) {
     case "group":
       return { kind, id, steps: list(steps, "g") };
-    case "subworkflow":
-      return { kind, id, workflow: { id: `nested-${id}`, steps: list(steps, "s") }, input: seen };
+    case "subworkflow": {
+      const workflow = { id: `nested-${id}`, steps: list(steps, "s"), finally: closing && list(closing, "f") };
+      return { kind, id, workflow, input: seen };
+    }
+    case "race": {
+      // The operator lets the winner go once the loser is stuck, so what there is to undo does not depend on time.
+      const gate = (prompt) => ({ kind: "approval", id: prompt, prompt });
+      const wins = { id: "wins", steps: [gate("start"), ...list(steps, "w")] };
+      return { kind, id, branches: [wins, { id: "loses", steps: [...list(others, "x", false), gate("stuck")] }] };
+    }
+    case "rethrow": {
+      const doomed = [...list(steps, "t", true), call(`${id}x`, read, { fails: "always" })];
+      const handler = { steps: list(others, "c", false), rethrow: true };
+      return caught(id, [{ kind: "group", id: `${id}r`, steps: doomed, catch: handler }]);
+    }
     case "loop":
       return { kind, id, while: () => true, maxIterations: 2, body: list(steps, "l") };
     case "branch":
@@ -189,8 +204,9 @@ const endings = {
   cancel: [{ kind: "approval", id: "last", prompt: "cancel" }],
 };
 
-export const buildWorkflow = ({ id, steps, ending }) => ({
+export const buildWorkflow = ({ id, steps, ending, closing }) => ({
   id,
   steps: [...steps.map((shape, n) => build(shape, `n${n}`, false)), ...endings[ending]],
+  finally: closing?.map((shape, n) => build(shape, `f${n}`, false)),
   output: (b) => ({ ...b.steps }),
 });
