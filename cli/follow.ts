@@ -12,7 +12,7 @@ import { shellCommand } from "./shell.js";
 import { style } from "./style.js";
 import { gateHeading, openGates } from "./view/gate-lines.js";
 import { ProgressView } from "./view/progress.js";
-import { stallAdvice } from "./view/status-lines.js";
+import { stallAdvice, waitAdvice } from "./view/status-lines.js";
 import { LiveEvents } from "./watch-events.js";
 import { watchRun } from "./watch-run.js";
 
@@ -86,6 +86,8 @@ async function showProgress(
       if (!isOpenStatus(envelope.status)) await events?.ended;
       progress.show(events?.withoutEnded(envelope) ?? envelope);
       if (stalled && before?.status !== "stalled") note(style.yellow("! ") + stallAdvice(envelope));
+      const waits = waitAdvice(envelope);
+      if (waits !== undefined && waits !== (before && waitAdvice(before))) note(style.yellow("! ") + waits);
       if (atGates === "wait") noteOpenedGates(envelope, before);
       questions?.askNext(gates, () => progress.pause());
 

@@ -8,6 +8,7 @@
 //   print.ts     `print` and `printJson` for stdout, `note` for stderr; all keep control characters off the terminal
 //   style.ts     colours; table.ts, columns; shell.ts, commands to paste
 //   input/       `readData`: a flag's `json|@file|-`; run-flags.ts, the flags that start a run
+//   many-runs.ts `actOnMany`: for a command that takes the flags of run-filter.ts in place of a run
 //   follow.ts    `follow`: shows a run's progress, asks at its gates, and reports how it ended
 //   exit.ts      the exit codes. An action throws to fail (`UsageError` exits with 2), or sets `process.exitCode`.
 import { readdirSync } from "node:fs";
@@ -18,9 +19,10 @@ import { exitCodeOfError, exitCodes, noteError, UsageError } from "./exit.js";
 import { flush, note } from "./print.js";
 
 /** The order of `--help`: these commands, in the order in which a user meets them, then the others by name. */
-const leading = "init run dev worker start status transcript list pending approve resume cancel retry schedule".split(
-  " ",
-);
+const leading =
+  "init run dev worker start status transcript list pending approve resume pause unpause cancel retry schedule".split(
+    " ",
+  );
 
 const environmentHelp = `
 Environment:

@@ -14,14 +14,14 @@ export function printEnvelope(envelope: Envelope): void {
 }
 
 export function exitCodeOfRun({ status, error }: Envelope): number {
-  if (status === "succeeded") return exitCodes.success;
+  if (status === "succeeded" || status === "skipped") return exitCodes.success;
   return exitCodeOfError({ code: error.code, step: error.data?.step || undefined });
 }
 
 /** Says how a run ended on stderr, prints its result or its envelope on stdout, and sets the exit code. */
 export function reportEnd(envelope: Envelope, { json }: { json?: boolean }): void {
   const { run_id, status, timestamps, outputs } = envelope;
-  const mark = status === "succeeded" ? style.green("✓") : style.red("✗");
+  const mark = status === "succeeded" ? style.green("✓") : status === "skipped" ? style.dim("-") : style.red("✗");
   const heading = `${mark} ${style.bold(oneLine(run_id))} ${styledStatus(status)}`;
   const summary = facts(heading, style.dim(elapsed(timestamps)), spending(envelope));
   note([...refSections(envelope), "", summary, ...failureLines(envelope)].join("\n"));

@@ -15,15 +15,15 @@ function invocation(): string {
   return script.endsWith(".js") ? `node ${quote(script)}` : "perdure";
 }
 
-/** A command of ours that can be pasted into a shell. A flag that is `true` has no value. */
+/** A command of ours that can be pasted into a shell. A flag that is `true` has no value, and a list repeats its flag. */
 export function shellCommand(
   name: string,
   operands: readonly string[] = [],
-  flags: Record<string, string | true | undefined> = {},
+  flags: Record<string, string | string[] | true | undefined> = {},
 ): string {
   const options = Object.entries(flags).flatMap(([flag, value]) => {
     if (value === undefined) return [];
-    return value === true ? [`--${flag}`] : [`--${flag}`, value];
+    return value === true ? [`--${flag}`] : [value].flat().flatMap((each) => [`--${flag}`, each]);
   });
   const passesForFlag = operands.some((operand) => operand.startsWith("-"));
   const words = passesForFlag ? [...options, "--", ...operands] : [...operands, ...options];

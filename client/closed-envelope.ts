@@ -3,7 +3,7 @@ import { ENVELOPE_SCHEMA, type Envelope } from "../contracts/envelope.js";
 import { defined, isRecord } from "../contracts/json.js";
 import { normalizeEnvelope } from "../contracts/normalize-envelope.js";
 import { isOpenStatus } from "../contracts/run-status.js";
-import { wire } from "../contracts/wire.js";
+import { internalWire, wire } from "../contracts/wire.js";
 import { askWorker } from "./ask-worker.js";
 import type { ClientContext } from "./context.js";
 import { type DescribedRun, notPerdureRun, rootOf, startedAt } from "./describe-run.js";
@@ -59,6 +59,7 @@ export function bareEnvelope({ namespace }: ClientContext, run: DescribedRun): E
     replay: { namespace, workflow_id: run.workflowId, run_id: run.runId },
     provenance: { workflow_id: run.type },
     timestamps: defined({ started_at: startedAt(run), ended_at: ended, updated_at: ended }),
+    metadata: defined({ tags: run.memo?.[internalWire.tagsMemo] }),
     parent_run_id: rootOf(run) === undefined ? "" : run.parentExecution?.workflowId,
   });
 }

@@ -7,6 +7,7 @@ import { answer, type Delivery } from "./answer.js";
 import { type Cancellation, type CancelOptions, cancel } from "./cancel.js";
 import { type ClientContext, type ClientOptions, openContext } from "./context.js";
 import { type ListOptions, list, type RunList } from "./list.js";
+import { type PauseReceipt, setPaused } from "./pause.js";
 import { type PendingList, type PendingOptions, pending } from "./pending/pending.js";
 import { type ResultOptions, result } from "./result.js";
 import { type RetryOptions, retry } from "./retry/retry.js";
@@ -46,6 +47,10 @@ export interface Client {
   resume(runId: string, event: Omit<ResumeEvent, "payload"> & { payload?: unknown }): Promise<Delivery>;
   /** Asks the run to stop. `result` waits until it has. */
   cancel(runId: string, options?: CancelOptions): Promise<Cancellation>;
+  /** Keeps the run from starting any step. Calls in flight finish, and gates still take answers. */
+  pause(runId: string): Promise<PauseReceipt>;
+  /** Lets a paused run go on. */
+  unpause(runId: string): Promise<PauseReceipt>;
   /** Starts a run that reuses what has succeeded in a closed one, or forks that at a step. It is safe to repeat. */
   retry(runId: string, options?: RetryOptions): Promise<Started>;
   /** Starts a task graph, which is settled with a record in the application's own store when it ends. */
@@ -76,6 +81,8 @@ export function clientOver(context: ClientContext): Client {
     approve: (runId, decision) => call(() => answer(context, runId, "approval", decision)),
     resume: (runId, event) => call(() => answer(context, runId, "suspend", event)),
     cancel: (runId, options) => call(() => cancel(context, runId, options)),
+    pause: (runId) => call(() => setPaused(context, runId, true)),
+    unpause: (runId) => call(() => setPaused(context, runId, false)),
     retry: (runId, options) => call(() => retry(context, runId, options)),
     submitGraph: (graph, options) => call(() => submitGraph(context, graph, options)),
     schedules: schedulesOver(context),

@@ -1,4 +1,4 @@
-import type { WorkflowExecutionDescription } from "@temporalio/client";
+import type { WorkflowExecutionDescription, WorkflowHandle } from "@temporalio/client";
 import { RunError } from "../contracts/errors.js";
 import { internalWire, wire } from "../contracts/wire.js";
 import { checkId } from "./check-arguments.js";
@@ -20,6 +20,21 @@ export async function describeRun(context: ClientContext, runId: string): Promis
     `there is no run ${JSON.stringify(runId)} in the namespace ${JSON.stringify(namespace)}. ` +
       "`perdure list` shows the runs that there are.",
   );
+}
+
+/** Describes a run that is to be acted on as a whole. `done` completes "is … only with it". */
+export async function describeRoot(context: ClientContext, runId: string, done: string): Promise<DescribedRun> {
+  const run = await describeRun(context, runId);
+  const root = rootOf(run);
+  if (root === undefined) return run;
+  const [part, whole] = [runId, root].map((id) => JSON.stringify(id));
+  throw new RunError("input_invalid", `${part} is a part of the run ${whole}, and is ${done} only with it`);
+}
+
+/** The run may continue as new at any moment, so this handle names its chain of histories, and not the present one. */
+export function chainOf({ temporal }: ClientContext, run: DescribedRun): WorkflowHandle {
+  const firstExecutionRunId = run.raw.workflowExecutionInfo?.firstRunId || undefined;
+  return temporal.workflow.getHandle(run.workflowId, undefined, { firstExecutionRunId });
 }
 
 export const isOpen = (run: DescribedRun): boolean => run.status.name === "RUNNING";

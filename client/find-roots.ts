@@ -2,10 +2,13 @@ import { status as grpcStatus } from "@grpc/grpc-js";
 import { optionalTsToDate, type Payload, tsToDate } from "@temporalio/common";
 import type { RunStatus } from "../contracts/envelope.js";
 import { RunError } from "../contracts/errors.js";
+import { hasTags, indexEntries, TAGS_NOT_INDEXED, type Tags } from "../contracts/tags.js";
 import { digest } from "../contracts/text.js";
 import { internalWire, wire } from "../contracts/wire.js";
+import { decodePayloads } from "../internals/temporal-history.js";
 import type { ClientContext } from "./context.js";
 import { grpcCause } from "./grpc-errors.js";
+import { inGroups } from "./in-groups.js";
 
 /** A root as Temporal's index has it, which may be a moment behind. */
 export interface IndexedRoot {
@@ -15,19 +18,19 @@ export interface IndexedRoot {
   closedAs?: RunStatus;
   /** When its latest history started, by which the index sorts. */
   startedAt: string;
-  /** If it has continued as new: when its first history started, as a memo that is still to be decoded. */
-  firstStartedAt?: Payload;
   endedAt?: string;
   /** The status that the run last wrote to its search attribute. */
   recorded?: string;
   /** The version of the workers that it is pinned to. */
   version?: string;
-  /** Whether it has the memo of a retry. */
-  isRetry: boolean;
+  /** Still to be decoded, by {@link readMemo}. */
+  memo: Record<string, Payload>;
 }
 
 export interface RootSearch {
   workflow?: string;
+  /** Only the roots that have exactly these values for these tags. */
+  tags?: Tags;
   /** Conditions in Temporal's list filter language, which hold no user's text. */
   where: string[];
   /** Conditions on Perdure's search attributes. They are left out in a namespace that lacks those. */
@@ -69,11 +72,28 @@ export function bytesOf(cursor: string): Buffer {
   return bytes;
 }
 
+/** Returns one of a root's memos, if it has that. It throws if the client lacks the run's key. */
+export async function readMemo<T>(
+  { temporal }: ClientContext,
+  root: IndexedRoot,
+  name: string,
+): Promise<T | undefined> {
+  const payload = root.memo[name];
+  return payload && ((await decodePayloads(temporal, { payloads: [payload] }))[0] as T);
+}
+
+/** Returns the condition that a root may have these tags. No entry of the index needs an escape. */
+function mayHave(tags: Tags): string[] {
+  const indexed = indexEntries(tags).map((entry) => `${wire.tagsAttribute} = '${entry}'`);
+  return indexed.length === 0 ? [] : [`((${indexed.join(" AND ")}) OR TemporalChangeVersion = '${TAGS_NOT_INDEXED}')`];
+}
+
 /** One page of the task queue's roots, which may hold fewer than `pageSize` and still have a next. */
 export async function findRoots(
-  { temporal, namespace, taskQueue }: ClientContext,
-  { workflow, where, whereIndexed = [], pageSize, cursor }: RootSearch,
+  context: ClientContext,
+  { workflow, tags = {}, where, whereIndexed = [], pageSize, cursor }: RootSearch,
 ): Promise<{ roots: IndexedRoot[]; cursor?: string }> {
+  const { temporal, namespace, taskQueue } = context;
   const always = [
     ...equals("TaskQueue", taskQueue),
     ...equals("WorkflowType", workflow),
@@ -83,12 +103,15 @@ export async function findRoots(
   const request = { namespace, pageSize, nextPageToken: cursor === undefined ? undefined : bytesOf(cursor) };
   // A root has no parent, unless a plain Temporal workflow started it; and it has no attribute until a worker takes it.
   const isRoot = `(ParentWorkflowId IS NULL OR ${wire.statusAttribute} IS NOT NULL)`;
-  const page = await temporal.workflowService
-    .listWorkflowExecutions({ ...request, query: [...always, ...whereIndexed, isRoot].join(" AND ") })
-    .catch((error) => {
-      if (grpcCause(error)?.code !== grpcStatus.INVALID_ARGUMENT) throw error;
-      return temporal.workflowService.listWorkflowExecutions({ ...request, query: always.join(" AND ") });
-    });
+  const ask = (...conditions: string[]) =>
+    temporal.workflowService.listWorkflowExecutions({ ...request, query: [...always, ...conditions].join(" AND ") });
+  const orElse = (wider: () => ReturnType<typeof ask>) => (error: unknown) =>
+    grpcCause(error)?.code === grpcStatus.INVALID_ARGUMENT ? wider() : Promise.reject(error);
+  const untagged = () => ask(...whereIndexed, isRoot).catch(orElse(ask));
+  const tagged = mayHave(tags);
+  const page = await (tagged.length === 0
+    ? untagged()
+    : ask(...whereIndexed, isRoot, ...tagged).catch(orElse(untagged)));
 
   const roots = page.executions.flatMap((raw): IndexedRoot[] => {
     const workflowId = raw.type?.name ?? "";
@@ -104,13 +127,19 @@ export async function findRoots(
         workflowId,
         closedAs: closedStatuses[raw.status ?? 0],
         startedAt: tsToDate(raw.startTime ?? {}).toISOString(),
-        firstStartedAt: raw.memo?.fields?.[internalWire.startedMemo],
         endedAt: optionalTsToDate(raw.closeTime)?.toISOString(),
         recorded: keyword(wire.statusAttribute),
         version: keyword("TemporalWorkerDeploymentVersion"),
-        isRetry: raw.memo?.fields?.[internalWire.retryMemo] !== undefined,
+        memo: raw.memo?.fields ?? {},
       },
     ];
   });
-  return { roots, cursor: page.nextPageToken.length ? cursorOf(page.nextPageToken) : undefined };
+  const matches = await inGroups(
+    roots,
+    async (root) => tagged.length === 0 || hasTags(await readMemo<Tags>(context, root, internalWire.tagsMemo), tags),
+  );
+  return {
+    roots: roots.filter((_, index) => matches[index]),
+    cursor: page.nextPageToken.length ? cursorOf(page.nextPageToken) : undefined,
+  };
 }

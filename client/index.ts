@@ -2,11 +2,13 @@ export type { Envelope, RunStatus, TaskFailure } from "../contracts/envelope.js"
 export { RunError } from "../contracts/errors.js";
 export type { RunEvent } from "../contracts/events.js";
 export type { PendingGate } from "../contracts/gates.js";
+export type { Tags } from "../contracts/tags.js";
 export type { Delivery } from "./answer.js";
 export type { Cancellation, CancelOptions } from "./cancel.js";
 export type { ClientOptions } from "./context.js";
 export { type Client, createClient } from "./create-client.js";
 export type { ListOptions, RunList, RunSummary } from "./list.js";
+export type { PauseReceipt } from "./pause.js";
 export type { OpenGate, PendingList, PendingOptions, UnreadRun } from "./pending/pending.js";
 export type { ResultOptions } from "./result.js";
 export type { RetryOptions } from "./retry/retry.js";

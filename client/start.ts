@@ -8,6 +8,7 @@ import { encodeValue } from "../contracts/values.js";
 import { checkChoice, checkId, checkStartable } from "./check-arguments.js";
 import type { ClientContext } from "./context.js";
 import { describeRun } from "./describe-run.js";
+import { type TemporalSettings, temporalSettings } from "./temporal-settings.js";
 
 const ifExistsChoices = ["attach", "fail", "new"] as const;
 
@@ -28,10 +29,7 @@ export interface Started {
 }
 
 /** What Perdure's own callers may ask of Temporal for a run. */
-type TemporalSettings = Pick<
-  WorkflowStartOptions,
-  "versioningOverride" | "typedSearchAttributes" | "priority" | "memo"
->;
+type Settings = TemporalSettings & Pick<WorkflowStartOptions, "versioningOverride">;
 
 const suffixed = (id: string): string => `${clip(id, 200)}-${randomBytes(5).toString("hex")}`;
 
@@ -40,7 +38,7 @@ export async function start(
   workflowId: string,
   input: unknown,
   { id, ifExists = "attach", ...runOptions }: StartOptions = {},
-  settings: TemporalSettings = {},
+  settings: Settings = {},
 ): Promise<Started> {
   checkStartable(workflowId);
   if (id !== undefined) checkId("a run's id", id);
@@ -61,20 +59,21 @@ export async function start(
 }
 
 /** All that Temporal is told of a new run, but for its type, its id, and what to do if that is taken. */
-type StartRequest = TemporalSettings & { taskQueue: string; args: unknown[]; workflowTaskTimeout?: number };
+type StartRequest = Settings & { taskQueue: string; args: unknown[]; workflowTaskTimeout?: number };
 
 /** Checks a run's input and options. Only what was given is sent, so that the Web UI shows it as its author wrote it. */
 export async function startRequest(
   context: ClientContext,
   input: unknown,
   runOptions: RunOptions,
-  settings: TemporalSettings = {},
+  settings: Settings = {},
 ): Promise<StartRequest> {
   const options = readRunOptions(runOptions);
   const { wire, bytes } = encodeValue(input, "input");
   requireReadable(wire, "the input");
   const args = Object.keys(options).length > 0 ? [wire, options] : input === undefined ? [] : [wire];
-  return { ...settings, taskQueue: context.taskQueue, args, workflowTaskTimeout: taskTimeoutFor(bytes) };
+  const request = { ...settings, taskQueue: context.taskQueue, args, workflowTaskTimeout: taskTimeoutFor(bytes) };
+  return temporalSettings(context, options, request);
 }
 
 /** Starts the workflow, or returns false if the id is taken. The server decides, so two callers make one run. */

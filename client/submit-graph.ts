@@ -2,15 +2,17 @@ import type { TaskGraph } from "../contracts/graphs/graph.js";
 import { SUBMITTED_GRAPH, type Submission } from "../contracts/graphs/submission.js";
 import { defined } from "../contracts/json.js";
 import { anything, checkOptions } from "../contracts/rules.js";
+import { runOptionRules } from "../contracts/run-options.js";
 import { requireSubmittable, submissionRules } from "../definition/graphs/check-submission.js";
 import type { ClientContext } from "./context.js";
 import { type Started, type StartOptions, start } from "./start.js";
 
 export type SubmitGraphOptions = Pick<Submission, "submitter" | "allow" | "concurrency"> &
-  Pick<StartOptions, "id" | "ifExists" | "maxTotalCostUsd" | "cwd">;
+  Omit<StartOptions, "cacheKey" | "retryOf">;
 
-// `start` checks these.
-const rules = { ...submissionRules, id: anything, ifExists: anything, maxTotalCostUsd: anything, cwd: anything };
+const { cacheKey: _, ...graphOptionRules } = runOptionRules;
+// `start` checks the id and the policy.
+const rules = { ...submissionRules, id: anything, ifExists: anything, ...graphOptionRules };
 
 export async function submitGraph(
   context: ClientContext,

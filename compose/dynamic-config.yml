@@ -9,6 +9,12 @@ system.enableEagerWorkflowStart:
   - value: true
 system.enableDeploymentVersions:
   - value: true
+# Without this, a run's `fairnessKey` is ignored.
+matching.enableFairness:
+  - value: true
+# Fair backlogs have a table of their own, so tasks that waited from before must be migrated.
+matching.enableMigration:
+  - value: true
 # By default a workflow task is discarded if 100 signals arrive during it, which fast senders do to every attempt.
 history.maximumBufferedEventsBatch:
   - value: 2000

@@ -24,4 +24,4 @@ create_namespace() {
 
 retry create_namespace
 retry temporal operator search-attribute create --namespace "$namespace" \
-  --name PerdureStatus --type Keyword --name PerdureRoot --type Keyword
+  --name PerdureStatus --type Keyword --name PerdureRoot --type Keyword --name PerdureTags --type KeywordList

@@ -1,3 +1,4 @@
+import type { Priority } from "@temporalio/common";
 import { RunError } from "./errors.js";
 import type { RetryOf } from "./journal.js";
 import { defined, isRecord } from "./json.js";
@@ -31,13 +32,18 @@ export interface RunOptions {
   retryOf?: RetryOf;
 }
 
+/** Returns the options that are Temporal's own, as Temporal names them, if the run has any. */
+export const priorityOf = ({ priority, fairnessKey }: RunOptions): Priority | undefined =>
+  (priority ?? fairnessKey) === undefined ? undefined : defined({ priorityKey: priority, fairnessKey });
+
 /** The option that a worker gives a run in place of arguments that it cannot decode. Its value says why. */
 export const UNDECODABLE_INPUT = "undecodableInput";
 
 const keyOf = (bytes: number): Rule =>
   rule(`a string of 1 to ${bytes} bytes`, (value) => name.holds(value) && byteLength(value as string) <= bytes);
 
-const rules: Record<Exclude<keyof RunOptions, "retryOf">, Rule> = {
+/** Of the options that a user may give. */
+export const runOptionRules: Record<Exclude<keyof RunOptions, "retryOf">, Rule> = {
   maxTotalCostUsd: amount,
   cacheKey: name,
   cwd: name,
@@ -49,11 +55,10 @@ const rules: Record<Exclude<keyof RunOptions, "retryOf">, Rule> = {
   onCap: object({ ask: required(listOf(name)) }),
 };
 
-/** The names of the options that a user may give. */
-export const runOptionNames = Object.keys(rules) as (keyof typeof rules)[];
+export const runOptionNames = Object.keys(runOptionRules) as (keyof typeof runOptionRules)[];
 
 const retryRules = {
-  ...rules,
+  ...runOptionRules,
   retryOf: object({ runId: required(name), journal: required(name), from: name, checkpoint: flag }),
 };
 
@@ -68,7 +73,7 @@ export function readRunOptions(raw: unknown): RunOptions {
     ([key, value]) => value !== undefined && (value !== null || key === "maxTotalCostUsd"),
   );
   const options = Object.fromEntries(given);
-  checkOptions("the run's options", options, "retryOf" in options ? retryRules : rules);
+  checkOptions("the run's options", options, "retryOf" in options ? retryRules : runOptionRules);
   if (isRecord(options.tags)) options.tags = defined(options.tags);
   return options;
 }

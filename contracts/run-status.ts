@@ -4,6 +4,7 @@ export interface RunState {
   ended?: { status: "succeeded" | "failed" | "cancelled" | "skipped"; code?: string };
   cancelRequested: boolean;
   queued?: boolean;
+  paused?: boolean;
   openApprovals: number;
   openSuspends: number;
   /** Something other than a gate is under way. */
@@ -15,10 +16,13 @@ export function runStatus(state: RunState): { status: RunStatus; detail: string 
   if (ended?.code === "budget_exceeded") return { status: ended.code, detail: "" };
   if (ended !== undefined) return { status: ended.status, detail: ended.code ?? "" };
   if (state.cancelRequested) return { status: "cancelling", detail: "" };
-  if (state.queued) return { status: "queued", detail: "" };
-  if (state.openApprovals > 0) return { status: "approval_required", detail: "" };
-  return { status: "running", detail: state.openSuspends > 0 && !state.working ? "suspended" : "" };
+  const status = state.queued ? "queued" : state.openApprovals > 0 ? "approval_required" : "running";
+  if (state.paused) return { status, detail: "paused" };
+  return { status, detail: status === "running" && state.openSuspends > 0 && !state.working ? "suspended" : "" };
 }
+
+/** What a root adds to its status in a list of runs. */
+export type ListedDetail = "paused" | "compensation_failed";
 
 const openStatuses: readonly RunStatus[] = [
   "pending",

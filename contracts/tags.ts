@@ -1,6 +1,7 @@
 import { isRecord } from "./json.js";
 import { type Rule, refined, rule } from "./rules.js";
 import { byteLength, clip, describeValue, digest } from "./text.js";
+import { wire } from "./wire.js";
 
 /** Names and values by which a run is found, such as `{ customer: "acme" }`. */
 export type Tags = Record<string, string>;
@@ -25,6 +26,21 @@ export const tagsRule: Rule = refined(rule("an object of strings", isRecord), (t
   return tags;
 });
 
+/** In a filter, an `undefined` value is refused: a customer that was not found must not mean every customer. */
+export const tagFilterRule: Rule = refined(tagsRule, (tags: Tags, walker) => {
+  for (const [name, value] of Object.entries(tags))
+    if (value === undefined) walker.error(`the tag ${JSON.stringify(name)} must be a string, not undefined`);
+  return tagsRule.refine?.(tags, walker);
+});
+
+export const TAGS_KEY = { name: wire.tagsAttribute, type: "KEYWORD_LIST" } as const;
+
+/**
+ * The patch marker of a run whose worker found no attribute for its tags. Temporal indexes markers by itself, so a search
+ * finds such a run even after the attribute has been added.
+ */
+export const TAGS_NOT_INDEXED = "perdure-tags-not-indexed";
+
 /** As many entries of this length as a run may have tags fit in the 2 KiB that Temporal allows a search attribute. */
 const PLAIN_ENTRY = /^(?=.{1,60}$)[\w.-]+=[\w.@:/+-]*$/;
 
@@ -32,7 +48,7 @@ const PLAIN_ENTRY = /^(?=.{1,60}$)[\w.-]+=[\w.@:/+-]*$/;
  * Returns a tag as the search attribute holds it: `name=value` if that is short and plain, and otherwise a digest. So no
  * entry needs quoting in a list query. Two tags may share an entry, and a server may ignore case: the index only narrows.
  */
-export function indexEntry([name, value]: [string, string]): string {
+function indexEntry([name, value]: [string, string]): string {
   const plain = `${name}=${value}`;
   return PLAIN_ENTRY.test(plain) ? plain : `#${digest(JSON.stringify([name, value]))}`;
 }

@@ -8,12 +8,17 @@ export const wire = {
   approve: "approve",
   /** Signal: a `ResumeEvent`. */
   resume: "resume",
+  /** Signals, with no argument: start no new step; go on. */
+  pause: "pause",
+  unpause: "unpause",
   /** Memo of a cancelled run: a compact envelope. */
   envelopeMemo: "envelope",
   /** Keyword search attribute of a root: its envelope's `status`. */
   statusAttribute: "PerdureStatus",
   /** Keyword search attribute of a root and all its children: the root's id. */
   rootAttribute: "PerdureRoot",
+  /** KeywordList search attribute of a root: an entry for each of its tags. */
+  tagsAttribute: "PerdureTags",
 } as const;
 
 /** The names that Perdure's own client and workflows use. Old bundles keep answering to them. */
@@ -22,6 +27,8 @@ export const internalWire = {
   answer: "perdure.answer",
   /** Query, on a root: a step's path, giving its open `PendingGate` or `null`. Cheaper than `result`. */
   gate: "perdure.gate",
+  /** Query: whether the run is paused. A bundle that cannot pause lacks it. */
+  paused: "perdure.paused",
   /** Signal between the workflows of one run. */
   message: "perdure.message",
   /** Signal: why the cancellation that follows was asked for. */
@@ -36,6 +43,10 @@ export const internalWire = {
   retryMemo: "perdure.retry",
   /** Memo of a root that has continued as new: when its first history started. */
   startedMemo: "perdure.startedAt",
+  /** Memo of a root: its tags, exactly. */
+  tagsMemo: "perdure.tags",
+  /** Memo of a root: a `ListedDetail`, or "" once that has ceased to hold. */
+  detailMemo: "perdure.detail",
   /** The prefix of the workflow types that are Perdure's own machinery, and no user's run. */
   systemPrefix: "perdure.",
 } as const;

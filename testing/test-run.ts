@@ -3,6 +3,7 @@ import { transcriptsIn } from "../client/transcripts/from-log.js";
 import type { Transcript } from "../client/transcripts/transcript.js";
 import type { Envelope } from "../contracts/envelope.js";
 import { RunError } from "../contracts/errors.js";
+import { amount, fieldProblems, object, required } from "../contracts/rules.js";
 import type { SchemaOutput } from "../contracts/schema.js";
 import { describeValue } from "../contracts/text.js";
 import type { Driver } from "../definition/driver.js";
@@ -11,6 +12,7 @@ import type { Workflow } from "../definition/workflow.js";
 import { memoryStorage } from "../storage/memory-storage.js";
 import { readValue } from "../storage/values.js";
 import { type RunWorkflowArgs, runInProcess, type Seams } from "../worker/in-process/run-workflow.js";
+import type { Execution } from "../workflows/execution/execution.js";
 import { projectEnvelope } from "../workflows/project-envelope.js";
 import { type GateScript, ScriptedGates, type SeenGate } from "./scripted-gates.js";
 import type { ScriptedRequest } from "./scripted-model/script.js";
@@ -31,6 +33,8 @@ export interface TestRunOptions<Input> extends Omit<RunWorkflowArgs<Input>, "wor
   now?: Date;
   /** Cancels the run, and those that it has detached, after this much virtual time. */
   cancelAfterMs?: number;
+  /** Pauses the run from one virtual time until another, or until it is cancelled. */
+  pause?: { afterMs: number; untilMs?: number };
 }
 
 export interface TestRun<Output> {
@@ -69,9 +73,10 @@ export async function testRun<Input, Output>(
     threads = testThreads(),
     now = new Date(),
     cancelAfterMs,
+    pause,
     ...args
   } = options;
-  checkOptions({ stubs, threads, now, cancelAfterMs, ...args });
+  checkOptions({ stubs, threads, now, cancelAfterMs, pause, ...args });
   const start = now.getTime();
   const clock = new VirtualClock(start);
   // The first operation replaces this with the run's own storage. Nothing is stored before then.
@@ -80,9 +85,9 @@ export async function testRun<Input, Output>(
   const calls: TestRun<Output>["calls"] = [];
   const mistakes: unknown[] = [];
   const launched: Parameters<NonNullable<Seams["onDetached"]>>[0][] = [];
-  let cancelRoot = (): void => {};
+  let root: Execution | undefined;
   const cancelAll = (): void => {
-    cancelRoot();
+    root?.cancel();
     for (const each of launched) each.cancel();
   };
   // Failing a gate or a call alone would let the workflow's own `catch` go on as if the test were right.
@@ -96,8 +101,9 @@ export async function testRun<Input, Output>(
 
   const seams: Seams = {
     clock,
-    onRoot(root) {
-      cancelRoot = () => root.cancel();
+    onRoot(latest) {
+      if (root === undefined && pause?.afterMs === 0) latest.pause.set(true);
+      root = latest;
     },
     onDetached(run) {
       launched.push(run);
@@ -147,7 +153,13 @@ export async function testRun<Input, Output>(
     onStepStart: onStepStart && ((step) => clock.hold(() => onStepStart(step))),
     onStepComplete: onStepComplete && ((step, output) => clock.hold(() => onStepComplete(step, output))),
   };
-  const clearCancel = cancelAfterMs === undefined ? undefined : clock.after(cancelAfterMs, cancelAll);
+  const at = (ms: number | undefined, act: () => void): (() => void)[] =>
+    ms === undefined ? [] : [clock.after(ms, act)];
+  const timers = [
+    ...at(cancelAfterMs, cancelAll),
+    ...at(pause?.afterMs, () => root?.pause.set(true)),
+    ...at(pause?.untilMs, () => root?.pause.set(false)),
+  ];
   const { output, error, envelope } = await runInProcess({ ...args, ...hooks, config, workflow }, seams).then(
     (result) => ({ ...result, error: undefined }),
     failedRun,
@@ -155,7 +167,7 @@ export async function testRun<Input, Output>(
   const elapsedMs = clock.now() - start;
   const detached: Envelope[] = [];
   for (const { ended } of launched) detached.push(projectEnvelope(await ended));
-  clearCancel?.();
+  for (const clear of timers) clear();
   if (mistakes.length > 0) throw mistakes[0];
 
   const callsTo = (tool: Tool): unknown[] => calls.filter((call) => call.tool === tool.id).map(({ input }) => input);
@@ -176,15 +188,20 @@ function failedRun(error: unknown): { output: undefined; error: RunError; envelo
   throw error;
 }
 
-function checkOptions({ stubs, threads, now, cancelAfterMs = 0, ...rest }: TestRunOptions<unknown>): void {
+function checkOptions({ stubs, threads, now, pause, cancelAfterMs, ...rest }: TestRunOptions<unknown>): void {
   const wrong = (problem: string): TypeError => new TypeError(`testRun's options: ${problem}`);
   if (!Array.isArray(stubs) || !stubs.every((stub) => typeof stub?.execute === "function" && stub.tool?.id)) {
     throw wrong("`stubs` must be an array of what implementTool(tool, execute) gives");
   }
   if (!threads || !storeOf(threads)) throw wrong("`threads` must be what testThreads() gives, or a run's `threads`");
   if (Number.isNaN(now?.getTime?.() ?? NaN)) throw wrong(`\`now\` must be a valid Date, not ${describeValue(now)}`);
-  if (!Number.isFinite(cancelAfterMs) || cancelAfterMs < 0) {
+  if (cancelAfterMs !== undefined && !amount.holds(cancelAfterMs)) {
     throw wrong(`\`cancelAfterMs\` must be a number, 0 or more, not ${describeValue(cancelAfterMs)}`);
+  }
+  const [problem] = fieldProblems({ pause }, { pause: object({ afterMs: required(amount), untilMs: amount }) });
+  if (problem !== undefined) throw wrong(problem);
+  if (pause !== undefined && (pause.untilMs ?? cancelAfterMs ?? -1) < pause.afterMs) {
+    throw wrong("the pause would never end. Give `pause.untilMs` or `cancelAfterMs`, no earlier than `pause.afterMs`.");
   }
   if ("approve" in rest || "resume" in rest) throw wrong("`gates` takes the place of the hooks `approve` and `resume`");
 }

@@ -1,4 +1,5 @@
 import { NativeConnection, type NativeConnectionOptions } from "@temporalio/worker";
+import type { Environment } from "../contracts/environment.js";
 import { ProjectError } from "../contracts/errors.js";
 import { wire } from "../contracts/wire.js";
 import { findServer, readConnectConfig } from "../storage/server-settings.js";
@@ -32,8 +33,8 @@ export async function connect(
 }
 
 /** Checks with a list query, since reading a namespace's search attributes takes an operator's rights. */
-export async function hasSearchAttributes({ connection, namespace }: ServerConnection): Promise<boolean> {
-  const query = `${wire.statusAttribute} = "" AND ${wire.rootAttribute} = ""`;
+async function hasAttributes({ connection, namespace }: ServerConnection, ...names: string[]): Promise<boolean> {
+  const query = names.map((name) => `${name} = "#"`).join(" AND ");
   try {
     await connection.workflowService.countWorkflowExecutions({ namespace, query });
     return true;
@@ -46,7 +47,30 @@ export async function hasSearchAttributes({ connection, namespace }: ServerConne
   }
 }
 
-export const searchAttributeAdvice = (namespace: string): string =>
-  `The namespace "${namespace}" lacks Perdure's search attributes, so runs cannot be listed by status. To add them: ` +
-  `temporal operator search-attribute create --namespace ${namespace} --name ${wire.statusAttribute} --type Keyword ` +
-  `--name ${wire.rootAttribute} --type Keyword`;
+type Attributes = Pick<Environment, "searchAttributes" | "tagsAttribute">;
+
+/** Finds out which of Perdure's search attributes the namespace has. */
+export async function findAttributes(server: ServerConnection): Promise<Attributes> {
+  const [searchAttributes, tagsAttribute] = await Promise.all([
+    hasAttributes(server, wire.statusAttribute, wire.rootAttribute),
+    hasAttributes(server, wire.tagsAttribute),
+  ]);
+  return { searchAttributes, tagsAttribute };
+}
+
+/** Says how to add the attributes that the namespace lacks, if it lacks any. */
+export function attributeAdvice(
+  namespace: string,
+  { searchAttributes, tagsAttribute }: Attributes,
+): string | undefined {
+  const flags = [
+    ...(searchAttributes ? [] : [wire.statusAttribute, wire.rootAttribute].map((name) => `${name} --type Keyword`)),
+    ...(tagsAttribute ? [] : [`${wire.tagsAttribute} --type KeywordList`]),
+  ];
+  if (flags.length === 0) return undefined;
+  return (
+    `The namespace "${namespace}" lacks Perdure's search attributes, so listing runs by ` +
+    `${searchAttributes ? "tag" : "status"} is slow. To add them: ` +
+    `temporal operator search-attribute create --namespace ${namespace} --name ${flags.join(" --name ")}`
+  );
+}

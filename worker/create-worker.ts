@@ -7,7 +7,7 @@ import { defined } from "../contracts/json.js";
 import { DEFAULT_TASK_QUEUE } from "../contracts/wire.js";
 import { sandboxTimeout } from "../internals/temporal-sandbox-node.js";
 import { probeStorage } from "../storage/index.js";
-import { connect, hasSearchAttributes, type ServerConnection, searchAttributeAdvice } from "./connect.js";
+import { attributeAdvice, connect, findAttributes, type ServerConnection } from "./connect.js";
 import { BundleStore, versionOf } from "./deploys/bundle-store.js";
 import { Deployment } from "./deploys/deployment.js";
 import { Projects } from "./deploys/projects.js";
@@ -62,10 +62,11 @@ async function start(
   const { connection, namespace } = server;
   const slots = settings.temporal.maxConcurrentActivityTaskExecutions;
   storage.volume?.askServerOf({ service: connection.workflowService, namespace, taskQueue });
-  const [searchAttributes] = await Promise.all([hasSearchAttributes(server), probeStorage(storage)]);
+  const [attributes] = await Promise.all([findAttributes(server), probeStorage(storage)]);
   await registerTenant(storage, connection.workflowService, { namespace, taskQueue });
   await storage.volume?.noteInUse();
-  if (!searchAttributes && program.bundle !== undefined) logger.warn(searchAttributeAdvice(namespace));
+  const advice = attributeAdvice(namespace, attributes);
+  if (advice !== undefined && program.bundle !== undefined) logger.warn(advice);
   const deployment = new Deployment(connection.workflowService, namespace, taskQueue);
   const store = new BundleStore(storage, deployment);
   const projects = new Projects(deployment, store);
@@ -80,7 +81,7 @@ async function start(
   // A pinned run's activities go to its own version's worker, so every one of them has the current drivers.
   async function workerFor(bundle: string | undefined): Promise<TemporalWorker> {
     const bundleVersion = bundle && versionOf(bundle);
-    const environment = { searchAttributes, perdureVersion, bundleVersion, heartbeatIntervalMs };
+    const environment = { ...attributes, perdureVersion, bundleVersion, heartbeatIntervalMs };
     const outdated = bundle !== program.bundle;
     const invoke = wireHandlers(
       { drivers: program.drivers, config, outdated, closed: closing.signal },

@@ -7,6 +7,7 @@ import { evaluate } from "./evaluate.js";
 import type { Execution } from "./execution/execution.js";
 import type { Permit } from "./execution/permits.js";
 import type { RootExecution } from "./execution/root-execution.js";
+import { selectTags } from "./tags.js";
 
 /** How a root came to begin. A checkpoint holds it. */
 export interface Admission {
@@ -59,6 +60,7 @@ async function queue(ctx: RunContext, root: RootExecution, { concurrency, deboun
 /** Keeps a root `queued` until its workflow's `debounce` and `concurrency` let it begin. `ctx.scope` has its input. */
 export async function admit(ctx: RunContext, workflow: Workflow): Promise<void> {
   const root = ctx.execution as RootExecution;
+  if (workflow.tags !== undefined) await selectTags(ctx, root, workflow.tags);
   if (root.admission !== undefined || (workflow.concurrency ?? workflow.debounce) === undefined) return;
   root.queued = true;
   root.notify("statusChanged");

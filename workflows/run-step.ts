@@ -23,11 +23,17 @@ export async function runStep(step: Step, container: RunContext, visit = 1): Pro
   const { execution, scope } = container;
   const { records, journal, observers } = execution;
   const path = childPath(container.path, visit === 1 ? step.id : `${step.id}~${visit}`);
-  const frame = container.frame?.enter(`${step.kind} ${path}`);
+  const key = `${step.kind} ${path}`;
+  let frame = container.frame?.enter(key);
   // A step that a checkpoint found under way has begun already. If it is cancelled, what it waits for says so.
   if (!frame?.resumed) {
     const pause = execution.pacer.countStep();
     if (pause !== undefined) await pause;
+    if (execution.pause.on) {
+      // The list rests, which drops the step's frame.
+      await execution.pause.rest(container);
+      frame = container.frame?.enter(key);
+    }
     container.cancellation.throwIfCancelled();
   }
 

@@ -5,15 +5,13 @@ import { listChoices } from "../../contracts/text.js";
 import { withClient } from "../connect.js";
 import { exitCodes } from "../exit.js";
 import { note, oneLine, print, printJson } from "../print.js";
+import { parseTag } from "../run-flags.js";
 import { shellCommand } from "../shell.js";
 import { style } from "../style.js";
 import { facts, localTime, plural } from "../view/format.js";
 import { answerCommand, gateLines } from "../view/gate-lines.js";
 
-interface Flags extends PendingOptions {
-  limit: number;
-  json?: boolean;
-}
+type Options = PendingOptions & { limit: number };
 
 const whyUnread: Record<UnreadRun["reason"], string> = {
   no_worker: "could not be asked for gates, because no worker serves them. Start one with `dev` or `worker`.",
@@ -31,28 +29,30 @@ export default function pending(command: Command): void {
     .summary("list the open gates of all runs")
     .description("List the open gates of the task queue's runs, each with the command that answers it.")
     .option("-w, --workflow <id>", "only the gates of this workflow's runs")
+    .option("--tag <name=value>", "only the gates of runs with this tag; repeat it for more", parseTag)
     .option("--approver <name>", "only the approvals that this name or role may decide")
     .option("-n, --limit <count>", "the most gates to list", pageSize, 50)
     .option("--cursor <cursor>", "go on from where an earlier list ended")
     .option("--json", "print only { gates, unread, cursor } on stdout")
-    .action(({ json, ...options }: Flags) =>
+    .action(({ json, tag: tags, ...options }) =>
       withClient(async ({ client, server }) => {
-        const { gates, unread, cursor } = await fillPage(client, options);
+        const { gates, unread, cursor } = await fillPage(client, { ...options, tags });
         const { workflow, approver } = options;
         if (json) printJson({ gates, unread, cursor });
         else if (gates.length > 0) print(gates.map((gate) => describe(gate, approver)).join("\n\n"));
         else if (unread.length === 0) {
-          note(`No ${workflow || approver ? "such " : ""}open gates on the task queue "${server.taskQueue}".`);
+          note(`No ${workflow || approver || tags ? "such " : ""}open gates on the task queue "${server.taskQueue}".`);
         }
         noteUnread(unread);
         if (cursor === undefined || json) return;
-        const flags = { workflow, approver, limit: String(options.limit), cursor };
+        const tag = Object.entries(tags ?? {}).map((entry) => entry.join("="));
+        const flags = { workflow, tag, approver, limit: String(options.limit), cursor };
         note(style.dim(`\nThere may be more: ${shellCommand("pending", [], flags)}`));
       }),
     );
 }
 
-async function fillPage(client: Client, options: Flags): Promise<PendingList> {
+async function fillPage(client: Client, options: Options): Promise<PendingList> {
   const all: PendingList = { gates: [], unread: [], cursor: options.cursor };
   do {
     const page = await client.pending({ ...options, cursor: all.cursor, limit: options.limit - all.gates.length });

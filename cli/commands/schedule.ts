@@ -6,7 +6,7 @@ import { listChoices } from "../../contracts/text.js";
 import { withClient } from "../connect.js";
 import { exitCodes } from "../exit.js";
 import { note, oneLine, print, printJson } from "../print.js";
-import { parseDollars, type RunFlags, readInput } from "../run-flags.js";
+import { addRunOptionFlags, type RunFlags, readInput, runOptionsOf } from "../run-flags.js";
 import { shellCommand } from "../shell.js";
 import { style } from "../style.js";
 import { table } from "../table.js";
@@ -16,8 +16,7 @@ type Flags = { json?: boolean; note?: string };
 
 export default function schedule(command: Command): void {
   command.summary("start runs at set times").description("Start runs at set times, with Temporal's schedules.");
-  command
-    .command("create")
+  addRunOptionFlags(command.command("create"))
     .description("create a schedule, and print its id")
     .argument("<workflow>", "the workflow's id")
     .requiredOption("--cron <line>", 'five fields, as in "30 6 * * FRI"; or @daily, or "@every 90s"')
@@ -25,8 +24,6 @@ export default function schedule(command: Command): void {
     .option("-i, --input <json|@file|->", "each run's input: JSON, a JSON or YAML file, or stdin (default: {})")
     .option("--id <schedule>", "the schedule's id, with which its runs' ids begin (default: the workflow's)")
     .addOption(new Option("--overlap <policy>", "when the last run is still open").choices(overlaps).default("skip"))
-    .option("--max-cost <usd>", "the most that each run may spend, in US dollars", parseDollars)
-    .option("--cache-key <key>", "reuse what cacheable steps gave in earlier runs with this key")
     .option("--paused", "start no run until it is unpaused or triggered")
     .action(create);
   command.command("list").description("list the task queue's schedules").action(list);
@@ -61,8 +58,8 @@ async function create(
   workflow: string,
   flags: RunFlags & Pick<ScheduleOptions, "cron" | "timeZone" | "overlap" | "paused">,
 ): Promise<void> {
-  const { id, cron, timeZone, overlap, paused, maxCost: maxTotalCostUsd, cacheKey } = flags;
-  const options = { workflow, id, cron, timeZone, overlap, paused, maxTotalCostUsd, cacheKey };
+  const { id, cron, timeZone, overlap, paused } = flags;
+  const options = { workflow, id, cron, timeZone, overlap, paused, ...runOptionsOf(flags) };
   const input = await readInput(flags);
   const created = await change("Created", flags, (schedules) => schedules.create({ ...options, input }));
   if (!flags.json) print(oneLine(created.id));

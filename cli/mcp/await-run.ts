@@ -4,10 +4,12 @@ import { isOpenStatus } from "../../contracts/run-status.js";
 import type { Connected } from "../connect.js";
 import { StatusPoller } from "../status-poller.js";
 
-const needsNoWaiting = ({ status, metadata }: Envelope): boolean =>
-  !isOpenStatus(status) || (status !== "cancelling" && (status === "approval_required" || metadata.parked === true));
+const needsNoWaiting = ({ status, status_detail, metadata }: Envelope): boolean =>
+  !isOpenStatus(status) ||
+  status_detail === "paused" ||
+  (status !== "cancelling" && (status === "approval_required" || metadata.parked === true));
 
-/** The run's envelope once it has ended or needs an answer, or as it is after `seconds`. */
+/** The run's envelope once it has ended, is paused or needs an answer, or as it is after `seconds`. */
 export async function awaitRun(
   { client, context }: Pick<Connected, "client" | "context">,
   runId: string,

@@ -51,3 +51,5 @@ export const waitSeconds = z
   .max(50)
   .optional()
   .describe("Wait this long for the run to end or to need an answer.");
+
+export const tags = z.record(z.string(), z.string()).optional();

@@ -49,7 +49,10 @@ function gateOf({ run_id: _holder, since: _since, prompt, artifacts, value, ...t
   return { ...terms, ...shown };
 }
 
-function nextFor({ run_id, status, metadata }: Envelope, { allowApprove }: DisplayOptions): string | undefined {
+function nextFor(
+  { run_id, status, status_detail, metadata }: Envelope,
+  { allowApprove }: DisplayOptions,
+): string | undefined {
   const approval = metadata.pending?.find(({ kind }) => kind === "approval");
   if (approval !== undefined && status === "approval_required") {
     if (allowApprove) return "Decide with workflow_approve.";
@@ -58,6 +61,9 @@ function nextFor({ run_id, status, metadata }: Envelope, { allowApprove }: Displ
   }
   if (metadata.task_failure) return "The run's worker cannot run its code. Show the user the cause in taskFailure.";
   if (status === "stalled") return "No worker serves this run. Ask the user to start one with its workflow's files.";
+  if (status_detail === "paused")
+    return `Someone has paused this run. It goes on when the user runs: ${shellCommand("unpause", [run_id])}`;
+  if (status === "skipped") return "A later run goes on in this one's place. Call workflow_status with supersededBy.";
   if (metadata.parked) return 'It waits for an event in "on". If that is yours to send, call workflow_resume.';
   if (isOpenStatus(status)) return FOLLOW;
   if (status === "budget_exceeded")
@@ -77,7 +83,9 @@ export function describeForModel(envelope: Envelope, display: DisplayOptions): o
   return {
     runId: run_id,
     status,
-    statusDetail: status === "stalled" ? envelope.status_detail : undefined,
+    statusDetail: status === "stalled" || envelope.status_detail === "paused" ? envelope.status_detail : undefined,
+    supersededBy: metadata.superseded_by,
+    tags: metadata.tags,
     taskFailure: metadata.task_failure?.message,
     ...result,
     error: error.code && { code: error.code, message: clip(error.message ?? "", most.outputBytes) },

@@ -4,7 +4,7 @@ import { runStatuses } from "../../contracts/envelope.js";
 import { RunError } from "../../contracts/errors.js";
 import { shown } from "../../contracts/json-schema/revive.js";
 import { awaitRun } from "./await-run.js";
-import { defineMcpTool, fields, nonEmpty, runId, waitSeconds } from "./define-tool.js";
+import { defineMcpTool, fields, nonEmpty, runId, tags, waitSeconds } from "./define-tool.js";
 import { describeForModel } from "./describe-for-model.js";
 
 export const workflowStatus = defineMcpTool({
@@ -40,16 +40,17 @@ export const workflowList = defineMcpTool({
   annotations: { readOnlyHint: true },
   input: fields({
     workflowId: nonEmpty.optional().describe('Only this workflow\'s runs. Those of workflow_start have "stages".'),
-    status: z.enum(runStatuses).optional(),
+    status: z.enum([...runStatuses, "paused"]).optional(),
+    tags: tags.describe("Only the runs that have all these tags."),
     limit: z.int().min(1).max(100).optional().describe("Of workflow_start's runs, and of the others. Default: 10."),
     cursor: nonEmpty.optional().describe("What the page before gave."),
   }),
-  async run({ workflowId: workflow, status, limit = 10, cursor }, { project, stages, served, inputSchemas }) {
+  async run({ workflowId: workflow, status, tags, limit = 10, cursor }, { project, stages, served, inputSchemas }) {
     const from = cursor === undefined ? [] : readCursor(cursor);
     const pages = await Promise.all(
       [project, stages].map(({ client }, index): RunList | Promise<RunList> => {
         const cursor = from[index];
-        return cursor === null ? { runs: [] } : client.list({ workflow, status, limit, cursor });
+        return cursor === null ? { runs: [] } : client.list({ workflow, status, tags, limit, cursor });
       }),
     );
     const runs = pages
@@ -60,6 +61,7 @@ export const workflowList = defineMcpTool({
         workflowId: run.workflow_id,
         status: run.status,
         statusDetail: run.status_detail,
+        tags: run.tags,
         startedAt: run.started_at,
       }));
     const rest = pages.map(({ cursor }) => cursor ?? null);

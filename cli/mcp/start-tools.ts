@@ -13,7 +13,7 @@ import { applyRule } from "../../manifests/rules.js";
 import { jsonSchema as jsonSchemaRule } from "../../manifests/schema-rule.js";
 import { shellCommand } from "../shell.js";
 import { awaitRun } from "./await-run.js";
-import { anyValue, defineMcpTool, fields, maxTotalCostUsd, nonEmpty, runId, waitSeconds } from "./define-tool.js";
+import { anyValue, defineMcpTool, fields, maxTotalCostUsd, nonEmpty, runId, tags, waitSeconds } from "./define-tool.js";
 import { describeForModel, FOLLOW } from "./describe-for-model.js";
 import { planLimits, planProblems, STAGES_WORKFLOW, type StagesPlan } from "./stages/plan.js";
 
@@ -32,6 +32,7 @@ const runOptions = {
   cwd: nonEmpty.optional().describe("The folder in which agents work."),
   cacheKey: nonEmpty.optional().describe("Cacheable steps reuse the outputs of earlier runs that had this key."),
   maxTotalCostUsd,
+  tags: tags.describe("Names and values by which workflow_list finds the run."),
 };
 
 const step = fields({

@@ -1,4 +1,5 @@
 import type { Envelope, RunStatus } from "../../contracts/envelope.js";
+import type { Tags } from "../../contracts/tags.js";
 import { sliceText } from "../../contracts/text.js";
 import { style } from "../style.js";
 
@@ -42,9 +43,15 @@ export function spending({ metadata: { cost_usd: cost, usage } }: Envelope): str
 
 export function styledStatus(status: RunStatus): string {
   if (status === "succeeded") return style.green(status);
+  if (status === "skipped") return style.dim(status);
   if (status === "running") return style.cyan(status);
   return ["failed", "budget_exceeded", "interrupted"].includes(status) ? style.red(status) : style.yellow(status);
 }
+
+export const tagsText = (tags: Tags = {}): string =>
+  Object.entries(tags)
+    .map(([name, value]) => `${name}=${value}`)
+    .join(" ");
 
 export const indent = (text: string): string[] => text.split(/\r?\n/).map((line) => (line === "" ? "" : `  ${line}`));
 

@@ -4,7 +4,7 @@ import { oneLine } from "../print.js";
 import { shellCommand } from "../shell.js";
 import { style } from "../style.js";
 import { labelledTable, table } from "../table.js";
-import { elapsed, facts, indent, localTime, plural, preview, spending, styledStatus } from "./format.js";
+import { elapsed, facts, indent, localTime, plural, preview, spending, styledStatus, tagsText } from "./format.js";
 import { logLine, stepLine } from "./step-line.js";
 
 const MAX_STEPS = 40;
@@ -45,12 +45,17 @@ export function refSections({ artifact_refs, evidence_refs, metadata: { omitted 
   ];
 }
 
-/** Why a run failed or was cancelled, and what was undone. */
-export function failureLines({ error, cancellation, metadata: { compensation } }: Envelope): string[] {
+/** Why a run failed, was cancelled or was skipped, and what was undone. */
+export function failureLines({
+  error,
+  cancellation,
+  metadata: { compensation, superseded_by: later },
+}: Envelope): string[] {
   return [
     error.message ?? error.code,
     typeof error.data?.location === "string" ? `at ${error.data.location}` : undefined,
     cancellation.reason && `Cancelled: ${cancellation.reason}`,
+    typeof later === "string" ? `The later run ${oneLine(later)} goes on in its place.` : undefined,
     compensation?.undone_count ? `${plural(compensation.undone_count, "step")} undone.` : undefined,
     ...(compensation?.failed ?? []).map(({ step, message, possibly }) =>
       style.red(`${possibly ? "" : "Not undone: "}${step}: ${message}`),
@@ -78,6 +83,13 @@ export function stallAdvice({ run_id, status_detail, metadata: { task_failure: f
   ].join("\n");
 }
 
+/** Says why a run starts no step, if it is paused or queued. */
+export function waitAdvice({ run_id, status, status_detail }: Envelope): string | undefined {
+  if (status_detail === "paused")
+    return `The run is paused. To go on: ${style.cyan(shellCommand("unpause", [run_id]))}`;
+  if (status === "queued") return "The run is queued, until its workflow's concurrency or debounce lets it begin.";
+}
+
 /** Returns the lines of `perdure status`. `gates` holds the lines that show the run's open gates. */
 export function statusLines(envelope: Envelope, gates: string[]): string[] {
   const { status, status_detail: detail, timestamps, metadata, outputs } = envelope;
@@ -90,9 +102,11 @@ export function statusLines(envelope: Envelope, gates: string[]): string[] {
     "part of": envelope.parent_run_id,
     status: facts(styledStatus(status), detail, last),
     started: started && facts(localTime(started), age),
+    tags: tagsText(metadata.tags),
     cost: spending(envelope),
   });
   const failure = failureLines(envelope);
+  const advice = status === "stalled" ? stallAdvice(envelope) : waitAdvice(envelope);
   const result = outputs.result === undefined ? undefined : preview(encodeValue(outputs.result).wire);
   return [
     ...heading,
@@ -102,6 +116,6 @@ export function statusLines(envelope: Envelope, gates: string[]): string[] {
     ...gates,
     ...(failure.length > 0 ? ["", style.bold("Why it ended"), ...failure] : []),
     ...(result === undefined ? [] : ["", style.bold("Result"), ...indent(result)]),
-    ...(status === "stalled" ? ["", stallAdvice(envelope)] : []),
+    ...(advice === undefined ? [] : ["", advice]),
   ];
 }

@@ -2,6 +2,7 @@ import { awaits } from "../../contracts/approvers.js";
 import type { PendingGate } from "../../contracts/gates.js";
 import { defined } from "../../contracts/json.js";
 import { checkOptions, name, rule } from "../../contracts/rules.js";
+import { type Tags, tagFilterRule } from "../../contracts/tags.js";
 import { wire } from "../../contracts/wire.js";
 import { checkId } from "../check-arguments.js";
 import type { ClientContext } from "../context.js";
@@ -13,6 +14,8 @@ import { gateKey, InboxPosition, PAST_ALL_GATES } from "./position.js";
 export interface PendingOptions {
   /** Only the gates of this workflow's runs. */
   workflow?: string;
+  /** Only the gates of the runs that have all these tags. */
+  tags?: Tags;
   /** Only the approvals that this name or role may decide: those that list it or nobody, less those that exclude it or that it has approved. */
   approver?: string;
   /** The most gates in a page, from 1 to 1,000. Default: 50. */
@@ -44,6 +47,7 @@ export interface PendingList {
 
 const rules = {
   workflow: name,
+  tags: tagFilterRule,
   approver: name,
   limit: rule("from 1 to 1000", (value) => Number.isInteger(value) && Number(value) >= 1 && Number(value) <= 1000),
   cursor: name,
@@ -75,6 +79,7 @@ async function* askRuns(context: ClientContext, options: PendingOptions, from: I
   const reader = new EnvelopeReader(context, ({ code }) => code === "unknown_run");
   const search = {
     workflow: options.workflow,
+    tags: options.tags,
     where: ["ExecutionStatus = 'Running'", ...from.conditions()],
     // A run that waits for events alone is `running`, so only a search for approvals can be narrowed.
     whereIndexed: options.approver === undefined ? [] : [`${wire.statusAttribute} = 'approval_required'`],

@@ -45,12 +45,13 @@ export class EarlierRetries {
   /**
    * Returns them, each after the run that it goes on from. Version 0.1.0 wrote no memo, so a retry that it gave a
    * chosen id looks like any other run. `unmarked` finds those too, by reading every later run of the workflow.
+   * Short of that, `numberedOnly` leaves the index unread.
    */
-  async find({ unmarked }: { unmarked: boolean }): Promise<EarlierRetry[]> {
+  async find({ unmarked, numberedOnly }: Record<"unmarked" | "numberedOnly", boolean>): Promise<EarlierRetry[]> {
     const requests = new Map<string, EarlierRetry | undefined>();
     const found: EarlierRetry[] = [];
     const runs = [this.retried];
-    await this.describeIndexed(unmarked);
+    if (unmarked || !numberedOnly) await this.describeIndexed(unmarked);
     for (const earlier of runs) {
       await this.freeIdAfter(earlier);
       const unread = [...this.described.values()].filter((run) => run && !requests.has(run.workflowId));
@@ -89,7 +90,8 @@ export class EarlierRetries {
     do {
       const page = await findRoots(this.context, { ...search, cursor });
       const likely = page.roots.filter(
-        ({ runId, isRetry }) => runId !== workflowId && (unmarked || isRetry || RETRY_SUFFIX.test(runId)),
+        ({ runId, memo }) =>
+          runId !== workflowId && (unmarked || internalWire.retryMemo in memo || RETRY_SUFFIX.test(runId)),
       );
       await inGroups(likely, ({ runId }) => this.describe(runId));
       cursor = page.cursor;

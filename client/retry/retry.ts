@@ -35,8 +35,15 @@ const rules = { from: name, failedItems: flag, maxTotalCostUsd: amount, id: name
 /**
  * Starts a run, on the current code, that reuses what has succeeded in a closed one. If that one has been retried
  * before, this attaches to an earlier retry or goes on from the latest, so that no finished step is done twice.
+ *
+ * `firstOnly` is for a caller that has searched the index for retries itself. Any earlier retry is then attached to.
  */
-export async function retry(outer: ClientContext, runId: string, options: RetryOptions = {}): Promise<Started> {
+export async function retry(
+  outer: ClientContext,
+  runId: string,
+  options: RetryOptions = {},
+  { firstOnly = false } = {},
+): Promise<Started> {
   checkOptions("the retry's options", options, rules);
   const run = await closedRoot(outer, runId);
   // This throws for a Temporal workflow that is not a Perdure run.
@@ -59,8 +66,8 @@ export async function retry(outer: ClientContext, runId: string, options: RetryO
   if (id !== undefined) return startFrom(run, id);
   for (;;) {
     const retries = new EarlierRetries(context, run);
-    const earlier = await retries.find({ unmarked: provenance.perdure_version === "0.1.0" });
-    const same = earlier.findLast((each) => repeats(asked, each));
+    const earlier = await retries.find({ unmarked: provenance.perdure_version === "0.1.0", numberedOnly: firstOnly });
+    const same = earlier.findLast((each) => firstOnly || repeats(asked, each));
     if (same !== undefined) return { runId: same.run.workflowId, created: false };
     const source = from === undefined ? latest(run, earlier) : run;
     const started = await startFrom(source, await retries.freeIdAfter(source));
@@ -104,7 +111,7 @@ async function storeJournal(
 }
 
 /** The search attributes that Temporal and Perdure write for each run anew. A schedule's two are not among them. */
-const WRITTEN_ANEW = /^(Temporal(?!Scheduled)[A-Z].*|BuildIds|BinaryChecksums|PerdureStatus|PerdureRoot)$/;
+const WRITTEN_ANEW = /^(Temporal(?!Scheduled)[A-Z].*|BuildIds|BinaryChecksums|Perdure(Status|Root|Tags))$/;
 
 /** Every bundle reads `b.run.scheduledAt` from one of these, so an old one keeps that too. */
 const inheritedAttributes = ({ typedSearchAttributes }: DescribedRun): SearchAttributePair[] =>

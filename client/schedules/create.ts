@@ -1,15 +1,16 @@
 import { ScheduleAlreadyRunning } from "@temporalio/client";
 import { cronProblem, timeZoneProblem } from "../../contracts/cron.js";
 import { RunError } from "../../contracts/errors.js";
-import { defined, isRecord } from "../../contracts/json.js";
-import { amount, anything, checkOptions, flag, name, oneOf, required } from "../../contracts/rules.js";
-import type { RunOptions } from "../../contracts/run-options.js";
+import { isRecord } from "../../contracts/json.js";
+import { anything, checkOptions, flag, name, oneOf, required } from "../../contracts/rules.js";
+import { type RunOptions, readRunOptions, runOptionRules } from "../../contracts/run-options.js";
 import { type Overlap, overlaps, scheduleMemos, specOf, type Timing } from "../../contracts/schedules.js";
 import { byteLength } from "../../contracts/text.js";
 import { encodeValue } from "../../contracts/values.js";
 import type { InputOf, Workflow } from "../../definition/workflow.js";
 import { checkArgument, checkStartable } from "../check-arguments.js";
 import type { ClientContext } from "../context.js";
+import { temporalSettings } from "../temporal-settings.js";
 import { describeSchedule, type Schedule, summarize } from "./describe.js";
 
 interface Settings extends Timing, Omit<RunOptions, "retryOf"> {
@@ -33,9 +34,7 @@ const rules = {
   input: anything,
   overlap: oneOf(...overlaps),
   paused: flag,
-  maxTotalCostUsd: amount,
-  cacheKey: name,
-  cwd: name,
+  ...runOptionRules,
 };
 
 /** A run's id is the schedule's id and a time, so the schedule's id must leave room for the time. */
@@ -56,13 +55,15 @@ function check(options: ScheduleOptions): void {
 
 export async function createSchedule(context: ClientContext, options: ScheduleOptions): Promise<Schedule> {
   check(options);
-  const { workflow, id = workflow, cron, timeZone, input, overlap = "skip", paused, ...runOptions } = options;
-  const args = [encodeValue(input, "input").wire, defined(runOptions)];
+  const { workflow, id = workflow, cron, timeZone, input, overlap = "skip", paused, ...rest } = options;
+  const runOptions = readRunOptions(rest);
+  const args = [encodeValue(input, "input").wire, runOptions];
+  const run = { ...(await temporalSettings(context, runOptions, {})), taskQueue: context.taskQueue, args };
   try {
     await context.temporal.schedule.create({
       scheduleId: id,
       spec: specOf({ cron, timeZone }),
-      action: { type: "startWorkflow", workflowType: workflow, workflowId: id, taskQueue: context.taskQueue, args },
+      action: { type: "startWorkflow", workflowType: workflow, workflowId: id, ...run },
       policies: { overlap: overlap.toUpperCase() as Uppercase<Overlap> },
       state: { paused },
       memo: { [scheduleMemos.client]: { v: 1 } },

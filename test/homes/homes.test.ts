@@ -69,6 +69,7 @@ for (const [release, server] of Object.entries(releases)) {
 
     describe("under today's worker", { tags: [server] }, () => {
       let client: Client;
+      let stderr = "";
 
       beforeAll(async () => {
         await avoidDefaultPorts(join(folder, "home"));
@@ -77,7 +78,6 @@ for (const [release, server] of Object.entries(releases)) {
           env: { ...process.env, PERDURE_TEMPORAL_CLI: programPath(server), CARRIER: "found" },
         });
         const exited = once(worker, "close");
-        let stderr = "";
         worker.stderr.on("data", (text) => (stderr += text));
         await until(() => stderr.includes("Serving") || worker.exitCode !== null);
         expect(stderr).toContain("Serving");
@@ -109,6 +109,13 @@ for (const [release, server] of Object.entries(releases)) {
         const keyless = createClient();
         onTestFinished(() => keyless.close());
         await expect(keyless.result("cached")).rejects.toMatchObject({ code: "encryption_key_missing" });
+      });
+
+      test("says that its open runs cannot pause, and has gained the attribute for tags", async () => {
+        await gatesOf(client, "nested", 2);
+        await expect(client.pause("nested")).rejects.toMatchObject({ code: "pause_unsupported" });
+        expect(await client.unpause("nested")).toEqual({ outcome: "unchanged" });
+        expect(stderr).not.toContain("search attributes");
       });
 
       test("gives the transcripts of its agents, with the cost of each reply", async () => {

@@ -40,7 +40,9 @@ test("the namespace job sets up a real server, and can run again", { tags: ["tem
   const connection = await Connection.connect({ address });
   onTestFinished(() => connection.close());
   const { customAttributes } = await connection.operatorService.listSearchAttributes({ namespace });
-  expect(Object.keys(customAttributes)).toEqual(expect.arrayContaining(["PerdureStatus", "PerdureRoot"]));
+  expect(Object.keys(customAttributes)).toEqual(
+    expect.arrayContaining(["PerdureStatus", "PerdureRoot", "PerdureTags"]),
+  );
   const { config } = await connection.workflowService.describeNamespace({ namespace });
   expect(Number(config?.workflowExecutionRetentionTtl?.seconds)).toBe(30 * 86_400);
 });

@@ -45,6 +45,10 @@ const dynamicConfig = {
   "system.enableEagerWorkflowStart": true,
   "matching.numTaskqueueReadPartitions": 1,
   "matching.numTaskqueueWritePartitions": 1,
+  // Without this, a run's `fairnessKey` is ignored. Fair backlogs have a table of their own, so tasks that waited from
+  // before must be migrated.
+  "matching.enableFairness": true,
+  "matching.enableMigration": true,
   // Finished tasks are dropped every 30 s by default. A server that never lives so long would redo them at each start.
   "history.transferProcessorUpdateAckInterval": "1s",
   "history.timerProcessorUpdateAckInterval": "1s",
@@ -81,6 +85,7 @@ function commandLine({ database, ui }: DevServerOptions, ports: Ports): string[]
     ui ? ["--ui-port", `${ports.ui}`] : ["--headless"],
     database ? ["--db-filename", database, "--sqlite-pragma", "journal_mode=WAL"] : [],
     ...[wire.statusAttribute, wire.rootAttribute].map((name) => ["--search-attribute", `${name}=Keyword`]),
+    ["--search-attribute", `${wire.tagsAttribute}=KeywordList`],
     ...Object.entries(dynamicConfig).map(([key, value]) => [
       "--dynamic-config-value",
       `${key}=${JSON.stringify(value)}`,

@@ -48,6 +48,7 @@ const runMessage = z.discriminatedUnion("type", [
   ofType("failing", { from: id, error: failure }),
   ofType("result", { from: id, result }),
   ofType("slots", { slots: count }),
+  ofType("pause", { paused: z.boolean() }),
   ofType("opened", { key: z.string(), gate, lineage: z.array(id) }),
   ofType("closed", { key: z.string() }),
   ofType("refused", { ...answer.shape, reason: z.string() }),

@@ -60,6 +60,7 @@ const lapsed = (choice: ToolChoice | undefined): ToolChoice | undefined => (isFo
 /** Generates, and runs tools or continues as each stop reason says, until the model has finished. */
 export const takeModelTurn: TakeTurn = async (agent, turn) => {
   const { ctx, step, replySchema } = agent;
+  const { pause } = ctx.execution;
   const { session, point, number, stopped } = turn;
   const { maxContinuations = DEFAULT_CONTINUATIONS } = step;
   const { offers, described } = agent.toolbox;
@@ -84,6 +85,7 @@ export const takeModelTurn: TakeTurn = async (agent, turn) => {
     toolChoice = lapsed(toolChoice);
     const writing = reach(agent, { state, unsent: said, calls, text });
     if (writing !== undefined) await writing;
+    if (pause.on) await pause.wait(ctx);
     return (await answerCalls(agent, calls, said)).endsTurn;
   }
 
@@ -94,6 +96,7 @@ export const takeModelTurn: TakeTurn = async (agent, turn) => {
   for (let continuations = 0; ; continuations++) {
     const writing = reach(agent, { state, unsent: said });
     if (writing !== undefined) await writing;
+    if (pause.on) await pause.wait(ctx);
     if (ctx.execution.pacer.fullness() > FULLEST) {
       throw new RunError(
         "limit_exceeded",

@@ -1,5 +1,6 @@
 import type { Ref } from "../../contracts/envelope.js";
 import { limits } from "../../contracts/limits.js";
+import type { CancellationToken } from "../cancellation.js";
 import { BoundedList } from "../execution/bounded-list.js";
 import type { Execution } from "../execution/execution.js";
 import type { ChildProgress, ChildResult, ParentMessage } from "./protocol.js";
@@ -7,6 +8,7 @@ import type { ChildProgress, ChildResult, ParentMessage } from "./protocol.js";
 /** A child that has not closed, as its parent knows it. */
 export interface LiveChild {
   progress: ChildProgress;
+  cancellation: CancellationToken;
   result?: ChildResult;
   onMessage?(message: ParentMessage): void;
 }
@@ -23,8 +25,8 @@ export class OpenChildren {
     return this.byId.size;
   }
 
-  add(id: string, label: string, onMessage: LiveChild["onMessage"]): LiveChild {
-    const child: LiveChild = { progress: {}, onMessage };
+  add(id: string, label: string, cancellation: CancellationToken, onMessage: LiveChild["onMessage"]): LiveChild {
+    const child: LiveChild = { progress: {}, cancellation, onMessage };
     this.byId.set(id, child);
     this.refs.push({ type: "run", id, label });
     this.execution.notify("workChanged");
@@ -38,6 +40,10 @@ export class OpenChildren {
 
   ids(): string[] {
     return [...this.byId.keys()];
+  }
+
+  uncancelledIds(): string[] {
+    return [...this.byId].flatMap(([id, { cancellation }]) => (cancellation.cancelled ? [] : [id]));
   }
 
   progress(): ChildProgress[] {

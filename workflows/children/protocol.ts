@@ -97,6 +97,8 @@ export interface ChildArgs {
   work: Work;
   /** The child sends no reports of progress, because its parent has too many children to take them. */
   hushed?: true;
+  /** The run was paused when the child was started. */
+  paused?: true;
 }
 
 export const isChildArgs = (value: unknown): value is ChildArgs => isRecord(value) && value.$perdure === "task";
@@ -167,7 +169,11 @@ export type SlotsMessage = { type: "slots"; slots: number };
 /** From a parent to a subworkflow: stop between two steps, and hand back a {@link Resumption}. */
 type MakeWay = { type: "make_way" };
 
+/** From a parent to its children: the run has been paused, or goes on. */
+type PauseMessage = { type: "pause"; paused: boolean };
+
 /** From the root to the workflow that holds a gate. */
 export type RoutedAnswer = { type: "answer"; key: string; ticket: number; answer: Answer };
 
-export type RunMessage = ParentMessage | RootMessage | SlotsMessage | MakeWay | RoutedAnswer | VerdictMessage;
+export type RunMessage =
+  ParentMessage | RootMessage | SlotsMessage | MakeWay | PauseMessage | RoutedAnswer | VerdictMessage;

@@ -38,10 +38,11 @@ export async function runChild(ctx: RunContext, plan: ChildPlan): Promise<ChildR
   cancellation.throwIfCancelled();
 
   const id = childId(ctx, plan.name);
-  const child = execution.children.add(id, path || plan.name, plan.onMessage);
+  const child = execution.children.add(id, path || plan.name, cancellation, plan.onMessage);
   if (work.type === "workflow" && ctx.frame !== undefined) execution.continuation.subworkflows.add(id);
   const lineage = [...execution.lineage, host.runId];
   const args: ChildArgs = { $perdure: "task", run, lineage, site, work, hushed: ctx.quietChildren || undefined };
+  if (execution.pause.on) args.paused = true;
   const leave = (left: Pick<ChildUndo, "entries" | "lost">): void => {
     execution.undoable = true;
     ctx.undo.push({ name: plan.name, type: plan.type, path, items: itemsOf(work), ...left });

@@ -26,6 +26,7 @@ export class ChildExecution extends Execution {
     this.workflowId = args.site.sites[0]?.workflow ?? args.run.workflow;
     this.reporter = new ProgressReporter(this, args.hushed === true);
     this.observers.push(this.reporter);
+    this.pause.set(args.paused === true);
     if (args.work.type === "items") this.shard = new Shard(this, args.work.range);
   }
 

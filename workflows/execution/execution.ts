@@ -19,6 +19,7 @@ import { BackgroundWork } from "./background-work.js";
 import type { Excerpt } from "./bounded-list.js";
 import type { Observer } from "./observer.js";
 import { Pacer } from "./pacer.js";
+import { Pause } from "./pause.js";
 import { Permits } from "./permits.js";
 import { isoTime, Records, type SavedRecords } from "./records.js";
 import { type SavedTotals, Totals } from "./totals.js";
@@ -77,6 +78,7 @@ export abstract class Execution {
   readonly journal = new JournalClient(this);
   readonly permits = new Permits(this);
   readonly pacer = new Pacer(this);
+  readonly pause = new Pause(this);
   readonly continuation = new Continuation(this);
   readonly background = new BackgroundWork();
   readonly observers: Observer[] = [];
@@ -174,6 +176,7 @@ export abstract class Execution {
     this.touch();
     if (message.type === "answer") void this.gates.answerRouted(message);
     else if (message.type === "verdict") this.permits.receive(message);
+    else if (message.type === "pause") this.pause.set(message.paused);
     else if ("from" in message) this.children.receive(message);
   }
 
@@ -193,6 +196,7 @@ export abstract class Execution {
     if (this.state.ending !== undefined) return;
     this.state.cancelRequestedAt ??= this.host.now();
     this.cancellation.cancel();
+    this.pause.set(false);
     this.notify("statusChanged");
   }
 
@@ -200,6 +204,7 @@ export abstract class Execution {
   abort(error: RunError): void {
     if (!this.cancellation.cancelled) this.state.abortedBy = error;
     this.cancellation.cancel();
+    this.pause.set(false);
   }
 
   save(): SavedExecution {

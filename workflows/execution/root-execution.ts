@@ -1,8 +1,10 @@
+import type { EnvelopeMetadata } from "../../contracts/envelope.js";
 import { RunError } from "../../contracts/errors.js";
 import type { Answer, PendingGate, Receipt } from "../../contracts/gates.js";
 import { defined } from "../../contracts/json.js";
 import { readRunOptions } from "../../contracts/run-options.js";
 import { NANO_PER_USD } from "../../contracts/spend.js";
+import type { Tags } from "../../contracts/tags.js";
 import type { Admission } from "../admission.js";
 import type { RootMessage, RunMessage } from "../children/protocol.js";
 import { stopAt } from "../ended.js";
@@ -15,6 +17,8 @@ export interface SavedRoot extends SavedExecution {
   router: SavedRouter;
   endedGraphs: string[];
   admission?: Admission;
+  selectedTags?: Tags;
+  paused?: boolean;
 }
 
 /** A graph repeats the message about its end within moments, if at all, so only the latest are remembered. */
@@ -29,7 +33,15 @@ export class RootExecution extends Execution {
   readonly detachedRuns: string[] = [];
   /** Set once a root that had to queue may begin. */
   admission?: Admission;
+  /** What the workflow's `tags` has given. */
+  selectedTags?: Tags;
   private readonly endedGraphs = new LatestSet(REMEMBERED_GRAPHS);
+
+  override get metadata(): Readonly<EnvelopeMetadata> {
+    const given = this.run.options.tags;
+    if ((given ?? this.selectedTags) === undefined) return super.metadata;
+    return { tags: { ...this.selectedTags, ...given }, ...super.metadata };
+  }
 
   /** Checks the options that the run was started with, and adds them to the run. */
   applyOptions(given: unknown): void {
@@ -62,6 +74,8 @@ export class RootExecution extends Execution {
       router: this.router.save(),
       endedGraphs: [...this.endedGraphs],
       admission: this.admission,
+      selectedTags: this.selectedTags,
+      paused: this.pause.on || undefined,
     };
   }
 
@@ -69,6 +83,8 @@ export class RootExecution extends Execution {
     super.restore(saved);
     this.router.restore(saved.router);
     this.admission = saved.admission;
+    this.selectedTags = saved.selectedTags;
+    this.pause.set(saved.paused === true);
     if (saved.admission?.place !== undefined) this.permits.keep(saved.admission.place);
     for (const id of saved.endedGraphs) this.endedGraphs.add(id);
   }

@@ -25,11 +25,10 @@ import {
 } from "../../contracts/operations.js";
 import { type PlainCall, runPlainCall } from "../../contracts/temporal-target.js";
 import { clip } from "../../contracts/text.js";
-import type { CallOptions } from "../host.js";
 import { givenEnvironment } from "./environment.js";
 import { summary } from "./markdown.js";
 import { isOwnHistory, neverConfirmed, wasWaiting } from "./not-begun.js";
-import { callPlain } from "./plain-call.js";
+import { callPlain, type TemporalCallOptions } from "./plain-call.js";
 
 /**
  * A handler enforces its own timeout, and heartbeats show whether its worker lives. Temporal's limit on an attempt
@@ -47,7 +46,7 @@ const UNTIL_STARTED = {
   nonRetryableErrorTypes: ["TemporalTimeout:Heartbeat", "TemporalTimeout:StartToClose", "ExternalStorageDriverError"],
 };
 
-function schedule(invocation: Invocation, options: CallOptions, waitsForPermit: boolean): Promise<unknown> {
+function schedule(invocation: Invocation, options: TemporalCallOptions, waitsForPermit: boolean): Promise<unknown> {
   const type = clip(options.type ?? invocation.op, 255);
   const local = options.dispatch === "local" && options.taskQueue === undefined && !waitsForPermit;
   const common = {
@@ -68,6 +67,7 @@ function schedule(invocation: Invocation, options: CallOptions, waitsForPermit: 
         // Replay does not compare an activity's options, so this may differ from one worker to the next.
         heartbeatTimeout: heartbeatTimeoutMs(givenEnvironment()?.heartbeatIntervalMs),
         taskQueue: options.taskQueue,
+        priority: options.priority,
       });
 }
 
@@ -116,7 +116,7 @@ function replyFor(error: unknown): AttemptResult<never> {
 export async function callActivity<Result>(
   op: string,
   request: unknown,
-  options: CallOptions,
+  options: TemporalCallOptions,
   lostPaths: Set<string>,
 ): Promise<AttemptResult<Result>> {
   if (op === runPlainCall.name) return callPlain(request as PlainCall, options) as Promise<AttemptResult<Result>>;

@@ -102,6 +102,7 @@ function serve(
   work: () => Promise<Envelope>,
   ledger?: LedgerOwner,
 ): Promise<Envelope> {
+  host.run = execution.run;
   const publisher = new Publisher(execution);
   execution.observers.push(publisher);
   offerRecent(execution);

@@ -19,10 +19,11 @@ import { taskTimeoutFor } from "../../contracts/large-values.js";
 import { limits } from "../../contracts/limits.js";
 import { findUndoable } from "../../contracts/lost-child.js";
 import { type AttemptResult, loadValue, type Operation, type ToolRequest } from "../../contracts/operations.js";
+import { priorityOf } from "../../contracts/run-options.js";
 import { clip } from "../../contracts/text.js";
 import { internalWire, wire } from "../../contracts/wire.js";
 import { CancellationToken } from "../cancellation.js";
-import type { ChildArgs, ChildResult, RunMessage } from "../children/protocol.js";
+import type { ChildArgs, ChildResult, Run, RunMessage } from "../children/protocol.js";
 import type { RunContext } from "../context.js";
 import { type Launch, launchArguments } from "../graphs/launch.js";
 import type { CallOptions, ChildEnd, ChildOptions, Computed, Host, LaunchOptions } from "../host.js";
@@ -71,6 +72,11 @@ export class TemporalHost implements Host {
   readonly scopes = new Scopes();
   /** How many signals this history has had. */
   signals = 0;
+  /**
+   * Its options give each activity and child a priority. Temporal passes on a workflow's own, but a root has none if a
+   * plain client gave these only as run options.
+   */
+  run?: Run;
 
   private readonly capacity = new Capacity(this.scopes);
   private readonly batcher = new Batcher(this);
@@ -118,7 +124,12 @@ export class TemporalHost implements Host {
       return this.batcher.call(request as ToolRequest, options) as Promise<AttemptResult<Result>>;
     if (operation.name === loadValue.name) this.computer.countLoad(options.bytes ?? 0);
     return this.capacity.run("activity", options.bytes ?? 0, options.cancellation, () =>
-      callActivity<Result>(operation.name, request, options, this.lostPaths),
+      callActivity<Result>(
+        operation.name,
+        request,
+        { ...options, priority: this.run && priorityOf(this.run.options) },
+        this.lostPaths,
+      ),
     );
   }
 
@@ -140,6 +151,7 @@ export class TemporalHost implements Host {
             workflowId: id,
             args: [args],
             workflowTaskTimeout: taskTimeoutFor(valueBytes),
+            priority: priorityOf(args.run.options),
             staticSummary: summary(path),
             memo: { [internalWire.rootMemo]: args.run.id },
             searchAttributes: args.run.environment.searchAttributes
@@ -174,6 +186,7 @@ export class TemporalHost implements Host {
         startChild(clip(type, 255), {
           workflowId: launch.run.id,
           args: launchArguments(launch),
+          priority: priorityOf(launch.run.options),
           memo: workflow && { [internalWire.detachedMemo]: this.runId },
           workflowIdReusePolicy: once ? "REJECT_DUPLICATE" : undefined,
           staticSummary: summary(path),

@@ -63,6 +63,7 @@ export function listen(execution: Execution, host: { signals: number }): void {
   setHandler(defineQuery<PendingGate | null, [string | null]>(internalWire.gate), (path) =>
     execution instanceof RootExecution ? execution.router.find(path ?? null) : null,
   );
+  setHandler(defineQuery<boolean>(internalWire.paused), () => execution.pause.on);
   setHandler(defineQuery<Undoable>(UNDOABLE_QUERY), () => ({
     started: execution.undoable,
     children: execution.children.ids(),
@@ -74,6 +75,13 @@ export function listen(execution: Execution, host: { signals: number }): void {
   });
   onSignal(wire.approve, (decision) => execution.receiveAnswer("approval", decision));
   onSignal(wire.resume, (event) => execution.receiveAnswer("suspend", event));
+  for (const name of [wire.pause, wire.unpause]) {
+    onSignal(name, () => {
+      if (execution.isRoot) execution.pause.set(name === wire.pause);
+      else
+        execution.log("warn", `ignored the signal "${name}", which is for the run ${JSON.stringify(execution.run.id)}`);
+    });
+  }
   onSignal(internalWire.cancelReason, (reason) => execution.setCancelReason(reason));
   setDefaultSignalHandler((name) => {
     countSignal();
@@ -81,7 +89,7 @@ export function listen(execution: Execution, host: { signals: number }): void {
     if (name.startsWith(refusalPrefix)) return execution.log("warn", name.slice(refusalPrefix.length));
     execution.log(
       "warn",
-      `ignored the unknown signal ${JSON.stringify(name)}. Signals: ${wire.approve}, ${wire.resume}`,
+      `ignored the unknown signal ${JSON.stringify(name)}. Signals: ${wire.approve}, ${wire.resume}, ${wire.pause}, ${wire.unpause}`,
     );
   });
 

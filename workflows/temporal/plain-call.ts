@@ -1,3 +1,4 @@
+import type { Priority } from "@temporalio/common";
 import {
   ActivityCancellationType,
   ActivityFailure,
@@ -17,12 +18,17 @@ import { clip } from "../../contracts/text.js";
 import type { CallOptions } from "../host.js";
 import { summary } from "./markdown.js";
 
-function start({ target, id, args, timeoutMs }: PlainCall, path: string): Promise<unknown> {
+export interface TemporalCallOptions extends CallOptions {
+  priority?: Priority;
+}
+
+function start({ target, id, args, timeoutMs }: PlainCall, { path, priority }: TemporalCallOptions): Promise<unknown> {
   const { activity, workflow = "", taskQueue, heartbeatTimeoutMs } = target;
   if (activity === undefined) {
     return executeChild(workflow, {
       workflowId: id,
       taskQueue,
+      priority,
       args,
       workflowExecutionTimeout: Math.ceil(timeoutMs),
       staticSummary: summary(path),
@@ -34,6 +40,7 @@ function start({ target, id, args, timeoutMs }: PlainCall, path: string): Promis
   return scheduleActivity(activity, args, {
     activityId: id,
     taskQueue,
+    priority,
     // From scheduling, so that a task queue that nobody serves fails the step, and does not hang it.
     scheduleToCloseTimeout: Math.ceil(timeoutMs),
     heartbeatTimeout: heartbeatTimeoutMs && Math.ceil(heartbeatTimeoutMs),
@@ -72,11 +79,11 @@ function replyFor(error: unknown, { target, timeoutMs }: PlainCall): AttemptResu
 }
 
 /** One attempt. Call it in the scope of its cancellation. */
-export async function callPlain(call: PlainCall, { path, cancellation }: CallOptions): Promise<AttemptResult<unknown>> {
+export async function callPlain(call: PlainCall, options: TemporalCallOptions): Promise<AttemptResult<unknown>> {
   try {
-    return { result: await start(call, path) };
+    return { result: await start(call, options) };
   } catch (error) {
-    if (cancellation.cancelled && isCancellation(error)) throw new Cancelled();
+    if (options.cancellation.cancelled && isCancellation(error)) throw new Cancelled();
     return replyFor(error, call);
   }
 }

@@ -8,6 +8,7 @@ import type { Execution } from "../execution/execution.js";
 import type { Observer } from "../execution/observer.js";
 import { statusOf } from "../project-envelope.js";
 import { codeSpan, escapeMarkdown } from "./markdown.js";
+import { ListingPublisher } from "./publish-listing.js";
 
 const DETAILED_GATES = 12;
 
@@ -42,6 +43,7 @@ function describeGates(gates: PendingGate[]): string {
 export class Publisher implements Observer {
   private status?: string;
   private due = false;
+  private readonly listing = new ListingPublisher();
 
   constructor(private readonly execution: Execution) {}
 
@@ -56,8 +58,11 @@ export class Publisher implements Observer {
     const { execution } = this;
     this.due = false;
     const gates = execution.openGates();
-    setCurrentDetails(describeGates(gates));
-    if (!execution.isRoot || !execution.run.environment.searchAttributes) return;
+    const paused = execution.pause.on ? `**Paused.** Signal ${codeSpan(wire.unpause)} to the run to go on.\n\n` : "";
+    setCurrentDetails(paused + describeGates(gates));
+    if (!execution.isRoot) return;
+    this.listing.publish(execution);
+    if (!execution.run.environment.searchAttributes) return;
     const { status } = statusOf(execution, gates);
     if (status === this.status) return;
     const root = this.status === undefined ? { [wire.rootAttribute]: [execution.run.id] } : {};

@@ -1,0 +1,116 @@
+// What `cancel`, `pause`, `unpause` and `retry` do when they are given filters in place of a run.
+import { createInterface } from "node:readline/promises";
+import type { Command } from "commander";
+import type { RunFilter, RunSummary } from "../client/list.js";
+import { messageOf, RunError } from "../contracts/errors.js";
+import { canAsk } from "./ask-at-gate.js";
+import { type Connected, withClient } from "./connect.js";
+import { exitCodes, UsageError } from "./exit.js";
+import { interruption } from "./interrupt.js";
+import { note, oneLine, printJson } from "./print.js";
+import { addFilterFlags, type FilterFlags, filterOf } from "./run-filter.js";
+import { style } from "./style.js";
+import { count, plural } from "./view/format.js";
+import { LiveLines } from "./view/live-lines.js";
+
+export type SelectionFlags = FilterFlags & { yes?: boolean; json?: boolean };
+
+/** What became of one run. `outcome` is a few words, by which the runs are counted. */
+interface Result {
+  outcome: string;
+  retry_id?: string;
+  error?: { code?: string; message: string };
+}
+
+export interface Action {
+  /** The command's name, with a capital. */
+  verb: string;
+  /** Returns the runs to act on. All are read before any is touched, since acting changes what the filter matches. */
+  select(connected: Connected, filter: RunFilter): Promise<RunSummary[]>;
+  act(connected: Connected, runId: string): Promise<Result>;
+  /** Is called for each run once all have been acted on, and replaces its result. */
+  follow?: Action["act"];
+}
+
+const RUNS_AT_ONCE = 16;
+const PLAIN_PROGRESS_MS = 2000;
+
+/** Lets a command take either one run, or `list`'s filters. */
+export function addSelection(command: Command, run: string): Command<[string | undefined], SelectionFlags> {
+  return addFilterFlags(command)
+    .argument("[run]", `${run}; or select many runs with the filters`)
+    .option("-y, --yes", "with filters: do not ask first");
+}
+
+/** Throws if a command was given both a run and a filter. */
+export function refuseFilter(flags: FilterFlags): void {
+  if (filterOf(flags) !== undefined) throw new UsageError("give a run or filters, not both.");
+}
+
+const tally = (words: string[]): string =>
+  [...new Set(words)].map((word) => `${count(words.filter((each) => each === word).length)} ${word}`).join(", ");
+
+async function confirm(question: string): Promise<boolean> {
+  if (!canAsk()) throw new UsageError("there is no terminal on which to ask. Add --yes to go on.");
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const closed = new Promise<string>((resolve) => terminal.on("close", () => resolve("")));
+  const answer = await Promise.race([terminal.question(`${question} [y/N] `).catch(() => ""), closed]);
+  terminal.close();
+  return /^y(es)?$/i.test(answer.trim());
+}
+
+/** Returns a result for each run that was reached before Ctrl-C. One that fails does not stop the others. */
+async function actOnAll(
+  connected: Connected,
+  runs: string[],
+  act: Action["act"],
+  interrupted: AbortSignal,
+): Promise<Map<string, Result>> {
+  const results = new Map<string, Result>();
+  const live = process.stderr.isTTY ? new LiveLines() : undefined;
+  const progress = (): string => style.dim(`${count(results.size)} of ${count(runs.length)}`);
+  const timer = setInterval(() => (live ? live.draw([progress()]) : note(progress())), live ? 100 : PLAIN_PROGRESS_MS);
+  const next = runs.values();
+  const work = async (): Promise<void> => {
+    for (const runId of next) {
+      if (interrupted.aborted) return;
+      const result = await act(connected, runId).catch((error): Result => {
+        const message = messageOf(error);
+        note(`${style.red("✗")} ${oneLine(`${runId}: ${message}`)}`);
+        return { outcome: "failed", error: { code: RunError.is(error) ? error.code : undefined, message } };
+      });
+      results.set(runId, result);
+    }
+  };
+  await Promise.all(Array.from({ length: RUNS_AT_ONCE }, work));
+  clearInterval(timer);
+  live?.close();
+  return results;
+}
+
+export async function actOnMany(flags: SelectionFlags, action: Action): Promise<void> {
+  const filter = filterOf(flags);
+  if (filter === undefined)
+    throw new UsageError("give a run, or at least one of --workflow, --status, --tag and --since.");
+  await withClient(async (connected) => {
+    const runs = await action.select(connected, filter);
+    const matching = `${plural(runs.length, "run")} to ${action.verb.toLowerCase()}`;
+    note(runs.length === 0 ? `${matching}.` : `${matching}: ${tally(runs.map(({ status }) => status))}.`);
+    if (runs.length > 0 && !flags.yes && !(await confirm(`${action.verb} ${plural(runs.length, "run")}?`))) {
+      process.exitCode = exitCodes.failed;
+      return note("Nothing was changed.");
+    }
+    const ids = runs.map(({ run_id }) => run_id);
+    const interrupted = interruption();
+    const done = await actOnAll(connected, ids, action.act, interrupted);
+    if (action.follow !== undefined) {
+      const acted = ids.filter((id) => done.get(id)?.error === undefined);
+      for (const [id, result] of await actOnAll(connected, acted, action.follow, interrupted)) done.set(id, result);
+    }
+    const results = ids.map((run_id) => ({ run_id, ...(done.get(run_id) ?? { outcome: "not reached" }) }));
+    if (results.length > 0) note(`${tally(results.map(({ outcome }) => outcome))}.`);
+    if (flags.json) printJson(results);
+    if (interrupted.aborted) process.exitCode = exitCodes.interrupted;
+    else if (results.some((result) => "error" in result)) process.exitCode = exitCodes.failed;
+  });
+}
