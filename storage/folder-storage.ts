@@ -43,6 +43,13 @@ async function makeFoldersOf(base: string, key: string): Promise<void> {
   }
 }
 
+/** The folders are nearly always there, so they are made only once `write` has missed them. */
+async function inFoldersOf(base: string, key: string, write: () => Promise<void>): Promise<void> {
+  if (await ifPresent(write().then(() => true))) return;
+  await makeFoldersOf(base, key);
+  await write();
+}
+
 /** A file for each key, in the volume's folder, which the first `put` creates. Every call throws while it is away. */
 export function folderStorage(volume: Volume): Storage & { has(key: string): Promise<boolean> } {
   const { root } = volume;
@@ -81,10 +88,9 @@ export function folderStorage(volume: Volume): Storage & { has(key: string): Pro
       const base = await baseForWriting();
       const scratchKey = `${SCRATCH_AREA}/${randomUUID()}`;
       const [scratch, path] = [`${base}/${scratchKey}`, `${base}/${key}`];
-      await Promise.all([makeFoldersOf(base, scratchKey), makeFoldersOf(base, key)]);
       try {
-        await writeDurably(scratch, bytes);
-        await rename(scratch, path);
+        await inFoldersOf(base, scratchKey, () => writeDurably(scratch, bytes));
+        await inFoldersOf(base, key, () => rename(scratch, path));
       } catch (error) {
         await rm(scratch, { force: true });
         throw error;

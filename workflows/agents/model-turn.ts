@@ -1,9 +1,9 @@
 import type { InputMessage, RequestedCall } from "../../contracts/agents/model-call.js";
 import { isForced, type ToolChoice } from "../../contracts/agents/settings.js";
-import { afterResponse, type NextAction } from "../../contracts/agents/stop-reasons.js";
+import { afterResponse, type NextAction, stopData } from "../../contracts/agents/stop-reasons.js";
 import type { TurnPoint } from "../../contracts/agents/thread.js";
 import { Cancelled, RunError } from "../../contracts/errors.js";
-import { defined, type JsonObject } from "../../contracts/json.js";
+import { defined } from "../../contracts/json.js";
 import type { Refused } from "./call-model.js";
 import { placeholderFor } from "./failed-turn.js";
 import { generate } from "./generate.js";
@@ -17,10 +17,6 @@ const DEFAULT_CONTINUATIONS = 16;
 /** A turn cannot be divided among segments, so it fails at this `fullness`, before Temporal terminates the workflow. */
 const FULLEST = 9;
 
-function stopData({ reason, raw }: TurnStop): JsonObject {
-  return { stop_reason: reason, ...(raw && { raw_stop_reason: raw }) };
-}
-
 function failure({ code }: NextAction & { action: "fail" }, stop: TurnStop): RunError {
   const { reason, raw, continuations } = stop;
   const why = raw === undefined || raw === reason ? reason : `${reason} (${raw})`;
@@ -29,7 +25,7 @@ function failure({ code }: NextAction & { action: "fail" }, stop: TurnStop): Run
     continuation_limit: `the turn is not over after ${continuations} tool rounds and continuations. Raise maxContinuations if it needs more.`,
     output_truncated: "the reply was cut off because the model's context window is full",
   };
-  const data = { ...stopData(stop), ...(code === "output_truncated" && { reason: "context_overflow" }) };
+  const data = stopData(reason, raw, code === "output_truncated" ? "context_overflow" : undefined);
   return new RunError(code, messages[code], { data });
 }
 
@@ -129,7 +125,7 @@ export const takeModelTurn: TakeTurn = async (agent, turn) => {
     if (next.action === "cancel") throw new Cancelled();
     if (next.action === "continue") continue;
     const breach = breachOf(toolChoice, calls);
-    if (breach !== undefined) throw new RunError("agent_stopped", breach, { data: stopData(stop) });
+    if (breach !== undefined) throw new RunError("agent_stopped", breach, { data: stopData(stop.reason, raw) });
     if (next.action === "end" || (await takeRound(calls, text))) return ending(text);
   }
 };
