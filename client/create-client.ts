@@ -4,6 +4,7 @@ import type { Decision, ResumeEvent } from "../contracts/gates.js";
 import type { TaskGraph } from "../contracts/graphs/graph.js";
 import type { InputOf, OutputOf, Workflow } from "../definition/workflow.js";
 import { answer, type Delivery } from "./answer.js";
+import { type Budgets, budgetsOver } from "./budgets.js";
 import { type Cancellation, type CancelOptions, cancel } from "./cancel.js";
 import { type ClientContext, type ClientOptions, openContext } from "./context.js";
 import { type ListOptions, list, type RunList } from "./list.js";
@@ -59,6 +60,8 @@ export interface Client {
   readonly schedules: Schedules;
   /** Reads, truncates and deletes the conversations of agent steps that have a `thread`. */
   readonly threads: Threads;
+  /** Reads what has been spent under named budgets. */
+  readonly budgets: Budgets;
   /** Ends every wait, and closes the connection if the client opened it. */
   close(): Promise<void>;
 }
@@ -87,6 +90,7 @@ export function clientOver(context: ClientContext): Client {
     submitGraph: (graph, options) => call(() => submitGraph(context, graph, options)),
     schedules: schedulesOver(context),
     threads: threadsOver(context),
+    budgets: budgetsOver(context),
     close: context.close,
   };
 }

@@ -4,6 +4,7 @@ export type { RunEvent } from "../contracts/events.js";
 export type { PendingGate } from "../contracts/gates.js";
 export type { Tags } from "../contracts/tags.js";
 export type { Delivery } from "./answer.js";
+export type { Budgets, BudgetTotal } from "./budgets.js";
 export type { Cancellation, CancelOptions } from "./cancel.js";
 export type { ClientOptions } from "./context.js";
 export { type Client, createClient } from "./create-client.js";

@@ -6,6 +6,7 @@ import { readValue } from "../../storage/values.js";
 import { type Handler, handle } from "../handler.js";
 import { findLimit, withinLimit } from "../limits/limit.js";
 import { type AgentServices, checkAdapters } from "./adapters.js";
+import { budgetOwnerHandlers } from "./budget/budget-owner.js";
 import { LedgerClients } from "./budget/ledger-client.js";
 import { temporalLedgers } from "./budget/temporal-ledgers.js";
 import { putFiles } from "./files.js";
@@ -22,7 +23,8 @@ export function agentHandlers(services: AgentServices): Handler[] {
   return [
     handle(describeAdapter, async (request) => ({ kind: await checkAdapters(services, request) })),
     handle(storeFiles, (request, { storage }) => putFiles(storage, request)),
-    handle(postEntry, ({ budget, entry }) => ledgerClients.use(budget, (ledgerClient) => ledgerClient.post(entry))),
+    handle(postEntry, ({ budget, entry }) => ledgerClients.post(budget, entry)),
+    ...budgetOwnerHandlers,
     handle(callModel, async (given, context) => {
       const request = await withTools(given, context.storage);
       return withinLimit(findLimit(request.adapter, services.config), context, () =>

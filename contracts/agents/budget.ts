@@ -1,6 +1,7 @@
 import { operation } from "../operations.js";
 import { clip, digest } from "../text.js";
 import type { LedgerState } from "./ledger.js";
+import type { Period } from "./periods.js";
 
 /** Names the ledger of a capped run. Money is in billionths of a dollar. */
 export interface Budget {
@@ -11,21 +12,58 @@ export interface Budget {
   cap: number;
 }
 
+/** What a call is held to. A run's ledger keeps the highest cap that it has been given, and a named one none. */
+export interface Limit {
+  cap?: number;
+  per?: Period;
+}
+
+/** The run option `budget`: a ledger that runs share, and what this run may take its total to. */
+export interface NamedAccount extends Limit {
+  key: string;
+  cap: number;
+}
+
+export type Account = Budget | NamedAccount;
+
+/** The ledgers from which a run's calls spend. At least one is present. */
+export interface Accounts {
+  budget?: Budget;
+  named?: NamedAccount;
+}
+
+/** In the order in which a call reserves. Since all calls keep to that, none holds what another is waiting for in turn. */
+export const accountsIn = ({ budget, named }: Accounts): Account[] =>
+  [budget, named].filter((each) => each !== undefined);
+
+export const limitOf = (account: Account): Limit => ({
+  cap: account.cap,
+  per: "key" in account ? account.per : undefined,
+});
+
+/** What has been spent in one period, or ever. */
+export interface Total {
+  spent: number;
+  resetsAt?: number;
+  /** More may have been spent, so nothing is granted. */
+  unknown?: true;
+}
+
+/** The ledgers of older bundles do not give the cap. */
+export type Exceeded = { type: "exceeded"; cap?: number } & Total;
+
 /** One request to the ledger. `id` names an attempt, so that a repeated request is harmless. */
 export type LedgerEntry =
   /**
    * Reserves `most`. If nothing else is reserved, it takes what is left of the cap, provided that is at least `least`.
    */
-  | { type: "reserve"; id: string; most: number; least: number; forMs: number }
+  | ({ type: "reserve"; id: string; most: number; least: number; forMs: number } & Limit)
   /** Without a `cost`, charges the whole reservation. */
   | { type: "settle"; id: string; cost?: number }
-  | { type: "check" };
+  | ({ type: "check" } & Limit);
 
 export type LedgerResult =
-  | { type: "granted"; amount: number }
-  | { type: "wait" }
-  | { type: "exceeded"; spent: number }
-  | { type: "settled"; cost: number };
+  { type: "granted"; amount: number } | { type: "wait" } | Exceeded | { type: "settled"; cost: number };
 
 /** A ledger that has closed while its run still spends, as when it was terminated. The next one goes on from it. */
 export interface ClosedLedger {
@@ -35,7 +73,7 @@ export interface ClosedLedger {
   state: LedgerState;
 }
 
-export const postEntry = operation<{ budget: Budget; entry: LedgerEntry }, LedgerResult>("perdure.ledger");
+export const postEntry = operation<{ budget: Account; entry: LedgerEntry }, LedgerResult>("perdure.ledger");
 
 /** The names by which workers reach a ledger on Temporal. */
 export const ledgerWire = {

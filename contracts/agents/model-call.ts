@@ -2,7 +2,7 @@ import type { Json, JsonObject } from "../json.js";
 import { type Fault, operation } from "../operations.js";
 import type { Spend } from "../spend.js";
 import type { StoredFile } from "./adapters.js";
-import type { Budget } from "./budget.js";
+import type { Accounts } from "./budget.js";
 import type { Compaction, Overflow, Overfull, Summarized, SummaryRequest } from "./compaction.js";
 import type { AgentSettings } from "./settings.js";
 import type { StopReason } from "./stop-reasons.js";
@@ -63,8 +63,8 @@ export interface ModelRequest {
   summarize?: SummaryRequest;
   without: Feature[];
   timeoutMs: number;
-  /** In a capped run: the ledger, and this attempt's name in it. */
-  reservation?: { budget: Budget; id: string };
+  /** In a capped run: its ledgers, and this attempt's name in them. */
+  reservation?: Accounts & { id: string };
 }
 
 export interface Generated {

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { AgentServices } from "../../activities/agents/adapters.js";
-import { memoryLedgers } from "../../activities/agents/budget/ledger-client.js";
+import { memoryLedgers } from "../../activities/agents/budget/memory-ledgers.js";
 import type { Invoke } from "../../activities/handler.js";
 import type { StepCache } from "../../contracts/cache.js";
 import type { Envelope } from "../../contracts/envelope.js";
@@ -146,7 +146,7 @@ function createSharedState(args: RunWorkflowArgs, seams: Seams, closed: AbortSig
   const { clock = realClock, standIn, intercept = (invoke) => invoke } = seams;
   const storage = runStorage(config.storage);
   const executions = new Map<string, Execution>();
-  const ledgers = memoryLedgers();
+  const ledgers = memoryLedgers(storage, clock);
   const semaphores = memorySemaphores(config.storage, clock, (id, message) => executions.get(id)?.receive(message));
   const invoke = intercept(
     wireHandlers({ closed, drivers: new Map(), ledgers, semaphores, config, cache, agents, standIn, workspaceSlug }),

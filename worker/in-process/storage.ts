@@ -1,3 +1,4 @@
+import { BUDGETS_AREA } from "../../storage/budget-totals.js";
 import { memoryStorage } from "../../storage/memory-storage.js";
 import { openStorage, type StorageConfig } from "../../storage/open-storage.js";
 import { brieflyRetryingStorage } from "../../storage/retrying-storage.js";
@@ -5,13 +6,13 @@ import { readSettings } from "../../storage/server-settings.js";
 import type { Storage } from "../../storage/storage.js";
 import { THREADS_AREA } from "../../storage/thread-heads.js";
 import { VALUES_AREA } from "../../storage/values.js";
-import { hashesIn } from "../gc/marker.js";
+import { areaOf, hashesIn } from "../gc/marker.js";
 
-const isThread = (key: string): boolean => key.startsWith(`${THREADS_AREA}/`);
+const lasts = (key: string): boolean => [THREADS_AREA, BUDGETS_AREA].includes(areaOf(key));
 
 /**
- * Returns the storage of one in-process run. It is in memory, and goes with the run. Only a thread's head, and all that it
- * refers to, is written to the config's storage, which a run without a thread never opens.
+ * Returns the storage of one in-process run. It is in memory, and goes with the run. Only a named budget's total, and a
+ * thread's head with all that it refers to, are written to the config's storage, which a run with neither never opens.
  */
 export function runStorage(config: StorageConfig | undefined): Storage {
   const memory = memoryStorage();
@@ -39,8 +40,8 @@ export function runStorage(config: StorageConfig | undefined): Storage {
 
   return {
     get: async (key) => (await memory.get(key)) ?? (opened === undefined ? undefined : lasting().get(key)),
-    put: (key, bytes) => (isThread(key) ? keep(key, bytes) : memory.put(key, bytes)),
-    list: (prefix) => (isThread(prefix) ? lasting() : memory).list(prefix),
-    delete: (key) => (isThread(key) ? lasting() : memory).delete(key),
+    put: (key, bytes) => (lasts(key) ? keep(key, bytes) : memory.put(key, bytes)),
+    list: (prefix) => (lasts(prefix) ? lasting() : memory).list(prefix),
+    delete: (key) => (lasts(key) ? lasting() : memory).delete(key),
   };
 }

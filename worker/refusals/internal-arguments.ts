@@ -3,6 +3,7 @@
 // sender. They list only what the receiver relies on, and allow more, since messages may gain fields.
 import { z } from "zod";
 import { ledgerWire } from "../../contracts/agents/budget.js";
+import { PERIODS } from "../../contracts/agents/periods.js";
 import { limiterWire } from "../../contracts/limiter.js";
 import { semaphoreWire } from "../../contracts/semaphore.js";
 import { clip } from "../../contracts/text.js";
@@ -28,6 +29,7 @@ const gate = z.object({
   approvers: z.array(z.string()).optional(),
   on: z.array(z.string()).optional(),
 });
+const shortfall = z.object({ step: z.string(), spent_usd: amount, cap_usd: amount, needed_usd: amount.optional() });
 const list = z.array(z.object({}));
 const result = z.object({
   logs: list,
@@ -56,14 +58,18 @@ const runMessage = z.discriminatedUnion("type", [
   ofType("forwarded", { answer }),
   ofType("answer", { key: z.string(), ticket: count, answer }),
   ofType("verdict", { key: z.string(), ticket: id, verdict }),
+  ofType("capped", { runId: id, shortfall: shortfall.optional() }),
+  ofType("cap", { cap: z.object({ usd: amount }).optional(), error: failure.optional() }),
   ofType("launched", { runId: id, label: z.string() }),
   ofType("graph", { graphId: id, status: z.string(), spend: spend.optional() }),
 ]);
 
+const limit = { cap: amount.optional(), per: z.enum(PERIODS).optional() };
+
 const ledgerEntry = z.discriminatedUnion("type", [
-  ofType("reserve", { id, most: amount, least: amount, forMs: amount }),
+  ofType("reserve", { id, most: amount, least: amount, forMs: amount, ...limit }),
   ofType("settle", { id, cost: amount.optional() }),
-  ofType("check", {}),
+  ofType("check", limit),
 ]);
 
 const ledgerState = z.object({

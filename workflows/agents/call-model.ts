@@ -46,7 +46,7 @@ async function attempt(agent: Agent, given: ModelRequest): Promise<AttemptResult
   const { execution, path, cancellation } = ctx;
   cancellation.throwIfCancelled();
   const id = meter.newId();
-  const request = { ...given, reservation: meter.budget && { budget: meter.budget, id } };
+  const request = { ...given, reservation: meter.budget && { ...meter.budget, id } };
   const { adapter: type, timeoutMs } = request;
   const bytes = wireBytes(request as unknown as Json);
   const reply = await execution.host
@@ -88,7 +88,9 @@ export function callAdapter<Result extends Outcome>(
   refused.set(adapter, { without, overflows });
   let { summarize } = generation;
 
-  const rescue = async ({ refused: feature, overflow, data }: ModelFault): Promise<boolean> => {
+  const rescue = async (fault: ModelFault): Promise<boolean> => {
+    if (agent.meter.mayRaiseCap(fault)) return agent.meter.raiseCap(fault).then(() => true);
+    const { refused: feature, overflow, data } = fault;
     if (summarize && data?.reason === SUMMARY_CUT_OFF)
       summarize = { ...summarize, cutOff: (summarize.cutOff ?? 0) + 1 };
     if (overflow !== undefined && overflows.length < MOST_OVERFLOWS) {

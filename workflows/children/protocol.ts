@@ -12,6 +12,7 @@ import type { RunOptions } from "../../contracts/run-options.js";
 import type { VerdictMessage } from "../../contracts/semaphore.js";
 import type { Spend } from "../../contracts/spend.js";
 import type { Encoded } from "../../contracts/values.js";
+import type { CapDecision, CapReply, CapRequest } from "../agents/cap-approval.js";
 import type { PackedPosition } from "../checkpoints/position.js";
 import type { SavedRecords } from "../execution/records.js";
 import type { Closing } from "../gates/hook.js";
@@ -32,6 +33,8 @@ export interface Run {
   keySeed: string;
   /** In a detached run: the budget of the run that launched it, if that has one. */
   budget?: Budget;
+  /** Present once an approver has decided on the cap, in the root and in the workflows that have heard of that. */
+  cap?: CapDecision;
   /** How many graphs in a row have started the workflow again, to make this run. */
   reinvocations?: number;
 }
@@ -161,7 +164,7 @@ type GateMessage =
   /** A signal that was sent to a child. */
   | { type: "forwarded"; answer: Answer };
 
-export type RootMessage = GateMessage | LaunchMessage;
+export type RootMessage = GateMessage | LaunchMessage | CapRequest;
 
 /** From a parent to a shard: more of the shard's items may start. */
 export type SlotsMessage = { type: "slots"; slots: number };
@@ -176,4 +179,4 @@ type PauseMessage = { type: "pause"; paused: boolean };
 export type RoutedAnswer = { type: "answer"; key: string; ticket: number; answer: Answer };
 
 export type RunMessage =
-  ParentMessage | RootMessage | SlotsMessage | MakeWay | PauseMessage | RoutedAnswer | VerdictMessage;
+  ParentMessage | RootMessage | SlotsMessage | MakeWay | PauseMessage | RoutedAnswer | CapReply | VerdictMessage;

@@ -5,6 +5,7 @@ import { defined } from "../../contracts/json.js";
 import { clip } from "../../contracts/text.js";
 import type { Encoded } from "../../contracts/values.js";
 import type { Workflow } from "../../definition/workflow.js";
+import { CappedCalls } from "../agents/cap-approval.js";
 import { BindingReader } from "../bindings.js";
 import { CancellationToken } from "../cancellation.js";
 import { Continuation } from "../checkpoints/continuation.js";
@@ -77,6 +78,7 @@ export abstract class Execution {
   readonly outbox = new Outbox(this);
   readonly journal = new JournalClient(this);
   readonly permits = new Permits(this);
+  readonly cappedCalls = new CappedCalls(this);
   readonly pacer = new Pacer(this);
   readonly pause = new Pause(this);
   readonly continuation = new Continuation(this);
@@ -126,9 +128,9 @@ export abstract class Execution {
     return this.extraMetadata;
   }
 
-  /** Some gate is open here, or some child is parked. */
+  /** Some gate is open here, some call waits for the root's approval of a higher cap, or some child is parked. */
   get gated(): boolean {
-    return this.gates.size > 0 || this.children.some("parked");
+    return this.gates.size > 0 || this.cappedCalls.any || this.children.some("parked");
   }
 
   /** Something other than a gate is under way, here or in a child. */
@@ -177,6 +179,7 @@ export abstract class Execution {
     if (message.type === "answer") void this.gates.answerRouted(message);
     else if (message.type === "verdict") this.permits.receive(message);
     else if (message.type === "pause") this.pause.set(message.paused);
+    else if (message.type === "cap") this.cappedCalls.receive(message);
     else if ("from" in message) this.children.receive(message);
   }
 

@@ -6,6 +6,7 @@ import { readRunOptions } from "../../contracts/run-options.js";
 import { NANO_PER_USD } from "../../contracts/spend.js";
 import type { Tags } from "../../contracts/tags.js";
 import type { Admission } from "../admission.js";
+import { CapApproval } from "../agents/cap-approval.js";
 import type { RootMessage, RunMessage } from "../children/protocol.js";
 import { stopAt } from "../ended.js";
 import { GateRouter, type SavedRouter } from "../gates/router.js";
@@ -35,6 +36,7 @@ export class RootExecution extends Execution {
   admission?: Admission;
   /** What the workflow's `tags` has given. */
   selectedTags?: Tags;
+  private readonly capApproval = new CapApproval(this);
   private readonly endedGraphs = new LatestSet(REMEMBERED_GRAPHS);
 
   override get metadata(): Readonly<EnvelopeMetadata> {
@@ -64,6 +66,7 @@ export class RootExecution extends Execution {
     if (this.continuation.underWay !== undefined) await this.continuation.underWay;
     if (this.admission?.place !== undefined) this.permits.release(this.admission.place);
     await this.background.drained();
+    this.capApproval.close();
     await this.router.close();
     this.end(ending);
   }
@@ -103,6 +106,7 @@ export class RootExecution extends Execution {
 
   override receive(message: RunMessage): void {
     super.receive(message);
+    this.capApproval.receive(message);
     if (message.type === "launched") {
       this.detachedRuns.push(message.runId);
       this.children.refs.push({ type: "run", id: message.runId, label: message.label });

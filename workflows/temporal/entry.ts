@@ -8,6 +8,8 @@ import {
   workflowInfo,
 } from "@temporalio/workflow";
 import { ledgerWire } from "../../contracts/agents/budget.js";
+import type { LedgerState } from "../../contracts/agents/ledger.js";
+import { BUDGET_OWNER } from "../../contracts/agents/named-budget.js";
 import { THREAD_EDIT, type ThreadEdit } from "../../contracts/agents/thread.js";
 import { checkpointIn } from "../../contracts/checkpoint.js";
 import type { Envelope } from "../../contracts/envelope.js";
@@ -33,6 +35,7 @@ import { projectEnvelope } from "../project-envelope.js";
 import { runRoot } from "../run-root.js";
 import { editThread } from "../threads/edit-thread.js";
 import { Value } from "../value.js";
+import { budgetWorkflow } from "./budget.js";
 import { continueAsNewWhenFull, type TemporalCheckpoint } from "./continue-as-new.js";
 import { givenEnvironment } from "./environment.js";
 import { TemporalHost } from "./host.js";
@@ -57,6 +60,7 @@ export function createEntry(
     const { workflowType, parent, continuedFromExecutionRunId } = workflowInfo();
     // Perdure's own machinery. Each of these types begins with `internalWire.systemPrefix`.
     if (workflowType === ledgerWire.type) return ledgerWorkflow(...(args as LedgerArgs));
+    if (workflowType === BUDGET_OWNER) return budgetWorkflow(args[0] as string, args[1] as LedgerState | undefined);
     if (workflowType === limiterWire.type) return limiterWorkflow(args[0] as LimiterState | undefined);
     if (workflowType === semaphoreWire.type) return semaphoreWorkflow(...(args as SemaphoreArgs));
 

@@ -54,7 +54,7 @@ interface PricedCall {
 export function worstCaseOf(
   { request, model, plan, pricing, signal }: PricedCall,
   bound: InputBound,
-): Omit<ReservationRequest, "budget" | "id"> {
+): Omit<ReservationRequest, "id"> {
   const { adapter, attempt, timeoutMs } = request;
   const extra = extraOutput(plan.options, model);
   return {

@@ -8,9 +8,10 @@ import { summarize } from "../compaction/summarize.js";
 import { findWindow } from "../compaction/window.js";
 import { findPricing } from "./pricing.js";
 import { getReply } from "./reply.js";
+import type { Caller } from "./send.js";
 
 /**
- * Makes one attempt at a model call: reads the transcript, reserves under a cap, calls, settles, and stores the reply.
+ * Makes one attempt at a model call: reads the transcript, reserves under a cap, calls, and settles as it stores the reply.
  */
 export async function attemptModelCall(
   request: ModelRequest,
@@ -22,9 +23,14 @@ export async function attemptModelCall(
   const model = await findModel(services, adapter);
   const pricing = await findPricing(services.config, adapter, model, settings?.providerOptions);
   const transcript = await Transcript.open(context.storage, request.transcript, request.said);
-  const caller = { ...context, request, model, pricing, ledgerClients };
-  if (request.compact === undefined) return getReply(caller, transcript);
-  const window = await findWindow(services.config, adapter, model);
-  if (request.summarize !== undefined) return summarize(caller, transcript, request.summarize, window);
-  return replyWithin(caller, transcript, request.compact, window);
+  const caller: Caller = { ...context, request, model, pricing, ledgerClients, settlements: [] };
+  try {
+    if (request.compact === undefined) return await getReply(caller, transcript);
+    const window = await findWindow(services.config, adapter, model);
+    if (request.summarize !== undefined) return await summarize(caller, transcript, request.summarize, window);
+    return await replyWithin(caller, transcript, request.compact, window);
+  } finally {
+    // If the worker dies before this, the attempt is lost, and its step settles it.
+    await Promise.all(caller.settlements);
+  }
 }

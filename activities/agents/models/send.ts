@@ -4,8 +4,7 @@ import { noSpend } from "../../../contracts/spend.js";
 import { apiKeysOf } from "../../../internals/ai-sdk-keys.js";
 import { withDeadline } from "../../deadline.js";
 import { type AttemptContext, FaultError } from "../../handler.js";
-import type { LedgerClients } from "../budget/ledger-client.js";
-import { type Reservation, reserve } from "../budget/reserve.js";
+import { type Reservation, reserve, type Spender } from "../budget/reserve.js";
 import { worstCaseOf } from "../budget/worst-case.js";
 import { boundInput } from "../budget/worst-input.js";
 import type { OnText } from "./answer-text.js";
@@ -18,11 +17,10 @@ import { type ModelResponse, readStream } from "./read-stream.js";
 import { unusableReply } from "./unusable-reply.js";
 
 /** An attempt, with the model that it calls. */
-export interface Caller extends AttemptContext {
+export interface Caller extends AttemptContext, Spender {
   request: ModelRequest;
   model: Model;
   pricing?: Pricing;
-  ledgerClients: LedgerClients;
 }
 
 export interface Call extends Caller {
@@ -48,7 +46,7 @@ async function sendReserved(call: Call, reservation?: Reservation): Promise<Sent
   const continues = plan.continued !== undefined;
   const replaces = !continues && messages.at(-1)?.role === "assistant";
   const observer = observeModel?.({ ...name, provider, model: modelId, replaces });
-  const charge = async (cost: number | undefined): Promise<number> => (await reservation?.settle(cost)) ?? cost ?? 0;
+  const charge = (cost: number | undefined): number => reservation?.settle(cost) ?? cost ?? 0;
 
   let text = "";
   const onText: OnText = (delta, anew) => {
@@ -72,12 +70,12 @@ async function sendReserved(call: Call, reservation?: Reservation): Promise<Sent
     });
   } catch (error) {
     const { fault, free } = classifyFailure(error, adapter, plan, await apiKeysOf(model.sdk));
-    const spend = { ...noSpend(), nanoUsd: await charge(free || !sent ? 0 : undefined) };
+    const spend = { ...noSpend(), nanoUsd: charge(free || !sent ? 0 : undefined) };
     observer?.end({ fault, spend });
     throw new FaultError(Object.assign(fault, { spend, transcript: await saveText(spend) }));
   }
   const { usage, reason, raw } = response;
-  const spend = { usage: usage ?? noSpend().usage, nanoUsd: await charge(usage && pricing?.(usage)) };
+  const spend = { usage: usage ?? noSpend().usage, nanoUsd: charge(usage && pricing?.(usage)) };
   const unpriced = pricing === undefined || (usage === undefined && reservation === undefined) || undefined;
   const fault = unusableReply(response, { request, model, limit, messages, continues });
   observer?.end(fault === undefined ? { reason, raw, spend } : { fault, spend });
@@ -87,7 +85,7 @@ async function sendReserved(call: Call, reservation?: Reservation): Promise<Sent
 
 /** Makes a planned call. Under a cap it first reserves the call's worst case, and may defer it. */
 export async function send(call: Call): Promise<Sent | Deferred> {
-  const { request, model, pricing, messages, plan, ledgerClients, signal } = call;
+  const { request, model, pricing, messages, plan } = call;
   const { adapter, reservation: key, settings } = request;
   if (key === undefined) return sendReserved(call);
   if (pricing === undefined) throw priceUnknown(adapter, settings?.providerOptions);
@@ -95,9 +93,7 @@ export async function send(call: Call): Promise<Sent | Deferred> {
   const replies = messages.flatMap((each) => (each.role === "assistant" && each.adapter === adapter ? [each] : []));
   const bound = boundInput(plan.options, model.sdk.modelId, replies);
   const wanted = { ...key, ...worstCaseOf({ ...call, pricing }, bound) };
-  return ledgerClients.use(key.budget, async (ledgerClient) => {
-    const reservation = await reserve(ledgerClient, wanted, signal);
-    if (reservation === undefined) return { deferred: true };
-    return { ...(await sendReserved(call, reservation)), asked: bound.asked };
-  });
+  const reservation = await reserve(call, wanted);
+  if (reservation === undefined) return { deferred: true };
+  return { ...(await sendReserved(call, reservation)), asked: bound.asked };
 }
