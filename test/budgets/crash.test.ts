@@ -13,9 +13,9 @@ const startWorker = () => startWorkerProcess(server, new URL("./workflows.ts", i
 
 test("100 runs at once under one key, through a kill, are billed between 80% and 100% of it", async () => {
   const budget = { key: server.taskQueue, usd: 1.5 };
-  const killed = Promise.withResolvers<void>();
+  let killed = false;
   model.play(async ({ index }) => {
-    if (index >= 40) await killed.promise;
+    if (index >= 40) await until(() => killed);
     return { text: "Well.", usage: { output: 900 } };
   });
   const workers = await Promise.all([startWorker(), startWorker()]);
@@ -29,7 +29,7 @@ test("100 runs at once under one key, through a kill, are billed between 80% and
     );
     await until(() => model.requests.length >= 60);
     await workers[0].kill();
-    killed.resolve();
+    killed = true;
 
     const ended = await Promise.all(runs.map((run) => run.result()));
     expect(new Set(ended.map(({ status }) => status))).toEqual(new Set(["budget_exceeded"]));

@@ -7,9 +7,10 @@ import { openStorage } from "../../dist/storage/index.js";
 import { memoryStorage } from "../../dist/storage/memory-storage.js";
 import { collectGarbage } from "../../dist/worker/gc/index.js";
 import { agent, CLAUDE_PRICE, LOCAL, runSteps, useEndpoint } from "../agents/endpoint.js";
+import { history, isSummarizer } from "../compaction/support.js";
 import { describeHosts, inProcessHost, temporalHost } from "../support/hosts.js";
 import { until } from "../support/until.js";
-import { atOnce, inTurn, once } from "./workflows.js";
+import { atOnce, detaching, inTurn, once } from "./workflows.js";
 
 const model = await useEndpoint();
 const temporal = temporalHost(new URL("./workflows.ts", import.meta.url).pathname);
@@ -72,6 +73,27 @@ describe("in process", () => {
       statuses.push((await runSteps([agent({ adapter: "coder" })], given)).status);
     }
     expect([statuses, turns]).toEqual([["succeeded", "succeeded", "budget_exceeded"], 0]);
+  });
+
+  test("summaries and sub-agents count", async () => {
+    const given = options(5);
+    model.play((request) =>
+      request.tools.length > 0 && request.messages.at(-1)?.role !== "tool"
+        ? { toolCalls: [{ name: "once", input: {} }] }
+        : "Well.",
+    );
+    const lead = agent({
+      messages: () => history(10),
+      compact: { atTokens: 1_500 },
+      tools: [{ workflow: { ...once, description: "Asks." } }],
+    } as any);
+    expect((await runSteps([lead], given)).status).toBe("succeeded");
+    expect(model.requests.filter(isSummarizer)).not.toEqual([]);
+    expect(
+      model.requests.filter(({ maxOutputTokens, prompt }) => maxOutputTokens === 1_000 && prompt === "Go."),
+    ).toHaveLength(1);
+    const { error } = await runSteps([agent()], { ...given, budget: { ...given.budget, usd: 0 } });
+    expect(error.data?.spent_usd).toBeCloseTo(bill(), 9);
   });
 
   test("virtual time crosses a period, and runs that share their threads share a budget", async () => {
@@ -184,6 +206,14 @@ describe("the owner of a key", { tags: ["temporal"] }, () => {
     await run.cancel();
     expect(await run.result()).toMatchObject({ status: "cancelled", metadata: { cost_usd: 0 } });
     await post(budget.key, { type: "settle", id: "elsewhere", cost: 0 });
+  });
+
+  test("holds a detached run, after the run that started it has ended", async () => {
+    model.play(reply);
+    const budget = { key: newKey(), usd: 0.03 };
+    const { runId } = (await temporal.run(detaching, null, { budget })).outputs.result;
+    expect((await client.result(runId)).error?.data).toMatchObject({ key: budget.key });
+    expect((await client.budgets.get(budget.key)).spent_usd).toBeCloseTo(bill(), 9);
   });
 
   test("refuses a malformed entry, and goes on", async () => {

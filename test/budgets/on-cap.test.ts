@@ -2,8 +2,8 @@ import { testRun } from "perdure/testing";
 import { expect, test } from "vitest";
 import { agent, ask, CLAUDE_PRICE, useEndpoint } from "../agents/endpoint.js";
 import { continued } from "../checkpoints/fill.js";
-import { describeHosts, inProcessHost, type TestRun, temporalHost } from "../support/hosts.js";
-import { atOnce, inChildren, once } from "./workflows.js";
+import { describeHosts, inProcessHost, type TestRun, temporalHost, temporalRun } from "../support/hosts.js";
+import { atOnce, detaching, inChildren, once } from "./workflows.js";
 
 const model = await useEndpoint();
 const temporal = temporalHost(new URL("./workflows.ts", import.meta.url).pathname);
@@ -70,6 +70,19 @@ test("a raised cap outlives the ledger and the root's history", { tags: ["tempor
   await temporal.client.workflow.getHandle(ledger?.workflowId as string).terminate();
   await run.approve({ approved: true });
   expect((await run.result()).status).toBe("succeeded");
+});
+
+test("a detached run asks for itself, after the run that started it has ended", { tags: ["temporal"] }, async () => {
+  model.play(reply);
+  const { runId } = (await temporal.run(detaching, null, options)).outputs.result;
+  const run = temporalRun(temporal.client.workflow.getHandle(runId));
+  await parkedAt(run, 0.04);
+  await run.approve({ approved: true, who: "finance" });
+  await parkedAt(run, 0.08);
+  await run.approve({ approved: false, who: "finance" });
+  expect((await run.result()).status).toBe("budget_exceeded");
+  expect(model.bill(CLAUDE_PRICE)).toBeGreaterThan(0.03);
+  expect(model.bill(CLAUDE_PRICE)).toBeLessThanOrEqual(0.04);
 });
 
 test("no call is made twice for the approval, which a test's script can answer", async () => {

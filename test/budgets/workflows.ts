@@ -38,3 +38,8 @@ export const inChildren: Workflow<any, any> = {
     { kind: "subworkflow", id: "last", workflow: part },
   ],
 };
+
+export const detaching: Workflow<any, any> = {
+  id: "detaching",
+  steps: [{ kind: "subworkflow", id: "later", workflow: inTurn, detach: true }],
+};

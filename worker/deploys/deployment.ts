@@ -1,6 +1,7 @@
 import type { WorkflowService } from "@temporalio/client";
 import { optionalTsToMs } from "@temporalio/common";
 import type { temporal } from "@temporalio/proto";
+import { BUDGET_OWNER } from "../../contracts/agents/named-budget.js";
 import { limiterWire } from "../../contracts/limiter.js";
 import { semaphoreWire } from "../../contracts/semaphore.js";
 import { digest } from "../../contracts/text.js";
@@ -110,10 +111,11 @@ export class Deployment {
     return Number((await this.service.countWorkflowExecutions({ namespace: this.namespace, query })).count);
   }
 
-  /** Terminates the limiters and semaphores that are pinned to a version. Its next request starts each again, on the current one. */
+  /** Terminates the limiters, semaphores and budgets' owners that are pinned to a version. A request starts each on the current one. */
   async terminateLimiters(version: string): Promise<void> {
     const { service, namespace } = this;
-    const query = `${this.#openOn(version)} AND WorkflowType IN ("${limiterWire.type}", "${semaphoreWire.type}")`;
+    const types = `"${limiterWire.type}", "${semaphoreWire.type}", "${BUDGET_OWNER}"`;
+    const query = `${this.#openOn(version)} AND WorkflowType IN (${types})`;
     for (const { execution } of (await service.listWorkflowExecutions({ namespace, query })).executions) {
       const reason = "its version belongs to another project, whose workers are gone";
       await ifFound(service.terminateWorkflowExecution({ namespace, workflowExecution: execution, reason }));
