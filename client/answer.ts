@@ -13,6 +13,11 @@ import { grpcCause } from "./grpc-errors.js";
 /** A {@link Receipt}, or `queued`: Temporal has stored the answer, and no worker has read it yet. */
 export type Delivery = Receipt | { outcome: "queued"; reason: string };
 
+export const UNANSWERED = {
+  no_worker: "no worker serves the run",
+  task_failing: "the run's worker cannot run its code",
+};
+
 const UPDATE_TIMEOUT_MS = 45_000;
 
 /** These codes mean that the server rejected the update, so the run will never see it. */
@@ -43,15 +48,14 @@ export async function answer(
   // first checks that there is a worker. It also finds an approval's gate; an event ignores that result.
   const step = sent.kind === "approval" ? (sent.step ?? null) : null;
   const reply = await askWorker<PendingGate | null>(context, run, { name: internalWire.gate, args: [step] });
-  if (reply.unanswered === "no_worker") return signal(context, run, sent, "no worker serves the run");
-  if (reply.unanswered !== undefined) return signal(context, run, sent, "the run's worker cannot run its code");
+  if (reply.unanswered !== undefined) return signal(context, run, sent, UNANSWERED[reply.unanswered]);
 
   const gate = sent.kind === "approval" ? reply.value : null;
   if (gate === null) return update(context, run, run.workflowId, sent);
   return update(context, run, gate.run_id, { ...sent, step: gate.step });
 }
 
-function encodeAnswer(kind: Answer["kind"], given: unknown): Answer {
+export function encodeAnswer(kind: Answer["kind"], given: unknown): Answer {
   const read = readAnswer(kind, given);
   if (read.problem !== undefined) {
     throw new RunError("input_invalid", `the ${kind === "approval" ? "decision" : "event"}: ${read.problem}`);

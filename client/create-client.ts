@@ -1,6 +1,6 @@
 import type { Envelope } from "../contracts/envelope.js";
 import type { RunEvent } from "../contracts/events.js";
-import type { Decision, ResumeEvent } from "../contracts/gates.js";
+import type { Decision } from "../contracts/gates.js";
 import type { TaskGraph } from "../contracts/graphs/graph.js";
 import type { InputOf, OutputOf, Workflow } from "../definition/workflow.js";
 import { answer, type Delivery } from "./answer.js";
@@ -11,6 +11,7 @@ import { type ListOptions, list, type RunList } from "./list.js";
 import { type PauseReceipt, setPaused } from "./pause.js";
 import { type PendingList, type PendingOptions, pending } from "./pending/pending.js";
 import { type ResultOptions, result } from "./result.js";
+import { type Resumed, type ResumeOptions, resume } from "./resume.js";
 import { type RetryOptions, retry } from "./retry/retry.js";
 import { type Schedules, schedulesOver } from "./schedules/schedules.js";
 import { type Started, type StartOptions, start } from "./start.js";
@@ -44,8 +45,8 @@ export interface Client {
   pending(options?: PendingOptions): Promise<PendingList>;
   /** Approves or rejects at a gate, and says whether the decision was taken. */
   approve(runId: string, decision: Omit<Decision, "value"> & { value?: unknown }): Promise<Delivery>;
-  /** Sends an event to a `suspend` step, and says whether it was taken. */
-  resume(runId: string, event: Omit<ResumeEvent, "payload"> & { payload?: unknown }): Promise<Delivery>;
+  /** Sends an event to a `suspend` step, and says whether it was taken. With `orStart`, it starts the run if need be. */
+  resume(runId: string, event: ResumeOptions): Promise<Resumed>;
   /** Asks the run to stop. `result` waits until it has. */
   cancel(runId: string, options?: CancelOptions): Promise<Cancellation>;
   /** Keeps the run from starting any step. Calls in flight finish, and gates still take answers. */
@@ -82,7 +83,7 @@ export function clientOver(context: ClientContext): Client {
     list: (options) => call(() => list(context, options)),
     pending: (options) => call(() => pending(context, options)),
     approve: (runId, decision) => call(() => answer(context, runId, "approval", decision)),
-    resume: (runId, event) => call(() => answer(context, runId, "suspend", event)),
+    resume: (runId, event) => call(() => resume(context, runId, event)),
     cancel: (runId, options) => call(() => cancel(context, runId, options)),
     pause: (runId) => call(() => setPaused(context, runId, true)),
     unpause: (runId) => call(() => setPaused(context, runId, false)),

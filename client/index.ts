@@ -12,6 +12,7 @@ export type { ListOptions, RunList, RunSummary } from "./list.js";
 export type { PauseReceipt } from "./pause.js";
 export type { OpenGate, PendingList, PendingOptions, UnreadRun } from "./pending/pending.js";
 export type { ResultOptions } from "./result.js";
+export type { OrStart, Resumed, ResumeOptions } from "./resume.js";
 export type { RetryOptions } from "./retry/retry.js";
 export type { ScheduleOptions } from "./schedules/create.js";
 export type { Schedule } from "./schedules/describe.js";

@@ -7,8 +7,8 @@ import { clip } from "../contracts/text.js";
 import { encodeValue } from "../contracts/values.js";
 import { checkChoice, checkId, checkStartable } from "./check-arguments.js";
 import type { ClientContext } from "./context.js";
-import { describeRun } from "./describe-run.js";
 import { type TemporalSettings, temporalSettings } from "./temporal-settings.js";
+import { type DescribedRun, describeRun } from "./describe-run.js";
 
 const ifExistsChoices = ["attach", "fail", "new"] as const;
 
@@ -93,9 +93,14 @@ async function create(context: ClientContext, type: string, runId: string, reque
   }
 }
 
-export async function attach(context: ClientContext, workflowId: string, runId: string): Promise<Started> {
-  const { type } = await describeRun(context, runId);
-  if (type === workflowId) return { runId, created: false };
-  const [run, its, asked] = [runId, type, workflowId].map((name) => JSON.stringify(name));
+async function attach(context: ClientContext, workflowId: string, runId: string): Promise<Started> {
+  requireRunOf(workflowId, await describeRun(context, runId));
+  return { runId, created: false };
+}
+
+/** Throws `run_exists` if the id that a caller wants for a run of this workflow is that of another's. */
+export function requireRunOf(workflow: string, { type, workflowId }: DescribedRun): void {
+  if (type === workflow) return;
+  const [run, its, asked] = [workflowId, type, workflow].map((name) => JSON.stringify(name));
   throw new RunError("run_exists", `${run} is a run of the workflow ${its}, not of ${asked}. Choose another id.`);
 }

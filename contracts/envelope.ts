@@ -1,4 +1,4 @@
-import type { PendingGate } from "./gates.js";
+import type { PendingGate, UnusedEvent } from "./gates.js";
 import type { Json } from "./json.js";
 
 export const ENVELOPE_SCHEMA = "agents-api/run-result/v1";
@@ -94,6 +94,9 @@ export interface EnvelopeMetadata {
   /** The oldest open gates: in a root, of the whole run; in a child, its own. */
   pending?: PendingGate[];
   pending_count?: number;
+  /** Of a root that has ended: the first and the last of the events that it held and never used. */
+  unused_events?: UnusedEvent[];
+  unused_events_count?: number;
   /** Present when gates are open and nothing else is under way. */
   parked?: true;
   /** Of a root: those that it was started with, and its workflow's own. */

@@ -48,6 +48,12 @@ export interface ResumeEvent {
   id?: string;
 }
 
+/** An entry of `metadata.unused_events`. A large payload is given as `{ preview, bytes }`. */
+export interface UnusedEvent extends ResumeEvent {
+  /** Why no step has used it. */
+  reason: string;
+}
+
 export type Answer = ({ kind: "approval" } & Decision) | ({ kind: "suspend" } & ResumeEvent);
 
 /** What became of an answer. A held one waits for its gate to open. */

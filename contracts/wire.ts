@@ -29,6 +29,8 @@ export const internalWire = {
   gate: "perdure.gate",
   /** Query: whether the run is paused. A bundle that cannot pause lacks it. */
   paused: "perdure.paused",
+  /** Query, on a root: the id of one of its first events, giving the `Receipt` that says what became of it, or `null`. */
+  receipt: "perdure.receipt",
   /** Signal between the workflows of one run. */
   message: "perdure.message",
   /** Signal: why the cancellation that follows was asked for. */
@@ -39,6 +41,8 @@ export const internalWire = {
   rootMemo: "perdure.root",
   /** Memo of a detached subworkflow: the id of the root or the child that started it. */
   detachedMemo: "perdure.detachedFrom",
+  /** Memo of a run that an event has started: tells that call from others that tried at the same time. */
+  starterMemo: "perdure.starter",
   /** Memo of a retry: what it was asked to do. */
   retryMemo: "perdure.retry",
   /** Memo of a root that has continued as new: when its first history started. */

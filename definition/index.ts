@@ -3,7 +3,7 @@ export type { StopReason } from "../contracts/agents/stop-reasons.js";
 export type { StepCache, StepCacheEntry } from "../contracts/cache.js";
 export type * from "../contracts/envelope.js";
 export { RunError, ToolError } from "../contracts/errors.js";
-export type { Decision, GateEvent, PendingGate, Receipt, ResumeEvent } from "../contracts/gates.js";
+export type { Decision, GateEvent, PendingGate, Receipt, ResumeEvent, UnusedEvent } from "../contracts/gates.js";
 export type { GraphOutcome, GraphTask, SubmittedGraph, TaskOutcome } from "../contracts/graphs/graph.js";
 export {
   isSubmittingRunReady,

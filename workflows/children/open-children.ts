@@ -1,6 +1,7 @@
 import type { Ref } from "../../contracts/envelope.js";
 import { limits } from "../../contracts/limits.js";
 import type { CancellationToken } from "../cancellation.js";
+import type { RunContext } from "../context.js";
 import { BoundedList } from "../execution/bounded-list.js";
 import type { Execution } from "../execution/execution.js";
 import type { ChildProgress, ChildResult, ParentMessage } from "./protocol.js";
@@ -10,6 +11,8 @@ export interface LiveChild {
   progress: ChildProgress;
   cancellation: CancellationToken;
   result?: ChildResult;
+  /** Of a child that works for a branch of a race. */
+  takeTurn?: RunContext["takeTurn"];
   onMessage?(message: ParentMessage): void;
 }
 
@@ -36,6 +39,10 @@ export class OpenChildren {
   remove(id: string): void {
     this.byId.delete(id);
     this.execution.notify("workChanged");
+  }
+
+  get(id: string): LiveChild | undefined {
+    return this.byId.get(id);
   }
 
   ids(): string[] {

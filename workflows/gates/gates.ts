@@ -12,6 +12,7 @@ import type { Execution } from "../execution/execution.js";
 import { isoTime } from "../execution/records.js";
 import type { Value } from "../value.js";
 import type { Closing } from "./hook.js";
+import { inTurn, RANKS } from "./in-turn.js";
 import { type Count, standingOf, type Tally } from "./quorum.js";
 
 const PROMPT_BYTES = 16_000;
@@ -56,6 +57,9 @@ export interface SavedGates {
  * Answers come by several ways: straight to this workflow, or through the root's `GateRouter`. Only the workflow that
  * holds a gate accepts an answer for it, so the first to arrive here wins. The root is told as each gate opens and
  * closes.
+ *
+ * A gate that is cancelled takes nothing, and the router keeps the event that was on its way to it. In a race, gates
+ * therefore take their answers in turn, so that a loser has been cancelled by the time that its turn comes.
  */
 export class Gates {
   private readonly byPath = new Map<string, LiveGate>();
@@ -131,6 +135,7 @@ export class Gates {
             problem === undefined
               ? await spec.accept(answer, gate).catch((error) => ({ problem: messageOf(error) }))
               : { problem };
+          if (ctx.takeTurn && checked.problem === undefined) await inTurn(ctx.takeTurn, ticket ?? RANKS.direct);
           const about = { step: pending.step, kind: answer.kind };
           if (open.cancelled) {
             const reason = "the gate has closed";
@@ -170,7 +175,9 @@ export class Gates {
         if (spec.reason === undefined) ctx.frame?.rest(open);
         if (pending.deadline === undefined) return;
         const leftMs = carried ? Date.parse(pending.deadline) - execution.host.now() : (spec.timeoutMs as number);
-        execution.setTimer(Math.max(0, leftMs), `${ctx.path}: timeout`, open, () => {
+        execution.setTimer(Math.max(0, leftMs), `${ctx.path}: timeout`, open, async () => {
+          if (ctx.takeTurn) await inTurn(ctx.takeTurn, RANKS.timer);
+          if (open.cancelled) return;
           closing = "timeout";
           close(() => resolve(spec.onTimeout?.(gate)));
         });

@@ -8,6 +8,8 @@ export interface Ticket {
   answer: Answer;
   /** The whole of a large answer, as JSON text in storage. `answer` then lacks its payload or its value. */
   stored?: Encoded;
+  /** The run has kept it for a gate, so an event that is refused from now on is listed as unused. */
+  wasHeld?: true;
   settle(receipt: Receipt): void;
 }
 
@@ -60,6 +62,7 @@ export class HeldAnswers {
 
   add(ticket: Ticket): void {
     const { answer, number } = ticket;
+    ticket.wasHeld = true;
     const { length } = JSON.stringify(answer);
     const bytes = length > limits.inlineBytes ? 0 : length;
     this.sizes.set(ticket, bytes);

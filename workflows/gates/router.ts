@@ -1,17 +1,22 @@
 import { messageOf } from "../../contracts/errors.js";
-import { type Answer, mismatch, type PendingGate, type Receipt } from "../../contracts/gates.js";
+import { type Answer, mismatch, type PendingGate, type Receipt, type UnusedEvent } from "../../contracts/gates.js";
 import { limits } from "../../contracts/limits.js";
 import { listChoices } from "../../contracts/text.js";
 import { read, store } from "../calls/stored-values.js";
+import { CancellationToken } from "../cancellation.js";
+import type { LiveChild } from "../children/open-children.js";
 import type { Refusal, RoutedAnswer, RunMessage } from "../children/protocol.js";
 import { nonCancellable, type RunContext, rootContext } from "../context.js";
+import type { Excerpt } from "../execution/bounded-list.js";
 import type { Execution } from "../execution/execution.js";
 import { LatestSet } from "../execution/latest-set.js";
 import { Value } from "../value.js";
 import { HeldAnswers, type Ticket } from "./held-answers.js";
 import { type Announcement, type Closing, GateHook } from "./hook.js";
 import { impossibleGate } from "./impossible-gate.js";
+import { inTurn, RANKS, type TakeTurn } from "./in-turn.js";
 import type { Standing } from "./quorum.js";
+import { UnusedEvents } from "./unused-events.js";
 
 interface KnownGate {
   key: string;
@@ -19,21 +24,30 @@ interface KnownGate {
   lineage: string[];
   /** The answers that have been sent down, and not yet taken or refused. */
   routed: Map<number, Ticket>;
-  /** Resolves once the stored answers among those have been loaded and sent, which later ones wait for. */
+  /** Resolves once those that had to wait, as a stored one does, have been sent. Later ones wait for that. */
   loading?: Promise<void>;
+  /** Ends the waits of events for a gate that is about to close. */
+  closing?: CancellationToken;
   announcement?: Announcement;
 }
 
 export interface SavedRouter {
-  gates: Omit<KnownGate, "routed" | "loading">[];
+  gates: Omit<KnownGate, "routed" | "loading" | "closing">[];
   held: Pick<Ticket, "answer" | "stored">[];
   closedPaths: string[];
   eventIds: string[];
   hookSerial: number;
+  unused?: Excerpt<UnusedEvent>;
 }
 
 /** Histories that lack the change of this name held no more answers than this. */
 const FORMER_LIMIT = { change: "perdure-hold-more-answers", answers: 1_000 };
+
+/** How long an event waits for the gate of a race's loser to close. One that stays open is in a `finally`, or an undo. */
+const LOSER_CLOSES_MS = 5_000;
+
+/** Only the callers who have tried to start a run with their events ask for receipts, so only the first are kept. */
+const RECEIPTS = 1_000;
 
 const article = (kind: Answer["kind"]): string => (kind === "approval" ? "a decision" : "an event");
 
@@ -47,6 +61,8 @@ export class GateRouter {
   private readonly closedPaths = new LatestSet(limits.rememberedIds);
   private readonly eventIds = new LatestSet(limits.rememberedIds);
   private readonly held = new HeldAnswers();
+  private readonly unused = new UnusedEvents();
+  private readonly receipts = new Map<string, Receipt>();
   private tickets = 0;
   private ended = false;
 
@@ -74,13 +90,18 @@ export class GateRouter {
     return found.length === 1 ? (found[0]?.gate ?? null) : null;
   }
 
+  /** What has become of one of this history's first events, so far. */
+  receiptOf(eventId: string): Receipt | null {
+    return this.receipts.get(eventId) ?? null;
+  }
+
   submit(answer: Answer): Promise<Receipt> {
     return new Promise((settle) => {
       const ticket = { number: this.tickets++, answer, settle };
       const id = answer.kind === "suspend" ? answer.id : undefined;
       if (id === undefined || !(this.eventIds.has(id) || this.held.hasEvent(id))) {
         if (id !== undefined) this.eventIds.add(id);
-        this.route(ticket);
+        this.route(id !== undefined && this.receipts.size < RECEIPTS ? this.keepingReceipt(ticket, id) : ticket);
         return;
       }
       const reason = `an event with the id ${JSON.stringify(id)} has already been received`;
@@ -118,6 +139,7 @@ export class GateRouter {
     this.ended = true;
     for (const known of [...this.byKey.values()]) this.closed(known);
     for (const ticket of this.held.all()) this.refuse(ticket, "the run ended before any gate asked for it");
+    this.unused.publish(this.execution);
     await this.hook.finish();
   }
 
@@ -135,21 +157,34 @@ export class GateRouter {
   /** The router must be {@link idle}. */
   save(): SavedRouter {
     return {
-      gates: [...this.byKey.values()].map(({ routed: _routed, loading: _loading, ...known }) => known),
+      gates: [...this.byKey.values()].map(
+        ({ routed: _routed, loading: _loading, closing: _closing, ...known }) => known,
+      ),
       held: this.held.all().map(({ answer, stored }) => ({ answer, stored })),
       closedPaths: [...this.closedPaths],
       eventIds: [...this.eventIds],
       hookSerial: this.hook.serial,
+      unused: this.unused.save(),
     };
   }
 
-  restore({ gates, held, closedPaths, eventIds, hookSerial }: SavedRouter): void {
+  restore({ gates, held, closedPaths, eventIds, hookSerial, unused }: SavedRouter): void {
     for (const known of gates) this.opened({ ...known, routed: new Map() });
     // Their senders have had their receipts.
     for (const ticket of held) this.held.add({ ...ticket, number: this.tickets++, settle() {} });
     for (const path of closedPaths) this.closedPaths.add(path);
     for (const id of eventIds) this.eventIds.add(id);
     this.hook.serial = hookSerial;
+    this.unused.restore(unused);
+  }
+
+  private keepingReceipt(ticket: Ticket, eventId: string): Ticket {
+    this.receipts.set(eventId, { outcome: "held" });
+    const settle = (receipt: Receipt): void => {
+      this.receipts.set(eventId, receipt);
+      ticket.settle(receipt);
+    };
+    return { ...ticket, settle };
   }
 
   private approvals(): KnownGate[] {
@@ -216,8 +251,20 @@ export class GateRouter {
     const problem = mismatch(gate, ticket.answer);
     if (problem !== undefined) return this.refuse(ticket, problem, gate.step);
     known.routed.set(ticket.number, ticket);
-    if (ticket.stored === undefined && known.loading === undefined) return this.send(known, ticket, ticket.answer);
-    known.loading = this.execution.busyWith(this.loadAndSend(known, ticket, known.loading));
+    const child = gate.kind === "suspend" ? this.execution.children.get(known.lineage[1] ?? gate.run_id) : undefined;
+    const before = child?.takeTurn ? this.unlessBeaten(known, child, known.loading) : known.loading;
+    if (ticket.stored === undefined && before === undefined) return this.send(known, ticket, ticket.answer);
+    known.loading = this.execution.busyWith(this.loadAndSend(known, ticket, before));
+  }
+
+  /** A child hears late that it has lost a race, and would take an event meanwhile. So none is sent to it by then. */
+  private async unlessBeaten(known: KnownGate, child: LiveChild, before?: Promise<void>): Promise<void> {
+    await before;
+    await inTurn(child.takeTurn as TakeTurn, RANKS.child);
+    if (!child.cancellation.cancelled || !this.byKey.has(known.key)) return;
+    known.closing ??= new CancellationToken();
+    const label = `${known.gate.step}: wait for the gate to close`;
+    await this.execution.host.sleep(LOSER_CLOSES_MS, label, known.closing).catch(() => {});
   }
 
   private async loadAndSend(known: KnownGate, ticket: Ticket, before?: Promise<void>): Promise<void> {
@@ -279,6 +326,7 @@ export class GateRouter {
     if (known === undefined) return;
     const { step } = known.gate;
     this.byKey.delete(known.key);
+    known.closing?.cancel();
     if (this.byPath.get(step) === known) this.byPath.delete(step);
     this.closedPaths.add(step);
     this.hook.closed(known.gate, closing, known.announcement);
@@ -287,7 +335,7 @@ export class GateRouter {
       if (ticket.number === takenBy) ticket.settle({ outcome: "taken", step });
       // An event with no `step` may fit another gate. A decision was meant for this gate alone.
       else if (ticket.answer.kind === "suspend" && ticket.answer.step === undefined) this.route(ticket);
-      else this.refuse(ticket, "the gate has closed", step);
+      else this.refuse({ ...ticket, wasHeld: true }, "the gate has closed", step);
     }
   }
 
@@ -301,7 +349,9 @@ export class GateRouter {
     this.offerHeld(known);
   }
 
-  private refuse({ answer, settle }: Ticket, reason: string, step = answer.step): void {
+  private refuse(ticket: Ticket, reason: string, step = ticket.answer.step): void {
+    const { answer, settle, wasHeld } = ticket;
+    if (wasHeld) this.unused.add(ticket, reason);
     // The sender may put it right and send it again under the same id.
     if (answer.kind === "suspend" && answer.id !== undefined) this.eventIds.delete(answer.id);
     this.execution.log("warn", `refused ${article(answer.kind)}: ${reason}`, step);

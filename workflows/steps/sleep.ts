@@ -6,6 +6,7 @@ import { CancellationToken } from "../cancellation.js";
 import type { StepContext } from "../context.js";
 import { evaluateField, wrongResult } from "../evaluate.js";
 import { isoTime } from "../execution/records.js";
+import { inTurn, RANKS } from "../gates/in-turn.js";
 import { WAITS_AGAIN } from "../journal.js";
 import { Value } from "../value.js";
 
@@ -45,6 +46,12 @@ export async function runSleep(step: SleepStep, ctx: StepContext): Promise<Value
       ctx.frame?.rest(asleep);
       try {
         await ctx.execution.busyWith(host.sleep(ms, ctx.path, ctx.cancellation));
+        if (ctx.takeTurn !== undefined) {
+          // An answer that came while no worker ran is seen together with the timer, and must not lose to it.
+          asleep.cancel();
+          await inTurn(ctx.takeTurn, RANKS.timer);
+          ctx.cancellation.throwIfCancelled();
+        }
         // A decision that has come with this timer is told that it was taken, so it must be the one to win.
         if (ctx.takeTurn !== undefined) {
           await ctx.takeTurn();

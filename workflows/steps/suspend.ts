@@ -1,7 +1,7 @@
 import type { SuspendStep } from "../../definition/kinds/suspend.js";
 import { reuseOrRun } from "../calls/reuse-or-run.js";
 import { read } from "../calls/stored-values.js";
-import type { StepContext } from "../context.js";
+import { nonCancellable, type StepContext } from "../context.js";
 import { evaluate, evaluateValue, wrongResult } from "../evaluate.js";
 import { awaitEvent } from "../gates/await-event.js";
 import { Value } from "../value.js";
@@ -23,6 +23,8 @@ export async function runSuspend(step: SuspendStep, ctx: StepContext): Promise<V
     () => ({ on: [...on], key: key ?? null }),
     async () => Value.record(await awaitEvent(ctx, { on, key, timeoutMs, payloadSchema })),
   );
-  const { event, payload } = (await read(ctx, received)) as { event: string; payload: unknown };
-  return output === undefined ? Value.of(payload) : evaluateValue(ctx, "output", () => output({ event, payload }));
+  // The event has been taken, so the step must end, or the event would be neither used nor held.
+  const ending = nonCancellable(ctx);
+  const { event, payload } = (await read(ending, received)) as { event: string; payload: unknown };
+  return output === undefined ? Value.of(payload) : evaluateValue(ending, "output", () => output({ event, payload }));
 }

@@ -64,6 +64,9 @@ export function listen(execution: Execution, host: { signals: number }): void {
     execution instanceof RootExecution ? execution.router.find(path ?? null) : null,
   );
   setHandler(defineQuery<boolean>(internalWire.paused), () => execution.pause.on);
+  setHandler(defineQuery<Receipt | null, [string]>(internalWire.receipt), (id) =>
+    execution instanceof RootExecution ? execution.router.receiptOf(id) : null,
+  );
   setHandler(defineQuery<Undoable>(UNDOABLE_QUERY), () => ({
     started: execution.undoable,
     children: execution.children.ids(),
