@@ -7,8 +7,8 @@ import { clip } from "../contracts/text.js";
 import { encodeValue } from "../contracts/values.js";
 import { checkChoice, checkId, checkStartable } from "./check-arguments.js";
 import type { ClientContext } from "./context.js";
-import { type TemporalSettings, temporalSettings } from "./temporal-settings.js";
 import { type DescribedRun, describeRun } from "./describe-run.js";
+import { type TemporalSettings, temporalSettings } from "./temporal-settings.js";
 
 const ifExistsChoices = ["attach", "fail", "new"] as const;
 
