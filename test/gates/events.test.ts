@@ -157,7 +157,7 @@ describe("orStart", { tags: ["temporal"], concurrent: true }, () => {
     await expect(client.status(id)).rejects.toMatchObject({ code: "unknown_run" });
   });
 
-  test("has flags in the CLI", async () => {
+  test("has flags in the CLI", { concurrent: false }, async () => {
     const id = randomUUID();
     const env = { TEMPORAL_ADDRESS: address, PERDURE_TASK_QUEUE: taskQueue, PERDURE_HOME: home };
     const command = (...flags: string[]) =>
