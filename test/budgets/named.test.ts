@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { createClient } from "perdure/client";
 import { testRun, testThreads } from "perdure/testing";
 import { afterAll, describe, expect, test } from "vitest";
+import { z } from "zod";
 import { budgetFolder, budgetOwnerId, budgetTotals } from "../../dist/storage/budget-totals.js";
 import { openStorage } from "../../dist/storage/index.js";
 import { memoryStorage } from "../../dist/storage/memory-storage.js";
@@ -85,7 +86,7 @@ describe("in process", () => {
     const lead = agent({
       messages: () => history(10),
       compact: { atTokens: 1_500 },
-      tools: [{ workflow: { ...once, description: "Asks." } }],
+      tools: [{ workflow: { ...once, inputSchema: z.object({}) } }],
     } as any);
     expect((await runSteps([lead], given)).status).toBe("succeeded");
     expect(model.requests.filter(isSummarizer)).not.toEqual([]);

@@ -63,8 +63,11 @@ export async function launch(
   const { execution, path } = ctx;
   const { id, budget } = given.run;
   // This opens the ledger if no model call has yet, while there is still a run to open it.
-  if (budget !== undefined)
-    await runOperation(ctx, postEntry, { budget, entry: { type: "check" } }, { dispatch: "local" });
+  if (budget !== undefined) {
+    // Older histories have a local activity, during which a root cannot start its ledger until its task times out.
+    const dispatch = execution.host.patched("perdure-open-ledger-by-activity") ? undefined : "local";
+    await runOperation(ctx, postEntry, { budget, entry: { type: "check" } }, { dispatch });
+  }
   ctx.cancellation.throwIfCancelled();
   const started = await execution.busyWith(
     execution.host.launch({ $perdure: "launch", ...given }, { type, path, ...options }),
