@@ -13,16 +13,15 @@ export interface PauseReceipt {
   outcome: "taken" | "unchanged" | "ended" | "queued";
 }
 
-/** Asks whether the run is paused. A bundle that lacks the query would ignore the signal too. */
+/** Asks whether the run is paused. The value is `undefined` if its bundle lacks the query, and so would ignore the signal. */
 async function askPaused(context: ClientContext, run: DescribedRun): Promise<QueryResult<boolean | undefined>> {
-  try {
-    return await askWorker<boolean>(context, run, { name: internalWire.paused });
-  } catch (error) {
-    if (!RunError.is(error) || error.code !== "unknown_run") throw error;
-    // Every bundle has this query, so it throws in turn for a workflow that is no Perdure run.
-    await askWorker(context, run, { name: internalWire.gate, args: [null] });
-    return { value: undefined };
-  }
+  const reply = await askWorker<boolean>(context, run, { name: internalWire.paused }).catch((error) =>
+    RunError.is(error) && error.code === "unknown_run" ? undefined : Promise.reject(error),
+  );
+  if (reply !== undefined && reply.unanswered !== "task_failing") return reply;
+  // With encryption, an unknown query reads as any other failure. So this asks one that every bundle has.
+  const other = await askWorker(context, run, { name: internalWire.gate, args: [null] });
+  return other.unanswered === undefined ? { value: undefined } : other;
 }
 
 export async function setPaused(context: ClientContext, runId: string, paused: boolean): Promise<PauseReceipt> {

@@ -1,8 +1,10 @@
 // @module-tag temporal
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { writeFileSync } from "node:fs";
-import { beforeAll, describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { perdure } from "../cli/perdure.js";
-import { gatesOf } from "../client/harness.js";
+import { gatesOf, main } from "../client/harness.js";
 import { eventually } from "../server/processes.js";
 import { until } from "../support/until.js";
 import { linesIn, useOperations } from "./serve.js";
@@ -52,6 +54,24 @@ describe("commands", () => {
     expect(await cli("cancel", ...filter, "-y")).toMatchObject({ code: 0, stderr: expect.stringContaining("0 runs") });
     expect(await client.status(other)).toMatchObject({ status: "approval_required", status_detail: "" });
     expect(await idsOf({ since: new Date(Date.now() + 60_000) })).toEqual([]);
+  });
+
+  test("on a terminal it asks, and anything but yes changes nothing", { tags: ["script"] }, async () => {
+    const runId = await start("tagged", {}, { asked: "1" });
+    await listed({ tags: { asked: "1" }, status: "approval_required" }, [runId]);
+    const answering = async (answer: string) => {
+      const command = `${process.execPath} ${main} pause --tag asked=1`;
+      const child = spawn("script", ["-qec", command, "/dev/null"], { env: { ...process.env, ...env }, cwd: folder });
+      onTestFinished(() => void child.kill());
+      let shown = "";
+      child.stdout.on("data", (text) => (shown += text));
+      await until(() => shown.includes("Pause 1 run? [y/N]"));
+      child.stdin.write(answer);
+      const [code] = await once(child, "close");
+      return [code, (await client.status(runId)).status_detail];
+    };
+    expect(await answering("\n")).toEqual([1, ""]);
+    expect(await answering("y\n")).toEqual([0, "paused"]);
   });
 
   test("retry takes each failure once, however often it is typed, and reports a run that it cannot take", async () => {

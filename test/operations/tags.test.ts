@@ -1,6 +1,8 @@
 // @module-tag temporal
-import { randomUUID } from "node:crypto";
-import { describe, expect, test } from "vitest";
+
+import { randomBytes, randomUUID } from "node:crypto";
+import { createClient } from "perdure/client";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { continued } from "../checkpoints/fill.js";
 import { gatesOf } from "../client/harness.js";
 import { eventually } from "../server/processes.js";
@@ -76,5 +78,25 @@ describe.concurrent.each([
     await client.approve(ids[0]!, { approved: true });
     expect((await client.result(ids[0]!)).status).toBe("succeeded");
     await finds({ customer: "acme" }, [ids[0]!]);
+  });
+});
+
+describe("with encryption", () => {
+  const { client: keyless, serve, address, taskQueue, home } = useOperations("sealed");
+
+  test("tags are compared with the key, and a client without it lists runs but refuses the filter", async () => {
+    vi.stubEnv("PERDURE_ENCRYPTION_KEYS", `k:${randomBytes(32).toString("base64")}`);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const client = createClient({ address, taskQueue, home });
+    onTestFinished(() => client.close());
+    await serve();
+    const tags = { email: "Ada <ada@example.com>" };
+    const { runId } = await client.start("tagged", { tags });
+    await client.approve(runId, { approved: true, step: "gate" });
+    await eventually(async () =>
+      expect((await client.list({ tags, status: "succeeded" })).runs).toMatchObject([{ tags }]),
+    );
+    expect((await keyless.list()).runs.map(({ run_id, tags }) => [run_id, tags])).toEqual([[runId, undefined]]);
+    await expect(keyless.list({ tags })).rejects.toMatchObject({ code: "encryption_key_missing" });
   });
 });

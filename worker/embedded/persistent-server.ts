@@ -1,13 +1,17 @@
 import { existsSync } from "node:fs";
 import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { wire } from "../../contracts/wire.js";
 import { formatRunningServer, RUNNING_SERVER_FILE, type RunningServer } from "../../storage/running-server.js";
-import { type DevServer, startDevServer } from "./dev-server.js";
+import { type DevServer, type DevServerOptions, startDevServer } from "./dev-server.js";
 
 export type PersistentServer = DevServer & RunningServer;
 
+type DescribedNamespace = { config: { customSearchAttributeAliases?: Record<string, string> } };
+
 const TEMPORAL_PORTS = { grpc: 7233, ui: 8233 };
 const DATABASE_FILE = "temporal.db";
+const INDEXED_VALUE_TYPE_KEYWORD_LIST = 7;
 
 /** How long a closed run stays readable. The dev server's own default is one day. */
 const RETENTION_DAYS = 30;
@@ -23,7 +27,7 @@ export async function startPersistentServer(folder: string, binary: string): Pro
   // The last ports come first, so that workers reconnect and links into the Web UI still open.
   const portsFile = join(folder, "ports.json");
   const last = await readPorts(portsFile);
-  const started = await startDevServer({
+  const started = await startWithTagsAttribute({
     binary,
     database: join(databaseFolder, DATABASE_FILE),
     port: [last.grpc, TEMPORAL_PORTS.grpc],
@@ -44,6 +48,27 @@ export async function startPersistentServer(folder: string, binary: string): Pro
   await writeFile(portsFile, JSON.stringify({ version: 1, grpc: portOf(server.address), ui: portOf(server.uiUrl) }));
   await writeFile(runningFile, formatRunningServer(server));
   return server;
+}
+
+/** The dev server adds search attributes only to a new database, so one from before tags gains theirs here. */
+async function startWithTagsAttribute(options: DevServerOptions): Promise<DevServer> {
+  const server = await startDevServer(options);
+  let ready = false;
+  try {
+    const { config } = (await (await fetch(server.namespaceUrl)).json()) as DescribedNamespace;
+    ready = Object.values(config.customSearchAttributeAliases ?? {}).includes(wire.tagsAttribute);
+    if (ready) return server;
+    const { Connection } = await import("@temporalio/client");
+    const connection = await Connection.connect({ address: server.address });
+    const searchAttributes = { [wire.tagsAttribute]: INDEXED_VALUE_TYPE_KEYWORD_LIST };
+    await connection.operatorService
+      .addSearchAttributes({ namespace: "default", searchAttributes })
+      .finally(() => connection.close());
+  } finally {
+    if (!ready) await server.stop();
+  }
+  // A running server would go on telling workers, from its cache, that the attribute is missing.
+  return startDevServer(options);
 }
 
 async function readPorts(file: string): Promise<typeof TEMPORAL_PORTS> {
