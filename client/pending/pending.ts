@@ -81,8 +81,10 @@ async function* askRuns(context: ClientContext, options: PendingOptions, from: I
     workflow: options.workflow,
     tags: options.tags,
     where: ["ExecutionStatus = 'Running'", ...from.conditions()],
-    // A run that waits for events alone is `running`, so only a search for approvals can be narrowed.
-    whereIndexed: options.approver === undefined ? [] : [`${wire.statusAttribute} = 'approval_required'`],
+    // A run that waits for events alone is `running`, so only a search for approvals can be narrowed. One that is
+    // being cancelled may have an approval in a compensation, or in its `finally`.
+    whereIndexed:
+      options.approver === undefined ? [] : [`${wire.statusAttribute} IN ('approval_required', 'cancelling')`],
     pageSize: 100,
   };
   let cursor: string | undefined;

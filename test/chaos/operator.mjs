@@ -27,13 +27,12 @@ function decisionAt({ prompt, quorum }, approvedBy = []) {
 /** Runs a workflow on the in-process host, with no fault. */
 export async function runUndisturbed(shape, resume = () => 7) {
   const cancel = new AbortController();
-  const stuck = new Map();
-  const stuckAt = (step) => (stuck.has(step) ? stuck : stuck.set(step, Promise.withResolvers())).get(step);
+  const stuck = new Set();
   async function approve(gate) {
     const { step, prompt, approvedBy } = gate;
     if (prompt === "cancel") return new Promise(() => cancel.abort());
-    if (prompt === "stuck") return new Promise(() => stuckAt(step).resolve());
-    if (prompt === "start") await stuckAt(stuckBeside(step)).promise;
+    if (prompt === "stuck") return new Promise(() => stuck.add(step));
+    while (prompt === "start" && !stuck.has(stuckBeside(step))) await sleep(20);
     return decisionAt(gate, approvedBy);
   }
   const { envelope, output } = await runWorkflow({

@@ -2,6 +2,8 @@
 import { randomUUID } from "node:crypto";
 import { createClient } from "perdure/client";
 import { afterAll, describe, expect, test } from "vitest";
+import { openStorage } from "../../dist/storage/index.js";
+import { getJournal, putJournal } from "../../dist/storage/journal.js";
 import { continued } from "../checkpoints/fill.js";
 import { callsOf, labelsOf } from "../engine/fixtures/probe.js";
 import { outputOf, statusesOf, temporalHost, temporalRun } from "../support/hosts.js";
@@ -86,6 +88,19 @@ describe.concurrent("a retry", () => {
   });
 });
 
+test("a client finds and answers a gate in the finally of a run that is being cancelled", async () => {
+  const run = await temporal.start("closing-at-gate", "wait");
+  await run.gates("sub/if-wait/review");
+  await client.cancel(run.id);
+  await run.gates("sub/finally/sure");
+  await until(async () => JSON.stringify(await client.list({ status: "cancelling" })).includes(run.id));
+  const { gates } = await client.pending({ workflow: "closing-at-gate", approver: "ann" });
+  expect(gates.map(({ step }) => step)).toEqual(["sub/finally/sure"]);
+  expect(await client.approve(run.id, { approved: true, step: "finally/sur" })).toMatchObject({ outcome: "refused" });
+  for (const step of ["finally/sure", "sub/finally/sure"]) await client.approve(run.id, { approved: true, step });
+  expect((await run.result()).status).toBe("cancelled");
+});
+
 describe.concurrent("a detached run", () => {
   test("outlives its parent with its options, is listed, is retried by itself, and is started once", async () => {
     const tag = randomUUID();
@@ -102,6 +117,29 @@ describe.concurrent("a detached run", () => {
     mended().add(`${tag}-errand`);
     const again = await retry(runId);
     expect((await client.result(again.id)).outputs.result).toEqual({ id: again.id, at: new Date(0), size: 3_000_000 });
+  });
+
+  test("is not started again by the retry of a parent that was terminated before it could note the start", async () => {
+    const tag = randomUUID();
+    const parent = await temporal.run("sender", tag);
+    const errand = attach(`${parent.run_id}/send`);
+    await errand.cancel();
+    const closed = await errand.result();
+    // No test could time that termination, so this takes a retry's journal, and removes the note.
+    const { events } = await (await retry(parent.run_id)).handle.fetchHistory();
+    const [, options] = events![0]!.workflowExecutionStartedEventAttributes!.input!.payloads!;
+    const { retryOf } = JSON.parse(Buffer.from(options!.data!).toString());
+    const storage = openStorage({ home });
+    const whole = await getJournal(storage, retryOf.journal);
+    const journal = await putJournal(storage, {
+      ...whole,
+      entries: whole.entries.filter(({ step }) => step !== "send"),
+    });
+
+    const { steps } = await temporal.run("sender", tag, { retryOf: { ...retryOf, journal } });
+    expect(steps[1]).toMatchObject({ id: "send", output: { runId: errand.id } });
+    expect(steps[1]).not.toHaveProperty("reused");
+    expect((await errand.handle.describe()).runId).toBe(closed.replay.run_id);
   });
 
   test("is started from an item, and waits for its own workflow's concurrency", async () => {
