@@ -24,6 +24,8 @@ export interface Compaction {
   atTokens?: number;
   keepTokens?: number;
   overflow?: Overflow;
+  /** Under a cap, the handler sets this: the size that the default of `atTokens` does not exceed. */
+  affordable?: number;
 }
 
 export interface SummaryRequest {

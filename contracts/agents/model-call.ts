@@ -10,7 +10,8 @@ import type { StopReason } from "./stop-reasons.js";
 /** What workflow code adds to a transcript. The model's own replies never pass through it. */
 export type InputMessage =
   | { role: "system"; text: string }
-  | { role: "user"; text: string; files?: StoredFile[] }
+  /** `unanswered` marks, for compaction, a prompt whose turn has failed and that another prompt has followed. */
+  | { role: "user"; text: string; files?: StoredFile[]; unanswered?: true }
   /** `output` is in wire form, and may refer to storage. So is `shown`, which the model reads in its place. */
   | { role: "tool"; id: string; name: string; output: Json; shown?: Json; files?: StoredFile[]; failed?: true };
 

@@ -1,8 +1,10 @@
 // A result that would not fit is cut each time that it is sent, and stays whole in the transcript. Its id is its position
 // there, by which the model asks a built-in tool for the rest. The handler answers that tool as soon as it is called.
+//
+// So is a prompt that got no reply. Its size may be why its turn failed, and it would then fail every later turn too.
 
-import type { OfferedTool, RequestedCall, ToolMessage } from "../../../contracts/agents/model-call.js";
-import { argumentsOf } from "../../../contracts/agents/transcript.js";
+import type { InputMessage, OfferedTool, RequestedCall } from "../../../contracts/agents/model-call.js";
+import { argumentsOf, type Message } from "../../../contracts/agents/transcript.js";
 import { sliceText } from "../../../contracts/text.js";
 import { encodeValue } from "../../../contracts/values.js";
 import type { Storage } from "../../../storage/storage.js";
@@ -10,7 +12,7 @@ import type { Entry, Transcript } from "../../../storage/transcripts.js";
 import { putValueIfLarge } from "../../../storage/values.js";
 import { isText } from "../files.js";
 import { resultText } from "../models/tool-result.js";
-import { takeTokens, tokensIn } from "./size.js";
+import { takeTokens, tokensIn, tokensOf } from "./size.js";
 
 const READER = "read_tool_result";
 
@@ -22,6 +24,8 @@ const LEAST_TOKENS = 150;
 
 /** What a part leaves free for its notice. */
 const NOTICE_TOKENS = 70;
+
+const FILES_LEFT_OUT = "[This message had files, which are too large, and were left out.]";
 
 /** Returns the built-in tool, under a name that none of the step's own has. */
 export function readerBeside(tools: OfferedTool[]): OfferedTool {
@@ -36,14 +40,14 @@ export function readerBeside(tools: OfferedTool[]): OfferedTool {
 }
 
 /** Returns a part of a result that has at most this many tokens, with a notice of how to go on. */
-function partOf(text: string, id: number, offset: number, tokens: number, reader: string): string {
+function partOf(text: string, id: number, offset: number, tokens: number, reader: string, what = "result"): string {
   const start = sliceText(text, 0, offset).length;
   const part = takeTokens(text, start, tokens - NOTICE_TOKENS);
   const end = start + part.length;
   const shown = `characters ${start} to ${end} of ${text.length}`;
   if (end === text.length) return `${part}\n\n[These were ${shown}, which is the end of the result.]`;
   const next = JSON.stringify({ id, offset: end });
-  return `${part}\n\n[This result is too long, and was cut: these were ${shown}. For more, call ${reader} with ${next}.]`;
+  return `${part}\n\n[This ${what} is too long, and was cut: these were ${shown}. For more, call ${reader} with ${next}.]`;
 }
 
 /** Returns the most tokens that a result of a round may keep. Those that need less leave the rest to the others. */
@@ -57,24 +61,46 @@ function fairShare(sizes: number[], room: number): number {
   return Infinity;
 }
 
-/** Returns the entries with each result that does not fit replaced by its start. Any other entry is the same object. */
+/** Marks the prompts that failed turns have left before the latest one. */
+export function withUnansweredMarked(said: InputMessage[]): InputMessage[] {
+  const latest = said.findLastIndex(({ role }) => role === "user");
+  return said.map((each, index) => (each.role === "user" && index < latest ? { ...each, unanswered: true } : each));
+}
+
+type Cuttable = Exclude<InputMessage, { role: "system" }>;
+
+const isCuttable = (message?: Message): message is Cuttable =>
+  message?.role === "tool" || (message?.role === "user" && message.unanswered === true);
+
+const wholeText = (message: Cuttable): string => (message.role === "tool" ? resultText(message) : message.text);
+
+/** A prompt's images and PDFs count towards its share, and do not stay if that is passed. */
+function cutTo(share: number, position: number, message: Cuttable, text: string, reader: string): Cuttable {
+  if (message.role === "user") {
+    const part = tokensIn(text) > share ? partOf(text, position, 0, share, reader, "message") : text;
+    return { role: "user", text: message.files?.length ? `${part}\n\n${FILES_LEFT_OUT}` : part };
+  }
+  const files = message.files?.filter(({ mediaType }) => !isText(mediaType));
+  return { ...message, shown: partOf(text, position, 0, share, reader), files: files?.length ? files : undefined };
+}
+
+/**
+ * Returns the entries with each result or unanswered prompt that does not fit replaced by its start. Any other entry is the
+ * same object.
+ */
 export function withResultsCut(entries: Entry[], room: number, reader: string): Entry[] {
-  const rounds: { entry: Entry; message: ToolMessage; text: string }[][] = [[]];
+  const rounds: { entry: Entry; message: Cuttable; text: string }[][] = [[]];
   for (const entry of entries) {
     const { message } = entry;
-    if (message.role === "tool") rounds.at(-1)?.push({ entry, message, text: resultText(message) });
+    if (isCuttable(message)) rounds.at(-1)?.push({ entry, message, text: wholeText(message) });
     else rounds.push([]);
   }
   const cut = new Map<Entry, Entry>();
   for (const round of rounds) {
-    const sizes = round.map(({ text }) => tokensIn(text));
+    const sizes = round.map(({ message, text }) => (message.role === "tool" ? tokensIn(text) : tokensOf(message)));
     const share = fairShare(sizes, room);
-    for (const { entry, message, text } of round.filter((_, index) => (sizes[index] as number) > share)) {
-      const { position } = entry;
-      const files = message.files?.filter(({ mediaType }) => !isText(mediaType));
-      const shown = partOf(text, position, 0, share, reader);
-      cut.set(entry, { position, message: { ...message, shown, files: files?.length ? files : undefined } });
-    }
+    for (const { entry, message, text } of round.filter((_, index) => (sizes[index] as number) > share))
+      cut.set(entry, { position: entry.position, message: cutTo(share, entry.position, message, text, reader) });
   }
   return entries.map((entry) => cut.get(entry) ?? entry);
 }
@@ -87,8 +113,8 @@ async function readPart(
   const refuse = (problem: string) => ({ text: `input_invalid: ${problem}`, failed: true }) as const;
   const { id, offset = 0 }: { id?: unknown; offset?: unknown } = argumentsOf({ type: "call", ...call }) ?? {};
   const message = typeof id === "number" ? await transcript.messageAt(id) : undefined;
-  if (message?.role !== "tool") return refuse('"id" must be the number in the notice of a result that was cut');
-  const text = resultText(message);
+  if (!isCuttable(message)) return refuse('"id" must be the number in the notice of a result that was cut');
+  const text = wholeText(message);
   if (typeof offset !== "number" || !Number.isInteger(offset) || offset < 0 || offset > text.length)
     return refuse(`"offset" must be an integer from 0 to ${text.length}`);
   return { text: partOf(text, id as number, offset, tokens, call.name) };

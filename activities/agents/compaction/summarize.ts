@@ -111,10 +111,11 @@ export async function summarize(
   caller: Caller,
   transcript: Transcript,
   wanted: SummaryRequest,
+  compact: Compaction,
   window: number | undefined,
 ): Promise<Summarized | Deferred> {
   const { request, model, observeModel } = caller;
-  const { adapter, compact = {} } = request;
+  const { adapter } = request;
   const { upTo, room, cutOff = 0 } = wanted;
   const earlier = transcript.entries.map(({ message }) => message).find((message) => message.role === "summary");
   const passages = passagesOf(transcript, wanted);

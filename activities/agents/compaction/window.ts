@@ -36,13 +36,14 @@ export interface Bounds {
 
 /** `known` is what {@link findWindow} gave, and `outputLimit` is the step's, if it has one. */
 export function boundsOf(model: Model, known: number | undefined, compact: Compaction, outputLimit?: number): Bounds {
-  const { atTokens, overflow } = compact;
+  const { atTokens, overflow, affordable = Infinity } = compact;
   const window = overflow?.window ?? known;
   const whole = window ?? ASSUMED_WINDOW;
   // Some providers refuse a request whose input and output limit do not fit together.
   const output = outputLimit ?? Math.min(model.outputTokens.usual, Math.ceil(whole * REPLY_SHARE.least));
   const reserved = Math.min(Math.max(output, whole * REPLY_SHARE.least), whole * REPLY_SHARE.most);
-  return { window, output, input: Math.min(atTokens ?? whole - reserved, overflow?.atTokens ?? Infinity) };
+  const input = atTokens ?? Math.min(whole - reserved, affordable);
+  return { window, output, input: Math.min(input, overflow?.atTokens ?? Infinity) };
 }
 
 /** Where providers name the window in their errors. */

@@ -3,6 +3,8 @@ import { Transcript } from "../../../storage/transcripts.js";
 import type { AttemptContext } from "../../handler.js";
 import { type AgentServices, findModel } from "../adapters.js";
 import type { LedgerClients } from "../budget/ledger-client.js";
+import { affordableTokens } from "../compaction/affordable.js";
+import { withUnansweredMarked } from "../compaction/long-results.js";
 import { replyWithin } from "../compaction/reply-within.js";
 import { summarize } from "../compaction/summarize.js";
 import { findWindow } from "../compaction/window.js";
@@ -22,13 +24,15 @@ export async function attemptModelCall(
   const { adapter, settings } = request;
   const model = await findModel(services, adapter);
   const pricing = await findPricing(services.config, adapter, model, settings?.providerOptions);
-  const transcript = await Transcript.open(context.storage, request.transcript, request.said);
+  const said = request.compact === undefined ? request.said : withUnansweredMarked(request.said);
+  const transcript = await Transcript.open(context.storage, request.transcript, said);
   const caller: Caller = { ...context, request, model, pricing, ledgerClients, settlements: [] };
   try {
     if (request.compact === undefined) return await getReply(caller, transcript);
     const window = await findWindow(services.config, adapter, model);
-    if (request.summarize !== undefined) return await summarize(caller, transcript, request.summarize, window);
-    return await replyWithin(caller, transcript, request.compact, window);
+    const compact = { ...request.compact, affordable: affordableTokens(request, transcript.entries, pricing) };
+    if (request.summarize !== undefined) return await summarize(caller, transcript, request.summarize, compact, window);
+    return await replyWithin(caller, transcript, compact, window);
   } finally {
     // If the worker dies before this, the attempt is lost, and its step settles it.
     await Promise.all(caller.settlements);
