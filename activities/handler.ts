@@ -80,7 +80,11 @@ export async function settle<Result>(attempt: () => Promise<Result>): Promise<At
 export type Invoke = (invocation: Invocation, context: AttemptContext) => Promise<AttemptResult<unknown>>;
 
 export function createInvoke(handlers: readonly Handler[]): Invoke {
-  const byName = new Map(handlers.map((handler) => [handler.name, handler]));
+  const byName = new Map<string, Handler>();
+  for (const handler of handlers) {
+    if (byName.has(handler.name)) throw new Error(`two handlers serve the operation "${handler.name}"`);
+    byName.set(handler.name, handler);
+  }
   return (invocation, context) =>
     settle(() => {
       const handler = byName.get(invocation?.op);

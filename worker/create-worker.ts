@@ -13,7 +13,7 @@ import { Deployment } from "./deploys/deployment.js";
 import { Projects } from "./deploys/projects.js";
 import { refuseVersionedQueue, rollOut } from "./deploys/roll-out.js";
 import { registerTenant } from "./gc/namespaces.js";
-import { loadForSandbox, wireHandlers } from "./handlers.js";
+import { wireHandlers } from "./handlers.js";
 import { graceClock, type Lifecycle, lifecycle } from "./lifecycle.js";
 import { readOptions, type WorkerOptions, type WorkerSettings } from "./options.js";
 import { type Prepared, prepare } from "./prepare.js";
@@ -84,9 +84,8 @@ async function start(
     const environment = { ...attributes, perdureVersion, bundleVersion, heartbeatIntervalMs };
     const outdated = bundle !== program.bundle;
     const invoke = wireHandlers(
-      { drivers: program.drivers, config, outdated, closed: closing.signal },
+      { drivers: program.drivers, config, outdated, closed: closing.signal, sandboxed: true },
       projects.ownerHandler(versioning ? bundleVersion : undefined),
-      loadForSandbox,
     );
     const isPastGrace = graceClock(() => worker);
     const worker: TemporalWorker = await RefusingWorker.create({

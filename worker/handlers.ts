@@ -25,14 +25,16 @@ export interface Services extends DriverSet, AgentServices {
   cache?: StepCache;
   /** Default: a workflow for each key that is in use. */
   semaphores?: Semaphores;
+  /** Workflow code runs in Temporal's sandbox, which cannot be given a value of any size. */
+  sandboxed?: boolean;
 }
 
-/** Takes the place of the usual handler on a worker, where the value goes to Temporal's sandbox. */
-export const loadForSandbox = handle(loadValue, async (wire, { storage }) => {
-  const whole = await resolveValue(storage, wire);
-  if (whole !== wire) requireReadable(whole, "a value that the step reads");
-  return whole;
-});
+const loadHandler = ({ sandboxed }: Services): Handler =>
+  handle(loadValue, async (wire, { storage }) => {
+    const whole = await resolveValue(storage, wire);
+    if (sandboxed && whole !== wire) requireReadable(whole, "a value that the step reads");
+    return whole;
+  });
 
 /** Returns the function that answers all that workflow code can ask of Node. Both hosts use it. */
 export function wireHandlers(services: Services, ...more: Handler[]): Invoke {
@@ -41,7 +43,7 @@ export function wireHandlers(services: Services, ...more: Handler[]): Invoke {
     inspectCallHandler(services),
     listToolsHandler(services),
     handle(storeValue, (value, { storage }) => putValue(storage, value)),
-    handle(loadValue, (wire, { storage }) => resolveValue(storage, wire)),
+    loadHandler(services),
     lostChildHandler,
     ...journalHandlers(),
     ...cacheHandlers(services.cache),
