@@ -1,4 +1,5 @@
 import type { Checked } from "../contracts/schema.js";
+import { hasExecute } from "./tool.js";
 import { isMcpEntry, isWorkflowEntry, type ToolEntry } from "./tool-entry.js";
 import { routeOf } from "./tool-route.js";
 
@@ -7,6 +8,8 @@ export interface Callable {
   id: string;
   kind: "tool" | "workflow" | "mcp";
   entry: number;
+  /** A tool's own, by which two tools with one id are told from one that is listed twice. */
+  execute?: unknown;
 }
 
 /** What every provider accepts as a name. */
@@ -19,7 +22,8 @@ export const nameFor = (id: string): string =>
 function clash(a: Callable, b: Callable, selected: boolean): boolean {
   // A server's own names are not the user's to change, and a list of plain tools has always been allowed to repeat one.
   if (a.entry === b.entry) return false;
-  return a.kind !== "tool" || b.kind !== "tool" || (selected && a.id === b.id);
+  if (a.kind !== "tool" || b.kind !== "tool") return true;
+  return a.id === b.id && (selected || (a.execute !== undefined && b.execute !== undefined && a.execute !== b.execute));
 }
 
 const nouns = { tool: "the tool", workflow: "the workflow", mcp: "the MCP tool" };
@@ -59,8 +63,10 @@ export function offerProblem(entries: readonly ToolEntry[], selected: boolean): 
   }
   const callables = entries.flatMap((given, entry): Callable[] => {
     if (isWorkflowEntry(given)) return [{ id: String(given.workflow.id), kind: "workflow", entry }];
-    if (!isMcpEntry(given)) return [{ id: routeOf(given).tool.id, kind: "tool", entry }];
-    return (given.only ?? []).map((name) => ({ id: (given.prefix ?? "") + name, kind: "mcp", entry }));
+    if (isMcpEntry(given))
+      return (given.only ?? []).map((name) => ({ id: (given.prefix ?? "") + name, kind: "mcp", entry }));
+    const { tool } = routeOf(given);
+    return [{ id: tool.id, kind: "tool", entry, execute: hasExecute(tool) ? tool.execute : undefined }];
   });
   return modelNames(callables, selected).problem;
 }

@@ -125,6 +125,7 @@ test.each<[object, string]>([
   [{ tools: [look, { workflow: named("look") }] }, '"look": the tool "look" of tools[0] and the workflow "look" of'],
   [{ tools: [{ workflow: named("a.b") }, { workflow: named("a_b") }] }, 'two tools have the name "a_b"'],
   [{ tools: () => [look, book, look] }, 'two tools have the name "look"'],
+  [{ tools: [look, { ...book, id: "look" }] }, '"look": the tool "look" of tools[0] and the tool "look" of tools[1]'],
   [{ tools: [named("w")] }, '"tools[0]": to offer a workflow, write { workflow }'],
   [{ tools: () => [{ workflow: { ...named("w"), steps: [{ id: "x" }] } }] }, `step 'ask/x': "kind" is missing`],
   [{ tools: [{ workflow: { ...named("w"), steps: [{ id: "x" }] } }] }, `step 'ask/x': "kind" is missing`],
