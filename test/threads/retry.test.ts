@@ -76,6 +76,14 @@ test("a retry fails with thread_moved after another turn, a truncation or a dele
   }
 });
 
+test("a retry does not bring back a deleted thread whose only prompt had overflowed", async () => {
+  model.play(() => ({ status: 400, text: "prompt is too long: 9 tokens > 8 maximum" }));
+  const { run_id, error } = await server.run(workflows.seeded, { chat, messages: [], text: "My secret." });
+  expect([error.data.reason, await thread()]).toEqual(["context_overflow", []]);
+  await client.threads.delete(chat);
+  expect((await retry(run_id)).error?.code).toBe("thread_moved");
+});
+
 test("a retry of a run that never got the thread takes its turn at the end", async () => {
   model.play((request) => (request.index === 0 ? call("close") : echo(request)));
   const holder = await server.start(workflows.chat, { chat, text: "Close it." });

@@ -97,6 +97,19 @@ describeHosts({ hosts: [inProcess, temporal] }, (host) => {
     ]);
   });
 
+  test("a call that is cancelled at its gate reads as one that was not made", async () => {
+    model.play([{ toolCalls: ["refund", "close", "refund"].flatMap((name) => call(name).toolCalls) }, "Still open."]);
+    const run = await host.start(workflows.chat, { chat, text: "Close it." });
+    await run.gates("reply/close[1]");
+    await run.cancel();
+    await run.result();
+    const notCalled = "tool: not_called: the turn ended before this call was made";
+    const results = ["tool: refund: 7", notCalled, notCalled];
+    expect((await thread()).slice(2)).toEqual(results);
+    expect(outputOf(await say("Is it closed?"))).toBe("Still open.");
+    expect(lines(model.requests[1])?.slice(2, 5)).toEqual(results);
+  });
+
   test("a step with no prompt answers one that is waiting, and is refused where none is", async () => {
     model.play([down, "Here I am."]);
     expect((await say()).error.message).toContain('there is no "prompt", and the conversation is empty');

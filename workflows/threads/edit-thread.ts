@@ -17,14 +17,14 @@ async function apply(ctx: RunContext, { name, from }: ThreadEdit): Promise<void>
   if (problem !== undefined) throw new RunError("input_invalid", problem);
   const thread = await HeldThread.acquire(ctx, name);
   try {
-    const { conversation } = thread.head;
+    const { conversation, turns } = thread.head;
     // Either edit forgets the recent turns, so that no retry brings back what has been removed.
     if (from !== undefined) {
       await thread.write({
         conversation: await runOperation(ctx, truncateConversation, { conversation, from }),
         turns: [],
       });
-    } else if (!isEmpty(conversation)) await thread.write(EMPTY_HEAD);
+    } else if (!isEmpty(conversation) || turns.length > 0) await thread.write(EMPTY_HEAD);
   } finally {
     thread.release();
   }
