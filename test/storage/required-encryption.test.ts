@@ -55,6 +55,10 @@ test("retry and gc, which read whole histories, still work", async () => {
   const failed = await served.approve(await served.park("leaky", { text: "c", times: 100_000 }));
   const { runId } = await served.client.retry(failed.run_id);
   expect((await served.client.result(runId)).error.message).toContain("cannot take c");
+  // A thread's semaphore ends with no result, which is a payload with no data.
+  await served.client.threads.delete("chat");
+  const query = "WorkflowType = 'perdure.semaphore' AND ExecutionStatus = 'Completed'";
+  await until(async () => (await served.plain.workflow.count(query)).count > 0);
   const storage = openStorage({ home: "", storage: { dir } });
   const report = await collectGarbage({ storage, service: served.plain.workflowService, namespace, minAgeMs: 60_000 });
   expect(report.runs).toBeGreaterThan(0);

@@ -59,7 +59,8 @@ export class GcMarker {
       if (!PLAIN_ENCODINGS.test(encoding)) {
         throw new Error(`no codec decodes ${JSON.stringify(encoding)}. Use the workers' perdure.config.ts.`);
       }
-      if (data) this.scan(data);
+      // Protobuf decodes absent bytes, as in a payload of `undefined`, to a plain empty array.
+      if (data?.length) this.scan(data);
     }
   }
 
