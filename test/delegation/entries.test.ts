@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { defineTool, runWorkflow, workflow } from "perdure";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { outlineSteps } from "../../dist/cli/diagram/outline-steps.js";
+import { outlineWorkflow } from "../../dist/cli/diagram/outline-steps.js";
 import { loadProject } from "../../dist/worker/project/load-project.js";
 import { agent, ask, CLAUDE_PRICE, follow, lines, runSteps, useEndpoint } from "../agents/endpoint.js";
 import { scratchFolder } from "../server/processes.js";
@@ -190,6 +190,7 @@ test.each([
 });
 
 test("a diagram names the workflows and the servers that an agent may call", () => {
-  const [box] = outlineSteps([agent({ adapter: "m", tools: [look, { workflow: bare }, { mcp: files }] })]);
+  const steps = [agent({ adapter: "m", tools: [look, { workflow: bare }, { mcp: files }] })];
+  const [box] = outlineWorkflow({ id: "w", steps });
   expect(box?.detail).toBe("m, calls bare, MCP files");
 });
