@@ -182,13 +182,15 @@ test("a large binding crosses checkpoints as a reference, and is loaded only whe
 
 test.for([
   ["succeeds", undefined, ["undo-book", "report succeeded"]],
-  ["is cancelled between two of its children", 4, ["undo-book", "undo-first", "report cancelled"]],
+  ["is cancelled between two of its children", 6, ["undo-book", "undo-first", "report cancelled"]],
 ] as const)("a subworkflow that makes way in a race, and %s, undoes and closes once", async ([, cancelAt, last]) => {
   const ticks = (times: number) => loop(times, probe("tick"), nap("z", 400));
   const steps = [undoable("first"), race({ short: [ticks(4)], long: [undoable("book"), ticks(100)] })];
   const workflow = { id: "inner", steps, finally: [report()] };
   const onRoot = (root: any, history: number) => history === cancelAt && root.cancel();
-  const { envelope, histories } = await run(flow("outer", { kind: "subworkflow", id: "sub", workflow }), { onRoot });
-  expect(histories).toBeGreaterThan(3);
+  // The other branch keeps filling the root's history.
+  const outer = both([{ kind: "subworkflow", id: "sub", workflow }], [loop(8, nap("z", 150))]);
+  const { envelope } = await run(flow("outer", outer), { onRoot });
+  expect(envelope.child_run_refs.filter(({ id }) => /sub\+\d$/.test(id)).length).toBeGreaterThan(2);
   expect(labelsOf(envelope.run_id).filter((label) => label !== "tick")).toEqual(["first", "book", ...last]);
 });
