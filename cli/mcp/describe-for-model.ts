@@ -50,7 +50,7 @@ function gateOf({ run_id: _holder, since: _since, prompt, artifacts, value, ...t
 }
 
 function nextFor(
-  { run_id, status, status_detail, metadata }: Envelope,
+  { run_id, status, status_detail, error, metadata }: Envelope,
   { allowApprove }: DisplayOptions,
 ): string | undefined {
   const approval = metadata.pending?.find(({ kind }) => kind === "approval");
@@ -66,6 +66,10 @@ function nextFor(
   if (status === "skipped") return "A later run goes on in this one's place. Call workflow_status with supersededBy.";
   if (metadata.parked) return 'It waits for an event in "on". If that is yours to send, call workflow_resume.';
   if (isOpenStatus(status)) return FOLLOW;
+  if (status === "budget_exceeded" && error.data?.key !== undefined) {
+    const resets = error.data.resets_at;
+    return `The budget that it shares is spent. ${resets ? `workflow_retry can go on from ${resets}.` : "Tell the user."}`;
+  }
   if (status === "budget_exceeded")
     return "If the user agrees to spend more, call workflow_retry with maxTotalCostUsd.";
   return status === "succeeded" ? undefined : "Once the cause is mended, workflow_retry runs what did not succeed.";
