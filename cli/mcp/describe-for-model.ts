@@ -1,3 +1,4 @@
+import { exampleSender, needsWho } from "../../contracts/approvers.js";
 import type { Envelope, StepRecord } from "../../contracts/envelope.js";
 import type { PendingGate } from "../../contracts/gates.js";
 import { isRecord } from "../../contracts/json.js";
@@ -56,7 +57,8 @@ function nextFor(
   const approval = metadata.pending?.find(({ kind }) => kind === "approval");
   if (approval !== undefined && status === "approval_required") {
     if (allowApprove) return "Decide with workflow_approve.";
-    const command = shellCommand("approve", [run_id], { step: approval.step });
+    const sender = needsWho(approval) ? exampleSender(approval, "YOUR_NAME") : {};
+    const command = shellCommand("approve", [run_id], { step: approval.step, ...sender });
     return `A person must decide, and you cannot. Show the user the gate, and this command: ${command}`;
   }
   if (metadata.task_failure) return "The run's worker cannot run its code. Show the user the cause in taskFailure.";

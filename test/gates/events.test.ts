@@ -21,6 +21,7 @@ const temporal = temporalHost(paths);
 const unserved = temporalServer();
 
 const release = async (run: TestRun) => (await until(() => callsOf(run.id)[0])).release();
+const runOf = (id: string) => temporalRun(temporal.client.workflow.getHandle(id));
 const event = (name: string) => ({ event: name, payload: name.toUpperCase() });
 
 /** Sends events so that the run sees them at once. On Temporal, that takes one signal. */
@@ -88,7 +89,6 @@ describe("orStart", { tags: ["temporal"], concurrent: true }, () => {
   const { address, taskQueue, home } = temporal;
   const client = createClient({ address, taskQueue, home });
   afterAll(() => client.close());
-  const runOf = (id: string) => temporalRun(temporal.client.workflow.getHandle(id));
 
   test("starts the run with its input and options, and says that the event was taken", async () => {
     const id = randomUUID();
@@ -156,8 +156,11 @@ describe("orStart", { tags: ["temporal"], concurrent: true }, () => {
     await expect(client.resume(id, { event: "paid", ...fields } as never)).rejects.toThrow(message);
     await expect(client.status(id)).rejects.toMatchObject({ code: "unknown_run" });
   });
+});
 
-  test("has flags in the CLI", { concurrent: false }, async () => {
+describe("the CLI", { tags: ["temporal"] }, () => {
+  test("starts a run with --or-start, and refuses a run's flags without it", async () => {
+    const { address, taskQueue, home } = temporal;
     const id = randomUUID();
     const env = { TEMPORAL_ADDRESS: address, PERDURE_TASK_QUEUE: taskQueue, PERDURE_HOME: home };
     const command = (...flags: string[]) =>

@@ -22,6 +22,7 @@ export async function decide(runId: string, step: string, form: FormData): Promi
   const approved = form.get("decision") === "approve";
   const note = String(form.get("note") ?? "") || undefined;
   const delivery = await client.approve(runId, { approved, step, note, who: await currentUser() });
+  if ("needed" in delivery) showInbox(`Counted. ${runId} needs ${delivery.needed} more.`);
   if (delivery.outcome === "taken") showInbox(`${approved ? "Approved" : "Rejected"} ${runId}.`);
   showInbox(`The decision was ${delivery.outcome}${"reason" in delivery ? `: ${delivery.reason}` : ""}.`);
 }
