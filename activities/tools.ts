@@ -1,5 +1,4 @@
 import { setMaxListeners } from "node:events";
-import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, RunError } from "../contracts/errors.js";
 import { findKeyedLimit, type KeyedLimit } from "../contracts/limiter.js";
 import { limits } from "../contracts/limits.js";
@@ -15,6 +14,7 @@ import { Attachments } from "./attachments.js";
 import { CallLogger } from "./call-logger.js";
 import { watched, withDeadline } from "./deadline.js";
 import { type AttemptContext, FaultError, type Handler, handle, settle, toFault } from "./handler.js";
+import { awaitTurn } from "./limits/keyed-rate.js";
 import { findLimit, type Limit, type LimitsConfig, withinLimit } from "./limits/limit.js";
 
 const MESSAGE_BYTES = 4_000;
@@ -115,7 +115,7 @@ async function attemptTool(
           attach: attachments.attach,
         }),
       );
-    if (request.permit?.delayMs) await sleep(request.permit.delayMs, undefined, { signal });
+    if (request.permit !== undefined) await awaitTurn(request.permit, context);
     const returned = await withinLimit(limit, context, call, mutates(tool));
     const output = encodeValue(await checked("output", returned));
     const files = request.forModel && (await attachments.store(storage));

@@ -18,6 +18,9 @@ export const findKeyedLimit = operation<Pick<ToolRequest, "tool" | "driver" | "i
   "perdure.key",
 );
 
+/** The code with which a worker turns away a call that has come too close behind others of its key. It has not begun. */
+export const BUNCHED = "perdure.bunched";
+
 export const limiterWire = {
   type: "perdure.limiter",
   /** Update: a `Report`, giving a `Grant`. */

@@ -71,8 +71,8 @@ export interface ToolRequest {
   forModel?: true;
   /** The tool has no declaration: this is how the driver's MCP server has listed it. */
   listed?: { name: string; readOnly: boolean };
-  /** The workflow holds a permit for the call's key, by which the call may start after this long. */
-  permit?: { delayMs: number };
+  /** The workflow holds a permit for the call's key, by which the call may start after `delayMs`. */
+  permit?: { delayMs: number; rate?: { key: string; gapMs: number } };
 }
 
 export interface ToolResult extends LogsAndArtifacts {

@@ -61,6 +61,8 @@ export interface Slack {
   backlogMs: number;
 }
 
+const hasRoom = ({ limit = Number.POSITIVE_INFINITY }: Claim, held: number): boolean => held < limit;
+
 export class Semaphore {
   constructor(
     private readonly slack: Slack,
@@ -85,8 +87,11 @@ export class Semaphore {
     if (claims.length === 0) return this.isIdle(now) ? undefined : Math.max(nextGrantAt, debounced?.until ?? now);
     const burst = this.firstBurst();
     if (burst !== undefined) return burst.dueAt;
-    const paced = nextGrantAt - this.slack.aheadMs;
-    return paced > now && this.waiting().length > 0 ? paced : undefined;
+    // The gap may have passed already, as while the semaphore was continuing as new.
+    const waiting = this.waiting();
+    const [next] = waiting;
+    if (next === undefined || !hasRoom(next, claims.length - waiting.length)) return undefined;
+    return Math.max(now, nextGrantAt - this.slack.aheadMs);
   }
 
   /** A semaphore that is idle is as good as a new one. */
@@ -120,7 +125,7 @@ export class Semaphore {
     let held = state.claims.length - waiting.length;
     for (const claim of waiting) {
       const grantedAt = Math.max(now, state.nextGrantAt ?? now);
-      if (claim.debounce || held >= (claim.limit ?? held + 1) || grantedAt > now + this.slack.aheadMs) return;
+      if (claim.debounce || !hasRoom(claim, held) || grantedAt > now + this.slack.aheadMs) return;
       claim.verdict = { grantedAt };
       if (claim.gapMs !== undefined) state.nextGrantAt = grantedAt + claim.gapMs;
       held++;

@@ -48,6 +48,15 @@ test("grants keep their gap, are booked only a little ahead, and the gap outlast
   expect([semaphore.isIdle(2_000), semaphore.wakeAt(2_000), semaphore.isIdle(2_400)]).toEqual([false, 2_400, true]);
 });
 
+test("a claim whose gap passed while no timer was set is due at once, unless it lacks room", () => {
+  const dueAt = (terms: object) => {
+    const semaphore = new Semaphore(SLACK);
+    semaphore.post([claim("a", terms), claim("b", terms)], 0);
+    return new Semaphore(SLACK, semaphore.state).wakeAt(90_000);
+  };
+  expect([dueAt({ gapMs: 60_000 }), dueAt({ gapMs: 60_000, limit: 1 })]).toEqual([90_000, undefined]);
+});
+
 const debounced = (ticket: string, startedAt: number, maxMs?: number) =>
   claim(ticket, { startedAt, debounce: { ms: 10_000, maxMs } });
 

@@ -39,6 +39,23 @@ export const fanOut = (id: string, tool: any, options = {}) =>
   });
 export const batched = fanOut("batched", oneAtATime, { dispatch: "batch" });
 
+export const starts: number[] = ((globalThis as any).tenantStarts ??= []);
+
+const elsewhere = defineTool({
+  id: "elsewhere",
+  description: "Notes when it starts.",
+  inputSchema,
+  limits: { key: (input) => input.tenant, ratePerSecond: 2 },
+  execute: async () => starts.push(performance.now()),
+});
+
+export const onOtherQueue = workflow({ id: "on-other-queue", inputSchema: z.string() }).map("each", {
+  over: (b) => Array.from({ length: 8 }, () => b.input),
+  parallelism: 8,
+  body: (s, taskQueue) =>
+    s.tool("call", { tool: elsewhere, input: () => ({ tenant: taskQueue, name: "n" }), taskQueue }),
+});
+
 export const limited = workflow({ id: "limited", inputSchema, concurrency: { key, limit: 2 } }).approval("gate", {
   prompt: "Go?",
 });

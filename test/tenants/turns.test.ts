@@ -2,13 +2,15 @@ import { randomUUID } from "node:crypto";
 import { workflow } from "perdure";
 import { createClient } from "perdure/client";
 import { testRun } from "perdure/testing";
+import { createWorker } from "perdure/worker";
 import { afterAll, describe, expect, test } from "vitest";
 import { continued } from "../checkpoints/fill.js";
 import { describeHosts, inProcessHost, outputOf, temporalHost } from "../support/hosts.js";
 import { until } from "../support/until.js";
 import * as workflows from "./turn-workflows.js";
 
-const temporal = temporalHost(new URL("./turn-workflows.ts", import.meta.url).pathname);
+const path = new URL("./turn-workflows.ts", import.meta.url).pathname;
+const temporal = temporalHost(path);
 const client = createClient({ address: temporal.address, taskQueue: temporal.taskQueue, home: temporal.home });
 afterAll(client.close);
 const { world } = workflows;
@@ -87,6 +89,16 @@ describeHosts({ hosts: [inProcessHost(), temporal], concurrent: true }, (host) =
     expect(logOf(tenant).join("")).toMatch(/^\+a-a(\+([bc])-\2){2}$/);
   });
 
+  test("a slow call keeps no other key's permit, though the step asks for batches", async () => {
+    const [slow, other] = [randomUUID(), randomUUID()];
+    const release = hold(`${slow}a`);
+    const items = [slow, other, other].map((tenant) => ({ tenant, name: `${tenant}a` }));
+    const map = await host.start(workflows.batched, items);
+    await until(() => logOf(other).length === 4);
+    release();
+    outputOf(await map.result());
+  });
+
   test("a driver file's tool has its key read from its parsed input", async () => {
     expect(outputOf(await host.run(workflows.viaDriverFile, {}))).toBe("anyone");
     expect((await host.run(workflows.viaDriverFile, { tenant: 7 })).error.message).toContain('"limits.key"');
@@ -113,6 +125,33 @@ describe.concurrent("on Temporal", { tags: ["temporal"] }, () => {
       workflowIdConflictPolicy: "TERMINATE_EXISTING",
     });
     await waiter.gates("gate");
+  });
+
+  test("calls whose permits piled up while no worker took them still start at their key's rate", async () => {
+    const { address, home } = temporal;
+    const taskQueue = randomUUID();
+    async function serve() {
+      const worker = await createWorker({ paths: [path], connection: { address }, taskQueue, home });
+      const running = worker.run();
+      return () => (worker.shutdown(), running);
+    }
+    const { starts } = workflows;
+    let stop = await serve();
+    const run = await temporal.start(workflows.onOtherQueue, taskQueue);
+    await until(() => starts.length > 0);
+    await stop();
+    const before = starts.length;
+    const shard = temporal.client.workflow.getHandle(`${run.id}/each[0-7]`);
+    const pending = async () => (await shard.describe()).raw.pendingActivities ?? [];
+    await until(
+      async () =>
+        (await pending()).filter(({ activityType }) => activityType?.name === "elsewhere").length === 8 - before,
+    );
+    stop = await serve();
+    outputOf(await run.result().finally(stop));
+    expect(starts).toHaveLength(8);
+    // Three may start together, since a worker allows for a second of unevenness.
+    expect(starts[7] - starts[before]).toBeGreaterThanOrEqual((8 - before - 3) * 500 - 50);
   });
 
   test("a retry waits for a place, and is not debounced", async () => {
@@ -152,6 +191,12 @@ describe("on virtual time", () => {
       a2: 60_000,
       a3: 120_000,
     });
+  });
+
+  test("a pause holds the calls that are waiting for their turns", async () => {
+    const options = { input: items("a1", "a2", "a3"), pause: { afterMs: 1_000, untilMs: 600_000 } };
+    const { calls } = await testRun(workflows.fanOut("paused", workflows.paced), options);
+    expect(calls.map(({ atMs }: any) => atMs)).toEqual([0, 600_000, 660_000]);
   });
 
   test("a call gives its permit up while it waits to be tried again", async () => {

@@ -1,6 +1,6 @@
 import type { MetricCounter, MetricMeter } from "@temporalio/common";
 import type { CallEnd, CallStart } from "../../activities/agents/models/observer.js";
-import { limiterWire } from "../../contracts/limiter.js";
+import { BUNCHED, limiterWire } from "../../contracts/limiter.js";
 import {
   type AttemptResult,
   type Invocation,
@@ -45,7 +45,7 @@ export class Metrics {
   attempted({ op, request }: Invocation, reply: AttemptResult<unknown>): void {
     const count = ({ tool }: ToolRequest, end: AttemptResult<unknown> = reply): void => {
       // A call that is requeued to wait for a rate limit has not been attempted.
-      if ("fault" in end && end.fault.code === limiterWire.busy) return;
+      if ("fault" in end && [limiterWire.busy, BUNCHED].includes(end.fault.code)) return;
       this.counters.attempts.add(1, { tool, status: "result" in end ? "succeeded" : "failed" });
     };
     if (op === runTool.name) count(request as ToolRequest);

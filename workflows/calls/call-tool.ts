@@ -119,7 +119,8 @@ export async function callTool(ctx: StepContext, call: ToolCallSpec): Promise<Va
         timeoutMs,
         bytes: bytes + (context?.encoded.bytes ?? 0),
         confirms: isUnrepeatable(tool),
-        dispatch: call.dispatch ?? tool.dispatch,
+        // In a batch, a slow call would keep the permits of other keys.
+        dispatch: permit ? "activity" : (call.dispatch ?? tool.dispatch),
         taskQueue,
       },
     );
@@ -135,7 +136,7 @@ export async function callTool(ctx: StepContext, call: ToolCallSpec): Promise<Va
       beforeRepeat: isUnrepeatable(tool) ? () => confirmRepeat(ctx, call, input) : undefined,
       rescue: unattended ? undefined : (fault) => awaitDriver(ctx, fault),
     },
-    (number) => (keyed ? withinKeyedLimit(ctx, keyed, (delayMs) => attempt(number, { delayMs })) : attempt(number)),
+    (number) => (keyed ? withinKeyedLimit(ctx, keyed, (permit) => attempt(number, permit)) : attempt(number)),
   );
   execution.totals.addLogsAndArtifacts(path, result);
   call.files?.push(...(result.files ?? []));

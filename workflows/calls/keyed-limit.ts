@@ -1,5 +1,6 @@
-import { findKeyedLimit, type KeyedLimit } from "../../contracts/limiter.js";
-import type { ToolRequest } from "../../contracts/operations.js";
+import { BUNCHED, findKeyedLimit, type KeyedLimit } from "../../contracts/limiter.js";
+import type { AttemptResult, ToolRequest } from "../../contracts/operations.js";
+import { digest } from "../../contracts/text.js";
 import type { RunContext } from "../context.js";
 import { grantedAt } from "../execution/permits.js";
 import type { CallOptions } from "../host.js";
@@ -17,18 +18,27 @@ export function keyedLimitOf(
   return runOperation(ctx, findKeyedLimit, request, { ...options, dispatch: "local" });
 }
 
-/** Makes one attempt under a permit for its key. `attempt` is told how long it must still wait before it starts. */
-export async function withinKeyedLimit<T>(
+/**
+ * Makes one attempt under a permit for its key. The call gives its turn up and asks for another if its run has been paused
+ * meanwhile, or if the worker finds that it has come too close behind others.
+ */
+export async function withinKeyedLimit<Result>(
   ctx: RunContext,
   { tool, key, limits: { concurrency, ratePerSecond } }: KeyedLimit,
-  attempt: (delayMs: number) => Promise<T>,
-): Promise<T> {
-  const { host, permits } = ctx.execution;
-  const terms = { limit: concurrency, gapMs: ratePerSecond && 1_000 / ratePerSecond };
-  const permit = await permits.acquire(ctx, JSON.stringify(["tool", host.taskQueue, tool, key]), terms);
-  try {
-    return await attempt(Math.max(0, grantedAt(permit) - host.now()));
-  } finally {
-    permits.release(permit, ctx);
+  attempt: (permit: ToolRequest["permit"]) => Promise<AttemptResult<Result>>,
+): Promise<AttemptResult<Result>> {
+  const { host, permits, pause } = ctx.execution;
+  const semaphore = JSON.stringify(["tool", host.taskQueue, tool, key]);
+  const rate = ratePerSecond === undefined ? undefined : { key: digest(semaphore), gapMs: 1_000 / ratePerSecond };
+  for (;;) {
+    if (pause.on) await pause.wait(ctx);
+    const permit = await permits.acquire(ctx, semaphore, { limit: concurrency, gapMs: rate?.gapMs });
+    try {
+      if (pause.on) continue;
+      const reply = await attempt({ delayMs: Math.max(0, grantedAt(permit) - host.now()), rate });
+      if (!("fault" in reply && reply.fault.code === BUNCHED)) return reply;
+    } finally {
+      permits.release(permit, ctx);
+    }
   }
 }

@@ -11,8 +11,11 @@ import { CancellationToken } from "../cancellation.js";
 import { nonCancellable, type RunContext, rootContext } from "../context.js";
 import type { Execution } from "./execution.js";
 
-/** A claim that waits is made again now and then, in case someone has terminated its semaphore. */
-const ASK_AGAIN_MS = { first: 300_000, longest: 3_600_000 };
+/**
+ * A claim that waits is made again, in case someone has terminated its semaphore. The interval doubles without end, since no
+ * checkpoint is taken meanwhile: a wait of months must leave little history, even in a shard whose items all wait.
+ */
+const ASK_AGAIN_MS = 300_000;
 
 /** A claim that has its verdict, and must be released whichever that is. A checkpoint may hold it. */
 export interface Permit {
@@ -47,10 +50,10 @@ export class Permits {
     const claim = { ...terms, ticket, workflow: { workflowId, firstRunId } };
     const told = new Promise<Verdict>((resolve) => this.claims.set(ticket, resolve));
     try {
-      for (let waitMs = ASK_AGAIN_MS.first; ; waitMs = Math.min(waitMs * 2, ASK_AGAIN_MS.longest)) {
+      for (let waitMs = ASK_AGAIN_MS; ; waitMs *= 2) {
         const asked = await runOperation(ctx, acquirePermit, { key, claim });
         if (asked.deadlock) throw new Deadlock();
-        if (asked.verdict === undefined && waitMs === ASK_AGAIN_MS.first) onWait?.();
+        if (asked.verdict === undefined && waitMs === ASK_AGAIN_MS) onWait?.();
         const verdict = asked.verdict ?? (await this.waitFor(ctx, told, asked.certain ? undefined : waitMs));
         if (verdict !== undefined) return { key, ticket, verdict };
       }
