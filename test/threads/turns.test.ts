@@ -197,6 +197,21 @@ describeHosts({ hosts: [inProcess, temporal] }, (host) => {
   });
 });
 
+test("a prompt or a result that a provider's moderation blocks does not fail the thread's later turns", async () => {
+  const blocked = { status: 400, body: { error: { code: "content_filter", message: "The response was filtered." } } };
+  model.play(({ body, prompt, messages }) => {
+    if (/Rude|refund: 7/.test(JSON.stringify(body))) return blocked;
+    return messages.at(-1).role === "user" && prompt.endsWith("Refund.") ? call("refund") : "Fine.";
+  });
+  const steps = [{ ...workflows.chat.steps[0], adapter: "openai/gpt-4o" }];
+  const say = (text: string) => inProcess.run({ ...workflows.chat, steps }, { chat, text });
+  for (const text of ["Rude.", "Refund."]) {
+    expect((await say(text)).error).toMatchObject({ code: "model_failed", data: { reason: "input_filtered" } });
+    expect(outputOf(await say("Hello?"))).toBe("Fine.");
+  }
+  expect(lines(model.requests.at(-1))).toContain("tool: The call succeeded, but a filter keeps its result from you.");
+});
+
 test("a coding agent is refused a thread", async () => {
   const agents = { spawn: async () => "s", sendPromptAndWait: async () => {}, resolveByLabel: () => undefined };
   const { error } = await runSteps([{ kind: "agent", id: "a", adapter: "codex", prompt: "Go.", thread: "t" }], {

@@ -35,15 +35,23 @@ function withoutBulk(message: InputMessage): InputMessage[] {
   return [{ role: "tool", id: message.id, name: message.name, output }];
 }
 
+/** A filter does not say which message it has blocked, so none that is new is sent again. */
+function withoutFiltered(message: InputMessage): InputMessage[] {
+  if (message.role === "user") return [];
+  if (message.role === "system" || message.failed) return [message];
+  return [{ ...message, files: undefined, shown: "The call succeeded, but a filter keeps its result from you." }];
+}
+
 const withoutFiles = (message: InputMessage): InputMessage =>
   message.role === "user" ? { role: "user", text: message.text } : message;
 
 /**
  * Returns what a session keeps of a turn that ended with `error`. What the model could not take is left out, since it
- * would fail every later turn too: a prompt or a result that overflowed the context, or a prompt's files.
+ * would fail every later turn too: a prompt or a result that overflowed the context or was filtered, or a prompt's files.
  */
 export function keptAfter(error: unknown, { state, unsent = [] }: Conversation): Conversation {
   if (!RunError.is(error)) return { state, unsent };
   if (error.data?.reason === "context_overflow") return { state, unsent: unsent.flatMap(withoutBulk) };
-  return { state, unsent: error.code === "input_invalid" ? unsent.map(withoutFiles) : unsent };
+  if (error.code === "input_invalid") return { state, unsent: unsent.map(withoutFiles) };
+  return { state, unsent: error.data?.reason === "input_filtered" ? unsent.flatMap(withoutFiltered) : unsent };
 }

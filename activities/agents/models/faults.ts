@@ -36,7 +36,7 @@ const ABOUT_FILES = /(?<![a-z])(image|pdf|file|media|mime|document(?!ation)|visi
 
 /** OpenRouter answers 404 for a model that takes no images, and llama.cpp 500. */
 function refusesFiles({ causes, status = 0, words, reason }: ProviderError): boolean {
-  if (reason !== undefined) return false;
+  if (reason !== undefined && reason !== "input_filtered") return false;
   if (status === 413 || causes[0]?.name === "AI_UnsupportedFunctionalityError") return true;
   if (status === 404 || status === 500) return ABOUT_FILES.test(words);
   return (

@@ -11,7 +11,7 @@ export interface ProviderError {
   status?: number;
   /** What to show the user. It may hold a secret. */
   words: string;
-  reason?: "quota_exhausted" | "model_not_found" | "context_overflow";
+  reason?: "quota_exhausted" | "model_not_found" | "context_overflow" | "input_filtered";
   retryAfterMs?: number;
 }
 
@@ -40,11 +40,15 @@ const OVERFLOW = anyOf(
   /exceeds the (available )?context (size|length)|greater than the context length/, // llama.cpp, Ollama, LM Studio
 );
 
+/** Azure and OpenAI answer 400 to input that their moderation blocks. */
+const FILTERED = /"code":"(content_filter|content_policy_violation)"|flagged as potentially violating/;
+
 function reasonOf(status: number | undefined, words: string, body: string): ProviderError["reason"] {
   const all = `${words}\n${body}`;
   if (status === 402 || QUOTA.test(all)) return "quota_exhausted";
   if (status === 429) return undefined;
   if (OVERFLOW.test(all)) return "context_overflow";
+  if (status === 400 && FILTERED.test(all)) return "input_filtered";
   // A wrong base URL gives a 404 too, but that one does not speak of a model.
   const isMissing =
     (status === 404 || status === 410) && /\bmodel/i.test(words) && !/\bsupport (image|tool)/.test(words);
