@@ -31,10 +31,14 @@ function read(pieces: string[]) {
   const part = { type: "text" as const, text: pieces.join(""), aside: undefined };
   let shown = "";
   let restarts = 0;
-  const answer = new AnswerText((delta, anew) => {
-    shown = anew ? delta : shown + delta;
-    if (anew) restarts++;
-  }, false);
+  const answer = new AnswerText(
+    (delta, anew) => {
+      shown = anew ? delta : shown + delta;
+      if (anew) restarts++;
+    },
+    () => {},
+    false,
+  );
   for (const piece of pieces) answer.add(part, piece);
   answer.finish([part]);
   return { answer: part.text.slice(part.aside), shown, restarts };

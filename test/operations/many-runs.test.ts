@@ -1,4 +1,5 @@
 // @module-tag temporal
+
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
@@ -6,6 +7,7 @@ import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { perdure } from "../cli/perdure.js";
 import { gatesOf, main } from "../client/harness.js";
 import { eventually } from "../server/processes.js";
+import { programPath } from "../support/programs.js";
 import { until } from "../support/until.js";
 import { linesIn, useOperations } from "./serve.js";
 
@@ -61,7 +63,10 @@ describe("commands", () => {
     await listed({ tags: { asked: "1" }, status: "approval_required" }, [runId]);
     const answering = async (answer: string) => {
       const command = `${process.execPath} ${main} pause --tag asked=1`;
-      const child = spawn("script", ["-qec", command, "/dev/null"], { env: { ...process.env, ...env }, cwd: folder });
+      const child = spawn(programPath("script"), ["-qec", command, "/dev/null"], {
+        env: { ...process.env, ...env },
+        cwd: folder,
+      });
       onTestFinished(() => void child.kill());
       let shown = "";
       child.stdout.on("data", (text) => (shown += text));
