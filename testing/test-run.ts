@@ -86,7 +86,9 @@ export async function testRun<Input, Output>(
   const mistakes: unknown[] = [];
   const launched: Parameters<NonNullable<Seams["onDetached"]>>[0][] = [];
   let root: Execution | undefined;
+  let cancelsAll = false;
   const cancelAll = (): void => {
+    cancelsAll = true;
     root?.cancel();
     for (const each of launched) each.cancel();
   };
@@ -108,7 +110,7 @@ export async function testRun<Input, Output>(
     onDetached(run) {
       launched.push(run);
       // A chain of runs that each detach the next must end too.
-      if (clock.now() - start >= (cancelAfterMs ?? Number.POSITIVE_INFINITY)) run.cancel();
+      if (cancelsAll) run.cancel();
     },
     standIn: standIn && ((adapter) => standIn.modelFor(adapter)),
     intercept: (invoke) => (invocation, context) =>
@@ -156,7 +158,8 @@ export async function testRun<Input, Output>(
   const at = (ms: number | undefined, act: () => void): (() => void)[] =>
     ms === undefined ? [] : [clock.after(ms, act)];
   const timers = [
-    ...at(cancelAfterMs, cancelAll),
+    // As on a server, a run's cancellation does not reach what it has detached.
+    ...at(cancelAfterMs, () => (root?.lifecycle.ending === undefined ? root?.cancel() : cancelAll())),
     ...at(pause?.afterMs, () => root?.pause.set(true)),
     ...at(pause?.untilMs, () => root?.pause.set(false)),
   ];

@@ -39,3 +39,21 @@ test("a detached run spends from its parent's cap", async () => {
   expect(run.requests.length).toBeGreaterThan(0);
   expect([run.envelope.status, run.detached[0]?.status]).toEqual(["budget_exceeded", "budget_exceeded"]);
 });
+
+test("a test's cancellation reaches neither what the run has detached, nor what its finally detaches", async () => {
+  const later = workflow({ id: "later" }).sleep("wait", { durationMs: DAY });
+  const parent = workflow({ id: "parent" })
+    .subworkflow("send", { workflow: later, detach: true })
+    .sleep("wait", { durationMs: DAY })
+    .finally((s) => s.subworkflow("tidy", { workflow: later, detach: true }));
+  const { envelope, detached } = await testRun(parent, { cancelAfterMs: 1_000 });
+  expect([envelope, ...detached].map(({ status }) => status)).toEqual(["cancelled", "succeeded", "succeeded"]);
+});
+
+test("a test's cancellation ends a chain of detached runs once the first has ended", async () => {
+  const daily: any = { id: "daily", steps: [{ kind: "sleep", id: "day", durationMs: DAY }] };
+  daily.steps.push({ kind: "map", id: "next", over: () => [0], body: () => ({ ...next, workflow: daily }) });
+  const next = { kind: "subworkflow", id: "run", detach: true };
+  const { detached } = await testRun(daily, { cancelAfterMs: 3.5 * DAY });
+  expect(detached.map(({ status }) => status)).toEqual(["succeeded", "succeeded", "cancelled"]);
+});
