@@ -62,6 +62,8 @@ export interface RunContext extends Site {
    * together, the second is cancelled before it has used its event.
    */
   takeTurn?(): Promise<void>;
+  /** Present in a branch that a retry runs without its rivals. Is called as a gate opens, a sleep begins, or a child parks. */
+  onWait?(): void;
   /** Children that are started from here send no reports of progress. */
   quietChildren?: boolean;
 }

@@ -21,8 +21,8 @@ import { Value } from "./value.js";
 export const FORKED = "forked";
 
 /**
- * The key of a binding in the branch that has failed its race in the run that is being retried. Sleeps are not reused there,
- * or a deadline that has passed once would fail every retry at once.
+ * The key of a binding in the branches of a race that a retry runs again. Sleeps are not reused there, or a deadline that has
+ * passed once would fail every retry at once, and a loop would send all its reminders together.
  */
 export const WAITS_AGAIN = "waits again";
 

@@ -91,7 +91,11 @@ async function recover(step: Step, ctx: StepContext, stop: Stop): Promise<Value>
         return output;
       }
     } catch (thrown) {
-      stop = stopAt(ctx.path, thrown);
+      const second = stopAt(ctx.path, thrown);
+      // An alert that cannot be sent must not hide what it was about.
+      if (handler.rethrow && isCatchable(second))
+        execution.log("error", `the catch has failed: ${second.message}`, second.step);
+      else stop = second;
     } finally {
       keepSessions(scope, ctx);
     }

@@ -56,11 +56,29 @@ describeHosts({ hosts: [inProcessHost(), temporal], concurrent: true }, (host) =
     expect(labelsOf(run.id)).toEqual(["unsay done anyway"]);
   });
 
+  test("an event that is held beats a deadline that has passed before the race began", async () => {
+    const run = await host.start(flows.overdue);
+    await run.gates("go");
+    for (const event of ["paid", "go"]) await run.resume({ event, payload: 7 });
+    expect(outputOf(await run.result())).toEqual({ winner: "answer", output: 7 });
+  });
+
   test("a catch that rethrows runs its steps, and fails with the first error and its path", async () => {
     const envelope = await host.run(flows.rethrown);
     expect(envelope.error).toMatchObject({ code: "refused", data: { step: "outer/boom" } });
     expect(labelsOf(envelope.run_id)).toEqual(["book", "boom", "alert outer/boom", "undo-book"]);
     expect(statusesOf(envelope)).toMatchObject({ outer: "failed", "outer/alert": "succeeded" });
+  });
+});
+
+test("a catch that rethrows keeps the first error when its own steps fail, and logs theirs", async () => {
+  const handler = { rethrow: true, steps: [probe("alert", { fail: "final", code: "chat_down" })] };
+  const { error, logs } = await inProcessHost().run(flow("unheard", { ...flows.boom, catch: handler }));
+  expect(error).toMatchObject({ code: "refused", data: { step: "boom" } });
+  expect(logs.at(-1)).toMatchObject({
+    level: "error",
+    step: "boom/alert",
+    message: expect.stringMatching("chat_down"),
   });
 });
 

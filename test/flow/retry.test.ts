@@ -33,6 +33,35 @@ describe.concurrent("a retry", () => {
     }
   });
 
+  test.for([
+    ["awaited-here", "race/paid/paid"],
+    ["awaited-in-child", "race/paid/inner/paid"],
+  ] as const)("lets the other branches join a winner that must wait anew, in %s", async ([id, step]) => {
+    const tag = randomUUID();
+    const run = await temporal.start(id, tag);
+    await run.resume({ event: "paid", key: run.id });
+    await run.result();
+    const second = await retry(run.id);
+    await second.gates(step, "race/late/expired");
+    // A subworkflow with an open gate does not make way for a checkpoint.
+    if (id === "awaited-here") await continued(temporal.client, second.id);
+    await second.resume({ event: "expired" });
+    await second.result();
+    mended().add(tag);
+    expect(outputOf(await (await retry(second.id)).result())).toBe("late");
+  });
+
+  test("spaces the reminders of a race again, though another branch has failed it", async () => {
+    const run = await temporal.start("nagged");
+    await run.gates("race/answer/review", "race/remind/never");
+    await run.approve({ approved: false });
+    await run.result();
+    const second = await retry(run.id);
+    const { steps } = await second.gates("race/answer/review", "race/remind/never");
+    expect(steps.find(({ id }) => id === "race/remind/first")).not.toHaveProperty("reused");
+    await second.cancel();
+  });
+
   test("races again once the winner's work has been undone", async () => {
     const tag = randomUUID();
     const run = await temporal.start("decided-then-undone", tag);

@@ -66,6 +66,12 @@ export const togetherWithEvent = flow(
   compute("seen", (b) => [b.steps.race.winner, b.steps.later]),
 );
 
+export const overdue = flow(
+  "overdue",
+  on("go"),
+  race({ late: [{ kind: "sleep", id: "due", until: "2001-01-01" }], answer: [on("paid")] }),
+);
+
 export const rethrown = flow("rethrown", {
   kind: "group",
   id: "outer",
@@ -142,6 +148,20 @@ export const deadline = flow(
     answer: [gate("review")],
     late: [nap("wait", 1_000), { kind: "end", id: "stop", error: { code: "late", message: "nobody answered" } }],
   }),
+);
+/** A retry waits under another key. */
+const awaited = (id: string, wait: (step: any) => any) =>
+  flow(
+    id,
+    race({ paid: [wait(on("paid", { key: (b: any) => b.run.id }))], late: [on("expired")] }),
+    fragile,
+    compute("winner", (b) => b.steps.race.winner),
+  );
+export const awaitedHere = awaited("awaited-here", (step) => step);
+export const awaitedInChild = awaited("awaited-in-child", (step) => sub("inner", [step]));
+export const nagged = flow(
+  "nagged",
+  race({ answer: [gate("review")], remind: [nap("first", 1), probe("nudge"), on("never")] }),
 );
 const byTag = (step: any) => ({ ...step, context: (b: any) => `tag ${b.input}` });
 const nested = (id: string, steps: any[]) => ({

@@ -13,6 +13,7 @@ export interface LiveChild {
   result?: ChildResult;
   /** Of a child that works for a branch of a race. */
   takeTurn?: RunContext["takeTurn"];
+  onWait?: RunContext["onWait"];
   onMessage?(message: ParentMessage): void;
 }
 
@@ -74,6 +75,7 @@ export class OpenChildren {
     if (message.type === "result") child.result = message.result;
     if (message.type === "progress") {
       child.progress = message.progress;
+      if (message.progress.parked) child.onWait?.();
       this.execution.notify("totalsChanged");
       this.execution.notify("workChanged");
     }

@@ -40,6 +40,7 @@ export async function runChild(ctx: RunContext, plan: ChildPlan): Promise<ChildR
   const id = childId(ctx, plan.name);
   const child = execution.children.add(id, path || plan.name, cancellation, plan.onMessage);
   child.takeTurn = ctx.takeTurn;
+  child.onWait = ctx.onWait;
   if (work.type === "workflow" && ctx.frame !== undefined) execution.continuation.subworkflows.add(id);
   const lineage = [...execution.lineage, host.runId];
   const args: ChildArgs = { $perdure: "task", run, lineage, site, work, hushed: ctx.quietChildren || undefined };

@@ -118,6 +118,7 @@ export class Gates {
     const { execution } = this;
     const carried = this.carried.get(ctx.path);
     this.carried.delete(ctx.path);
+    ctx.onWait?.();
     const pending = carried?.pending ?? (await this.describe(ctx, spec));
     const key = carried?.key ?? `${execution.host.runId}#${this.opened++}`;
 

@@ -12,24 +12,29 @@ import { runSteps } from "../run-steps.js";
 import type { Scope } from "../scope.js";
 import { Value } from "../value.js";
 
-/** What the journal keeps of a race: the branch that ended first, under how it ended. */
-type Verdict = { winner?: string; failed?: string };
+/** What a race's frame keeps, beside each branch's scope and compensations. */
+interface Kept {
+  ids: string[];
+  /** The run in which all the branches have started. A retry from the same checkpoint is another. */
+  racingIn?: string;
+}
 
 const verdictKey = ({ path }: StepContext): string => `${path}/#winner`;
 
-/** Returns how the race was decided in the run that this one retries, if that still stands. */
-async function earlierVerdict(step: RaceStep, ctx: StepContext): Promise<Verdict> {
-  const { journal, run } = ctx.execution;
-  if (!journal.canReuse(ctx)) return {};
+/** Tells the journal which branch has won, or that none has. */
+function noteVerdict(ctx: StepContext, winner?: string): void {
+  const output = Value.of(winner === undefined ? {} : { winner }).encoded;
+  ctx.execution.journal.note(ctx, { step: verdictKey(ctx), inputs: null, output });
+}
+
+/** Returns the branch that won in the run that this one retries, if that still stands. */
+async function earlierWinner(ids: string[], ctx: StepContext): Promise<string | undefined> {
   // Branches that a checkpoint found under way must be reached even if they are cancelled, so that they close.
-  const { entry } = await journal.lookUp({ ...nonCancellable(ctx), path: verdictKey(ctx) }, null);
-  const verdict = (entry?.output.wire ?? {}) as Verdict;
-  const forksIn = (id: string): boolean =>
-    run.options.retryOf?.from?.startsWith(`${childPath(ctx.path, id)}/`) === true;
-  const stands =
-    step.branches.some(({ id }) => id === verdict.winner) &&
-    !step.branches.some(({ id }) => id !== verdict.winner && forksIn(id));
-  return stands ? verdict : { failed: verdict.failed };
+  const { entry } = await ctx.execution.journal.lookUp({ ...nonCancellable(ctx), path: verdictKey(ctx) }, null);
+  const { winner } = (entry?.output.wire ?? {}) as { winner?: string };
+  const from = ctx.execution.run.options.retryOf?.from;
+  const forksInLoser = ids.some((id) => id !== winner && from?.startsWith(`${childPath(ctx.path, id)}/`));
+  return forksInLoser ? undefined : ids.find((id) => id === winner);
 }
 
 function turnsOn(host: Host): () => Promise<void> {
@@ -46,46 +51,59 @@ const isFailure = (result: Value | Stop): boolean => RunError.is(result instance
  * Runs the branches until one ends, cancels the others, and undoes what those have finished. Each branch therefore has its
  * own list of compensations, which joins the run's only if the branch is not beaten.
  *
- * A retry runs the earlier winner alone. Reusing its steps takes time too, in which another branch could win, and do its
- * work beside the winner's.
+ * A retry starts the earlier winner alone. Reusing its steps takes time too, in which another branch could win, and do its
+ * work beside the winner's. The others join it if it has to wait anew, since they may be its deadline or its reminders.
  */
 export async function runRace(step: RaceStep, ctx: StepContext): Promise<Value> {
   const { execution, frame } = ctx;
+  const { journal, records, run } = execution;
   const ids = step.branches.map(({ id }) => id);
-  const kept = frame?.recall<{ ids: string[] }>();
+  const kept = frame?.recall<Kept>();
   if (kept !== undefined && String(kept.ids) !== String(ids)) throw movedOn(`${ctx.path}/{${kept.ids}}`);
-  const earlier = await earlierVerdict(step, ctx);
+  const isRetry = journal.canReuse(ctx);
+  let alone = isRetry && kept?.racingIn !== run.id ? await earlierWinner(ids, ctx) : undefined;
   const outerOf = (id: string): Scope =>
-    id === earlier.failed ? ctx.scope.child([WAITS_AGAIN, Value.of(true)]) : ctx.scope;
+    isRetry && id !== alone ? ctx.scope.child([WAITS_AGAIN, Value.of(true)]) : ctx.scope;
   const scopes = kept?.scopes ?? ids.map((id) => outerOf(id).child());
   const undos = kept?.undos ?? ids.map((): UndoEntry[] => []);
-  frame?.keep({ ids, scopes, undos });
+  frame?.keep<Kept>({ ids, scopes, undos });
 
   const takeTurn = ctx.takeTurn ?? turnsOn(execution.host);
   let first: { index: number; id: string; result: Value | Stop } | undefined;
-  await ctx.cancellation.within((cancellation) =>
-    Promise.all(
-      step.branches.map(async ({ id, steps }, index) => {
-        const path = childPath(ctx.path, id);
-        const own = { path, scope: scopes[index], undo: undos[index], cancellation, takeTurn, frame: frame?.fork(id) };
-        if (earlier.winner !== undefined && id !== earlier.winner) {
-          frame?.leave(id);
-          if (kept === undefined) for (const each of steps) execution.records.skip(childPath(path, each.id), each.kind);
-          return;
-        }
-        const result = await runSteps(steps, inside(ctx, ["branches", index, "steps"], own)).catch((thrown) =>
-          stopAt(ctx.path, thrown),
-        );
-        if (first !== undefined || Cancelled.is(result)) return;
-        first = { index, id, result };
-        cancellation.cancel();
-        if (earlier.winner !== undefined) return;
-        const verdict: Verdict = isFailure(result) ? { failed: id } : { winner: id };
-        execution.journal.note(ctx, { step: verdictKey(ctx), inputs: null, output: Value.of(verdict).encoded });
-      }),
-    ),
-  );
+  await ctx.cancellation.within(async (cancellation) => {
+    const running: Promise<void>[] = [];
+    const runBranch = async (index: number, onWait = ctx.onWait): Promise<void> => {
+      const { id, steps } = step.branches[index] as RaceStep["branches"][number];
+      const own = { path: childPath(ctx.path, id), scope: scopes[index], undo: undos[index], frame: frame?.fork(id) };
+      const here = inside(ctx, ["branches", index, "steps"], { ...own, cancellation, takeTurn, onWait });
+      const result = await runSteps(steps, here).catch((thrown) => stopAt(ctx.path, thrown));
+      if (first !== undefined || Cancelled.is(result)) return;
+      first = { index, id, result };
+      cancellation.cancel();
+      if (alone === undefined) noteVerdict(ctx, isFailure(result) ? undefined : id);
+    };
+    const startOthers = (): void => {
+      const others = [...ids.keys()].filter((index) => ids[index] !== alone);
+      alone = undefined;
+      frame?.keep<Kept>({ ids, scopes, undos, racingIn: run.id });
+      for (const index of others) running.push(runBranch(index));
+    };
+    const onWait = (): void => {
+      ctx.onWait?.();
+      if (alone === undefined || cancellation.cancelled) return;
+      noteVerdict(ctx);
+      startOthers();
+    };
+    if (alone === undefined) startOthers();
+    else running.push(runBranch(ids.indexOf(alone), onWait));
+    // The list may grow meanwhile.
+    for (const branch of running) await branch;
+  });
 
+  if (alone !== undefined && kept === undefined) {
+    for (const { id, steps } of step.branches.filter(({ id }) => id !== alone))
+      for (const each of steps) records.skip(childPath(childPath(ctx.path, id), each.id), each.kind);
+  }
   for (const scope of scopes) keepSessions(scope, ctx);
   if (first === undefined) {
     for (const entry of undos.flat()) ctx.undo.push(entry);

@@ -41,26 +41,22 @@ export async function runSleep(step: SleepStep, ctx: StepContext): Promise<Value
     step,
     () => (step.until === undefined ? wake - since : isoTime(wake)),
     async () => {
-      if (ms <= 0) return Value.of(undefined);
-      const asleep = new CancellationToken();
-      ctx.frame?.rest(asleep);
-      try {
-        await ctx.execution.busyWith(host.sleep(ms, ctx.path, ctx.cancellation));
-        if (ctx.takeTurn !== undefined) {
-          // An answer that came while no worker ran is seen together with the timer, and must not lose to it.
+      if (ms > 0) {
+        const asleep = new CancellationToken();
+        ctx.onWait?.();
+        ctx.frame?.rest(asleep);
+        try {
+          await ctx.execution.busyWith(host.sleep(ms, ctx.path, ctx.cancellation));
+        } finally {
           asleep.cancel();
-          await inTurn(ctx.takeTurn, RANKS.timer);
-          ctx.cancellation.throwIfCancelled();
         }
-        // A decision that has come with this timer is told that it was taken, so it must be the one to win.
-        if (ctx.takeTurn !== undefined) {
-          await ctx.takeTurn();
-          ctx.cancellation.throwIfCancelled();
-        }
-        return Value.of(undefined);
-      } finally {
-        asleep.cancel();
       }
+      if (ctx.takeTurn !== undefined) {
+        // An answer that is held, or came while no worker ran, is seen together with the timer, and must not lose to it.
+        await inTurn(ctx.takeTurn, RANKS.timer);
+        ctx.cancellation.throwIfCancelled();
+      }
+      return Value.of(undefined);
     },
     { reuses: ctx.scope.get(WAITS_AGAIN) === undefined },
   );
