@@ -20,16 +20,11 @@ import {
 } from "../../contracts/operations.js";
 import { PLAIN_MEMO } from "../../contracts/temporal-target.js";
 import { internalWire } from "../../contracts/wire.js";
-import {
-  decodePayloads,
-  eventsOf,
-  localActivityIn,
-  type Payloads,
-  type WorkflowRef,
-} from "../../internals/temporal-history.js";
+import { eventsOf, type WorkflowRef } from "../../internals/temporal-history.js";
 import { hashInputs } from "../../storage/journal.js";
 import type { ClientContext } from "../context.js";
 import { ignoreNotFound } from "../grpc-errors.js";
+import { HistoryOperations, type OperationListener } from "../history-operations.js";
 
 const HISTORIES_AT_ONCE = 8;
 
@@ -43,7 +38,7 @@ export function historyExpired(runId: string, which: string): RunError {
 }
 
 /** Gathers a run's journal from the histories of its root and of every child. */
-export class JournalReader {
+export class JournalReader implements OperationListener {
   /** Every history that has been read, the root's first. */
   readonly workflows: WorkflowRef[] = [];
   private readonly entries: Map<string, JournalEntry>;
@@ -109,7 +104,7 @@ export class JournalReader {
   }
 
   private async readHistory(workflow: WorkflowRef): Promise<void> {
-    const scheduled = new Map<string, Invocation | undefined>();
+    const operations = new HistoryOperations(this.context.temporal, this);
     // The children that are no part of this run.
     const others = new Set<unknown>();
     for await (const event of eventsOf(this.context.temporal, workflow)) {
@@ -120,31 +115,19 @@ export class JournalReader {
       const { workflowId, runId } = child?.workflowExecution ?? {};
       if (workflowId && runId && !others.has(workflowId) && child?.workflowType?.name !== ledgerWire.type)
         this.workflows.push({ workflowId, runId });
-
-      const activity = event.activityTaskScheduledEventAttributes;
-      if (activity) scheduled.set(String(event.eventId), await this.invocationIn(activity.input));
-
-      const completed = event.activityTaskCompletedEventAttributes;
-      const invocation = completed && scheduled.get(String(completed.scheduledEventId));
-      if (invocation) this.take(invocation, (await decodePayloads(this.context.temporal, completed.result))[0]);
-
-      const local = localActivityIn(event);
-      const called = local && (local.input ? await this.invocationIn(local.input) : { op: local.type });
-      if (called && local.result) this.take(called, (await decodePayloads(this.context.temporal, local.result))[0]);
+      await operations.take(event);
     }
   }
 
-  private async invocationIn(input: Payloads): Promise<Invocation | undefined> {
-    const [invocation] = (await decodePayloads(this.context.temporal, input)) as (Invocation | undefined)[];
+  began(invocation: Partial<Invocation>): void {
     for (const { step, keySeed } of toolRequests(invocation)) {
       this.seen.add(step);
       this.keySeeds.set(step, keySeed);
       this.entries.delete(step);
     }
-    return invocation;
   }
 
-  private take(invocation: Partial<Invocation>, result: unknown): void {
+  ended(invocation: Partial<Invocation>, result: unknown): void {
     const replies = (invocation.op === runTool.name ? [{ result }] : result) as AttemptResult<ToolResult>[];
     for (const [index, { step, tool, input, context }] of toolRequests(invocation).entries()) {
       const reply = replies[index];
@@ -169,7 +152,7 @@ export class JournalReader {
   }
 }
 
-function toolRequests(invocation: Partial<Invocation> | undefined): ToolRequest[] {
-  if (invocation?.op === runTool.name) return [invocation.request as ToolRequest];
-  return invocation?.op === runToolBatch.name ? (invocation.request as ToolRequest[]) : [];
+function toolRequests(invocation: Partial<Invocation>): ToolRequest[] {
+  if (invocation.op === runTool.name) return [invocation.request as ToolRequest];
+  return invocation.op === runToolBatch.name ? (invocation.request as ToolRequest[]) : [];
 }

@@ -1,60 +1,29 @@
 import type { Client } from "@temporalio/client";
-import { isRecord } from "../../contracts/json.js";
-import type { Invocation } from "../../contracts/operations.js";
 import { childPath, fitId, indexedPath } from "../../contracts/paths.js";
 import type { Encoded } from "../../contracts/values.js";
-import { internalWire } from "../../contracts/wire.js";
-import {
-  decodePayloads,
-  failureDetail,
-  type HistoryEvent,
-  localActivityIn,
-  type Payloads,
-  type WorkflowRef,
-} from "../../internals/temporal-history.js";
+import { decodePayloads, type HistoryEvent, type WorkflowRef } from "../../internals/temporal-history.js";
 import { startsPartOfRun } from "../histories.js";
+import { HistoryOperations } from "../history-operations.js";
 import type { AgentLog } from "./agent-log.js";
 
 /** Tells an {@link AgentLog} of the operations in one history. It is given the events in order, with their payloads. */
 export class HistoryReader {
   /** The children that are part of the run. */
   readonly children: WorkflowRef[] = [];
-  /** By the id of the event that scheduled each. */
-  private readonly underWay = new Map<string, Invocation>();
+  private readonly operations: HistoryOperations;
   private readonly ours = new Set<unknown>();
 
   constructor(
     private readonly temporal: Client,
     private readonly rootId: string,
     private readonly log: AgentLog,
-  ) {}
-
-  async take(event: HistoryEvent): Promise<void> {
-    await this.takeActivity(event);
-    await this.takeChild(event);
-    const local = localActivityIn(event);
-    if (!local?.result) return;
-    const invocation = ((await this.decode(local.input)) ?? { op: local.type }) as Partial<Invocation>;
-    this.log.ended(invocation, await this.decode(local.result));
+  ) {
+    this.operations = new HistoryOperations(temporal, log);
   }
 
-  private async takeActivity(event: HistoryEvent): Promise<void> {
-    const { log, underWay } = this;
-    const scheduled = event.activityTaskScheduledEventAttributes;
-    const invocation = scheduled && (await this.decode(scheduled.input));
-    // The argument of a team's own activity may be anything.
-    if (isRecord(invocation) && String(invocation.op).startsWith(internalWire.systemPrefix)) {
-      underWay.set(String(event.eventId), invocation as unknown as Invocation);
-      log.began(invocation);
-    }
-    const completed = event.activityTaskCompletedEventAttributes;
-    const failed = event.activityTaskFailedEventAttributes;
-    const id = String((completed ?? failed)?.scheduledEventId);
-    const ended = underWay.get(id);
-    if (ended === undefined) return;
-    if (completed) log.ended(ended, await this.decode(completed.result));
-    else log.failed(ended, await failureDetail(this.temporal, failed?.failure));
-    underWay.delete(id);
+  async take(event: HistoryEvent): Promise<void> {
+    await this.operations.take(event);
+    await this.takeChild(event);
   }
 
   private async takeChild(event: HistoryEvent): Promise<void> {
@@ -66,7 +35,8 @@ export class HistoryReader {
     const completed = event.childWorkflowExecutionCompletedEventAttributes;
     const path = completed && this.callRunBy(completed.workflowExecution?.workflowId, completed.workflowType?.name);
     if (!path) return;
-    const { outcome } = (await this.decode(completed.result)) as { outcome?: { status: string; value?: Encoded } };
+    const [result] = await decodePayloads(this.temporal, completed.result);
+    const { outcome } = result as { outcome?: { status: string; value?: Encoded } };
     if (outcome?.status === "succeeded") this.log.returned(path, outcome.value?.wire ?? null);
   }
 
@@ -76,9 +46,5 @@ export class HistoryReader {
       calls.slice(answered).map((_, index) => childPath(step, indexedPath(String(workflow), answered + index))),
     );
     return paths.find((path) => fitId(`${this.rootId}/${path}`) === childId);
-  }
-
-  private async decode(payloads: Payloads): Promise<unknown> {
-    return (await decodePayloads(this.temporal, payloads))[0];
   }
 }
