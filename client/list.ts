@@ -80,10 +80,10 @@ const indexedStatuses: unknown[] = ["queued", "approval_required", "cancelling",
 const rules = {
   workflow: anything,
   status: anything,
-  tags: tagFilterRule,
-  since: rule("a valid Date", (value) => value instanceof Date && !Number.isNaN(value.getTime())),
   limit: anything,
   cursor: anything,
+  tags: tagFilterRule,
+  since: rule("a valid Date", (value) => value instanceof Date && !Number.isNaN(value.getTime())),
 };
 
 /** With `openOnly`, the runs that have closed are not read at all. */

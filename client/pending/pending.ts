@@ -47,10 +47,10 @@ export interface PendingList {
 
 const rules = {
   workflow: name,
-  tags: tagFilterRule,
   approver: name,
   limit: rule("from 1 to 1000", (value) => Number.isInteger(value) && Number(value) >= 1 && Number(value) <= 1000),
   cursor: name,
+  tags: tagFilterRule,
 };
 
 const RUNS_AT_ONCE = 10;

@@ -28,9 +28,9 @@ export interface StreamOptions {
 
 const optionRules: Rules = {
   cursor: anything,
+  signal: anything,
   from: oneOf("start", "now"),
   include: listOf(oneOf("tools", "reasoning")),
-  signal: anything,
 };
 
 const PAUSE_MS = { shortest: 100, quiet: 1_000, longest: 5_000 };
