@@ -27,7 +27,7 @@ export interface Action {
   verb: string;
   /** Returns the runs to act on. All are read before any is touched, since acting changes what the filter matches. */
   select(connected: Connected, filter: RunFilter): Promise<RunSummary[]>;
-  act(connected: Connected, runId: string): Promise<Result>;
+  act(connected: Connected, run: RunSummary): Promise<Result>;
   /** Is called for each run once all have been acted on, and replaces its result. */
   follow?: Action["act"];
 }
@@ -47,6 +47,13 @@ export function refuseFilter(flags: FilterFlags): void {
   if (filterOf(flags) !== undefined) throw new UsageError("give a run or filters, not both.");
 }
 
+/**
+ * Queued runs come first, since cancelling one that has a place lets the next begin. Then the oldest come first: cancelling
+ * the last of a debounced burst lets the one before it begin, and retries are to queue in the order of their runs.
+ */
+const inTurn = (a: RunSummary, b: RunSummary): number =>
+  Number(b.status === "queued") - Number(a.status === "queued") || Date.parse(a.started_at) - Date.parse(b.started_at);
+
 const tally = (words: string[]): string =>
   [...new Set(words)].map((word) => `${count(words.filter((each) => each === word).length)} ${word}`).join(", ");
 
@@ -62,7 +69,7 @@ async function confirm(question: string): Promise<boolean> {
 /** Returns a result for each run that was reached before Ctrl-C. One that fails does not stop the others. */
 async function actOnAll(
   connected: Connected,
-  runs: string[],
+  runs: RunSummary[],
   act: Action["act"],
   interrupted: AbortSignal,
 ): Promise<Map<string, Result>> {
@@ -72,9 +79,10 @@ async function actOnAll(
   const timer = setInterval(() => (live ? live.draw([progress()]) : note(progress())), live ? 100 : PLAIN_PROGRESS_MS);
   const next = runs.values();
   const work = async (): Promise<void> => {
-    for (const runId of next) {
+    for (const run of next) {
+      const runId = run.run_id;
       if (interrupted.aborted) return;
-      const result = await act(connected, runId).catch((error): Result => {
+      const result = await act(connected, run).catch((error): Result => {
         const message = messageOf(error);
         note(`${style.red("✗")} ${oneLine(`${runId}: ${message}`)}`);
         return { outcome: "failed", error: { code: RunError.is(error) ? error.code : undefined, message } };
@@ -93,21 +101,20 @@ export async function actOnMany(flags: SelectionFlags, action: Action): Promise<
   if (filter === undefined)
     throw new UsageError("give a run, or at least one of --workflow, --status, --tag and --since.");
   await withClient(async (connected) => {
-    const runs = await action.select(connected, filter);
+    const runs = (await action.select(connected, filter)).sort(inTurn);
     const matching = `${plural(runs.length, "run")} to ${action.verb.toLowerCase()}`;
     note(runs.length === 0 ? `${matching}.` : `${matching}: ${tally(runs.map(({ status }) => status))}.`);
     if (runs.length > 0 && !flags.yes && !(await confirm(`${action.verb} ${plural(runs.length, "run")}?`))) {
       process.exitCode = exitCodes.failed;
       return note("Nothing was changed.");
     }
-    const ids = runs.map(({ run_id }) => run_id);
     const interrupted = interruption();
-    const done = await actOnAll(connected, ids, action.act, interrupted);
+    const done = await actOnAll(connected, runs, action.act, interrupted);
     if (action.follow !== undefined) {
-      const acted = ids.filter((id) => done.get(id)?.error === undefined);
+      const acted = runs.filter(({ run_id }) => done.get(run_id)?.error === undefined);
       for (const [id, result] of await actOnAll(connected, acted, action.follow, interrupted)) done.set(id, result);
     }
-    const results = ids.map((run_id) => ({ run_id, ...(done.get(run_id) ?? { outcome: "not reached" }) }));
+    const results = runs.map(({ run_id }) => ({ run_id, ...(done.get(run_id) ?? { outcome: "not reached" }) }));
     if (results.length > 0) note(`${tally(results.map(({ outcome }) => outcome))}.`);
     if (flags.json) printJson(results);
     if (interrupted.aborted) process.exitCode = exitCodes.interrupted;

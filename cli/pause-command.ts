@@ -22,7 +22,7 @@ export function pauseCommand(command: Command, method: "pause" | "unpause"): voi
           verb: method === "pause" ? "Pause" : "Unpause",
           // The index may not show yet that a run is paused, so each run is asked.
           select: async ({ context }, filter) => (await readRuns(context, filter, { openOnly: true })).runs,
-          act: async ({ client }, id) => ({ outcome: words[(await client[method](id)).outcome] }),
+          act: async ({ client }, { run_id }) => ({ outcome: words[(await client[method](run_id)).outcome] }),
         });
       }
       refuseFilter(flags);

@@ -37,7 +37,10 @@ export function filterOf({ workflow, status, tag: tags, since }: FilterFlags): R
     : ({ workflow, status, tags, since } as RunFilter);
 }
 
-/** Reads pages until there are `limit` runs. A run that closes meanwhile moves down the list, and is kept once. */
+/**
+ * Reads pages until there are `limit` runs. A run that closes meanwhile moves down the list, and is kept once. Of runs that
+ * have had one id, the latest is kept.
+ */
 export async function readRuns(
   context: ClientContext,
   filter: RunFilter | undefined,
@@ -49,7 +52,8 @@ export async function readRuns(
   do {
     const options = { ...filter, cursor, limit: Math.min(limit - runs.size, 1000) };
     const page = await context.call(() => list(context, options, openOnly));
-    for (const run of page.runs) runs.set(run.run_id, run);
+    for (const run of page.runs)
+      if (run.started_at >= (runs.get(run.run_id)?.started_at ?? "")) runs.set(run.run_id, run);
     cursor = page.cursor;
   } while (cursor !== undefined && runs.size < limit);
   return { runs: [...runs.values()], cursor };

@@ -73,6 +73,8 @@ export function readRunOptions(raw: unknown): RunOptions {
     ([key, value]) => value !== undefined && (value !== null || key === "maxTotalCostUsd"),
   );
   const options = Object.fromEntries(given);
+  if (isRecord(options.budget) && options.budget.per === null)
+    options.budget = defined({ ...options.budget, per: undefined });
   checkOptions("the run's options", options, "retryOf" in options ? retryRules : runOptionRules);
   if (isRecord(options.tags)) options.tags = defined(options.tags);
   return options;

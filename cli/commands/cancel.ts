@@ -27,11 +27,11 @@ const cancelAll = ({ reason, wait }: Flags): Action => ({
   verb: "Cancel",
   select: async ({ context }, filter) =>
     (await readRuns(context, filter, { openOnly: true })).runs.filter(({ status }) => wait || status !== "cancelling"),
-  act: async ({ client }, runId) => ({
-    outcome: (await client.cancel(runId, { reason })).requested ? "cancelling" : "ended already",
+  act: async ({ client }, { run_id }) => ({
+    outcome: (await client.cancel(run_id, { reason })).requested ? "cancelling" : "ended already",
   }),
   // Every run is asked to stop before any is waited for.
-  follow: wait ? async ({ client }, runId) => ({ outcome: (await client.result(runId)).status }) : undefined,
+  follow: wait ? async ({ client }, { run_id }) => ({ outcome: (await client.result(run_id)).status }) : undefined,
 });
 
 export default function cancel(command: Command): void {

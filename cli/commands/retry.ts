@@ -19,6 +19,7 @@ function needsRetry({ status, retry_of }: RunSummary, filter: RunFilter, { faile
 
 /** A run that has a retry is left to that retry, which the filter selects if it has failed in turn. */
 async function retryAll(options: RetryOptions): Promise<Action> {
+  const { describeRun } = await import("../../client/describe-run.js");
   const { notRetried } = await import("../../client/retry/not-retried.js");
   const { retry } = await import("../../client/retry/retry.js");
   return {
@@ -27,7 +28,10 @@ async function retryAll(options: RetryOptions): Promise<Action> {
       const runs = (await readRuns(context, filter, {})).runs.filter((run) => needsRetry(run, filter, options));
       return context.call(() => notRetried(context, runs, filter.workflow));
     },
-    async act({ context }, id) {
+    async act({ context }, { run_id: id, ended_at = "" }) {
+      // An id names its latest run, which need not match the filter.
+      const { startTime } = await context.call(() => describeRun(context, id));
+      if (startTime > new Date(ended_at)) return { outcome: "replaced by a later run" };
       const { runId, created } = await context.call(() => retry(context, id, options, { firstOnly: true }));
       return { outcome: created ? "retried" : "retried already", retry_id: runId };
     },

@@ -50,6 +50,10 @@ test.each([
   expect((await testRun(timed, options)).error?.message).toContain(message);
 });
 
+test("a budget's period may be null, as other SDKs write a field that is not set", async () => {
+  expect((await testRun(timed, { budget: { key: "k", usd: 1, per: null as any } })).error).toBeUndefined();
+});
+
 describe("a pause", () => {
   test("lets a sleep end, and holds the next step of a child until it is over", async () => {
     const run = await testRun(timed, { pause: { afterMs: 500, untilMs: 9_000 } });

@@ -1,6 +1,7 @@
 // @module-tag temporal
 
 import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
@@ -11,7 +12,7 @@ import { programPath } from "../support/programs.js";
 import { until } from "../support/until.js";
 import { linesIn, useOperations } from "./serve.js";
 
-const { client, serve, file, idsOf, env, folder, plain } = useOperations("many");
+const { client, serve, file, idsOf, env, folder, plain, taskQueue } = useOperations("many");
 const cli = (...args: string[]) => perdure(args, { env, cwd: folder });
 const start = async (workflow: string, input = {}, tags = {}) => (await client.start(workflow, input, { tags })).runId;
 const listed = (filter: object, ids: string[]) =>
@@ -107,6 +108,21 @@ describe("commands", () => {
     expect(stderr).toContain("failed");
   });
 
+  test("retry leaves alone a later run that has taken a failed run's id, and list shows that one", async () => {
+    // By Temporal's default, a plain client may use an id again.
+    const runId = randomUUID();
+    const again = (workflow: string, input: object) =>
+      plain.workflow.start(workflow, { workflowId: runId, taskQueue, args: [input, { tags: { kind: "reused" } }] });
+    await again("flaky", { needs: file() });
+    await client.result(runId);
+    await again("tagged", {});
+    await client.cancel(runId);
+    await listed({ tags: { kind: "reused" }, status: "cancelled" }, [runId]);
+    const { stdout } = await cli("retry", "--tag", "kind=reused", "--status", "failed", "--yes", "--json");
+    expect(JSON.parse(stdout)).toEqual([{ run_id: runId, outcome: "replaced by a later run" }]);
+    expect((await cli("list", "--tag", "kind=reused")).stdout).toContain("cancelled");
+  });
+
   test("list says that a compensation has failed, and shows the tags that start gave", async () => {
     const { stdout } = await cli("start", "stuck", "--tag", "customer=acme", "--priority", "1", "--fairness-key", "k");
     const runId = stdout.trim();
@@ -122,9 +138,13 @@ describe("commands", () => {
     );
   });
 
-  test("queued and skipped runs are listed as such, and a skipped run is no failure", async () => {
-    await gatesOf(client, await start("single"));
-    await listed({ workflow: "single", status: "queued" }, [await start("single")]);
+  test("queued and skipped runs are listed as such, queued ones are cancelled first, and a skipped run is no failure", async () => {
+    const holder = await start("single");
+    await gatesOf(client, holder);
+    const queued = [await start("single"), await start("single")];
+    await listed({ workflow: "single", status: "queued" }, queued);
+    const cancelled = JSON.parse((await cli("cancel", "--workflow", "single", "--yes", "--json")).stdout);
+    expect(cancelled.map(({ run_id }: any) => run_id)).toEqual([...queued, holder]);
     await until(
       () => idsOf({ status: "skipped" }),
       (ids) => ids.length === 1,
