@@ -88,10 +88,13 @@ export class Semaphore {
     const burst = this.firstBurst();
     if (burst !== undefined) return burst.dueAt;
     // The gap may have passed already, as while the semaphore was continuing as new.
+    return this.waiting().length === 0 || this.isFull() ? undefined : Math.max(now, nextGrantAt - this.slack.aheadMs);
+  }
+
+  /** Whether the next claim waits for a holder to release its permit, and not only for time to pass. */
+  isFull(): boolean {
     const waiting = this.waiting();
-    const [next] = waiting;
-    if (next === undefined || !hasRoom(next, claims.length - waiting.length)) return undefined;
-    return Math.max(now, nextGrantAt - this.slack.aheadMs);
+    return waiting[0] !== undefined && !hasRoom(waiting[0], this.state.claims.length - waiting.length);
   }
 
   /** A semaphore that is idle is as good as a new one. */

@@ -99,6 +99,9 @@ async function isOpen(client: Client, { workflow }: Pick<Claim, "workflow">): Pr
 
 export const abandonedHandler: Handler = handle(findAbandoned, async (claims) => {
   const { client } = await currentContext();
-  const open = await Promise.all(claims.map((claim) => isOpen(client, claim)));
-  return claims.filter((_, index) => !open[index]).map(({ ticket }) => ticket);
+  // A shard may hold many permits, and is asked about once.
+  const nameOf = ({ workflow }: Pick<Claim, "workflow">): string => JSON.stringify(workflow);
+  const holders = [...new Map(claims.map((claim) => [nameOf(claim), claim]))];
+  const closed = await Promise.all(holders.map(async ([name, claim]) => !(await isOpen(client, claim)) && name));
+  return claims.filter((claim) => closed.includes(nameOf(claim))).map(({ ticket }) => ticket);
 });

@@ -57,6 +57,15 @@ test("a claim whose gap passed while no timer was set is due at once, unless it 
   expect([dueAt({ gapMs: 60_000 }), dueAt({ gapMs: 60_000, limit: 1 })]).toEqual([90_000, undefined]);
 });
 
+test("only a claim that waits for a holder makes it urgent to check on the holders", () => {
+  const isFull = (terms: object) => {
+    const semaphore = new Semaphore(SLACK);
+    semaphore.post([claim("a", terms), claim("b", terms)], 0);
+    return semaphore.isFull();
+  };
+  expect([{ limit: 1 }, { limit: 2 }, { gapMs: 60_000 }].map(isFull)).toEqual([true, false, false]);
+});
+
 const debounced = (ticket: string, startedAt: number, maxMs?: number) =>
   claim(ticket, { startedAt, debounce: { ms: 10_000, maxMs } });
 

@@ -3,10 +3,11 @@ import { z } from "zod";
 import { fromDriverFile } from "./keyed.driver.js";
 
 // The test and the worker each load this file, and must see the same object.
-(globalThis as any).tenantWorld ??= { log: [], holds: new Map() };
+(globalThis as any).tenantWorld ??= { log: [], holds: new Map(), starts: [] };
 
 /** The calls of this process, in the order in which they began and ended, and what holds them up. */
-export const world: { log: string[]; holds: Map<string, Promise<void>> } = (globalThis as any).tenantWorld;
+export const world: { log: string[]; holds: Map<string, Promise<void>>; starts: number[] } = (globalThis as any)
+  .tenantWorld;
 
 const inputSchema = z.object({ tenant: z.any(), name: z.string() });
 const key = (b: any) => b.input.tenant;
@@ -39,14 +40,12 @@ export const fanOut = (id: string, tool: any, options = {}) =>
   });
 export const batched = fanOut("batched", oneAtATime, { dispatch: "batch" });
 
-export const starts: number[] = ((globalThis as any).tenantStarts ??= []);
-
 const elsewhere = defineTool({
   id: "elsewhere",
   description: "Notes when it starts.",
   inputSchema,
   limits: { key: (input) => input.tenant, ratePerSecond: 2 },
-  execute: async () => starts.push(performance.now()),
+  execute: async () => world.starts.push(performance.now()),
 });
 
 export const onOtherQueue = workflow({ id: "on-other-queue", inputSchema: z.string() }).map("each", {

@@ -4,6 +4,7 @@ import { createClient } from "perdure/client";
 import { testRun } from "perdure/testing";
 import { createWorker } from "perdure/worker";
 import { afterAll, describe, expect, test } from "vitest";
+import { sha256 } from "../../dist/storage/content.js";
 import { continued } from "../checkpoints/fill.js";
 import { describeHosts, inProcessHost, outputOf, temporalHost } from "../support/hosts.js";
 import { until } from "../support/until.js";
@@ -133,9 +134,12 @@ describe.concurrent("on Temporal", { tags: ["temporal"] }, () => {
     async function serve() {
       const worker = await createWorker({ paths: [path], connection: { address }, taskQueue, home });
       const running = worker.run();
-      return () => (worker.shutdown(), running);
+      return () => {
+        worker.shutdown();
+        return running;
+      };
     }
-    const { starts } = workflows;
+    const { starts } = world;
     let stop = await serve();
     const run = await temporal.start(workflows.onOtherQueue, taskQueue);
     await until(() => starts.length > 0);
@@ -152,6 +156,19 @@ describe.concurrent("on Temporal", { tags: ["temporal"] }, () => {
     expect(starts).toHaveLength(8);
     // Three may start together, since a worker allows for a second of unevenness.
     expect(starts[7] - starts[before]).toBeGreaterThanOrEqual((8 - before - 3) * 500 - 50);
+  });
+
+  test("a semaphore that someone cancels still knows its holder", async () => {
+    const tenant = randomUUID();
+    const holder = await temporal.start(workflows.single, { tenant, name: "holder" });
+    await holder.gates("gate");
+    const key = JSON.stringify(["concurrency", temporal.taskQueue, "single", tenant]);
+    await temporal.client.workflow.getHandle(`perdure.semaphore/${sha256(key)}`).cancel();
+    const waiter = await temporal.start(workflows.single, { tenant, name: "next" });
+    const asked = await waiter.until(({ status, logs }) => status === "approval_required" || logs.length > 0);
+    expect(asked.status).toBe("queued");
+    await holder.cancel();
+    await waiter.gates("gate");
   });
 
   test("a retry waits for a place, and is not debounced", async () => {

@@ -1,5 +1,6 @@
 import {
   allHandlersFinished,
+  CancellationScope,
   condition,
   defineQuery,
   defineUpdate,
@@ -25,7 +26,7 @@ import { continueOnCurrentVersion, isDueToContinue } from "./shared-workflow.js"
 /** Temporal's timers may fire a second late. */
 const SLACK: Slack = { aheadMs: 1_000, graceMs: 1_000, backlogMs: 30_000 };
 
-/** How often the holders are checked for one that was terminated. That is urgent only while others wait. */
+/** How often the holders are checked for one that was terminated. That is urgent only while others wait for them. */
 const CHECK_MS = { contended: 10_000, quiet: 3_600_000 };
 
 /** Temporal fails a task that has 2,000 signals under way. */
@@ -42,8 +43,7 @@ async function abandonedAmong(claims: QueuedClaim[]): Promise<string[]> {
   return scheduleLocalActivity<string[]>(invocation.op, [invocation], options).catch(() => []);
 }
 
-/** Holds the claims on one key. The first claim starts it, and it ends when it has nothing to remember. */
-export async function semaphoreWorkflow(...[key, state, carried = []]: SemaphoreArgs): Promise<void> {
+async function keepClaims(...[key, state, carried = []]: SemaphoreArgs): Promise<void> {
   const semaphore = new Semaphore(SLACK, state);
   const untold = new Set(carried);
   let [turns, signals, checks] = [0, 0, 0];
@@ -58,12 +58,13 @@ export async function semaphoreWorkflow(...[key, state, carried = []]: Semaphore
       if (signals >= SIGNALS_AT_ONCE || isDueToContinue(turns)) return;
       if (!untold.delete(ticket)) continue;
       signals++;
-      void signalled(workflow.workflowId, internalWire.message, [{ type: "verdict", key, ticket, verdict }]).then(
-        (isOpen) => {
-          signals--;
-          post(isOpen ? [] : [{ release: ticket }]);
-        },
-      );
+      // An update's handler is outside the workflow's own scope, and a cancelled signal would read as a closed workflow.
+      const send = (): Promise<boolean> =>
+        signalled(workflow.workflowId, internalWire.message, [{ type: "verdict", key, ticket, verdict }]);
+      void CancellationScope.nonCancellable(send).then((isOpen) => {
+        signals--;
+        post(isOpen ? [] : [{ release: ticket }]);
+      });
     }
   }
 
@@ -83,7 +84,7 @@ export async function semaphoreWorkflow(...[key, state, carried = []]: Semaphore
     checkedAt = Date.now();
     const abandoned = decided().length === 0 ? [] : await abandonedAmong(decided());
     // A paused worker may deliver a claim after its release. Reminders find that, and are rare, to spare a holder's history.
-    if (semaphore.waiting().length > 0 && ++checks > 1 && Number.isInteger(Math.log2(checks)))
+    if (semaphore.isFull() && ++checks > 1 && Number.isInteger(Math.log2(checks)))
       for (const { ticket } of decided()) untold.add(ticket);
     post(abandoned.map((release) => ({ release })));
   }
@@ -94,8 +95,7 @@ export async function semaphoreWorkflow(...[key, state, carried = []]: Semaphore
 
   const isNew = (): boolean => turns === 0 && workflowInfo().continuedFromExecutionRunId === undefined;
   const isOver = (): boolean => !isNew() && (semaphore.isIdle(Date.now()) || isDueToContinue(turns));
-  const isContended = (): boolean => semaphore.waiting().length > 0 && decided().length > 0;
-  const checkAt = (): number => checkedAt + (isContended() ? CHECK_MS.contended : CHECK_MS.quiet);
+  const checkAt = (): number => checkedAt + (semaphore.isFull() ? CHECK_MS.contended : CHECK_MS.quiet);
   const nextAt = (): number => Math.min(checkAt(), semaphore.wakeAt(Date.now()) ?? Number.POSITIVE_INFINITY);
 
   while (!isOver()) {
@@ -107,3 +107,10 @@ export async function semaphoreWorkflow(...[key, state, carried = []]: Semaphore
   await condition(() => signals === 0 && allHandlersFinished());
   if (!semaphore.isIdle(Date.now())) await continueOnCurrentVersion(key, semaphore.state, [...untold]);
 }
+
+/**
+ * Holds the claims on one key. The first claim starts it, and it ends when it has nothing to remember. It ignores a
+ * cancellation, which would make it forget its holders.
+ */
+export const semaphoreWorkflow = (...args: SemaphoreArgs): Promise<void> =>
+  CancellationScope.nonCancellable(() => keepClaims(...args));
