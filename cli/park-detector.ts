@@ -1,6 +1,7 @@
 import type { ClientContext } from "../client/context.js";
 import type { Envelope } from "../contracts/envelope.js";
 import { gateKey } from "./gate-questions.js";
+import { standingGates } from "./standing-gates.js";
 
 /** How long a run must stay idle to count as parked. It is longer than a child takes to report to its root. */
 const SETTLE_MS = 600;
@@ -24,11 +25,12 @@ export class ParkDetector {
   }
 }
 
-function seemsParked({ status, metadata: { pending = [], parked } }: Envelope): boolean {
+function seemsParked(envelope: Envelope): boolean {
+  const { pending = [], parked } = envelope.metadata;
   const endsSoon = pending.some(
     ({ deadline }) => deadline !== undefined && Date.parse(deadline) - Date.now() < SOON_MS,
   );
-  return status !== "cancelling" && parked === true && !endsSoon;
+  return parked === true && standingGates(envelope).length > 0 && !endsSoon;
 }
 
 /**

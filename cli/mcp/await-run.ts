@@ -2,12 +2,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Envelope } from "../../contracts/envelope.js";
 import { isOpenStatus } from "../../contracts/run-status.js";
 import type { Connected } from "../connect.js";
+import { standingGates } from "../standing-gates.js";
 import { StatusPoller } from "../status-poller.js";
 
-const needsNoWaiting = ({ status, status_detail, metadata }: Envelope): boolean =>
-  !isOpenStatus(status) ||
-  status_detail === "paused" ||
-  (status !== "cancelling" && (status === "approval_required" || metadata.parked === true));
+const needsNoWaiting = (envelope: Envelope): boolean =>
+  !isOpenStatus(envelope.status) ||
+  envelope.status_detail === "paused" ||
+  envelope.status === "approval_required" ||
+  standingGates(envelope).some(({ kind }) => kind === "approval" || envelope.metadata.parked === true);
 
 /** The run's envelope once it has ended, is paused or needs an answer, or as it is after `seconds`. */
 export async function awaitRun(

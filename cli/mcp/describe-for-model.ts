@@ -6,6 +6,7 @@ import { isOpenStatus } from "../../contracts/run-status.js";
 import { clip, sliceText } from "../../contracts/text.js";
 import { encodeValue } from "../../contracts/values.js";
 import { shellCommand } from "../shell.js";
+import { standingGates } from "../standing-gates.js";
 
 // Replies are kept short, since they take room in a model's context.
 const most = { resultCharacters: 20_000, outputBytes: 2_000, steps: 50, gates: 10 };
@@ -50,12 +51,11 @@ function gateOf({ run_id: _holder, since: _since, prompt, artifacts, value, ...t
   return { ...terms, ...shown };
 }
 
-function nextFor(
-  { run_id, status, status_detail, error, metadata }: Envelope,
-  { allowApprove }: DisplayOptions,
-): string | undefined {
-  const approval = metadata.pending?.find(({ kind }) => kind === "approval");
-  if (approval !== undefined && status === "approval_required") {
+function nextFor(envelope: Envelope, { allowApprove }: DisplayOptions): string | undefined {
+  const { run_id, status, status_detail, error, metadata } = envelope;
+  const gates = standingGates(envelope);
+  const approval = gates.find(({ kind }) => kind === "approval");
+  if (approval !== undefined && (status === "approval_required" || status === "cancelling")) {
     if (allowApprove) return "Decide with workflow_approve.";
     const sender = needsWho(approval) ? exampleSender(approval, "YOUR_NAME") : {};
     const command = shellCommand("approve", [run_id], { step: approval.step, ...sender });
@@ -66,7 +66,8 @@ function nextFor(
   if (status_detail === "paused")
     return `Someone has paused this run. It goes on when the user runs: ${shellCommand("unpause", [run_id])}`;
   if (status === "skipped") return "A later run goes on in this one's place. Call workflow_status with supersededBy.";
-  if (metadata.parked) return 'It waits for an event in "on". If that is yours to send, call workflow_resume.';
+  if (metadata.parked && gates.length > 0)
+    return 'It waits for an event in "on". If that is yours to send, call workflow_resume.';
   if (isOpenStatus(status)) return FOLLOW;
   if (status === "budget_exceeded" && error.data?.key !== undefined) {
     const resets = error.data.resets_at;

@@ -1,7 +1,11 @@
 // @module-tag temporal
 import { randomUUID } from "node:crypto";
 import { createClient } from "perdure/client";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { awaitRun } from "../../dist/cli/mcp/await-run.js";
+import { ParkDetector } from "../../dist/cli/park-detector.js";
+import { standingGates } from "../../dist/cli/standing-gates.js";
+import { openContext } from "../../dist/client/context.js";
 import { openStorage } from "../../dist/storage/index.js";
 import { getJournal, putJournal } from "../../dist/storage/journal.js";
 import { continued } from "../checkpoints/fill.js";
@@ -120,8 +124,17 @@ describe.concurrent("a retry", () => {
 test("a client finds and answers a gate in the finally of a run that is being cancelled", async () => {
   const run = await temporal.start("closing-at-gate", "wait");
   await run.gates("sub/if-wait/review");
+  const before = await run.status();
   await client.cancel(run.id);
   await run.gates("sub/finally/sure");
+  // The commands that follow a run stop at this gate, but not at one that the cancellation has yet to close.
+  const context = openContext({ address, taskQueue, home });
+  onTestFinished(() => context.close());
+  const detector = new ParkDetector(context);
+  await until(async () => detector.isParked(await run.status()));
+  const seen = await awaitRun({ client, context }, run.id, 600, new AbortController().signal);
+  expect(standingGates(seen).map(({ step }) => step)).toEqual(["sub/finally/sure"]);
+  expect(standingGates({ ...seen, metadata: before.metadata })).toEqual([]);
   await until(async () => JSON.stringify(await client.list({ status: "cancelling" })).includes(run.id));
   const { gates } = await client.pending({ workflow: "closing-at-gate", approver: "ann" });
   expect(gates.map(({ step }) => step)).toEqual(["sub/finally/sure"]);
