@@ -36,7 +36,7 @@ async function buildProject(folder, shapes) {
   return out;
 }
 
-/** Keeps runs going while the faults last, and then lets them end. */
+/** Keeps runs going while the faults last, and until each generated workflow has had one. Then lets them end. */
 async function runUnderFaults({ generated, ...options }) {
   const { address, settings } = options.cluster;
   const client = createClient({ address, ...settings });
@@ -44,16 +44,17 @@ async function runUnderFaults({ generated, ...options }) {
   let [started, dealt] = [0, 0];
   let deadline;
   const isOverdue = () => Date.now() > deadline;
-  async function lane(nextShape) {
-    while (deadline === undefined) {
+  async function lane(nextShape, hasUndealt = () => false) {
+    while (deadline === undefined || (hasUndealt() && !isOverdue())) {
       runs.push(await operate(client, nextShape(), `run-${started++}`, isOverdue));
     }
   }
+  const deal = () => generated[dealt++ % generated.length];
   const loop = options.temporal.workflow.getHandle(EVENT_LOOP.id);
   const sending = sendEvents(loop, { isLast: () => deadline !== undefined, isOverdue });
   const lanes = [
     operate(client, EVENT_LOOP, loop.workflowId, isOverdue).then((run) => runs.push(run)),
-    ...Array.from({ length: RUNS_AT_ONCE }, () => lane(() => generated[dealt++ % generated.length])),
+    ...Array.from({ length: RUNS_AT_ONCE }, () => lane(deal, () => dealt < generated.length)),
     ...[PAYMENTS, SPENDING].map((shape) => lane(() => shape)),
   ];
   try {

@@ -7,6 +7,8 @@ import { until } from "../support/until.js";
 const server = temporalServer();
 const { address, taskQueue, home } = server;
 
+type TemporalRun = Awaited<ReturnType<typeof server.start>>;
+
 async function withWorker<T>(work: () => Promise<T>) {
   const paths = [`${import.meta.dirname}/workflows.ts`];
   const worker = await createWorker({ paths, connection: { address }, taskQueue, home });
@@ -19,18 +21,27 @@ async function withWorker<T>(work: () => Promise<T>) {
   }
 }
 
-test("an answer and a timeout that reach a run in one task have one winner, and a replay finds the same", async () => {
+const hasFired = async (run: TemporalRun) =>
+  (await run.handle.fetchHistory()).events?.some((event) => event.timerFiredEventAttributes);
+
+/** Leaves runs at their gates with no worker. If the worker was too slow to stop before a timer fired, they get more time. */
+async function leftWaiting(ms: number): Promise<TemporalRun[]> {
   const runs = await withWorker(() =>
     Promise.all(
       ["together", "together-at-gate", "together-with-event"].map(async (id) => {
-        const run = await server.start(id);
-        await run.until(({ metadata }) => metadata.pending_count);
+        const run = await server.start(id, ms);
+        await run.until(({ metadata, timestamps }) => metadata.pending_count || timestamps.ended_at);
         return run;
       }),
     ),
   );
+  return (await Promise.all(runs.map(hasFired))).includes(true) ? leftWaiting(ms * 2) : runs;
+}
+
+test("an answer and a timeout that reach a run in one task have one winner, and a replay finds the same", async () => {
+  const runs = await leftWaiting(4_000);
   for (const [index, run] of runs.entries()) {
-    await until(async () => (await run.handle.fetchHistory()).events?.some((event) => event.timerFiredEventAttributes));
+    await until(() => hasFired(run), Boolean, 60_000);
     await (index === 2 ? run.resume({ event: "paid", payload: 7 }) : run.approve({ approved: true, who: "ann" }));
   }
   const results = await withWorker(() => Promise.all(runs.map((run) => run.result())));

@@ -57,11 +57,13 @@ export const lateLoser = flow(
   }),
 );
 
-export const together = flow("together", race({ answer: [gate("review")], late: [nap("wait", 4_000)] }));
-export const togetherAtGate = flow("together-at-gate", gate("review", { timeoutMs: 4_000, continueOnReject: true }));
+const inputMs = (b: any) => b.input;
+const late = [{ kind: "sleep", id: "wait", durationMs: inputMs }];
+export const together = flow("together", race({ answer: [gate("review")], late }));
+export const togetherAtGate = flow("together-at-gate", gate("review", { timeoutMs: inputMs, continueOnReject: true }));
 export const togetherWithEvent = flow(
   "together-with-event",
-  race({ answer: [on("paid")], late: [nap("wait", 4_000)] }),
+  race({ answer: [on("paid")], late }),
   on("paid", { id: "later", timeoutMs: 1, catch: { steps: [compute("none", () => "none")] } }),
   compute("seen", (b) => [b.steps.race.winner, b.steps.later]),
 );
