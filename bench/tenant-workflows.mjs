@@ -29,5 +29,5 @@ const keyed = defineTool({
 export const keys = workflow({ id: "keys", inputSchema: z.number() }).map("each", {
   over: (b) => Array.from({ length: b.input }, (_, key) => key),
   parallelism: 50,
-  body: (s, key) => s.tool("call", { tool: keyed, input: () => key, dispatch: "batch" }),
+  body: (s, key) => s.tool("call", { tool: keyed, input: () => key }),
 });

@@ -83,8 +83,8 @@ async function idleKeys({ client, count }) {
 }
 
 const cases = [
-  ["1,000 runs over 100 keys with a limit of 1, through a kill", neverOverlap],
   ["1,000 runs of one tenant queued", besideAQueue],
+  ["1,000 runs over 100 keys with a limit of 1, through a kill", neverOverlap],
   ["10,000 calls, each with a key of its own", idleKeys],
 ];
 
