@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { describeAdapter, storeFiles } from "../../contracts/agents/adapters.js";
 import { postEntry } from "../../contracts/agents/budget.js";
 import { callModel, type ModelRequest, type OfferedTool } from "../../contracts/agents/model-call.js";
@@ -23,7 +24,12 @@ export function agentHandlers(services: AgentServices): Handler[] {
   return [
     handle(describeAdapter, async (request) => ({ kind: await checkAdapters(services, request) })),
     handle(storeFiles, (request, { storage }) => putFiles(storage, request)),
-    handle(postEntry, ({ budget, entry }) => ledgerClients.post(budget, entry)),
+    handle(postEntry, ({ budget, entry, withinMs }) => {
+      const posted = ledgerClients.post(budget, entry);
+      return withinMs === undefined
+        ? posted
+        : Promise.race([posted, sleep(withinMs, { type: "wait" } as const, { ref: false })]);
+    }),
     ...budgetOwnerHandlers,
     handle(callModel, async (given, context) => {
       const request = await withTools(given, context.storage);

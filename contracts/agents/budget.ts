@@ -73,7 +73,10 @@ export interface ClosedLedger {
   state: LedgerState;
 }
 
-export const postEntry = operation<{ budget: Account; entry: LedgerEntry }, LedgerResult>("perdure.ledger");
+/** With `withinMs`, the result is "wait" if the ledger has not answered by then. The entry is still on its way. */
+export const postEntry = operation<{ budget: Account; entry: LedgerEntry; withinMs?: number }, LedgerResult>(
+  "perdure.ledger",
+);
 
 /** The names by which workers reach a ledger on Temporal. */
 export const ledgerWire = {

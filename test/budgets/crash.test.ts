@@ -9,7 +9,9 @@ import { inTurn } from "./workflows.js";
 
 const model = await useEndpoint();
 const server = temporalServer();
-const startWorker = () => startWorkerProcess(server, new URL("./workflows.ts", import.meta.url).pathname);
+// The runs that lose a call outnumber these slots, and all settle at once, with a ledger that needs a slot too.
+const options = { maxConcurrentWorkflowTaskExecutions: 8 };
+const startWorker = () => startWorkerProcess(server, new URL("./workflows.ts", import.meta.url).pathname, { options });
 
 test("100 runs at once under one key, through a kill, are billed between 80% and 100% of it", async () => {
   const budget = { key: server.taskQueue, usd: 1.5 };

@@ -16,6 +16,8 @@ import type { Run } from "../children/protocol.js";
 import { nonCancellable, type StepContext } from "../context.js";
 import type { Shortfall } from "./cap-approval.js";
 
+const LOCAL_WAIT_MS = 1_000;
+
 export function budgetOf({ id, keySeed, budget, cap, options: { maxTotalCostUsd } }: Run): Budget | undefined {
   const raised = Math.round((cap?.usd ?? 0) * NANO_PER_USD);
   if (budget !== undefined) return { ...budget, cap: Math.max(budget.cap, raised) };
@@ -110,12 +112,15 @@ export class CostMeter {
    */
   private async settle(id: string, known?: number): Promise<number | undefined> {
     // What was spent counts even if the step is being cancelled. The activity is local, so that it never waits for a
-    // slot behind the model calls that are themselves waiting for this money.
+    // slot behind the model calls that are themselves waiting for this money. But it holds a slot for workflow tasks,
+    // which the ledger needs too, and many runs may settle at once after a crash. So it soon gives way to a regular one.
     const ctx = nonCancellable(this.ctx);
     let cost = known;
     for (const budget of this.accounts.reverse()) {
       const entry = { type: "settle", id, cost } as const;
-      const result: LedgerResult = await runOperation(ctx, postEntry, { budget, entry }, { dispatch: "local" });
+      const brief = { budget, entry, withinMs: LOCAL_WAIT_MS };
+      let result: LedgerResult = await runOperation(ctx, postEntry, brief, { dispatch: "local" });
+      if (result.type === "wait") result = await runOperation(ctx, postEntry, { budget, entry });
       if (result.type === "settled") cost = result.cost;
     }
     return cost;
