@@ -101,6 +101,9 @@ export function identityOf(evaluated: EvaluatedStep): JsonObject {
   };
 }
 
+/** What each workflow has found out already, so that a loop does not ask the worker again in every iteration. */
+const checkedAdapters = new WeakMap<object, Map<string, AdapterKind>>();
+
 /** Finds out what the step's adapter is, and refuses what only a model can do. */
 export async function kindOf({
   ctx,
@@ -121,7 +124,12 @@ export async function kindOf({
     capped: meter.budget !== undefined,
     providerOptions: settings?.providerOptions,
   };
-  const { kind } = await runOperation(ctx, describeAdapter, request, { dispatch: "local", taskQueue });
+  const known = checkedAdapters.get(ctx.execution) ?? new Map<string, AdapterKind>();
+  const asked = JSON.stringify([request, taskQueue]);
+  const kind =
+    (known.has(asked) && ctx.execution.host.patched("perdure-adapter-checked-once") && known.get(asked)) ||
+    (await runOperation(ctx, describeAdapter, request, { dispatch: "local", taskQueue })).kind;
+  checkedAdapters.set(ctx.execution, known.set(asked, kind));
   if (kind === "external" && fallback.length + toolbox.offers.length > 0) {
     throw new RunError(
       "invalid_workflow",
