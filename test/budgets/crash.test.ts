@@ -44,7 +44,10 @@ test("100 runs at once under one key, through a kill, are billed between 80% and
     const { spent_usd } = await client.budgets.get(budget.key);
     expect(spent_usd).toBeGreaterThanOrEqual(bill);
     expect(spent_usd).toBeLessThanOrEqual(budget.usd);
-    expect(ended.reduce((sum, { metadata }) => sum + (metadata.cost_usd ?? 0), 0)).toBeCloseTo(spent_usd, 6);
+    // A call that was lost between its two settlements has its real cost in its run, and its worst case in the key.
+    const reported = ended.reduce((sum, { metadata }) => sum + (metadata.cost_usd ?? 0), 0);
+    expect(reported).toBeGreaterThanOrEqual(bill);
+    expect(reported).toBeLessThanOrEqual(spent_usd + 1e-9);
   } finally {
     await Promise.all([client.close(), ...workers.map((worker) => worker.kill())]);
   }
