@@ -31,6 +31,7 @@ async function succeed(client, runId) {
 }
 
 async function neverOverlap({ client, log, workers, startWorker }) {
+  writeFileSync(log, "");
   const lines = () => readFileSync(log, "utf8").split("\n").filter(Boolean);
   const killing = until(() => lines().length > RUNS / 2).then(async () => {
     workers.shift().kill("SIGKILL");
