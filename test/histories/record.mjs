@@ -9,6 +9,8 @@ import { fileURLToPath } from "node:url";
 import { gzipSync } from "node:zlib";
 import { Client, Connection } from "@temporalio/client";
 import { createWorker } from "perdure/worker";
+import { scriptedModel } from "perdure/testing";
+import { sha256 } from "../../dist/storage/content.js";
 import { recordHistories } from "../../dist/testing/record-histories.js";
 import { startDevServer } from "../../dist/worker/embedded/index.js";
 import { prepare } from "../../dist/worker/prepare.js";
@@ -19,6 +21,10 @@ const folder = join(here, perdureVersion);
 const home = mkdtempSync(join(tmpdir(), "perdure-corpus-"));
 const options = { paths: [join(here, "workflows.mjs")], home, config: {}, taskQueue: "corpus", identity: "corpus" };
 
+const model = await scriptedModel(({ messages }) =>
+  messages.at(-1).role === "user" ? { toolCalls: [{ name: "keyed", input: { input: "acme" } }] } : "Done.",
+);
+Object.assign(process.env, model.env);
 const server = await startDevServer();
 try {
   const connection = await Connection.connect({ address: server.address });
@@ -42,10 +48,11 @@ try {
       ...{ taskQueue: "corpus", workflowId: "continued", args: ["x".repeat(40_000)] },
       ...{ signal: "resume", signalArgs: [{ event: "paid", id: "first" }] },
     });
-    const all = [approved, cancelled, await start("calls"), await start("undone"), continued];
+    const all = [approved, cancelled, await start("calls"), await start("undone"), continued, await start("tenant")];
     const ends = (await Promise.allSettled(all.map((run) => run.result()))).map(({ status }) => status).join();
-    if (ends !== "fulfilled,rejected,fulfilled,rejected,rejected") throw new Error(`the runs ended as ${ends}`);
-    return all;
+    if (ends !== "fulfilled,rejected,fulfilled,rejected,rejected,fulfilled") throw new Error(`the runs ended as ${ends}`);
+    const thread = `perdure.semaphore/${sha256('thread "chat"')}`;
+    return [...all, { workflowId: thread }];
   });
 
   const { program, storage } = await prepare(options);
@@ -65,5 +72,6 @@ try {
   console.log(`Recorded ${folder}`);
 } finally {
   await server.stop();
+  await model.close();
   rmSync(home, { recursive: true, force: true });
 }

@@ -92,3 +92,40 @@ export const continued = {
     call("ship", () => ({ failures: 99 })),
   ],
 };
+
+const keyed = defineTool({
+  id: "keyed",
+  description: "Gives its input, once at a time for each",
+  inputSchema: { "~standard": { ...anything["~standard"], jsonSchema: { input: () => ({ type: "string" }) } } },
+  limits: { key: String, concurrency: 1 },
+  execute: async ({ input }) => input,
+});
+
+/** It takes every kind of permit, and its two turns wait for each other. */
+export const tenant = {
+  id: "tenant",
+  tags: () => ({ customer: "acme" }),
+  debounce: { key: () => "acme", ms: 1 },
+  concurrency: { limit: 1 },
+  steps: [
+    {
+      kind: "race",
+      id: "first",
+      branches: [
+        { id: "call", steps: [{ kind: "tool", id: "keyed", tool: keyed, input: () => "acme" }] },
+        { id: "gate", steps: [{ kind: "approval", id: "never", prompt: "Go on?", quorum: 2 }] },
+      ],
+    },
+    {
+      kind: "parallel",
+      id: "turns",
+      branches: ["a", "b"].map((id) => ({
+        id,
+        steps: [
+          { kind: "agent", id, adapter: "anthropic/claude-sonnet-5-5", thread: "chat", prompt: id, tools: [keyed] },
+        ],
+      })),
+    },
+  ],
+  finally: [call("tidy", (b) => b.outcome.status)],
+};
