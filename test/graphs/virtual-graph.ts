@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { memoryLedgers } from "../../dist/activities/agents/budget/ledger-client.js";
+import { memoryLedgers } from "../../dist/activities/agents/budget/memory-ledgers.js";
 import { memoryStorage } from "../../dist/storage/memory-storage.js";
 import { VirtualClock } from "../../dist/testing/virtual-clock.js";
 import { wireHandlers } from "../../dist/worker/handlers.js";
@@ -20,7 +20,7 @@ export function virtualGraph(graph: unknown, submitterId: string, store: any, pr
   const invoke = wireHandlers({
     drivers: new Map([[driver.id, driver]]),
     config,
-    ledgers: memoryLedgers(),
+    ledgers: memoryLedgers(memoryStorage(), clock),
   });
   const workflow = submittedGraphWorkflow([]);
   const shared: any = {
