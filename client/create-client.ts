@@ -72,9 +72,17 @@ export function createClient(options: ClientOptions = {}): Client {
   return clientOver(openContext(options));
 }
 
+// A registered symbol, since a bundler may give an app's client and its handler a copy of this module each.
+const CONTEXT = Symbol.for("perdure.ClientContext");
+
+/** Returns what a client's methods share, or `undefined` for anything that `createClient` did not make. */
+export const contextOf = (client: unknown): ClientContext | undefined =>
+  (client as { [CONTEXT]?: ClientContext } | undefined)?.[CONTEXT];
+
 export function clientOver(context: ClientContext): Client {
   const { call } = context;
   return {
+    ...{ [CONTEXT]: context },
     start: (workflowId, ...[input, options]) => call(() => start(context, workflowId, input, options)),
     status: (runId) => call(() => status(context, runId)),
     result: (runId, options) => call(() => result(context, runId, options)),

@@ -17,6 +17,8 @@ export interface NamedBudget {
 export interface RunOptions {
   maxTotalCostUsd?: number;
   cacheKey?: string;
+  /** Keeps the run's threads apart from others: the thread `name` is stored as `threadScope/name`. */
+  threadScope?: string;
   cwd?: string;
   /** By which `list` and `pending` find the run. They beat the workflow's own `tags`. */
   tags?: Tags;
@@ -46,6 +48,7 @@ const keyOf = (bytes: number): Rule =>
 export const runOptionRules: Record<Exclude<keyof RunOptions, "retryOf">, Rule> = {
   maxTotalCostUsd: amount,
   cacheKey: name,
+  threadScope: keyOf(200),
   cwd: name,
   tags: tagsRule,
   priority: rule("an integer from 1 to 5", (value) => [1, 2, 3, 4, 5].includes(value as number)),

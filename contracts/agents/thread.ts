@@ -53,6 +53,10 @@ export type HeadVersion = { epoch: number; serial: number };
 
 export const nameProblem = (name: unknown): string | undefined => keyProblem("a thread's name", name);
 
+/** Returns the name under which a run with this `threadScope` keeps a thread. */
+export const scopedThread = (scope: string | undefined, name: string): string =>
+  scope === undefined ? name : `${scope}/${name}`;
+
 /** Returns a thread's head, and the epoch in which it was written, which is 0 if there is no such thread. */
 export const readHead = operation<{ name: string }, { head: Head; epoch: number }>("perdure.thread.read");
 

@@ -1,5 +1,5 @@
 import { type AdapterKind, describeAdapter, storeFiles } from "../../contracts/agents/adapters.js";
-import { nameProblem } from "../../contracts/agents/thread.js";
+import { nameProblem, scopedThread } from "../../contracts/agents/thread.js";
 import { RunError } from "../../contracts/errors.js";
 import { defined, type JsonObject } from "../../contracts/json.js";
 import type { AgentStep } from "../../definition/kinds/agent.js";
@@ -38,9 +38,10 @@ async function textOf(
 
 async function threadOf(ctx: StepContext, step: AgentStep): Promise<string> {
   const name = await evaluateField(ctx, "thread", step.thread);
-  const problem = nameProblem(name);
+  const scoped = (): string => scopedThread(ctx.execution.run.options.threadScope, name as string);
+  const problem = nameProblem(name) ?? nameProblem(scoped());
   if (problem !== undefined) throw new RunError("input_invalid", problem);
-  return name as string;
+  return scoped();
 }
 
 function compactOf({ thread, compact = thread !== undefined }: AgentStep): Agent["compact"] {

@@ -1,0 +1,25 @@
+import { Hono } from "hono";
+import { RunError } from "../contracts/errors.js";
+import { errorResponse } from "./errors.js";
+import { authenticated } from "./middleware/authenticate.js";
+import { limitBody } from "./middleware/limit-body.js";
+import { sameOrigin } from "./middleware/same-origin.js";
+import { type HandlerOptions, readHandlerOptions } from "./options.js";
+
+export type Handler = (request: Request) => Promise<Response>;
+
+/**
+ * Makes a handler that serves a client's runs over HTTP, to the callers whom `authenticate` knows. It takes a standard
+ * `Request`, so it can be mounted in Next.js, Hono or Express.
+ */
+export function createHandler(options: HandlerOptions): Handler {
+  const handler = readHandlerOptions(options);
+  const app = new Hono({ strict: false }).basePath(handler.basePath);
+
+  app.use(sameOrigin(), limitBody(handler.maxBodyBytes));
+  app.use("/api/*", authenticated(handler.authenticate));
+
+  app.onError(errorResponse);
+  app.notFound((c) => errorResponse(new RunError("not_found", "there is nothing at this path"), c));
+  return async (request) => app.fetch(request);
+}

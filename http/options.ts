@@ -1,0 +1,49 @@
+import type { ClientContext } from "../client/context.js";
+import { type Client, contextOf } from "../client/create-client.js";
+import { callable, checkOptions, integerFrom, listOf, name, type Rules, required, rule } from "../contracts/rules.js";
+import type { Authenticate } from "./identity.js";
+
+/** What every handler takes. */
+export interface CommonOptions {
+  client: Client;
+  authenticate: Authenticate;
+  /** The largest body that a request may have. Default: 1 MiB. */
+  maxBodyBytes?: number;
+}
+
+export interface HandlerOptions extends CommonOptions {
+  /** The path at which the handler is mounted, such as `/perdure`. */
+  basePath?: string;
+  /** The workflows that callers may start. Default: none. */
+  workflows?: readonly string[];
+  /** Checks approval links. Default: `PERDURE_LINK_SECRET`. */
+  linkSecret?: string;
+}
+
+export const commonRules: Rules = {
+  client: required(rule("what createClient returns", (client) => contextOf(client) !== undefined)),
+  authenticate: required(callable),
+  maxBodyBytes: integerFrom(1),
+};
+
+const handlerRules: Rules = {
+  ...commonRules,
+  basePath: rule('a path such as "/perdure"', (path) => typeof path === "string" && /^(\/[\w.~-]+)*\/?$/.test(path)),
+  workflows: listOf(name),
+  linkSecret: name,
+};
+
+/** What a handler's routes share. */
+export interface HandlerContext extends HandlerOptions {
+  /** For the functions in client/ that are not methods of the public client. */
+  context: ClientContext;
+  /** Empty, or a path with no slash at its end. */
+  basePath: string;
+  workflows: readonly string[];
+}
+
+export function readHandlerOptions(options: HandlerOptions): HandlerContext {
+  checkOptions("the handler's options", options, handlerRules);
+  const { client, basePath = "", workflows = [] } = options;
+  return { ...options, context: contextOf(client) as ClientContext, basePath: basePath.replace(/\/$/, ""), workflows };
+}
