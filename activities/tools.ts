@@ -14,6 +14,7 @@ import { Attachments } from "./attachments.js";
 import { CallLogger } from "./call-logger.js";
 import { watched, withDeadline } from "./deadline.js";
 import { type AttemptContext, FaultError, type Handler, handle, settle, toFault } from "./handler.js";
+import { withHookEvent } from "./hook-event.js";
 import { awaitTurn } from "./limits/keyed-rate.js";
 import { findLimit, type Limit, type LimitsConfig, withinLimit } from "./limits/limit.js";
 
@@ -116,7 +117,7 @@ async function attemptTool(
         }),
       );
     if (request.permit !== undefined) await awaitTurn(request.permit, context);
-    const returned = await withinLimit(limit, context, call, mutates(tool));
+    const returned = await withinLimit(limit, context, () => withHookEvent(request, call), mutates(tool));
     const output = encodeValue(await checked("output", returned));
     const files = request.forModel && (await attachments.store(storage));
     return { output: await putValueIfLarge(storage, output), ...(files && { files }), ...logger.collected() };

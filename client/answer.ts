@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { status as grpcStatus } from "@grpc/grpc-js";
 import { WorkflowNotFoundError, WorkflowUpdateFailedError } from "@temporalio/client";
+import { roleAt } from "../contracts/approvers.js";
 import { RunError } from "../contracts/errors.js";
-import { type Answer, type PendingGate, type Receipt, readAnswer } from "../contracts/gates.js";
+import { type Answer, type PendingGate, type Receipt, readAnswer, type Vouching } from "../contracts/gates.js";
 import { encodeValue } from "../contracts/values.js";
 import { internalWire, wire } from "../contracts/wire.js";
 import { askWorker } from "./ask-worker.js";
@@ -33,12 +34,18 @@ const ended = (run: DescribedRun): Receipt => ({
   reason: `the run ${JSON.stringify(run.workflowId)} has ended`,
 });
 
+const GATE_CLOSED: Receipt = { outcome: "refused", reason: "the gate has closed" };
+
+/** The arguments of the update. The signal's are the same, less the answer's `kind`. */
+type Message = [Answer] | [Answer, Vouching];
+
 /** Sends a decision or an event, and says what became of it. */
 export async function answer(
   context: ClientContext,
   runId: string,
   kind: Answer["kind"],
   given: unknown,
+  vouching?: Vouching,
 ): Promise<Delivery> {
   const sent = encodeAnswer(kind, given);
   const run = await describeRoot(context, runId, sent);
@@ -48,11 +55,19 @@ export async function answer(
   // first checks that there is a worker. It also finds an approval's gate; an event ignores that result.
   const step = sent.kind === "approval" ? (sent.step ?? null) : null;
   const reply = await askWorker<PendingGate | null>(context, run, { name: internalWire.gate, args: [step] });
-  if (reply.unanswered !== undefined) return signal(context, run, sent, UNANSWERED[reply.unanswered]);
+  if (reply.unanswered !== undefined)
+    return signal(context, run, messageFor(null, sent, vouching), UNANSWERED[reply.unanswered]);
 
   const gate = sent.kind === "approval" ? reply.value : null;
-  if (gate === null) return update(context, run, run.workflowId, sent);
-  return update(context, run, gate.run_id, { ...sent, step: gate.step });
+  if (vouching?.since !== undefined && vouching.since !== gate?.since) return GATE_CLOSED;
+  return update(context, run, gate?.run_id ?? run.workflowId, messageFor(gate, sent, vouching));
+}
+
+function messageFor(gate: PendingGate | null, given: Answer, vouching?: Vouching): Message {
+  const sent = gate === null ? given : { ...given, step: gate.step };
+  if (vouching === undefined || sent.kind !== "approval") return [sent];
+  // The gate chooses the role again, but one of an older bundle has only this.
+  return [{ ...sent, role: roleAt(gate ?? {}, vouching.roles) }, vouching];
 }
 
 export function encodeAnswer(kind: Answer["kind"], given: unknown): Answer {
@@ -79,26 +94,27 @@ async function describeRoot(context: ClientContext, runId: string, { step }: Ans
   throw new RunError("input_invalid", `${part} is a part of the run ${whole}: answer that run, or name the step`);
 }
 
-async function update(context: ClientContext, root: DescribedRun, holder: string, sent: Answer): Promise<Delivery> {
+async function update(context: ClientContext, root: DescribedRun, holder: string, args: Message): Promise<Delivery> {
   const { temporal } = context;
+  const [sent] = args;
   try {
     return await temporal.withDeadline(Date.now() + UPDATE_TIMEOUT_MS, () =>
-      temporal.workflow.getHandle(holder).executeUpdate<Receipt, [Answer]>(internalWire.answer, { args: [sent] }),
+      temporal.workflow.getHandle(holder).executeUpdate<Receipt, Message>(internalWire.answer, { args }),
     );
   } catch (error) {
     if (error instanceof WorkflowUpdateFailedError) {
       return { outcome: "refused", reason: error.cause?.message ?? error.message };
     }
     if (error instanceof WorkflowNotFoundError) {
-      return holder === root.workflowId ? ended(root) : { outcome: "refused", reason: "the gate has closed" };
+      return holder === root.workflowId ? ended(root) : GATE_CLOSED;
     }
     const cause = grpcCause(error);
     if (cause === undefined) throw error;
     if (refusals.includes(cause.code)) {
-      return signal(context, root, sent, `the server takes no update for this run: ${cause.details}`);
+      return signal(context, root, args, `the server takes no update for this run: ${cause.details}`);
     }
     // The update may yet be applied. An event has an id, so it can be sent again; a decision could answer a second gate.
-    if (sent.kind === "suspend") return signal(context, root, sent, "the worker did not reply");
+    if (sent.kind === "suspend") return signal(context, root, args, "the worker did not reply");
     throw new RunError(
       "answer_unconfirmed",
       `the decision was sent, but no reply came (${cause.details}). It may yet be taken: ` +
@@ -111,12 +127,12 @@ async function update(context: ClientContext, root: DescribedRun, holder: string
 async function signal(
   context: ClientContext,
   root: DescribedRun,
-  { kind, ...fields }: Answer,
+  [{ kind, ...fields }, ...rest]: Message,
   reason: string,
 ): Promise<Delivery> {
   try {
     const handle = context.temporal.workflow.getHandle(root.workflowId);
-    await handle.signal(kind === "approval" ? wire.approve : wire.resume, fields);
+    await handle.signal(kind === "approval" ? wire.approve : wire.resume, fields, ...rest);
     return { outcome: "queued", reason };
   } catch (error) {
     if (error instanceof WorkflowNotFoundError) return ended(root);

@@ -36,6 +36,10 @@ export function isListed({ approvers }: Deciders, { who, role }: Pick<Decision, 
   return !approvers?.length || approvers.some((name) => claims.includes(name));
 }
 
+/** Returns the role in which a person who has these decides: the first that the gate lists, or else their first. */
+export const roleAt = (gate: Deciders, roles: readonly string[] = []): string | undefined =>
+  roles.find((role) => isListed(gate, { role })) ?? roles[0];
+
 /** Whether the gate still waits for a decision that this person, or someone in this role, may give. */
 export const awaits = (gate: PendingGate, name: string): boolean =>
   isListed(gate, { who: name, role: name }) && !hasPerson(gate.exclude, name) && !hasPerson(gate.approved_by, name);

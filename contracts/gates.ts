@@ -1,5 +1,5 @@
-import { senderProblem } from "./approvers.js";
-import { isRecord, type Json } from "./json.js";
+import { roleAt, senderProblem } from "./approvers.js";
+import { defined, isRecord, type Json } from "./json.js";
 import type { Checked } from "./schema.js";
 import { describeValue, listChoices } from "./text.js";
 
@@ -54,7 +54,22 @@ export interface UnusedEvent extends ResumeEvent {
   reason: string;
 }
 
-export type Answer = ({ kind: "approval" } & Decision) | ({ kind: "suspend" } & ResumeEvent);
+/** What has checked a decision's `who` and `role`: the HTTP handler's `authenticate`, or an approval link's signature. */
+export type Voucher = "handler" | "link";
+
+/**
+ * What the HTTP handler adds to a decision. It is the second argument of the signal or the update, which an older bundle
+ * ignores, whereas that would refuse a decision with a field that it does not know.
+ */
+export interface Vouching {
+  vouched_by: Voucher;
+  /** All the person's roles. The gate, which may not have opened yet, takes the one that it lists. */
+  roles?: readonly string[];
+  /** The `since` of the gate that the person was shown. Another gate at that path refuses the decision. */
+  since?: string;
+}
+
+export type Answer = ({ kind: "approval" } & Decision & Partial<Vouching>) | ({ kind: "suspend" } & ResumeEvent);
 
 /** What became of an answer. A held one waits for its gate to open. */
 export type Receipt =
@@ -79,11 +94,14 @@ export interface GateEvent<Opened = unknown> {
   gate: PendingGate;
   /** Of a gate that has closed. */
   outcome?: "approved" | "rejected" | "resumed" | "timeout" | "cancelled";
-  decision?: Decision;
+  decision?: Decision & { vouched_by?: Voucher };
   resumed?: ResumeEvent;
   /** What the hook gave when the gate opened. Absent if that call failed. */
   opened?: Opened;
 }
+
+/** The key in `globalThis` of an `AsyncLocalStorage`, which has the {@link GateEvent} while a hook's driver runs. */
+export const HOOK_EVENT = Symbol.for("perdure.hookEvent");
 
 type Field = "boolean" | "string" | "name" | "any";
 
@@ -104,7 +122,7 @@ const shapes = {
  * Reads the argument of `approve` or `resume`. An unknown key is refused, since a misspelt `step` would send the
  * answer to another gate. `null` counts as absent, because other SDKs write it for a field that was not set.
  */
-export function readAnswer(kind: Answer["kind"], raw: unknown): Checked<Answer> {
+export function readAnswer(kind: Answer["kind"], raw: unknown, vouching?: unknown): Checked<Answer> {
   const { required, example } = shapes[kind];
   const fields: Record<string, Field> = shapes[kind].fields;
   if (!isRecord(raw)) return { problem: `expected an object such as ${example}, but got ${describeValue(raw)}` };
@@ -121,7 +139,29 @@ export function readAnswer(kind: Answer["kind"], raw: unknown): Checked<Answer> 
     else return { problem: `"${key}" must be a ${type === "name" ? "string" : type}, but is ${describeValue(value)}` };
   }
   if (!(required in answer)) return { problem: `"${required}" is missing, as in ${example}` };
-  return { value: answer as unknown as Answer };
+  return { value: { ...answer, ...(kind === "approval" && readVouching(vouching)) } as unknown as Answer };
+}
+
+function readVouching(raw: unknown): Vouching | undefined {
+  if (!isRecord(raw) || (raw.vouched_by !== "handler" && raw.vouched_by !== "link")) return undefined;
+  const roles = Array.isArray(raw.roles) ? raw.roles.filter((role) => typeof role === "string") : undefined;
+  return defined({ vouched_by: raw.vouched_by, roles, since: typeof raw.since === "string" ? raw.since : undefined });
+}
+
+/** Returns an answer as this gate records it: with one `role`, and without what only served to find the gate. */
+export function asTakenAt(gate: PendingGate, answer: Answer): Answer {
+  if (answer.kind !== "approval" || answer.vouched_by === undefined) return answer;
+  const { roles, since: _, ...decision } = answer;
+  return defined({ ...decision, role: roleAt(gate, roles) ?? decision.role });
+}
+
+/** Returns the line that the run's log has for a decision which the handler has vouched for. */
+export function describeVouched(answer: Answer): string | undefined {
+  if (answer.kind !== "approval" || answer.vouched_by === undefined) return undefined;
+  const { approved, who, role, vouched_by } = answer;
+  const person = `${JSON.stringify(who)}${role === undefined ? "" : ` as ${JSON.stringify(role)}`}`;
+  const voucher = vouched_by === "link" ? "an approval link" : "the HTTP handler";
+  return `${approved ? "approved" : "rejected"} by ${person}, for whom ${voucher} vouched`;
 }
 
 /** Why this gate cannot take this answer, or `undefined` if it can, schemas aside. */
@@ -129,7 +169,10 @@ export function mismatch(gate: PendingGate, answer: Answer): string | undefined 
   if (gate.kind !== answer.kind) {
     return gate.kind === "approval" ? "it waits for a decision, not an event" : "it waits for an event, not a decision";
   }
-  if (answer.kind === "approval") return senderProblem(gate, answer);
+  if (answer.kind === "approval") {
+    if (answer.since !== undefined && answer.since !== gate.since) return "the gate has closed";
+    return senderProblem(gate, asTakenAt(gate, answer) as Decision);
+  }
   if (!gate.on?.includes(answer.event)) return `it listens for: ${listChoices(gate.on ?? [])}`;
   if (gate.key !== undefined && gate.key !== answer.key) return `it waits for the key ${JSON.stringify(gate.key)}`;
   return undefined;

@@ -1,4 +1,5 @@
 import { shortfall } from "../../contracts/approvers.js";
+import type { Voucher } from "../../contracts/gates.js";
 import {
   callable,
   duration,
@@ -42,6 +43,7 @@ export interface Vote {
   who: string;
   role?: string;
   note?: string;
+  vouched_by?: Voucher;
 }
 
 /** With a `quorum`, `who`, `role` and `note` are those of the last decision. */
@@ -50,6 +52,8 @@ export interface ApprovalOutput<Value = unknown> {
   who?: string;
   role?: string;
   note?: string;
+  /** Present if the HTTP handler has checked `who` and `role`. Otherwise they are what the sender claims. */
+  vouched_by?: Voucher;
   value?: Value;
   /** With a `quorum`: the decisions that counted, in order. */
   decisions?: Vote[];

@@ -184,8 +184,8 @@ export abstract class Execution {
   }
 
   /** Takes the answer to a gate that a client has sent. Whatever it is, it never fails the run. */
-  async receiveAnswer(kind: Answer["kind"], raw: unknown): Promise<Receipt> {
-    const read = readAnswer(kind, raw);
+  async receiveAnswer(kind: Answer["kind"], raw: unknown, vouching?: unknown): Promise<Receipt> {
+    const read = readAnswer(kind, raw, vouching);
     if (read.problem !== undefined) return this.gates.refuse({ kind, reason: `it is malformed: ${read.problem}` });
     return this.submit(read.value);
   }

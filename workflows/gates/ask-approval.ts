@@ -1,6 +1,6 @@
 import type { Deciders } from "../../contracts/approvers.js";
 import { RunError } from "../../contracts/errors.js";
-import type { Answer, Decision } from "../../contracts/gates.js";
+import type { Answer } from "../../contracts/gates.js";
 import { defined } from "../../contracts/json.js";
 import { type Checked, check, type Schema } from "../../contracts/schema.js";
 import { decodeValue } from "../../contracts/values.js";
@@ -19,7 +19,7 @@ export interface Question extends Deciders, Pick<GateSpec<unknown>, "artifacts" 
   valueSchema?: Schema;
 }
 
-export interface ApprovalDecision extends Pick<ApprovalOutput, "approved" | "who" | "role" | "note" | "decisions"> {
+export interface ApprovalDecision extends Omit<ApprovalOutput, "value"> {
   edit?: Edit;
 }
 
@@ -37,12 +37,13 @@ export async function askApproval(ctx: RunContext, { valueSchema, ...question }:
   });
 
   const acceptOne = async (answer: Answer): Promise<Checked<ApprovalDecision>> => {
-    const { approved, who, role, note, value } = answer as Decision;
-    if (!approved || value === undefined) return { value: { approved, who, role, note } };
+    const { approved, who, role, note, value, vouched_by } = answer as Answer & { kind: "approval" };
+    const decision = { approved, who, role, note, ...(vouched_by && { vouched_by }) };
+    if (!approved || value === undefined) return { value: decision };
     const sent = Value.of(decodeValue(value), "input");
     const checked = await check(limitedSchema(ctx, "valueSchema", valueSchema), decodeValue(value), "value");
     if (checked.problem !== undefined) return checked;
-    return { value: { approved, who, role, note, edit: { sent, parsed: Value.of(checked.value, "input") } } };
+    return { value: { ...decision, edit: { sent, parsed: Value.of(checked.value, "input") } } };
   };
 
   const acceptVote: GateSpec<ApprovalDecision>["accept"] = async (answer, { tally = NO_VOTES }) => {

@@ -1,6 +1,13 @@
 import type { Deciders } from "../../contracts/approvers.js";
 import { messageOf } from "../../contracts/errors.js";
-import { type Answer, mismatch, type PendingGate, type Receipt } from "../../contracts/gates.js";
+import {
+  type Answer,
+  asTakenAt,
+  describeVouched,
+  mismatch,
+  type PendingGate,
+  type Receipt,
+} from "../../contracts/gates.js";
 import { defined } from "../../contracts/json.js";
 import type { Checked } from "../../contracts/schema.js";
 import { clip } from "../../contracts/text.js";
@@ -130,8 +137,8 @@ export class Gates {
           settle();
           open.cancel();
         };
-        const consider = async (answer: Answer, ticket?: number): Promise<Receipt> => {
-          const problem = mismatch(pending, answer);
+        const consider = async (sent: Answer, ticket?: number): Promise<Receipt> => {
+          const [problem, answer] = [mismatch(pending, sent), asTakenAt(pending, sent)];
           const checked: Awaited<ReturnType<typeof spec.accept>> =
             problem === undefined
               ? await spec.accept(answer, gate).catch((error) => ({ problem: messageOf(error) }))
@@ -145,6 +152,8 @@ export class Gates {
           }
           if (checked.problem !== undefined) return this.refuse({ key, ticket, ...about, reason: checked.problem });
           const { count } = checked;
+          const vouched = count?.receipt.outcome === "duplicate" ? undefined : describeVouched(answer);
+          if (vouched !== undefined) execution.log("info", vouched, pending.step);
           if (count !== undefined) this.applyCount(gate, count, ticket);
           if (count?.decides === false) return count.receipt;
           takenBy = ticket;

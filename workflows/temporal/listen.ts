@@ -45,10 +45,10 @@ export function listen(execution: Execution, host: { signals: number }): void {
     host.signals++;
     if (isListening) guardHistory(execution, host.signals);
   };
-  const onSignal = (name: string, handle: (argument: unknown) => unknown): void =>
-    setHandler(defineSignal<[unknown]>(name), (argument) => {
+  const onSignal = (name: string, handle: (...args: unknown[]) => unknown): void =>
+    setHandler(defineSignal<unknown[]>(name), (...args) => {
       countSignal();
-      handle(argument);
+      handle(...args);
     });
 
   execution.observers.push({
@@ -76,7 +76,7 @@ export function listen(execution: Execution, host: { signals: number }): void {
     for (const message of Array.isArray(messages) ? messages : [])
       if (isRecord(message)) execution.receive(message as RunMessage);
   });
-  onSignal(wire.approve, (decision) => execution.receiveAnswer("approval", decision));
+  onSignal(wire.approve, (decision, vouching) => execution.receiveAnswer("approval", decision, vouching));
   onSignal(wire.resume, (event) => execution.receiveAnswer("suspend", event));
   for (const name of [wire.pause, wire.unpause]) {
     onSignal(name, () => {
@@ -96,10 +96,10 @@ export function listen(execution: Execution, host: { signals: number }): void {
     );
   });
 
-  setHandler(defineUpdate<Receipt, [unknown]>(internalWire.answer), (answer) => {
+  setHandler(defineUpdate<Receipt, unknown[]>(internalWire.answer), (answer, vouching) => {
     if (isListening) guardHistory(execution, host.signals);
     const { kind, ...fields } = isRecord(answer) ? answer : { kind: undefined };
-    return execution.receiveAnswer(kind === "suspend" ? kind : "approval", fields);
+    return execution.receiveAnswer(kind === "suspend" ? kind : "approval", fields, vouching);
   });
 
   CancellationScope.current().cancelRequested.catch(() => execution.cancel());
