@@ -1,7 +1,7 @@
 import { Hono } from "hono";
 import { RunError } from "../contracts/errors.js";
+import { apiRoutes } from "./api/api.js";
 import { errorResponse } from "./errors.js";
-import { authenticated } from "./middleware/authenticate.js";
 import { limitBody } from "./middleware/limit-body.js";
 import { sameOrigin } from "./middleware/same-origin.js";
 import { type HandlerOptions, readHandlerOptions } from "./options.js";
@@ -17,7 +17,7 @@ export function createHandler(options: HandlerOptions): Handler {
   const app = new Hono({ strict: false }).basePath(handler.basePath);
 
   app.use(sameOrigin(), limitBody(handler.maxBodyBytes));
-  app.use("/api/*", authenticated(handler.authenticate));
+  app.route("/api", apiRoutes(handler));
 
   app.onError(errorResponse);
   app.notFound((c) => errorResponse(new RunError("not_found", "there is nothing at this path"), c));

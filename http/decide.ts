@@ -1,10 +1,7 @@
 import { answer, type Delivery } from "../client/answer.js";
-import { askWorker } from "../client/ask-worker.js";
 import type { ClientContext } from "../client/context.js";
-import { isOpen } from "../client/describe-run.js";
-import { hasPerson, isListed } from "../contracts/approvers.js";
-import type { PendingGate } from "../contracts/gates.js";
-import { internalWire } from "../contracts/wire.js";
+import { hasPerson, isListed, roleAt } from "../contracts/approvers.js";
+import type { PendingGate, Voucher } from "../contracts/gates.js";
 import { type Identity, requirePermission } from "./identity.js";
 import { visibleRun } from "./visible-run.js";
 
@@ -18,14 +15,10 @@ export interface Verdict {
   since?: string;
 }
 
-const roleAt = (gate: PendingGate, { roles = [] }: Identity): string | undefined =>
-  roles.find((role) => isListed(gate, { role }));
-
 /** Whether the gate still waits for a decision that this person may give. */
-export function mayDecide(identity: Identity, gate: PendingGate): boolean {
-  const { who, can } = identity;
+export function mayDecide({ who, roles, can }: Identity, gate: PendingGate): boolean {
   if (gate.kind !== "approval" || !can.includes("approve")) return false;
-  const listed = isListed(gate, { who, role: roleAt(gate, identity) });
+  const listed = isListed(gate, { who, role: roleAt(gate, roles) });
   return listed && !hasPerson(gate.exclude, who) && !hasPerson(gate.approved_by, who);
 }
 
@@ -34,16 +27,12 @@ export async function decide(
   context: ClientContext,
   identity: Identity,
   id: string,
-  { since, ...verdict }: Verdict,
+  { approved, step, note, value, since }: Verdict,
+  voucher: Voucher = "handler",
 ): Promise<Delivery> {
   requirePermission(identity, "approve");
-  const { runId, root } = await visibleRun(context, identity, id);
-  return context.call(async () => {
-    const query = { name: internalWire.gate, args: [verdict.step ?? null] };
-    const reply = isOpen(root) ? await askWorker<PendingGate | null>(context, root, query) : undefined;
-    const gate = reply?.unanswered === undefined ? reply?.value : undefined;
-    if (since !== undefined && gate?.since !== since) return { outcome: "refused", reason: "the gate has closed" };
-    const role = gate ? roleAt(gate, identity) : identity.roles?.[0];
-    return answer(context, runId, "approval", { ...verdict, who: identity.who, role });
-  });
+  const { who, roles } = identity;
+  const { runId } = await visibleRun(context, identity, id);
+  const decision = { approved, step, who, note, value };
+  return context.call(() => answer(context, runId, "approval", decision, { vouched_by: voucher, roles, since }));
 }

@@ -1,33 +1,29 @@
 import { RunError } from "../contracts/errors.js";
-import { checkOptions, listOf, name, object, oneOf, type Rules, required, rule } from "../contracts/rules.js";
-import { type RunOptions, runOptionRules } from "../contracts/run-options.js";
-import { type Tags, tagFilterRule } from "../contracts/tags.js";
+import { type Identity, PERMISSIONS, type Permission } from "../contracts/identity.js";
+import {
+  checkOptions,
+  listOf,
+  name,
+  object,
+  oneOf,
+  type Rule,
+  type Rules,
+  required,
+  rule,
+} from "../contracts/rules.js";
+import { runOptionRules } from "../contracts/run-options.js";
+import { tagFilterRule } from "../contracts/tags.js";
 
-const PERMISSIONS = ["read", "start", "approve", "resume", "operate", "decode"] as const;
+export type { Authenticate, Identity, Permission } from "../contracts/identity.js";
 
-export type Permission = (typeof PERMISSIONS)[number];
-
-/** Who is calling, and what they may do. */
-export interface Identity {
-  /** The `who` of this caller's decisions. */
-  who: string;
-  /** A decision's `role` is the one of these that the gate lists. */
-  roles?: readonly string[];
-  can: readonly Permission[];
-  /** Confines the caller to the runs that have exactly these values. The runs that they start get these tags. */
-  tags?: Tags;
-  /** The options of the runs that this caller starts, such as a cap. */
-  runOptions?: Omit<RunOptions, "retryOf">;
-}
-
-type Anonymous = null | undefined | false | "";
-
-/** Says who has sent a request, or returns nothing if that is not known. It must leave the body unread. */
-export type Authenticate = (request: Request) => Identity | Anonymous | Promise<Identity | Anonymous>;
+/** A gate that lists "role:finance" would take a person of that name for the role. */
+export const whoRule: Rule = rule(
+  'a name that does not begin with "role:"',
+  (who) => name.holds(who) && !(who as string).startsWith("role:"),
+);
 
 const identityRules: Rules = {
-  // A gate that lists "role:finance" would take a person of that name for the role.
-  who: required(rule('a name that does not begin with "role:"', (who) => name.holds(who) && !/^role:/.test(`${who}`))),
+  who: required(whoRule),
   roles: listOf(name),
   can: required(listOf(oneOf(...PERMISSIONS))),
   // A tenant that was not found must not mean every tenant.

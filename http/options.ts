@@ -1,7 +1,19 @@
 import type { ClientContext } from "../client/context.js";
 import { type Client, contextOf } from "../client/create-client.js";
-import { callable, checkOptions, integerFrom, listOf, name, type Rules, required, rule } from "../contracts/rules.js";
+import {
+  anything,
+  callable,
+  checkOptions,
+  integerFrom,
+  listOf,
+  name,
+  type Rules,
+  required,
+  rule,
+} from "../contracts/rules.js";
 import type { Authenticate } from "./identity.js";
+import { checkLinkSecret } from "./link-token.js";
+import { SharedStreams } from "./shared-streams.js";
 
 /** What every handler takes. */
 export interface CommonOptions {
@@ -30,13 +42,14 @@ const handlerRules: Rules = {
   ...commonRules,
   basePath: rule('a path such as "/perdure"', (path) => typeof path === "string" && /^(\/[\w.~-]+)*\/?$/.test(path)),
   workflows: listOf(name),
-  linkSecret: name,
+  linkSecret: anything,
 };
 
 /** What a handler's routes share. */
 export interface HandlerContext extends HandlerOptions {
   /** For the functions in client/ that are not methods of the public client. */
   context: ClientContext;
+  events: SharedStreams;
   /** Empty, or a path with no slash at its end. */
   basePath: string;
   workflows: readonly string[];
@@ -44,6 +57,15 @@ export interface HandlerContext extends HandlerOptions {
 
 export function readHandlerOptions(options: HandlerOptions): HandlerContext {
   checkOptions("the handler's options", options, handlerRules);
-  const { client, basePath = "", workflows = [] } = options;
-  return { ...options, context: contextOf(client) as ClientContext, basePath: basePath.replace(/\/$/, ""), workflows };
+  const { client, basePath = "", workflows = [], linkSecret = process.env.PERDURE_LINK_SECRET || undefined } = options;
+  if (linkSecret !== undefined) checkLinkSecret("linkSecret", linkSecret);
+  const context = contextOf(client) as ClientContext;
+  return {
+    ...options,
+    context,
+    events: new SharedStreams(context),
+    linkSecret,
+    basePath: basePath.replace(/\/$/, ""),
+    workflows,
+  };
 }
