@@ -46,7 +46,7 @@ const CONNECT_TIMEOUT_MS = 10_000;
 /** An app may give its worker and its client one object, or give the client its whole config. */
 const FOR_WORKERS = [
   ...["paths", "config", "promote", "schedules", "versioning", "heartbeatIntervalMs", "catchStrayErrors", "telemetry"],
-  ...["adapters", "prices", "limits", "submitters"],
+  ...["adapters", "prices", "contextWindows", "limits", "submitters", "serve"],
 ];
 
 function checkClientOptions(options: ClientOptions): void {

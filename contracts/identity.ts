@@ -33,4 +33,6 @@ export interface ServeConfig {
   workflows?: readonly string[];
   basePath?: string;
   maxBodyBytes?: number;
+  /** Where people reach Temporal's Web UI. Default: the embedded server's. */
+  webUiUrl?: string;
 }

@@ -30,6 +30,8 @@ export interface HandlerOptions extends CommonOptions {
   workflows?: readonly string[];
   /** Checks approval links. Default: `PERDURE_LINK_SECRET`. */
   linkSecret?: string;
+  /** Where people reach Temporal's Web UI, to which the console then links. */
+  webUiUrl?: string;
 }
 
 export const commonRules: Rules = {
@@ -43,6 +45,10 @@ const handlerRules: Rules = {
   basePath: rule('a path such as "/perdure"', (path) => typeof path === "string" && /^(\/[\w.~-]+)*\/?$/.test(path)),
   workflows: listOf(name),
   linkSecret: anything,
+  webUiUrl: rule(
+    "an http or https URL",
+    (url) => typeof url === "string" && /^https?:\/\//.test(url) && URL.canParse(url),
+  ),
 };
 
 /** What a handler's routes share. */

@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import type { PayloadCodec } from "@temporalio/common";
 import { ProjectError } from "../contracts/errors.js";
 import type { Submitter } from "../contracts/graphs/settlement.js";
+import type { ServeConfig } from "../contracts/identity.js";
 import { isRecord } from "../contracts/json.js";
 import type { Limits } from "../contracts/limiter.js";
 import { fieldProblems, hasMethods, integerFrom, type Rule, RuleWalker, rule } from "../contracts/rules.js";
@@ -22,12 +23,16 @@ export interface Config extends AgentConfig {
   limits?: Record<string, Limits>;
   /** The application's stores of submitters, by name, for `client.submitGraph`. */
   submitters?: Record<string, Submitter>;
+  /** For `perdure serve`: who may call it, and what they may start. */
+  serve?: ServeConfig;
 }
 
 const objectOf = (wanted: string, holds: Rule["holds"]): Rule =>
   rule(`an object of ${wanted}`, (value) => isRecord(value) && Object.values(value).every(holds));
 
 const isSubmitter = hasMethods("readStatus", "assignCost", "wake", "claim", "deliver");
+
+const isTokenList = (tokens: unknown): boolean => Array.isArray(tokens) && tokens.every(isRecord);
 
 const rules: Record<keyof Config, Rule> = {
   storage: rule("an object", isRecord),
@@ -37,6 +42,14 @@ const rules: Record<keyof Config, Rule> = {
     (limits) => fieldProblems({ limits }, { limits: limitsRule }).length === 0,
   ),
   submitters: objectOf("stores, by name, each with readStatus, assignCost, wake, claim and deliver", isSubmitter),
+  // The handler checks the rest, and may show it, since only the tokens are secret.
+  serve: rule(
+    "an object, whose tokens are an array of { token, who, can }, and whose authenticate is a function",
+    (serve) =>
+      isRecord(serve) &&
+      isTokenList(serve.tokens ?? []) &&
+      (serve.authenticate === undefined || typeof serve.authenticate === "function"),
+  ),
   adapters: rule("an object of adapters, by name", isRecord),
   prices: objectOf("prices, by adapter: { input, output } in dollars for a million tokens, or { perTurn }", isPrice),
   contextWindows: objectOf("context windows, by adapter: a number of tokens, from 1", integerFrom(1).holds),

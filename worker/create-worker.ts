@@ -7,6 +7,7 @@ import { defined } from "../contracts/json.js";
 import { DEFAULT_TASK_QUEUE } from "../contracts/wire.js";
 import { sandboxTimeout } from "../internals/temporal-sandbox-node.js";
 import { probeStorage } from "../storage/index.js";
+import type { Config } from "./config.js";
 import { attributeAdvice, connect, findAttributes, type ServerConnection } from "./connect.js";
 import { BundleStore, versionOf } from "./deploys/bundle-store.js";
 import { Deployment } from "./deploys/deployment.js";
@@ -36,8 +37,8 @@ export interface Worker extends Lifecycle {
   readonly files: readonly string[];
 }
 
-/** A worker, with what Perdure's own MCP server asks of it. */
-export type ProjectWorker = Worker & Pick<Program, "describeInputs">;
+/** A worker, with what Perdure's own commands ask of it. The config is behind a call, so that printing a worker shows no secret. */
+export type ProjectWorker = Worker & Pick<Program, "describeInputs"> & { config(): Config };
 
 const temporalDefaults = {
   ...sandboxTimeout,
@@ -182,7 +183,7 @@ export async function createWorker(options: WorkerOptions): Promise<ProjectWorke
         logger,
       });
     }
-    return { workflows, describeInputs, taskQueue, files, ...running };
+    return { workflows, describeInputs, config: () => prepared.config, taskQueue, files, ...running };
   } catch (error) {
     closing.abort();
     await telemetry?.close();

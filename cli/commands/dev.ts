@@ -7,29 +7,51 @@ import type { Worker } from "../../worker/create-worker.js";
 import { noteError, UsageError } from "../exit.js";
 import { exitCodeOfStop, interruption, whenAborted } from "../interrupt.js";
 import { note } from "../print.js";
+import { DEFAULT_PORT } from "../serve/default-port.js";
+import type { DevSite } from "../serve/dev-site.js";
 import { type AcquiredServer, createWorkerOn, withServer } from "../server.js";
 import { style } from "../style.js";
 import { labelledTable } from "../table.js";
 
+function readPort(given: string): number {
+  if (/^\d+$/.test(given) && Number(given) <= 65_535) return Number(given);
+  throw new UsageError(`--port must be a number up to 65535, not ${JSON.stringify(given)}`);
+}
+
 export default function dev(command: Command): void {
   command
     .summary("serve workflows, and reload them as they change")
-    .description("Start the embedded server, its Web UI, and a worker that reloads when a file changes.")
+    .description("Start the embedded server, its Web UI, the console, and a worker that reloads when a file changes.")
     .argument("<paths...>", "files or folders that export workflows and drivers")
-    .action(async (paths: string[]) => {
+    .option(
+      "--port <port>",
+      `of the console and the HTTP API; default: ${DEFAULT_PORT}, or else any that is free`,
+      readPort,
+    )
+    .option("--who <name>", "who you are in the console", "dev")
+    .option("--role <role>", "a role that you have there; repeat it for more", (role, roles: string[] = []) => [
+      ...roles,
+      role,
+    ])
+    .action(async (paths, { port, who, role: roles }) => {
       const missing = paths.find((path) => !existsSync(path));
       if (missing !== undefined) throw new UsageError(`${JSON.stringify(missing)} does not exist`);
       await withServer(async (server) => {
         const stopped = interruption();
         const { address, uiUrl, taskQueue } = server;
-        note(`${labelledTable({ server: address, "Web UI": uiUrl, "task queue": taskQueue }).join("\n")}\n`);
-        await serve(paths, server, stopped);
+        const { openDevSite } = await import("../serve/dev-site.js");
+        const site = await openDevSite(server, { port, who, roles });
+        const link = `${site.origin}/?token=${site.token}`;
+        note(
+          `${labelledTable({ console: link, server: address, "Web UI": uiUrl, "task queue": taskQueue }).join("\n")}\n`,
+        );
+        await serve(paths, server, site, stopped).finally(site.close);
         process.exitCode = exitCodeOfStop(stopped);
       });
     });
 }
 
-async function serve(paths: string[], server: AcquiredServer, stopped: AbortSignal): Promise<void> {
+async function serve(paths: string[], server: AcquiredServer, site: DevSite, stopped: AbortSignal): Promise<void> {
   const { nextChange, snapshot, filesToWatchAfterError } = await import("../file-changes.js");
   const running = new Set<Promise<void>>();
   let current: { worker: Worker; retire: AbortController } | undefined;
@@ -46,6 +68,7 @@ async function serve(paths: string[], server: AcquiredServer, stopped: AbortSign
       const done = worker
         .runUntil(() => {
           previous?.retire.abort();
+          site.update(worker.config(), worker.workflows);
           note(`${style.green("✓")} Serving ${listChoices(worker.workflows)}`);
           return whenAborted(retired);
         })

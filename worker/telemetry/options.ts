@@ -34,8 +34,8 @@ export interface TelemetrySettings extends Pick<TelemetryOptions, "spanProcessor
 
 const KEYS: (keyof TelemetryOptions)[] = ["spanProcessors", "metrics", "health", "logFormat"];
 
-function readListener(what: string, given: unknown): Listener | undefined {
-  if (given === undefined) return undefined;
+/** Reads `[address:]port`. The address is 127.0.0.1 unless it is given. */
+export function readListener(what: string, given: unknown): Listener {
   const [, v6, v4, digits] = /^(?:\[(.+)\]:|([\d.]+):)?(\d+)$/.exec(String(given)) ?? [];
   const [host, port] = [v6 ?? v4 ?? "127.0.0.1", Number(digits)];
   if (isIP(host) === (v6 === undefined ? 4 : 6) && port >= 1 && port <= 65_535) {
@@ -65,6 +65,8 @@ export function readTelemetryOptions(options: TelemetryOptions = {}): TelemetryS
       "`telemetry.spanProcessors` must be an array of span processors, such as BatchSpanProcessor.",
     );
   }
-  const [metrics, health] = [readListener("metrics", options.metrics), readListener("health", options.health)];
+  const [metrics, health] = (["metrics", "health"] as const).map((key) =>
+    options[key] === undefined ? undefined : readListener(key, options[key]),
+  );
   return { spanProcessors, metrics, health, logFormat };
 }
