@@ -15,6 +15,8 @@ export interface RetryOf {
   from?: string;
   /** The retry starts from the journal's `position`. */
   checkpoint?: boolean;
+  /** The run repeats all that the journal has, and not only what has succeeded. */
+  follows?: boolean;
 }
 
 /** A step that has succeeded, or an item whose failure `collect` has tolerated. */
@@ -74,6 +76,14 @@ export const readJournal = operation<{ journal: string; steps: Sought[] }, Looku
 
 /** Returns the `position` of the journal with this hash. */
 export const readPosition = operation<string, Journal["position"]>("perdure.position");
+
+/** The patch that is in a history once its selectors draw random numbers that a later run can draw again. */
+export const SEEDED_SELECTORS = "perdure-seeded-selectors";
+
+/** Names the entry that has the time which a selector read. `occasion` tells apart its calls at one path, as a loop's are. */
+export function selectorKey(path: string, field: string, occasion?: number | string): string {
+  return `${path}/#now:${field}${occasion === undefined ? "" : `:${occasion}`}`;
+}
 
 /** What decides a tool step's output, as far as a retry is concerned. A fixed driver or a new version does not. */
 export function toolInputs(tool: string, input: Json, context: Json | undefined): Json {

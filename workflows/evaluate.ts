@@ -9,6 +9,7 @@ import { load } from "./calls/stored-values.js";
 import { nonCancellable, type RunContext } from "./context.js";
 import { errorLocation, withDeepStacks } from "./error-location.js";
 import { type Computed, isThenable } from "./host.js";
+import { Observed, SelectorClock } from "./selector-clock.js";
 import { Value } from "./value.js";
 
 /** Names that a selector finds in Node and not in the sandbox. */
@@ -73,13 +74,25 @@ function attempt<T>(ctx: RunContext, field: string, selector: Selector<T>, copyi
 /**
  * Calls one of the user's functions with the bindings of `ctx`; nothing else calls them. If the function reads a value
  * that is still in storage, the read throws, the value is loaded, and the function runs again. That is why selectors
- * must be pure. `field` names the function in errors.
+ * must be pure. `field` names the function in errors. One that is called more than once at a path has an `occasion`.
  */
-export async function evaluate<T>(ctx: RunContext, field: string, selector: Selector<T>): Promise<T> {
+export async function evaluate<T>(
+  ctx: RunContext,
+  field: string,
+  selector: Selector<T>,
+  occasion?: number | string,
+): Promise<T> {
   const { host, bindings } = ctx.execution;
+  const clock = new SelectorClock(ctx, field, occasion);
   for (;;) {
-    const given = host.compute(ctx, field, () => attempt(ctx, field, selector));
-    const result = isThenable(given) ? await given : given;
+    const given = host.compute(ctx, field, () => clock.watch(() => attempt(ctx, field, selector)));
+    let result = isThenable(given) ? await given : given;
+    if (result instanceof Observed) {
+      const stands = clock.accept(result);
+      if (!(isThenable(stands) ? await stands : stands)) continue;
+      if ("error" in result.outcome) throw result.outcome.error;
+      result = result.outcome.result as T | Missing;
+    }
     if (!(result instanceof Missing)) return result;
     for (const value of result.values) {
       try {

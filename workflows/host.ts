@@ -69,6 +69,8 @@ export interface Host {
   readonly firstRunId?: string;
   readonly taskQueue?: string;
   readonly replay: Envelope["replay"];
+  /** Whether what this workflow notes in its journal can be read once it has closed. */
+  readonly keepsHistory: boolean;
   /** Absent in a bundle whose project has no use for them. */
   readonly zodConverters?: ZodConverters;
   now(): number;

@@ -73,6 +73,11 @@ export class JournalClient {
     if (index === 0) this.execution.background.add(sent);
   }
 
+  /** Whether this run repeats all that its journal has, the times that selectors read included. A retry does not. */
+  get follows(): boolean {
+    return this.execution.run.options.retryOf?.follows === true;
+  }
+
   /** Whether this is a retry, and a step at `ctx` may be reused. */
   canReuse(ctx: RunContext): boolean {
     return this.execution.run.options.retryOf !== undefined && ctx.scope.get(FORKED) === undefined;

@@ -64,7 +64,7 @@ async function runRouted(steps: readonly Step[], ctx: RunContext): Promise<Value
 
 export async function nextOf(step: Step, ctx: RunContext, taken: number): Promise<string | null | undefined> {
   try {
-    return await evaluate(ctx, "next", (b) => step["~next"]?.(b, taken));
+    return await evaluate(ctx, "next", (b) => step["~next"]?.(b, taken), taken);
   } catch (thrown) {
     throw stopAt(childPath(ctx.path, step.id), thrown);
   }

@@ -71,6 +71,7 @@ export async function runRoots(
 /** Runs a workflow in this process. Children are executions beside it, so both hosts take the same paths. */
 export class InProcessHost implements Host {
   readonly replay = {};
+  readonly keepsHistory = false;
   readonly zodConverters = zodConverters;
   /** Cancelled once the workflow has closed. Its timers then stop, and never fire. */
   readonly closed = new CancellationToken();

@@ -91,6 +91,8 @@ export abstract class Execution {
   readonly dispatch = dispatch;
   /** A step that has a compensation has started here, or in a child that has closed. */
   undoable = false;
+  /** A selector has drawn a random number here, and so all now draw theirs from the run's seed. */
+  seedsSelectors = false;
   /** A root is waiting out its `debounce`, or waiting for a place under its `concurrency`. */
   queued = false;
 

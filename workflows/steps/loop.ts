@@ -18,7 +18,7 @@ export function iterationSequence(step: LoopStep, ctx: RunContext, onLimit?: () 
       // Here too, since a body may be empty.
       await ctx.execution.pacer.countStep();
       ctx.cancellation.throwIfCancelled();
-      if (!(await evaluate(ctx, "while", (b) => step.while(b, iteration)))) return false;
+      if (!(await evaluate(ctx, "while", (b) => step.while(b, iteration), iteration))) return false;
       if (iteration >= step.maxIterations) onLimit?.();
       return iteration < step.maxIterations;
     },

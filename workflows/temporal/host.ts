@@ -69,6 +69,7 @@ export class TemporalHost implements Host {
   readonly firstRunId = workflowInfo().firstExecutionRunId;
   readonly taskQueue = workflowInfo().taskQueue;
   readonly replay: Envelope["replay"];
+  readonly keepsHistory = true;
   readonly scopes = new Scopes();
   /** How many signals this history has had. */
   signals = 0;

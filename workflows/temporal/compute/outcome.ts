@@ -5,6 +5,7 @@ import { hopsOf } from "../../children/pack.js";
 import type { Site } from "../../context.js";
 import { isThenable } from "../../host.js";
 import type { Scope } from "../../scope.js";
+import { Observed, type Reading } from "../../selector-clock.js";
 import { Value } from "../../value.js";
 import { asUsersCode } from "./thread.js";
 
@@ -38,6 +39,7 @@ export type RecordedOutcome =
   | { failure: Failure }
   /** The positions in {@link valuesAt} of the values that must be loaded. */
   | { missing: number[] }
+  | { observed: NonNullable<RecordedOutcome>; reading: Reading }
   | null;
 
 /** About how many bytes of a payload a replay can take in within a millisecond. */
@@ -54,6 +56,10 @@ function valuesAt({ scope, address }: Site): Value[] {
 export function toRecorded(outcome: Outcome, site: Site, ms: number): RecordedOutcome {
   if ("error" in outcome) return RunError.is(outcome.error) ? { failure: outcome.error.toFailure() } : null;
   const { result } = outcome;
+  if (result instanceof Observed) {
+    const observed = toRecorded(result.outcome, site, ms);
+    return observed && { observed, reading: result.reading };
+  }
   if (result instanceof Missing) {
     const values = valuesAt(site);
     const missing = result.values.map((value) => values.indexOf(value));
@@ -72,6 +78,7 @@ export function fromRecorded(recorded: NonNullable<RecordedOutcome>, site: Site)
   if ("value" in recorded) return { result: new Value(recorded.value) };
   if ("data" in recorded) return { result: decodeValue(recorded.data.wire) };
   if ("failure" in recorded) return { error: RunError.from(recorded.failure) };
+  if ("observed" in recorded) return { result: new Observed(fromRecorded(recorded.observed, site), recorded.reading) };
   const values = valuesAt(site);
   return { result: new Missing(recorded.missing.map((position) => values[position] as Value)) };
 }
