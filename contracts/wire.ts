@@ -8,6 +8,8 @@ export const wire = {
   approve: "approve",
   /** Signal: a `ResumeEvent`. */
   resume: "resume",
+  /** Update: a `Decision` or a `ResumeEvent`, giving a `Receipt`. */
+  answer: "answer",
   /** Signals, with no argument: start no new step; go on. */
   pause: "pause",
   unpause: "unpause",
@@ -23,7 +25,7 @@ export const wire = {
 
 /** The names that Perdure's own client and workflows use. Old bundles keep answering to them. */
 export const internalWire = {
-  /** Update, on a root or on the child that holds the gate: an `Answer`, giving a `Receipt`. */
+  /** The update `wire.answer`, by the name that every bundle has. It is also sent to the child that holds the gate. */
   answer: "perdure.answer",
   /** Query, on a root: a step's path, giving its open `PendingGate` or `null`. Cheaper than `result`. */
   gate: "perdure.gate",
@@ -54,3 +56,11 @@ export const internalWire = {
   /** The prefix of the workflow types that are Perdure's own machinery, and no user's run. */
   systemPrefix: "perdure.",
 } as const;
+
+/** The list query that hides children, Perdure's own workflows, and the earlier histories of a run. */
+export const RUNS_QUERY: string = [
+  // A run that another workflow has started has a parent, and a run that no worker has taken has no status.
+  `(ParentWorkflowId IS NULL OR ${wire.statusAttribute} IS NOT NULL)`,
+  `WorkflowType NOT STARTS_WITH "${internalWire.systemPrefix}"`,
+  'ExecutionStatus != "ContinuedAsNew"',
+].join(" AND ");

@@ -20,6 +20,7 @@ import { isoTime } from "../execution/records.js";
 import type { Value } from "../value.js";
 import type { Closing } from "./hook.js";
 import { inTurn, RANKS } from "./in-turn.js";
+import { gateLabel } from "./label.js";
 import { type Count, standingOf, type Tally } from "./quorum.js";
 
 const PROMPT_BYTES = 16_000;
@@ -185,7 +186,7 @@ export class Gates {
         if (spec.reason === undefined) ctx.frame?.rest(open);
         if (pending.deadline === undefined) return;
         const leftMs = carried ? Date.parse(pending.deadline) - execution.host.now() : (spec.timeoutMs as number);
-        execution.setTimer(Math.max(0, leftMs), `${ctx.path}: timeout`, open, async () => {
+        execution.setTimer(Math.max(0, leftMs), gateLabel(pending), open, async () => {
           if (ctx.takeTurn) await inTurn(ctx.takeTurn, RANKS.timer);
           if (open.cancelled) return;
           closing = "timeout";

@@ -13,6 +13,7 @@ import { type LedgerEntry, type LedgerResult, ledgerWire } from "../../contracts
 import { Ledger, type LedgerState } from "../../contracts/agents/ledger.js";
 import { closeBudget, openBudget } from "../../contracts/agents/named-budget.js";
 import type { Invocation, Operation } from "../../contracts/operations.js";
+import { INTERNAL } from "./descriptions.js";
 import { continueOnCurrentVersion, isDueToContinue } from "./shared-workflow.js";
 
 /** The owner closes once this has passed with no entry, and no reservation is open. */
@@ -42,6 +43,7 @@ async function own(key: string, carried?: LedgerState): Promise<void> {
       return (await opening).post(entries, now);
     },
     {
+      ...INTERNAL,
       validator(_entries) {
         if (closing) throw ApplicationFailure.retryable("the budget's owner is closing", "closing");
       },

@@ -24,6 +24,7 @@ import { Ledger, type LedgerState, newLedger } from "../../contracts/agents/ledg
 import { internalWire } from "../../contracts/wire.js";
 import { budgetOf } from "../agents/meter.js";
 import type { RootExecution } from "../execution/root-execution.js";
+import { INTERNAL } from "./descriptions.js";
 import { signalled } from "./host.js";
 
 /** Well short of Temporal's 2,000 updates, and few enough to replay quickly. */
@@ -51,21 +52,37 @@ export async function ledgerWorkflow(...[holders, state]: LedgerArgs): Promise<L
   const ledger = new Ledger(state);
   let messages = 0;
   let released = false;
-  setHandler(defineUpdate<LedgerResult[], [LedgerEntry[]]>(ledgerWire.post), (entries) => {
-    messages++;
-    return ledger.post(entries, Date.now());
-  });
-  setHandler(hold, (runIds) => {
-    messages++;
-    for (const runId of runIds) holders.push(runId);
-  });
-  setHandler(leave, (runId) => {
-    holders = holders.filter((holder) => holder !== runId);
-    released ||= holders.length === 0;
-  });
-  setHandler(release, () => {
-    released = true;
-  });
+  setHandler(
+    defineUpdate<LedgerResult[], [LedgerEntry[]]>(ledgerWire.post),
+    (entries) => {
+      messages++;
+      return ledger.post(entries, Date.now());
+    },
+    INTERNAL,
+  );
+  setHandler(
+    hold,
+    (runIds) => {
+      messages++;
+      for (const runId of runIds) holders.push(runId);
+    },
+    INTERNAL,
+  );
+  setHandler(
+    leave,
+    (runId) => {
+      holders = holders.filter((holder) => holder !== runId);
+      released ||= holders.length === 0;
+    },
+    INTERNAL,
+  );
+  setHandler(
+    release,
+    () => {
+      released = true;
+    },
+    INTERNAL,
+  );
   for (let waitMs = CHECK_MS.first; holders.length > 0; waitMs = Math.min(waitMs * 2, CHECK_MS.longest)) {
     if (await condition(() => released || messages >= MESSAGES_BEFORE_CONTINUING, waitMs)) {
       return released ? [holders, ledger.state] : continueAsNew(holders, ledger.state);
@@ -115,10 +132,14 @@ export class LedgerOwner {
     /** The root has started a ledger that does not end with the root's history. */
     public abandoned = false,
   ) {
-    setHandler(defineSignal(ledgerWire.alive), () => {});
-    setHandler(defineSignal<[closed?: ClosedLedger | null, rootRunId?: string]>(ledgerWire.open), (closed, runId) => {
-      if (!this.isOutdated(runId)) this.start(closed ?? undefined);
-    });
+    setHandler(defineSignal(ledgerWire.alive), () => {}, INTERNAL);
+    setHandler(
+      defineSignal<[closed?: ClosedLedger | null, rootRunId?: string]>(ledgerWire.open),
+      (closed, runId) => {
+        if (!this.isOutdated(runId)) this.start(closed ?? undefined);
+      },
+      INTERNAL,
+    );
   }
 
   /**

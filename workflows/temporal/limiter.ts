@@ -10,6 +10,7 @@ import {
   newLimiter,
   renewLease,
 } from "../../contracts/limiter.js";
+import { INTERNAL } from "./descriptions.js";
 import { continueOnCurrentVersion, isDueToContinue } from "./shared-workflow.js";
 
 /** Decides one limit for all workers. The first report starts it, and it ends when it has nothing to remember. */
@@ -24,6 +25,7 @@ export async function limiterWorkflow(state: LimiterState = newLimiter()): Promi
       return applied?.grant ?? [];
     },
     {
+      ...INTERNAL,
       // Workers that wait ask again and again. A refused update leaves nothing in history.
       validator(report) {
         if (applyReport(state, report, Date.now()) !== undefined) return;

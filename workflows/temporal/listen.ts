@@ -7,9 +7,8 @@ import {
   setHandler,
   workflowInfo,
 } from "@temporalio/workflow";
-import type { Envelope } from "../../contracts/envelope.js";
 import { RunError } from "../../contracts/errors.js";
-import type { PendingGate, Receipt } from "../../contracts/gates.js";
+import type { Receipt } from "../../contracts/gates.js";
 import { isRecord } from "../../contracts/json.js";
 import { limits } from "../../contracts/limits.js";
 import { UNDOABLE_QUERY, type Undoable } from "../../contracts/lost-child.js";
@@ -18,6 +17,7 @@ import type { RunMessage } from "../children/protocol.js";
 import type { Execution } from "../execution/execution.js";
 import { RootExecution } from "../execution/root-execution.js";
 import { projectEnvelope } from "../project-envelope.js";
+import { described } from "./descriptions.js";
 
 /**
  * Takes a checkpoint if one is due. Where none can be taken, Temporal would in the end terminate the workflow, and leave
@@ -46,10 +46,16 @@ export function listen(execution: Execution, host: { signals: number }): void {
     if (isListening) guardHistory(execution, host.signals);
   };
   const onSignal = (name: string, handle: (...args: unknown[]) => unknown): void =>
-    setHandler(defineSignal<unknown[]>(name), (...args) => {
-      countSignal();
-      handle(...args);
-    });
+    setHandler(
+      defineSignal<unknown[]>(name),
+      (...args) => {
+        countSignal();
+        handle(...args);
+      },
+      described(name),
+    );
+  const onQuery = <Args extends unknown[]>(name: string, handle: (...args: Args) => unknown): void =>
+    setHandler(defineQuery<unknown, Args>(name), handle, described(name));
 
   execution.observers.push({
     workChanged() {
@@ -57,20 +63,12 @@ export function listen(execution: Execution, host: { signals: number }): void {
     },
   });
 
-  setHandler(defineQuery<Envelope>(wire.result), () => projectEnvelope(execution), {
-    description: "The run's envelope",
-  });
-  setHandler(defineQuery<PendingGate | null, [string | null]>(internalWire.gate), (path) =>
-    execution instanceof RootExecution ? execution.router.find(path ?? null) : null,
-  );
-  setHandler(defineQuery<boolean>(internalWire.paused), () => execution.pause.on);
-  setHandler(defineQuery<Receipt | null, [string]>(internalWire.receipt), (id) =>
-    execution instanceof RootExecution ? execution.router.receiptOf(id) : null,
-  );
-  setHandler(defineQuery<Undoable>(UNDOABLE_QUERY), () => ({
-    started: execution.undoable,
-    children: execution.children.ids(),
-  }));
+  const router = execution instanceof RootExecution ? execution.router : undefined;
+  onQuery(wire.result, () => projectEnvelope(execution));
+  onQuery(internalWire.gate, (path?: string | null) => router?.find(path ?? null) ?? null);
+  onQuery(internalWire.paused, () => execution.pause.on);
+  onQuery(internalWire.receipt, (id: string) => router?.receiptOf(id) ?? null);
+  onQuery(UNDOABLE_QUERY, (): Undoable => ({ started: execution.undoable, children: execution.children.ids() }));
 
   onSignal(internalWire.message, (messages) => {
     for (const message of Array.isArray(messages) ? messages : [])
@@ -96,11 +94,15 @@ export function listen(execution: Execution, host: { signals: number }): void {
     );
   });
 
-  setHandler(defineUpdate<Receipt, unknown[]>(internalWire.answer), (answer, vouching) => {
+  const takeAnswer = (answer: unknown, vouching?: unknown): Promise<Receipt> => {
     if (isListening) guardHistory(execution, host.signals);
-    const { kind, ...fields } = isRecord(answer) ? answer : { kind: undefined };
+    if (!isRecord(answer)) return execution.receiveAnswer("approval", answer);
+    // Perdure's client says which kind it sends. Other senders need not.
+    const { kind = "event" in answer ? "suspend" : "approval", ...fields } = answer;
     return execution.receiveAnswer(kind === "suspend" ? kind : "approval", fields, vouching);
-  });
+  };
+  for (const name of [wire.answer, internalWire.answer])
+    setHandler(defineUpdate<Receipt, [unknown, unknown?]>(name), takeAnswer, described(name));
 
   CancellationScope.current().cancelRequested.catch(() => execution.cancel());
   isListening = true;

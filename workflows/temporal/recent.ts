@@ -2,6 +2,7 @@ import { defineQuery, setHandler, workflowInfo } from "@temporalio/workflow";
 import { type GateEventData, RECENT_QUERY, type Recent, type RecentRequest } from "../../contracts/events.js";
 import type { Execution } from "../execution/execution.js";
 import { isoTime } from "../execution/records.js";
+import { INTERNAL } from "./descriptions.js";
 
 /** Answers the query from which a client computes a workflow's events. */
 export function offerRecent(execution: Execution): void {
@@ -17,11 +18,15 @@ export function offerRecent(execution: Execution): void {
     },
   });
 
-  setHandler(defineQuery<Recent, [RecentRequest]>(RECENT_QUERY), (request) => ({
-    records: records.since(request.since),
-    stepEvents: records.events,
-    resumedAt: execution.startedAt < began ? isoTime(began) : undefined,
-    gates: gates.slice(request.gates),
-    historyLength: children.refs.project(0).omitted > 0 ? workflowInfo().historyLength : undefined,
-  }));
+  setHandler(
+    defineQuery<Recent, [RecentRequest]>(RECENT_QUERY),
+    (request) => ({
+      records: records.since(request.since),
+      stepEvents: records.events,
+      resumedAt: execution.startedAt < began ? isoTime(began) : undefined,
+      gates: gates.slice(request.gates),
+      historyLength: children.refs.project(0).omitted > 0 ? workflowInfo().historyLength : undefined,
+    }),
+    INTERNAL,
+  );
 }

@@ -20,6 +20,7 @@ import {
   type Verdict,
 } from "../../contracts/semaphore.js";
 import { internalWire } from "../../contracts/wire.js";
+import { INTERNAL } from "./descriptions.js";
 import { signalled } from "./host.js";
 import { continueOnCurrentVersion, isDueToContinue } from "./shared-workflow.js";
 
@@ -89,8 +90,8 @@ async function keepClaims(...[key, state, carried = []]: SemaphoreArgs): Promise
     post(abandoned.map((release) => ({ release })));
   }
 
-  setHandler(defineQuery<QueuedClaim[]>(semaphoreWire.claims), () => semaphore.state.claims);
-  setHandler(defineUpdate<(Verdict | null)[], [SemaphoreEntry[]]>(semaphoreWire.post), post);
+  setHandler(defineQuery<QueuedClaim[]>(semaphoreWire.claims), () => semaphore.state.claims, INTERNAL);
+  setHandler(defineUpdate<(Verdict | null)[], [SemaphoreEntry[]]>(semaphoreWire.post), post, INTERNAL);
   tellUntold();
 
   const isNew = (): boolean => turns === 0 && workflowInfo().continuedFromExecutionRunId === undefined;
