@@ -1,6 +1,7 @@
 import { Hono } from "hono";
 import { RunError } from "../contracts/errors.js";
 import { apiRoutes } from "./api/api.js";
+import { codecRoutes } from "./codec/codec.js";
 import { errorResponse } from "./errors.js";
 import { limitBody } from "./middleware/limit-body.js";
 import { sameOrigin } from "./middleware/same-origin.js";
@@ -16,6 +17,8 @@ export function createHandler(options: HandlerOptions): Handler {
   const handler = readHandlerOptions(options);
   const app = new Hono({ strict: false }).basePath(handler.basePath);
 
+  // This comes first, since it has rules of its own for origins and sizes.
+  app.route("/codec", codecRoutes(handler));
   app.use(sameOrigin(), limitBody(handler.maxBodyBytes));
   app.route("/api", apiRoutes(handler));
 

@@ -30,7 +30,7 @@ export interface HandlerOptions extends CommonOptions {
   workflows?: readonly string[];
   /** Checks approval links. Default: `PERDURE_LINK_SECRET`. */
   linkSecret?: string;
-  /** Where people reach Temporal's Web UI, to which the console then links. */
+  /** Where people reach Temporal's Web UI, to which the console then links. It alone may call the codec server. */
   webUiUrl?: string;
 }
 

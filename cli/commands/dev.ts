@@ -3,6 +3,7 @@ import { relative } from "node:path";
 import type { Command } from "commander";
 import { messageOf } from "../../contracts/errors.js";
 import { listChoices } from "../../contracts/text.js";
+import { RUNS_QUERY } from "../../contracts/wire.js";
 import type { Worker } from "../../worker/create-worker.js";
 import { noteError, UsageError } from "../exit.js";
 import { exitCodeOfStop, interruption, whenAborted } from "../interrupt.js";
@@ -42,9 +43,15 @@ export default function dev(command: Command): void {
         const { openDevSite } = await import("../serve/dev-site.js");
         const site = await openDevSite(server, { port, who, roles });
         const link = `${site.origin}/?token=${site.token}`;
-        note(
-          `${labelledTable({ console: link, server: address, "Web UI": uiUrl, "task queue": taskQueue }).join("\n")}\n`,
-        );
+        const addresses = {
+          console: link,
+          server: address,
+          "Web UI": uiUrl,
+          "list query": RUNS_QUERY,
+          "codec server": `${site.origin}/codec`,
+          "task queue": taskQueue,
+        };
+        note(`${labelledTable(addresses).join("\n")}\n`);
         await serve(paths, server, site, stopped).finally(site.close);
         process.exitCode = exitCodeOfStop(stopped);
       });

@@ -43,7 +43,7 @@ export const route = <Path extends string, Input extends z.ZodObject>(given: Rou
   given as unknown as Route;
 
 /** The `Content-Type` is not looked at, since `curl -d` sends a wrong one. */
-async function readBody({ req }: Context): Promise<unknown> {
+export async function readBody({ req }: Context): Promise<unknown> {
   const bytes = await req.arrayBuffer();
   try {
     return bytes.byteLength === 0 ? {} : JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
@@ -60,7 +60,7 @@ function readQuery({ req }: Context, { shape }: z.ZodObject): unknown {
   return Object.fromEntries(entries.map(([name, all]) => [name, isList(name) || all.length > 1 ? all : all[0]]));
 }
 
-function check(what: string, schema: z.ZodObject, given: unknown): Record<string, unknown> {
+export function check(what: string, schema: z.ZodObject, given: unknown): Record<string, unknown> {
   const { data, error } = schema.safeParse(given, {
     error: ({ code, input }) => (code === "invalid_type" && input === undefined ? "it is missing" : undefined),
   });
