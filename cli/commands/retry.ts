@@ -4,6 +4,7 @@ import type { RetryOptions } from "../../client/retry/retry.js";
 import { isOpenStatus } from "../../contracts/run-status.js";
 import { withClient } from "../connect.js";
 import { UsageError } from "../exit.js";
+import { readData } from "../input/read-data.js";
 import { type Action, actOnMany, addSelection, refuseFilter } from "../many-runs.js";
 import { note, oneLine } from "../print.js";
 import { reportStart } from "../report-start.js";
@@ -44,6 +45,7 @@ export default function retry(command: Command): void {
     .description(
       "Start a run on the current code that reuses each step of a closed run whose path and input are the same.",
     )
+    .option("-i, --input <json|@file|->", "another input: JSON, a JSON or YAML file, or stdin")
     .option("--from <step>", "fork: run this step again, and all that comes after it")
     .option("--failed-items", "also run again the items whose failures `collect` tolerated")
     .option(
@@ -59,11 +61,13 @@ export default function retry(command: Command): void {
       const options = { from, failedItems, maxTotalCostUsd, id };
       if (earlier === undefined) {
         if ((from ?? id ?? wait) !== undefined) throw new UsageError("--from, --id and --wait need one run's id.");
+        if (flags.input !== undefined) throw new UsageError("--input needs one run's id.");
         return actOnMany(flags, await retryAll(options));
       }
       refuseFilter(flags);
+      const input = flags.input === undefined ? undefined : await readData("--input", flags.input);
       await withClient(async (connected) => {
-        const { runId, created } = await connected.client.retry(earlier, options);
+        const { runId, created } = await connected.client.retry(earlier, { ...options, input });
         if (!created) note(`Attached to ${oneLine(runId)}, which was there already. For another run, give a new --id.`);
         await reportStart(connected, runId, { wait, json });
       });

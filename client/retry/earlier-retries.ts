@@ -21,7 +21,13 @@ export interface RetryRequest {
   from?: string;
   failedItems?: boolean;
   maxTotalCostUsd?: number;
+  /** The hash of its input, if that was given to it or to a retry that it goes on from. */
+  input?: string;
 }
+
+/** Returns the hash of the input that a retry was given in place of its first run's. */
+export const replacedInputOf = ({ memo }: DescribedRun): string | undefined =>
+  (memo?.[internalWire.retryMemo] as RetryRequest | undefined)?.input;
 
 export interface EarlierRetry {
   run: DescribedRun;

@@ -3,23 +3,25 @@ import { RunError } from "../../contracts/errors.js";
 import type { Journal, RetryOf } from "../../contracts/journal.js";
 import { defined, isRecord, type Json } from "../../contracts/json.js";
 import { withoutIndexes } from "../../contracts/paths.js";
-import { amount, checkOptions, flag, name } from "../../contracts/rules.js";
+import { amount, anything, checkOptions, flag, name } from "../../contracts/rules.js";
 import type { RunOptions } from "../../contracts/run-options.js";
 import { listChoices } from "../../contracts/text.js";
-import { decodeValue, isStoredRef } from "../../contracts/values.js";
+import { decodeValue, encodeValue, isStoredRef } from "../../contracts/values.js";
 import { internalWire } from "../../contracts/wire.js";
 import type { WorkflowRef } from "../../internals/temporal-history.js";
-import { putJournal } from "../../storage/journal.js";
+import { hashInputs, putJournal } from "../../storage/journal.js";
 import { resolveValue } from "../../storage/values.js";
 import { recordedEnvelope } from "../closed-envelope.js";
 import type { ClientContext } from "../context.js";
 import { type DescribedRun, describeRun, isOpen, rootOf } from "../describe-run.js";
 import { type Started, start } from "../start.js";
-import { EarlierRetries, type EarlierRetry, type RetryRequest } from "./earlier-retries.js";
+import { EarlierRetries, type EarlierRetry, type RetryRequest, replacedInputOf } from "./earlier-retries.js";
 import { argumentsOf } from "./read-arguments.js";
 import { journalForRetry, wholeJournal } from "./starting-point.js";
 
 export interface RetryOptions {
+  /** The new run's input. Steps whose own inputs it leaves unchanged are reused. Default: that of the run before. */
+  input?: unknown;
   /** Forks the run: the step at this path runs again, and so does all that comes after it. */
   from?: string;
   /** Also runs again the items whose failures `collect` has tolerated. */
@@ -30,7 +32,7 @@ export interface RetryOptions {
   id?: string;
 }
 
-const rules = { from: name, failedItems: flag, maxTotalCostUsd: amount, id: name };
+const rules = { input: anything, from: name, failedItems: flag, maxTotalCostUsd: amount, id: name };
 
 /**
  * Starts a run, on the current code, that reuses what has succeeded in a closed one. If that one has been retried
@@ -49,16 +51,22 @@ export async function retry(
   // This throws for a Temporal workflow that is not a Perdure run.
   const { provenance } = await recordedEnvelope(outer, run);
   const context = { ...outer, taskQueue: run.taskQueue };
-  const [input, given] = await argumentsOf(context, run);
+  const [firstInput, given] = await argumentsOf(context, run);
   const runOptions = (isRecord(given) ? given : {}) as RunOptions;
   const { id, from, failedItems, maxTotalCostUsd = runOptions.maxTotalCostUsd } = options;
-  const asked = { of: runId, from, failedItems, maxTotalCostUsd };
+  const newInput = options.input === undefined ? undefined : encodeValue(options.input, "input").wire;
+  const input = newInput === undefined ? undefined : hashInputs(newInput);
+  const asked = { of: runId, from, failedItems, maxTotalCostUsd, input };
 
   const startFrom = async (source: DescribedRun, id: string): Promise<Started> => {
     const stored = await storeJournal(context, source, asked);
     const retryOf = defined({ runId: source.workflowId, ...stored, from });
-    const memo = { [internalWire.retryMemo]: defined({ ...asked, of: source.workflowId }) };
-    const decoded = input === undefined ? input : decodeValue(input as Json);
+    const request = { ...asked, of: source.workflowId, input: input ?? replacedInputOf(source) };
+    const memo = { [internalWire.retryMemo]: defined(request) };
+    // An input that has been corrected stays so.
+    const [inherited] = source === run ? [firstInput] : await argumentsOf(context, source);
+    const wire = input === undefined ? inherited : newInput;
+    const decoded = wire === undefined ? wire : decodeValue(wire as Json);
     const settings = { memo, priority: run.priority, typedSearchAttributes: inheritedAttributes(run) };
     return start(context, run.type, decoded, { ...runOptions, maxTotalCostUsd, retryOf, id }, settings);
   };
@@ -81,6 +89,7 @@ function repeats(asked: RetryRequest, { run, request }: EarlierRetry): boolean {
     (isOpen(run) || run.status.name === "COMPLETED") &&
     request.from === asked.from &&
     (asked.from === undefined || request.of === asked.of) &&
+    (asked.input === undefined || request.input === asked.input) &&
     Boolean(request.failedItems) === Boolean(asked.failedItems) &&
     request.maxTotalCostUsd === asked.maxTotalCostUsd
   );

@@ -10,7 +10,7 @@ import { recordedEnvelope } from "../closed-envelope.js";
 import type { ClientContext } from "../context.js";
 import { type DescribedRun, describeRun, hasContinued } from "../describe-run.js";
 import { historiesOf } from "../histories.js";
-import type { RetryRequest } from "./earlier-retries.js";
+import { type RetryRequest, replacedInputOf } from "./earlier-retries.js";
 import { readStart } from "./read-arguments.js";
 import { historyExpired, JournalReader } from "./read-journal.js";
 
@@ -53,7 +53,9 @@ export async function journalForRetry(
   const { checkpoint, given } = source;
   const base = run.workflowId === asked.of ? carriedOn(source) : given;
   const position = checkpoint?.position ?? given?.position;
-  if (position === undefined || checkpoint?.retryable === false || asked.failedItems)
+  // A checkpoint holds the bindings that came of the input.
+  const hasOtherInput = asked.input !== undefined && asked.input !== replacedInputOf(run);
+  if (position === undefined || checkpoint?.retryable === false || asked.failedItems || hasOtherInput)
     return readFromTop(context, source, base);
 
   const reader = new JournalReader(context, base);

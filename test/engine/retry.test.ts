@@ -11,6 +11,7 @@ const temporal = temporalHost(`${import.meta.dirname}/fixtures/retry.ts`);
 const { address, taskQueue, home } = temporal;
 const client = createClient({ address, taskQueue, home });
 afterAll(() => client.close());
+const main = `${import.meta.dirname}/../../dist/cli/main.js`;
 
 /** Retries a run to its end, and gives that with the calls that it made. */
 async function retried(runId: string, tag: string, options = {}) {
@@ -87,7 +88,6 @@ describe.concurrent("a retry", { tags: ["temporal"] }, () => {
     expect([plain.calls, plain.envelope.steps[0]?.counts?.failed]).toEqual([[], 1]);
 
     const env = { ...process.env, TEMPORAL_ADDRESS: address, PERDURE_TASK_QUEUE: taskQueue, PERDURE_HOME: home };
-    const main = `${import.meta.dirname}/../../dist/cli/main.js`;
     const { stdout } = await promisify(execFile)(
       process.execPath,
       [main, "retry", run_id, "--failed-items", "--wait", "--json"],
@@ -108,6 +108,40 @@ describe.concurrent("a retry", { tags: ["temporal"] }, () => {
   test("gives a new key to a call that succeeded with another input", async () => {
     await retried((await temporal.run("changed", "changed")).run_id, "changed");
     expect(keysOf("changed", "charge").size).toBe(2);
+  });
+
+  test("with another input runs what that changes, attaches when repeated, and keeps the correction", async () => {
+    broken().add("invoice:send");
+    const { run_id } = await temporal.run("invoiced", { tag: "invoice", amount: 1999 });
+    const input = { tag: "invoice", amount: 19.99 };
+    expect((await retried(run_id, "invoice", { input })).calls).toEqual(["charge", "send"]);
+    expect(keysOf("invoice", "charge").size).toBe(2);
+
+    broken().delete("invoice:send");
+    const { envelope, calls } = await retried(run_id, "invoice");
+    expect([calls, envelope.steps[1]?.output]).toEqual([["send"], 19.99]);
+    for (const options of [{}, { input: { amount: 19.99, tag: "invoice" } }])
+      expect(await client.retry(run_id, options)).toEqual({ runId: envelope.run_id, created: false });
+
+    const env = { ...process.env, TEMPORAL_ADDRESS: address, PERDURE_TASK_QUEUE: taskQueue, PERDURE_HOME: home };
+    const args = ["retry", run_id, "--input", JSON.stringify({ ...input, amount: 5 }), "--wait", "--json"];
+    const { stdout } = await promisify(execFile)(process.execPath, [main, ...args], { env });
+    const { steps } = JSON.parse(stdout);
+    expect(steps).toMatchObject([{ reused: true }, { output: 5 }, { reused: true }]);
+  });
+
+  test("through a graph runs the task that failed and its dependents, and forks at a task", async () => {
+    const tag = undefined as never;
+    broken().add("undefined:left");
+    const first = await temporal.run("planned");
+    expect(outputOf(first)).toMatchObject({ status: "failed", tasks: { right: { status: "succeeded" } } });
+    broken().delete("undefined:left");
+
+    const { envelope, calls } = await retried(first.run_id, tag);
+    expect(calls).toEqual(["join", "left"]);
+    expect(outputOf(envelope)).toMatchObject({ status: "succeeded", tasks: { join: { output: [["top"], "nested"] } } });
+    expect(keysOf(tag, "left").size).toBe(1);
+    expect((await retried(envelope.run_id, tag, { from: "plan/right" })).calls).toEqual(["join", "nested"]);
   });
 
   test("is refused for a run that is open, and for a child", async () => {
