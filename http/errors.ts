@@ -19,6 +19,7 @@ const statuses: Record<string, ContentfulStatusCode> = {
   pause_unsupported: 409,
   link_expired: 410,
   gate_closed: 410,
+  history_expired: 410,
   body_too_large: 413,
   limit_exceeded: 422,
   server_refused: 502,
@@ -28,6 +29,7 @@ const statuses: Record<string, ContentfulStatusCode> = {
   task_failing: 503,
   server_unreachable: 503,
   storage_unreachable: 503,
+  budget_unreachable: 503,
   answer_unconfirmed: 504,
 };
 

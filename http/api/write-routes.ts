@@ -1,7 +1,9 @@
 import { z } from "zod";
 import type { Delivery } from "../../client/answer.js";
 import { RunError } from "../../contracts/errors.js";
+import type { Json } from "../../contracts/json.js";
 import { describeValue, listChoices } from "../../contracts/text.js";
+import { decodeValue, encodeValue } from "../../contracts/values.js";
 import { internalWire } from "../../contracts/wire.js";
 import { decide } from "../decide.js";
 import { retryOptionsFor } from "../retry-options.js";
@@ -10,6 +12,16 @@ import * as replies from "./replies.js";
 import { type Route, route } from "./route.js";
 
 const name = z.string().min(1);
+
+/** Callers read values in wire form, so they may send one back as it is. */
+const value = z
+  .unknown()
+  .overwrite((json) => {
+    // This refuses what nests too deeply to be decoded.
+    encodeValue(json, "input");
+    return decodeValue(json as Json);
+  })
+  .optional();
 
 const newRunId = name
   .max(200)
@@ -54,7 +66,7 @@ export const writeRoutes: Route[] = [
     permission: "start",
     input: z.strictObject({
       workflow: name,
-      input: z.unknown().optional(),
+      input: value,
       id: newRunId.optional().describe("Starting twice with one id makes one run."),
     }),
     replies: startReplies,
@@ -77,7 +89,7 @@ export const writeRoutes: Route[] = [
       approved: z.boolean(),
       step: name.optional().describe("The gate's path. It is needed unless exactly one approval is open."),
       note: z.string().optional(),
-      value: z.unknown().optional().describe("An edit of the value that the gate shows."),
+      value: value.describe("An edit of the value that the gate shows."),
       since: name.optional().describe("The gate's own since. A later gate at that path then refuses the decision."),
     }),
     replies: answerReplies,
@@ -94,7 +106,7 @@ export const writeRoutes: Route[] = [
       event: name,
       step: name.optional(),
       key: z.string().optional(),
-      payload: z.unknown().optional(),
+      payload: value,
       id: name.optional().describe("A second event with the same id is dropped."),
     }),
     replies: answerReplies,

@@ -65,6 +65,7 @@ export const programs = {
     },
     remedy: "On Linux, install util-linux's `script` (`sudo apt-get install bsdutils`).",
   },
+  curl: { find: () => onPath("curl"), remedy: "Install curl (`sudo apt-get install curl`)." },
   git: { find: () => onPath("git"), remedy: "Install Git (`sudo apt-get install git`)." },
   openssl: { find: () => onPath("openssl"), remedy: "Install OpenSSL (`sudo apt-get install openssl`)." },
   ps: { find: () => onPath("ps"), remedy: "Install `ps` (`sudo apt-get install procps`)." },
