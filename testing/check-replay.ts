@@ -1,9 +1,9 @@
-import { existsSync, statSync } from "node:fs";
-import { mkdtemp, readdir, readFile, rm } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import type { HistoryAndWorkflowId } from "@temporalio/client";
-import { historyFromJSON } from "@temporalio/common/proto-utils";
+import { findHistoryFiles, RECORDED_STORAGE, readHistoryFile } from "../client/history-files.js";
 import { messageOf } from "../contracts/errors.js";
 import { clip } from "../contracts/text.js";
 import { sandboxTimeout } from "../internals/temporal-sandbox-node.js";
@@ -11,7 +11,6 @@ import type { Config } from "../worker/config.js";
 import { prepare } from "../worker/prepare.js";
 import { RefusingWorker } from "../worker/refusals/judge.js";
 import { installRuntime } from "../worker/runtime.js";
-import { RECORDED_STORAGE } from "./record-histories.js";
 
 export interface ReplayOptions {
   /** Files and folders that hold the new code of the workflows. */
@@ -23,9 +22,12 @@ export interface ReplayOptions {
 }
 
 export async function checkReplay({ paths, histories, config }: ReplayOptions): Promise<{ replayed: number }> {
-  const files = await findHistories(histories);
+  const files = await findHistoryFiles(histories);
   const recorded: HistoryAndWorkflowId[] = [];
-  for (const file of files) recorded.push(await readHistory(file));
+  for (const file of files) {
+    const { workflowId, events } = await readHistoryFile(file);
+    recorded.push({ workflowId, history: { events } });
+  }
 
   const home = await mkdtemp(join(tmpdir(), "perdure-replay-"));
   try {
@@ -47,26 +49,5 @@ export async function checkReplay({ paths, histories, config }: ReplayOptions): 
     throw new Error(`${failures.length} of ${files.length} histories do not replay:\n${failures.join("\n")}`);
   } finally {
     await rm(home, { recursive: true, force: true });
-  }
-}
-
-/** Finding none is an error, since a check of nothing would always pass. */
-async function findHistories(path: string): Promise<string[]> {
-  const stats = statSync(path, { throwIfNoEntry: false });
-  if (stats?.isFile()) return [path];
-  const names = stats === undefined ? [] : (await readdir(path)).filter((name) => name.endsWith(".json")).sort();
-  if (names.length > 0) return names.map((name) => join(path, name));
-  throw new Error(`no history found in ${path}. Write some there with a test server's \`record\`.`);
-}
-
-async function readHistory(file: string): Promise<HistoryAndWorkflowId> {
-  try {
-    const history = historyFromJSON(JSON.parse((await readFile(file, "utf8")).replace(/^\uFEFF/, "")));
-    // Children's ids are derived from it, so a replay under another id would not match.
-    const workflowId = history.events?.[0]?.workflowExecutionStartedEventAttributes?.workflowId;
-    if (!workflowId) throw new Error("it does not begin with the start of a workflow");
-    return { workflowId, history };
-  } catch (cause) {
-    throw new Error(`${file} is not a history in Temporal's JSON: ${messageOf(cause)}`, { cause });
   }
 }

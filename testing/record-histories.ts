@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { type ConnectionLike, WorkflowClient } from "@temporalio/client";
 
 import { historyToJSON } from "@temporalio/common/proto-utils";
-import { digest } from "../contracts/text.js";
+import { historyFileName, RECORDED_STORAGE } from "../client/history-files.js";
 import { openStorage, type Storage } from "../storage/index.js";
 import { PAYLOADS_AREA } from "../storage/payload-driver.js";
 
@@ -12,9 +12,6 @@ interface Source {
   namespace: string;
   storage: Storage;
 }
-
-/** The folder, beside the histories, for the payloads that were too large to be in them. */
-export const RECORDED_STORAGE = "storage";
 
 export async function recordHistories(
   { connection, namespace, storage }: Source,
@@ -34,7 +31,7 @@ export async function recordHistories(
         const child = event.childWorkflowExecutionStartedEventAttributes?.workflowExecution?.workflowId;
         if (child) pending.add(child);
       }
-      const file = join(folder, fileName(workflowId, age++));
+      const file = join(folder, historyFileName(workflowId, age++));
       await mkdir(folder, { recursive: true });
       await writeFile(file, `${historyToJSON({ events })}\n`);
       files.push(file);
@@ -48,9 +45,4 @@ export async function recordHistories(
     if (bytes !== undefined) await copy.put(key, bytes);
   }
   return files;
-}
-
-/** Two ids may give the same name once unsafe characters are replaced, so a digest keeps their files apart. */
-function fileName(workflowId: string, age: number): string {
-  return `${workflowId.replace(/[^\w-]+/g, "_").slice(0, 80)}-${digest(`${age} ${workflowId}`).slice(0, 8)}.json`;
 }

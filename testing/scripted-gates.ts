@@ -4,9 +4,9 @@ import { isRecord, type Json } from "../contracts/json.js";
 import { limits } from "../contracts/limits.js";
 import { describeValue, listChoices } from "../contracts/text.js";
 import { encodeValue } from "../contracts/values.js";
+import type { VirtualClock } from "../worker/in-process/virtual-clock.js";
 import type { LiveGate } from "../workflows/gates/gates.js";
 import { scriptKey } from "./script-key.js";
-import type { VirtualClock } from "./virtual-clock.js";
 
 interface Delay {
   /** How long after the gate opens, or after its last decision, the answer comes, in virtual time. Default: 0. */

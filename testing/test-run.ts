@@ -12,13 +12,13 @@ import type { Workflow } from "../definition/workflow.js";
 import { memoryStorage } from "../storage/memory-storage.js";
 import { readValue } from "../storage/values.js";
 import { type RunWorkflowArgs, runInProcess, type Seams } from "../worker/in-process/run-workflow.js";
+import { VirtualClock } from "../worker/in-process/virtual-clock.js";
 import type { Execution } from "../workflows/execution/execution.js";
 import { projectEnvelope } from "../workflows/project-envelope.js";
 import { type GateScript, ScriptedGates, type SeenGate } from "./scripted-gates.js";
 import type { ScriptedRequest } from "./scripted-model/script.js";
 import { type ModelScript, StandIn } from "./scripted-model/stand-in.js";
 import { storeOf, type TestThreads, testThreads } from "./test-threads.js";
-import { VirtualClock } from "./virtual-clock.js";
 
 export interface TestRunOptions<Input> extends Omit<RunWorkflowArgs<Input>, "workflow" | "approve" | "resume"> {
   /** Each is made by `implementTool`, and takes its tool's calls in place of any driver. */

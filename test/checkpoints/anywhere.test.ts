@@ -2,8 +2,8 @@
 // ended in it, so that a run takes one at every place where it can, and compare that with a run that takes none.
 import type { Envelope } from "perdure";
 import { expect, test } from "vitest";
-import { VirtualClock } from "../../dist/testing/virtual-clock.js";
 import { runInProcess } from "../../dist/worker/in-process/run-workflow.js";
+import { VirtualClock } from "../../dist/worker/in-process/virtual-clock.js";
 import { buildWorkflow, operator } from "../engine/fixtures/generated.js";
 import { both, callsOf, compute, flow, gate, group, labelsOf, probe, range } from "../engine/fixtures/probe.js";
 import { sampleShapes } from "../engine/shapes.js";

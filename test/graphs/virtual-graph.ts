@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { memoryLedgers } from "../../dist/activities/agents/budget/memory-ledgers.js";
 import { memoryStorage } from "../../dist/storage/memory-storage.js";
-import { VirtualClock } from "../../dist/testing/virtual-clock.js";
 import { wireHandlers } from "../../dist/worker/handlers.js";
 import { createRoot } from "../../dist/worker/in-process/host.js";
+import { VirtualClock } from "../../dist/worker/in-process/virtual-clock.js";
 import { runSubmitted, submittedGraphWorkflow } from "../../dist/workflows/graphs/run-submitted.js";
 import { projectEnvelope } from "../../dist/workflows/project-envelope.js";
 import { driver } from "./fixtures.js";

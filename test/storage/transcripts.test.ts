@@ -2,12 +2,11 @@ import { setImmediate } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { encodeValue } from "../../dist/contracts/values.js";
-import { putContent } from "../../dist/storage/content.js";
+import { hashesIn, putContent } from "../../dist/storage/content.js";
 import { memoryStorage } from "../../dist/storage/memory-storage.js";
 import { nextPage, readPages } from "../../dist/storage/pages.js";
 import { appendToTranscript, cutTranscript, readTranscript, Transcript } from "../../dist/storage/transcripts.js";
 import { putValue, resolveValue } from "../../dist/storage/values.js";
-import { hashesIn } from "../../dist/worker/gc/marker.js";
 
 const user = (text: string) => ({ role: "user", text }) as const;
 const reply = (text: string, rest = {}): any => ({

@@ -1,5 +1,5 @@
 import type { Payload, PayloadCodec } from "@temporalio/common";
-import { sha256 } from "../../storage/content.js";
+import { hashesIn, sha256 } from "../../storage/content.js";
 import { payloadFromBytes } from "../../storage/payload-bytes.js";
 import { PAYLOADS_AREA } from "../../storage/payload-driver.js";
 import type { Storage } from "../../storage/storage.js";
@@ -77,29 +77,6 @@ export class GcMarker {
       }
       if (areaOf(parseSpareKey(key)?.key ?? key) === PAYLOADS_AREA) await this.scanPayload(payloadFromBytes(bytes));
       else this.scan(bytes);
-    }
-  }
-}
-
-const HASH_LENGTH = 64;
-/** Bytes are scanned in chunks, since a value's JSON can exceed the longest string that V8 allows. */
-const CHUNK_BYTES = 1 << 20;
-
-/**
- * Yields everything in `bytes` that could be a SHA-256 in hex. It assumes no format, so it cannot miss a reference in a
- * format that is added later.
- */
-export function* hashesIn(bytes: Uint8Array): Iterable<string> {
-  const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-  for (let start = 0; start < buffer.length; start += CHUNK_BYTES) {
-    const text = buffer.toString("latin1", start, start + CHUNK_BYTES + HASH_LENGTH - 1);
-    for (const [digits] of text.matchAll(/[0-9a-f]{64,}/g)) {
-      // The bytes beside a hash can be hex digits too, as in "\u000a" or a length in protobuf, so each offset is tried.
-      // A long run of digits is data, and only its ends are tried.
-      const last = digits.length - HASH_LENGTH;
-      for (let at = 0; at <= last; at = at === HASH_LENGTH ? Math.max(at + 1, last - HASH_LENGTH) : at + 1) {
-        yield digits.slice(at, at + HASH_LENGTH);
-      }
     }
   }
 }

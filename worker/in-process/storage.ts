@@ -1,4 +1,5 @@
 import { BUDGETS_AREA } from "../../storage/budget-totals.js";
+import { hashesIn } from "../../storage/content.js";
 import { memoryStorage } from "../../storage/memory-storage.js";
 import { openStorage, type StorageConfig } from "../../storage/open-storage.js";
 import { brieflyRetryingStorage } from "../../storage/retrying-storage.js";
@@ -6,7 +7,7 @@ import { readSettings } from "../../storage/server-settings.js";
 import type { Storage } from "../../storage/storage.js";
 import { THREADS_AREA } from "../../storage/thread-heads.js";
 import { VALUES_AREA } from "../../storage/values.js";
-import { areaOf, hashesIn } from "../gc/marker.js";
+import { areaOf } from "../gc/marker.js";
 
 const lasts = (key: string): boolean => [THREADS_AREA, BUDGETS_AREA].includes(areaOf(key));
 

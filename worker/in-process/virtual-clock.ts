@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import type { Clock } from "../worker/in-process/clock.js";
+import type { Clock } from "./clock.js";
 
 interface Timer {
   at: number;
