@@ -71,6 +71,9 @@ const executionsOf: Partial<Record<RunStatus | "paused", string[]>> = {
   interrupted: ["Terminated", "TimedOut"],
 };
 
+/** The statuses by which runs can be listed. */
+export const LISTED_STATUSES: readonly string[] = Object.keys(executionsOf);
+
 const MAX_RUNS = 1000;
 const PAGE_SIZE = 100;
 
@@ -91,7 +94,7 @@ export async function list(context: ClientContext, options: ListOptions = {}, op
   checkOptions("the list's options", options, rules);
   const { workflow, status, tags, since, limit = 50 } = options;
   if (workflow !== undefined) checkId("a workflow's id", workflow);
-  if (status !== undefined) checkChoice("the status", status, Object.keys(executionsOf));
+  if (status !== undefined) checkChoice("the status", status, LISTED_STATUSES);
   checkArgument(
     "the limit",
     limit,

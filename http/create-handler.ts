@@ -2,6 +2,7 @@ import { Hono } from "hono";
 import { RunError } from "../contracts/errors.js";
 import { apiRoutes } from "./api/api.js";
 import { codecRoutes } from "./codec/codec.js";
+import { consoleRoutes } from "./console/console.js";
 import { errorResponse } from "./errors.js";
 import { limitBody } from "./middleware/limit-body.js";
 import { sameOrigin } from "./middleware/same-origin.js";
@@ -21,6 +22,7 @@ export function createHandler(options: HandlerOptions): Handler {
   app.route("/codec", codecRoutes(handler));
   app.use(sameOrigin(), limitBody(handler.maxBodyBytes));
   app.route("/api", apiRoutes(handler));
+  app.route("/", consoleRoutes(handler));
 
   app.onError(errorResponse);
   app.notFound((c) => errorResponse(new RunError("not_found", "there is nothing at this path"), c));
