@@ -15,8 +15,6 @@ export interface RetryOf {
   from?: string;
   /** The retry starts from the journal's `position`. */
   checkpoint?: boolean;
-  /** The run repeats all that the journal has, and not only what has succeeded. */
-  follows?: boolean;
 }
 
 /** A step that has succeeded, or an item whose failure `collect` has tolerated. */

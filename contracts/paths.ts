@@ -16,6 +16,10 @@ export function indexedPath(step: string, index: number): string {
 /** Turns `each[2]/fetch` into `each[]/fetch`, which names the step in any item or iteration. A last index stays. */
 export const withoutIndexes = (path: string): string => path.replace(/\[\d+\]\//g, "[]/");
 
+/** Whether `path` is `container`, or inside it. Every path is inside `""`. */
+export const isWithin = (path: string, container: string): boolean =>
+  container === "" || (path.startsWith(container) && /^($|[/[])/.test(path.slice(container.length)));
+
 /** Returns an id as Temporal will hold it. A server on PostgreSQL cannot hold a NUL. */
 export function fitId(given: string): string {
   const id = given.replaceAll("\0", "%00");

@@ -110,7 +110,8 @@ export class Semaphore {
   private add(claim: Claim, now: number): QueuedClaim {
     const { claims, debounced } = this.state;
     const known = claims.find(({ ticket }) => ticket === claim.ticket);
-    if (known !== undefined) return known;
+    // An upgrade hands a claim from one workflow of its run to another.
+    if (known !== undefined) return Object.assign(known, { workflow: claim.workflow });
     const { startedAt = Number.POSITIVE_INFINITY, debounce } = claim;
     const isLate = debounce && debounced && startedAt < debounced.to && startedAt >= debounced.from - debounce.ms;
     const queued = { ...claim, askedAt: now, verdict: isLate ? { supersededBy: debounced.winner } : undefined };

@@ -1,3 +1,4 @@
+import type { FollowedJournal } from "../contracts/follow.js";
 import type { Journal } from "../contracts/journal.js";
 import { canonicalJson, type Json } from "../contracts/json.js";
 import { getContent, putContent, sha256 } from "./content.js";
@@ -10,10 +11,10 @@ export function hashInputs(inputs: Json): string {
   return sha256(canonicalJson(inputs)).slice(0, 32);
 }
 
-export function putJournal(storage: Storage, journal: Journal): Promise<string> {
+export function putJournal(storage: Storage, journal: Journal | FollowedJournal): Promise<string> {
   return putContent(storage, AREA, Buffer.from(JSON.stringify(journal)));
 }
 
-export async function getJournal(storage: Storage, hash: string): Promise<Journal> {
+export async function getJournal<Stored = Journal>(storage: Storage, hash: string): Promise<Stored> {
   return JSON.parse((await getContent(storage, AREA, hash)).toString());
 }

@@ -1,12 +1,13 @@
-import { RunError } from "../contracts/errors.js";
+import { messageOf, RunError } from "../contracts/errors.js";
 import { defined } from "../contracts/json.js";
 import { clip } from "../contracts/text.js";
+import type { ChildUndo, JournalUndo, PackedUndo, PlainUndo } from "../contracts/undo.js";
 import type { Encoded } from "../contracts/values.js";
 import type { Step } from "../definition/kinds/index.js";
 import { isDelegated } from "./agents/tools/recursion.js";
 import { read, storeIfLarge } from "./calls/stored-values.js";
 import { followAddress } from "./children/follow-address.js";
-import { type PackedSites, packSites, unpackSites } from "./children/pack.js";
+import { type PackedSites, packSites, packSitesWhole, unpackSites } from "./children/pack.js";
 import { resultOf, runChild } from "./children/run-child.js";
 import { inside, nonCancellable, type RunContext, type Site } from "./context.js";
 import { stopAt } from "./ended.js";
@@ -15,49 +16,27 @@ import { runStep } from "./run-step.js";
 import { Scope } from "./scope.js";
 import { Value } from "./value.js";
 
-/** The compensations that a closed child has left, packed. A new child runs them, so they fill no other history. */
-export interface ChildUndo {
-  name: string;
-  type: string;
-  path: string;
-  /** Of a shard. */
-  items?: { from: number; to: number };
-  /** In place of `entries`: how the child ended without handing them back. */
-  lost?: string;
-  entries?: Encoded;
-  /** How often {@link foldUndo} has folded these entries. */
-  folds?: number;
-  /** The entry of the journal that is no longer true once these have run. */
-  voids?: string;
-}
-
-/** An entry of the journal that is no longer true once the later entries of the list have been undone. */
-interface JournalUndo {
-  strikes: string;
-  path: string;
-  /** The entry stays if a compensation under `path` has failed. */
-  unlessFailed?: true;
-}
-
-/** Something to undo that is JSON as it is. */
-export type PlainUndo = ChildUndo | JournalUndo;
-
 /**
  * Something to undo: a step that has succeeded, with the bindings as they were then, or a child that ran such steps.
  */
 export type UndoEntry = { site: Site } | PlainUndo;
 
-interface PackedUndo {
-  sites: PackedSites;
-  /** `null` stands for the next of `sites`. */
-  entries: (PlainUndo | null)[];
-}
-
-/** Undoes the latest step first, shielded from cancellation. One that fails is recorded, and the rest still run. */
-export async function compensate(ctx: RunContext, entries: readonly UndoEntry[]): Promise<void> {
+/**
+ * Undoes the latest step first, shielded from cancellation. One that fails is recorded, and the rest still run. In a run
+ * that has been upgraded, the steps that had finished before that are undone last, if they are `under` one of these paths.
+ */
+export async function compensate(
+  ctx: RunContext,
+  entries: readonly UndoEntry[],
+  under: readonly string[] = [],
+): Promise<void> {
   const { execution } = ctx;
+  const { follower, underWay } = execution;
   const shielded: RunContext = { ...nonCancellable(ctx), undo: [] };
-  for (const entry of entries.toReversed()) {
+  underWay.unwinding++;
+  const inherited = follower?.upgrade?.hasUndo ? await inheritedUndo(shielded, under) : [];
+  for (const entry of [...inherited, ...entries].reverse()) {
+    underWay.undo.delete(entry);
     if ("strikes" in entry) {
       strike(shielded, entry);
       continue;
@@ -72,7 +51,19 @@ export async function compensate(ctx: RunContext, entries: readonly UndoEntry[])
       const isLost = !("site" in entry) && code === "interrupted";
       const failed = [isLost ? possiblyNotUndone(entry, message) : { step: path, code, message }];
       execution.totals.addCompensation({ failed, failed_count: 1 });
+      if ("site" in entry) execution.planner?.found({ step: path, is: "lost compensation" });
     }
+  }
+  underWay.unwinding--;
+}
+
+/** If they cannot be read, they are reported as those of a lost child are. */
+async function inheritedUndo(ctx: RunContext, under: readonly string[]): Promise<ChildUndo[]> {
+  try {
+    return (await ctx.execution.follower?.takeUndo(ctx, under)) ?? [];
+  } catch (error) {
+    const lost = `what the run had to undo before its upgrade cannot be read: ${messageOf(error)}`;
+    return under.map((path) => ({ name: path || ctx.workflow, type: ctx.workflow, path, lost }));
   }
 }
 
@@ -102,7 +93,9 @@ async function undoStep({ execution, cancellation, undo }: RunContext, site: Sit
   const { retryOf } = execution.run.options;
   if (retryOf?.checkpoint || (retryOf !== undefined && isDelegated(site)))
     await requireInPlace({ ...ctx, address: site.address });
-  await runStep(await followAddress<Step>(ctx), ctx);
+  const step = await followAddress<Step>(ctx);
+  if (execution.planner !== undefined) return;
+  await runStep(step, ctx);
   execution.journal.note(ctx, { undone: site.path });
   execution.totals.addCompensation({ undone: [site.path], undone_count: 1 });
 }
@@ -128,13 +121,20 @@ async function undoChild(shielded: RunContext, { name, type, path, entries, lost
 }
 
 export async function packUndo(ctx: RunContext, entries: readonly UndoEntry[]): Promise<Encoded> {
-  const sites = entries.flatMap((entry) => ("site" in entry ? [entry.site] : []));
-  const packed: PackedUndo = {
-    sites: await packSites(ctx, sites),
-    entries: entries.map((entry) => ("site" in entry ? null : entry)),
-  };
-  // Stored as text, since loading a value would also load every stored value that it refers to.
-  return storeIfLarge(ctx, Value.ofWire(JSON.stringify(packed)));
+  return storeIfLarge(ctx, undoAsText(entries, await packSites(ctx, sitesOf(entries))));
+}
+
+/** Like {@link packUndo}, but it stores nothing, and so need not wait. */
+export const packUndoWhole = (entries: readonly UndoEntry[]): Encoded =>
+  undoAsText(entries, packSitesWhole(sitesOf(entries))).encoded;
+
+const sitesOf = (entries: readonly UndoEntry[]): Site[] =>
+  entries.flatMap((entry) => ("site" in entry ? [entry.site] : []));
+
+/** As text, since loading a value would also load every stored value that it refers to. */
+function undoAsText(entries: readonly UndoEntry[], sites: PackedSites): Value {
+  const packed: PackedUndo<PackedSites> = { sites, entries: entries.map((entry) => ("site" in entry ? null : entry)) };
+  return Value.ofWire(JSON.stringify(packed));
 }
 
 /** A checkpoint lists this many entries of each depth of folding. */
@@ -158,7 +158,7 @@ export async function foldUndo(ctx: RunContext, entries: readonly UndoEntry[]): 
 }
 
 export async function unpackUndo(ctx: RunContext, encoded: Encoded): Promise<UndoEntry[]> {
-  const packed: PackedUndo = JSON.parse((await read(ctx, new Value(encoded))) as string);
+  const packed: PackedUndo<PackedSites> = JSON.parse((await read(ctx, new Value(encoded))) as string);
   const sites = unpackSites(packed.sites).values();
   return packed.entries.map((entry) => entry ?? { site: sites.next().value as Site });
 }

@@ -17,13 +17,13 @@ export interface BodyCall {
   clock?: FixedClock;
 }
 
-/** One move along an address: a property to read, a `body` to call, or the task of a graph whose step to build. */
+/** One move along an address: a property to read, the id of a step or a branch in a list, a `body` to call, or the task of a graph whose step to build. */
 export type Hop = string | number | BodyCall | { task: Value };
 
 /**
- * The way from the run's root workflow to a step or a list of steps, such as `steps`, `2`, `then`, `0`. A step holds
+ * The way from the run's root workflow to a step or a list of steps, such as `steps`, `check`, `then`, `pay`. A step holds
  * closures, which cannot be sent to another workflow. A child is sent the address instead, and finds the same step in
- * its own copy of the definition by taking the same hops.
+ * its own copy of the definition by taking the same hops. They name steps by id, so that they hold after an upgrade too.
  */
 export interface Address {
   parent?: Address;

@@ -1,5 +1,6 @@
 import type { Step, StepKind, StepOf } from "../definition/kinds/index.js";
 import type { StepContext } from "./context.js";
+import { followIfStopped } from "./follow/follow-or-run.js";
 import { runAgent } from "./steps/agent.js";
 import { runApproval } from "./steps/approval.js";
 import { runBranch } from "./steps/branch.js";
@@ -37,7 +38,16 @@ const runners: { [Kind in StepKind]: (step: StepOf<Kind>, ctx: StepContext) => P
   end: runEnd,
 };
 
+/** The parts of these steps run side by side, or in a child. */
+const CONCURRENT: ReadonlySet<StepKind> = new Set(["map", "pipeline", "parallel", "race", "subworkflow", "graph"]);
+
+function run(step: Step, ctx: StepContext): Promise<Value> {
+  const { kind } = step;
+  const runKind = (): Promise<Value> => runners[kind](step as never, ctx);
+  return CONCURRENT.has(kind) ? followIfStopped(ctx, kind, runKind) : runKind();
+}
+
 /** Runs what is particular to a step's kind. `runStep` does all that the kinds have in common. */
 export function dispatch(step: Step, ctx: StepContext): Promise<Value> {
-  return runners[step.kind](step as never, ctx);
+  return ctx.execution.planner?.plan(step, ctx, () => run(step, ctx)) ?? run(step, ctx);
 }

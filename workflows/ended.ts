@@ -29,5 +29,10 @@ export const DELEGATED_TOO_DEEP = "delegated_too_deep";
  */
 export function isCatchable(stop: Stop): stop is RunError {
   if (!RunError.is(stop) || stop.data?.reason === DELEGATED_TOO_DEEP) return false;
-  return stop.code !== "budget_exceeded" && stop.code !== "hook_missing";
+  return stop.code !== "budget_exceeded" && stop.code !== "hook_missing" && !isUnforeseen(stop);
 }
+
+/** Thrown where a plan would have to dispatch something, or to know an output that nothing has given yet. */
+export const unforeseen = (): RunError => new RunError("unforeseen", "a plan cannot tell what this would give");
+
+export const isUnforeseen = (thrown: unknown): boolean => RunError.is(thrown) && thrown.code === "unforeseen";

@@ -1,4 +1,6 @@
 import type { Envelope } from "../contracts/envelope.js";
+import type { Followed } from "../contracts/follow.js";
+import type { Sought } from "../contracts/journal.js";
 import type { ZodConverters } from "../contracts/json-schema/describe.js";
 import type { AttemptResult, Operation } from "../contracts/operations.js";
 import type { DriverCard } from "../definition/driver.js";
@@ -89,6 +91,8 @@ export interface Host {
     request: Request,
     options: CallOptions,
   ): Promise<AttemptResult<Result>>;
+  /** Answers a follower's lookup in place of the operation. A step's own has its `kind`. It may wait, or throw. */
+  follow?(ctx: RunContext, sought: Sought, kind?: string): Promise<Followed>;
   /** Waits for the child to end, even when it is cancelled. */
   runChild(args: ChildArgs, options: ChildOptions): Promise<ChildEnd>;
   /** Starts a root that outlives this workflow. Returns false if a run with its id is open. */

@@ -1,3 +1,4 @@
+import { NOTES_FOR_FOLLOWERS } from "../contracts/follow.js";
 import {
   type JournalNote,
   type Lookup,
@@ -10,7 +11,8 @@ import type { Json } from "../contracts/json.js";
 import { wireBytes } from "../contracts/values.js";
 import { runOperation } from "./calls/retrying.js";
 import type { PackedPosition } from "./checkpoints/position.js";
-import { nonCancellable, type RunContext } from "./context.js";
+import type { RunContext } from "./context.js";
+import { Coalescer } from "./execution/coalescer.js";
 import type { Execution } from "./execution/execution.js";
 import { Value } from "./value.js";
 
@@ -25,28 +27,6 @@ export const FORKED = "forked";
  * passed once would fail every retry at once, and a loop would send all its reminders together.
  */
 export const WAITS_AGAIN = "waits again";
-
-/** Collects the entries that are added before the workflow next waits, and sends them in one call. */
-class Coalescer<Entry, Result> {
-  private open?: { entries: Entry[]; sent: Promise<Result> };
-
-  constructor(
-    private readonly execution: Execution,
-    private readonly send: (ctx: RunContext, entries: Entry[]) => Promise<Result>,
-  ) {}
-
-  add(ctx: RunContext, entry: Entry): { index: number; sent: Promise<Result> } {
-    if (this.open === undefined) {
-      const entries: Entry[] = [];
-      const sent = this.execution.busyWith(this.execution.host.settled()).then(() => {
-        this.open = undefined;
-        return this.send(nonCancellable(ctx), entries);
-      });
-      this.open = { entries, sent };
-    }
-    return { index: this.open.entries.push(entry) - 1, sent: this.open.sent };
-  }
-}
 
 /**
  * A workflow's access to the journal, from which a retry reuses steps. Tool calls are in history already. `note` writes
@@ -69,21 +49,42 @@ export class JournalClient {
   }
 
   note(ctx: RunContext, note: JournalNote): void {
+    if (this.execution.planner !== undefined) return;
     const { index, sent } = this.notes.add(ctx, note);
     if (index === 0) this.execution.background.add(sent);
   }
 
   /** Whether this run repeats all that its journal has, the times that selectors read included. A retry does not. */
   get follows(): boolean {
-    return this.execution.run.options.retryOf?.follows === true;
+    return this.execution.follower !== undefined;
+  }
+
+  /** Notes what a retry has no use for. */
+  noteForFollowers(ctx: RunContext, note: JournalNote): void {
+    const { host } = this.execution;
+    if (host.keepsHistory && host.patched(NOTES_FOR_FOLLOWERS)) this.note(ctx, note);
   }
 
   /** Whether this is a retry, and a step at `ctx` may be reused. */
-  canReuse(ctx: RunContext): boolean {
+  isRetrying(ctx: RunContext): boolean {
     return this.execution.run.options.retryOf !== undefined && ctx.scope.get(FORKED) === undefined;
   }
 
-  async lookUp(ctx: RunContext, inputs: Json, former?: Json): Promise<Lookup> {
+  /** Whether {@link lookUp} may find something at `ctx`. */
+  canReuse(ctx: RunContext): boolean {
+    return this.follows || this.isRetrying(ctx);
+  }
+
+  /** Looks in the journal that the run follows, and then in that of the run which it retries. */
+  lookUp(ctx: RunContext, inputs: Json): Promise<Lookup> {
+    const { follower } = this.execution;
+    if (follower === undefined) return this.lookUpRetried(ctx, inputs);
+    return follower
+      .lookUp(ctx, { step: ctx.path, inputs })
+      .then(({ entry }) => (entry ? { entry } : this.isRetrying(ctx) ? this.lookUpRetried(ctx, inputs) : {}));
+  }
+
+  async lookUpRetried(ctx: RunContext, inputs: Json, former?: Json): Promise<Lookup> {
     const { index, sent } = this.lookups.add(ctx, { step: ctx.path, inputs, ...(former !== undefined && { former }) });
     const found = (await sent)[index] ?? {};
     ctx.cancellation.throwIfCancelled();

@@ -25,7 +25,7 @@ export function statusOf(execution: Execution, gates = execution.openGates()): R
     ended: ending && { status: ending.status, code: ending.error?.code },
     cancelRequested: cancelRequestedAt !== undefined,
     queued: execution.queued,
-    paused: execution.pause.on,
+    paused: execution.pause.paused,
     openApprovals,
     openSuspends: gates.length - openApprovals,
     working: execution.working,

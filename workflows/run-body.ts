@@ -5,9 +5,10 @@ import { admit, beganAt, hasTenancy } from "./admission.js";
 import { read } from "./calls/stored-values.js";
 import { concurrently } from "./concurrently.js";
 import { inside, nonCancellable, type RunContext } from "./context.js";
-import { Ended } from "./ended.js";
+import { Ended, isUnforeseen } from "./ended.js";
 import { evaluate, evaluateValue, limitedSchema } from "./evaluate.js";
 import { runSteps } from "./run-steps.js";
+import { unknownValue } from "./upgrade/unknown.js";
 import { Value } from "./value.js";
 
 /** Runs the steps of a root workflow or a subworkflow, under its schemas and its timeout. `ctx.scope` has its input. */
@@ -27,11 +28,21 @@ export async function runBody(workflow: Workflow, ctx: RunContext): Promise<Valu
 
   if (!ctx.frame?.resumed)
     ctx.scope.set("input", await parsed(workflow.inputSchema, ctx.scope.get("input") as Value, "input"));
-  if (ctx.execution.isRoot && hasTenancy(workflow)) await admit(ctx, workflow);
+  const { isRoot, planner } = ctx.execution;
+  if (planner !== undefined)
+    return runToEnd(workflow, ctx)
+      .then((output) => parsed(workflow.outputSchema, output, "output"))
+      .catch(unknownIfUnforeseen);
+  if (isRoot && hasTenancy(workflow)) await admit(ctx, workflow);
   const output = await (workflow.timeoutMs === undefined
     ? runToEnd(workflow, ctx)
     : runTimed(workflow, ctx, workflow.timeoutMs));
   return parsed(workflow.outputSchema, output, "output");
+}
+
+function unknownIfUnforeseen(thrown: unknown): Value {
+  if (isUnforeseen(thrown)) return unknownValue();
+  throw thrown;
 }
 
 async function runToEnd(workflow: Workflow, ctx: RunContext): Promise<Value> {
@@ -52,13 +63,18 @@ async function runToEnd(workflow: Workflow, ctx: RunContext): Promise<Value> {
 }
 
 async function runTimed(workflow: Workflow, ctx: RunContext, timeoutMs: number): Promise<Value> {
-  const { host } = ctx.execution;
-  const startedAt = beganAt(ctx.execution);
-  const leftMs = ctx.frame?.resumed ? Math.max(0, startedAt + timeoutMs - host.now()) : timeoutMs;
+  const { execution } = ctx;
+  const { host, follower, pause } = execution;
+  const began = follower && !execution.isRoot ? await follower.takeOver<number>(ctx, "began") : undefined;
+  execution.startedAt = began ?? execution.startedAt;
+  const startedAt = beganAt(execution);
+  const leftMs = ctx.frame?.resumed || follower?.upgrade ? Math.max(0, startedAt + timeoutMs - host.now()) : timeoutMs;
   let output: Value | undefined;
   await concurrently(ctx.cancellation, async ({ cancellation, fail }) => {
-    ctx.execution.setTimer(leftMs, `${workflow.id}: timeout`, cancellation, () =>
-      fail(new RunError("timeout", `workflow "${workflow.id}" did not finish within ${timeoutMs} ms`)),
+    execution.setTimer(leftMs, `${workflow.id}: timeout`, cancellation, () =>
+      pause.unlessHeld(cancellation, () =>
+        fail(new RunError("timeout", `workflow "${workflow.id}" did not finish within ${timeoutMs} ms`)),
+      ),
     );
     output = await runToEnd(workflow, { ...ctx, cancellation });
   });

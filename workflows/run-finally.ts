@@ -34,6 +34,9 @@ function outcomeOf({ output, error }: Result): Value {
 export async function runFinally(steps: readonly Step[], outer: RunContext, result: Result): Promise<void> {
   const { execution } = outer;
   const { journal } = execution;
+  // A plan ends before the run does.
+  if (execution.planner !== undefined && !(await execution.planner.reaches(outer, childPath(outer.path, FINALLY))))
+    return;
   const succeeded = result.output !== undefined && result.error === undefined;
   const outcome = outcomeOf(result);
   const path = childPath(outer.path, FINALLY);
@@ -47,9 +50,11 @@ export async function runFinally(steps: readonly Step[], outer: RunContext, resu
       journal.note(ctx, { step: key, inputs: inputs.encoded.wire, output: Value.of(true).encoded });
   };
 
+  execution.underWay.unwinding++;
   try {
-    const mayStand = succeeded && !execution.isRoot && journal.canReuse(ctx);
-    const stands = mayStand && (await journal.lookUp({ ...ctx, path: key }, outcome.encoded.wire)).entry !== undefined;
+    const mayStand = succeeded && !execution.isRoot && journal.isRetrying(ctx);
+    const stands =
+      mayStand && (await journal.lookUpRetried({ ...ctx, path: key }, outcome.encoded.wire)).entry !== undefined;
     if (!stands) scope.set(FORKED, Value.of(true));
     await runSteps(steps, ctx);
   } catch (thrown) {
@@ -59,6 +64,8 @@ export async function runFinally(steps: readonly Step[], outer: RunContext, resu
     if (succeeded) throw stop;
     const { message = "it was cancelled", step = path } = stop as Partial<RunError>;
     return execution.log("error", `finally has failed: ${message}`, step);
+  } finally {
+    execution.underWay.unwinding--;
   }
   note(outcome);
   if (!succeeded) return;

@@ -7,7 +7,7 @@ import type { Step } from "../definition/kinds/index.js";
 import { finallyOf, type Workflow } from "../definition/workflow.js";
 import { Superseded } from "./admission.js";
 import { resolved, store } from "./calls/stored-values.js";
-import { type PackedPosition, unpackPosition } from "./checkpoints/position.js";
+import { type PackedPosition, pendingUndo, unpackPosition } from "./checkpoints/position.js";
 import { compensate } from "./compensation.js";
 import { type RunContext, rootContext } from "./context.js";
 import { stopAt } from "./ended.js";
@@ -42,6 +42,7 @@ export function runRoot(root: RootExecution, args: RootArguments, ctx: RunContex
       const { retryOf } = root.run.options;
       const position = args.position ?? (retryOf?.checkpoint && (await root.journal.position(ctx, retryOf.journal)));
       const { frame, ...resumed } = position ? unpackPosition(position) : { frame: undefined };
+      for (const entry of pendingUndo({ ...resumed, frame })) root.underWay.undo.add(entry);
       if (frame === undefined) ctx.scope.set("input", await args.input());
       const steps = root.continuation.track(Object.assign(ctx, resumed), frame);
       closing = finallyOf(workflow);
@@ -50,7 +51,7 @@ export function runRoot(root: RootExecution, args: RootArguments, ctx: RunContex
     } catch (thrown) {
       if (thrown instanceof Superseded) return { status: "skipped" };
       const stop = root.lifecycle.abortedBy ?? thrown;
-      await compensate(ctx, ctx.undo);
+      await compensate(ctx, ctx.undo, [""]);
       if (closing !== undefined) await runFinally(closing, ctx, resultOfStop(stopAt("", stop)));
       throw stop;
     }

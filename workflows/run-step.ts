@@ -6,7 +6,7 @@ import { keepSessions } from "./agents/sessions.js";
 import { tooDeep } from "./agents/tools/recursion.js";
 import { inside, type RunContext, type StepContext } from "./context.js";
 import { Ended, isCatchable, type Stop, stopAt } from "./ended.js";
-import { STEP_KEY } from "./scope.js";
+import { KEY_SEED, STEP_KEY } from "./scope.js";
 import { Value } from "./value.js";
 
 /** What a step's frame keeps while its `catch` runs. Its one scope is the handler's. */
@@ -21,7 +21,7 @@ interface Catching {
  */
 export async function runStep(step: Step, container: RunContext, visit = 1): Promise<Value> {
   const { execution, scope } = container;
-  const { records, journal, observers } = execution;
+  const { records, journal, observers, follower } = execution;
   const path = childPath(container.path, visit === 1 ? step.id : `${step.id}~${visit}`);
   const key = `${step.kind} ${path}`;
   let frame = container.frame?.enter(key);
@@ -29,7 +29,8 @@ export async function runStep(step: Step, container: RunContext, visit = 1): Pro
   if (!frame?.resumed) {
     const pause = execution.pacer.countStep();
     if (pause !== undefined) await pause;
-    if (execution.pause.on) {
+    // A step that an upgraded run had come to is reached again even in a pause, which then stops only its calls.
+    if (execution.pause.on && !follower?.mayHave(path)) {
       // The list rests, which drops the step's frame.
       await execution.pause.rest(container);
       frame = container.frame?.enter(key);
@@ -43,7 +44,9 @@ export async function runStep(step: Step, container: RunContext, visit = 1): Pro
   if (step.compensate !== undefined) ctx.cacheScope = null;
   execution.undoable ||= step.compensate !== undefined;
   let output: Value;
+  let hadUndo = false;
   try {
+    if (follower !== undefined && step.compensate !== undefined) hadUndo = await follower.hadUndo(ctx);
     if (ctx.depth > limits.stepDepth) throw tooDeep(ctx);
     // For `perdure retry --from`: from that step on, nothing is reused.
     journal.trackFork(ctx, "start");
@@ -51,10 +54,10 @@ export async function runStep(step: Step, container: RunContext, visit = 1): Pro
     const caught = frame?.recall<Catching>()?.caught;
     if (caught !== undefined) throw RunError.from(caught);
     output = await execution.dispatch(step, ctx);
-    bind(step, ctx, output);
+    bind(step, ctx, output, hadUndo);
   } catch (thrown) {
     // An `end` step inside this one has ended the workflow well, so this step counts as done, and can be undone.
-    if (thrown instanceof Ended && thrown.result instanceof Value) bind(step, ctx, thrown.result);
+    if (thrown instanceof Ended && thrown.result instanceof Value) bind(step, ctx, thrown.result, hadUndo);
     output = await recover(step, ctx, stopAt(path, thrown));
     scope.set(STEP_KEY + step.id, output);
   }
@@ -64,9 +67,16 @@ export async function runStep(step: Step, container: RunContext, visit = 1): Pro
   return output;
 }
 
-function bind(step: Step, ctx: StepContext, output: Value): void {
+function bind(step: Step, ctx: StepContext, output: Value, hadUndo: boolean): void {
+  const { execution, record } = ctx;
   ctx.scope.set(STEP_KEY + step.id, output);
-  if (step.compensate !== undefined) ctx.undo.push({ site: { ...ctx, scope: ctx.scope.snapshot() } });
+  if (step.compensate === undefined || (hadUndo && !record.fields.repeated)) return;
+  let scope = ctx.scope.snapshot();
+  // The step has been done twice, and each is undone under a key of its own.
+  if (hadUndo) scope = scope.child([KEY_SEED, Value.of(execution.follower?.newKeySeed)]);
+  const entry = { site: { ...ctx, scope } };
+  ctx.undo.push(entry);
+  execution.underWay.undo.add(entry);
 }
 
 /** Returns the output of the step's `catch`, or else closes its record and throws. */

@@ -9,7 +9,7 @@ import { runStep } from "./run-step.js";
 import type { Value } from "./value.js";
 
 function contextAt(ctx: RunContext, list: readonly Step[], position: number): RunContext {
-  return { ...ctx, address: { parent: ctx.address, hops: [position], list } };
+  return { ...ctx, address: { parent: ctx.address, hops: [(list[position] as Step).id], list } };
 }
 
 function positionOf(steps: readonly Step[], id: string | number): number {

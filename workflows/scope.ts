@@ -3,6 +3,9 @@ import type { Value } from "./value.js";
 /** A step's output is bound under its id after this prefix. Other keys, such as `input`, are the interpreter's. */
 export const STEP_KEY = "steps.";
 
+/** The key of a binding that replaces the run's seed of idempotency keys. */
+export const KEY_SEED = "key seed";
+
 /** One layer of bindings. A key that this layer lacks is looked up in its parent. */
 export class Scope {
   private copy?: Scope;

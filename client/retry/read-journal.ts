@@ -1,5 +1,5 @@
-import { ledgerWire } from "../../contracts/agents/budget.js";
 import { RunError } from "../../contracts/errors.js";
+import { isForFollowers, pathsAround } from "../../contracts/follow.js";
 import {
   type BegunTurn,
   type Journal,
@@ -7,28 +7,15 @@ import {
   type Lookup,
   type Noted,
   readJournal,
-  toolInputs,
   writeJournal,
 } from "../../contracts/journal.js";
-import {
-  type AttemptResult,
-  type Invocation,
-  runTool,
-  runToolBatch,
-  type ToolRequest,
-  type ToolResult,
-} from "../../contracts/operations.js";
-import { PLAIN_MEMO } from "../../contracts/temporal-target.js";
-import { internalWire } from "../../contracts/wire.js";
-import { eventsOf, type WorkflowRef } from "../../internals/temporal-history.js";
-import { hashInputs } from "../../storage/journal.js";
+import type { Invocation } from "../../contracts/operations.js";
+import type { WorkflowRef } from "../../internals/temporal-history.js";
 import type { ClientContext } from "../context.js";
-import { ignoreNotFound } from "../grpc-errors.js";
-import { HistoryOperations, type OperationListener } from "../history-operations.js";
+import { finishedCalls, toolRequests } from "../follow/tool-calls.js";
+import type { OperationListener } from "../history-operations.js";
+import { readOperations } from "../read-operations.js";
 
-const HISTORIES_AT_ONCE = 8;
-
-/** A missing history must never be taken to mean that its steps have not run. */
 export function historyExpired(runId: string, which: string): RunError {
   return new RunError(
     "history_expired",
@@ -40,7 +27,7 @@ export function historyExpired(runId: string, which: string): RunError {
 /** Gathers a run's journal from the histories of its root and of every child. */
 export class JournalReader implements OperationListener {
   /** Every history that has been read, the root's first. */
-  readonly workflows: WorkflowRef[] = [];
+  workflows: WorkflowRef[] = [];
   private readonly entries: Map<string, JournalEntry>;
   private readonly keySeeds: Map<string, string>;
   private readonly turns: Map<string, BegunTurn>;
@@ -71,18 +58,7 @@ export class JournalReader implements OperationListener {
 
   /** Reads some of the root's histories, and those of the children that they started. */
   async read(histories: WorkflowRef[]): Promise<Journal> {
-    this.workflows.push(...histories);
-    for (let next = 0; next < this.workflows.length; ) {
-      const group = this.workflows.slice(next, next + HISTORIES_AT_ONCE);
-      next += group.length;
-      const reading = group.map((workflow) =>
-        this.readHistory(workflow).catch((error) => {
-          ignoreNotFound(error);
-          throw historyExpired(workflow.workflowId, "its history");
-        }),
-      );
-      await Promise.all(reading);
-    }
+    this.workflows = await readOperations(this.context, histories, this, (id) => historyExpired(id, "its history"));
     // A compensated step must run again with a new idempotency key, or the service would take the call for a repeat.
     return {
       v: 1,
@@ -98,25 +74,7 @@ export class JournalReader implements OperationListener {
   }
 
   private isUndone(path: string): boolean {
-    return (
-      this.undone.size > 0 && [...path.matchAll(/[/[]|$/g)].some(({ index }) => this.undone.has(path.slice(0, index)))
-    );
-  }
-
-  private async readHistory(workflow: WorkflowRef): Promise<void> {
-    const operations = new HistoryOperations(this.context.temporal, this);
-    // The children that are no part of this run.
-    const others = new Set<unknown>();
-    for await (const event of eventsOf(this.context.temporal, workflow)) {
-      const initiated = event.startChildWorkflowExecutionInitiatedEventAttributes;
-      const memo = initiated?.memo?.fields;
-      if (memo?.[PLAIN_MEMO] ?? memo?.[internalWire.detachedMemo]) others.add(initiated?.workflowId);
-      const child = event.childWorkflowExecutionStartedEventAttributes;
-      const { workflowId, runId } = child?.workflowExecution ?? {};
-      if (workflowId && runId && !others.has(workflowId) && child?.workflowType?.name !== ledgerWire.type)
-        this.workflows.push({ workflowId, runId });
-      await operations.take(event);
-    }
+    return this.undone.size > 0 && pathsAround(path).some((each) => this.undone.has(each));
   }
 
   began(invocation: Partial<Invocation>): void {
@@ -128,13 +86,7 @@ export class JournalReader implements OperationListener {
   }
 
   ended(invocation: Partial<Invocation>, result: unknown): void {
-    const replies = (invocation.op === runTool.name ? [{ result }] : result) as AttemptResult<ToolResult>[];
-    for (const [index, { step, tool, input, context }] of toolRequests(invocation).entries()) {
-      const reply = replies[index];
-      if (reply === undefined || !("result" in reply)) continue;
-      const { output, artifacts } = reply.result;
-      this.entries.set(step, { step, hash: hashInputs(toolInputs(tool, input, context)), output, artifacts });
-    }
+    for (const { entry } of finishedCalls(invocation, result)) this.entries.set(entry.step, entry);
     const noted =
       invocation.op === writeJournal.name
         ? (result as Noted[])
@@ -144,15 +96,10 @@ export class JournalReader implements OperationListener {
     for (const note of noted) {
       if ("undone" in note) this.undone.add(note.undone);
       else if ("turn" in note) this.turns.set(note.turn, { turn: note.turn, keySeed: note.keySeed });
-      else {
+      else if (!isForFollowers(note.step)) {
         this.seen.add(note.step);
         this.entries.set(note.step, note);
       }
     }
   }
-}
-
-function toolRequests(invocation: Partial<Invocation>): ToolRequest[] {
-  if (invocation.op === runTool.name) return [invocation.request as ToolRequest];
-  return invocation.op === runToolBatch.name ? (invocation.request as ToolRequest[]) : [];
 }

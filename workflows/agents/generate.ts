@@ -1,6 +1,7 @@
 import type { Overfull } from "../../contracts/agents/compaction.js";
 import { type Generated, MODEL_UNAVAILABLE } from "../../contracts/agents/model-call.js";
 import { RunError } from "../../contracts/errors.js";
+import { earlierReply } from "../follow/replies.js";
 import { callAdapter, type Generation, type Refused } from "./call-model.js";
 import { compact } from "./compact.js";
 import type { Agent } from "./turn.js";
@@ -29,6 +30,8 @@ const suitsFallback = ({ code, data }: RunError): boolean =>
 /** Gets one response from the step's adapter, or else from a fallback. */
 export async function generate(agent: Agent, asked: Generation, refused: Refused): Promise<Generated> {
   const { ctx, step } = agent;
+  const earlier = agent.follows === undefined ? undefined : await earlierReply(agent, asked);
+  if (earlier !== undefined) return earlier;
   const fallbacks = [...(step.fallback ?? [])];
   const { atTokens, keepTokens } = agent.compact ?? {};
   const generation = { ...asked, compact: agent.compact && { atTokens, keepTokens } };

@@ -1,6 +1,6 @@
 import { awaitsReply, type Conversation, importMessages, isEmpty } from "../../contracts/agents/thread.js";
 import { RunError } from "../../contracts/errors.js";
-import type { Json } from "../../contracts/json.js";
+import { canonicalJson, type Json } from "../../contracts/json.js";
 import { digest } from "../../contracts/text.js";
 import type { AgentStep } from "../../definition/kinds/agent.js";
 import { runOperation } from "../calls/retrying.js";
@@ -90,18 +90,31 @@ async function takeTurnInThread(agent: EvaluatedStep & Agent, name: string, cond
 /** Returns the step's output with its session and its turn in a thread, since the journal and the cache must keep all. */
 async function runWithSession(evaluated: EvaluatedStep, conduct: Conduct): Promise<Value> {
   const agent: EvaluatedStep & Agent = { ...evaluated, kind: await kindOf(evaluated) };
-  const { thread } = agent;
+  const { ctx, thread, kind } = agent;
+  const { follower, planner, underWay } = ctx.execution;
+  const inputs = (): Json => identityOf(evaluated);
+  if (follower?.upgrade !== undefined) agent.follows = digest(canonicalJson(inputs()));
+  underWay.turns.set(ctx.path, { inputs, external: kind === "external" });
   try {
-    const turn = await (thread === undefined
-      ? takeTurnInSession(agent, conduct)
-      : takeTurnInThread(agent, thread, conduct));
+    // A plan only repeats the model's replies, for which it needs no conversation.
+    const turn = await (planner !== undefined
+      ? conduct(agent, { prompt: agent.prompt })
+      : thread === undefined
+        ? takeTurnInSession(agent, conduct)
+        : takeTurnInThread(agent, thread, conduct));
     const output = { sessionId: turn.session.id, ...turn.value, ...(await detailsOf(agent)) };
     return Value.record({ output, session: Value.ofWire(boundAfter(agent, turn)), turn: agent.threadTurn?.taken });
   } catch (error) {
-    await bindFailedTurn(agent, error);
+    if (planner === undefined) await bindFailedTurn(agent, error);
     throw error;
+  } finally {
+    underWay.turns.delete(ctx.path);
   }
 }
+
+/** A step with a workspace is taken for a coding agent's, since only the worker knows what an adapter is. */
+const mayMutate = ({ thread, cwd, toolbox }: EvaluatedStep): boolean =>
+  (thread ?? cwd) !== undefined || toolbox.offers.some(({ mutates }) => mutates);
 
 /**
  * Runs an agent step: evaluates its selectors, tries the journal and the cache, calls `conduct`, and binds the session.
@@ -113,7 +126,7 @@ export async function runConversation(step: AgentStep, ctx: StepContext, conduct
     step,
     () => identityOf(evaluated),
     () => runWithSession(evaluated, conduct),
-    { formerly: () => formerSchemaIdentity(evaluated), undo: evaluated.toolbox.undo },
+    { formerly: () => formerSchemaIdentity(evaluated), undo: evaluated.toolbox.undo, mutates: mayMutate(evaluated) },
   );
   const { output, session, turn } = (await resolved(ctx, result)).wire as {
     output: Json;

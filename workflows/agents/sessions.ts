@@ -11,7 +11,7 @@ import type { Scope } from "../scope.js";
 import { Value } from "../value.js";
 
 /** A step's session is bound under its id after this prefix, where selectors do not see it. */
-const SESSION_KEY = "session.";
+export const SESSION_KEY = "session.";
 
 /** Under a step's id after this prefix is `true` from when its loop begins anew, until the step has taken a turn. */
 const AFRESH_KEY = "afresh.";
@@ -72,15 +72,16 @@ export function startAfresh({ scope, execution }: RunContext, body: readonly Ste
   }
 }
 
+/** Returns the bindings of this layer that are about sessions. */
+export const sessionsIn = ({ own }: Scope): [string, Value][] =>
+  [...own].filter(([key]) => key.startsWith(SESSION_KEY) || key.startsWith(AFRESH_KEY));
+
 /**
  * Copies the sessions out of a scope whose bindings are dropped: a `catch` handler's, or that of a branch when its
  * `parallel` has failed. The turns that were taken there have still happened.
  */
 export function keepSessions(from: Scope, { scope, execution }: RunContext): void {
-  for (const [key, value] of from.own) {
-    const ofSession = key.startsWith(SESSION_KEY) || key.startsWith(AFRESH_KEY);
-    if (ofSession && execution.host.patched(KEEPS_TURNS)) scope.set(key, value);
-  }
+  for (const [key, value] of sessionsIn(from)) if (execution.host.patched(KEEPS_TURNS)) scope.set(key, value);
 }
 
 async function boundTo(ctx: RunContext, stepId: string): Promise<BoundSession | undefined> {

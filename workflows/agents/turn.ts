@@ -28,6 +28,8 @@ export interface Agent {
   compact?: CompactOptions;
   /** A retry goes on with a turn that has failed, so a call may have been made already. */
   resumed?: boolean;
+  /** In an upgraded run: a digest of the step's inputs, for as long as the journal may have the model's next reply. */
+  follows?: string;
   meter: CostMeter;
   /** How many tool calls the step has made, which keeps their paths apart. */
   toolCalls: number;

@@ -4,11 +4,12 @@ import type { CalledTool, StepApprovalPolicy } from "../../definition/approval.j
 import type { DriverCard } from "../../definition/driver.js";
 import type { StepContext } from "../context.js";
 import { evaluate, limitedSchema, wrongResult } from "../evaluate.js";
+import { recalled, remember } from "../follow/follow-or-run.js";
 import { askApproval, rejection } from "../gates/ask-approval.js";
 import { fixedDeciders, selectDeciders } from "../gates/terms.js";
 import { Value } from "../value.js";
 import { runOperation } from "./retrying.js";
-import { read } from "./stored-values.js";
+import { read, resolved } from "./stored-values.js";
 
 /** A call of a tool or of a workflow that may need a person's approval. */
 export interface ProposedCall {
@@ -42,6 +43,8 @@ async function verdictOn(ctx: StepContext, { callee, driver, input, policy }: Pr
 /** Asks about the call if its policy says so. Returns the input to call with, which the approver may have edited. */
 export async function approveCall(ctx: StepContext, call: ProposedCall): Promise<Value> {
   const { callee, input, policy } = call;
+  const approved = ctx.execution.follower && (await recalled(ctx, "approval", input.encoded.wire));
+  if (approved !== undefined) return new Value(await resolved(ctx, approved));
   const isConditional = policy.when !== undefined || policy["~whenOf"] !== undefined;
   // A gate that a checkpoint found open stays open, whatever `when` would say now.
   const verdict =
@@ -52,5 +55,7 @@ export async function approveCall(ctx: StepContext, call: ProposedCall): Promise
   const question = { prompt: `Call "${callee.id}"?`, value: input, valueSchema: callee.inputSchema };
   const decision = await askApproval(ctx, { ...question, ...deciders, timeoutMs: policy.timeoutMs });
   if (!decision.approved) throw rejection(decision);
-  return decision.edit?.sent ?? input;
+  const sent = decision.edit?.sent ?? input;
+  remember(ctx, "approval", input.encoded.wire, sent);
+  return sent;
 }

@@ -13,6 +13,8 @@ import { DEFAULT_TIMEOUT_MS, isUnrepeatable, mutates } from "../../definition/to
 import { driverOf, type ToolRoute } from "../../definition/tool-route.js";
 import type { StepContext } from "../context.js";
 import { askApproval, rejection } from "../gates/ask-approval.js";
+import { KEY_SEED } from "../scope.js";
+import { carriedReason } from "../upgrade/take-over-gate.js";
 import { Value } from "../value.js";
 import { approveCall } from "./approve-call.js";
 import { callTemporal, mayCallTemporal, temporalTargetOf } from "./call-temporal.js";
@@ -72,11 +74,17 @@ async function awaitDriver(ctx: StepContext, fault: Fault): Promise<boolean> {
  */
 export async function callTool(ctx: StepContext, call: ToolCallSpec): Promise<Value> {
   const { execution, path, cancellation, record } = ctx;
-  const { tool, context, unattended, keySeed = execution.run.keySeed } = call;
+  const { tool, context, unattended } = call;
+  const keySeed =
+    call.keySeed ?? (ctx.scope.get(KEY_SEED)?.encoded.wire as string | undefined) ?? execution.run.keySeed;
   const driver = driverOf(call);
   const approval = unattended ? undefined : approvalOf(call);
   const callee = { id: tool.id, kind: "tool", mutates: mutates(tool), inputSchema: tool.inputSchema } as const;
   const input = approval ? await approveCall(ctx, { callee, driver, input: call.input, policy: approval }) : call.input;
+  if (execution.pause.held && !unattended) await execution.pause.released(ctx);
+  // The call may have taken effect before the upgrade, so the question stays open.
+  if (execution.follower && isUnrepeatable(tool) && (await carriedReason(ctx)) === "outcome_unknown")
+    await confirmRepeat(ctx, call, input);
   call.onBegin?.();
   const policy = call.retry ?? tool.retry;
   const timeoutMs = call.timeoutMs ?? tool.timeoutMs ?? DEFAULT_TIMEOUT_MS;

@@ -37,7 +37,7 @@ export async function retrying<Result>(
     if (number > 1 && host.fullness() > OVERFULL) {
       throw new RunError("limit_exceeded", `the ${number - 1} attempts of ${what} have filled the run's history`);
     }
-    const reply = await execution.busyWith(attempt(number));
+    const reply = await execution.busyWith(attempt(number), path);
     if ("result" in reply) return reply.result;
     if ("fault" in reply) execution.totals.addLogsAndArtifacts(path, reply.fault);
     cancellation.throwIfCancelled();
@@ -58,7 +58,7 @@ export async function retrying<Result>(
     const delayMs = retryDelayMs(policy, fault, { failures: ++failures, safe, random: host.random() });
     if (delayMs === undefined) throw new RunError(fault.code, fault.message, { data: fault.data });
     execution.log("warn", `attempt ${number} of ${what} failed with ${fault.code}: ${fault.message}`, path);
-    if (delayMs > 0) await execution.busyWith(host.sleep(delayMs, `${path}: retry`, cancellation));
+    if (delayMs > 0) await execution.busyWith(host.sleep(delayMs, `${path}: retry`, cancellation), path);
   }
 }
 

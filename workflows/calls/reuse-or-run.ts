@@ -5,6 +5,7 @@ import { withoutIndexes } from "../../contracts/paths.js";
 import { wireBytes } from "../../contracts/values.js";
 import type { DelegatedUndo } from "../agents/tools/delegated-undo.js";
 import { nonCancellable, type StepContext } from "../context.js";
+import { followOrRun } from "../follow/follow-or-run.js";
 import { FORKED } from "../journal.js";
 import { Value } from "../value.js";
 import { runOperation } from "./retrying.js";
@@ -20,6 +21,8 @@ export interface ReuseOptions {
   undo?: DelegatedUndo;
   /** Whether the journal should be told of what `run` gave. Default: yes. */
   shouldJournal?(): boolean;
+  /** Running the step twice may do harm. */
+  mutates?: boolean;
   /** Returns the members of the inputs that an earlier release put differently, so that what it stored is found. */
   formerly?(): JsonObject;
 }
@@ -32,28 +35,46 @@ function formerOf(inputs: Json, members: JsonObject | undefined): Json | undefin
 }
 
 /**
- * Returns a step's output from the run that this one retries, or from the resume cache, or else from `run`. `inputs` is
- * all that decides that output, in wire form. `run` is given the seed of the keys that an earlier run used here.
+ * Returns a step's output from the journal that the run follows, from the run that this one retries, from the resume
+ * cache, or else from `run`. `inputs` is all that decides that output, in wire form. `run` is given the seed of its keys,
+ * if that is not the run's own.
  */
-export async function reuseOrRun(
+export function reuseOrRun(
   ctx: StepContext,
   step: { kind: string; cacheable?: boolean },
   inputs: () => Json,
   run: (keySeed?: string) => Promise<Value>,
   options: ReuseOptions = {},
 ): Promise<Value> {
+  const { mutates, formerly, undo } = options;
+  const former = (now: Json): Json | undefined => formerOf(now, formerly?.());
+  // An upgraded run has inherited its compensations.
+  const onReuse = async (): Promise<unknown> => ctx.execution.follower?.upgrade ?? undo?.adopt();
+  return followOrRun(ctx, { kind: step.kind, inputs, former, mutates, onReuse }, (followedSeed) =>
+    reuseRetried(ctx, step, inputs, (retriedSeed) => run(followedSeed ?? retriedSeed), options),
+  );
+}
+
+async function reuseRetried(
+  ctx: StepContext,
+  step: { kind: string; cacheable?: boolean },
+  inputs: () => Json,
+  run: (keySeed?: string) => Promise<Value>,
+  options: ReuseOptions,
+): Promise<Value> {
   const { execution, path, record } = ctx;
   const { journal } = execution;
   const { formerly, shouldJournal, reuses = true, undo } = options;
-  const lookUp = (now: Json): Promise<Lookup> => journal.lookUp(ctx, now, formerOf(now, formerly?.()));
-  const { entry, keySeed } = reuses && journal.canReuse(ctx) ? await lookUp(inputs()) : {};
+  const lookUp = (now: Json): Promise<Lookup> => journal.lookUpRetried(ctx, now, formerOf(now, formerly?.()));
+  const { entry, keySeed } = reuses && journal.isRetrying(ctx) ? await lookUp(inputs()) : {};
   if (entry !== undefined && (undo === undefined || (await undo.adopt()))) {
     record.fields.reused = true;
     execution.totals.addLogsAndArtifacts(path, entry);
     return new Value(entry.output);
   }
 
-  const { cacheKey } = execution.run.options;
+  // A plan cannot tell what the cache will have by the time that the step runs.
+  const { cacheKey } = execution.planner === undefined ? execution.run.options : {};
   const output = await (step.cacheable && cacheKey !== undefined && ctx.cacheScope !== null
     ? cached(ctx, cacheKey, { ...options, kind: step.kind, inputs: inputs() }, () => run(keySeed))
     : run(keySeed));

@@ -52,6 +52,7 @@ export class Continuation {
   get due(): boolean {
     const { cancellation, lifecycle, pacer, isRoot } = this.execution;
     if (this.top === undefined || cancellation.cancelled || lifecycle.ending !== undefined) return false;
+    if (this.execution.pause.held) return false;
     return (
       (isRoot || this.requested) &&
       pacer.fullness() >= (this.dueAt ?? (isRoot ? 1 : 0)) &&

@@ -1,5 +1,6 @@
+import type { PlainUndo } from "../../contracts/undo.js";
 import { type PackedSites, packSites, unpackSites } from "../children/pack.js";
-import { foldUndo, type PlainUndo, type UndoEntry } from "../compensation.js";
+import { foldUndo, type UndoEntry } from "../compensation.js";
 import type { RunContext, Site } from "../context.js";
 import { Scope } from "../scope.js";
 import type { SavedFrame } from "./frame.js";
@@ -15,7 +16,7 @@ export interface Position {
 type PackedUndo = (PlainUndo | number)[];
 
 /** A number is the index of a site. */
-interface PackedFrame {
+export interface PackedFrame {
   state?: object;
   scopes?: number[];
   /** The site whose scope binds each value to its index. */
@@ -38,6 +39,12 @@ export interface PackedPosition {
 const undosIn = ({ state, inner }: SavedFrame): UndoEntry[][] => [
   ...(state?.undos ?? []),
   ...[...inner.values()].flatMap(undosIn),
+];
+
+/** Returns all that a position has left to undo. */
+export const pendingUndo = ({ undo = [], frame }: Partial<Position>): UndoEntry[] => [
+  ...undo,
+  ...(frame === undefined ? [] : undosIn(frame).flat()),
 ];
 
 /** Large values become references, which the next history loads only if it reads them. */

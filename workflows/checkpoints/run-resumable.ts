@@ -7,7 +7,7 @@ import { stopAt } from "../ended.js";
 import { runBody } from "../run-body.js";
 import { resultOfStop, runFinally } from "../run-finally.js";
 import type { Value } from "../value.js";
-import { unpackPosition } from "./position.js";
+import { pendingUndo, unpackPosition } from "./position.js";
 
 /**
  * Runs a subworkflow in its child, from its start or from `resumed`. If it is asked to make way, it stops between two
@@ -27,6 +27,8 @@ export function runResumable(
     records.restore({ ...resumed.records, events: 0 });
     execution.undoable = undo.length > 0 || resumed.position.holdsUndo === true;
     for (const entry of undo) ctx.undo.push(entry);
+    for (const entry of pendingUndo({ undo, frame })) execution.underWay.undo.add(entry);
+    for (const path of resumed.undone ?? []) execution.follower?.undone.push(path);
     if (resumed.cancelled) execution.cancel();
   }
   const closing = finallyOf(workflow);
@@ -44,7 +46,10 @@ export function runResumable(
         handedOver = true;
         if (keepsUndo) ctx.undo.length = 0;
         const mustClose = keepsUndo || position.holdsUndo;
-        resolve({ resume: { part, position, startedAt: execution.startedAt, records: records.save(), mustClose } });
+        const { startedAt, follower } = execution;
+        resolve({
+          resume: { part, position, startedAt, records: records.save(), mustClose, undone: follower?.undone },
+        });
         return true;
       },
     };
@@ -63,7 +68,7 @@ function thenFinally(body: Promise<Value>, steps: readonly Step[], ctx: RunConte
     (output) => runFinally(steps, ctx, { output }).then(() => output),
     async (thrown) => {
       const stop = stopAt(ctx.path, ctx.execution.lifecycle.abortedBy ?? thrown);
-      await compensate(ctx, ctx.undo.splice(0));
+      await compensate(ctx, ctx.undo.splice(0), [ctx.path]);
       await runFinally(steps, ctx, resultOfStop(stop));
       throw stop;
     },

@@ -20,11 +20,12 @@ export async function followAddress<T>(ctx: RunContext): Promise<T> {
   let found: unknown = ctx.execution.definition;
   for (const hop of hopsOf(ctx.address)) {
     if (found === undefined || found === null) break;
-    if (typeof hop !== "object") found = (found as Record<string, unknown>)[hop];
+    if (typeof hop === "string" && Array.isArray(found)) found = found.find(({ id }) => id === hop);
+    else if (typeof hop !== "object") found = (found as Record<string, unknown>)[hop];
     else if ("task" in hop) found = taskStep(found as GraphStep, (await read(ctx, hop.task)) as GraphTask);
     else if ((found as Step).kind === "agent") found = await selectTools(found as AgentStep, ctx, hop);
     else found = await produceStep(found as FanOutStep, ctx, hop);
-    if (hop === "~steps") found = await evaluate(ctx, "steps", found as Selector);
+    if (hop === "~steps" && typeof found === "function") found = await evaluate(ctx, "steps", found as Selector);
   }
   if (found !== undefined && found !== null) return found as T;
   throw new RunError(

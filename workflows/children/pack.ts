@@ -26,6 +26,17 @@ export function hopsOf({ parent, hops }: Address): Hop[] {
 
 /** Turns sites into JSON for a child. Large values become references, which the child loads only if it reads them. */
 export async function packSites(ctx: RunContext, sites: readonly Site[]): Promise<PackedSites> {
+  const { values, ...rest } = layOut(sites);
+  return { ...rest, values: await Promise.all(values.map((value) => storeIfLarge(ctx, value))) };
+}
+
+/** Like {@link packSites}, but it stores nothing. */
+export function packSitesWhole(sites: readonly Site[]): PackedSites {
+  const { values, ...rest } = layOut(sites);
+  return { ...rest, values: values.map(({ encoded }) => encoded) };
+}
+
+function layOut(sites: readonly Site[]): Omit<PackedSites, "values"> & { values: Value[] } {
   const scopes: PackedSites["scopes"] = [];
   const scopeIndexes = new Map<Scope, number>();
   const valueIndexes = new Map<Value, number>();
@@ -51,8 +62,7 @@ export async function packSites(ctx: RunContext, sites: readonly Site[]): Promis
   const packed = sites.map(({ address, scope, path, workflow, cacheScope, depth }) => {
     return { hops: hopsOf(address).map(packHop), scope: scopeIndex(scope), path, workflow, marks: cacheScope, depth };
   });
-  const values = await Promise.all([...valueIndexes.keys()].map((value) => storeIfLarge(ctx, value)));
-  return { sites: packed, scopes, values };
+  return { sites: packed, scopes, values: [...valueIndexes.keys()] };
 }
 
 export function unpackSites(packed: PackedSites): Site[] {

@@ -5,6 +5,7 @@ import type { Budget } from "../../contracts/agents/budget.js";
 import type { Envelope, EnvelopeMetadata, ItemCounts } from "../../contracts/envelope.js";
 import type { Environment } from "../../contracts/environment.js";
 import type { Failure } from "../../contracts/errors.js";
+import type { Following } from "../../contracts/follow.js";
 import type { Answer, PendingGate, Receipt } from "../../contracts/gates.js";
 import type { Continuation } from "../../contracts/graphs/graph.js";
 import { isRecord, type Json } from "../../contracts/json.js";
@@ -37,6 +38,9 @@ export interface Run {
   cap?: CapDecision;
   /** How many graphs in a row have started the workflow again, to make this run. */
   reinvocations?: number;
+  follows?: Following;
+  /** Present if the run is only walked, to find out what it would do with this journal. */
+  plan?: { journal: string };
 }
 
 /** A graph that its step has checked. */
@@ -77,6 +81,8 @@ export interface Resumption {
   records: SavedRecords;
   /** It has a `finally` to run, or compensations to hand over, so even a cancellation needs another child. */
   mustClose?: true;
+  /** The paths under which it has run inherited compensations. */
+  undone?: string[];
   /** It has been cancelled since it made way. */
   cancelled?: true;
 }
@@ -102,6 +108,8 @@ export interface ChildArgs {
   hushed?: true;
   /** The run was paused when the child was started. */
   paused?: true;
+  /** An upgrade held the run when the child was started. */
+  held?: true;
 }
 
 export const isChildArgs = (value: unknown): value is ChildArgs => isRecord(value) && value.$perdure === "task";
@@ -123,6 +131,10 @@ export interface Outcome {
   /** The compensations that the child's steps have left. */
   undo?: Encoded;
   compensation?: EnvelopeMetadata["compensation"];
+  /** The paths under which it has run inherited compensations. */
+  undone?: string[];
+  /** In a plan: what the child has found. */
+  findings?: Encoded;
   progress: ChildProgress;
 }
 
@@ -172,8 +184,8 @@ export type SlotsMessage = { type: "slots"; slots: number };
 /** From a parent to a subworkflow: stop between two steps, and hand back a {@link Resumption}. */
 type MakeWay = { type: "make_way" };
 
-/** From a parent to its children: the run has been paused, or goes on. */
-type PauseMessage = { type: "pause"; paused: boolean };
+/** From a parent to its children: the run has been paused or held, or goes on. */
+type PauseMessage = { type: "pause"; paused: boolean } | { type: "hold"; held: boolean };
 
 /** From the root to the workflow that holds a gate. */
 export type RoutedAnswer = { type: "answer"; key: string; ticket: number; answer: Answer };

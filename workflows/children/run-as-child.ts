@@ -96,9 +96,11 @@ export async function runAsChild(execution: ChildExecution): Promise<ChildResult
     more: end?.more,
     resume: end?.resume,
     compensation: execution.totals.compensation,
+    undone: execution.follower?.undone,
   };
   try {
     if (ctx.undo.length > 0) outcome.undo = await packUndo(shielded, ctx.undo);
+    if (execution.planner !== undefined) outcome.findings = await execution.planner.pack(shielded);
     if (isSegment) outcome.bindings = await Promise.all(changed.map(async ([key, value]) => [key, await send(value)]));
     // A parent joins its shards' results, so those must be arrays and not references.
     outcome.value = end?.value && (work.type === "items" ? end.value.encoded : await send(end.value));

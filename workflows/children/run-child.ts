@@ -1,7 +1,7 @@
 import { Cancelled, RunError } from "../../contracts/errors.js";
 import { fitId } from "../../contracts/paths.js";
-import type { ChildUndo } from "../compensation.js";
-import type { RunContext } from "../context.js";
+import type { ChildUndo } from "../../contracts/undo.js";
+import { nonCancellable, type RunContext } from "../context.js";
 import { Ended } from "../ended.js";
 import type { ChildEnd } from "../host.js";
 import { Value } from "../value.js";
@@ -23,7 +23,7 @@ export interface ChildPlan {
 
 /** A path is unique in its run, so the root's id and the path make an id that is unique, and the same on replay. */
 export function childId(ctx: RunContext, name: string): string {
-  return fitId(`${ctx.execution.run.id}/${name}`);
+  return fitId(`${ctx.execution.rootId}/${name}`);
 }
 
 const itemsOf = (work: Work): ChildUndo["items"] =>
@@ -44,10 +44,13 @@ export async function runChild(ctx: RunContext, plan: ChildPlan): Promise<ChildR
   if (work.type === "workflow" && ctx.frame !== undefined) execution.continuation.subworkflows.add(id);
   const lineage = [...execution.lineage, host.runId];
   const args: ChildArgs = { $perdure: "task", run, lineage, site, work, hushed: ctx.quietChildren || undefined };
-  if (execution.pause.on) args.paused = true;
+  if (execution.pause.paused) args.paused = true;
+  if (execution.pause.held) args.held = true;
   const leave = (left: Pick<ChildUndo, "entries" | "lost">): void => {
     execution.undoable = true;
-    ctx.undo.push({ name: plan.name, type: plan.type, path, items: itemsOf(work), ...left });
+    const entry = { name: plan.name, type: plan.type, path, items: itemsOf(work), ...left };
+    ctx.undo.push(entry);
+    execution.underWay.undo.add(entry);
   };
   let end: ChildEnd;
   try {
@@ -68,8 +71,10 @@ export async function runChild(ctx: RunContext, plan: ChildPlan): Promise<ChildR
     throw new RunError("interrupted", `its child run "${id}" ${"missing" in end ? end.missing : "gave no result"}`);
   }
   execution.totals.addChild(result);
-  const { undo } = result.outcome;
+  const { undo, undone = [], findings } = result.outcome;
   if (undo !== undefined) leave({ entries: undo });
+  for (const path of undone) execution.follower?.undone.push(path);
+  if (findings !== undefined) await execution.planner?.adopt(nonCancellable(ctx), findings);
   return result;
 }
 

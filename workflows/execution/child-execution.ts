@@ -27,6 +27,7 @@ export class ChildExecution extends Execution {
     this.reporter = new ProgressReporter(this, args.hushed === true);
     this.observers.push(this.reporter);
     this.pause.set(args.paused === true);
+    this.pause.hold(args.held === true);
     if (args.work.type === "items") this.shard = new Shard(this, args.work.range);
   }
 
@@ -66,6 +67,12 @@ export class ChildExecution extends Execution {
       this.tellRoot({ type: "forwarded", answer: { ...answer, step } });
       return { outcome: "held" };
     }
+    if (this.pause.held && step !== undefined) {
+      // This workflow may end with the upgrade, so the root keeps the decision.
+      this.tellRoot({ type: "forwarded", answer: { ...answer, step } });
+      await this.outbox.flushed();
+      return { outcome: "held" };
+    }
     const gate = step === undefined ? undefined : this.gates.at(step);
     const reason =
       step === undefined
@@ -78,7 +85,7 @@ export class ChildExecution extends Execution {
   }
 
   tellRoot(message: RootMessage): void {
-    this.outbox.post(this.run.id, message);
+    this.outbox.post(this.rootId, message);
   }
 
   tellParent(message: ParentMessage): void {

@@ -13,9 +13,12 @@ import { OpenChildren } from "../children/open-children.js";
 import { Outbox } from "../children/outbox.js";
 import type { RootMessage, Run, RunMessage } from "../children/protocol.js";
 import { dispatch } from "../dispatch.js";
+import { Follower } from "../follow/follower.js";
 import { Gates, type SavedGates } from "../gates/gates.js";
 import type { Host } from "../host.js";
 import { JournalClient } from "../journal.js";
+import { Planner } from "../upgrade/planner.js";
+import { UnderWay } from "../upgrade/under-way.js";
 import { BackgroundWork } from "./background-work.js";
 import type { Excerpt } from "./bounded-list.js";
 import type { Observer } from "./observer.js";
@@ -50,6 +53,8 @@ export interface SavedExecution {
   totals: SavedTotals;
   children: Excerpt<Ref>;
   gates: SavedGates;
+  /** The paths under which inherited compensations have run. */
+  undone?: string[];
 }
 
 /**
@@ -82,6 +87,11 @@ export abstract class Execution {
   readonly pacer = new Pacer(this);
   readonly pause = new Pause(this);
   readonly continuation = new Continuation(this);
+  readonly underWay = new UnderWay();
+  /** Present if the run follows a journal. */
+  readonly follower?: Follower;
+  /** Present if the run is only being planned. */
+  readonly planner?: Planner;
   readonly background = new BackgroundWork();
   readonly observers: Observer[] = [];
   /** The nested workflows whose definitions are known to be valid. */
@@ -100,6 +110,8 @@ export abstract class Execution {
   private readonly extraMetadata: EnvelopeMetadata = {};
   /** How many calls and timers are under way. */
   private busy = 0;
+  /** How many have begun. */
+  private begun = 0;
 
   constructor(
     readonly host: Host,
@@ -109,6 +121,8 @@ export abstract class Execution {
   ) {
     this.startedAt = host.now();
     this.state = { updatedAt: this.startedAt };
+    this.follower = run.follows && new Follower(this, run.follows);
+    this.planner = run.plan && new Planner(run.plan.journal);
   }
 
   /** The gates that this workflow's envelope lists. */
@@ -119,6 +133,22 @@ export abstract class Execution {
 
   get isRoot(): boolean {
     return this.lineage.length === 0;
+  }
+
+  /** The workflow id of the run's root. In a plan it is not the run's id. */
+  get rootId(): string {
+    return this.lineage[0] ?? this.host.runId;
+  }
+
+  /** Changes whenever a step, a call or a gate begins or ends here. */
+  get revision(): number {
+    return this.records.events + this.gates.events + 2 * this.begun - this.busy;
+  }
+
+  /** Nothing is under way here but sleeps, gates, children and waits for permits. */
+  get atRest(): boolean {
+    const waits = this.underWay.sleeps.size + this.permits.waiting;
+    return this.busy === waits && this.background.idle && this.outbox.empty;
   }
 
   get lifecycle(): Readonly<Lifecycle> {
@@ -161,11 +191,14 @@ export abstract class Execution {
   }
 
   /** Counts a call or a timer as work under way, for as long as it takes. */
-  async busyWith<T>(work: Promise<T>): Promise<T> {
+  async busyWith<T>(work: Promise<T>, path?: string): Promise<T> {
+    if (path) this.underWay.calls.set(work, path);
+    this.begun++;
     if (this.busy++ === 0) this.notify("workChanged");
     try {
       return await work;
     } finally {
+      this.underWay.calls.delete(work);
       if (--this.busy === 0) this.notify("workChanged");
     }
   }
@@ -181,6 +214,7 @@ export abstract class Execution {
     if (message.type === "answer") void this.gates.answerRouted(message);
     else if (message.type === "verdict") this.permits.receive(message);
     else if (message.type === "pause") this.pause.set(message.paused);
+    else if (message.type === "hold") this.pause.hold(message.held);
     else if (message.type === "cap") this.cappedCalls.receive(message);
     else if ("from" in message) this.children.receive(message);
   }
@@ -201,7 +235,7 @@ export abstract class Execution {
     if (this.state.ending !== undefined) return;
     this.state.cancelRequestedAt ??= this.host.now();
     this.cancellation.cancel();
-    this.pause.set(false);
+    this.pause.end();
     this.notify("statusChanged");
   }
 
@@ -209,7 +243,7 @@ export abstract class Execution {
   abort(error: RunError): void {
     if (!this.cancellation.cancelled) this.state.abortedBy = error;
     this.cancellation.cancel();
-    this.pause.set(false);
+    this.pause.end();
   }
 
   save(): SavedExecution {
@@ -221,11 +255,12 @@ export abstract class Execution {
       totals: this.totals.save(),
       children: this.children.refs.project(),
       gates: this.gates.save(),
+      undone: this.follower?.undone,
     };
   }
 
   /** Takes over from the history before this one. Call it before any message or answer is received. */
-  restore({ startedAt, cancelReason, metadata, records, totals, children, gates }: SavedExecution): void {
+  restore({ startedAt, cancelReason, metadata, records, totals, children, gates, undone = [] }: SavedExecution): void {
     this.startedAt = startedAt;
     this.state.cancelReason = cancelReason;
     Object.assign(this.extraMetadata, metadata);
@@ -233,6 +268,7 @@ export abstract class Execution {
     this.totals.restore(totals);
     this.children.refs.adopt(children.entries, children.omitted);
     this.gates.restore(gates);
+    for (const path of undone) this.follower?.undone.push(path);
   }
 
   /** Sets the ending, after which the envelope is final. */

@@ -6,6 +6,7 @@ import {
   type VerdictMessage,
 } from "../../contracts/semaphore.js";
 import { digest } from "../../contracts/text.js";
+import type { StandingClaim } from "../../contracts/upgrade.js";
 import { runOperation } from "../calls/retrying.js";
 import { CancellationToken } from "../cancellation.js";
 import { nonCancellable, type RunContext, rootContext } from "../context.js";
@@ -34,8 +35,12 @@ export class Deadlock extends Error {}
 
 /** A workflow's claims on [semaphores](../../contracts/semaphore.ts). Waiting for one takes no activity slot. */
 export class Permits {
+  /** How many claims wait for their verdicts. */
+  waiting = 0;
   /** By ticket, for as long as the claim stands: what tells its step of the verdict. */
   private readonly claims = new Map<string, (verdict: Verdict) => void>();
+  /** By ticket: the claims that this workflow's steps have made. */
+  private readonly made = new Map<string, StandingClaim>();
   /** By key: what takes back a permit whose release has been put off. */
   private readonly lingering = new Map<string, () => Permit>();
 
@@ -46,8 +51,12 @@ export class Permits {
     const kept = this.lingering.get(key)?.();
     if (kept !== undefined) return kept;
     const { runId: workflowId, firstRunId } = this.execution.host;
-    const ticket = digest(`${workflowId}\n${ctx.path}\n${this.execution.host.random()}`);
+    // A claim that an upgrade has carried keeps its ticket, and so its permit or its place in the queue.
+    const { follower } = this.execution;
+    const carried = follower && (await follower.takeOver<string>(ctx, "permit", { inputs: key }));
+    const ticket = carried ?? digest(`${workflowId}\n${ctx.path}\n${this.execution.host.random()}`);
     const claim = { ...terms, ticket, workflow: { workflowId, firstRunId } };
+    this.made.set(ticket, { path: ctx.path, key, claim });
     const told = new Promise<Verdict>((resolve) => this.claims.set(ticket, resolve));
     try {
       for (let waitMs = ASK_AGAIN_MS; ; waitMs *= 2) {
@@ -63,8 +72,12 @@ export class Permits {
     }
   }
 
+  standing(): StandingClaim[] {
+    return [...this.made.values()];
+  }
+
   /** Takes over a permit from the history before this one. */
-  keep({ ticket }: Permit): void {
+  keep({ ticket }: Pick<Permit, "ticket">): void {
     this.claims.set(ticket, () => {});
   }
 
@@ -74,6 +87,7 @@ export class Permits {
    */
   release({ key, ticket }: Pick<Permit, "key" | "ticket">, ctx = rootContext(this.execution)): void {
     this.claims.delete(ticket);
+    this.made.delete(ticket);
     this.execution.background.add(runOperation(nonCancellable(ctx), releasePermit, { key, ticket }).catch(() => {}));
   }
 
@@ -111,6 +125,8 @@ export class Permits {
         );
       }),
     );
+    this.waiting++;
+    wait.finally(() => this.waiting--).catch(() => {});
     return execution.busyWith(wait);
   }
 }

@@ -78,7 +78,7 @@ export class RootExecution extends Execution {
       endedGraphs: [...this.endedGraphs],
       admission: this.admission,
       selectedTags: this.selectedTags,
-      paused: this.pause.on || undefined,
+      paused: this.pause.paused || undefined,
     };
   }
 

@@ -6,8 +6,9 @@ import { clip, digest } from "../../contracts/text.js";
 import type { FanOutStep } from "../../definition/kinds/fan-out.js";
 import { compensate, type UndoEntry } from "../compensation.js";
 import type { RunContext } from "../context.js";
-import { isCatchable, stopAt } from "../ended.js";
+import { isCatchable, isUnforeseen, stopAt } from "../ended.js";
 import type { Scope } from "../scope.js";
+import { unknownValue } from "../upgrade/unknown.js";
 import { Value } from "../value.js";
 import { countFailures } from "./max-failures.js";
 import { runStages } from "./run-stages.js";
@@ -41,15 +42,20 @@ export async function runItem(step: FanOutStep, shard: RunContext, item: Item, s
     : shard.cacheScope;
   const collect = step.onError === "collect";
   const undo: UndoEntry[] = [];
-  const { journal } = execution;
+  const { journal, follower, planner } = execution;
   const rejected = (reason: Value): Value => Value.record({ status: "rejected", index, item: value, error: reason });
   // A retry does not try again what `collect` has tolerated, unless it is asked to, or forks there.
-  if (collect && journal.canReuse(shard) && !execution.run.options.retryOf?.from?.startsWith(`${path}/`)) {
-    const { entry } = await journal.lookUp({ ...shard, path }, value.encoded.wire);
+  const isRetried = journal.isRetrying(shard) && !execution.run.options.retryOf?.from?.startsWith(`${path}/`);
+  if (collect && (follower !== undefined || isRetried)) {
+    const here = { ...shard, path };
+    const inputs = value.encoded.wire;
+    const followed = follower && (await follower.lookUp(here, { step: path, inputs }, "item")).entry;
+    const entry = followed ?? (isRetried ? (await journal.lookUpRetried(here, inputs)).entry : undefined);
     // The entry is replaced by one that matches no item, or a later retry would take it for this run's.
-    if (entry !== undefined && range.retriesFailed)
+    if (entry !== followed && range.retriesFailed)
       journal.note(shard, { step: path, inputs: { $perdure: "retried" }, output: Value.of(undefined).encoded });
     else if (entry !== undefined) {
+      planner?.found({ step: path, is: "kept" });
       counts.failed++;
       const excess = countFailures(step, shard, state, undefined);
       if (excess !== undefined) throw excess;
@@ -63,6 +69,10 @@ export async function runItem(step: FanOutStep, shard: RunContext, item: Item, s
     return collect ? Value.record({ status: "fulfilled", index, value: output }) : output;
   } catch (thrown) {
     const stop = stopAt(path, thrown);
+    if (isUnforeseen(stop)) {
+      planner?.found({ step: path, is: "undecided" });
+      return unknownValue();
+    }
     if (step.onBudget === "stop" && RunError.is(stop) && stop.code === "budget_exceeded") {
       execution.totals.add({ budgetStop: stop.toFailure() });
       return skippedItem(item, counts);
@@ -71,7 +81,7 @@ export async function runItem(step: FanOutStep, shard: RunContext, item: Item, s
     if (!collect || !isCatchable(stop)) throw stop;
     const excess = countFailures(step, shard, state, clip(stop.message, 500));
     if (excess !== undefined) throw excess;
-    await compensate(shard, undo.splice(0));
+    await compensate(shard, undo.splice(0), [path]);
     const reason = Value.ofWire(stop.reason);
     journal.note(
       { ...shard, path },

@@ -15,8 +15,10 @@ import { storeIfLarge } from "../calls/stored-values.js";
 import type { CancellationToken } from "../cancellation.js";
 import type { Refusal, RoutedAnswer } from "../children/protocol.js";
 import type { RunContext } from "../context.js";
+import { unforeseen } from "../ended.js";
 import type { Execution } from "../execution/execution.js";
 import { isoTime } from "../execution/records.js";
+import { GRACE_MS, takeOverGate } from "../upgrade/take-over-gate.js";
 import type { Value } from "../value.js";
 import type { Closing } from "./hook.js";
 import { inTurn, RANKS } from "./in-turn.js";
@@ -74,6 +76,8 @@ export class Gates {
   /** The gates that a checkpoint holds, until their steps wait again, with the answers that have come meanwhile. */
   private readonly carried = new Map<string, SavedGates["open"][number] & { early: RoutedAnswer[] }>();
   private opened = 0;
+  /** How often a gate has opened, counted a decision, or closed. */
+  events = 0;
 
   constructor(private readonly execution: Execution) {}
 
@@ -83,6 +87,10 @@ export class Gates {
 
   pending(): PendingGate[] {
     return [...this.byPath.values()].map(({ pending }) => pending);
+  }
+
+  all(): LiveGate[] {
+    return [...this.byPath.values()];
   }
 
   /** The gate that a checkpoint has found open at `path`, if its step has yet to wait there again. */
@@ -127,7 +135,14 @@ export class Gates {
     const carried = this.carried.get(ctx.path);
     this.carried.delete(ctx.path);
     ctx.onWait?.();
-    const pending = carried?.pending ?? (await this.describe(ctx, spec));
+    const described = carried?.pending ?? (await this.describe(ctx, spec));
+    // An upgrade finds a gate open as a checkpoint does, but the new code may ask something else there.
+    const earlier = carried ?? (execution.follower && (await takeOverGate(ctx, spec, described)));
+    if (execution.planner !== undefined) {
+      if (earlier === undefined) execution.planner.found({ step: ctx.path, is: "gate", fate: "opens" });
+      throw unforeseen();
+    }
+    const pending = earlier?.pending ?? described;
     const key = carried?.key ?? `${execution.host.runId}#${this.opened++}`;
 
     return ctx.cancellation.within((open) => {
@@ -167,7 +182,7 @@ export class Gates {
         const gate: LiveGate = {
           key,
           pending,
-          tally: carried?.tally,
+          tally: earlier?.tally,
           spec,
           resumed: carried !== undefined,
           open,
@@ -185,13 +200,17 @@ export class Gates {
         // A gate with a reason is in the middle of a call, where a step cannot go on from a checkpoint.
         if (spec.reason === undefined) ctx.frame?.rest(open);
         if (pending.deadline === undefined) return;
-        const leftMs = carried ? Date.parse(pending.deadline) - execution.host.now() : (spec.timeoutMs as number);
-        execution.setTimer(Math.max(0, leftMs), gateLabel(pending), open, async () => {
+        const leftMs = earlier ? Date.parse(pending.deadline) - execution.host.now() : (spec.timeoutMs as number);
+        const timeOut = async (): Promise<void> => {
           if (ctx.takeTurn) await inTurn(ctx.takeTurn, RANKS.timer);
           if (open.cancelled) return;
           closing = "timeout";
           close(() => resolve(spec.onTimeout?.(gate)));
-        });
+        };
+        const leastMs = earlier && !carried ? GRACE_MS : 0;
+        execution.setTimer(Math.max(leastMs, leftMs), gateLabel(pending), open, () =>
+          execution.pause.unlessHeld(open, timeOut),
+        );
       };
       // A carried gate is open already, so it must be seen to close even if its step has been cancelled.
       if (carried !== undefined && open.cancelled) listen(ignore, ignore);
@@ -225,6 +244,7 @@ export class Gates {
 
   private applyCount(gate: LiveGate, { tally, receipt, decides }: Count, ticket?: number): void {
     const standing = standingOf(tally);
+    this.events++;
     gate.tally = tally;
     gate.pending = { ...gate.pending, ...standing };
     if (decides) return;
@@ -235,9 +255,11 @@ export class Gates {
   private register(gate: LiveGate, howClosed: () => { ticket?: number; closing?: Closing }): void {
     const { execution } = this;
     const { key, pending } = gate;
+    this.events++;
     this.byPath.set(pending.step, gate);
     execution.notify("statusChanged");
     gate.open.onCancel(() => {
+      this.events++;
       this.byPath.delete(pending.step);
       execution.notify("statusChanged");
       const standing = gate.tally && standingOf(gate.tally);

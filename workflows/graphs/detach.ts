@@ -45,5 +45,5 @@ export function detach(step: SubworkflowStep, ctx: StepContext, input: Value): P
       `the run "${runId}", which an earlier run with this id has detached, is still open`,
     );
   };
-  return reuseOrRun(ctx, step, () => inputs, start);
+  return reuseOrRun(ctx, step, () => inputs, start, { mutates: true });
 }

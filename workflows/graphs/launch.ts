@@ -49,6 +49,7 @@ export function detachedRunOf({ run, host }: Execution, id: string): Run {
     options,
     startedAt: isoTime(host.now()),
     scheduledAt: undefined,
+    follows: undefined,
     budget: budgetOf(run),
   };
 }

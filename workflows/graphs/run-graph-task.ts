@@ -79,7 +79,7 @@ export async function runGraphTask(
   } catch (thrown) {
     const stop = stopAt(path, thrown);
     if (!isCatchable(stop)) throw stop;
-    await compensate(graph, undo.splice(0));
+    await compensate(graph, undo.splice(0), [path]);
     return { ...failedTask(stop), forked: forked() };
   } finally {
     for (const entry of undo) graph.undo.push(entry);

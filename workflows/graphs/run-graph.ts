@@ -7,6 +7,7 @@ import { compensate } from "../compensation.js";
 import { nonCancellable, type RunContext } from "../context.js";
 import { type Stop, stopAt } from "../ended.js";
 import type { Ending } from "../execution/execution.js";
+import { recalled, remember } from "../follow/follow-or-run.js";
 import { rootOutput } from "../run-root.js";
 import { Value } from "../value.js";
 import { type TaskEnd, taskOutcome } from "./run-graph-task.js";
@@ -59,7 +60,10 @@ export async function runGraph(
 
   const error = RunError.is(stop) ? { code: stop.code, message: stop.reason } : undefined;
   const status = stop !== undefined && !error ? "cancelled" : error || failed ? "failed" : "succeeded";
-  const costUsd = (execution.totals.progress.spend?.nanoUsd ?? 0) / NANO_PER_USD;
+  const earlier = execution.follower && (await recalled(ctx, "cost", null));
+  const costUsd =
+    (earlier?.encoded.wire as number | undefined) ?? (execution.totals.progress.spend?.nanoUsd ?? 0) / NANO_PER_USD;
+  if (earlier === undefined && costUsd > 0 && !execution.isRoot) remember(ctx, "cost", null, Value.of(costUsd));
   const outcome = Value.record({ status, tasks, cost_usd: costUsd, error });
   await settle(execution, recipient, { status, costUsd, outcome });
   return { status, outcome, stop };

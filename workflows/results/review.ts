@@ -10,10 +10,11 @@ import type { ResultSettings } from "../../definition/result-options.js";
 import type { ToolRoute } from "../../definition/tool-route.js";
 import type { Judge } from "../agents/converse.js";
 import { callForAgent } from "../agents/tools/answer-call.js";
+import { callForTurn } from "../agents/tools/call-offer.js";
 import type { Agent } from "../agents/turn.js";
-import { callTool } from "../calls/call-tool.js";
 import { runOperation } from "../calls/retrying.js";
-import { read } from "../calls/stored-values.js";
+import { read, resolved } from "../calls/stored-values.js";
+import { recalled, remember } from "../follow/follow-or-run.js";
 import { awaitEvent } from "../gates/await-event.js";
 import { Value } from "../value.js";
 
@@ -88,7 +89,13 @@ export class Review {
     if (this.answers.length >= resultLimits.questions) {
       throw new RunError("limit_exceeded", `the agent has asked for input more than ${resultLimits.questions} times`);
     }
-    const { payload } = await awaitEvent(this.agent.ctx, { on: ["input"], prompt: question });
+    const { ctx } = this.agent;
+    const aspect = `answer${this.answers.length}` as const;
+    const earlier = ctx.execution.follower && (await recalled(ctx, aspect, question));
+    const payload = earlier
+      ? new Value(await resolved(ctx, earlier))
+      : (await awaitEvent(ctx, { on: ["input"], prompt: question })).payload;
+    if (earlier === undefined) remember(ctx, aspect, question, payload);
     const given = payload.read() ?? "(none was given)";
     const answer = typeof given === "string" ? given : JSON.stringify(payload.encoded.wire);
     this.answers.push({ question, answer });
@@ -102,6 +109,6 @@ function callVerifier(agent: Agent, route: ToolRoute, given: VerifierInput): Pro
   const described = jsonSchemaOf(route.tool.inputSchema, agent.ctx.execution.host.zodConverters);
   return withRevived(described, given, async (input) => {
     const call = { ...route, input: Value.of(input, "input"), context: agent.context };
-    return read(agent.ctx, await callForAgent(agent, route.tool.id, (ctx) => callTool(ctx, call)));
+    return read(agent.ctx, await callForAgent(agent, route.tool.id, (ctx) => callForTurn(ctx, call)));
   });
 }

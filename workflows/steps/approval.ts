@@ -1,10 +1,12 @@
 import { needsWho } from "../../contracts/approvers.js";
+import type { Json } from "../../contracts/json.js";
 import type { Encoded } from "../../contracts/values.js";
 import { type ApprovalOutput, type ApprovalStep, failsOnRejection } from "../../definition/kinds/approval.js";
 import { reuseOrRun } from "../calls/reuse-or-run.js";
 import { read } from "../calls/stored-values.js";
 import type { StepContext } from "../context.js";
 import { evaluateField, evaluateValue, wrongResult } from "../evaluate.js";
+import { noteRejection } from "../follow/stops.js";
 import { askApproval, type Question, rejection } from "../gates/ask-approval.js";
 import { fixedDeciders, selectDeciders } from "../gates/terms.js";
 import { runSide } from "../run-steps.js";
@@ -42,14 +44,23 @@ function decide(step: ApprovalStep, ctx: StepContext, question: Question): Promi
   // A question without these has the identity that it had before they existed.
   const people = needsWho(question) ? [{ exclude: [...(exclude ?? [])], quorum: quorum ?? null }] : [];
   let reusable = true;
+  const inputs = (): Json => [
+    prompt,
+    [...approvers],
+    artifacts?.encoded.wire ?? null,
+    value?.encoded.wire ?? null,
+    ...people,
+  ];
   return reuseOrRun(
     ctx,
     step,
-    () => [prompt, [...approvers], artifacts?.encoded.wire ?? null, value?.encoded.wire ?? null, ...people],
+    inputs,
     async () => {
       const { edit, ...decision } = await askApproval(ctx, question);
       reusable = decision.approved || !failsOnRejection(step);
-      return Value.record({ ...decision, value: edit?.parsed ?? value });
+      const output = Value.record({ ...decision, value: edit?.parsed ?? value });
+      if (!reusable) noteRejection(ctx, inputs(), output);
+      return output;
     },
     { shouldJournal: () => reusable },
   );

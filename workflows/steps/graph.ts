@@ -9,6 +9,7 @@ import type { GraphWork, Run } from "../children/protocol.js";
 import { childId, resultOf, runChild } from "../children/run-child.js";
 import type { StepContext } from "../context.js";
 import { evaluateValue } from "../evaluate.js";
+import { followOrRun } from "../follow/follow-or-run.js";
 import { detachedRunOf, launch } from "../graphs/launch.js";
 import { FORKED } from "../journal.js";
 import { Scope } from "../scope.js";
@@ -41,8 +42,15 @@ export async function runGraphStep(step: GraphStep, ctx: StepContext): Promise<V
   ctx.record.fields.graph_id = id;
   if (continuation === "message") return resultOf(ctx, (await runChild(ctx, { name: path, type, work, site })).outcome);
 
-  if (!(await launch(ctx, type, { run: detachedRunOf(execution, id), start: { ...work, site } }))) {
-    throw new RunError("run_exists", `the graph "${id}" of an earlier run with this id is still open`);
-  }
-  return Value.of({ status: "submitted", graph_id: id } satisfies SubmittedGraph);
+  const inputs = given.encoded.wire;
+  const submit = async (): Promise<Value> => {
+    if (!(await launch(ctx, type, { run: detachedRunOf(execution, id), start: { ...work, site } }))) {
+      throw new RunError("run_exists", `the graph "${id}" of an earlier run with this id is still open`);
+    }
+    const output = Value.of({ status: "submitted", graph_id: id } satisfies SubmittedGraph);
+    // A retry passes over this note, and submits the graph again.
+    execution.journal.noteForFollowers(ctx, { step: path, inputs, output: output.encoded });
+    return output;
+  };
+  return followOrRun(ctx, { kind: step.kind, inputs: () => inputs, mutates: true }, submit);
 }

@@ -20,7 +20,7 @@ export async function runParallel(step: ParallelStep, ctx: StepContext): Promise
       if (outputs[index] !== undefined) continue;
       const frame = ctx.frame?.fork(branch.id);
       const path = childPath(ctx.path, branch.id);
-      const here = inside(ctx, ["branches", index, "steps"], { path, scope: scopes[index], cancellation, frame });
+      const here = inside(ctx, ["branches", branch.id, "steps"], { path, scope: scopes[index], cancellation, frame });
       spawn(
         runSteps(branch.steps, here).then((output) => {
           outputs[index] = output;

@@ -45,6 +45,17 @@ function turnsOn(host: Host): () => Promise<void> {
   };
 }
 
+function walkBranch(
+  { branches }: RaceStep,
+  ctx: StepContext,
+  index: number,
+  scope = ctx.scope.child(),
+): Promise<Value> {
+  const { id, steps } = branches[index] as RaceStep["branches"][number];
+  const own = { path: childPath(ctx.path, id), scope, frame: ctx.frame?.fork(id) };
+  return runSteps(steps, inside(ctx, ["branches", id, "steps"], own));
+}
+
 const isFailure = (result: Value | Stop): boolean => RunError.is(result instanceof Ended ? result.result : result);
 
 /**
@@ -56,12 +67,18 @@ const isFailure = (result: Value | Stop): boolean => RunError.is(result instance
  */
 export async function runRace(step: RaceStep, ctx: StepContext): Promise<Value> {
   const { execution, frame } = ctx;
-  const { journal, records, run } = execution;
+  const { journal, records, run, planner } = execution;
   const ids = step.branches.map(({ id }) => id);
   const kept = frame?.recall<Kept>();
   if (kept !== undefined && String(kept.ids) !== String(ids)) throw movedOn(`${ctx.path}/{${kept.ids}}`);
-  const isRetry = journal.canReuse(ctx);
-  let alone = isRetry && kept?.racingIn !== run.id ? await earlierWinner(ids, ctx) : undefined;
+  const isRetry = journal.isRetrying(ctx);
+  const mayBeDecided = journal.follows || (isRetry && kept?.racingIn !== run.id);
+  let alone = mayBeDecided ? await earlierWinner(ids, ctx) : undefined;
+  // A plan cannot tell which branch would win, so it walks each to its end.
+  if (planner !== undefined && alone === undefined) {
+    await Promise.allSettled(step.branches.map((_, index) => walkBranch(step, ctx, index, kept?.scopes?.[index])));
+    return planner.unknownWithin(step, ctx);
+  }
   const outerOf = (id: string): Scope =>
     isRetry && id !== alone ? ctx.scope.child([WAITS_AGAIN, Value.of(true)]) : ctx.scope;
   const scopes = kept?.scopes ?? ids.map((id) => outerOf(id).child());
@@ -75,7 +92,7 @@ export async function runRace(step: RaceStep, ctx: StepContext): Promise<Value> 
     const runBranch = async (index: number, onWait = ctx.onWait): Promise<void> => {
       const { id, steps } = step.branches[index] as RaceStep["branches"][number];
       const own = { path: childPath(ctx.path, id), scope: scopes[index], undo: undos[index], frame: frame?.fork(id) };
-      const here = inside(ctx, ["branches", index, "steps"], { ...own, cancellation, takeTurn, onWait });
+      const here = inside(ctx, ["branches", id, "steps"], { ...own, cancellation, takeTurn, onWait });
       const result = await runSteps(steps, here).catch((thrown) => stopAt(ctx.path, thrown));
       if (first !== undefined || Cancelled.is(result)) return;
       first = { index, id, result };
@@ -90,7 +107,7 @@ export async function runRace(step: RaceStep, ctx: StepContext): Promise<Value> 
     };
     const onWait = (): void => {
       ctx.onWait?.();
-      if (alone === undefined || cancellation.cancelled) return;
+      if (alone === undefined || cancellation.cancelled || !isRetry || planner !== undefined) return;
       noteVerdict(ctx);
       startOthers();
     };
@@ -104,6 +121,7 @@ export async function runRace(step: RaceStep, ctx: StepContext): Promise<Value> 
     for (const { id, steps } of step.branches.filter(({ id }) => id !== alone))
       for (const each of steps) records.skip(childPath(childPath(ctx.path, id), each.id), each.kind);
   }
+  for (const id of ids) if (id !== alone) planner?.found({ step: childPath(ctx.path, id), is: "kept" });
   for (const scope of scopes) keepSessions(scope, ctx);
   if (first === undefined) {
     for (const entry of undos.flat()) ctx.undo.push(entry);
@@ -114,7 +132,8 @@ export async function runRace(step: RaceStep, ctx: StepContext): Promise<Value> 
   if (standing.length > 0 && !isFailure(result))
     ctx.undo.push({ strikes: verdictKey(ctx), path: childPath(ctx.path, id), unlessFailed: true });
   for (const entry of standing) ctx.undo.push(entry);
-  await compensate(ctx, undos.toSpliced(index, 1).flat());
+  const losers = ids.toSpliced(index, 1).map((loser) => childPath(ctx.path, loser));
+  await compensate(ctx, undos.toSpliced(index, 1).flat(), losers);
 
   if (!isFailure(result)) for (const [key, value] of (scopes[index] as Scope).own) ctx.scope.set(key, value);
   if (!(result instanceof Value)) throw result;

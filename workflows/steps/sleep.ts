@@ -4,11 +4,15 @@ import type { SleepStep } from "../../definition/kinds/sleep.js";
 import { reuseOrRun } from "../calls/reuse-or-run.js";
 import { CancellationToken } from "../cancellation.js";
 import type { StepContext } from "../context.js";
+import { unforeseen } from "../ended.js";
 import { evaluateField, wrongResult } from "../evaluate.js";
 import { isoTime } from "../execution/records.js";
 import { inTurn, RANKS } from "../gates/in-turn.js";
 import { WAITS_AGAIN } from "../journal.js";
+import { GRACE_MS } from "../upgrade/take-over-gate.js";
 import { Value } from "../value.js";
+
+type Span = { since: number; wake: number };
 
 /** A time with no offset would be read in the zone of whichever worker happened to run the step. */
 const unambiguous = /^\d{4}-\d\d-\d\d(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d))?$/;
@@ -27,12 +31,13 @@ async function wakeTime(step: SleepStep, ctx: StepContext, now: number): Promise
 }
 
 export async function runSleep(step: SleepStep, ctx: StepContext): Promise<Value> {
-  const { host } = ctx.execution;
-  const kept = ctx.frame?.recall<{ since: number; wake: number }>();
+  const { host, follower, planner, pause, underWay } = ctx.execution;
+  const carried = follower && (await follower.takeOver<Span>(ctx, "sleep"));
+  const kept = ctx.frame?.recall<Span>() ?? carried;
   const now = host.now();
   const { since, wake } = kept ?? { since: now, wake: await wakeTime(step, ctx, now) };
   ctx.frame?.keep({ since, wake });
-  const ms = wake - now;
+  const ms = Math.max(wake - now, carried && ctx.takeTurn ? GRACE_MS : 0);
   if (ms > limits.waitMs) throw new RunError("limit_exceeded", "it would sleep for longer than the limit of 100 years");
   ctx.record.fields.until = isoTime(wake);
   // A retry does not wait again for as long as it has waited once.
@@ -41,13 +46,20 @@ export async function runSleep(step: SleepStep, ctx: StepContext): Promise<Value
     step,
     () => (step.until === undefined ? wake - since : isoTime(wake)),
     async () => {
+      if (planner !== undefined) {
+        if (carried !== undefined) planner.waitsAt(ctx.path);
+        throw unforeseen();
+      }
       if (ms > 0) {
         const asleep = new CancellationToken();
         ctx.onWait?.();
         ctx.frame?.rest(asleep);
+        underWay.sleeps.set(ctx.path, { since, wake });
         try {
           await ctx.execution.busyWith(host.sleep(ms, ctx.path, ctx.cancellation));
+          if (pause.held) await ctx.execution.busyWith(pause.released(ctx));
         } finally {
+          underWay.sleeps.delete(ctx.path);
           asleep.cancel();
         }
       }

@@ -8,7 +8,7 @@ import { type Hop, inside, nonCancellable, type RunContext, type StepContext } f
 import { evaluateValue } from "../evaluate.js";
 import { detach } from "../graphs/detach.js";
 import { FORKED, WAITS_AGAIN } from "../journal.js";
-import { Scope } from "../scope.js";
+import { KEY_SEED, Scope } from "../scope.js";
 import { HELD } from "../threads/held.js";
 import type { Value } from "../value.js";
 
@@ -16,7 +16,7 @@ import type { Value } from "../value.js";
 export function scopeOfCall(caller: RunContext, input: Value): Scope {
   const scope = new Scope();
   scope.set("input", input);
-  for (const key of [FORKED, HELD, SHARE, WAITS_AGAIN]) {
+  for (const key of [FORKED, HELD, KEY_SEED, SHARE, WAITS_AGAIN]) {
     const value = caller.scope.get(key);
     if (value !== undefined) scope.set(key, value);
   }

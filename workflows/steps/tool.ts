@@ -1,6 +1,7 @@
 import { toolInputs } from "../../contracts/journal.js";
 import type { Encoded } from "../../contracts/values.js";
 import type { ToolStep } from "../../definition/kinds/tool.js";
+import { mutates } from "../../definition/tool.js";
 import { routeOf } from "../../definition/tool-route.js";
 import { callTool, mayNeedApproval, needsNote } from "../calls/call-tool.js";
 import { reuseOrRun } from "../calls/reuse-or-run.js";
@@ -25,6 +26,11 @@ export async function runToolStep(step: ToolStep, ctx: StepContext): Promise<Val
     step,
     () => toolInputs(step.tool.id, input.encoded.wire, context?.encoded.wire),
     (keySeed) => callTool(ctx, { ...call, keySeed }),
-    { version: step.tool.version, resumes: kept !== undefined, shouldJournal: () => needsNote(call) },
+    {
+      version: step.tool.version,
+      resumes: kept !== undefined,
+      mutates: mutates(step.tool),
+      shouldJournal: () => needsNote(call),
+    },
   );
 }

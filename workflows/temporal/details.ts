@@ -81,7 +81,7 @@ export class Details implements Observer {
   }
 
   showGates(gates: PendingGate[]): void {
-    const paused = this.execution.pause.on
+    const paused = this.execution.pause.paused
       ? `**Paused.** Signal ${codeSpan(wire.unpause)} to the run to go on.\n\n`
       : "";
     this.gates = paused + describeGates(gates);

@@ -66,7 +66,7 @@ export function listen(execution: Execution, host: { signals: number }): void {
   const router = execution instanceof RootExecution ? execution.router : undefined;
   onQuery(wire.result, () => projectEnvelope(execution));
   onQuery(internalWire.gate, (path?: string | null) => router?.find(path ?? null) ?? null);
-  onQuery(internalWire.paused, () => execution.pause.on);
+  onQuery(internalWire.paused, () => execution.pause.paused);
   onQuery(internalWire.receipt, (id: string) => router?.receiptOf(id) ?? null);
   onQuery(UNDOABLE_QUERY, (): Undoable => ({ started: execution.undoable, children: execution.children.ids() }));
 

@@ -40,16 +40,19 @@ export class ThreadTurn {
   ) {}
 
   static async begin(ctx: RunContext, thread: HeldThread, prompt: Prompt): Promise<ThreadTurn> {
-    const { run, journal } = ctx.execution;
-    const { turn: begun } = run.options.retryOf === undefined ? {} : await journal.lookUp(ctx, null);
+    const { run, journal, follower } = ctx.execution;
+    const { turn: begun } = run.options.retryOf === undefined ? {} : await journal.lookUpRetried(ctx, null);
+    const followed = follower?.upgrade && (await follower.lookUp(ctx, { step: ctx.path, inputs: null })).turn;
     const isForked = ctx.scope.get(FORKED) !== undefined;
     const keySeed = begun?.keySeed ?? run.keySeed;
     const record = { key: digest(`${keySeed}\n${ctx.path}`), prompt: digest(JSON.stringify(prompt)) };
     const placement = placeTurn(thread.head, {
       ...record,
       follows: lastTurnOn(ctx, thread.name)?.key,
-      earlier: begun && (isForked || begun.undone ? "again" : "go on"),
+      // After an upgrade the turn is taken again from its recorded replies, and from where it began.
+      earlier: followed ? "again" : begun && (isForked || begun.undone ? "again" : "go on"),
     });
+    if (placement !== undefined && followed) placement.point = followed.resumes;
     if (placement !== undefined) return new ThreadTurn(ctx, thread, keySeed, record, placement, !!begun && !isForked);
     throw new RunError(
       "thread_moved",

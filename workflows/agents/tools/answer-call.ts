@@ -9,7 +9,7 @@ import { clip, listChoices } from "../../../contracts/text.js";
 import { nameFor } from "../../../definition/tool-names.js";
 import { load, storeIfLarge } from "../../calls/stored-values.js";
 import { nonCancellable, type RunContext, type StepContext } from "../../context.js";
-import { isCatchable, stopAt } from "../../ended.js";
+import { isCatchable, isUnforeseen, stopAt } from "../../ended.js";
 import { evaluateValue } from "../../evaluate.js";
 import { withRecord } from "../../execution/records.js";
 import { Value } from "../../value.js";
@@ -105,6 +105,8 @@ export async function answerCall(agent: Agent, ctx: RunContext, asked: Asked, sh
     output = await withRecord(ctx, path, kind, (here) => attempt(agent, here, asked, files, share));
   } catch (thrown) {
     const stop = stopAt(path, thrown);
+    // A plan goes on to the reply's other calls, which may have gates open too.
+    if (isUnforeseen(stop)) return;
     if (!isCatchable(stop)) throw stop;
     keepDetails(agent, asked, { error: { code: stop.code, message: stop.reason } });
     return say({ ...named, output: `${stop.code}: ${stop.reason}`, failed: true });

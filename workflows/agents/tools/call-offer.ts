@@ -1,12 +1,15 @@
 import type { StoredFile } from "../../../contracts/agents/adapters.js";
 import { toolInputs } from "../../../contracts/journal.js";
+import type { Json } from "../../../contracts/json.js";
+import type { ChildUndo } from "../../../contracts/undo.js";
 import { policyOf } from "../../../definition/approval.js";
+import { mutates } from "../../../definition/tool.js";
 import type { Workflow } from "../../../definition/workflow.js";
 import { approveCall } from "../../calls/approve-call.js";
 import { callTool, needsNote, type ToolCallSpec } from "../../calls/call-tool.js";
 import { reuseOrRun } from "../../calls/reuse-or-run.js";
-import type { ChildUndo } from "../../compensation.js";
 import type { StepContext } from "../../context.js";
+import { followIfStopped, followOrRun } from "../../follow/follow-or-run.js";
 import { callWorkflow, scopeOfCall } from "../../steps/subworkflow.js";
 import { Value } from "../../value.js";
 import type { Agent } from "../turn.js";
@@ -45,20 +48,33 @@ async function delegate({ toolbox }: Agent, ctx: StepContext, workflow: Workflow
   }
 }
 
+/** Makes a call that a retry would make again with its whole turn, but that an upgrade in the middle of the turn must not. */
+export function callForTurn(ctx: StepContext, spec: ToolCallSpec): Promise<Value> {
+  const inputs = (): Json => toolInputs(spec.tool.id, spec.input.encoded.wire, spec.context?.encoded.wire);
+  return followOrRun(ctx, { kind: "tool", inputs, mutates: mutates(spec.tool) }, (keySeed) => {
+    const calling = callTool(ctx, { ...spec, keySeed });
+    const note = ({ encoded }: Value): void =>
+      ctx.execution.journal.noteForFollowers(ctx, { step: ctx.path, inputs: inputs(), output: encoded });
+    if (needsNote(spec)) calling.then(note, () => {});
+    return calling;
+  });
+}
+
 /** Makes a call as a tool step or a subworkflow step would. `ctx` is the call's own. */
 export function callOffer(agent: Agent, ctx: StepContext, call: OfferCall): Promise<Value> {
   const { offer, input, files, onBegin } = call;
   const { target, approval } = offer;
-  if ("workflow" in target) return delegate(agent, ctx, target.workflow, call);
+  if ("workflow" in target)
+    return followIfStopped(ctx, "subworkflow", () => delegate(agent, ctx, target.workflow, call));
   const { context, step, resumed } = agent;
   const spec: ToolCallSpec = { ...target, approval, input, context, files, onBegin };
-  if (step.thread === undefined) return callTool(ctx, spec);
+  if (step.thread === undefined) return callForTurn(ctx, spec);
   // A retry goes on with a thread's turn, so its calls go through the journal, as those of tool steps do.
   return reuseOrRun(
     ctx,
     { kind: "tool" },
     () => toolInputs(offer.id, input.encoded.wire, context?.encoded.wire),
     (keySeed) => callTool(ctx, { ...spec, keySeed }),
-    { reuses: resumed === true, shouldJournal: () => needsNote(spec) },
+    { reuses: resumed === true, mutates: offer.mutates, shouldJournal: () => needsNote(spec) },
   );
 }

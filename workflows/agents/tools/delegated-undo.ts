@@ -1,5 +1,5 @@
+import type { ChildUndo } from "../../../contracts/undo.js";
 import { read } from "../../calls/stored-values.js";
-import type { ChildUndo } from "../../compensation.js";
 import type { StepContext } from "../../context.js";
 import { Value } from "../../value.js";
 
@@ -28,7 +28,8 @@ export class DelegatedUndo {
   }
 
   add(entries: readonly ChildUndo[]): void {
-    const marked = entries.map((entry) => ({ ...entry, voids: this.key }));
+    const marked = entries.map((entry) => Object.assign(entry, { voids: this.key }));
+    for (const entry of marked) this.ctx.execution.underWay.undo.add(entry);
     this.entries.push(...marked);
     this.ctx.undo.push(...marked);
     this.ctx.execution.undoable ||= marked.length > 0;

@@ -1,0 +1,121 @@
+import { followJournal, pathsAround } from "../../contracts/follow.js";
+import { canonicalJson, defined } from "../../contracts/json.js";
+import { digest } from "../../contracts/text.js";
+import type { Finding } from "../../contracts/upgrade.js";
+import { type Encoded, wireBytes } from "../../contracts/values.js";
+import { kindOf, type Step } from "../../definition/kinds/index.js";
+import { mutates } from "../../definition/tool.js";
+import { SESSION_KEY } from "../agents/sessions.js";
+import { runOperation } from "../calls/retrying.js";
+import { read, storeIfLarge } from "../calls/stored-values.js";
+import type { RunContext, StepContext } from "../context.js";
+import { isUnforeseen } from "../ended.js";
+import type { Work } from "../follow/follow-or-run.js";
+import { STEP_KEY } from "../scope.js";
+import { Value } from "../value.js";
+import { unknownValue } from "./unknown.js";
+
+/** The key of a binding that the steps after an open gate or a sleep see. */
+const LATER = "later";
+
+/** Larger inputs are not shown in a plan. */
+const SHOWN_BYTES = 2_000;
+
+const CALLS: readonly string[] = ["tool", "agent", "approval", "suspend", "sleep"];
+
+function idsIn(step: Step): string[] {
+  const inner = kindOf(step)
+    .lists(step)
+    .flatMap(({ steps = [] }) => steps);
+  return inner.flatMap((each) => [each.id, ...idsIn(each)]);
+}
+
+/**
+ * Finds out what a run would do with a journal, in a workflow whose host dispatches nothing. A step that would have to run
+ * gives an unknown value, and the walk goes on, since finished steps may lie beyond it. A step that reads an unknown value
+ * gives one too.
+ */
+export class Planner {
+  private readonly findings: Finding[] = [];
+  private readonly sought = new Map<string, Work>();
+  /** The paths of the waits that are still open, and of all that is around them. */
+  private readonly waiting = new Set<string>();
+
+  constructor(private readonly journal: string) {}
+
+  found(finding: Finding): void {
+    this.findings.push(finding);
+    if (finding.is === "gate" && finding.fate !== "opens") this.waitsAt(finding.step);
+  }
+
+  waitsAt(path: string): void {
+    for (const each of pathsAround(path)) this.waiting.add(each);
+  }
+
+  lookedUp({ path }: RunContext, work: Work): void {
+    this.sought.set(path, work);
+  }
+
+  /** Whether the journal has anything at `path`, or inside it. */
+  async reaches(ctx: RunContext, path: string): Promise<boolean> {
+    const { follower } = ctx.execution;
+    const sought = { step: path, inputs: null };
+    if (follower !== undefined) return (await follower.lookUp(ctx, sought)).reached === true;
+    const [found] = await runOperation(ctx, followJournal, { journal: this.journal, steps: [sought] });
+    return found?.reached === true;
+  }
+
+  async plan(step: Step, ctx: StepContext, dispatch: () => Promise<Value>): Promise<Value> {
+    const { path, scope, record } = ctx;
+    try {
+      // What the run had yet to come to is no part of the plan.
+      if (scope.get(LATER) === undefined || (await this.reaches(ctx, path))) return await dispatch();
+    } catch (thrown) {
+      if (!isUnforeseen(thrown)) throw thrown;
+      this.foundUnforeseen(step, path);
+    } finally {
+      if (record.fields.reused) this.found({ step: path, is: "kept" });
+      if (this.waiting.has(path)) scope.set(LATER, Value.of(true));
+      this.sought.delete(path);
+    }
+    return this.unknownWithin(step, ctx);
+  }
+
+  /** Returns an unknown output for the step, and binds one for each step inside it that has none. */
+  unknownWithin(step: Step, { scope }: RunContext): Value {
+    for (const id of [step.id, ...idsIn(step)])
+      for (const key of [STEP_KEY + id, SESSION_KEY + id]) if (!scope.get(key)) scope.set(key, unknownValue());
+    return unknownValue();
+  }
+
+  private foundUnforeseen(step: Step, path: string): void {
+    const work = this.sought.get(path);
+    if (work === undefined && !CALLS.includes(step.kind)) {
+      if (step.kind !== "transform") this.found({ step: path, is: "undecided" });
+      return;
+    }
+    const inputs = work?.inputs();
+    const harmful = work?.mutates ?? (step.kind === "tool" ? mutates(step.tool) : step.kind === "agent");
+    this.found(
+      defined({
+        step: path,
+        is: "run" as const,
+        kind: step.kind,
+        mutates: harmful || undefined,
+        inputs: inputs === undefined || wireBytes(inputs) <= SHOWN_BYTES ? inputs : null,
+        identity: step.kind === "agent" && inputs !== undefined ? digest(canonicalJson(inputs)) : undefined,
+      }),
+    );
+  }
+
+  pack(ctx: RunContext): Promise<Encoded> {
+    return storeIfLarge(ctx, Value.ofWire(JSON.stringify({ findings: this.findings, waiting: [...this.waiting] })));
+  }
+
+  /** Takes over what a child has found. */
+  async adopt(ctx: RunContext, packed: Encoded): Promise<void> {
+    const { findings, waiting } = JSON.parse((await read(ctx, new Value(packed))) as string);
+    for (const finding of findings) this.findings.push(finding);
+    for (const path of waiting) this.waiting.add(path);
+  }
+}
