@@ -25,6 +25,9 @@ export function createHandler(options: HandlerOptions): Handler {
   app.route("/", consoleRoutes(handler));
 
   app.onError(errorResponse);
-  app.notFound((c) => errorResponse(new RunError("not_found", "there is nothing at this path"), c));
+  app.notFound((c) => {
+    const hint = c.req.path.startsWith(handler.basePath) ? "" : `. The handler's basePath is "${handler.basePath}".`;
+    return errorResponse(new RunError("not_found", `there is nothing at this path${hint}`), c);
+  });
   return async (request) => app.fetch(request);
 }

@@ -30,12 +30,16 @@ function refuseForeignHost(request: Request, { PERDURE_URL = "" } = process.env)
   return Response.json({ error }, { status });
 }
 
+/** The adapter gives a stand-in, which Node's own `new Request(request)` throws on. */
+const nativeRequest = ({ url, method, headers, body, signal }: Request): Request =>
+  new Request(url, { method, headers, body, signal, duplex: "half" });
+
 /** Serves a handler. Port 0 is any free one. It throws Node's own error if the address cannot be had. */
 export async function listen({ host, port }: { host: string; port: number }, handler: Handler): Promise<HttpServer> {
   const streams = new Set<ServerResponse>();
   const listener = getRequestListener(
     async (request, { outgoing }) => {
-      const response = (isLoopback(host) && refuseForeignHost(request)) || (await handler(request));
+      const response = (isLoopback(host) && refuseForeignHost(request)) || (await handler(nativeRequest(request)));
       if (response.headers.get("content-type") === "text/event-stream" && !outgoing.destroyed) {
         streams.add(outgoing as ServerResponse);
         outgoing.once("close", () => streams.delete(outgoing as ServerResponse));

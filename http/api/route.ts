@@ -45,6 +45,8 @@ export const route = <Path extends string, Input extends z.ZodObject>(given: Rou
 /** The `Content-Type` is not looked at, since `curl -d` sends a wrong one. */
 export async function readBody({ req }: Context): Promise<unknown> {
   const bytes = await req.arrayBuffer();
+  if (bytes.byteLength === 0 && Number(req.header("content-length")) > 0)
+    throw new RunError("body_consumed", "the body has been read already. Mount the handler before any body parser.");
   try {
     return bytes.byteLength === 0 ? {} : JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
   } catch (error) {

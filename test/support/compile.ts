@@ -25,7 +25,19 @@ export function linkPackages(folder: string, names: string[]) {
 export function compile(files: Record<string, string>, compilerOptions: object = {}): Diagnostic[] {
   const folder = mkdtempSync(join(tmpdir(), "perdure-compile-"));
   try {
-    linkPackages(folder, ["zod", "vitest", "pg", "ai", "@ai-sdk", "@temporalio", "@opentelemetry", "@types"]);
+    linkPackages(folder, [
+      "zod",
+      "vitest",
+      "pg",
+      "ai",
+      "@ai-sdk",
+      "@temporalio",
+      "@opentelemetry",
+      "@types",
+      "hono",
+      "@hono",
+      "express",
+    ]);
     const tsconfig = {
       compilerOptions: {
         target: "ES2023",
