@@ -1,7 +1,7 @@
 import type { AssistantContent, ModelMessage, ToolResultPart, UserContent } from "ai";
 import type { StoredFile } from "../contracts/agents/adapters.js";
 import type { InputMessage } from "../contracts/agents/model-call.js";
-import { argumentsOf, type Message, type ReplyPart } from "../contracts/agents/transcript.js";
+import { argumentsOf, isOfReprompt, type Message, type ReplyPart } from "../contracts/agents/transcript.js";
 import type { Json } from "../contracts/json.js";
 import { unrevive } from "../contracts/json-schema/revive.js";
 import { decodeValue } from "../contracts/values.js";
@@ -59,11 +59,22 @@ export function toModelMessage(message: Message): ModelMessage | undefined {
   return { role: "tool", content: [{ type: "tool-result", toolCallId, toolName, output: toolOutput(message) }] };
 }
 
-/** Returns the prompts, replies and tool results of a transcript that has been read, each with its id. */
-export function toModelMessages(messages: Message[]): (ModelMessage & { id: string })[] {
-  const ids = messageIds(messages);
-  return messages.flatMap((message, index) => {
-    const converted = toModelMessage(message);
-    return converted === undefined ? [] : [{ id: ids[index] as string, ...converted }];
-  });
+/** A prompt, a reply or a tool's result, as it is stored, with its id. */
+export interface ThreadMessage {
+  id: string;
+  message: Exclude<Message, { role: "system" | "summary" }>;
 }
+
+/** Returns the messages of a transcript that a thread's reader is shown. */
+export function shownMessages(messages: Message[]): ThreadMessage[] {
+  const ids = messageIds(messages);
+  return messages.flatMap((message, index) =>
+    message.role === "system" || message.role === "summary" || isOfReprompt(messages, index)
+      ? []
+      : [{ id: ids[index] as string, message }],
+  );
+}
+
+/** Returns those messages in the AI SDK's shape. */
+export const toModelMessages = (messages: Message[]): (ModelMessage & { id: string })[] =>
+  shownMessages(messages).map(({ id, message }) => ({ id, ...(toModelMessage(message) as ModelMessage) }));

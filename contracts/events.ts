@@ -1,8 +1,11 @@
 import type { Envelope, StepRecord } from "./envelope.js";
 import type { PendingGate } from "./gates.js";
 
+/** An agent step's path, and the name of its thread if it has one. */
+type Speaker = { step: string; thread?: string };
+
 /** One of an agent's calls. `step` is the agent's path, and `path` is the call's own, which its record and gate have. */
-type CallName = { step: string; at: string; path: string; id: string; tool: string };
+type CallName = Speaker & { at: string; path: string; id: string; tool: string };
 
 /** What happens in a run. `step` is a path, and `at` is in ISO 8601. */
 export type RunEventData<Output = unknown> =
@@ -13,11 +16,11 @@ export type RunEventData<Output = unknown> =
   | { type: "gate_opened"; step: string; at: string; gate: PendingGate }
   | { type: "gate_closed"; step: string; at: string }
   /** More of an agent's text. */
-  | { type: "text"; step: string; text: string }
+  | ({ type: "text"; text: string } & Speaker)
   /** All but the first `keep` UTF-16 units of the step's text is void. */
   | { type: "text_reset"; step: string; keep: number }
   /** With `include: ["reasoning"]`: more of what an agent's model thinks or comments beside its answer. */
-  | { type: "reasoning"; step: string; text: string }
+  | ({ type: "reasoning"; text: string } & Speaker)
   /** With `include: ["tools"]`. `input` is the model's arguments, or their text if that is no JSON object. */
   | ({ type: "tool_call"; input: unknown } & CallName)
   /** With `include: ["tools"]`. It has the call's `output` as plain JSON, or else its `error`. */

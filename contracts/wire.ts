@@ -45,6 +45,8 @@ export const internalWire = {
   detachedMemo: "perdure.detachedFrom",
   /** Memo of a run that an event has started: tells that call from others that tried at the same time. */
   starterMemo: "perdure.starter",
+  /** Memo of a run that answers a message of a chat: which message that is. */
+  chatMemo: "perdure.chat",
   /** Memo of a retry: what it was asked to do. */
   retryMemo: "perdure.retry",
   /** Memo of a root that has continued as new: when its first history started. */

@@ -11,6 +11,7 @@ export interface CallText {
   generation: number;
   /** Whether this text replaces a reply that was cut off. */
   replaces: boolean;
+  thread?: string;
   startedAt: number;
   text: string;
   /** What the model has thought or commented beside its answer. It only grows. */

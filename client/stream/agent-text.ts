@@ -1,4 +1,5 @@
 import type { RunEventData } from "../../contracts/events.js";
+import { defined } from "../../contracts/json.js";
 import { digest } from "../../contracts/text.js";
 import { type CallText, callTexts, type StepRef, textBefore } from "../../storage/live-text.js";
 import type { Storage } from "../../storage/storage.js";
@@ -49,15 +50,16 @@ export async function* agentText(
     if (callText.text === "" || callText.restarted !== now.restarted) now.end = now.start;
     now.restarted = callText.restarted;
     yield* reset(step, now, given);
+    const speaker = defined({ step, thread: callText.thread });
     const thought = (reasoning && callText.reasoning?.slice(now.reasoned)) || "";
     if (thought !== "") {
       now.reasoned = callText.reasoning?.length;
-      yield { type: "reasoning", step, text: thought };
+      yield { type: "reasoning", ...speaker, text: thought };
     }
     const text = callText.text.slice(now.end - now.start);
     now.end += text.length;
     now.ended = callText.ended;
-    if (text !== "") yield { type: "text", step, text };
+    if (text !== "") yield { type: "text", ...speaker, text };
   }
 }
 

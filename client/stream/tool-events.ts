@@ -34,7 +34,7 @@ export class ToolEvents {
     const call = this.log.callAt(path);
     if (call === undefined) return undefined;
     const { step, tool } = partsOfCall(path);
-    const common = { step, at, path, id: call.id, tool };
+    const common = defined({ step, thread: this.log.models.get(step)?.thread, at, path, id: call.id, tool });
     if (event.type === "step_started") {
       return { type: "tool_call", ...common, input: argumentsOf({ type: "call", ...call }) ?? call.arguments };
     }

@@ -20,6 +20,7 @@ export type LoggedCall = RequestedCall & { output?: Json };
 
 /** What an agent step's operations show of its conversation with a model. */
 export interface ModelLog {
+  thread?: string;
   transcript?: Json;
   /** What was sent after the transcript's end, and has had no reply. */
   unsent: InputMessage[];
@@ -121,10 +122,10 @@ export class AgentLog {
     return log;
   }
 
-  private asked({ step, transcript, said, summarize }: ModelRequest): void {
+  private asked({ step, thread, transcript, said, summarize }: ModelRequest): void {
     // A summary shows in the transcript of the step's next request.
     if (summarize !== undefined) return;
-    const log = Object.assign(this.model(step), { transcript, unsent: said });
+    const log = Object.assign(this.model(step), { thread, transcript, unsent: said });
     takeResults(log, said);
     log.answered = log.calls.length;
   }

@@ -10,8 +10,11 @@ import type { StopReason } from "./stop-reasons.js";
 /** What workflow code adds to a transcript. The model's own replies never pass through it. */
 export type InputMessage =
   | { role: "system"; text: string }
-  /** `unanswered` marks, for compaction, a prompt whose turn has failed and that another prompt has followed. */
-  | { role: "user"; text: string; files?: StoredFile[]; unanswered?: true }
+  /**
+   * `unanswered` marks, for compaction, a prompt whose turn has failed and that another prompt has followed. A `reprompt`
+   * is Perdure's own, after a reply that it has not accepted.
+   */
+  | { role: "user"; text: string; files?: StoredFile[]; unanswered?: true; reprompt?: true }
   /** `output` is in wire form, and may refer to storage. So is `shown`, which the model reads in its place. */
   | { role: "tool"; id: string; name: string; output: Json; shown?: Json; files?: StoredFile[]; failed?: true };
 
@@ -38,6 +41,8 @@ export interface ModelRequest {
   run: string;
   /** The run's, which tells it from another of the same id. */
   keySeed?: string;
+  /** The name of the step's thread, for the run's events. */
+  thread?: string;
   /** Count from 0, 0 and 1: the turn of the step, the generation of the turn and the attempt of the generation. */
   turn: number;
   generation: number;

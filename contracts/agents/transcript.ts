@@ -59,6 +59,15 @@ export type Message = InputMessage | AssistantMessage | SummaryMessage;
 export const textOf = ({ parts }: Pick<AssistantMessage, "parts">): string =>
   parts.map((part) => (part.type === "text" ? part.text.slice(part.aside) : "")).join("");
 
+/** Whether the message at `index` is a re-prompt, or the reply that led to one. Only a model is shown these. */
+export function isOfReprompt(messages: readonly Message[], index: number): boolean {
+  const message = messages[index];
+  if (message?.role !== "assistant") return message?.role === "user" && message.reprompt === true;
+  let next = index + 1;
+  while (messages[next]?.role === "summary" || messages[next]?.role === "system") next++;
+  return messages[next]?.role === "user" && isOfReprompt(messages, next);
+}
+
 /** Returns a call's arguments, unless they are no JSON object. */
 export function argumentsOf(call: CallPart): object | undefined {
   try {

@@ -62,7 +62,8 @@ function readQuery({ req }: Context, { shape }: z.ZodObject): unknown {
   return Object.fromEntries(entries.map(([name, all]) => [name, isList(name) || all.length > 1 ? all : all[0]]));
 }
 
-export function check(what: string, schema: z.ZodObject, given: unknown): Record<string, unknown> {
+/** Returns what the schema makes of a part of a request, or throws `input_invalid`. */
+export function check<Schema extends z.ZodObject>(what: string, schema: Schema, given: unknown): z.output<Schema> {
   const { data, error } = schema.safeParse(given, {
     error: ({ code, input }) => (code === "invalid_type" && input === undefined ? "it is missing" : undefined),
   });

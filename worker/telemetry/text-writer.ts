@@ -24,9 +24,9 @@ export class TextWriter {
   constructor(
     private readonly storage: Storage,
     private readonly step: string,
-    { turn, generation, replaces }: Pick<CallText, "turn" | "generation" | "replaces">,
+    { turn, generation, replaces, thread }: Pick<CallText, "turn" | "generation" | "replaces" | "thread">,
   ) {
-    this.state = { v: 1, turn, generation, replaces, startedAt: Date.now(), text: "" };
+    this.state = { v: 1, turn, generation, replaces, thread, startedAt: Date.now(), text: "" };
   }
 
   text(delta: string, anew = false): void {

@@ -104,7 +104,8 @@ export function callAdapter<Result extends Outcome>(
     return feature !== undefined && !without.includes(feature) && without.push(feature) > 0;
   };
   const { id: run, keySeed } = ctx.execution.run;
-  const request = { ...generation, adapter, step: ctx.path, run, keySeed, timeoutMs, keepsText: true } as const;
+  const names = { step: ctx.path, run, keySeed, thread: agent.thread };
+  const request = { ...generation, ...names, adapter, timeoutMs, keepsText: true } as const;
   const what = `a call of "${adapter}"${summarize === undefined ? "" : " for a summary"}`;
   return retrying(ctx, { what, policy, rescue }, (number) => {
     const compact: Compaction | undefined = request.compact && { ...request.compact, overflow: overflows.at(-1) };

@@ -20,7 +20,6 @@ import type { Agent, Prompt } from "./turn.js";
 export type EvaluatedStep = Omit<Agent, "kind"> & {
   prompt: Prompt;
   earlier?: BoundSession;
-  thread?: string;
   messages?: Value;
 };
 

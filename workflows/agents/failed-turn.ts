@@ -43,7 +43,7 @@ function withoutFiltered(message: InputMessage): InputMessage[] {
 }
 
 const withoutFiles = (message: InputMessage): InputMessage =>
-  message.role === "user" ? { role: "user", text: message.text } : message;
+  message.role === "user" ? { role: "user", text: message.text, ...(message.reprompt && { reprompt: true }) } : message;
 
 /**
  * Returns what a session keeps of a turn that ended with `error`. What the model could not take is left out, since it

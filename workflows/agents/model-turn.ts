@@ -34,7 +34,8 @@ const systemOf = ({ system }: Agent): InputMessage[] =>
 
 function openingOf(agent: Agent, { session, prompt: { text, files }, number }: TurnRequest): InputMessage[] {
   const said = [...(session?.unsent ?? []), ...(number === 0 ? systemOf(agent) : [])];
-  return text === undefined ? said : [...said, { role: "user", text, ...(files && { files: [...files] }) }];
+  if (text === undefined) return said;
+  return [...said, { role: "user", text, ...(files && { files: [...files] }), ...(number > 0 && { reprompt: true }) }];
 }
 
 /** Notes how far the turn has come. Returns a promise only if that has to be written to a thread. */

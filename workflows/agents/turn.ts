@@ -19,6 +19,8 @@ export interface Agent {
   system?: string;
   /** The step's, or else the run's. */
   cwd?: string;
+  /** With the run's `threadScope`. */
+  thread?: string;
   context?: Value;
   /** The step's `outputSchema` as JSON Schema, if it can be said so. */
   replySchema?: JsonObject;

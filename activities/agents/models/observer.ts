@@ -12,6 +12,7 @@ export interface CallStart extends CallName {
   model: string;
   /** This call replaces the text of the previous generation, which was cut off and is being generated again. */
   replaces: boolean;
+  thread?: string;
 }
 
 export type CallEnd = { spend: Spend } & ({ reason?: StopReason; raw?: string } | { fault: ModelFault });

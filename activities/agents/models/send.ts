@@ -45,7 +45,7 @@ async function sendReserved(call: Call, reservation?: Reservation): Promise<Sent
   const { provider, modelId } = model.sdk;
   const continues = plan.continued !== undefined;
   const replaces = !continues && messages.at(-1)?.role === "assistant";
-  const observer = observeModel?.({ ...name, provider, model: modelId, replaces });
+  const observer = observeModel?.({ ...name, provider, model: modelId, replaces, thread: request.thread });
   const charge = (cost: number | undefined): number => reservation?.settle(cost) ?? cost ?? 0;
 
   let text = "";
