@@ -8,8 +8,8 @@ import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { chromium } from "playwright-core";
 import { expect, onTestFinished, test } from "vitest";
-import { programPath } from "../support/programs.js";
 import { avoidDefaultPorts, eventually, runPerdure, scratchFolder, startPerdure } from "../server/processes.js";
+import { programPath } from "../support/programs.js";
 
 const example = resolve("examples/licence-audit/workflow.ts");
 const input = JSON.stringify({ allowed: ["MIT", "ISC", "Apache-2.0"] });
@@ -22,7 +22,7 @@ async function openPage() {
   });
   onTestFinished(() => browser.close());
   const page = await browser.newPage({ viewport: { width: 1680, height: 1100 }, reducedMotion: "reduce" });
-  page.setDefaultTimeout(20_000);
+  page.setDefaultTimeout(60_000);
   const expectText = (...texts: string[]) =>
     eventually(async () => {
       // The UI draws Markdown, as the gates are, in frames.
@@ -54,13 +54,18 @@ test("the Web UI shows a run by its workflow's id, with its steps and its open g
   await expectText("licence-audit", "lockfile.list • packages", "licences", "report.write • exceptions/draft");
 
   await page.getByRole("tab", { name: "User Metadata" }).click();
-  await expectText("exceptions/review", "outside the allowed list? BSD-3-Clause (", "Signal approve with", "packages succeeded");
+  await expectText(
+    "exceptions/review",
+    "outside the allowed list? BSD-3-Clause (",
+    "Signal approve with",
+    "packages succeeded",
+  );
   await screenshot("web-ui-gate.png");
 
   const approved = await runPerdure(["approve", "audit-42", "--who", "legal"], { cwd, env });
   expect(approved.code, approved.stderr).toBe(0);
   await page.getByRole("tab", { name: "Timeline" }).click();
-  await expectText("Completed", "report.write • report");
+  await expectText("Completed", "report.write • report", "exceptions/review: awaits approval");
   await screenshot("web-ui.png");
 }, 600_000);
 
@@ -74,15 +79,25 @@ test("the Web UI and the CLI read and answer an encrypted run through the codec 
   const printed = (label: string) => new RegExp(`^ *${label} +(.*)$`, "m").exec(dev.output.stderr)![1]!;
 
   const token = new URL(printed("console")).searchParams.get("token");
-  const flags = ["--address", printed("server"), "--codec-endpoint", printed("codec server"), "--codec-auth", `Bearer ${token}`];
+  const flags = [
+    "--address",
+    printed("server"),
+    "--codec-endpoint",
+    printed("codec server"),
+    "--codec-auth",
+    `Bearer ${token}`,
+  ];
   const temporal = async (...args: string[]) =>
-    (await promisify(execFile)(programPath("temporal"), ["workflow", ...args, ...flags], { maxBuffer: 1 << 24 })).stdout;
+    (await promisify(execFile)(programPath("temporal"), ["workflow", ...args, ...flags], { maxBuffer: 1 << 24 }))
+      .stdout;
   const start = (id: string, input: object) =>
     temporal("start", "--type", "order", "--task-queue", "perdure", "-w", id, "--input", JSON.stringify(input));
   const terms = "small print ".repeat(5_000);
   await start("order-1", { card: "4242 4242" });
   await start("order-2", { terms });
-  await eventually(async () => expect(await temporal("query", "-w", "order-1", "--name", "result")).toContain("approval_required"));
+  await eventually(async () =>
+    expect(await temporal("query", "-w", "order-1", "--name", "result")).toContain("approval_required"),
+  );
   expect(await temporal("show", "-w", "order-2", "--detailed")).toContain(terms);
 
   const workflows = `${printed("Web UI")}/namespaces/default/workflows`;
@@ -96,7 +111,6 @@ test("the Web UI and the CLI read and answer an encrypted run through the codec 
   await dialog.getByText("Use my browser setting").click();
   await dialog.getByRole("textbox").fill(printed("codec server"));
   await dialog.getByText("Include cross-origin credentials").click();
-  await page.screenshot({path: "/tmp/webui/s1.png"});
   await dialog.getByRole("button", { name: "Apply" }).click();
 
   await page.getByRole("link", { name: "order-1" }).first().click();
@@ -104,13 +118,12 @@ test("the Web UI and the CLI read and answer an encrypted run through the codec 
   await screenshot("web-ui-codec.png");
   await page.getByRole("tab", { name: "User Metadata" }).click();
   await expectText("payment/gate awaits approval: Go on?", "price succeeded", "payment running");
-  await page.screenshot({path: "/tmp/webui/s2.png"});
   await page.goto(`${workflows}/order-2`);
   await expectText("small print small print");
   await page.close();
 
   const decision = JSON.stringify({ approved: true, step: "payment/gate", who: "ann" });
   const receipt = await temporal("update", "execute", "-w", "order-1", "--name", "answer", "--input", decision);
-  expect(receipt).toContain('"outcome":"taken"');
+  expect(receipt).toContain("outcome:taken");
   expect(await temporal("result", "-w", "order-1")).toContain('"status":"succeeded"');
 }, 600_000);

@@ -44,7 +44,10 @@ function codecServer({ keys = KEY, policy = "optional", codecs = undefined as an
 
 const base64 = (text: string) => Buffer.from(text).toString("base64");
 const text = (encoded: string) => Buffer.from(encoded, "base64").toString();
-const json = (value: unknown) => ({ metadata: { encoding: base64("json/plain") }, data: base64(JSON.stringify(value)) });
+const json = (value: unknown) => ({
+  metadata: { encoding: base64("json/plain") },
+  data: base64(JSON.stringify(value)),
+});
 
 const small = json({ card: "4242 💳" });
 const large = json("é".repeat(700_000));

@@ -1,5 +1,6 @@
 // @module-tag temporal
 // What the Web UI reads of a run: its history, its metadata and the list of workflows.
+import { readFileSync } from "node:fs";
 import type { WorkflowHandle } from "@temporalio/client";
 import { describe, expect, test } from "vitest";
 import { RUNS_QUERY } from "../../dist/contracts/wire.js";
@@ -48,7 +49,9 @@ describe("a run", { concurrent: true }, () => {
     await run.approve({ approved: true, step: "each[0]/gate" });
     await run.until(({ metadata }) => metadata.pending_count === 209);
     expect(await gatesOnTimeline(run.handle)).toHaveLength(200);
-    const inChildren = await Promise.all(child_run_refs.map(({ id }) => gatesOnTimeline(client.workflow.getHandle(id))));
+    const inChildren = await Promise.all(
+      child_run_refs.map(({ id }) => gatesOnTimeline(client.workflow.getHandle(id))),
+    );
     expect(inChildren.flat()).toHaveLength(210);
     expect(inChildren.flat().filter((gate) => gate.endsWith("(closed)"))).toEqual([
       "each[0]/gate: awaits approval (closed)",
@@ -62,14 +65,15 @@ describe("a run", { concurrent: true }, () => {
     await run.gates("gate");
     const { currentDetails } = await metadataOf(run.handle);
     expect(currentDetails).toContain("**Cost:** `$0.0045`, for 1000 tokens in and 100 out");
-    expect(currentDetails).toContain("**Steps** (30 of 45)\n\n- `*first*` failed with `outage`\n- `t13` succeeded\n");
+    expect(currentDetails).toContain("**Steps** (30 of 46)\n\n- `try/*it*` failed with `outage`\n- `t13` succeeded\n");
     expect(currentDetails).toMatch(/- `each` succeeded \(2 of 2 items, 0 failed\)\n- `gate` running$/);
 
     await continued(client, run.id);
     await run.gates("gate");
     expect(await gatesOnTimeline(run.handle)).toEqual(["gate: awaits approval (open)"]);
     const after = (await metadataOf(run.handle)).currentDetails;
-    for (const part of ["`$0.0045`", "`*first*` failed", "`t39` succeeded", "`gate` running"]) expect(after).toContain(part);
+    for (const part of ["`$0.0045`", "`try/*it*` failed", "`t39` succeeded", "`gate` running"])
+      expect(after).toContain(part);
 
     const listed = async (query: string) => {
       const page = await client.workflowService.listWorkflowExecutions({ namespace: "default", query });
@@ -77,7 +81,10 @@ describe("a run", { concurrent: true }, () => {
     };
     const ours = `TaskQueue = "${taskQueue}" AND WorkflowType NOT IN ("in-turn", "many", "order", "payment")`;
     // The ledger, the map's shard, and both histories of the root.
-    await until(async () => (await listed(ours)).length >= 4 && (await listed(`${ours} AND ExecutionStatus = "ContinuedAsNew"`)).length);
+    await until(
+      async () =>
+        (await listed(ours)).length >= 4 && (await listed(`${ours} AND ExecutionStatus = "ContinuedAsNew"`)).length,
+    );
     expect(await listed(ours)).toContain("perdure.ledger");
     expect(await listed(`${RUNS_QUERY} AND ${ours}`)).toEqual(["long"]);
   });
@@ -102,7 +109,10 @@ describe("a run", { concurrent: true }, () => {
     await Promise.all([nested.gates("payment/gate"), flat.gates("gate")]);
     const answer = ({ handle }: typeof flat, argument: unknown) => handle.executeUpdate("answer", { args: [argument] });
 
-    expect(await answer(nested, "yes")).toEqual({ outcome: "refused", reason: expect.stringContaining('the string "yes"') });
+    expect(await answer(nested, "yes")).toEqual({
+      outcome: "refused",
+      reason: expect.stringContaining('the string "yes"'),
+    });
     expect(await answer(nested, { approved: true, step: "payment/gate", who: "ann", note: null })).toEqual({
       outcome: "taken",
       step: "payment/gate",
@@ -112,7 +122,13 @@ describe("a run", { concurrent: true }, () => {
 
     expect(await answer(flat, { event: "paid", id: "1" })).toEqual({ outcome: "held" });
     expect(await answer(flat, { event: "paid", id: "1" })).toMatchObject({ outcome: "duplicate" });
-    const byOldName = await flat.handle.executeUpdate("perdure.answer", { args: [{ kind: "approval", approved: true }] });
+    const byOldName = await flat.handle.executeUpdate("perdure.answer", {
+      args: [{ kind: "approval", approved: true }],
+    });
     expect(byOldName).toEqual({ outcome: "taken", step: "gate" });
   });
+});
+
+test("the manual gives the list query that `perdure dev` prints", () => {
+  expect(readFileSync("docs/web-ui.md", "utf8")).toContain(`\n${RUNS_QUERY}\n`);
 });

@@ -36,7 +36,12 @@ export const many = defineWorkflow({
 export const long = defineWorkflow({
   id: "long",
   steps: [
-    { kind: "tool", id: "*first*", tool: fail, input: () => ({}), retry: { maxAttempts: 1 }, catch: { steps: [{ kind: "transform", id: "instead", compute: () => 0 }] } },
+    {
+      kind: "group",
+      id: "try",
+      steps: [{ kind: "tool", id: "*it*", tool: fail, input: () => ({}), retry: { maxAttempts: 1 } }],
+      catch: { steps: [{ kind: "transform", id: "instead", compute: () => 0 }] },
+    },
     { kind: "agent", id: "ask", adapter: "anthropic/claude-sonnet-4-5", prompt: "Hello" },
     ...[...Array(40).keys()].map((n) => ({ kind: "transform", id: `t${n}`, compute: () => n }) as const),
     { kind: "map", id: "each", over: () => [1, 2], body: () => ({ kind: "transform", id: "same", compute: () => 1 }) },
