@@ -20,7 +20,7 @@ import { flush, note } from "./print.js";
 
 /** The order of `--help`: these commands, in the order in which a user meets them, then the others by name. */
 const leading =
-  "init run dev worker serve start status transcript list pending approve resume pause unpause cancel retry schedule".split(
+  "init run dev worker serve start status transcript list pending approve resume pause unpause cancel retry backtest upgrade schedule".split(
     " ",
   );
 
@@ -49,6 +49,8 @@ async function main(asked: string | undefined): Promise<void> {
   const program = new Command("perdure")
     .description("A durable runtime for agent workflows, on Temporal")
     .version(perdureVersion)
+    // So that `upgrade` can have a `--version` of its own.
+    .enablePositionalOptions()
     .addHelpText("after", environmentHelp)
     .configureOutput({ outputError: (text) => note(text.trimEnd()) })
     .showHelpAfterError("Add --help to see the usage.")

@@ -1,4 +1,4 @@
-// What `cancel`, `pause`, `unpause` and `retry` do when they are given filters in place of a run.
+// What `cancel`, `pause`, `unpause`, `retry` and `upgrade` do when they are given filters in place of a run.
 import { createInterface } from "node:readline/promises";
 import type { Command } from "commander";
 import type { RunFilter, RunSummary } from "../client/list.js";
@@ -16,7 +16,7 @@ import { LiveLines } from "./view/live-lines.js";
 export type SelectionFlags = FilterFlags & { yes?: boolean; json?: boolean };
 
 /** What became of one run. `outcome` is a few words, by which the runs are counted. */
-interface Result {
+export interface Result {
   outcome: string;
   retry_id?: string;
   error?: { code?: string; message: string };
@@ -36,10 +36,14 @@ const RUNS_AT_ONCE = 16;
 const PLAIN_PROGRESS_MS = 2000;
 
 /** Lets a command take either one run, or `list`'s filters. */
-export function addSelection(command: Command, run: string): Command<[string | undefined], SelectionFlags> {
+export function addSelection(
+  command: Command,
+  run: string,
+  yes = "with filters: do not ask first",
+): Command<[string | undefined], SelectionFlags> {
   return addFilterFlags(command)
     .argument("[run]", `${run}; or select many runs with the filters`)
-    .option("-y, --yes", "with filters: do not ask first");
+    .option("-y, --yes", yes);
 }
 
 /** Throws if a command was given both a run and a filter. */
@@ -54,10 +58,10 @@ export function refuseFilter(flags: FilterFlags): void {
 const inTurn = (a: RunSummary, b: RunSummary): number =>
   Number(b.status === "queued") - Number(a.status === "queued") || Date.parse(a.started_at) - Date.parse(b.started_at);
 
-const tally = (words: string[]): string =>
+export const tally = (words: string[]): string =>
   [...new Set(words)].map((word) => `${count(words.filter((each) => each === word).length)} ${word}`).join(", ");
 
-async function confirm(question: string): Promise<boolean> {
+export async function confirm(question: string): Promise<boolean> {
   if (!canAsk()) throw new UsageError("there is no terminal on which to ask. Add --yes to go on.");
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const closed = new Promise<string>((resolve) => terminal.on("close", () => resolve("")));
@@ -67,11 +71,11 @@ async function confirm(question: string): Promise<boolean> {
 }
 
 /** Returns a result for each run that was reached before Ctrl-C. One that fails does not stop the others. */
-async function actOnAll(
-  connected: Connected,
-  runs: RunSummary[],
-  act: Action["act"],
+export async function actOnAll(
+  runs: string[],
+  act: (runId: string) => Promise<Result>,
   interrupted: AbortSignal,
+  failure = "failed",
 ): Promise<Map<string, Result>> {
   const results = new Map<string, Result>();
   const live = process.stderr.isTTY ? new LiveLines() : undefined;
@@ -79,13 +83,12 @@ async function actOnAll(
   const timer = setInterval(() => (live ? live.draw([progress()]) : note(progress())), live ? 100 : PLAIN_PROGRESS_MS);
   const next = runs.values();
   const work = async (): Promise<void> => {
-    for (const run of next) {
-      const runId = run.run_id;
+    for (const runId of next) {
       if (interrupted.aborted) return;
-      const result = await act(connected, run).catch((error): Result => {
+      const result = await act(runId).catch((error): Result => {
         const message = messageOf(error);
         note(`${style.red("✗")} ${oneLine(`${runId}: ${message}`)}`);
-        return { outcome: "failed", error: { code: RunError.is(error) ? error.code : undefined, message } };
+        return { outcome: failure, error: { code: RunError.is(error) ? error.code : undefined, message } };
       });
       results.set(runId, result);
     }
@@ -109,10 +112,13 @@ export async function actOnMany(flags: SelectionFlags, action: Action): Promise<
       return note("Nothing was changed.");
     }
     const interrupted = interruption();
-    const done = await actOnAll(connected, runs, action.act, interrupted);
+    const byId = new Map(runs.map((run) => [run.run_id, run]));
+    const each = (ids: string[], act: Action["act"]): Promise<Map<string, Result>> =>
+      actOnAll(ids, (id) => act(connected, byId.get(id) as RunSummary), interrupted);
+    const done = await each([...byId.keys()], action.act);
     if (action.follow !== undefined) {
-      const acted = runs.filter(({ run_id }) => done.get(run_id)?.error === undefined);
-      for (const [id, result] of await actOnAll(connected, acted, action.follow, interrupted)) done.set(id, result);
+      const acted = [...byId.keys()].filter((id) => done.get(id)?.error === undefined);
+      for (const [id, result] of await each(acted, action.follow)) done.set(id, result);
     }
     const results = runs.map(({ run_id }) => ({ run_id, ...(done.get(run_id) ?? { outcome: "not reached" }) }));
     if (results.length > 0) note(`${tally(results.map(({ outcome }) => outcome))}.`);

@@ -8,10 +8,21 @@ export type FilterFlags = { workflow?: string; status?: string; tag?: Tags; sinc
 
 const MS_IN: Record<string, number> = { s: 1_000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
 
+function durationOf(text: string): number | undefined {
+  const [, number, unit = ""] = /^(\d{1,5}(?:\.\d+)?)([smhdw])$/.exec(text) ?? [];
+  return number === undefined ? undefined : Number(number) * (MS_IN[unit] as number);
+}
+
+export function parseDuration(text: string): number {
+  const ms = durationOf(text);
+  if (!ms) throw new InvalidArgumentError("Give a duration, such as 30s, 5m or 2h.");
+  return ms;
+}
+
 /** Reads an age, or a time. A time with no offset is local, as those that `list` prints are. */
 export function parseSince(text: string): Date {
-  const [, number, unit = ""] = /^(\d{1,5}(?:\.\d+)?)([smhdw])$/.exec(text) ?? [];
-  if (number !== undefined) return new Date(Date.now() - Number(number) * (MS_IN[unit] as number));
+  const age = durationOf(text);
+  if (age !== undefined) return new Date(Date.now() - age);
   const [, day, time = "00:00"] = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d.*))?$/.exec(text) ?? [];
   const since = new Date(`${day}T${time}`);
   // `Date` takes 30 February for a day in March.

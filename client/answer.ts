@@ -106,7 +106,8 @@ async function update(context: ClientContext, root: DescribedRun, holder: string
       return { outcome: "refused", reason: error.cause?.message ?? error.message };
     }
     if (error instanceof WorkflowNotFoundError) {
-      return holder === root.workflowId ? ended(root) : GATE_CLOSED;
+      // A child's gate may have outlived it, through an upgrade. The root knows.
+      return holder === root.workflowId ? ended(root) : update(context, root, root.workflowId, args);
     }
     const cause = grpcCause(error);
     if (cause === undefined) throw error;

@@ -10,8 +10,10 @@ import { type ClientContext, type ClientOptions, openContext } from "./context.j
 import { type ListOptions, list, type RunList } from "./list.js";
 import { type PauseReceipt, setPaused } from "./pause.js";
 import { type PendingList, type PendingOptions, pending } from "./pending/pending.js";
+import type { Plan } from "./plan/plan.js";
 import { type ResultOptions, result } from "./result.js";
 import { type Resumed, type ResumeOptions, resume } from "./resume.js";
+import { planRetry } from "./retry/plan-retry.js";
 import { type RetryOptions, retry } from "./retry/retry.js";
 import { type Schedules, schedulesOver } from "./schedules/schedules.js";
 import { type Started, type StartOptions, start } from "./start.js";
@@ -21,6 +23,7 @@ import { type SubmitGraphOptions, submitGraph } from "./submit-graph.js";
 import { type Threads, threadsOver } from "./threads.js";
 import { transcript } from "./transcripts/read-transcripts.js";
 import type { Transcript } from "./transcripts/transcript.js";
+import { type Upgrade, type UpgradeOptions, upgrade } from "./upgrade/upgrade.js";
 
 /** The input may be left out only where the workflow takes `undefined`. */
 type StartArguments<Input> = undefined extends Input
@@ -55,6 +58,10 @@ export interface Client {
   unpause(runId: string): Promise<PauseReceipt>;
   /** Starts a run that reuses what has succeeded in a closed one, or forks that at a step. It is safe to repeat. */
   retry(runId: string, options?: RetryOptions): Promise<Started>;
+  /** Says what {@link retry} would reuse and what it would run, and starts nothing. */
+  planRetry(runId: string, options?: RetryOptions): Promise<Plan>;
+  /** Moves an open run to the current version, under its own id. With `dryRun`, it only says what that would do. */
+  upgrade(runId: string, options?: UpgradeOptions): Promise<Upgrade>;
   /** Starts a task graph, which is settled with a record in the application's own store when it ends. */
   submitGraph(graph: TaskGraph, options: SubmitGraphOptions): Promise<Started>;
   /** Starts runs at set times. */
@@ -96,6 +103,8 @@ export function clientOver(context: ClientContext): Client {
     pause: (runId) => call(() => setPaused(context, runId, true)),
     unpause: (runId) => call(() => setPaused(context, runId, false)),
     retry: (runId, options) => call(() => retry(context, runId, options)),
+    planRetry: (runId, options) => call(() => planRetry(context, runId, options)),
+    upgrade: (runId, options) => call(() => upgrade(context, runId, options)),
     submitGraph: (graph, options) => call(() => submitGraph(context, graph, options)),
     schedules: schedulesOver(context),
     threads: threadsOver(context),

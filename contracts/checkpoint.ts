@@ -7,8 +7,11 @@ export interface CheckpointHeader {
   $perdure: "checkpoint";
   /** Temporal's run id of the history that took it. */
   from: string;
-  /** Where the steps had got to. Compensations are in `undo`, or in a race's frame if it has `holdsUndo`. */
-  position: { undo: unknown[]; holdsUndo?: true };
+  /**
+   * Where the steps had got to. Compensations are in `undo`, or in a race's frame if it has `holdsUndo`. An upgrade's
+   * checkpoint has the position of the one before it, or none.
+   */
+  position?: { undo: unknown[]; holdsUndo?: true };
   /** False if a retry must start before it: at items skipped at the cap, a `catch`, a failing rejection, or a subworkflow. */
   retryable: boolean;
 }

@@ -107,6 +107,8 @@ export interface EnvelopeMetadata {
   task_failure?: TaskFailure;
   /** In a run that `debounce` has skipped: the id of the run that went on in its place. */
   superseded_by?: string;
+  /** Of a root: each time that it has been moved to another version, the earliest first. */
+  upgrades?: { from?: string; to?: string; at: string }[];
   /** How many of this run's own steps have each status. */
   progress?: Partial<Record<StepStatus, number>>;
   /** How many entries were left out of each list, to keep the envelope small. Absent when none were. */

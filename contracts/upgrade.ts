@@ -6,7 +6,7 @@
 // so a run whose client has died goes on by itself.
 //
 // The client, the old bundle and the new one may be of three releases, so these shapes may only gain fields.
-import type { LogEntry, Ref } from "./envelope.js";
+import type { EnvelopeMetadata, LogEntry, Ref } from "./envelope.js";
 import type { Failure } from "./errors.js";
 import { type Following, pathsAround } from "./follow.js";
 import type { PendingGate } from "./gates.js";
@@ -50,11 +50,13 @@ export interface Gathered {
   evidence: Ref[];
   spend?: Spend;
   budgetStop?: Failure;
-  compensation?: { undone: string[]; undone_count: number; failed: Json[]; failed_count: number };
+  compensation?: EnvelopeMetadata["compensation"];
 }
 
 /** What is under way in one workflow, which its history does not tell. */
 export interface Standing {
+  /** The same in all the workflows of one run, between two of its upgrades. A child's id is used again after one. */
+  generation: string;
   /** Changes whenever a step, a call or a gate does. */
   revision: number;
   held: boolean;
@@ -112,8 +114,8 @@ export interface PlanArgs {
   /** The journal that the plan is about. */
   journal: string;
   input?: Json;
+  /** That of the run's last checkpoint, unless the plan starts from the top. */
   position?: unknown;
-  startedAt?: number;
 }
 
 /** What a plan has found at a path. */
@@ -129,7 +131,7 @@ export type Finding =
 
 export interface PlanResult {
   version?: string;
-  /** The findings, as JSON text. */
+  /** The JSON text of an object that has the `findings`. */
   findings: Encoded;
   /** How the new code would fail before it has reached anything that is unknown. */
   failure?: Failure;

@@ -40,7 +40,7 @@ async function queue(ctx: RunContext, root: RootExecution, { concurrency, deboun
   // A run whose key is wrong fails before it has superseded any other.
   const placeKey = concurrency && (await keyOf(ctx, "concurrency", concurrency.key));
   // A retry has an old input, which must not take the place of a new one.
-  if (debounce !== undefined && run.options.retryOf === undefined) {
+  if (debounce !== undefined && run.options.retryOf === undefined && !root.debounced) {
     const terms = { startedAt, debounce: { ms: debounce.ms, maxMs: debounce.maxMs } };
     const permit = await permits.acquire(ctx, await keyOf(ctx, "debounce", debounce.key), terms);
     permits.release(permit);

@@ -91,16 +91,17 @@ async function undoStep({ execution, cancellation, undo }: RunContext, site: Sit
     scope: site.scope.child(),
   });
   const { retryOf } = execution.run.options;
-  if (retryOf?.checkpoint || (retryOf !== undefined && isDelegated(site)))
+  if (execution.follower?.upgrade || retryOf?.checkpoint || (retryOf !== undefined && isDelegated(site)))
     await requireInPlace({ ...ctx, address: site.address });
-  const step = await followAddress<Step>(ctx);
-  if (execution.planner !== undefined) return;
-  await runStep(step, ctx);
+  await runStep(await followAddress<Step>(ctx), ctx);
   execution.journal.note(ctx, { undone: site.path });
   execution.totals.addCompensation({ undone: [site.path], undone_count: 1 });
 }
 
-/** A retry takes addresses from a checkpoint, or from an agent step that it reuses. They may have led to other steps then. */
+/**
+ * An upgraded run has addresses from before its upgrade, and a retry from a checkpoint or from an agent step that it reuses.
+ * They may have led to other steps then.
+ */
 async function requireInPlace(ctx: RunContext): Promise<void> {
   const { id } = await followAddress<Step>(ctx);
   const name = ctx.path.replace(/~\d+$/, "");

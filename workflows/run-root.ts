@@ -14,6 +14,7 @@ import { stopAt } from "./ended.js";
 import type { RootExecution } from "./execution/root-execution.js";
 import { runBody } from "./run-body.js";
 import { resultOfStop, runFinally } from "./run-finally.js";
+import { afterUpgrade } from "./upgrade/arrival.js";
 import { Value } from "./value.js";
 
 export interface RootArguments {
@@ -24,6 +25,8 @@ export interface RootArguments {
   known: Iterable<string>;
   /** Where to go on from, in place of the input. */
   position?: PackedPosition;
+  /** The position was taken on other code. */
+  upgraded?: boolean;
 }
 
 /**
@@ -37,14 +40,7 @@ export function runRoot(root: RootExecution, args: RootArguments, ctx: RunContex
     let closing: readonly Step[] | undefined;
     let output: Encoded;
     try {
-      const workflow = checkedDefinition(root, args.known);
-      root.applyOptions(args.options);
-      const { retryOf } = root.run.options;
-      const position = args.position ?? (retryOf?.checkpoint && (await root.journal.position(ctx, retryOf.journal)));
-      const { frame, ...resumed } = position ? unpackPosition(position) : { frame: undefined };
-      for (const entry of pendingUndo({ ...resumed, frame })) root.underWay.undo.add(entry);
-      if (frame === undefined) ctx.scope.set("input", await args.input());
-      const steps = root.continuation.track(Object.assign(ctx, resumed), frame);
+      const { workflow, steps } = await enterRoot(root, args, ctx);
       closing = finallyOf(workflow);
       output = await rootOutput(ctx, await runBody(workflow, steps));
       ctx.cancellation.throwIfCancelled();
@@ -60,6 +56,23 @@ export function runRoot(root: RootExecution, args: RootArguments, ctx: RunContex
     if (closing !== undefined) await runFinally(closing, ctx, { output: new Value(output), error });
     return error === undefined ? { status: "succeeded", output } : { status: "failed", error, output };
   });
+}
+
+/** Returns the workflow, and the context in which its steps start or go on. */
+export async function enterRoot(
+  root: RootExecution,
+  args: RootArguments,
+  ctx: RunContext,
+): Promise<{ workflow: Workflow; steps: RunContext }> {
+  const workflow = checkedDefinition(root, args.known);
+  root.applyOptions(args.options);
+  const { retryOf } = root.run.options;
+  const given = args.position ?? (retryOf?.checkpoint && (await root.journal.position(ctx, retryOf.journal)));
+  const position = given && args.upgraded ? afterUpgrade(given) : given;
+  const { frame, ...resumed } = position ? unpackPosition(position) : { frame: undefined };
+  for (const entry of pendingUndo({ ...resumed, frame })) root.underWay.undo.add(entry);
+  if (frame === undefined) ctx.scope.set("input", await args.input());
+  return { workflow, steps: root.continuation.track(Object.assign(ctx, resumed), frame) };
 }
 
 function checkedDefinition({ definition, run }: RootExecution, known: Iterable<string>): Workflow {

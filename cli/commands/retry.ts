@@ -6,10 +6,11 @@ import { withClient } from "../connect.js";
 import { UsageError } from "../exit.js";
 import { readData } from "../input/read-data.js";
 import { type Action, actOnMany, addSelection, refuseFilter } from "../many-runs.js";
-import { note, oneLine } from "../print.js";
+import { note, oneLine, print, printJson } from "../print.js";
 import { reportStart } from "../report-start.js";
 import { readRuns } from "../run-filter.js";
 import { parseDollars } from "../run-flags.js";
+import { planLines } from "../view/plan.js";
 
 /** A run that ended well is retried only on request, and never if it is a retry, or a repeat would retry it in turn. */
 function needsRetry({ status, retry_of }: RunSummary, filter: RunFilter, { failedItems }: RetryOptions): boolean {
@@ -54,6 +55,7 @@ export default function retry(command: Command): void {
       parseDollars,
     )
     .option("--id <run>", "the new run's id; a new one makes a sibling of any earlier retries")
+    .option("--dry-run", "only show what would be reused, and what would run")
     .option("--wait", "show progress, ask at gates, and print the result")
     .option("--json", "print only the envelope on stdout; with filters, what became of each run")
     .action(async (earlier, flags) => {
@@ -61,12 +63,17 @@ export default function retry(command: Command): void {
       const options = { from, failedItems, maxTotalCostUsd, id };
       if (earlier === undefined) {
         if ((from ?? id ?? wait) !== undefined) throw new UsageError("--from, --id and --wait need one run's id.");
-        if (flags.input !== undefined) throw new UsageError("--input needs one run's id.");
+        if ((flags.input ?? flags.dryRun) !== undefined)
+          throw new UsageError("--input and --dry-run need one run's id.");
         return actOnMany(flags, await retryAll(options));
       }
       refuseFilter(flags);
       const input = flags.input === undefined ? undefined : await readData("--input", flags.input);
       await withClient(async (connected) => {
+        if (flags.dryRun) {
+          const plan = await connected.client.planRetry(earlier, { ...options, input });
+          return json ? printJson(plan) : print([`A retry of ${oneLine(earlier)}`, ...planLines(plan)].join("\n"));
+        }
         const { runId, created } = await connected.client.retry(earlier, { ...options, input });
         if (!created) note(`Attached to ${oneLine(runId)}, which was there already. For another run, give a new --id.`);
         await reportStart(connected, runId, { wait, json });

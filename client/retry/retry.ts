@@ -34,6 +34,69 @@ export interface RetryOptions {
 
 const rules = { input: anything, from: name, failedItems: flag, maxTotalCostUsd: amount, id: name };
 
+/** A closed run, and what its retry is asked to do. */
+export class Retry {
+  readonly asked: RetryRequest;
+  private readonly newInput?: Json;
+
+  private constructor(
+    readonly context: ClientContext,
+    readonly run: DescribedRun,
+    private readonly first: { input: unknown; options: RunOptions; release?: string },
+    { input, from, failedItems, maxTotalCostUsd = first.options.maxTotalCostUsd }: RetryOptions,
+  ) {
+    this.newInput = input === undefined ? undefined : encodeValue(input, "input").wire;
+    const hash = this.newInput === undefined ? undefined : hashInputs(this.newInput);
+    this.asked = { of: run.workflowId, from, failedItems, maxTotalCostUsd, input: hash };
+  }
+
+  static async of(outer: ClientContext, runId: string, options: RetryOptions): Promise<Retry> {
+    checkOptions("the retry's options", options, rules);
+    const run = await closedRoot(outer, runId);
+    // This throws for a Temporal workflow that is not a Perdure run.
+    const { provenance } = await recordedEnvelope(outer, run);
+    const context = { ...outer, taskQueue: run.taskQueue };
+    const [input, given] = await argumentsOf(context, run);
+    const first = { input, options: (isRecord(given) ? given : {}) as RunOptions, release: provenance.perdure_version };
+    return new Retry(context, run, first, options);
+  }
+
+  /** Returns an earlier retry that does what is asked, or else the run to go on from, and the id to take. */
+  async place(firstOnly = false): Promise<{ same: EarlierRetry } | { source: DescribedRun; id: string }> {
+    const { context, run, asked } = this;
+    const retries = new EarlierRetries(context, run);
+    const earlier = await retries.find({ unmarked: this.first.release === "0.1.0", numberedOnly: firstOnly });
+    const same = earlier.findLast((each) => firstOnly || repeats(asked, each));
+    if (same !== undefined) return { same };
+    const source = asked.from === undefined ? latest(run, earlier) : run;
+    return { source, id: await retries.freeIdAfter(source) };
+  }
+
+  /** Returns the input, in wire form, and the options of a run that goes on from `source`. */
+  async argumentsFrom(
+    source: DescribedRun,
+  ): Promise<[input: Json | undefined, options: RunOptions & { retryOf: RetryOf }]> {
+    const { context, asked, first } = this;
+    const { from, maxTotalCostUsd } = asked;
+    const retryOf = defined({ runId: source.workflowId, ...(await storeJournal(context, source, asked)), from });
+    // An input that has been corrected stays so.
+    const [inherited] = source === this.run ? [first.input] : await argumentsOf(context, source);
+    return [
+      asked.input === undefined ? (inherited as Json) : this.newInput,
+      { ...first.options, maxTotalCostUsd, retryOf },
+    ];
+  }
+
+  async start(source: DescribedRun, id: string): Promise<Started> {
+    const { context, run, asked } = this;
+    const [wire, options] = await this.argumentsFrom(source);
+    const request = { ...asked, of: source.workflowId, input: asked.input ?? replacedInputOf(source) };
+    const memo = { [internalWire.retryMemo]: defined(request) };
+    const settings = { memo, priority: run.priority, typedSearchAttributes: inheritedAttributes(run) };
+    return start(context, run.type, wire === undefined ? wire : decodeValue(wire), { ...options, id }, settings);
+  }
+}
+
 /**
  * Starts a run, on the current code, that reuses what has succeeded in a closed one. If that one has been retried
  * before, this attaches to an earlier retry or goes on from the latest, so that no finished step is done twice.
@@ -41,44 +104,17 @@ const rules = { input: anything, from: name, failedItems: flag, maxTotalCostUsd:
  * `firstOnly` is for a caller that has searched the index for retries itself. Any earlier retry is then attached to.
  */
 export async function retry(
-  outer: ClientContext,
+  context: ClientContext,
   runId: string,
   options: RetryOptions = {},
   { firstOnly = false } = {},
 ): Promise<Started> {
-  checkOptions("the retry's options", options, rules);
-  const run = await closedRoot(outer, runId);
-  // This throws for a Temporal workflow that is not a Perdure run.
-  const { provenance } = await recordedEnvelope(outer, run);
-  const context = { ...outer, taskQueue: run.taskQueue };
-  const [firstInput, given] = await argumentsOf(context, run);
-  const runOptions = (isRecord(given) ? given : {}) as RunOptions;
-  const { id, from, failedItems, maxTotalCostUsd = runOptions.maxTotalCostUsd } = options;
-  const newInput = options.input === undefined ? undefined : encodeValue(options.input, "input").wire;
-  const input = newInput === undefined ? undefined : hashInputs(newInput);
-  const asked = { of: runId, from, failedItems, maxTotalCostUsd, input };
-
-  const startFrom = async (source: DescribedRun, id: string): Promise<Started> => {
-    const stored = await storeJournal(context, source, asked);
-    const retryOf = defined({ runId: source.workflowId, ...stored, from });
-    const request = { ...asked, of: source.workflowId, input: input ?? replacedInputOf(source) };
-    const memo = { [internalWire.retryMemo]: defined(request) };
-    // An input that has been corrected stays so.
-    const [inherited] = source === run ? [firstInput] : await argumentsOf(context, source);
-    const wire = input === undefined ? inherited : newInput;
-    const decoded = wire === undefined ? wire : decodeValue(wire as Json);
-    const settings = { memo, priority: run.priority, typedSearchAttributes: inheritedAttributes(run) };
-    return start(context, run.type, decoded, { ...runOptions, maxTotalCostUsd, retryOf, id }, settings);
-  };
-
-  if (id !== undefined) return startFrom(run, id);
+  const asked = await Retry.of(context, runId, options);
+  if (options.id !== undefined) return asked.start(asked.run, options.id);
   for (;;) {
-    const retries = new EarlierRetries(context, run);
-    const earlier = await retries.find({ unmarked: provenance.perdure_version === "0.1.0", numberedOnly: firstOnly });
-    const same = earlier.findLast((each) => firstOnly || repeats(asked, each));
-    if (same !== undefined) return { runId: same.run.workflowId, created: false };
-    const source = from === undefined ? latest(run, earlier) : run;
-    const started = await startFrom(source, await retries.freeIdAfter(source));
+    const place = await asked.place(firstOnly);
+    if ("same" in place) return { runId: place.same.run.workflowId, created: false };
+    const started = await asked.start(place.source, place.id);
     if (started.created) return started;
   }
 }

@@ -146,7 +146,7 @@ export class InProcessHost implements Host {
     const shared = workflow === undefined ? this.shared : { ...this.shared, workflow };
     const { id } = launch.run;
     if (shared.executions.has(id)) return false;
-    const ended = runRoots(shared, launch.run, (root, position) => runLaunched(root, launch, position));
+    const ended = runRoots(shared, launch.run, (root, position) => runLaunched(root, launch, { position }));
     void ended.then(() => shared.executions.delete(id));
     if (workflow !== undefined) shared.onDetached?.({ ended, cancel: () => shared.executions.get(id)?.cancel() });
     return true;

@@ -1,12 +1,14 @@
 // The workflows of a run, the ledger, the limiter and the semaphore trust what Perdure's own code sends them: a wrong argument would
 // fail their every task, or spoil their sums. So the worker checks these shapes, for every bundle, when a client is the
 // sender. They list only what the receiver relies on, and allow more, since messages may gain fields.
+
 import { z } from "zod";
 import { ledgerWire } from "../../contracts/agents/budget.js";
 import { PERIODS } from "../../contracts/agents/periods.js";
 import { limiterWire } from "../../contracts/limiter.js";
 import { semaphoreWire } from "../../contracts/semaphore.js";
 import { clip } from "../../contracts/text.js";
+import { upgradeWire } from "../../contracts/upgrade.js";
 import { internalWire } from "../../contracts/wire.js";
 
 const id = z.string().min(1).max(1_000);
@@ -51,6 +53,7 @@ const runMessage = z.discriminatedUnion("type", [
   ofType("result", { from: id, result }),
   ofType("slots", { slots: count }),
   ofType("pause", { paused: z.boolean() }),
+  ofType("hold", { held: z.boolean() }),
   ofType("opened", { key: z.string(), gate, lineage: z.array(id) }),
   ofType("closed", { key: z.string() }),
   ofType("refused", { ...answer.shape, reason: z.string() }),
@@ -100,8 +103,28 @@ const claim = z.object({
   holding: z.array(z.string()).optional(),
 });
 
+const paths = z.array(z.string());
+
+const upgradeRequest = z.discriminatedUnion("type", [
+  z.object({ type: z.enum(["hold", "release"]), token: id }),
+  ofType("commit", {
+    token: id,
+    revision: count,
+    follows: z.object({
+      journal: id,
+      reach: z.array(z.tuple([z.string(), z.number()])).optional(),
+      upgrade: z.object({ number: count, accepted: paths }),
+    }),
+    gone: paths,
+    changed: paths,
+    claims: z.array(z.object({ path: z.string(), key: z.string(), claim })),
+    gathered: z.object({ logs: list, artifacts: list, evidence: list, spend: spend.optional() }),
+  }),
+]);
+
 const shapes = new Map<string, z.ZodType>([
   [internalWire.message, z.array(runMessage)],
+  [upgradeWire.request, upgradeRequest],
   [ledgerWire.post, z.array(ledgerEntry)],
   [ledgerWire.open, z.object({ id, runId: id, state: ledgerState }).nullish()],
   [ledgerWire.hold, z.array(id)],

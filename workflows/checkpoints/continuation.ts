@@ -52,7 +52,6 @@ export class Continuation {
   get due(): boolean {
     const { cancellation, lifecycle, pacer, isRoot } = this.execution;
     if (this.top === undefined || cancellation.cancelled || lifecycle.ending !== undefined) return false;
-    if (this.execution.pause.held) return false;
     return (
       (isRoot || this.requested) &&
       pacer.fullness() >= (this.dueAt ?? (isRoot ? 1 : 0)) &&
@@ -82,7 +81,7 @@ export class Continuation {
 
   /** Hands over if that is due and the steps are at rest. Call it when either may have come true. */
   consider(): void {
-    if (this.attempt !== undefined || !this.due) return;
+    if (this.attempt !== undefined || !this.due || this.execution.pause.held) return;
     this.askToMakeWay();
     this.attempt = this.handOver(this.top as RunContext & { frame: Frame });
   }
@@ -121,23 +120,30 @@ export class Continuation {
     await this.tryAt(ctx);
   }
 
+  /** Waits for the work in the background, and then for a workflow task that has nothing else to do. */
+  async endTask({ cancellation }: RunContext): Promise<void> {
+    const { host, background, outbox } = this.execution;
+    await background.drained();
+    await outbox.flushed();
+    // Temporal discards a closing task if a signal arrives meanwhile, and would run its local activities again. This
+    // timer ends the task that has any.
+    await host.sleep(0, "checkpoint", cancellation);
+    await host.settled();
+  }
+
   private async handOver(top: RunContext & { frame: Frame }): Promise<void> {
     const { execution } = this;
-    const { host, background, outbox } = execution;
+    const { host, pause } = execution;
     const successor = this.successor as Successor;
     const ctx = nonCancellable(top);
     try {
-      for (await host.settled(); this.possible; ) {
+      for (await host.settled(); this.possible && !pause.held; ) {
         const { moves } = this;
         const position = await packPosition(ctx, top.frame.save());
         await successor.prepare(ctx);
-        await background.drained();
-        await outbox.flushed();
-        // Temporal discards a closing task if a signal arrives meanwhile, and would run its local activities again. This
-        // timer ends the task that has any.
-        await host.sleep(0, "checkpoint", ctx.cancellation);
-        await host.settled();
-        if (moves === this.moves && this.possible && successor.takeOver(position)) await new Promise(() => {});
+        await this.endTask(ctx);
+        if (moves === this.moves && this.possible && !pause.held && successor.takeOver(position))
+          await new Promise(() => {});
       }
     } catch (error) {
       this.dueAt = execution.pacer.fullness() + ASK_AGAIN_AFTER;

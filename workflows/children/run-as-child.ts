@@ -100,7 +100,8 @@ export async function runAsChild(execution: ChildExecution): Promise<ChildResult
   };
   try {
     if (ctx.undo.length > 0) outcome.undo = await packUndo(shielded, ctx.undo);
-    if (execution.planner !== undefined) outcome.findings = await execution.planner.pack(shielded);
+    if (execution.planner !== undefined)
+      outcome.findings = await execution.planner.pack(shielded, work.type === "undo");
     if (isSegment) outcome.bindings = await Promise.all(changed.map(async ([key, value]) => [key, await send(value)]));
     // A parent joins its shards' results, so those must be arrays and not references.
     outcome.value = end?.value && (work.type === "items" ? end.value.encoded : await send(end.value));

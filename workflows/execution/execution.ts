@@ -148,7 +148,7 @@ export abstract class Execution {
   /** Nothing is under way here but sleeps, gates, children and waits for permits. */
   get atRest(): boolean {
     const waits = this.underWay.sleeps.size + this.permits.waiting;
-    return this.busy === waits && this.background.idle && this.outbox.empty;
+    return this.busy === waits && this.background.idle && this.outbox.empty && !this.continuation.underWay;
   }
 
   get lifecycle(): Readonly<Lifecycle> {
@@ -224,6 +224,11 @@ export abstract class Execution {
     const read = readAnswer(kind, raw, vouching);
     if (read.problem !== undefined) return this.gates.refuse({ kind, reason: `it is malformed: ${read.problem}` });
     return this.submit(read.value);
+  }
+
+  /** Goes on with what an upgrade's hold has put off. */
+  released(): void {
+    this.continuation.consider();
   }
 
   /** Notes why a cancellation is asked for. On Temporal the reason arrives apart from the request. */

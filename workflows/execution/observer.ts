@@ -23,8 +23,6 @@ export interface Observer {
   recordChanged?(record: LiveRecord): void;
   /** A gate has opened in this workflow. */
   gateOpened?(gate: LiveGate): void;
-  /** An upgrade's hold has ended, and the run goes on as it was. */
-  released?(): void;
   /** A step is about to run. The step waits for this, and fails if it throws. */
   stepStarted?(ctx: StepContext): Promise<void>;
   /** A step, or its `catch`, has succeeded. The next step waits for this. A throw fails what encloses the step. */

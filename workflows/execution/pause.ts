@@ -43,7 +43,7 @@ export class Pause {
     if (held === this.#held || (held && this.stopping)) return;
     this.#held = held;
     this.changed({ type: "hold", held });
-    if (!held) for (const observer of this.execution.observers) observer.released?.();
+    if (!held) this.execution.released();
   }
 
   end(): void {

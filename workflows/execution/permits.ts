@@ -41,6 +41,8 @@ export class Permits {
   private readonly claims = new Map<string, (verdict: Verdict) => void>();
   /** By ticket: the claims that this workflow's steps have made. */
   private readonly made = new Map<string, StandingClaim>();
+  /** By ticket: the claims that a root keeps after an upgrade, for the steps that are to make them again. */
+  private readonly carried = new Map<string, StandingClaim>();
   /** By key: what takes back a permit whose release has been put off. */
   private readonly lingering = new Map<string, () => Permit>();
 
@@ -56,6 +58,7 @@ export class Permits {
     const carried = follower && (await follower.takeOver<string>(ctx, "permit", { inputs: key }));
     const ticket = carried ?? digest(`${workflowId}\n${ctx.path}\n${this.execution.host.random()}`);
     const claim = { ...terms, ticket, workflow: { workflowId, firstRunId } };
+    this.carried.delete(ticket);
     this.made.set(ticket, { path: ctx.path, key, claim });
     const told = new Promise<Verdict>((resolve) => this.claims.set(ticket, resolve));
     try {
@@ -73,7 +76,27 @@ export class Permits {
   }
 
   standing(): StandingClaim[] {
-    return [...this.made.values()];
+    return [...this.made.values(), ...this.carried.values()];
+  }
+
+  carriedClaims(): StandingClaim[] {
+    return [...this.carried.values()];
+  }
+
+  carry(claims: readonly StandingClaim[]): void {
+    for (const each of claims) {
+      this.carried.set(each.claim.ticket, each);
+      this.keep(each.claim);
+    }
+  }
+
+  /** Releases the carried claims whose paths pass the test. A child may have released one already, which does no harm. */
+  dropCarried(isOver: (path: string) => boolean): void {
+    for (const [ticket, { path, key }] of this.carried) {
+      if (!isOver(path)) continue;
+      this.carried.delete(ticket);
+      this.release({ key, ticket });
+    }
   }
 
   /** Takes over a permit from the history before this one. */

@@ -68,11 +68,20 @@ export class Records {
   events = 0;
 
   private kept: LiveRecord[] = [];
+  /** By path: the records from before an upgrade, of steps that have yet to be walked again. */
+  private readonly earlier = new Map<string, StepRecord>();
 
   constructor(private readonly execution: Execution) {}
 
+  /** Has the steps that are walked again after an upgrade keep their times, and what else their records said. */
+  recall(steps: readonly StepRecord[]): void {
+    for (const step of steps) this.earlier.set(step.id, step);
+  }
+
   open(path: string, kind: string): LiveRecord {
-    const record: LiveRecord = { path, kind, status: "running", startedAt: this.execution.host.now(), fields: {} };
+    const began = this.earlier.get(path)?.started_at;
+    const startedAt = began === undefined ? this.execution.host.now() : Date.parse(began);
+    const record: LiveRecord = { path, kind, status: "running", startedAt, fields: {} };
     this.total++;
     this.count(record.status, 1);
     this.keep(record);
@@ -167,7 +176,18 @@ export class Records {
     this.count(status, 1);
     record.status = status;
     record.endedAt = this.execution.host.now();
+    this.restoreEarlier(record);
     this.changed(record);
+  }
+
+  private restoreEarlier(record: LiveRecord): void {
+    const earlier = this.earlier.get(record.path);
+    if (earlier === undefined) return;
+    this.earlier.delete(record.path);
+    const { id: _, type, status, started_at, ended_at, output, error, ...fields } = earlier;
+    if (ended_at === undefined || status !== record.status || record.fields.repeated) return;
+    record.endedAt = Date.parse(ended_at);
+    if (record.fields.reused) Object.assign(record.fields, fields);
   }
 
   private changed(record: LiveRecord): void {

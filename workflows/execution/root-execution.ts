@@ -5,6 +5,7 @@ import { defined } from "../../contracts/json.js";
 import { readRunOptions } from "../../contracts/run-options.js";
 import { NANO_PER_USD } from "../../contracts/spend.js";
 import type { Tags } from "../../contracts/tags.js";
+import type { StandingClaim } from "../../contracts/upgrade.js";
 import type { Admission } from "../admission.js";
 import { CapApproval } from "../agents/cap-approval.js";
 import type { RootMessage, RunMessage } from "../children/protocol.js";
@@ -20,6 +21,8 @@ export interface SavedRoot extends SavedExecution {
   admission?: Admission;
   selectedTags?: Tags;
   paused?: boolean;
+  /** Those that an upgrade has carried, and that no step has taken over. */
+  claims?: StandingClaim[];
 }
 
 /** A graph repeats the message about its end within moments, if at all, so only the latest are remembered. */
@@ -34,6 +37,8 @@ export class RootExecution extends Execution {
   readonly detachedRuns: string[] = [];
   /** Set once a root that had to queue may begin. */
   admission?: Admission;
+  /** The run had waited out its `debounce` before an upgrade. */
+  debounced = false;
   /** What the workflow's `tags` has given. */
   selectedTags?: Tags;
   private readonly capApproval = new CapApproval(this);
@@ -43,6 +48,15 @@ export class RootExecution extends Execution {
     const given = this.run.options.tags;
     if ((given ?? this.selectedTags) === undefined) return super.metadata;
     return { tags: { ...this.selectedTags, ...given }, ...super.metadata };
+  }
+
+  override get atRest(): boolean {
+    return super.atRest && this.router.idle;
+  }
+
+  override released(): void {
+    super.released();
+    this.router.offerAllHeld();
   }
 
   /** Checks the options that the run was started with, and adds them to the run. */
@@ -65,6 +79,7 @@ export class RootExecution extends Execution {
     }
     if (this.continuation.underWay !== undefined) await this.continuation.underWay;
     if (this.admission?.place !== undefined) this.permits.release(this.admission.place);
+    this.permits.dropCarried(() => true);
     await this.background.drained();
     this.capApproval.close();
     await this.router.close();
@@ -79,6 +94,7 @@ export class RootExecution extends Execution {
       admission: this.admission,
       selectedTags: this.selectedTags,
       paused: this.pause.paused || undefined,
+      claims: this.permits.carriedClaims(),
     };
   }
 
@@ -89,6 +105,7 @@ export class RootExecution extends Execution {
     this.selectedTags = saved.selectedTags;
     this.pause.set(saved.paused === true);
     if (saved.admission?.place !== undefined) this.permits.keep(saved.admission.place);
+    this.permits.carry(saved.claims ?? []);
     for (const id of saved.endedGraphs) this.endedGraphs.add(id);
   }
 

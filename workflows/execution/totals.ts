@@ -3,6 +3,7 @@ import type { Failure } from "../../contracts/errors.js";
 import { limits } from "../../contracts/limits.js";
 import type { LogsAndArtifacts } from "../../contracts/operations.js";
 import { addSpend, noSpend, type Spend } from "../../contracts/spend.js";
+import type { Gathered } from "../../contracts/upgrade.js";
 import type { ChildProgress, ChildResult } from "../children/protocol.js";
 import { BoundedList, type Excerpt } from "./bounded-list.js";
 import type { Execution } from "./execution.js";
@@ -42,6 +43,25 @@ export class Totals {
       if (child.spend !== undefined) spend = addSpend(spend ?? noSpend(), child.spend);
     }
     return { spend, budgetStop: this.#budgetStop };
+  }
+
+  /** Like {@link progress}, without the open children. */
+  get own(): ChildProgress {
+    return { spend: this.#spend, budgetStop: this.#budgetStop };
+  }
+
+  /** Returns what the parent would have been handed, for an upgrade that is about to end this workflow. */
+  gathered(): Gathered {
+    const { logs, artifacts, evidence, compensation } = this.save();
+    return { logs: logs.entries, artifacts: artifacts.entries, evidence: evidence.entries, compensation, ...this.own };
+  }
+
+  addGathered({ logs, artifacts, evidence, compensation, ...progress }: Gathered): void {
+    this.logs.adopt(logs);
+    this.artifacts.adopt(artifacts);
+    this.evidence.adopt(evidence);
+    this.add(progress);
+    if (compensation !== undefined) this.addCompensation(compensation);
   }
 
   /** Keeps what an attempt of the step at `path` has logged and produced. */

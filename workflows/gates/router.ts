@@ -29,6 +29,8 @@ interface KnownGate {
   /** Ends the waits of events for a gate that is about to close. */
   closing?: CancellationToken;
   announcement?: Announcement;
+  /** It was open when the run was upgraded, and the new code has yet to open it again. Its answers are held till then. */
+  carried?: true;
 }
 
 export interface SavedRouter {
@@ -90,6 +92,28 @@ export class GateRouter {
     return found.length === 1 ? (found[0]?.gate ?? null) : null;
   }
 
+  carried(): PendingGate[] {
+    return [...this.byKey.values()].flatMap(({ gate, carried }) => (carried ? [gate] : []));
+  }
+
+  /** Closes the carried gates whose paths pass the test. */
+  dropCarried(isOver: (path: string) => boolean): void {
+    for (const known of this.byKey.values()) if (known.carried && isOver(known.gate.step)) this.closed(known);
+  }
+
+  holdsDecisionFor(path: string): boolean {
+    const gate = this.byPath.get(path)?.gate;
+    return gate?.kind === "approval" && this.held.candidatesFor(gate).length > 0;
+  }
+
+  /** Call this as an upgrade's hold ends. A gate that waits for a key comes before one that takes any. */
+  offerAllHeld(): void {
+    const [keyed, others] = [true, false].map((has) =>
+      [...this.byKey.values()].filter(({ gate }) => (gate.key !== undefined) === has),
+    ) as [KnownGate[], KnownGate[]];
+    for (const known of [...keyed, ...others]) this.offerHeld(known);
+  }
+
   /** What has become of one of this history's first events, so far. */
   receiptOf(eventId: string): Receipt | null {
     return this.receipts.get(eventId) ?? null;
@@ -115,7 +139,8 @@ export class GateRouter {
     switch (message.type) {
       case "opened": {
         const { key, gate, lineage } = message;
-        return this.opened({ key, gate, lineage, routed: new Map(), announcement: this.hook.opened(gate) });
+        const announcement = this.takeOverCarried(gate) ?? this.hook.opened(gate);
+        return this.opened({ key, gate, lineage, routed: new Map(), announcement });
       }
       case "counted":
         return this.counted(message);
@@ -234,7 +259,11 @@ export class GateRouter {
 
   private hold(ticket: Ticket): void {
     const problem = impossibleGate(this.execution, ticket.answer);
-    if (problem !== undefined) return this.refuse(ticket, problem);
+    if (problem === undefined) this.keep(ticket);
+    else this.refuse(ticket, problem);
+  }
+
+  private keep(ticket: Ticket): void {
     const { held } = this;
     const { change, answers } = FORMER_LIMIT;
     const limit =
@@ -250,6 +279,11 @@ export class GateRouter {
     const { gate } = known;
     const problem = mismatch(gate, ticket.answer);
     if (problem !== undefined) return this.refuse(ticket, problem, gate.step);
+    if (this.isDeferred(known)) {
+      // A decision is for this gate alone, though others may be open by the time that it is taken.
+      const step = ticket.answer.kind === "approval" ? gate.step : ticket.answer.step;
+      return this.keep({ ...ticket, answer: { ...ticket.answer, step } });
+    }
     known.routed.set(ticket.number, ticket);
     const child = gate.kind === "suspend" ? this.execution.children.get(known.lineage[1] ?? gate.run_id) : undefined;
     const before = child?.takeTurn ? this.unlessBeaten(known, child, known.loading) : known.loading;
@@ -285,7 +319,21 @@ export class GateRouter {
     else this.execution.outbox.post(gate.run_id, message);
   }
 
+  private isDeferred({ carried }: KnownGate): boolean {
+    return carried === true || this.execution.pause.held;
+  }
+
+  /** Forgets the carried gate at this path, and returns its announcement if `gate` is the same one, opened again. */
+  private takeOverCarried(gate: PendingGate): Announcement | undefined {
+    const known = this.byPath.get(gate.step);
+    if (!known?.carried) return undefined;
+    if (known.gate.since !== gate.since) return void this.closed(known);
+    this.byKey.delete(known.key);
+    return known.announcement;
+  }
+
   private offerHeld(known: KnownGate): void {
+    if (this.isDeferred(known)) return;
     for (const ticket of this.held.candidatesFor(known.gate)) {
       if (!this.wants(known, ticket)) continue;
       this.held.remove(ticket);

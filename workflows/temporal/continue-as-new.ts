@@ -1,9 +1,18 @@
-import { allHandlersFinished, makeContinueAsNewFunc, workflowInfo } from "@temporalio/workflow";
+import {
+  allHandlersFinished,
+  defineUpdate,
+  makeContinueAsNewFunc,
+  setHandler,
+  workflowInfo,
+} from "@temporalio/workflow";
 import type { CheckpointHeader } from "../../contracts/checkpoint.js";
 import { taskTimeoutFor } from "../../contracts/large-values.js";
+import { type UpgradeReply, type UpgradeRequest, upgradeWire } from "../../contracts/upgrade.js";
 import { internalWire } from "../../contracts/wire.js";
-import { type Checkpoint, continueWhenFull } from "../checkpoints/checkpoint.js";
+import { type Checkpoint, continueWhenFull, type NextHistory } from "../checkpoints/checkpoint.js";
 import type { RootExecution } from "../execution/root-execution.js";
+import { Departure } from "../upgrade/departure.js";
+import { INTERNAL } from "./descriptions.js";
 import { CONTINUE_AS_NEW, type TemporalHost } from "./host.js";
 import type { LedgerOwner } from "./ledger.js";
 
@@ -13,29 +22,37 @@ export interface TemporalCheckpoint extends Checkpoint, Pick<CheckpointHeader, "
 }
 
 /**
- * Returns a promise that rejects, as Temporal's `continueAsNew` does, once the root has taken a checkpoint. The server
- * passes on the search attributes, the priority and the pinned version by itself.
+ * Returns a promise that rejects, as Temporal's `continueAsNew` does, once the root has taken a checkpoint: because its
+ * history is full, or to be upgraded. The server passes on the search attributes and the priority by itself, and the
+ * pinned version unless it is told otherwise. `origin` is the checkpoint that this history began with.
  */
-export function continueAsNewWhenFull(
+export function continueAsNewWhenDue(
   host: TemporalHost,
   root: RootExecution,
   ledger: LedgerOwner,
   [input, options]: unknown[],
+  origin?: Checkpoint,
 ): Promise<never> {
   return new Promise((_, reject) => {
-    continueWhenFull(root, {
+    const next: NextHistory = {
       allowed: () => host.patched(CONTINUE_AS_NEW),
       prepare: () => host.scopes.shielded(() => ledger.outliveHistory()),
       idle: () => allHandlersFinished() && ledger.outlivesHistory,
       start(taken) {
         const { runId, memo } = workflowInfo();
         const checkpoint: TemporalCheckpoint = { ...taken, from: runId, ledger: ledger.abandoned };
-        const next = makeContinueAsNewFunc({
+        const values = taken.position?.sites.values ?? [];
+        const continueAsNew = makeContinueAsNewFunc({
           memo: { ...memo, [internalWire.startedMemo]: root.run.startedAt },
-          workflowTaskTimeout: taskTimeoutFor(taken.position.sites.values.reduce((sum, { bytes }) => sum + bytes, 0)),
+          workflowTaskTimeout: taskTimeoutFor(values.reduce((sum, { bytes }) => sum + bytes, 0)),
+          initialVersioningBehavior: taken.upgrade && "AUTO_UPGRADE",
         });
-        next(input, options, checkpoint).catch(reject);
+        continueAsNew(input, options, checkpoint).catch(reject);
       },
-    });
+    };
+    continueWhenFull(root, next);
+    const departure = new Departure(root, next, origin);
+    const update = defineUpdate<UpgradeReply, [UpgradeRequest]>(upgradeWire.request);
+    setHandler(update, (request) => departure.request(request), INTERNAL);
   });
 }

@@ -19,6 +19,7 @@ import type { Json } from "../../contracts/json.js";
 import type { ZodConverters } from "../../contracts/json-schema/describe.js";
 import { type LimiterState, limiterWire } from "../../contracts/limiter.js";
 import { semaphoreWire } from "../../contracts/semaphore.js";
+import { type PlanArgs, upgradeWire } from "../../contracts/upgrade.js";
 import { wire } from "../../contracts/wire.js";
 import { findWorkflow } from "../../definition/find-workflow.js";
 import type { Workflow } from "../../definition/workflow.js";
@@ -34,15 +35,18 @@ import { runSubmitted, submittedGraphWorkflow } from "../graphs/run-submitted.js
 import { projectEnvelope } from "../project-envelope.js";
 import { runRoot } from "../run-root.js";
 import { editThread } from "../threads/edit-thread.js";
+import { arrive, Leftovers, settleIn } from "../upgrade/arrival.js";
 import { Value } from "../value.js";
 import { budgetWorkflow } from "./budget.js";
-import { continueAsNewWhenFull, type TemporalCheckpoint } from "./continue-as-new.js";
+import { continueAsNewWhenDue, type TemporalCheckpoint } from "./continue-as-new.js";
 import { givenEnvironment } from "./environment.js";
 import { TemporalHost } from "./host.js";
 import { type LedgerArgs, LedgerOwner, ledgerWorkflow } from "./ledger.js";
 import { limiterWorkflow } from "./limiter.js";
 import { listen } from "./listen.js";
 import { waitForOwnProject } from "./other-project.js";
+import { planWorkflow } from "./plan.js";
+import { PlanningHost } from "./planning-host.js";
 import { Publisher } from "./publish.js";
 import { offerRecent } from "./recent.js";
 import { type SemaphoreArgs, semaphoreWorkflow } from "./semaphore.js";
@@ -65,11 +69,20 @@ export function createEntry(
     if (workflowType === semaphoreWire.type) return semaphoreWorkflow(...(args as SemaphoreArgs));
 
     const [input, options] = args;
-    const host = new TemporalHost((given) => findWorkflow(workflows, given.id.toWellFormed()) === given, zodConverters);
+    const isPlan = workflowType === upgradeWire.plan || (isChildArgs(input) && input.run?.plan !== undefined);
+    const known = workflows.map(({ id }) => id);
+    const host = new (isPlan ? PlanningHost : TemporalHost)(
+      (given) => findWorkflow(workflows, given.id.toWellFormed()) === given,
+      zodConverters,
+    );
     if (workflowType === THREAD_EDIT) {
       const editor = new RootExecution(host, describeRun(), undefined);
       listen(editor, host);
       return host.scopes.shielded(() => editThread(rootContext(editor), { ...(input as ThreadEdit) }));
+    }
+    if (workflowType === upgradeWire.plan) {
+      const environment = { ...readEnvironment(), searchAttributes: false };
+      return planWorkflow(host, input as PlanArgs, { environment, definitionOf, known });
     }
     if (parent !== undefined && isChildArgs(input)) {
       const child = new ChildExecution(host, input, definitionOf(input.run));
@@ -82,20 +95,24 @@ export function createEntry(
 
     const launch = parent !== undefined && isLaunch(input) ? input : undefined;
     const checkpoint = checkpointIn<TemporalCheckpoint>(args, continuedFromExecutionRunId);
-    const run = checkpoint?.run ?? launch?.run ?? (parent && detachedRunIn(args)) ?? describeRun();
+    const given = checkpoint?.run ?? launch?.run ?? (parent && detachedRunIn(args)) ?? describeRun();
+    const { position, upgrade } = checkpoint ?? {};
+    const run = upgrade === undefined ? given : { ...given, environment: readEnvironment() };
     const root = new RootExecution(host, run, definitionOf(run));
-    if (checkpoint !== undefined) root.restore(checkpoint.state);
-    const position = checkpoint?.position;
+    if (checkpoint && upgrade) arrive(root, checkpoint, upgrade, given.environment.bundleVersion);
+    else if (checkpoint) root.restore(checkpoint.state);
+    if (run.follows !== undefined) root.observers.push(new Leftovers(root));
     const work = async (): Promise<Envelope> => {
       if (parent === undefined && root.definition === undefined) await waitForOwnProject();
-      const known = workflows.map(({ id }) => id);
-      if (launch !== undefined) await runLaunched(root, launch, position);
+      if (upgrade !== undefined) await settleIn(root, upgrade);
+      const from = { position, upgraded: upgrade !== undefined };
+      if (launch !== undefined) await runLaunched(root, launch, from);
       else if (run.workflow === SUBMITTED_GRAPH) await runSubmitted(root, input as Json, options);
-      else await runRoot(root, { input: () => Value.ofInput(input as Json), options, known, position });
+      else await runRoot(root, { input: () => Value.ofInput(input as Json), options, known, ...from });
       return projectEnvelope(root);
     };
     const ledger = new LedgerOwner(root, checkpoint?.ledger);
-    return Promise.race([continueAsNewWhenFull(host, root, ledger, args), serve(host, root, work, ledger)]);
+    return Promise.race([continueAsNewWhenDue(host, root, ledger, args, checkpoint), serve(host, root, work, ledger)]);
   };
 }
 
@@ -110,7 +127,7 @@ function serve(
   const publisher = new Publisher(execution);
   execution.observers.push(publisher);
   offerRecent(execution);
-  reportToWorker(execution);
+  if (execution.planner === undefined) reportToWorker(execution);
   listen(execution, host);
   return host.scopes.shielded(async () => {
     const envelope = await work();

@@ -54,6 +54,22 @@ function childEndFor(error: unknown, leftUndoable?: () => Promise<boolean>): Chi
   return { missing, leftUndoable };
 }
 
+/** In all about two minutes. */
+const ID_WAITS_MS = [100, 200, 500, 1_000, 2_000, 5_000, 10_000, 30_000, 60_000];
+
+/** An upgrade's children have the ids of those before it, which the server ends a moment after their parent's history. */
+async function onceIdIsFree<Child>(start: () => Promise<Child>): Promise<Child> {
+  for (const ms of ID_WAITS_MS) {
+    try {
+      return await start();
+    } catch (error) {
+      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+    }
+    await sleep(ms, { summary: "wait for the child from before the upgrade to end" });
+  }
+  return start();
+}
+
 /** Signals another workflow, and returns false if that one is not open. */
 export function signalled(runId: string, signal: string, ...args: unknown[]): Promise<boolean> {
   return getExternalWorkflowHandle(runId)
@@ -148,19 +164,21 @@ export class TemporalHost implements Host {
       return await this.capacity.run("child", bytes, cancellation, async () => {
         let leftUndoable: (() => Promise<boolean>) | undefined;
         try {
-          const child = await startChild(type, {
-            workflowId: id,
-            args: [args],
-            workflowTaskTimeout: taskTimeoutFor(valueBytes),
-            priority: priorityOf(args.run.options),
-            staticSummary: summary(path),
-            memo: { [internalWire.rootMemo]: args.run.id },
-            searchAttributes: args.run.environment.searchAttributes
-              ? { [wire.rootAttribute]: [args.run.id] }
-              : undefined,
-            cancellationType: ChildWorkflowCancellationType.WAIT_CANCELLATION_COMPLETED,
-            parentClosePolicy: ParentClosePolicy.TERMINATE,
-          });
+          const start = () =>
+            startChild(type, {
+              workflowId: id,
+              args: [args],
+              workflowTaskTimeout: taskTimeoutFor(valueBytes),
+              priority: priorityOf(args.run.options),
+              staticSummary: summary(path),
+              memo: { [internalWire.rootMemo]: args.lineage[0] },
+              searchAttributes: args.run.environment.searchAttributes
+                ? { [wire.rootAttribute]: [args.run.id] }
+                : undefined,
+              cancellationType: ChildWorkflowCancellationType.WAIT_CANCELLATION_COMPLETED,
+              parentClosePolicy: ParentClosePolicy.TERMINATE,
+            });
+          const child = await (args.run.follows ? onceIdIsFree(start) : start());
           started();
           leftUndoable = () => this.leftUndoable(id, path);
           return { result: (await child.result()) as ChildResult };

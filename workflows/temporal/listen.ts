@@ -12,11 +12,13 @@ import type { Receipt } from "../../contracts/gates.js";
 import { isRecord } from "../../contracts/json.js";
 import { limits } from "../../contracts/limits.js";
 import { UNDOABLE_QUERY, type Undoable } from "../../contracts/lost-child.js";
+import { upgradeWire } from "../../contracts/upgrade.js";
 import { internalWire, wire } from "../../contracts/wire.js";
 import type { RunMessage } from "../children/protocol.js";
 import type { Execution } from "../execution/execution.js";
 import { RootExecution } from "../execution/root-execution.js";
 import { projectEnvelope } from "../project-envelope.js";
+import { standingOf } from "../upgrade/standing.js";
 import { described } from "./descriptions.js";
 
 /**
@@ -68,6 +70,7 @@ export function listen(execution: Execution, host: { signals: number }): void {
   onQuery(internalWire.gate, (path?: string | null) => router?.find(path ?? null) ?? null);
   onQuery(internalWire.paused, () => execution.pause.paused);
   onQuery(internalWire.receipt, (id: string) => router?.receiptOf(id) ?? null);
+  onQuery(upgradeWire.standing, () => standingOf(execution));
   onQuery(UNDOABLE_QUERY, (): Undoable => ({ started: execution.undoable, children: execution.children.ids() }));
 
   onSignal(internalWire.message, (messages) => {

@@ -12,7 +12,7 @@ function keepInMemo(name: string, value: Json, absent: Json): void {
 }
 
 function detailOf({ pause, lifecycle, totals }: Execution): ListedDetail | "" {
-  if (pause.on && lifecycle.ending === undefined) return "paused";
+  if (pause.paused && lifecycle.ending === undefined) return "paused";
   return totals.compensation?.failed_count && patched("perdure-listed-compensation") ? "compensation_failed" : "";
 }
 

@@ -108,8 +108,10 @@ export class Planner {
     );
   }
 
-  pack(ctx: RunContext): Promise<Encoded> {
-    return storeIfLarge(ctx, Value.ofWire(JSON.stringify({ findings: this.findings, waiting: [...this.waiting] })));
+  /** Of compensations that are only being tried out, all that matters is whether they could run. */
+  pack(ctx: RunContext, isUndo = false): Promise<Encoded> {
+    const findings = this.findings.filter(({ is }) => !isUndo || is === "lost compensation");
+    return storeIfLarge(ctx, Value.ofWire(JSON.stringify({ findings, waiting: [...this.waiting] })));
   }
 
   /** Takes over what a child has found. */

@@ -1,0 +1,123 @@
+import { describeDifference, differences } from "../../contracts/differences.js";
+import { type Aspect, aspectOf, type FollowedEntry, pathsAround } from "../../contracts/follow.js";
+import type { PendingGate } from "../../contracts/gates.js";
+import { isRecord, type Json } from "../../contracts/json.js";
+import { withoutIndexes } from "../../contracts/paths.js";
+import type { Finding } from "../../contracts/upgrade.js";
+import { hashInputs } from "../../storage/journal.js";
+import { grouped, type Listed, type Plan, type Risk } from "./plan.js";
+
+/** What a run has done so far. */
+export interface Past {
+  entries: ReadonlyMap<string, FollowedEntry>;
+  /** The keys of the entries that the walk could have come to. Others lie before its checkpoint. */
+  seen: Iterable<string>;
+  inputs?: ReadonlyMap<string, Json>;
+  gates: readonly PendingGate[];
+}
+
+/** A plan, and the whole paths that an upgrade acts on. */
+export interface Comparison {
+  plan: Plan;
+  risks: (Listed & { risk: Risk })[];
+  gone: string[];
+  changed: string[];
+}
+
+type Run = Finding & { is: "run" };
+
+const SHOWN_DIFFERENCES = 3;
+const UNDECIDED = "it depends on a step that would run first";
+
+/** A tool's input says more by itself than with the tool's id around it. */
+const shown = (inputs: Json): Json => (isRecord(inputs) && "tool" in inputs ? (inputs.input as Json) : inputs);
+
+function whyAgain({ inputs }: Run, entry: FollowedEntry, before: Json | undefined): string {
+  if (inputs === undefined) return UNDECIDED;
+  if (hashInputs(inputs) === entry.hash) return "it is forked";
+  const found =
+    before === undefined || inputs === null ? [] : differences(shown(before), shown(inputs), SHOWN_DIFFERENCES);
+  const what = entry.stopped ? "it had failed, and its input differs" : "its input differs";
+  return found.length === 0 ? what : `${what}: ${found.map(describeDifference).join(", ")}`;
+}
+
+/** Sorts what a walk has found against what the run has done. */
+export function compare(findings: readonly Finding[], past: Past): Comparison {
+  const { entries, gates } = past;
+  const has = (path: string, aspect: Aspect): FollowedEntry | undefined => entries.get(aspectOf(path, aspect));
+  const ofSteps = new Map(
+    findings.flatMap((each) => (["kept", "run", "undecided"].includes(each.is) ? [[each.step, each]] : [])),
+  );
+  const fates = new Map(findings.flatMap((each) => (each.is === "gate" ? [[each.step, each.fate]] : [])));
+  const nearest = (path: string): Finding | undefined =>
+    pathsAround(path).flatMap((each) => ofSteps.get(each) ?? [])[0];
+
+  const [kept, again, added, lacking]: [Listed[], Listed[], Listed[], Listed[]] = [[], [], [], []];
+  const risks: Comparison["risks"] = [];
+  const finished = [...past.seen].filter((key) => !key.includes("#") && entries.has(key));
+  // What some item has come to is no news, though other items have yet to.
+  const familiar = new Set([...finished, ...gates.map(({ step }) => step)].map(withoutIndexes));
+
+  function sortRun(run: Run): void {
+    const { step, kind, mutates, identity } = run;
+    const [entry, reply] = [entries.get(step), has(step, "reply0.0")];
+    if (entry !== undefined) {
+      const why = whyAgain(run, entry, past.inputs?.get(step));
+      again.push({ step, why });
+      if (!entry.stopped && mutates) risks.push({ step, risk: "repeats", why });
+      if (!entry.stopped && kind === "approval") risks.push({ step, risk: "voids_approval", why });
+    } else if (reply !== undefined && reply.hash === hashInputs(identity ?? null)) kept.push({ step });
+    else if (reply !== undefined) {
+      const why = "it has changed in the middle of its turn";
+      again.push({ step, why });
+      risks.push({ step, risk: "restarts", why });
+    } else if (has(step, "approval") && (fates.get(step) === "opens" || run.inputs === undefined))
+      risks.push({ step, risk: "voids_approval", why: "the call that was approved has changed" });
+    else if (!familiar.has(withoutIndexes(step)) && !has(step, "sleep")) added.push({ step });
+  }
+  for (const finding of findings) {
+    if (finding.is === "run") sortRun(finding);
+    if (finding.is === "lost compensation")
+      risks.push({ step: finding.step, risk: "drops_compensation", why: "the new code cannot undo it" });
+  }
+
+  const reported = new Set<Finding>();
+  for (const step of finished) {
+    const around = nearest(step);
+    if (around === undefined) lacking.push({ step });
+    else if (around.is === "run" || reported.has(around)) continue;
+    else if (around.is === "kept") kept.push({ step: around.step });
+    else {
+      const why = `what it runs ${UNDECIDED.slice("it ".length)}`;
+      again.push({ step: around.step, why });
+      risks.push({ step: around.step, risk: "repeats", why });
+    }
+    if (around !== undefined) reported.add(around);
+  }
+
+  const [stay, change, go]: [Listed[], Listed[], Listed[]] = [[], [], []];
+  for (const { step, reason, approved_by: approvers = [] } of gates) {
+    const [fate, around] = [fates.get(step), nearest(step)];
+    // A gate that Perdure has opened in the middle of a call opens again only when the call is made.
+    if (fate === "stays" || (fate === undefined && reason !== undefined && around?.is === "run")) {
+      stay.push({ step });
+      continue;
+    }
+    const isLeft =
+      fate === "changes" || (around !== undefined && around.is !== "kept" && around.step !== step) || isUnread(around);
+    const why = fate === "changes" ? "it asks something else" : isLeft ? UNDECIDED : "the new code does not ask it";
+    (isLeft ? change : go).push({ step, why });
+    if (approvers.length > 0) risks.push({ step, risk: "voids_approval", why });
+  }
+
+  const plan: Plan = {
+    ...{ kept: grouped(kept), again: grouped(again), added: grouped(added), lacking: grouped(lacking) },
+    gates: { stay: grouped(stay), change: grouped(change), go: grouped(go) },
+    risks: grouped(risks),
+  };
+  return { plan, risks, gone: go.map(({ step }) => step), changed: change.map(({ step }) => step) };
+}
+
+/** Whether the walk could not evaluate the step, and so cannot tell what it would ask. */
+const isUnread = (finding?: Finding): boolean =>
+  finding?.is === "undecided" || (finding?.is === "run" && finding.inputs === undefined);

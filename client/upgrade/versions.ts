@@ -1,0 +1,34 @@
+import type { ClientContext } from "../context.js";
+import type { DescribedRun } from "../describe-run.js";
+import { findRoots } from "../find-roots.js";
+import { refusal } from "./refusal.js";
+
+/** Returns the version that an open run is on, and the one to which its task queue sends new runs. */
+export async function versionsOf(context: ClientContext, run: DescribedRun): Promise<{ from: string; to: string }> {
+  const { temporal, namespace } = context;
+  const { deploymentVersion, versioningOverride } = run.raw.workflowExecutionInfo?.versioningInfo ?? {};
+  const taskQueue = { name: run.taskQueue };
+  const { versioningInfo } = await temporal.workflowService.describeTaskQueue({ namespace, taskQueue });
+  const to = versioningInfo?.currentDeploymentVersion?.buildId;
+  if (!to)
+    throw refusal(run.workflowId, "unversioned", "its task queue has no current version, as when versioning is off");
+  if (versioningOverride) {
+    const remedy = "Remove that with `temporal workflow update-options --versioning-override-behavior unspecified`.";
+    throw refusal(run.workflowId, "unversioned", `it has an override of its version. ${remedy}`);
+  }
+  // A run that no worker has taken yet will start on the current version.
+  return { from: deploymentVersion?.buildId || to, to };
+}
+
+/** Returns the ids of the open runs whose version begins with `prefix`. */
+export async function runsOnVersion(context: ClientContext, prefix: string): Promise<Set<string>> {
+  const ids = new Set<string>();
+  let cursor: string | undefined;
+  do {
+    const page = await findRoots(context, { where: ["ExecutionStatus = 'Running'"], pageSize: 1000, cursor });
+    // The index has a version after its deployment's name.
+    for (const { runId, version } of page.roots) if (version?.split(":").at(-1)?.startsWith(prefix)) ids.add(runId);
+    cursor = page.cursor;
+  } while (cursor !== undefined);
+  return ids;
+}
