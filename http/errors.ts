@@ -11,7 +11,6 @@ const statuses: Record<string, ContentfulStatusCode> = {
   link_invalid: 403,
   not_found: 404,
   unknown_run: 404,
-  unknown_step: 404,
   unknown_workflow: 404,
   unknown_message: 404,
   method_not_allowed: 405,

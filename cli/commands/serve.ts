@@ -29,7 +29,7 @@ export default function serve(command: Command): void {
         import("../serve/token-handler.js"),
         loadConfig(),
       ]);
-      const listener = readListener("server's", flags.listen);
+      const listener = readListener("server's", flags.listen || DEFAULT_PORT);
       const { serve: settings = {} } = config;
       if (!settings.tokens?.length && settings.authenticate === undefined) throw new UsageError(NO_CALLERS);
 

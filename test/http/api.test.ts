@@ -5,6 +5,7 @@ import { approvalLink, createHandler, type Identity } from "perdure/http";
 import { scriptedModel } from "perdure/testing";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { contextOf } from "../../dist/client/create-client.js";
+import { readLinkToken } from "../../dist/http/link-token.js";
 import { decideByLink, openLink } from "../../dist/http/links.js";
 import { readHandlerOptions } from "../../dist/http/options.js";
 import { closedAddress, gatesOf } from "../client/harness.js";
@@ -25,7 +26,14 @@ const pathOf = (runId: string) => `/runs/${encodeURIComponent(runId)}`;
 
 const model = await scriptedModel(({ messages }) => `I have had ${messages.length} messages.`);
 Object.assign(process.env, model.env);
-beforeAll(async () => void (await serve({ paths: [workflowsFile] })));
+let withNoWorker: { runId: string; answer: unknown };
+beforeAll(async () => {
+  const runId = await root.start("nested");
+  const decision = { approved: true, step: "sub/review" };
+  const answer = await as({ who: "ann", roles: ["sales", "finance"] }).post(`${pathOf(runId)}/approve`, decision);
+  withNoWorker = { runId, answer };
+  await serve({ paths: [workflowsFile] });
+});
 afterAll(() => model.close());
 
 const routes = [
@@ -180,7 +188,7 @@ describe("starting", () => {
 describe("deciding", () => {
   test("who and role come from the identity, and the record says that the handler vouched for them", async () => {
     const runId = await root.start("nested");
-    await gatesOf(client, runId);
+    const [gate] = await gatesOf(client, runId);
     const approve = (who: Partial<Identity>, more = {}) =>
       as(who).post(`${pathOf(runId)}/approve`, { approved: true, ...more });
     expect((await approve({ roles: [] }, { role: "finance" })).status).toBe(400);
@@ -199,6 +207,12 @@ describe("deciding", () => {
     });
     expect(await resultOf(runId)).toMatchObject({ who: "ann", role: "finance", note: "ok", vouched_by: "handler" });
     expect((await approve({})).status).toBe(409);
+    expect(JSON.stringify((await client.status(gate!.run_id)).logs)).toContain("for whom the HTTP handler vouched");
+  });
+
+  test("a decision that comes while no worker runs is kept, and reaches a child's gate with its voucher and the right role", async () => {
+    expect(withNoWorker.answer).toMatchObject({ status: 200, body: { outcome: "queued" } });
+    expect(await resultOf(withNoWorker.runId)).toMatchObject({ who: "ann", role: "finance", vouched_by: "handler" });
   });
 
   test("a decision by the client is not marked as vouched for", async () => {
@@ -336,6 +350,9 @@ describe("approval links", () => {
     const token = tokenOf(await until(() => linesIn(mailbox)[0]));
     for (const _ of [1, 2])
       expect((await openLink(context, token)).gate).toMatchObject({ run: { id: runId }, prompt: "Pay?" });
+    // The hook ran later than this, and another gate might have opened at the path by then.
+    const [{ since }] = (await gatesOf(client, runId)) as any;
+    expect(readLinkToken(context.linkSecret, token).openedBy).toBe(Date.parse(since));
     expect(await decideByLink(context, token, { approved: true })).toMatchObject({ outcome: "taken" });
     expect(await resultOf(runId)).toMatchObject({ who: "ann", role: "finance", vouched_by: "link" });
     await expect(decideByLink(context, token, { approved: false })).rejects.toMatchObject({ code: "gate_closed" });
