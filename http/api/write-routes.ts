@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Delivery } from "../../client/answer.js";
 import { RunError } from "../../contracts/errors.js";
 import type { Json } from "../../contracts/json.js";
-import { describeValue, listChoices } from "../../contracts/text.js";
+import { byteLength, describeValue, listChoices } from "../../contracts/text.js";
 import { decodeValue, encodeValue } from "../../contracts/values.js";
 import { internalWire } from "../../contracts/wire.js";
 import { decide } from "../decide.js";
@@ -24,7 +24,8 @@ const value = z
   .optional();
 
 const newRunId = name
-  .max(200)
+  // This leaves room for a tenant's prefix.
+  .refine((id) => byteLength(id) <= 200, "it may have at most 200 bytes")
   // A URL cannot name such a run, since it is read as a step up or across.
   .refine((id) => id !== "." && id !== "..", "it may not be one or two dots")
   .refine((id) => !id.startsWith(internalWire.systemPrefix), `ids that begin with "perdure." are Perdure's own`);

@@ -82,6 +82,7 @@ describe("a request", () => {
     ["nothing", "", 400, "body.workflow: it is missing"],
     ["a misspelt field", '{"workflow":"order","inputs":1}', 400, 'may not have "inputs". Fields: workflow, input, id'],
     ["an id of Perdure's own", '{"workflow":"order","id":"perdure.ledger"}', 400, "body.id"],
+    ["too long an id", `{"workflow":"order","id":"${"🧾".repeat(51)}"}`, 400, "body.id: it may have at most 200 bytes"],
     ["an id that no URL can name", '{"workflow":"order","id":".."}', 400, "body.id"],
     ["a byte order mark, which is skipped,", '\uFEFF{"workflow":"other"}', 404, "Workflows: order"],
     ["arrays within arrays", deep, 422, "nests deeper"],
