@@ -5,6 +5,7 @@ import { cpus, tmpdir, totalmem } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { startDevServer } from "../dist/worker/embedded/dev-server.js";
+import { consolePages } from "./console.mjs";
 import { atSize, largeCases } from "./large.mjs";
 import { costOfParts } from "./parts.mjs";
 import { againstPeers, againstTemporal } from "./peers.mjs";
@@ -42,6 +43,7 @@ const parts = {
   ...usual,
   threads: script("threads.mjs"),
   tenants: withServer(manyTenants),
+  console: withServer(consolePages),
   parts: withServer(costOfParts),
   large: withServer((settings) => atSize(settings, largeCases)),
   ...Object.fromEntries(largeCases.map((name) => [name, withServer((settings) => atSize(settings, [name]))])),

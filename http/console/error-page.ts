@@ -18,7 +18,7 @@ const headings: Record<string, string> = {
 export function errorPage({ status, error: { code, message } }: HttpFailure): Page {
   const title = headings[code] ?? "That did not work";
   const body = html`<div class="blank" role="alert">
-    <h1>${title}</h1><p class="text">${sentence(message)}</p><p><code>${code}</code></p>
+    <h1>${title}</h1><p class="text">${sentence(message)}</p><p class="hint"><code>${code}</code></p>
   </div>`;
   return { title, status, body, narrow: true };
 }

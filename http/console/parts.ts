@@ -66,7 +66,6 @@ const outcomes = {
   restarted: ["good", "Your approval counts. You have changed the value, so the others must approve again."],
   duplicate: ["quiet", "You have approved this before, and count once."],
   unconfirmed: ["warn", "Your decision is stored, but the run has not read it yet, and may still refuse it."],
-  cancel: ["quiet", "The run has been asked to stop."],
   queued: ["warn", "Your request is stored, but the run has not read it yet."],
   ended: ["quiet", "The run had ended already."],
   started: ["good", "This run has been started."],

@@ -41,7 +41,7 @@ function runRow(urls: Urls, run: RunSummary, cost?: number): Html {
     <td><a class="plain" href="${urls.runs({ workflow })}">${workflow}</a></td>
     <td>${statusBadge(run.status, run.status_detail)}</td>
     <td class="number">${cost === undefined ? html`<span title="It could not be read">?</span>` : cost > 0 && dollars(cost)}</td>
-    <td class="number">${elapsed(run)}</td>
+    <td class="number took">${elapsed(run)}</td>
     <td class="number">${relativeTime(run.started_at)}</td>
   </tr>`;
 }

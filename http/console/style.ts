@@ -87,7 +87,7 @@ button.danger { color: var(--bad); }
 .check { display: flex; align-items: center; gap: 0.5rem; }
 .check input { width: auto; min-height: 0; }
 .actions { display: flex; flex-wrap: wrap; align-items: center; gap: 0.5rem; font-size: 0.9rem; }
-.actions > a:not(.button) { padding: 0.4rem; }
+.links { display: flex; gap: 1rem; margin-right: 0.5rem; }
 .dialog { width: min(28rem, 100% - 2rem); margin: 18vh auto auto; padding: 1.25rem; color: inherit; font-size: 15px; box-shadow: 0 12px 40px #0004; }
 .dialog > * + * { margin-top: 0.75rem; }
 .dialog .actions { justify-content: end; margin-top: 1.25rem; }
@@ -111,7 +111,9 @@ progress { flex: none; width: 6rem; height: 0.4rem; appearance: none; border: 0;
 progress::-webkit-progress-bar { background: var(--line); }
 progress::-webkit-progress-value { background: var(--good); }
 progress::-moz-progress-bar { background: var(--good); }
-.fields { display: grid; gap: 0.65rem; }
+.fields { display: grid; grid-template-columns: fit-content(30%) 1fr; gap: 0.5rem 1rem; }
+.fields .field { grid-column: 1 / -1; grid-template-columns: subgrid; column-gap: 1rem; }
+.fields .field > span { padding-top: 0.5rem; }
 .decide { display: flex; gap: 0.5rem; padding-top: 0.9rem; border-top: 1px solid var(--line); }
 
 .filters { display: flex; flex-wrap: wrap; align-items: end; gap: 0.6rem; }
@@ -142,14 +144,15 @@ a.row:hover, .row[aria-expanded=true] { background: var(--sunk); text-decoration
 .summary, .row .number { font-size: 0.85rem; color: var(--soft); }
 .mark { flex: none; width: 1rem; height: 1rem; border-radius: 50%; background: var(--tone); color: var(--card); font-size: 0.65rem; font-weight: 700; line-height: 1rem; text-align: center; }
 .mark.busy { background: none; border: 2px solid var(--tone); border-right-color: var(--line); }
-.bar { width: 100%; height: 0.45rem; border-radius: 2px; background: var(--sunk); fill: var(--tone); fill-opacity: 0.75; }
+.bar { width: 100%; height: 0.45rem; border-radius: 2px; background: color-mix(in srgb, var(--soft) 10%, transparent); fill: var(--tone); fill-opacity: 0.75; }
 .more { display: flex; flex-wrap: wrap; align-items: center; gap: 0.25rem 1rem; padding: 0.25rem 1rem 0.45rem var(--indent); font-size: 0.85rem; color: var(--soft); }
 .more [aria-current] { color: var(--text); font-weight: 600; }
 .more input { width: 7.5rem; min-height: 0; padding: 0.1rem 0.5rem; }
 .more p { flex-basis: 100%; }
 .details { display: grid; gap: 1rem; margin-bottom: 0.35rem; padding: 0.85rem 1rem 1rem calc(var(--indent) + 1.5rem); border-bottom: 1px solid var(--line); }
 .details > .actions:not(:has(*)) { display: none; }
-.details > .actions > a:first-child:not(.button) { padding-left: 0; }
+.details > .actions { column-gap: 1rem; }
+.steps > li:last-child > .details:last-child { margin: 0; border: 0; }
 .facts { display: flex; flex-wrap: wrap; gap: 0.5rem 1.75rem; }
 .facts dt::first-letter, .transcript b::first-letter { text-transform: uppercase; }
 .transcript { max-width: 54rem; }
@@ -170,10 +173,14 @@ a.row:hover, .row[aria-expanded=true] { background: var(--sunk); text-decoration
   main { padding: 1.25rem 0.75rem 3rem; }
   button, .button, input, select, textarea, .filters select { min-height: 2.75rem; }
   .gate { padding: 1rem; }
+  textarea { padding-block: 0.55rem; }
+  .fields { grid-template-columns: 1fr; }
+  .fields .field > span { padding: 0; }
+  .links { flex-basis: 100%; }
   .decide { flex-wrap: wrap; }
   .decide button { flex: 1; }
   .filters .field { flex: 1 1 9rem; }
-  .runs thead, .runs td:empty, .summary:empty { display: none; }
+  .runs thead, .runs td:empty, .runs .took, .summary:empty { display: none; }
   .runs tbody tr { display: flex; flex-wrap: wrap; align-items: baseline; gap: 0.25rem 0.75rem; padding: 0.7rem 0.9rem; }
   .runs tbody tr:first-child { border: 0; }
   .runs :is(th, td) { padding: 0; }

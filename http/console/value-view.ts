@@ -1,7 +1,7 @@
 import { count } from "../../contracts/format.js";
 import { isRecord } from "../../contracts/json.js";
 import { sliceText } from "../../contracts/text.js";
-import { isStoredRef } from "../../contracts/values.js";
+import { isStoredRef, isUndefined } from "../../contracts/values.js";
 import { type Html, html } from "./html.js";
 
 /** Past these, JSON is easier to read than nested lists are. */
@@ -26,6 +26,10 @@ function taggedText(wire: unknown): string | undefined {
   return isScalar && typeof wire.value === "string" ? wire.value : undefined;
 }
 
+/** Writes a date as its text, and leaves out a member that is `undefined`. */
+const plainJson = (wire: unknown, indent?: number): string =>
+  JSON.stringify(wire, (_, member) => (isUndefined(member) ? undefined : (taggedText(member) ?? member)), indent);
+
 const codeBlock = (text: string): Html => html`<pre tabindex="0"><code>${text}</code></pre>`;
 
 /** Shows a value in wire form, whole. Only a string that is all an `http` or `https` URL becomes a link. */
@@ -38,7 +42,7 @@ export function valueView(wire: unknown, depth = 0): Html {
   const members = typeof wire === "object" && wire !== null ? Object.entries(wire) : [];
   const tagged = taggedText(wire);
   if (members.length === 0 || tagged) return html`<code>${tagged ?? JSON.stringify(wire)}</code>`;
-  if (depth === MOST.depth || members.length > MOST.members) return codeBlock(JSON.stringify(wire, null, 2));
+  if (depth === MOST.depth || members.length > MOST.members) return codeBlock(plainJson(wire, 2));
   if (Array.isArray(wire))
     return html`<ul class="members">${wire.map((member) => html`<li>${valueView(member, depth + 1)}</li>`)}</ul>`;
   const entries = members.map(([key, member]) => html`<dt>${key}</dt><dd>${valueView(member, depth + 1)}</dd>`);
@@ -54,11 +58,11 @@ export function outputView(wire: unknown): Html {
   if (isPreview(wire)) return start(wire.preview ?? "…", `${count(Number(wire.bytes))} bytes`);
   const text = typeof wire === "string" ? wire : (JSON.stringify(wire) ?? "");
   if (text.length <= OUTPUT_CHARACTERS) return valueView(wire);
-  return start(shortened(text, OUTPUT_CHARACTERS / 5), `${count(text.length)} characters`);
+  return start(shortened(text, OUTPUT_CHARACTERS / 20), `${count(text.length)} characters`);
 }
 
 /** Returns the start of an output, for one line. */
 export function outputLine(wire: unknown): string {
-  const text = isPreview(wire) ? wire.preview : typeof wire === "string" ? wire : JSON.stringify(wire);
+  const text = isPreview(wire) ? wire.preview : typeof wire === "string" ? wire : plainJson(wire);
   return shortened(text ?? "", 140).replace(/\s+/g, " ");
 }

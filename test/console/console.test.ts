@@ -2,7 +2,7 @@
 // @module-tag chromium
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { createClient } from "perdure/client";
+import { setTimeout } from "node:timers/promises";
 import { approvalLink, createHandler, type Identity } from "perdure/http";
 import { scriptedModel } from "perdure/testing";
 import type { Page } from "playwright-core";
@@ -14,15 +14,18 @@ import { useOperations } from "../operations/serve.js";
 import { until } from "../support/until.js";
 import { looksRight, PHONE, press, useBrowser } from "./browser.js";
 
-const { client, serve, file, address, home } = useOperations("console");
+const { client, serve, file, home } = useOperations("console");
 const secret = "only the tests know this";
-const options = { client, authenticate, basePath: "/perdure", linkSecret: secret, webUiUrl: "http://temporal.test" };
-const handler = createHandler(options);
+const webUiUrl = "http://temporal.test";
+const handler = createHandler({ client, authenticate, basePath: "/perdure", linkSecret: secret, webUiUrl });
 const { open, origin } = useBrowser(handler);
 
 const model = await scriptedModel([]);
 Object.assign(process.env, model.env);
-beforeAll(async () => void (await serve({ paths: [join(import.meta.dirname, "workflows.ts")] })));
+let stopWorker: () => Promise<void>;
+beforeAll(async () => {
+  stopWorker = await serve({ paths: [join(import.meta.dirname, "workflows.ts")] });
+});
 afterAll(() => model.close());
 
 /** Each test is a tenant of its own, so that it sees only its runs. */
@@ -129,15 +132,19 @@ describe("the inbox", () => {
     expect(await page.locator("article", { hasText: "and the last line" }).count()).toBe(6);
   });
 
-  test("it says when no worker answers, and does not pass for empty", async () => {
-    const unserved = createClient({ address, home, taskQueue: `unserved-${Date.now()}` });
-    onTestFinished(() => unserved.close());
-    const { runId } = await unserved.start("refund", {}, { id: `unserved-${Date.now()}` });
-    await until(async () => (await unserved.list()).runs.length);
-    const lonely = createHandler({ ...options, client: unserved });
-    const ask = (path: string) =>
-      lonely(new Request(`http://app.test/perdure${path}`, { headers: signedIn({ who: "ann", can: ["read"] }) }));
-    expect(await (await ask(`/runs/${runId}`)).text()).toContain("No worker serves this run");
+  test("it goes on looking by itself when others' gates have used up a page's time", async () => {
+    const { ann, start } = tenant("crowded");
+    await start("ask", "mine", { prompt: "Is this mine?" }, 1);
+    await Promise.all(Array.from({ length: 10 }, (_, n) => start("payout", `theirs-${n}`, undefined, 1)));
+    const service = contextOf(client)!.temporal.workflowService;
+    const query = service.queryWorkflow.bind(service);
+    const slowly = vi.spyOn(service, "queryWorkflow");
+    slowly.mockImplementationOnce((request: any) => setTimeout(400).then(() => query(request)));
+    onTestFinished(() => slowly.mockRestore());
+    const page = await open({ ...ann, roles: [] }, "/perdure");
+    await see(page, "Is this mine?");
+    expect(await page.evaluate("performance.getEntriesByType('resource').length")).toBeGreaterThan(0);
+    expect(await page.locator("article").count()).toBe(1);
   });
 });
 
@@ -444,4 +451,23 @@ describe("each route", () => {
     await see(await open(null, "/perdure"), "You are not signed in");
     expect(await (await send(ann, "/runs/missing")).json()).toMatchObject({ error: { code: "unknown_run" } });
   });
+});
+
+// Last, since it stops the worker.
+test("with no worker, the inbox does not pass for empty, and a run's page says so and keeps its steps", async () => {
+  const { ann, start } = tenant("stalled");
+  await start("refund", "refund-9", { order: "D-9", dollars: 9 }, 1);
+  const run = await open(ann, "/perdure/runs/refund-9");
+  const [before] = await run.locator(".took").allTextContents();
+  await until(async () => (await run.locator(".took").textContent()) !== before);
+  await stopWorker();
+  await client.cancel("refund-9");
+
+  const inbox = await open(ann, "/perdure");
+  await see(inbox, "Some gates may be missing, since no worker answers for refund-9.");
+  expect(await inbox.locator(".blank").count()).toBe(0);
+  await looksRight(inbox, "inbox-stalled");
+  await see(run, /No worker serves this run.*It stops when one does/);
+  expect(await rowNames(run)).toEqual(["review"]);
+  await looksRight(run, "run-stalled");
 });

@@ -107,7 +107,7 @@ export function gateCard(gate: OpenGate, options: CardOptions): Html {
     : [shown("Artifacts", gate.artifacts), decisionForm(gate, options)];
   return html`<article class="card gate">
     ${heading(gate, runUrl)}
-    ${refusal && notice("bad", `Your decision was not taken. ${sentence(refusal.reason)}`)}
+    ${refusal && notice("bad", sentence(`your decision was not taken: ${refusal.reason}`))}
     ${quorumProgress(gate)}${rest}
   </article>`;
 }

@@ -39,9 +39,10 @@ export function itemControls(state: RunPageState, step: StepFacts): Content {
   if (counts === undefined) return undefined;
   if (state.view.list === list) return listControls(state, step, counts);
   const { total, failed } = counts;
-  if (total === (step.items?.indexes.length ?? 0)) return undefined;
+  const shown = step.items?.indexes.length ?? 0;
+  if (total === shown) return undefined;
   return [
-    failed > 0 && viewLink(state, { list, only: "failed" }, `List the ${plural(failed, "failed item")}`),
+    failed > shown && viewLink(state, { list, only: "failed" }, `List the ${plural(failed, "failed item")}`),
     viewLink(state, { list }, "List all items"),
   ];
 }

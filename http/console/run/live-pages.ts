@@ -54,7 +54,10 @@ class LivePage {
         if (firstHistoryOf(run) !== firstHistoryOf(first))
           throw new RunError("unknown_run", "another run has taken this id");
         const began = Date.now();
-        this.reading = await context.call(() => readRun(reader, run, this.view, PATIENCE_MS));
+        const reading = await context.call(() => readRun(reader, run, this.view, PATIENCE_MS));
+        // While no worker answers, the page keeps the steps that it has.
+        const { steps, transcript } = (reading.envelope.status_detail === "no_worker" && this.reading) || reading;
+        this.reading = { ...reading, steps, transcript };
         this.render();
         if (this.reading.final) return;
         void this.followDraft(this.reading);

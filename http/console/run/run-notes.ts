@@ -13,8 +13,10 @@ const stepLink = (state: RunPageState, step: string): Html => viewLink(state, { 
 
 function stall({ status, status_detail: detail, metadata }: Envelope): Content {
   if (status !== "stalled") return undefined;
-  if (detail === "no_worker")
-    return notice("warn", "No worker serves this run, so its steps cannot be read. It goes on when one does.");
+  if (detail === "no_worker") {
+    const next = metadata.last_status === "cancelling" ? "It stops" : "It goes on";
+    return notice("warn", `No worker serves this run, so its steps cannot be read now. ${next} when one does.`);
+  }
   return notice(
     "warn",
     html`The worker cannot run this run's code.<p class="text">${metadata.task_failure?.message}</p>`,
@@ -25,8 +27,9 @@ function failure(state: RunPageState): Content {
   const { error, cancellation, metadata } = state.reading.envelope;
   const { step, location } = error.data ?? {};
   const { undone_count: undone = 0, failed = [] } = metadata.compensation ?? {};
+  const reason = error.message?.replace(/^.*? — /s, (start) => (start.endsWith(`${error.code} — `) ? "" : start));
   const cause = html`<code>${error.code}</code>${step && html` in ${stepLink(state, step)}`}
-    <p class="text">${error.message}</p>${typeof location === "string" && html`<p>at <code>${location}</code></p>`}`;
+    <p class="text">${reason}</p>${typeof location === "string" && html`<p>at <code>${location}</code></p>`}`;
   return [
     error.code && notice("bad", cause),
     cancellation.reason && notice("quiet", html`Cancelled: <span class="text">${cancellation.reason}</span>`),
@@ -75,7 +78,7 @@ function refLine(state: RunPageState, { type, label, description, observed, path
   return html`<li><div>
     ${title !== undefined && html`<p>${valueView(title)}</p>`}
     ${observed !== undefined && html`<blockquote>${valueView(observed)}</blockquote>`}
-    ${description !== undefined && description !== title && html`<p class="hint">${valueView(description)}</p>`}
+    ${description !== undefined && description !== title && !(held && observed) && html`<p class="hint">${valueView(description)}</p>`}
     <p class="meta">${place !== undefined && place !== title && valueView(place)}${typeof step === "string" && stepLink(state, step)}</p></div>
     ${typeof held === "boolean" && html`<span class="badge ${held ? "good" : "bad"}">${held ? "Held" : "Not held"}</span>`}</li>`;
 }

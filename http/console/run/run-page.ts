@@ -30,8 +30,10 @@ function heading(state: RunPageState): Html {
       </p>
     </div>
     <div class="actions">
-      <a href="${urls.envelope(run.workflowId)}">JSON</a>
-      ${webUi && html`<a href="${webUi}" rel="noreferrer">Open in Temporal</a>`}
+      <span class="links">
+        <a href="${urls.envelope(run.workflowId)}">JSON</a>
+        ${webUi && html`<a href="${webUi}" rel="noreferrer">Open in Temporal</a>`}
+      </span>
       ${runActions(state)}
     </div>
   </header>`;
@@ -41,10 +43,13 @@ function steps(state: RunPageState): Content {
   const { steps, partial, envelope } = state.reading;
   if (steps.size === 0 && envelope.status === "stalled") return undefined;
   const omitted = envelope.metadata.omitted?.steps;
+  const { step } = state.view;
+  const isMissing = step !== undefined && !steps.has(step) && !partial;
   const none = envelope.timestamps.ended_at ? "The run has left no record of a step." : "No step has begun yet.";
   return html`<section id="steps" aria-busy="${String(partial)}">
     <h2>Steps ${partial && html`<small>More are being read.</small>`}</h2>
     ${steps.size === 0 ? html`<p class="card padded hint">${none}</p>` : stepRows(state)}
+    ${isMissing && html`<p class="hint">The run has no record here of the step <code>${step}</code>.</p>`}
     ${omitted && html`<p class="hint">The run's envelope leaves out ${plural(omitted, "step")}.</p>`}
   </section>`;
 }

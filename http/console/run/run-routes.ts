@@ -53,7 +53,7 @@ export function runRoutes(site: ConsoleContext): Hono<Authenticated> {
   app.post("/runs/:id/cancel", permitted("operate"), async (c) => {
     const { runId } = await target(c);
     const { requested } = await client.cancel(runId, { reason: (await readForm(c)).reason?.trim() || undefined });
-    return showRun(c, runId, requested ? "cancel" : "ended");
+    return showRun(c, runId, requested ? undefined : "ended");
   });
 
   app.post("/runs/:id/retry", permitted("operate"), async (c) => {

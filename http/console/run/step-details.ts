@@ -10,7 +10,8 @@ import { transcriptView } from "./transcript-view.js";
 
 /** Returns the fields that a kind of step has added to its record, and that its row does not show. */
 function ownFields(record: StepRecord): [string, Content][] {
-  const { id, type, status, output, started_at, ended_at, error, counts, cost_usd, usage, ...rest } = record;
+  const { id, type, status, output, started_at, ended_at, error, counts, cost_usd, usage, raw_stop_reason, ...rest } =
+    record;
   const fields = Object.entries(rest).map(([name, value]): [string, Content] => [
     name.replaceAll("_", " "),
     valueView(value),

@@ -1,5 +1,6 @@
 import { dollars, duration, facts, plural } from "../../../contracts/format.js";
 import type { PendingGate } from "../../../contracts/gates.js";
+import { isRecord } from "../../../contracts/json.js";
 import { digest } from "../../../contracts/text.js";
 import { type Content, type Html, html } from "../html.js";
 import { toneOf } from "../parts.js";
@@ -50,10 +51,11 @@ class StepRows {
     const rest = nodes.length - shown.length + (parent?.facts?.omitted ?? 0);
     const controls = parent?.facts && itemControls(this.state, parent.facts);
     const more = parent && rest > 0 && this.omission(parent.path, rest);
-    return [
-      shown.map((node) => this.item(node, depth)),
-      (controls || more) && html`<li class="more depth-${Math.min(depth, DEEPEST)}">${controls}${more}</li>\n`,
-    ];
+    const line = (content: Content): Content =>
+      content && html`<li class="more depth-${Math.min(depth, DEEPEST)}">${content}</li>\n`;
+    const items = shown.map((node) => this.item(node, depth));
+    const gap = isWhole ? items.length : first;
+    return [items.slice(0, gap), line(more), items.slice(gap), line(controls)];
   }
 
   private omission(list: string, count: number): Content {
@@ -99,7 +101,7 @@ class StepRows {
 
   private summary({ path, facts: known, children }: StepNode): Content {
     if (known === undefined) return undefined;
-    const { counts, error, output, status, status_detail: detail, attempts = 1, cached, reused } = known.record;
+    const { type, counts, error, output, status, status_detail: detail, attempts = 1, cached, reused } = known.record;
     const gate = this.gates.get(path);
     if (gate) return gate.kind === "approval" ? "awaits approval" : `awaits ${gate.on?.join(" or ")}`;
     const remarks = facts(
@@ -110,11 +112,10 @@ class StepRows {
     );
     if (counts) return [countsText(counts), remarks && ` · ${remarks}`];
     if (error) return [remarks && `${remarks} · `, html`<span class="fault">${shortened(error.message, 140)}</span>`];
-    const said =
-      status === "succeeded"
-        ? children.length === 0 && output !== undefined && outputLine(output)
-        : status !== "running" && status;
-    return facts(remarks, said);
+    if (status !== "succeeded") return facts(remarks, status !== "running" && status);
+    const reply = type === "agent" && isRecord(output) ? (output.text ?? output.body) : undefined;
+    const said = reply ?? (children.length === 0 ? output : undefined);
+    return facts(remarks, said !== undefined && outputLine(said));
   }
 }
 
