@@ -1,4 +1,4 @@
-// A shop with three orders, which keeps each refund as a file. Put your database and your payment provider here.
+// A shop with four orders, which keeps each refund as a file. Put your database and your payment provider here.
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { defineTool, ToolError } from "perdure";
@@ -7,6 +7,7 @@ import { z } from "zod";
 const orders = [
   { id: "A-1", customer: "ada", item: "Kettle", dollars: 40, status: "delivered" },
   { id: "A-2", customer: "ada", item: "Espresso machine", dollars: 450, status: "lost in transit" },
+  { id: "A-3", customer: "ada", item: "Teapot", dollars: 25, status: "not yet paid" },
   { id: "B-1", customer: "bob", item: "Toaster", dollars: 35, status: "shipped" },
 ];
 
@@ -22,6 +23,24 @@ export const listOrders = defineTool({
   inputSchema: z.object({}),
   idempotent: true,
   execute: ({ context }) => ordersOf(context),
+});
+
+export const cancelOrder = defineTool({
+  id: "orders.cancel",
+  description: "Cancels an order that has not been paid yet.",
+  inputSchema: z.object({ order: z.string() }),
+  mutates: ["orders"],
+  idempotent: true,
+  approval: "always", // It lists no approvers, so the customer confirms it in the chat.
+  execute({ input: { order: id }, context }) {
+    const order = ordersOf(context).find(
+      (each) => each.id === id && ["not yet paid", "cancelled"].includes(each.status),
+    );
+    if (order === undefined)
+      throw new ToolError({ code: "no_order", message: `The customer has no unpaid order ${id}.` });
+    order.status = "cancelled";
+    return order;
+  },
 });
 
 export const refund = defineTool({

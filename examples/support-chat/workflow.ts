@@ -1,22 +1,23 @@
 // A support chat. Each message is one short run, and a thread carries the conversation from one run to the next. A cheap
 // model answers at the front desk, and hands questions of money to billing, whose large refunds wait for finance.
 //
-//   ANTHROPIC_API_KEY=… perdure dev examples/support-chat/workflow.ts
-//   npx jiti examples/support-chat/chat.ts ada      # In another terminal
+//   ANTHROPIC_API_KEY=… perdure dev examples/support-chat/workflow.ts --role finance    # Its console is finance's inbox
+//   npx jiti examples/support-chat/server.ts                                            # In another terminal
 import { defineTool, workflow } from "perdure";
 import { z } from "zod";
-import { listOrders, refund } from "./shop.driver.js";
+import { cancelOrder, listOrders, refund } from "./shop.driver.js";
 
 const DAY_MS = 86_400_000;
 
-const inputSchema = z.strictObject({ customer: z.string().min(1), chat: z.string().min(1), text: z.string().min(1) });
+/** What the chat handler gives each run. `who` is the customer, as its `authenticate` has named them. */
+const inputSchema = z.object({ who: z.string(), chatId: z.string(), text: z.string() });
 
 type Message = { input: z.infer<typeof inputSchema> };
 
-/** The customer is part of the name, so nobody reads another's chat by guessing its id. */
-const thread = ({ input }: Message) => JSON.stringify([input.customer, input.chat]);
+/** The handler keeps each customer's threads apart, so nobody reads another's chat by guessing its id. */
+const thread = ({ input }: Message) => input.chatId;
 
-const context = ({ input }: Message) => ({ customer: input.customer });
+const context = ({ input }: Message) => ({ customer: input.who });
 
 const transfer = defineTool({
   id: "transfer_to_billing",
@@ -32,7 +33,7 @@ export const supportChat = workflow({ id: "support-chat", description: "Answers 
     thread,
     context,
     prompt: (b) => b.input.text,
-    tools: [listOrders, { tool: transfer, endsTurn: true }],
+    tools: [listOrders, cancelOrder, { tool: transfer, endsTurn: true }],
     maxOutputTokens: 1_000,
     details: true,
   })
@@ -50,7 +51,7 @@ export const supportChat = workflow({ id: "support-chat", description: "Answers 
           // The model is told of a refund that finance has rejected, or has not answered in a day.
           {
             tool: refund,
-            approval: { when: ({ dollars }) => dollars > 100, approvers: ["finance"], timeoutMs: DAY_MS },
+            approval: { when: ({ dollars }) => dollars > 100, approvers: ["role:finance"], timeoutMs: DAY_MS },
           },
         ],
         maxOutputTokens: 1_000,

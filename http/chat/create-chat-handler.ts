@@ -33,8 +33,10 @@ const DEFAULT_BODY_BYTES = 10 * 1024 * 1024;
 const UNCACHED = { "cache-control": "no-store" };
 
 /** Returns the end of a request's path, which alone chooses the route, so that the handler can be mounted anywhere. */
-const routedPath = ({ url }: Request): string =>
-  /\/[^/]+\/(stop|stream|messages)(?=\/?$)/.exec(new URL(url).pathname)?.[0] ?? "/";
+function routedPath({ method, url }: Request): string {
+  const end = method === "POST" ? /\/[^/]+\/stop(?=\/?$)/ : /\/[^/]+\/(stream|messages)(?=\/?$)/;
+  return end.exec(new URL(url).pathname)?.[0] ?? "/";
+}
 
 /**
  * Makes a handler for the AI SDK's `useChat`. Each message starts a run of `workflow`, on a thread that belongs to the

@@ -13,6 +13,7 @@ import { held, openPage, shown } from "./page.js";
 
 const queue = useQueue("chat");
 const { client } = queue;
+const unserved = useQueue("chat-unserved");
 const model = await useEndpoint();
 let worker: Awaited<ReturnType<typeof startWorkerProcess>>;
 beforeAll(async () => {
@@ -42,6 +43,12 @@ const answering = (id: string, approved = true) => ({
   ],
 });
 const refusal = async (response: Response) => [response.status, ((await response.json()) as any).error.code];
+async function runOf(page: Page) {
+  const reader = (await page.send(page.at("stream"))).body!.getReader();
+  const { value } = await reader.read();
+  await reader.cancel();
+  return JSON.parse(Buffer.from(value).toString().slice("data: ".length)).messageId;
+}
 const shows = (page: Page, text: string) => until(page.lines, (all) => all.at(-1)?.includes(text));
 const ends = (page: Page) => until(() => page.chat.messages.at(-1)?.metadata?.status && page.chat.status === "ready");
 
@@ -186,6 +193,35 @@ describe("a reply under way", () => {
     expect((await client.result(page.chat.messages[1]!.id)).status).toBe("succeeded");
     await reloaded.chat.resumeStream();
     await expectChat(reloaded, ["user: Count.", "assistant: One two"]);
+  });
+
+  test("that no worker has begun has its message in the history, however long that is", async () => {
+    const page = await openPage(handlerOf("chat", { client: unserved.client }));
+    const text = "Zoë 🎉\n".repeat(20_000);
+    await (await page.post({ messages: [user(text, "m")] })).body?.cancel();
+    expect(await page.history()).toEqual([user(text, "m")]);
+    await unserved.temporal("workflow", "terminate", "--workflow-id", await runOf(page));
+  });
+
+  test("is taken up again after the network has failed, with nothing twice", async () => {
+    const network = new AbortController();
+    const page = await openPage(async (request) => {
+      const response = await handler(request);
+      const signal = request.method === "POST" ? network.signal : undefined;
+      return new Response(response.body?.pipeThrough(new TransformStream(), { signal }), response);
+    });
+    const { reply, release } = held("One two", "One");
+    model.play([reply]);
+    const saying = page.say("Count.");
+    await shows(page, "One");
+    network.abort(new TypeError("network error"));
+    await saying;
+    expect(page.chat.status).toBe("error");
+    const resuming = page.chat.resumeStream();
+    await until(() => page.chat.status === "streaming");
+    release();
+    await resuming;
+    await expectChat(page, ["user: Count.", "assistant: One two"]);
   });
 
   test("keeps its text when it is stopped", async () => {

@@ -27,6 +27,8 @@ export function compile(files: Record<string, string>, compilerOptions: object =
   try {
     linkPackages(folder, [
       "zod",
+      "react",
+      "react-dom",
       "vitest",
       "pg",
       "ai",
