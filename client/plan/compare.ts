@@ -1,4 +1,4 @@
-import { describeDifference, differences } from "../../contracts/differences.js";
+import { type Difference, describeDifference, differences } from "../../contracts/differences.js";
 import { type Aspect, aspectOf, type FollowedEntry, pathsAround } from "../../contracts/follow.js";
 import type { PendingGate } from "../../contracts/gates.js";
 import { isRecord, type Json } from "../../contracts/json.js";
@@ -29,14 +29,17 @@ type Run = Finding & { is: "run" };
 const SHOWN_DIFFERENCES = 3;
 const UNDECIDED = "it depends on a step that would run first";
 
-/** A tool's input says more by itself than with the tool's id around it. */
-const shown = (inputs: Json): Json => (isRecord(inputs) && "tool" in inputs ? (inputs.input as Json) : inputs);
+/** A tool's input says more by itself, so the rest of its inputs are compared only if that is the same. */
+function differencesOf(before: Json, after: Json): Difference[] {
+  const ofInput = isRecord(before) && isRecord(after) ? differences(before.input, after.input, SHOWN_DIFFERENCES) : [];
+  return ofInput.length > 0 ? ofInput : differences(before, after, SHOWN_DIFFERENCES);
+}
 
 function whyAgain({ inputs }: Run, entry: FollowedEntry, before: Json | undefined): string {
   if (inputs === undefined) return UNDECIDED;
   if (hashInputs(inputs) === entry.hash) return "it is forked";
   const found =
-    before === undefined || inputs === null ? [] : differences(shown(before), shown(inputs), SHOWN_DIFFERENCES);
+    before === undefined || inputs === null ? [] : differencesOf(before, inputs);
   const what = entry.stopped ? "it had failed, and its input differs" : "its input differs";
   return found.length === 0 ? what : `${what}: ${found.map(describeDifference).join(", ")}`;
 }

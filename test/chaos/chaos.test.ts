@@ -25,6 +25,7 @@ test("runs of every kind end as they do in-process, through faults of every kind
   const loop = evidence.runs.find(({ id }: any) => id === "event-loop");
   expect(loop.ending.output.taken).toBe(evidence.events);
   expect(loop.recorded).toContainEqual({ continued: "event-loop" });
+  expect(evidence.runs.some(({ upgrades }: any) => upgrades > 0)).toBe(true);
   // The kills did cut calls short.
   expect(evidence.runs.flatMap(({ approvals }: any) => approvals)).not.toEqual([]);
 });

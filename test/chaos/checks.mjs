@@ -92,6 +92,8 @@ const overallChecks = {
 
   "written to the mount point": ({ onMountPoint }) => onMountPoint,
 
+  "upgrade refused with no ground": ({ unfounded }) => unfounded,
+
   "worker died by itself": ({ crashes }) => crashes,
 };
 

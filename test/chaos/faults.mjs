@@ -36,7 +36,7 @@ async function poll(read, limitMs) {
 }
 
 /** Deals `count` faults from `cards`, and returns how many of each. Those that last go on while the next are dealt. */
-export async function injectFaults({ seed, count, cards, cluster, volume, temporal, log, progress }) {
+export async function injectFaults({ seed, count, cards, cluster, volume, temporal, log, progress, beforeFault }) {
   const { between, deck } = dice(seed, "faults");
   const deal = deck(cards);
   const lasting = [];
@@ -85,6 +85,7 @@ export async function injectFaults({ seed, count, cards, cluster, volume, tempor
   const counts = {};
   await anyWorker();
   for (let done = 1; done <= count; done++) {
+    await beforeFault(done - 1);
     await sleep(between(100, 1_200));
     const fault = deal();
     await faults[fault]();

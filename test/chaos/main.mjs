@@ -57,6 +57,7 @@ const summary = {
   "Heavy selectors": `recorded in ${recorded("selectors")} workflows`,
   "Event loop": `${evidence.events} events, in ${loop.recorded.filter(({ continued }) => continued === loop.id).length + 1} histories`,
   "Unknown outcomes": `${runs.flatMap(({ approvals }) => approvals).length} approved, ${neverBegun.length} as never begun`,
+  Upgrades: runs.reduce((sum, { upgrades }) => sum + upgrades, 0),
   Time: `${seconds()} s`,
   Violations: violations.length,
 };

@@ -58,7 +58,7 @@ function answer(client, id, gate) {
  * An answer is sent again only if the client said that it had not gone through.
  */
 export async function operate(client, shape, id, isOverdue) {
-  const run = { id, shape, approvals: [], last: "it never started" };
+  const run = { id, shape, approvals: [], upgrades: 0, last: "it never started" };
   const gates = new Map();
   for (; !isOverdue(); await sleep(POLL_MS)) {
     try {
@@ -66,6 +66,7 @@ export async function operate(client, shape, id, isOverdue) {
       run.started = true;
       const envelope = await client.status(id);
       const { status, outputs, metadata } = envelope;
+      run.upgrades = metadata.upgrades?.length ?? run.upgrades;
       if (ENDED.includes(status)) return { ...run, ending: essence(envelope, outputs.result) };
       run.last = `${status} at ${envelope.steps.filter((step) => step.status === "running").map((step) => step.id)}`;
 

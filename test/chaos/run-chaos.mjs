@@ -1,3 +1,4 @@
+import { startUpgrades } from "./upgrades.mjs";
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -41,12 +42,16 @@ async function runUnderFaults({ generated, ...options }) {
   const { address, settings } = options.cluster;
   const client = createClient({ address, ...settings });
   const runs = [];
+  const openIds = new Set([EVENT_LOOP.id]);
   let [started, dealt] = [0, 0];
   let deadline;
   const isOverdue = () => Date.now() > deadline;
   async function lane(nextShape, hasUndealt = () => false) {
     while (deadline === undefined || (hasUndealt() && !isOverdue())) {
-      runs.push(await operate(client, nextShape(), `run-${started++}`, isOverdue));
+      const id = `run-${started++}`;
+      openIds.add(id);
+      runs.push(await operate(client, nextShape(), id, isOverdue));
+      openIds.delete(id);
     }
   }
   const deal = () => generated[dealt++ % generated.length];
@@ -58,10 +63,11 @@ async function runUnderFaults({ generated, ...options }) {
     ...[PAYMENTS, SPENDING].map((shape) => lane(() => shape)),
   ];
   try {
-    const faults = await injectFaults(options);
+    const upgrades = await startUpgrades({ ...options, client, openIds });
+    const faults = await injectFaults({ ...options, beforeFault: upgrades.between });
     deadline = Date.now() + OVERDUE_MS;
     await Promise.all(lanes);
-    return { runs, faults, events: await sending };
+    return { runs, faults, events: await sending, unfounded: await upgrades.finish() };
   } finally {
     deadline = 0;
     await client.close();
@@ -89,7 +95,7 @@ export async function runChaos({ seed, count, cards = EVERY_FAULT, folder, progr
     cluster = await startCluster({ folder, built, storage: { dir: volume.dir }, workers: WORKERS, env });
     connection = await Connection.connect({ address: cluster.address, channelArgs: LARGE_REPLIES });
     const temporal = new Client({ connection });
-    const made = await runUnderFaults({ generated, cluster, volume, temporal, seed, count, cards, log, progress });
+    const made = await runUnderFaults({ generated, built, cluster, volume, temporal, seed, count, cards, log, progress });
     if (!volume.onDisk().includes("payloads"))
       throw new Error("the workers have not used the volume that was taken away");
     await addRecorded(made.runs, temporal);

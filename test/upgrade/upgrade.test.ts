@@ -1,0 +1,423 @@
+// @module-tag temporal
+import { randomUUID } from "node:crypto";
+import { describe, expect, test } from "vitest";
+import { useEndpoint } from "../agents/endpoint.js";
+import { continued, expire } from "../checkpoints/fill.js";
+import { MemoryHost } from "../coding-agents/memory-host.js";
+import { callsOf, labelsOf, range } from "../engine/fixtures/probe.js";
+import { outputOf } from "../support/hosts.js";
+import { until } from "../support/until.js";
+import { said } from "../threads/support.js";
+import { exporting, twoVersions } from "./two-versions.js";
+import { ids } from "./workflows.js";
+
+const model = await useEndpoint();
+const mine = new MemoryHost();
+const { app, client, temporal, versions, startOld, use } = twoVersions(exporting(ids), { adapters: { mine } });
+
+const stepsOf = (list: { step: string }[] = []) => list.map(({ step }) => step);
+const refusalOf = (id: string, options = {}) =>
+  client.upgrade(id, options).then(
+    () => expect.fail("it was upgraded"),
+    (error) => error,
+  );
+const approve = (id: string, step: string, fields = {}) => client.approve(id, { step, approved: true, ...fields });
+const reopened = (id: string) =>
+  until(
+    () => client.status(id),
+    ({ metadata }) => metadata.parked && metadata.upgrades,
+  );
+
+test("fifty parked runs take a fix and a new step, and end with the right amount", { timeout: 300_000 }, async () => {
+  await use(versions.old);
+  const runs = range(50).map((n) => ({ id: `bill-${n}-${app.options.taskQueue}`, nested: n % 5 === 0 }));
+  const gatesOf = (nested: boolean) => (nested ? [0, 1].map((n) => `lines/each[${n}]/line/review`) : ["review"]);
+  const handles = await Promise.all(
+    runs.map(({ id, nested }) =>
+      temporal.workflow.start(nested ? "invoices" : "invoice", {
+        taskQueue: app.options.taskQueue,
+        workflowId: id,
+        args: [1999],
+      }),
+    ),
+  );
+  const results = handles.map((handle) => handle.result().catch((error) => error.cause.details[0]));
+  await until(
+    () => client.pending({ limit: 100 }),
+    ({ gates }) => gates.length === 60,
+  );
+  await use(versions.fixed);
+
+  const { code, stdout, stderr } = await app.perdure(
+    "upgrade",
+    "--version",
+    versions.old.slice(0, 6),
+    "--yes",
+    "--json",
+  );
+  expect(stderr).toMatch(/^40 runs, \w+ → \w+ .*\n +kept +reserve, pack\n +would run +check\n +gates stay +review$/m);
+  expect(stderr).toMatch(
+    /^10 runs, .*\n +kept +reserve, lines\/each\[\]\/line\/pack ×2\n +would run +lines\/each\[\]\/line\/check ×2$/m,
+  );
+  expect([code, JSON.parse(stdout).map(({ outcome }: any) => outcome)]).toEqual([0, runs.map(() => "upgraded")]);
+
+  const rejected = [runs[1], runs[5]];
+  for (const run of rejected) await reopened(run.id);
+  await Promise.all(
+    runs.map(async (run) => {
+      const paths = gatesOf(run.nested);
+      if (rejected.includes(run)) await approve(run.id, paths[0], { approved: false });
+      else for (const step of paths) await approve(run.id, step);
+    }),
+  );
+  for (const [n, envelope] of (await Promise.all(results)).entries()) {
+    const { id, nested } = runs[n];
+    const items = nested ? ["0", "1"] : [""];
+    const done = ["reserve", ...items.flatMap((item) => [`pack${item}`, `check${item}`])];
+    const isRejected = rejected.includes(runs[n]);
+    const after = isRejected
+      ? ["undo-reserve", ...items.map((item) => `undo-pack${item}`)]
+      : items.map(() => 'charge {"amount":19.99}');
+    expect(labelsOf(id).sort()).toEqual([...done, ...after].sort());
+    expect(envelope).toMatchObject({
+      run_id: id,
+      status: isRejected ? "failed" : "succeeded",
+      provenance: { bundle_version: versions.fixed },
+    });
+    expect(envelope.metadata.upgrades).toEqual([{ from: versions.old, to: versions.fixed, at: expect.any(String) }]);
+    if (isRejected) expect(labelsOf(id).at(-1)).toBe("undo-reserve");
+  }
+});
+
+describe.concurrent("an upgrade", () => {
+  test("keeps gates, decisions, sleeps, events and tags, and tells the hook of each gate once", async () => {
+    const run = await startOld("waiting", null, { tags: { tenant: "acme" } });
+    const board = "both/left/inner/board";
+    const gates = [board, "both/right/race/poke/poke"];
+    await run.gates(...gates);
+    await approve(run.id, board, { who: "ann" });
+    await client.resume(run.id, { event: "paid", payload: "early", id: "evt-1" });
+    const before = await run.until(({ metadata }) => metadata.pending?.some(({ approved_by }) => approved_by?.length));
+
+    const { plan } = await client.upgrade(run.id);
+    expect(stepsOf(plan?.gates.stay).sort()).toEqual(gates);
+    const after = await run.until(({ metadata }) => metadata.pending?.some(({ run_id }) => run_id !== run.id));
+    const nap = ({ steps }: any) => steps.find(({ type }: any) => type === "sleep");
+    expect(after.metadata.pending).toEqual(before.metadata.pending);
+    expect(nap(after)).toEqual(nap(before));
+    expect(after.metadata.tags).toEqual({ tenant: "acme", team: "🧾" });
+    expect(after.timestamps.started_at).toBe(before.timestamps.started_at);
+    expect(await client.resume(run.id, { event: "paid", id: "evt-1" })).toMatchObject({ outcome: "duplicate" });
+    expect(await client.upgrade(run.id)).toMatchObject({ outcome: "current" });
+
+    await approve(run.id, board, { who: "bo" });
+    await client.resume(run.id, { event: "poke" });
+    expect(outputOf(await run.result())).toEqual([["ann", "bo"], "early"]);
+    expect(labelsOf(run.id)).toEqual(["check", "closing"]);
+    const heard = labelsOf(`hook ${run.id}`).filter((label) => label.includes(board));
+    expect(heard).toEqual([`opened ${board}`, `closed ${board} approved message-1`]);
+  });
+
+  test("is refused until each risk is accepted, and then undoes both charges under their own keys", async () => {
+    const run = await startOld("risky");
+    await run.gates("first");
+    await approve(run.id, "first");
+    await run.gates("board");
+    await approve(run.id, "board", { who: "ann" });
+
+    const dry = await app.perdure("upgrade", run.id, "--dry-run", "--accept", "first");
+    expect(dry.code).toBe(1);
+    expect(dry.stdout).toMatch(
+      /runs again +charge: its input differs: amount: 1999 → 19.99\n +first: its input differs/,
+    );
+    expect(dry.stdout).toMatch(/lacking +hold\n +gates change +board: it asks something else/);
+    expect(dry.stdout).toContain("add: --accept charge --accept hold --accept board");
+    expect(await refusalOf(run.id, { accept: ["charge", "first"] })).toMatchObject({
+      code: "upgrade_refused",
+      message: expect.stringContaining("drop the compensation of 'hold'"),
+      data: { reason: "needs_accept", steps: ["hold", "board"] },
+    });
+    expect((await run.status()).provenance.bundle_version).toBe(versions.old);
+
+    await client.upgrade(run.id, { accept: ["charge", "hold", "first", "board"] });
+    await run.gates("first", "board");
+    await approve(run.id, "first");
+    const { metadata } = await run.until(
+      ({ metadata }) => metadata.pending?.[0]?.prompt === "Pay 19.99?" && metadata.pending_count === 1,
+    );
+    expect(metadata.pending).toMatchObject([{ step: "board", approved_by: [] }]);
+    await approve(run.id, "board", { who: "ann", approved: false });
+    await run.result();
+    const amounts = ["charge 1999", "hold", "charge 19.99", "refund 19.99", "refund 1999"];
+    expect(labelsOf(run.id).map((label) => label.replace(/{"amount":(.*)}/, "$1"))).toEqual(amounts);
+    expect(new Set(callsOf(run.id).map(({ key }) => key)).size).toBe(5);
+  });
+
+  test("asks the new question at a gate, since the old time, and closes a gate that has gone", async () => {
+    const [asked, shortened] = await Promise.all([startOld("asked"), startOld("shortened")]);
+    const [{ metadata }] = await Promise.all([asked.gates("review"), shortened.gates("needless")]);
+    await client.upgrade(asked.id);
+    await asked.until(({ metadata }) => metadata.pending?.[0]?.prompt === "Pay 19.99?");
+    expect((await asked.status()).metadata.pending).toMatchObject([{ since: metadata.pending?.[0].since }]);
+    expect(stepsOf((await client.upgrade(shortened.id)).plan?.gates.go)).toEqual(["needless"]);
+    await shortened.gates("paid");
+    await until(() => labelsOf(`hook ${shortened.id}`).includes("closed needless cancelled message-1"));
+  });
+
+  test("undoes the steps that the new code never comes back to, if a new step before them fails", async () => {
+    const run = await startOld("guarded");
+    await run.gates("inner/review");
+    await client.upgrade(run.id);
+    const { status, metadata } = await run.result();
+    expect([status, metadata.compensation?.undone]).toEqual(["failed", ["inner/second", "first"]]);
+    expect(labelsOf(run.id)).toEqual(["first", "second", "check", "undo-second", "undo-first"]);
+  });
+
+  test("leaves a tolerated item failed, and undoes an item's earlier steps once, when that item fails", async () => {
+    const run = await startOld("gathered");
+    await run.gates("each[1]/item/review", "each[2]/item/review");
+    await client.upgrade(run.id);
+    await until(() => labelsOf(run.id).includes("undo-take1"));
+    await approve(run.id, "each[2]/item/review");
+    await run.result();
+    expect(labelsOf(run.id).sort()).toEqual([
+      "after",
+      "check1",
+      "check2",
+      "take0",
+      "take1",
+      "take2",
+      "undo-take1",
+      "undo-take2",
+    ]);
+  });
+
+  test("counts a step that reads a new one as at risk, and keeps it if its input turns out the same", async () => {
+    const run = await startOld("dependent");
+    await run.gates("review");
+    const { plan, unaccepted } = await client.upgrade(run.id, { dryRun: true });
+    expect([plan?.again, unaccepted]).toEqual([
+      [{ step: "charge", count: 1, why: expect.stringContaining("depends") }],
+      ["charge"],
+    ]);
+    expect(labelsOf(run.id)).toHaveLength(1);
+    await client.upgrade(run.id, { accept: ["charge"] });
+    await approve(run.id, "review");
+    await run.result();
+    expect(labelsOf(run.id)).toEqual(['charge {"amount":19.99}', "rate"]);
+  });
+
+  const working = async () => {
+    const run = await startOld("working");
+    const [call] = await until(
+      () => callsOf(run.id),
+      (calls) => calls.length > 0,
+    );
+    const held = () => until(async () => (await run.handle.query<any>("perdure.standing")).held);
+    return { run, call, held };
+  };
+
+  test("waits for a call, loses no answer meanwhile, and refuses if the call outlasts the wait", async () => {
+    const { run, call, held } = await working();
+    expect(await refusalOf(run.id, { waitMs: 300 })).toMatchObject({
+      message: expect.stringContaining("the call at 'slow' has not ended"),
+      data: { reason: "busy" },
+    });
+    const upgrading = Promise.all([client.upgrade(run.id), client.upgrade(run.id)]);
+    await held();
+    expect((await run.status()).status_detail).not.toBe("paused");
+    await approve(run.id, "review");
+    call.release();
+    expect((await upgrading).map(({ outcome }) => outcome).sort()).toEqual(["current", "upgraded"]);
+    await client.resume(run.id, { event: "go" });
+    expect([outputOf(await run.result()), labelsOf(run.id)]).toEqual([true, ["slow"]]);
+  });
+
+  test("loses to a cancellation", async () => {
+    const { run, held } = await working();
+    const refusal = refusalOf(run.id);
+    await held();
+    await run.cancel();
+    expect((await refusal).data.reason).toMatch(/cancelled|closed/);
+    expect(await run.result()).toMatchObject({ status: "cancelled" });
+  });
+
+  test("lets a run go on by itself once its client has died", async () => {
+    const run = await startOld("asked");
+    await run.gates("review");
+    await run.handle.executeUpdate("perdure.upgrade", { args: [{ type: "hold", token: "dead" }] });
+    expect(await approve(run.id, "review")).toEqual({ outcome: "held" });
+    expect(await run.result()).toMatchObject({ status: "succeeded", provenance: { bundle_version: versions.old } });
+  });
+
+  test("keeps a place under concurrency, a place in its queue, and a pause", async () => {
+    const key = randomUUID();
+    const first = await startOld("queued", key);
+    await first.gates("review");
+    const [second, third] = [await startOld("queued", key), await startOld("queued", key)];
+    for (const run of [second, third]) await run.until(({ logs }) => logs.length > 0);
+    await client.pause(first.id);
+    for (const { id } of [second, first]) await client.upgrade(id);
+
+    expect(await approve(first.id, "review")).toMatchObject({ outcome: expect.stringMatching(/taken|held/) });
+    await first.until(({ status_detail, metadata }) => status_detail === "paused" && metadata.pending_count === 0);
+    expect((await second.status()).status).toBe("queued");
+    await client.unpause(first.id);
+    await second.gates("review");
+    expect((await third.status()).status).toBe("queued");
+    for (const { id } of [second, third]) await approve(id, "review");
+    expect(await Promise.all([first, second, third].map(async (run) => outputOf(await run.result())))).toEqual([
+      true,
+      true,
+      false,
+    ]);
+  });
+
+  test("takes a long run on from its checkpoint, though the history before has expired, and through the next", async () => {
+    const run = await startOld("rows");
+    const send = async (payload: string, next: string) => {
+      await client.resume(run.id, { event: "row", payload });
+      await run.gates(next);
+    };
+    await send("a", "rows[1]/row");
+    await expire(temporal, run.id, await continued(temporal, run.id));
+    await send("b", "rows[2]/row");
+    expect(stepsOf((await client.upgrade(run.id)).plan?.kept)).toEqual(["rows[]/row", "rows[]/save"]);
+    await send("🌍", "rows[3]/row");
+    await continued(temporal, run.id);
+    await send("end", "review");
+    await approve(run.id, "review", { approved: false });
+    const { steps } = await run.result();
+    expect(steps.find(({ id }) => id === "rows[3]/all")?.output).toEqual(["a", "b!", "🌍!", "end!"]);
+    expect(labelsOf(run.id)).toEqual(["open", "save a", "save b", "save 🌍", "save end", "undo-open"]);
+  });
+
+  test("starts from the top if the checkpoint's step has gone, and is refused if that history has expired", async () => {
+    const [whole, cut] = await Promise.all([startOld("renamed"), startOld("renamed")]);
+    const [, full] = await Promise.all(
+      [whole, cut].map((run) => run.gates("stage/begin").then(() => continued(temporal, run.id))),
+    );
+    await expire(temporal, cut.id, full);
+    expect(await refusalOf(cut.id)).toMatchObject({ code: "history_expired" });
+    await client.upgrade(whole.id);
+    await whole.gates("stage/go");
+    expect(labelsOf(whole.id)).toEqual(["first", "check"]);
+    await client.resume(cut.id, { event: "begin" });
+    expect((await cut.result()).status).toBe("succeeded");
+  });
+
+  test("is refused, with the reason, and one refusal stops no other", async () => {
+    const tags = { batch: randomUUID() };
+    const runs = await Promise.all(
+      ["strict", "broken", "retired", "guarded"].map((id) => startOld(id, "text", { tags })),
+    );
+    await Promise.all(runs.map((run) => run.until(({ metadata }) => metadata.parked)));
+    await until(
+      () => client.list({ tags }),
+      (list) => list.runs.length === 4,
+    );
+    expect(await refusalOf(`${runs[3].id}/inner`)).toMatchObject({
+      code: "input_invalid",
+      message: expect.stringContaining("a part of the run"),
+    });
+    const filter = ["upgrade", "--tag", `batch=${tags.batch}`];
+    expect(await app.perdure(...filter)).toMatchObject({ code: 2, stderr: expect.stringContaining("Add --yes") });
+
+    const { code, stdout } = await app.perdure(...filter, "--yes", "--json");
+    const rows = runs.map(({ id }) => JSON.parse(stdout).find(({ run_id }: any) => run_id === id));
+    expect([code, ...rows.map(({ error, outcome }) => error?.message ?? outcome)]).toEqual([
+      1,
+      expect.stringMatching(/would fail it\. input_invalid.*expected number/s),
+      expect.stringMatching(/would fail it\. step 'sum'/),
+      expect.stringMatching(/no workflow has the id "retired"/),
+      "upgraded",
+    ]);
+    for (const run of runs.slice(0, 3)) {
+      await approve(run.id, "review");
+      expect((await run.result()).status).toBe("succeeded");
+    }
+    expect(await refusalOf(runs[0].id)).toMatchObject({ data: { reason: "closed" } });
+  });
+
+  test("has a twin in the plan of a retry, which starts nothing", async () => {
+    const run = await startOld("failing", 1999);
+    await run.result();
+    const { stdout } = await app.perdure("retry", run.id, "--dry-run");
+    expect(stdout.split("\n").map((line) => line.replace(/ +/g, " ").trim())).toEqual([
+      `A retry of ${run.id}`,
+      "kept fetch",
+      "runs again charge: its input differs: amount: 1999 → 19.99",
+      "would run check, ship",
+      "lacking old",
+      "risks charge: would repeat a step that mutates",
+      "",
+    ]);
+    expect(stepsOf((await client.planRetry(run.id, { input: 199_900 })).kept)).toEqual(["fetch", "charge"]);
+    expect(await client.status(`${run.id}-retry`).catch(({ code }) => code)).toBe("unknown_run");
+  });
+});
+
+describe("an agent's open turn", () => {
+  const calling = (name: string) => ({
+    toolCalls: [{ name, input: { input: 7 } }],
+    usage: { input: 1000, output: 100 },
+  });
+  const script = ({ messages }: any) =>
+    [calling("charge"), calling("close")][messages.filter(({ role }: any) => role === "assistant").length] ?? "Done.";
+
+  test("goes on from where it was, with its thread and its spend, and nothing is asked twice", async () => {
+    model.play(script);
+    const thread = randomUUID();
+    const run = await startOld("chat", thread, { maxTotalCostUsd: 5 });
+    const { metadata } = await run.until(({ metadata }) => metadata.parked);
+    const [gate] = stepsOf(metadata.pending);
+    const { plan } = await client.upgrade(run.id);
+    expect(plan).toMatchObject({ kept: [{ step: "desk/reply" }], gates: { stay: [{ step: gate }] }, risks: [] });
+    expect((await reopened(run.id)).metadata.cost_usd).toBe(metadata.cost_usd);
+
+    await approve(run.id, gate);
+    const ended = await run.result();
+    expect([outputOf(ended), labelsOf(run.id), model.requests.length]).toEqual([
+      ["Done.", true],
+      ["charge 7", "close 7"],
+      3,
+    ]);
+    expect(ended.metadata.cost_usd).toBeCloseTo(
+      model.bill({ input: 3, output: 15, cacheRead: 0.3, cacheWrite: 3.75 }),
+      9,
+    );
+    expect(said(await client.threads.get(thread)).map((line: string) => line.split(":")[0])).toEqual([
+      "user",
+      "assistant",
+      "tool",
+      "assistant",
+      "tool",
+      "assistant",
+    ]);
+    expect((await client.transcript(run.id, "desk/reply")).messages).toHaveLength(6);
+  });
+
+  test("begins anew only if that is accepted, and does not repeat a call that the model asks for again", async () => {
+    model.play(script);
+    const run = await startOld("reworded", "Close it");
+    const [gate] = stepsOf((await run.until(({ metadata }) => metadata.parked)).metadata.pending);
+    expect((await refusalOf(run.id)).message).toContain("restart the turn of 'reply'");
+    await client.upgrade(run.id, { accept: ["reply"] });
+    await approve(run.id, gate);
+    await run.result();
+    expect([labelsOf(run.id), model.requests.at(-1)?.messages[0].text]).toEqual([
+      ["charge 7", "close 7"],
+      "Close it, please",
+    ]);
+  });
+
+  test("refuses the upgrade if it is a coding agent's", async () => {
+    let finish = (_: string) => {};
+    mine.reset({ reply: () => new Promise((resolve) => (finish = resolve)) });
+    const run = await startOld("coding");
+    await until(() => mine.sessions.size > 0);
+    expect(await refusalOf(run.id)).toMatchObject({ data: { reason: "coding_agent" } });
+    finish("Edited.");
+    expect(outputOf(await run.result()).text).toBe("Edited.");
+  });
+});

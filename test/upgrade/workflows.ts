@@ -1,0 +1,200 @@
+// Each workflow as it was, and with `fixed` as it is after a deploy.
+import { defineTool } from "perdure";
+import { z } from "zod";
+import { both, callsOf, compute, each, flow, gate, probe, sub } from "../engine/fixtures/probe.js";
+
+const CLAUDE = "anthropic/claude-sonnet-4-5";
+const HOUR = 3_600_000;
+
+const recording = (id: string, fields = {}) =>
+  defineTool({
+    id,
+    description: `The tool ${id}.`,
+    inputSchema: z.any(),
+    ...fields,
+    execute({ input, context, idempotencyKey: key, attempt }: any) {
+      const label = `${id} ${JSON.stringify(input)}`;
+      callsOf(context).push({ label, key, attempt, state: "done", release() {} });
+      return input;
+    },
+  });
+
+const [charge, refund] = ["charge", "refund"].map((id) => recording(id, { mutates: ["cards"] }));
+const close = recording("close", { mutates: ["orders"], approval: "always" });
+const notify = defineTool({
+  id: "notify",
+  description: "Hears of gates.",
+  inputSchema: z.any(),
+  execute({ input: { run, event, gate, outcome = "", opened = "" }, idempotencyKey: key }: any) {
+    const label = `${event} ${gate.step} ${outcome} ${opened}`.trim();
+    callsOf(`hook ${run.id}`).push({ label, key, attempt: 1, state: "done", release() {} });
+    return "message-1";
+  },
+});
+
+const context = (b: any) => b.run.id;
+const call = (tool: any, input: (b: any) => unknown, fields = {}) => ({
+  kind: "tool",
+  id: tool.id,
+  tool,
+  input,
+  context,
+  ...fields,
+});
+const undoable = (id: string, orders = {}) => probe(id, orders, { compensate: probe(`undo-${id}`) });
+const event = (id: string, fields = {}) => ({ kind: "suspend", id, on: [id], ...fields });
+/** A call whose context is its run's id is never reused by a retry. */
+const anyRun = { context: () => "any run" };
+const last = (id: string) => (b: any) => b.steps[id];
+
+export function workflows(fixed: boolean) {
+  const added = (...steps: unknown[]) => (fixed ? steps : []);
+  const removed = (...steps: unknown[]) => (fixed ? [] : steps);
+  const dollars = (cents: number) => (fixed ? cents / 100 : cents);
+  const bill = [...added(probe("check")), gate("review"), call(charge, (b) => ({ amount: dollars(b.input) }))];
+  const agent = (fields: object) => ({
+    kind: "agent",
+    id: "reply",
+    adapter: CLAUDE,
+    context,
+    tools: [charge, close],
+    ...fields,
+  });
+
+  return [
+    flow("invoice", undoable("reserve"), undoable("pack"), ...bill),
+    flow(
+      "invoices",
+      undoable("reserve"),
+      sub("lines", [
+        each(2, () => ({ kind: "group", id: "line", steps: [undoable("pack"), ...bill] }), { shardSize: 1 }),
+      ]),
+    ),
+
+    {
+      ...flow(
+        "waiting",
+        ...added(probe("check")),
+        both(
+          [sub("inner", [gate("board", { quorum: 2, timeoutMs: HOUR })])],
+          [
+            {
+              kind: "race",
+              id: "race",
+              branches: [
+                { id: "nap", steps: [{ kind: "sleep", id: "nap", durationMs: fixed ? 1 : HOUR }] },
+                { id: "poke", steps: [event("poke")] },
+              ],
+            },
+          ],
+        ),
+        event("paid"),
+      ),
+      gateHook: notify,
+      finally: [probe("closing")],
+      tags: () => ({ team: "🧾" }),
+      output: (b: any) => [b.steps.both.left.decisions.map(({ who }: any) => who), b.steps.paid],
+    },
+    flow(
+      "risky",
+      call(charge, () => ({ amount: dollars(1999) }), { compensate: call(refund, last("charge")) }),
+      ...removed(undoable("hold")),
+      gate("first", { prompt: `Pay ${dollars(1999)}?` }),
+      gate("board", { prompt: `Pay ${dollars(1999)}?`, quorum: 2 }),
+    ),
+    flow("asked", gate("review", { prompt: `Pay ${dollars(1999)}?` })),
+    { ...flow("shortened", ...removed(gate("needless")), event("paid")), gateHook: notify },
+    flow(
+      "guarded",
+      undoable("first"),
+      ...added(probe("check", { fail: "final" })),
+      sub("inner", [undoable("second"), gate("review")]),
+    ),
+    flow(
+      "gathered",
+      each(
+        3,
+        (_, index) => ({
+          kind: "group",
+          id: "item",
+          steps: [
+            ...added(probe("check", { fail: index === 1 ? "final" : undefined })),
+            undoable("take", { fail: index === 0 ? "final" : undefined }),
+            gate("review"),
+          ],
+        }),
+        { onError: "collect" },
+      ),
+      probe("after", { fail: "final" }),
+    ),
+    flow(
+      "dependent",
+      ...added(probe("rate", { value: 100 })),
+      call(charge, (b) => ({ amount: 1999 / (b.steps.rate ?? 100) })),
+      gate("review"),
+    ),
+    flow(
+      "working",
+      probe("slow", { hold: true }), event("go"),
+      gate("review"),
+      compute("version", () => fixed),
+    ),
+    {
+      ...flow(
+        "queued",
+        probe("begin"),
+        gate("review"),
+        compute("version", () => fixed),
+      ),
+      concurrency: { limit: 1, key: (b: any) => b.input },
+    },
+    {
+      ...flow(
+        "rows",
+        undoable("open"),
+        {
+          kind: "loop",
+          id: "rows",
+          maxIterations: 100,
+          while: (b: any) => b.steps.row !== "end",
+          body: [
+            event("row"),
+            probe("save", (b) => ({ label: `save ${b.steps.row}` })),
+            compute("all", (b) => [...(b.steps.all ?? []), fixed ? `${b.steps.row}!` : b.steps.row]),
+          ],
+        },
+        gate("review"),
+      ),
+      output: last("all"),
+    },
+    flow("renamed", probe("first"), {
+      kind: "group",
+      id: "stage",
+      steps: fixed ? [probe("check"), { kind: "group", id: "inner", steps: [] }, event("go")] : [event("begin")],
+    }),
+    flow(
+      "chat",
+      sub("desk", [agent({ prompt: (b: any) => b.input, thread: (b: any) => b.input })]),
+      compute("said", (b) => [b.steps.desk.text, fixed]),
+    ),
+    flow("reworded", agent({ prompt: (b: any) => `${b.input}${fixed ? ", please" : ""}` })),
+    flow("coding", { kind: "agent", id: "edit", adapter: "mine", cwd: "/repo", prompt: "Go." }),
+    { ...flow("strict", gate("review")), inputSchema: fixed ? z.number() : z.any() },
+    flow(
+      "broken",
+      compute("sum", () => (fixed ? (undefined as any).total : 1)),
+      gate("review"),
+    ),
+    ...removed(flow("retired", gate("review"))),
+    flow(
+      "failing",
+      probe("fetch", {}, anyRun),
+      ...removed(probe("old")),
+      call(charge, (b) => ({ amount: dollars(b.input) }), anyRun),
+      ...added(probe("check")),
+      probe("ship", { fail: fixed ? undefined : "final" }),
+    ),
+  ] as { id: string }[];
+}
+
+export const ids = workflows(false).map(({ id }) => id);
