@@ -38,8 +38,7 @@ function differencesOf(before: Json, after: Json): Difference[] {
 function whyAgain({ inputs }: Run, entry: FollowedEntry, before: Json | undefined): string {
   if (inputs === undefined) return UNDECIDED;
   if (hashInputs(inputs) === entry.hash) return "it is forked";
-  const found =
-    before === undefined || inputs === null ? [] : differencesOf(before, inputs);
+  const found = before === undefined || inputs === null ? [] : differencesOf(before, inputs);
   const what = entry.stopped ? "it had failed, and its input differs" : "its input differs";
   return found.length === 0 ? what : `${what}: ${found.map(describeDifference).join(", ")}`;
 }

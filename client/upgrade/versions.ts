@@ -10,6 +10,8 @@ export async function versionsOf(context: ClientContext, run: DescribedRun): Pro
   const taskQueue = { name: run.taskQueue };
   const { versioningInfo } = await temporal.workflowService.describeTaskQueue({ namespace, taskQueue });
   const to = versioningInfo?.currentDeploymentVersion?.buildId;
+  if (!to && deploymentVersion)
+    throw refusal(run.workflowId, "no_worker", "no worker has served the current version yet");
   if (!to)
     throw refusal(run.workflowId, "unversioned", "its task queue has no current version, as when versioning is off");
   if (versioningOverride) {

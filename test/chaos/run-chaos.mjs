@@ -1,4 +1,3 @@
-import { startUpgrades } from "./upgrades.mjs";
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -14,6 +13,7 @@ import { billOf, startModel } from "./model.mjs";
 import { operate, runUndisturbed } from "./operator.mjs";
 import { addRecorded } from "./recorded.mjs";
 import { EVENT_LOOP, generateShapes, PAYMENTS, SPENDING } from "./shapes.mjs";
+import { startUpgrades } from "./upgrades.mjs";
 import { createVolume } from "./volume.mjs";
 
 const WORKERS = 3;
@@ -95,7 +95,18 @@ export async function runChaos({ seed, count, cards = EVERY_FAULT, folder, progr
     cluster = await startCluster({ folder, built, storage: { dir: volume.dir }, workers: WORKERS, env });
     connection = await Connection.connect({ address: cluster.address, channelArgs: LARGE_REPLIES });
     const temporal = new Client({ connection });
-    const made = await runUnderFaults({ generated, built, cluster, volume, temporal, seed, count, cards, log, progress });
+    const made = await runUnderFaults({
+      generated,
+      built,
+      cluster,
+      volume,
+      temporal,
+      seed,
+      count,
+      cards,
+      log,
+      progress,
+    });
     if (!volume.onDisk().includes("payloads"))
       throw new Error("the workers have not used the volume that was taken away");
     await addRecorded(made.runs, temporal);

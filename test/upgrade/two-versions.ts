@@ -8,6 +8,9 @@ import { temporalRun } from "../support/hosts.js";
 import { until } from "../support/until.js";
 import { project, client as temporal } from "../worker/projects.js";
 
+/** An open run keeps its version served, so that no test waits for the worker to load that again. */
+const anchor = 'export default { id: "anchor", steps: [{ kind: "approval", id: "gate", prompt: "Stay?" }] };';
+
 /** Deploys `source(false)` and then `source(true)`. A worker in this process serves both while the file's tests run. */
 export function twoVersions(source: (fixed: boolean) => string, config = {}) {
   const app = project();
@@ -17,14 +20,16 @@ export function twoVersions(source: (fixed: boolean) => string, config = {}) {
   const versions = { old: "", fixed: "" };
   afterAll(() => client.close());
 
+  const parkAnchor = async () => temporalRun(await app.start("anchor")).gates("gate");
   beforeAll(async () => {
-    app.write({ "flow.ts": source(false) });
+    app.write({ "flow.ts": source(false), "anchor.ts": anchor });
     const before = await createWorker({ ...app.options, config });
-    await before.runUntil(async () => {});
+    await before.runUntil(parkAnchor);
     app.write({ "flow.ts": source(true) });
     const worker = await createWorker({ ...app.options, config });
     Object.assign(versions, { old: before.version.buildId, fixed: worker.version.buildId });
     const running = worker.run();
+    await parkAnchor();
     return async () => {
       worker.shutdown();
       await running;

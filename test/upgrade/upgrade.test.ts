@@ -37,19 +37,21 @@ test("fifty parked runs take a fix and a new step, and end with the right amount
       temporal.workflow.start(nested ? "invoices" : "invoice", {
         taskQueue: app.options.taskQueue,
         workflowId: id,
-        args: [1999],
+        args: [1999, { tags: { kind: "bill" } }],
       }),
     ),
   );
   const results = handles.map((handle) => handle.result().catch((error) => error.cause.details[0]));
   await until(
-    () => client.pending({ limit: 100 }),
+    () => client.pending({ limit: 100, tags: { kind: "bill" } }),
     ({ gates }) => gates.length === 60,
   );
   await use(versions.fixed);
 
   const { code, stdout, stderr } = await app.perdure(
     "upgrade",
+    "--tag",
+    "kind=bill",
     "--version",
     versions.old.slice(0, 6),
     "--yes",

@@ -135,7 +135,8 @@ export function workflows(fixed: boolean) {
     ),
     flow(
       "working",
-      probe("slow", { hold: true }), event("go"),
+      probe("slow", { hold: true }),
+      event("go"),
       gate("review"),
       compute("version", () => fixed),
     ),
