@@ -2,6 +2,8 @@
 import { createClient } from "perdure/client";
 import { approvalLink, createHandler } from "perdure/http";
 import { afterAll, afterEach, describe, expect, test, vi } from "vitest";
+import { tokenHandler } from "../../dist/cli/serve/token-handler.js";
+import { checkConfig } from "../../dist/worker/config.js";
 import { closedAddress } from "../client/harness.js";
 import { admin, authenticate, caller } from "./harness.js";
 
@@ -31,6 +33,19 @@ describe("options", () => {
     [{ who: "role:finance" }, 'does not begin with "role:"'],
   ])("a link is not made with %o", (wrong, message) => {
     expect(() => approvalLink({ ...link, ...wrong } as never)).toThrow(message);
+  });
+});
+
+describe("the config's tokens", () => {
+  const entry = { token: "hunter2hunter2hunter2", who: "ann", can: [] };
+  test.each([
+    [[{ ...entry, token: "hunter2" }], "has a weak token"],
+    [[{ ...entry, can: ["reed"] }], 'one of "read"'],
+    [[entry, entry], "has the same token"],
+    [{ [entry.token]: entry }, "an array of"],
+  ])("are refused as %j, and none is shown", (tokens, message) => {
+    const make = () => tokenHandler(client, checkConfig({ serve: { tokens } }, "the config").serve!);
+    expect(make).toThrow(new RegExp(`^(?!.*hunter2).*${message}`, "s"));
   });
 });
 

@@ -111,9 +111,6 @@ describe("perdure serve", { tags: ["curl"] }, () => {
   test.each([
     ["{}", "nobody could call the server"],
     ['{ tokens: [{ token: process.env.NOT_SET, who: "a", can: [] }] }', "serve.tokens[0] in the config has no token"],
-    ['{ tokens: [{ token: "hunter2", who: "a", can: [] }] }', "has a weak token"],
-    ['{ tokens: [{ token: "hunter2hunter2hunter2", who: "a", can: ["reed"] }] }', 'one of "read"'],
-    ['{ tokens: { hunter2hunter2hunter2: { who: "a", can: [] } } }', "an array of { token, who, can }"],
   ])("does not start with %s, and shows no token", async (config, message) => {
     const { code, stderr } = await perdure(["serve", "--listen", await closedAddress()], projectWith(config));
     expect(code).not.toBe(0);
