@@ -4,7 +4,7 @@ import { QueryNotRegisteredError } from "@temporalio/client";
 import type { TaskFailure } from "../contracts/envelope.js";
 import { RAN_AHEAD, UNKNOWN_QUERY } from "../internals/temporal-messages.js";
 import type { ClientContext } from "./context.js";
-import { type DescribedRun, notPerdureRun } from "./describe-run.js";
+import { type DescribedRun, notPerdureRun, versionOf } from "./describe-run.js";
 import { grpcCause } from "./grpc-errors.js";
 import { describeRaw, ownTaskFailure, type RawDescription, taskFailure } from "./task-failure.js";
 
@@ -103,7 +103,7 @@ async function pollerTimes({ temporal, namespace }: ClientContext, run: Describe
     taskQueue: { name: run.taskQueue },
     taskQueueType: TASK_QUEUE_TYPE_WORKFLOW,
   });
-  const pinnedTo = run.raw.workflowExecutionInfo?.versioningInfo?.deploymentVersion?.buildId;
+  const pinnedTo = versionOf(run);
   return pollers
     .filter(({ deploymentOptions }) => !pinnedTo || deploymentOptions?.buildId === pinnedTo)
     .map(({ identity, lastAccessTime: time }) => `${identity} ${time?.seconds}.${time?.nanos}`)

@@ -49,6 +49,10 @@ export const startedAt = (run: DescribedRun): string =>
 /** Temporal's run id of the run's first history, which tells the run from others that have had its id. */
 export const firstHistoryOf = (run: DescribedRun): string => run.raw.workflowExecutionInfo?.firstRunId || run.runId;
 
+/** The version that a workflow is pinned to, once a worker has taken it. */
+export const versionOf = (run: DescribedRun): string | undefined =>
+  run.raw.workflowExecutionInfo?.versioningInfo?.deploymentVersion?.buildId || undefined;
+
 /** The id of a child's root, or `undefined` for a root. */
 export function rootOf(run: DescribedRun): string | undefined {
   const root = run.memo?.[internalWire.rootMemo];

@@ -4,7 +4,7 @@ import type { WorkflowRef } from "../../internals/temporal-history.js";
 import { askWorker } from "../ask-worker.js";
 import { recordedEnvelope } from "../closed-envelope.js";
 import type { ClientContext } from "../context.js";
-import { type DescribedRun, isOpen } from "../describe-run.js";
+import { type DescribedRun, hasContinued, isOpen, versionOf } from "../describe-run.js";
 import { ignoreNotFound } from "../grpc-errors.js";
 import type { Children } from "./children.js";
 
@@ -55,11 +55,19 @@ export class StreamSource {
         if (historyLength !== undefined) await children.readTo(isOpen(run) ? historyLength : run.historyLength);
         return reply.value;
       }
+      // The workflows that came after an upgrade have the records again, and the old version may never be served.
+      if (await this.precedesUpgrade(run)) return { records: [], stepEvents: 0, gates: [] };
       // A recorded envelope omits some records, so it is used only once the run has closed.
       if (!this.runClosed) return undefined;
       this.unserved = true;
     }
     return isOpen(run) ? undefined : this.recorded(run, children);
+  }
+
+  private async precedesUpgrade(run: DescribedRun): Promise<boolean> {
+    if (isOpen(run)) return false;
+    const root = await this.context.temporal.workflow.getHandle(this.wanted.rootId).describe().catch(ignoreNotFound);
+    return root !== undefined && hasContinued(root) && versionOf(root) !== versionOf(run);
   }
 
   private async recorded(run: DescribedRun, children: Children): Promise<Recent> {

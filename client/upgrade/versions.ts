@@ -1,25 +1,24 @@
 import type { ClientContext } from "../context.js";
-import type { DescribedRun } from "../describe-run.js";
+import { type DescribedRun, versionOf } from "../describe-run.js";
 import { findRoots } from "../find-roots.js";
 import { refusal } from "./refusal.js";
 
 /** Returns the version that an open run is on, and the one to which its task queue sends new runs. */
 export async function versionsOf(context: ClientContext, run: DescribedRun): Promise<{ from: string; to: string }> {
   const { temporal, namespace } = context;
-  const { deploymentVersion, versioningOverride } = run.raw.workflowExecutionInfo?.versioningInfo ?? {};
+  const from = versionOf(run);
   const taskQueue = { name: run.taskQueue };
   const { versioningInfo } = await temporal.workflowService.describeTaskQueue({ namespace, taskQueue });
   const to = versioningInfo?.currentDeploymentVersion?.buildId;
-  if (!to && deploymentVersion)
-    throw refusal(run.workflowId, "no_worker", "no worker has served the current version yet");
+  if (!to && from) throw refusal(run.workflowId, "no_worker", "no worker has served the current version yet");
   if (!to)
     throw refusal(run.workflowId, "unversioned", "its task queue has no current version, as when versioning is off");
-  if (versioningOverride) {
+  if (run.raw.workflowExecutionInfo?.versioningInfo?.versioningOverride) {
     const remedy = "Remove that with `temporal workflow update-options --versioning-override-behavior unspecified`.";
     throw refusal(run.workflowId, "unversioned", `it has an override of its version. ${remedy}`);
   }
   // A run that no worker has taken yet will start on the current version.
-  return { from: deploymentVersion?.buildId || to, to };
+  return { from: from ?? to, to };
 }
 
 /** Returns the ids of the open runs whose version begins with `prefix`. */

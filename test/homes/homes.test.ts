@@ -118,6 +118,15 @@ for (const [release, server] of Object.entries(releases)) {
         expect(stderr).not.toContain("search attributes");
       });
 
+      test("refuses to upgrade its open runs, by its name, and leaves their histories as they were", async () => {
+        const before = await client.status("saga");
+        await expect(client.upgrade("saga")).rejects.toMatchObject({
+          message: expect.stringContaining(`started by Perdure ${release}`),
+          data: { reason: "old_release" },
+        });
+        expect(await client.status("saga")).toEqual(before);
+      });
+
       test("gives the transcripts of its agents, with the cost of each reply", async () => {
         const { system, messages } = await client.transcript("cached", "more");
         expect(system).toBe("Be brief.");

@@ -54,10 +54,7 @@ test("generated workflows that are upgraded to their own code at random moments 
     const started = await Promise.all(group.map(({ id }) => client.start(id, 1)));
     // Held from their first task on, they have not ended by the time that the other version is current.
     await Promise.all(started.map(({ runId }) => client.pause(runId)));
-    const runs = started.map(({ runId }) => ({
-      ...temporalRun(temporal.workflow.getHandle(runId)),
-      result: () => client.result(runId),
-    }));
+    const runs = started.map(({ runId }) => temporalRun(temporal.workflow.getHandle(runId)));
     let open = true;
     const endings = Promise.all(runs.map(operate)).finally(() => (open = false));
     for (let round = 0; open && round < 3; round++) {

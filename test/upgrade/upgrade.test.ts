@@ -1,6 +1,11 @@
 // @module-tag temporal
+
 import { randomUUID } from "node:crypto";
 import { describe, expect, test } from "vitest";
+import { openContext } from "../../dist/client/context.js";
+import { Hold } from "../../dist/client/upgrade/hold.js";
+import { planUpgrade } from "../../dist/client/upgrade/plan-upgrade.js";
+import { isStill, standingsOf } from "../../dist/client/upgrade/standings.js";
 import { useEndpoint } from "../agents/endpoint.js";
 import { continued, expire } from "../checkpoints/fill.js";
 import { MemoryHost } from "../coding-agents/memory-host.js";
@@ -273,6 +278,42 @@ describe.concurrent("an upgrade", () => {
       true,
       false,
     ]);
+  });
+
+  test("keeps a call's place in the queue of its tool", async () => {
+    const key = randomUUID();
+    const runs = [];
+    for (const hold of [true, false, false]) {
+      const run = await startOld("limited", { key, hold });
+      const child = temporal.workflow.getHandle(`${run.id}/inner`);
+      const isQueued = async () => {
+        const standing = await child.query<any>("perdure.standing").catch(() => undefined);
+        return standing?.claims.length > 0 && standing.busy === undefined;
+      };
+      await until(hold ? () => callsOf(key).length > 0 : isQueued);
+      runs.push(run);
+    }
+    await client.upgrade(runs[1].id);
+    await runs[1].until(({ child_run_refs }) => child_run_refs.length > 1);
+    callsOf(key)[0].release();
+    await Promise.all(runs.map((run) => run.result()));
+    expect(labelsOf(key)).toEqual(runs.map(({ id }) => id));
+  });
+
+  test("asks before it repeats a call that no plan has cleared", async () => {
+    const run = await startOld("risky");
+    await run.gates("first");
+    const context = openContext({ ...app.options.connection, home: app.options.home });
+    const described = await run.handle.describe();
+    const hold = new Hold(context, described);
+    await hold.take();
+    const planned = await planUpgrade(context, described, await until(() => standingsOf(context, described), isStill));
+    await hold.commit(await planned.toCommit([]));
+    await context.close();
+    await run.until(({ metadata }) => metadata.pending?.some(({ reason }) => reason === "would_repeat"));
+    await approve(run.id, "charge", { approved: false });
+    expect((await run.result()).error.code).toBe("would_repeat");
+    expect(labelsOf(run.id)).toEqual(['charge {"amount":1999}', "hold", 'refund {"amount":1999}']);
   });
 
   test("takes a long run on from its checkpoint, though the history before has expired, and through the next", async () => {

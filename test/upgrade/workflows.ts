@@ -21,6 +21,17 @@ const recording = (id: string, fields = {}) =>
 
 const [charge, refund] = ["charge", "refund"].map((id) => recording(id, { mutates: ["cards"] }));
 const close = recording("close", { mutates: ["orders"], approval: "always" });
+const scarce = defineTool({
+  id: "scarce",
+  description: "Takes one call at a time.",
+  inputSchema: z.object({ key: z.string(), hold: z.boolean() }),
+  limits: { key: (input) => input.key, concurrency: 1 },
+  execute: ({ input, context }: any) =>
+    new Promise<void>((release) => {
+      callsOf(input.key).push({ label: context, key: "", attempt: 1, state: "done", release });
+      if (!input.hold) release();
+    }),
+});
 const notify = defineTool({
   id: "notify",
   description: "Hears of gates.",
@@ -102,6 +113,8 @@ export function workflows(fixed: boolean) {
       gate("first", { prompt: `Pay ${dollars(1999)}?` }),
       gate("board", { prompt: `Pay ${dollars(1999)}?`, quorum: 2 }),
     ),
+    flow("limited", sub("inner", [call(scarce, (b) => b.input)])),
+    flow("streamed", probe("fetch", {}, anyRun), ...added(probe("check", {}, anyRun)), gate("review")),
     flow("asked", gate("review", { prompt: `Pay ${dollars(1999)}?` })),
     { ...flow("shortened", ...removed(gate("needless")), event("paid")), gateHook: notify },
     flow(

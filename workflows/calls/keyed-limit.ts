@@ -2,7 +2,7 @@ import { BUNCHED, findKeyedLimit, type KeyedLimit } from "../../contracts/limite
 import type { AttemptResult, ToolRequest } from "../../contracts/operations.js";
 import { digest } from "../../contracts/text.js";
 import type { RunContext } from "../context.js";
-import { grantedAt } from "../execution/permits.js";
+import { grantedAt, type Permit } from "../execution/permits.js";
 import type { CallOptions } from "../host.js";
 import { runOperation } from "./retrying.js";
 
@@ -27,12 +27,18 @@ export async function withinKeyedLimit<Result>(
   { tool, key, limits: { concurrency, ratePerSecond } }: KeyedLimit,
   attempt: (permit: ToolRequest["permit"]) => Promise<AttemptResult<Result>>,
 ): Promise<AttemptResult<Result>> {
-  const { host, permits, pause } = ctx.execution;
+  const { host, permits, pause, underWay } = ctx.execution;
   const semaphore = JSON.stringify(["tool", host.taskQueue, tool, key]);
   const rate = ratePerSecond === undefined ? undefined : { key: digest(semaphore), gapMs: 1_000 / ratePerSecond };
   for (;;) {
-    if (pause.on) await pause.wait(ctx);
-    const permit = await permits.acquire(ctx, semaphore, { limit: concurrency, gapMs: rate?.gapMs });
+    let permit: Permit;
+    underWay.queuedCalls++;
+    try {
+      if (pause.on) await pause.wait(ctx);
+      permit = await permits.acquire(ctx, semaphore, { limit: concurrency, gapMs: rate?.gapMs });
+    } finally {
+      underWay.queuedCalls--;
+    }
     try {
       if (pause.on) continue;
       const reply = await attempt({ delayMs: Math.max(0, grantedAt(permit) - host.now()), rate });

@@ -147,7 +147,7 @@ export abstract class Execution {
 
   /** Nothing is under way here but sleeps, gates, children and waits for permits. */
   get atRest(): boolean {
-    const waits = this.underWay.sleeps.size + this.permits.waiting;
+    const waits = this.underWay.sleeps.size + this.underWay.queuedCalls + this.permits.waiting;
     return this.busy === waits && this.background.idle && this.outbox.empty && !this.continuation.underWay;
   }
 

@@ -1,3 +1,4 @@
+import type { PendingGate } from "../../contracts/gates.js";
 import type { StepContext } from "../context.js";
 import type { LiveGate } from "../gates/gates.js";
 import type { Value } from "../value.js";
@@ -23,6 +24,8 @@ export interface Observer {
   recordChanged?(record: LiveRecord): void;
   /** A gate has opened in this workflow. */
   gateOpened?(gate: LiveGate): void;
+  /** A gate that an upgrade has carried to this root has closed, and never opened again. */
+  gateDropped?(gate: PendingGate): void;
   /** A step is about to run. The step waits for this, and fails if it throws. */
   stepStarted?(ctx: StepContext): Promise<void>;
   /** A step, or its `catch`, has succeeded. The next step waits for this. A throw fails what encloses the step. */

@@ -66,6 +66,8 @@ export class Records {
   total = 0;
   /** How often a step has started or ended in this workflow itself. */
   events = 0;
+  /** This history began with an upgrade. */
+  recalls = false;
 
   private kept: LiveRecord[] = [];
   /** By path: the records from before an upgrade, of steps that have yet to be walked again. */
@@ -75,7 +77,15 @@ export class Records {
 
   /** Has the steps that are walked again after an upgrade keep their times, and what else their records said. */
   recall(steps: readonly StepRecord[]): void {
+    this.recalls = true;
     for (const step of steps) this.earlier.set(step.id, step);
+  }
+
+  /** Marks a step that had finished before an upgrade, and now runs again. */
+  repeat(record: LiveRecord): void {
+    record.fields.repeated = true;
+    record.startedAt = this.execution.host.now();
+    this.changed(record, this.earlier.delete(record.path));
   }
 
   open(path: string, kind: string): LiveRecord {
@@ -85,7 +95,7 @@ export class Records {
     this.total++;
     this.count(record.status, 1);
     this.keep(record);
-    this.changed(record);
+    this.changed(record, began === undefined);
     return record;
   }
 
@@ -176,22 +186,23 @@ export class Records {
     this.count(status, 1);
     record.status = status;
     record.endedAt = this.execution.host.now();
-    this.restoreEarlier(record);
-    this.changed(record);
+    this.changed(record, !this.restoreEarlier(record));
   }
 
-  private restoreEarlier(record: LiveRecord): void {
+  /** Returns whether the step had ended in the same way before the upgrade. */
+  private restoreEarlier(record: LiveRecord): boolean {
     const earlier = this.earlier.get(record.path);
-    if (earlier === undefined) return;
+    if (earlier === undefined) return false;
     this.earlier.delete(record.path);
     const { id: _, type, status, started_at, ended_at, output, error, ...fields } = earlier;
-    if (ended_at === undefined || status !== record.status || record.fields.repeated) return;
+    if (ended_at === undefined || status !== record.status) return false;
     record.endedAt = Date.parse(ended_at);
     if (record.fields.reused) Object.assign(record.fields, fields);
+    return true;
   }
 
-  private changed(record: LiveRecord): void {
-    this.events++;
+  private changed(record: LiveRecord, isNews: boolean): void {
+    if (isNews) this.events++;
     for (const observer of this.execution.observers) observer.recordChanged?.(record);
   }
 

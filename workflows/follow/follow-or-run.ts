@@ -60,7 +60,7 @@ async function follow(
 
   await (WAITS.includes(work.kind) ? execution.pause.released(ctx) : execution.pause.wait(ctx));
   if (other === "succeeded" && upgrade !== undefined) {
-    record.fields.repeated = true;
+    execution.records.repeat(record);
     if (work.mutates && execution.planner === undefined && !isAccepted(upgrade.accepted, path))
       await confirmRepeat(ctx);
   }

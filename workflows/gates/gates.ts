@@ -49,6 +49,8 @@ export interface LiveGate {
   spec: GateSpec<unknown>;
   /** It opened in an earlier history of this workflow, and was announced there. */
   resumed: boolean;
+  /** It was open before an upgrade, and only the root has yet to hear that it is this workflow's. */
+  takenOver: boolean;
   /** Says whether the gate is open: it is cancelled as the gate closes, by an answer too. */
   open: CancellationToken;
   /** `ticket` is the router's number for the answer. One that was sent straight to this workflow has none. */
@@ -185,6 +187,7 @@ export class Gates {
           tally: earlier?.tally,
           spec,
           resumed: carried !== undefined,
+          takenOver: earlier !== carried,
           open,
           answer: (answer, ticket) => {
             const receipt = queue.then(() => consider(answer, ticket));
@@ -207,7 +210,7 @@ export class Gates {
           closing = "timeout";
           close(() => resolve(spec.onTimeout?.(gate)));
         };
-        const leastMs = earlier && !carried ? GRACE_MS : 0;
+        const leastMs = gate.takenOver ? GRACE_MS : 0;
         execution.setTimer(Math.max(leastMs, leftMs), gateLabel(pending), open, () =>
           execution.pause.unlessHeld(open, timeOut),
         );

@@ -377,6 +377,7 @@ export class GateRouter {
     known.closing?.cancel();
     if (this.byPath.get(step) === known) this.byPath.delete(step);
     this.closedPaths.add(step);
+    if (known.carried) for (const observer of this.execution.observers) observer.gateDropped?.(known.gate);
     this.hook.closed(known.gate, closing, known.announcement);
     this.execution.notify("statusChanged");
     for (const ticket of known.routed.values()) {

@@ -11,11 +11,12 @@ export function offerRecent(execution: Execution): void {
   const gates: GateEventData[] = [];
   const began = host.now();
   execution.observers.push({
-    gateOpened({ pending: { value: _value, artifacts: _artifacts, ...gate }, open, resumed }) {
+    gateOpened({ pending: { value: _value, artifacts: _artifacts, ...gate }, open, resumed, takenOver }) {
       const { step, since } = gate;
-      if (!resumed) gates.push({ type: "gate_opened", step, at: since, gate });
+      if (!resumed && !takenOver) gates.push({ type: "gate_opened", step, at: since, gate });
       open.onCancel(() => gates.push({ type: "gate_closed", step, at: isoTime(host.now()) }));
     },
+    gateDropped: ({ step }) => void gates.push({ type: "gate_closed", step, at: isoTime(host.now()) }),
   });
 
   setHandler(
@@ -23,7 +24,8 @@ export function offerRecent(execution: Execution): void {
     (request) => ({
       records: records.since(request.since),
       stepEvents: records.events,
-      resumedAt: execution.startedAt < began ? isoTime(began) : undefined,
+      // After an upgrade the records are made again with their old times, and are news to a stream that has not had them.
+      resumedAt: execution.startedAt < began && !records.recalls ? isoTime(began) : undefined,
       gates: gates.slice(request.gates),
       historyLength: children.refs.project(0).omitted > 0 ? workflowInfo().historyLength : undefined,
     }),

@@ -45,8 +45,8 @@ export function reportToWorker(execution: Execution): void {
       };
       sink.ended({ run, step, status, code: error?.code, startedAt, endedAt });
     },
-    gateOpened({ pending, resumed }) {
-      if (!resumed) sink.gateOpened(run, pending.kind);
+    gateOpened({ pending, resumed, takenOver }) {
+      if (!resumed && !takenOver) sink.gateOpened(run, pending.kind);
     },
     ended({ error }) {
       if (!execution.isRoot) return;

@@ -49,7 +49,7 @@ export const afterUpgrade = ({ frame, holdsUndo: _, ...position }: PackedPositio
 /** Takes over from the old code. `from` is its version. Call it before any message or answer is received. */
 export function arrive(root: RootExecution, { state }: Checkpoint, upgrade: Upgrade, from?: string): void {
   const { host, run } = root;
-  const records = upgrade.records ?? { steps: [], counts: {}, events: 0 };
+  const records = { steps: [], counts: {}, ...upgrade.records, events: state.records.events };
   // The workflows that held the gates have gone, so the root takes their answers until they open again.
   const gates = state.router.gates.map((known) => ({
     ...known,

@@ -10,6 +10,8 @@ export class UnderWay {
   readonly undo = new Set<UndoEntry>();
   /** The path of each call. */
   readonly calls = new Map<Promise<unknown>, string>();
+  /** How many of those have not begun, since they wait for a permit or for a pause to end. */
+  queuedCalls = 0;
   /** How many lists of compensations or `finally` steps are running. */
   unwinding = 0;
 }
