@@ -11,7 +11,7 @@ import { note, oneLine, printJson } from "./print.js";
 import { addFilterFlags, type FilterFlags, filterOf } from "./run-filter.js";
 import { style } from "./style.js";
 import { count, plural } from "./view/format.js";
-import { LiveLines } from "./view/live-lines.js";
+import { showCount } from "./view/show-count.js";
 
 export type SelectionFlags = FilterFlags & { yes?: boolean; json?: boolean };
 
@@ -33,7 +33,6 @@ export interface Action {
 }
 
 const RUNS_AT_ONCE = 16;
-const PLAIN_PROGRESS_MS = 2000;
 
 /** Lets a command take either one run, or `list`'s filters. */
 export function addSelection(
@@ -78,9 +77,7 @@ export async function actOnAll(
   failure = "failed",
 ): Promise<Map<string, Result>> {
   const results = new Map<string, Result>();
-  const live = process.stderr.isTTY ? new LiveLines() : undefined;
-  const progress = (): string => style.dim(`${count(results.size)} of ${count(runs.length)}`);
-  const timer = setInterval(() => (live ? live.draw([progress()]) : note(progress())), live ? 100 : PLAIN_PROGRESS_MS);
+  const stopShowing = showCount(() => results.size, runs.length);
   const next = runs.values();
   const work = async (): Promise<void> => {
     for (const runId of next) {
@@ -94,8 +91,7 @@ export async function actOnAll(
     }
   };
   await Promise.all(Array.from({ length: RUNS_AT_ONCE }, work));
-  clearInterval(timer);
-  live?.close();
+  stopShowing();
   return results;
 }
 

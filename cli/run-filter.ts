@@ -4,6 +4,11 @@ import type { RunFilter, RunList, RunSummary } from "../client/list.js";
 import type { Tags } from "../contracts/tags.js";
 import { parseTag } from "./run-flags.js";
 
+export function parseCount(text: string): number {
+  if (/^[1-9]\d*$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number, 1 or more.");
+}
+
 export type FilterFlags = { workflow?: string; status?: string; tag?: Tags; since?: Date };
 
 const MS_IN: Record<string, number> = { s: 1_000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
@@ -55,14 +60,16 @@ export function filterOf({ workflow, status, tag: tags, since }: FilterFlags): R
 export async function readRuns(
   context: ClientContext,
   filter: RunFilter | undefined,
-  { limit = Infinity, openOnly = false },
+  { limit = Infinity, openOnly = false, closedOnly = false },
 ): Promise<RunList> {
   const { list } = await import("../client/list.js");
   const runs = new Map<string, RunSummary>();
   let cursor: string | undefined;
   do {
     const options = { ...filter, cursor, limit: Math.min(limit - runs.size, 1000) };
-    const page = await context.call(() => list(context, options, openOnly));
+    const page = await context.call(() =>
+      list(context, options, openOnly ? "open" : closedOnly ? "closed" : undefined),
+    );
     for (const run of page.runs)
       if (run.started_at >= (runs.get(run.run_id)?.started_at ?? "")) runs.set(run.run_id, run);
     cursor = page.cursor;

@@ -89,8 +89,12 @@ const rules = {
   since: rule("a valid Date", (value) => value instanceof Date && !Number.isNaN(value.getTime())),
 };
 
-/** With `openOnly`, the runs that have closed are not read at all. */
-export async function list(context: ClientContext, options: ListOptions = {}, openOnly = false): Promise<RunList> {
+/** With `only`, the other runs are not read at all. */
+export async function list(
+  context: ClientContext,
+  options: ListOptions = {},
+  only?: "open" | "closed",
+): Promise<RunList> {
   checkOptions("the list's options", options, rules);
   const { workflow, status, tags, since, limit = 50 } = options;
   if (workflow !== undefined) checkId("a workflow's id", workflow);
@@ -104,7 +108,7 @@ export async function list(context: ClientContext, options: ListOptions = {}, op
 
   const where = [
     ...(status === undefined ? [] : [`ExecutionStatus IN ('${executionsOf[status]?.join("', '")}')`]),
-    ...(openOnly ? ["ExecutionStatus = 'Running'"] : []),
+    ...(only === undefined ? [] : [`ExecutionStatus ${only === "open" ? "=" : "!="} 'Running'`]),
     // The index has the start of a run's latest history, which is no earlier than the run's own.
     ...(since === undefined ? [] : [`StartTime >= '${since.toISOString()}'`]),
   ];

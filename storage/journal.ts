@@ -4,7 +4,7 @@ import { canonicalJson, type Json } from "../contracts/json.js";
 import { getContent, putContent, sha256 } from "./content.js";
 import type { Storage } from "./storage.js";
 
-const AREA = "journals";
+export const JOURNALS_AREA = "journals";
 
 /** The hash is truncated, so that garbage collection does not take it for the name of a stored object. */
 export function hashInputs(inputs: Json): string {
@@ -12,9 +12,9 @@ export function hashInputs(inputs: Json): string {
 }
 
 export function putJournal(storage: Storage, journal: Journal | FollowedJournal): Promise<string> {
-  return putContent(storage, AREA, Buffer.from(JSON.stringify(journal)));
+  return putContent(storage, JOURNALS_AREA, Buffer.from(JSON.stringify(journal)));
 }
 
 export async function getJournal<Stored = Journal>(storage: Storage, hash: string): Promise<Stored> {
-  return JSON.parse((await getContent(storage, AREA, hash)).toString());
+  return JSON.parse((await getContent(storage, JOURNALS_AREA, hash)).toString());
 }

@@ -1,23 +1,18 @@
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import type { RunSummary } from "../../client/list.js";
 import { clip } from "../../contracts/text.js";
 import { withClient } from "../connect.js";
 import { note, oneLine, print, printJson } from "../print.js";
-import { addFilterFlags, filterOf, readRuns } from "../run-filter.js";
+import { addFilterFlags, filterOf, parseCount, readRuns } from "../run-filter.js";
 import { style } from "../style.js";
 import { table } from "../table.js";
 import { elapsed, localTime, styledStatus, tagsText } from "../view/format.js";
-
-function wholeNumber(text: string): number {
-  if (/^[1-9]\d*$/.test(text)) return Number(text);
-  throw new InvalidArgumentError("Give a whole number, 1 or more.");
-}
 
 export default function list(command: Command): void {
   addFilterFlags(command)
     .summary("list runs")
     .description("List the task queue's runs: the open ones first, then the latest to end.")
-    .option("-n, --limit <count>", "the most runs to list", wholeNumber, 50)
+    .option("-n, --limit <count>", "the most runs to list", parseCount, 50)
     .option("--json", "print only the list on stdout")
     .action((flags) =>
       withClient(async ({ context, server }) => {
