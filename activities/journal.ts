@@ -11,6 +11,7 @@ import {
 import { type Lookup, readJournal, readPosition, type Sought, writeJournal } from "../contracts/journal.js";
 import { isWithin } from "../contracts/paths.js";
 import type { ChildUndo } from "../contracts/undo.js";
+import { wireBytes } from "../contracts/values.js";
 import { getJournal, hashInputs } from "../storage/journal.js";
 import type { Storage } from "../storage/storage.js";
 import { filterUndo } from "../storage/undo.js";
@@ -67,7 +68,13 @@ export function journalHandlers(): Handler[] {
         notes.map(async (note) => {
           if (!("step" in note)) return note;
           const { step, inputs, output, tolerated } = note;
-          return { step, hash: hashInputs(inputs), output: await putValueIfLarge(storage, output), tolerated };
+          const entry = { step, hash: hashInputs(inputs), output: await putValueIfLarge(storage, output), tolerated };
+          // Only a step's own inputs are ever shown.
+          if (inputs === null || tolerated || /#(?!stopped$)[^/]*$/.test(step)) return entry;
+          return {
+            ...entry,
+            inputs: (await putValueIfLarge(storage, { wire: inputs, bytes: wireBytes(inputs) })).wire,
+          };
         }),
       ),
     ),

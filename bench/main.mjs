@@ -5,6 +5,7 @@ import { cpus, tmpdir, totalmem } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { startDevServer } from "../dist/worker/embedded/dev-server.js";
+import { backtestAtSize } from "./backtest.mjs";
 import { consolePages } from "./console.mjs";
 import { atSize, largeCases } from "./large.mjs";
 import { costOfParts } from "./parts.mjs";
@@ -42,6 +43,7 @@ const usual = {
 const parts = {
   ...usual,
   threads: script("threads.mjs"),
+  backtest: withServer(backtestAtSize),
   tenants: withServer(manyTenants),
   console: withServer(consolePages),
   parts: withServer(costOfParts),

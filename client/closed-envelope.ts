@@ -8,7 +8,7 @@ import { askWorker } from "./ask-worker.js";
 import type { ClientContext } from "./context.js";
 import { type DescribedRun, notPerdureRun, rootOf, startedAt } from "./describe-run.js";
 
-const isEnvelope = (value: unknown): boolean => isRecord(value) && value.schema === ENVELOPE_SCHEMA;
+export const isEnvelope = (value: unknown): boolean => isRecord(value) && value.schema === ENVELOPE_SCHEMA;
 
 /**
  * Returns a closed run's envelope from history. Where history has only a compact one, it asks a worker for the rest.

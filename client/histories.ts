@@ -7,7 +7,7 @@ import { type DescribedRun, hasContinued } from "./describe-run.js";
 import { ignoreNotFound } from "./grpc-errors.js";
 
 /** Temporal's own retry policy and cron also start one history after another, but each of those is a run by itself. */
-const CONTINUE_AS_NEW_INITIATOR_WORKFLOW = 1;
+export const CONTINUE_AS_NEW_INITIATOR_WORKFLOW = 1;
 
 export interface Histories {
   /** Oldest first. */

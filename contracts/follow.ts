@@ -4,9 +4,11 @@
 // A retry reuses only what succeeded and still stands. A follower repeats all that happened: failures, rejections, the
 // winners of races, and compensations. So runs note those too, under keys that a retry passes over.
 import type { TurnPoint } from "./agents/thread.js";
+import type { Failure } from "./errors.js";
 import type { BegunTurn, Journal, JournalEntry, Sought } from "./journal.js";
 import { operation } from "./operations.js";
 import type { ChildUndo } from "./undo.js";
+import type { Encoded } from "./values.js";
 
 /** What every workflow of a run knows of the journal that the run follows. */
 export interface Following {
@@ -47,6 +49,16 @@ export type Aspect =
 export const aspectOf = (path: string, aspect: Aspect): string => `${path}#${aspect}`;
 
 export const isForFollowers = (key: string): boolean => /#(stopped|approval|cost|answer\d+)$/.test(key);
+
+/** How a step has ended that gave nothing to reuse. A stopped entry has this as JSON text. */
+export interface NotedStop {
+  failure?: Failure;
+  /** Without a `failure`: what an `end` step gave, or a decision that a retry would ask for again. */
+  output?: Encoded;
+  ended?: true;
+  /** A conversation that has failed leaves its session bound, for a `catch` to go on from. */
+  sessions?: [key: string, value: Encoded][];
+}
 
 /** With `stopped`, the step gave nothing that a retry could reuse, and `output` says how it ended. */
 export type FollowedEntry = JournalEntry & { stopped?: true };

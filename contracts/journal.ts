@@ -56,8 +56,8 @@ type Mark = { undone: string } | (Omit<BegunTurn, "undone"> & { resumes?: TurnPo
 
 export type JournalNote = (Identity & Pick<JournalEntry, "output" | "tolerated">) | Mark;
 
-/** What a note or a lookup leaves in history. */
-export type Noted = JournalEntry | Mark;
+/** What a note leaves in history. Its `inputs`, which may be in storage, let a report say how other inputs differ. */
+export type Noted = (JournalEntry & { inputs?: Json }) | Mark;
 
 export const writeJournal = operation<JournalNote[], Noted[]>("perdure.journal");
 

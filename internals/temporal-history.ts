@@ -1,5 +1,5 @@
-// Relies on: the functions with which @temporalio/client decodes its own responses, and the marker that Temporal's core
-// records for a local activity.
+// Relies on: the functions with which @temporalio/client decodes its own responses, and the markers that Temporal's core
+// records for a local activity and for a patch.
 //
 // A retry reads the first run's calls from its histories. The public `fetchHistory` leaves payloads undecoded, and leaves
 // large ones in external storage. No public function fetches those, or reads a local activity's marker.
@@ -78,4 +78,10 @@ export function localActivityIn(event: HistoryEvent): { type: string; input: Pay
   // Temporal's core writes `data` itself, so no codec has touched it.
   const { activity_type: type } = JSON.parse(Buffer.from(data?.payloads?.[0]?.data ?? []).toString() || "{}");
   return { type, input, result };
+}
+
+/** Returns the id of the patch that an event records, if it records one. No codec has touched it either. */
+export function patchIn({ markerRecordedEventAttributes: marker }: HistoryEvent): string | undefined {
+  const data = marker?.markerName === "core_patch" ? marker.details?.["patch-data"]?.payloads?.[0]?.data : undefined;
+  return data ? JSON.parse(Buffer.from(data).toString()).id : undefined;
 }

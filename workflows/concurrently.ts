@@ -1,4 +1,5 @@
 import type { CancellationToken } from "./cancellation.js";
+import type { RunContext } from "./context.js";
 
 /** Promises that run side by side, and fail together. */
 export interface WorkGroup {
@@ -10,11 +11,12 @@ export interface WorkGroup {
 
 /** Runs the work that `start` spawns. The first error cancels the rest, and is thrown once all of it has stopped. */
 export function concurrently(
-  outer: CancellationToken,
+  ctx: RunContext,
   start: (group: WorkGroup) => void | Promise<void>,
   onFirstError?: (error: unknown) => void,
 ): Promise<void> {
-  return outer.within(
+  const { host } = ctx.execution;
+  return ctx.cancellation.within(
     (cancellation) =>
       new Promise((resolve, reject) => {
         let running = 0;
@@ -36,7 +38,9 @@ export function concurrently(
         };
         const spawn = (work: Promise<unknown>): void => {
           running++;
-          work.then(ended, failed);
+          work.then(ended, (thrown) =>
+            host.beforeCut === undefined ? failed(thrown) : host.beforeCut(ctx, { thrown }).then(() => failed(thrown)),
+          );
         };
         spawn((async () => start({ cancellation, spawn, fail }))());
       }),

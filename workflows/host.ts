@@ -53,6 +53,9 @@ export type ChildEnd =
       leftUndoable?(): Promise<boolean>;
     };
 
+/** What ends work that runs side by side: a part that has failed, a race's branch that has ended, or a workflow's timeout. */
+export type Cut = { thrown: unknown } | { branch: string; thrown?: unknown } | { deadline: number };
+
 /** What the user's code returns: a result, or a promise of one. */
 export type Computed<T> = T | PromiseLike<T>;
 
@@ -93,6 +96,11 @@ export interface Host {
   ): Promise<AttemptResult<Result>>;
   /** Answers a follower's lookup in place of the operation. A step's own has its `kind`. It may wait, or throw. */
   follow?(ctx: RunContext, sought: Sought, kind?: string): Promise<Followed>;
+  /**
+   * Is waited for before the work at `ctx` is cut short by `cause`. A backtest lets that work first repeat all that it had
+   * done, and lets the cause that came first in the old run come first again.
+   */
+  beforeCut?(ctx: RunContext, cause: Cut): Promise<void>;
   /** Waits for the child to end, even when it is cancelled. */
   runChild(args: ChildArgs, options: ChildOptions): Promise<ChildEnd>;
   /** Starts a root that outlives this workflow. Returns false if a run with its id is open. */

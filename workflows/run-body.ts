@@ -70,12 +70,15 @@ async function runTimed(workflow: Workflow, ctx: RunContext, timeoutMs: number):
   const startedAt = beganAt(execution);
   const leftMs = ctx.frame?.resumed || follower?.upgrade ? Math.max(0, startedAt + timeoutMs - host.now()) : timeoutMs;
   let output: Value | undefined;
-  await concurrently(ctx.cancellation, async ({ cancellation, fail }) => {
-    execution.setTimer(leftMs, `${workflow.id}: timeout`, cancellation, () =>
-      pause.unlessHeld(cancellation, () =>
-        fail(new RunError("timeout", `workflow "${workflow.id}" did not finish within ${timeoutMs} ms`)),
-      ),
-    );
+  await concurrently(ctx, async ({ cancellation, fail }) => {
+    const timeOut = (): void =>
+      fail(new RunError("timeout", `workflow "${workflow.id}" did not finish within ${timeoutMs} ms`));
+    if (host.beforeCut !== undefined)
+      void host.beforeCut({ ...ctx, cancellation }, { deadline: host.now() + leftMs }).then(timeOut);
+    else
+      execution.setTimer(leftMs, `${workflow.id}: timeout`, cancellation, () =>
+        pause.unlessHeld(cancellation, timeOut),
+      );
     output = await runToEnd(workflow, { ...ctx, cancellation });
   });
   return output as Value;

@@ -23,7 +23,7 @@ export class JournalBuilder implements OperationListener {
   readonly entries: Map<string, FollowedEntry>;
   /** The keys that these histories, and not only the base, have recorded or reused. */
   readonly seen = new Set<string>();
-  /** The inputs of the entries, where history has them. */
+  /** The inputs of the entries, where history has them. Large ones are references to storage. */
   readonly inputs = new Map<string, Json>();
   /** The paths of the steps that have been compensated. */
   readonly undone = new Set<string>();
@@ -75,17 +75,20 @@ export class JournalBuilder implements OperationListener {
   private noted(note: Noted): void {
     if ("undone" in note) this.undone.add(note.undone);
     else if ("turn" in note) this.turns.set(note.turn, note);
-    else if (note.step.endsWith(STOPPED))
-      this.set({ ...note, step: note.step.slice(0, -STOPPED.length), stopped: true });
-    else this.set(note);
+    else {
+      const { inputs, ...entry } = note;
+      const isStop = entry.step.endsWith(STOPPED);
+      this.set(isStop ? { ...entry, step: entry.step.slice(0, -STOPPED.length), stopped: true } : entry, inputs);
+    }
   }
 
-  private set(entry: FollowedEntry, inputs?: Json): void {
+  protected set(entry: FollowedEntry, inputs?: Json): void {
     const { step } = entry;
     this.entries.set(step, entry);
     this.seen.add(step);
     this.replies.delete(step);
-    if (inputs !== undefined) this.inputs.set(step, inputs);
+    if (inputs === undefined) this.inputs.delete(step);
+    else this.inputs.set(step, inputs);
   }
 
   private replied({ step, turn, generation, summarize }: ModelRequest, reply: Partial<Generated>): void {

@@ -87,7 +87,7 @@ export class JournalReader implements OperationListener {
 
   ended(invocation: Partial<Invocation>, result: unknown): void {
     for (const { entry } of finishedCalls(invocation, result)) this.entries.set(entry.step, entry);
-    const noted =
+    const noted: Noted[] =
       invocation.op === writeJournal.name
         ? (result as Noted[])
         : invocation.op === readJournal.name
@@ -98,7 +98,8 @@ export class JournalReader implements OperationListener {
       else if ("turn" in note) this.turns.set(note.turn, { turn: note.turn, keySeed: note.keySeed });
       else if (!isForFollowers(note.step)) {
         this.seen.add(note.step);
-        this.entries.set(note.step, note);
+        const { inputs: _, ...entry } = note;
+        this.entries.set(note.step, entry);
       }
     }
   }

@@ -1,12 +1,14 @@
 // Each archive here is a home that a release wrote (see record.mjs), with encryption on. Today's code opens a copy, as
 // it would after an upgrade: parked runs go on in the release's bundle, and new runs read what the release stored.
-import { execFileSync, spawn } from "node:child_process";
+import { execFile, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { createFileStepCache, runWorkflow } from "perdure";
 import { type Client, createClient } from "perdure/client";
+import { backtest } from "perdure/testing";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { openContext } from "../../dist/client/context.js";
 import { openStorage } from "../../dist/storage/index.js";
@@ -195,6 +197,21 @@ for (const [release, server] of Object.entries(releases)) {
         expect(outputOf(await client.result(runId))).toEqual(cachedOutput(["C", "B", "A"]));
         expect(newCallsAsText()).toEqual(["item: C"]);
         expect(model.requests.map(lines)).toEqual(continuedConversation);
+      });
+
+      test("backtests its closed runs, and saves them as encrypted as they were", async () => {
+        const paths = [join(import.meta.dirname, "workflows.mjs")];
+        const args = [main, "backtest", ...paths, "--run", "failed", "--run", "cached", "--save", "saved"];
+        const { stdout } = await promisify(execFile)(process.execPath, args, { cwd: folder });
+        expect(stdout).toBe("2 runs: 2 the same\n");
+        const verdicts = async () =>
+          (await backtest({ paths, histories: join(folder, "saved") })).runs.map(({ verdict }) => verdict);
+        expect(await verdicts()).toEqual(["same", "same"]);
+        expect([newCalls(), model.requests]).toEqual([[], []]);
+
+        vi.stubEnv("PERDURE_ENCRYPTION_KEYS", undefined);
+        onTestFinished(() => void vi.unstubAllEnvs());
+        expect(await verdicts()).toEqual(["unreadable", "unreadable"]);
       });
 
       test("takes for a retry one that has a chosen id and no memo, as the release's have", async () => {

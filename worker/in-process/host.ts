@@ -30,9 +30,14 @@ export interface SharedState {
   invokerFor(driver: CallOptions["driver"], request: unknown): Invoke;
   /** The workflows of the run that are open, by id. */
   executions: Map<string, Execution>;
+  /** Makes the host of each workflow of the run, in place of a plain one. */
+  createHost?(runId: string): InProcessHost;
   /** Is told of each subworkflow that is started as a run of its own. */
   onDetached?(run: { ended: Promise<RootExecution>; cancel(): void }): void;
 }
+
+const hostFor = (shared: SharedState, runId: string): InProcessHost =>
+  shared.createHost?.(runId) ?? new InProcessHost(runId, shared);
 
 function register<E extends Execution>(shared: SharedState, execution: E): E {
   execution.observers.push(shared.observer);
@@ -40,7 +45,7 @@ function register<E extends Execution>(shared: SharedState, execution: E): E {
   return execution;
 }
 
-export function createRoot(shared: SharedState, run: Run, host = new InProcessHost(run.id, shared)): RootExecution {
+export function createRoot(shared: SharedState, run: Run, host = hostFor(shared, run.id)): RootExecution {
   return register(shared, new RootExecution(host, run, shared.workflow));
 }
 
@@ -51,7 +56,7 @@ export async function runRoots(
   work: (root: RootExecution, position?: PackedPosition) => Promise<void>,
 ): Promise<RootExecution> {
   for (let checkpoint: Checkpoint | undefined; ; ) {
-    const host = new InProcessHost(run.id, shared);
+    const host = hostFor(shared, run.id);
     const root = createRoot(shared, checkpoint?.run ?? run, host);
     if (checkpoint !== undefined) root.restore(checkpoint.state);
     const position = checkpoint?.position;
@@ -85,7 +90,7 @@ export class InProcessHost implements Host {
     return this.shared.clock.now();
   }
 
-  patched(): boolean {
+  patched(_id: string): boolean {
     return true;
   }
 
@@ -127,7 +132,7 @@ export class InProcessHost implements Host {
 
   async runChild(args: ChildArgs, { id, cancellation }: ChildOptions): Promise<ChildEnd> {
     const { shared } = this;
-    const host = new InProcessHost(id, shared);
+    const host = hostFor(shared, id);
     const child = register(shared, new ChildExecution(host, args, shared.workflow));
     const unlink = cancellation.onCancel(() => child.cancel());
     const result = await runAsChild(child);

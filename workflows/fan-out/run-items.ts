@@ -14,7 +14,7 @@ export async function runItems(step: FanOutStep, ctx: RunContext, state: RangeSt
   let rest = Value.list([]);
 
   await concurrently(
-    ctx.cancellation,
+    ctx,
     async ({ cancellation, spawn, fail }) => {
       const shard: RunContext = { ...ctx, cancellation };
       for (const [offset, wire] of range.items.entries()) {

@@ -57,7 +57,7 @@ export async function runShards(step: FanOutStep, ctx: RunContext, state: RangeS
   const results: Value[] = [];
 
   await concurrently(
-    ctx.cancellation,
+    ctx,
     async (group) => {
       const here: RunContext = { ...ctx, cancellation: group.cancellation };
       const site = await packSites(here, [ctx]);

@@ -1,6 +1,6 @@
 // A step that gives no output is noted as its "stopped" aspect, from which a follower makes it stop in the same way.
-import { Cancelled, type Failure, RunError } from "../../contracts/errors.js";
-import { aspectOf } from "../../contracts/follow.js";
+import { Cancelled, RunError } from "../../contracts/errors.js";
+import { aspectOf, type NotedStop } from "../../contracts/follow.js";
 import type { Json } from "../../contracts/json.js";
 import type { Encoded } from "../../contracts/values.js";
 import { sessionsIn } from "../agents/sessions.js";
@@ -8,15 +8,6 @@ import { read } from "../calls/stored-values.js";
 import { nonCancellable, type RunContext } from "../context.js";
 import { Ended, stopAt } from "../ended.js";
 import { Value } from "../value.js";
-
-interface NotedStop {
-  failure?: Failure;
-  /** Without a `failure`: what an `end` step gave, or a decision that a retry would ask for again. */
-  output?: Encoded;
-  ended?: true;
-  /** A conversation that has failed leaves its session bound, for a `catch` to go on from. */
-  sessions?: [key: string, value: Encoded][];
-}
 
 function note(ctx: RunContext, inputs: Json, stop: NotedStop): void {
   // As text, since loading a value would also load every stored value that it refers to.

@@ -35,7 +35,7 @@ export class GraphScheduler {
 
   /** Resolves when every task has ended. A cancellation, or an error that no task may absorb, stops them all. */
   run(): Promise<void> {
-    return concurrently(this.ctx.cancellation, (group) => {
+    return concurrently(this.ctx, (group) => {
       for (const node of this.nodes.values()) if (node.waitsFor === 0) this.admit(node, group);
     });
   }

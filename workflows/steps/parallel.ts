@@ -15,7 +15,7 @@ export async function runParallel(step: ParallelStep, ctx: StepContext): Promise
   // A branch has an output once it has ended.
   const outputs = kept?.values ?? [];
   ctx.frame?.keep({ ids, scopes, values: outputs });
-  const branches = concurrently(ctx.cancellation, ({ cancellation, spawn }) => {
+  const branches = concurrently(ctx, ({ cancellation, spawn }) => {
     for (const [index, branch] of step.branches.entries()) {
       if (outputs[index] !== undefined) continue;
       const frame = ctx.frame?.fork(branch.id);

@@ -94,6 +94,9 @@ export async function runRace(step: RaceStep, ctx: StepContext): Promise<Value> 
       const own = { path: childPath(ctx.path, id), scope: scopes[index], undo: undos[index], frame: frame?.fork(id) };
       const here = inside(ctx, ["branches", id, "steps"], { ...own, cancellation, takeTurn, onWait });
       const result = await runSteps(steps, here).catch((thrown) => stopAt(ctx.path, thrown));
+      const { host } = execution;
+      if (host.beforeCut !== undefined && !Cancelled.is(result))
+        await host.beforeCut(ctx, { branch: id, thrown: isFailure(result) ? result : undefined });
       if (first !== undefined || Cancelled.is(result)) return;
       first = { index, id, result };
       cancellation.cancel();

@@ -34,7 +34,7 @@ function answerGroup(agent: Agent, group: Asked[]): Promise<void> {
     }
   };
   if (width === 1) return takeCalls(ctx);
-  return concurrently(ctx.cancellation, ({ cancellation, spawn }) => {
+  return concurrently(ctx, ({ cancellation, spawn }) => {
     for (let started = 0; started < width; started++) spawn(takeCalls({ ...ctx, cancellation }));
   });
 }

@@ -1,0 +1,102 @@
+import type { AskedAgent, BacktestReport, Ended, RunVerdict } from "../../contracts/backtest.js";
+import { describeDifference } from "../../contracts/differences.js";
+import { withoutIndexes } from "../../contracts/paths.js";
+import { clip } from "../../contracts/text.js";
+import { oneLine } from "../print.js";
+import { style } from "../style.js";
+import { table } from "../table.js";
+import { count, dollars, plural } from "./format.js";
+
+const SHOWN = { ids: 2, differences: 3, groups: 20, agents: 50, outputBytes: 60 };
+
+/** What a run is counted as, in the order in which the counts are given. */
+const labels = {
+  same: "the same",
+  output: "with another output",
+  status: "with another status",
+  error: "with another error",
+  calls: "with fewer calls",
+  agents: "with the same ending from live agents",
+  diverged: "diverge",
+  unreadable: "unreadable",
+};
+
+const kindOf = ({ verdict, change = "output" }: RunVerdict): keyof typeof labels =>
+  verdict === "changed" ? change : verdict;
+
+/** Such as `200 runs: 171 the same, 6 with another output, 23 diverge`. */
+export function tally(runs: readonly RunVerdict[]): string {
+  const counts = Object.entries(labels).flatMap(([kind, label]) => {
+    const { length } = runs.filter((run) => kindOf(run) === kind);
+    return length === 0 ? [] : `${count(length)} ${kind === "diverged" && length === 1 ? "diverges" : label}`;
+  });
+  return `${plural(runs.length, "run")}: ${counts.join(", ")}`;
+}
+
+/** Returns the runs that have each key, the most frequent key first. */
+function groupsOf(runs: readonly RunVerdict[], keysOf: (run: RunVerdict) => string[]): [string, RunVerdict[]][] {
+  const groups = new Map<string, RunVerdict[]>();
+  for (const run of runs) for (const key of keysOf(run)) groups.get(key)?.push(run) ?? groups.set(key, [run]);
+  return [...groups].sort(([, a], [, b]) => b.length - a.length);
+}
+
+/** Runs that differ at the same step and in the same fields have one cause, whatever their values. */
+function causeOf({ verdict, step = "", reason, differences = [] }: RunVerdict): string[] {
+  const fields = new Set(differences.map(({ path }) => withoutIndexes(path)));
+  return verdict === "same" ? [] : [JSON.stringify([verdict, withoutIndexes(step), reason, [...fields].sort()])];
+}
+
+function idsOf(runs: readonly RunVerdict[]): string {
+  const ids = runs.slice(0, SHOWN.ids).map(({ run_id }) => run_id);
+  return style.dim(`(${oneLine([...ids, ...(runs.length > ids.length ? ["…"] : [])].join(", "))})`);
+}
+
+/** The differences are those of the first run that the line names. */
+function causeLine(runs: RunVerdict[]): string {
+  const { verdict, step, reason = "", differences = [] } = runs[0] as RunVerdict;
+  const path = runs.every((run) => run.step === step) ? step : step?.replace(/\[\d+\]/g, "[*]");
+  const where = path ? `at \`${path}\`` : verdict;
+  const shown = differences.slice(0, SHOWN.differences).map(describeDifference);
+  const how = [...shown, ...(differences.length > shown.length ? ["…"] : [])].join(", ");
+  const said = [`${count(runs.length)} ${where}: ${clip(reason, 400)}`, how].filter(Boolean).map(oneLine);
+  return `  ${[...said, idsOf(runs)].join("   ")}`;
+}
+
+function outcomeCells(ended: Ended | undefined): string[] {
+  if (ended === undefined) return [style.dim("not reached"), ""];
+  const { output, error, status, cost_usd: cost } = ended;
+  const text = error?.code ?? (output === undefined ? status : JSON.stringify(output));
+  return [clip(text, SHOWN.outputBytes), cost === undefined ? "" : dollars(cost)];
+}
+
+function agentLines({ runs, cost_usd: spent = 0 }: BacktestReport): string[] {
+  const asked = runs.flatMap(({ run_id, agents = [] }) => agents.map((agent) => ({ run_id, ...agent })));
+  const before = asked.reduce((sum, agent: AskedAgent) => sum + (agent.before?.cost_usd ?? 0), 0);
+  const rows = asked
+    .slice(0, SHOWN.agents)
+    .map(({ run_id, step, before, after }) => [run_id, step, ...outcomeCells(before), ...outcomeCells(after)]);
+  const heading = ["RUN", "STEP", "BEFORE", "COST", "AFTER", "COST"].map(style.dim);
+  return [
+    "",
+    `${plural(asked.length, "agent step")} asked, for ${dollars(spent)}. Before: ${dollars(before)}.`,
+    ...(rows.length > 0 ? table([heading, ...rows]) : []),
+    ...more(asked.length - rows.length, "step"),
+  ];
+}
+
+const more = (left: number, noun: string): string[] =>
+  left > 0 ? [style.dim(`  … and ${plural(left, `more ${noun}`)}, which --json gives`)] : [];
+
+export function backtestLines(report: BacktestReport): string[] {
+  const causes = groupsOf(report.runs, causeOf);
+  const unrecorded = groupsOf(report.runs, (run) => run.unrecorded ?? []);
+  return [
+    tally(report.runs),
+    ...causes.slice(0, SHOWN.groups).map(([, runs]) => causeLine(runs)),
+    ...more(causes.length - SHOWN.groups, "cause"),
+    ...unrecorded
+      .slice(0, SHOWN.groups)
+      .map(([what, runs]) => `  ${count(runs.length)} did not record ${oneLine(what)}   ${idsOf(runs)}`),
+    ...(report.cost_usd === undefined ? [] : agentLines(report)),
+  ];
+}
