@@ -40,7 +40,13 @@ export function runRoot(root: RootExecution, args: RootArguments, ctx: RunContex
     let closing: readonly Step[] | undefined;
     let output: Encoded;
     try {
-      const { workflow, steps } = await enterRoot(root, args, ctx);
+      const workflow = checkedDefinition(root, args.known);
+      root.applyOptions(args.options);
+      // Here one more `await` would let the status be published before the first call, which no history would replay.
+      const retried = args.position === undefined ? retryPosition(ctx) : undefined;
+      const position = args.position ?? (retried && (await retried));
+      if (position === undefined) ctx.scope.set("input", await args.input());
+      const steps = stepsFrom(ctx, position, args.upgraded);
       closing = finallyOf(workflow);
       output = await rootOutput(ctx, await runBody(workflow, steps));
       ctx.cancellation.throwIfCancelled();
@@ -58,24 +64,23 @@ export function runRoot(root: RootExecution, args: RootArguments, ctx: RunContex
   });
 }
 
-/** Returns the workflow, and the context in which its steps start or go on. */
-export async function enterRoot(
-  root: RootExecution,
-  args: RootArguments,
-  ctx: RunContext,
-): Promise<{ workflow: Workflow; steps: RunContext }> {
-  const workflow = checkedDefinition(root, args.known);
-  root.applyOptions(args.options);
-  const { retryOf } = root.run.options;
-  const given = args.position ?? (retryOf?.checkpoint && (await root.journal.position(ctx, retryOf.journal)));
-  const position = given && args.upgraded ? afterUpgrade(given) : given;
-  const { frame, ...resumed } = position ? unpackPosition(position) : { frame: undefined };
-  for (const entry of pendingUndo({ ...resumed, frame })) root.underWay.undo.add(entry);
-  if (frame === undefined) ctx.scope.set("input", await args.input());
-  return { workflow, steps: root.continuation.track(Object.assign(ctx, resumed), frame) };
+/** Returns the position from which a retry starts, if that is not the top. */
+export function retryPosition(ctx: RunContext): Promise<PackedPosition> | undefined {
+  const { run, journal } = ctx.execution;
+  const { retryOf } = run.options;
+  return retryOf?.checkpoint ? journal.position(ctx, retryOf.journal) : undefined;
 }
 
-function checkedDefinition({ definition, run }: RootExecution, known: Iterable<string>): Workflow {
+/** Returns the context in which a root's steps start, or go on from `position`. */
+export function stepsFrom(ctx: RunContext, position: PackedPosition | undefined, upgraded = false): RunContext {
+  const { underWay, continuation } = ctx.execution;
+  if (position === undefined) return continuation.track(ctx);
+  const { frame, ...resumed } = unpackPosition(upgraded ? afterUpgrade(position) : position);
+  for (const entry of pendingUndo({ ...resumed, frame })) underWay.undo.add(entry);
+  return continuation.track(Object.assign(ctx, resumed), frame);
+}
+
+export function checkedDefinition({ definition, run }: RootExecution, known: Iterable<string>): Workflow {
   if (definition === undefined) {
     const choices = listChoices(known, 100);
     throw new RunError("unknown_workflow", `no workflow has the id "${run.workflow}". Workflows: ${choices}.`);

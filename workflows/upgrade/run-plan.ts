@@ -8,7 +8,7 @@ import { stopAt } from "../ended.js";
 import { limitedSchema } from "../evaluate.js";
 import type { RootExecution } from "../execution/root-execution.js";
 import { runBody } from "../run-body.js";
-import { enterRoot, type RootArguments } from "../run-root.js";
+import { checkedDefinition, type RootArguments, retryPosition, stepsFrom } from "../run-root.js";
 import type { Planner } from "./planner.js";
 
 /** Walks a workflow over a journal, and returns what its {@link Planner} has found. It never throws. */
@@ -16,11 +16,15 @@ export async function runPlan(root: RootExecution, args: RootArguments): Promise
   const ctx = rootContext(root);
   let failure: PlanResult["failure"];
   try {
-    const { workflow, steps } = await enterRoot(root, args, ctx);
+    const workflow = checkedDefinition(root, args.known);
+    root.applyOptions(args.options);
+    const input = await args.input();
+    ctx.scope.set("input", input);
+    const steps = stepsFrom(ctx, args.position ?? (await retryPosition(ctx)), args.upgraded);
     // From a checkpoint the run itself would not check its input again.
     if (steps.frame?.resumed) {
       const schema = limitedSchema(ctx, "inputSchema", workflow.inputSchema);
-      await parse(schema, await read(ctx, await args.input()), "input", `workflow "${workflow.id}"`);
+      await parse(schema, await read(ctx, input), "input", `workflow "${workflow.id}"`);
     }
     await runBody(workflow, steps);
     // This finds the pending compensations that the new code could not run.
