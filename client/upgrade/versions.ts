@@ -12,7 +12,11 @@ export async function versionsOf(context: ClientContext, run: DescribedRun): Pro
   const to = versioningInfo?.currentDeploymentVersion?.buildId;
   if (!to && from) throw refusal(run.workflowId, "no_worker", "no worker has served the current version yet");
   if (!to)
-    throw refusal(run.workflowId, "unversioned", "its task queue has no current version, as when versioning is off");
+    throw refusal(
+      run.workflowId,
+      "unversioned",
+      "its task queue has no current version: versioning is off, or no worker has served it yet",
+    );
   if (run.raw.workflowExecutionInfo?.versioningInfo?.versioningOverride) {
     const remedy = "Remove that with `temporal workflow update-options --versioning-override-behavior unspecified`.";
     throw refusal(run.workflowId, "unversioned", `it has an override of its version. ${remedy}`);

@@ -26,17 +26,17 @@ const SHORT_MS = [300, 4_000];
 const LONG_MS = [11_000, 15_000];
 
 /** How long to wait for workers to start, or for a side effect to begin. A busy machine must not change the faults. */
-const WAIT_MS = 120_000;
+export const WAIT_MS = 120_000;
 
-async function poll(read, limitMs) {
+export async function poll(read, limitMs) {
   for (const deadline = Date.now() + limitMs; Date.now() < deadline; await sleep(10)) {
-    const found = read();
+    const found = await read();
     if (found) return found;
   }
 }
 
 /** Deals `count` faults from `cards`, and returns how many of each. Those that last go on while the next are dealt. */
-export async function injectFaults({ seed, count, cards, cluster, volume, temporal, log, progress, beforeFault }) {
+export async function injectFaults({ seed, count, cards, cluster, volume, temporal, log, progress, afterFault }) {
   const { between, deck } = dice(seed, "faults");
   const deal = deck(cards);
   const lasting = [];
@@ -85,11 +85,11 @@ export async function injectFaults({ seed, count, cards, cluster, volume, tempor
   const counts = {};
   await anyWorker();
   for (let done = 1; done <= count; done++) {
-    await beforeFault(done - 1);
     await sleep(between(100, 1_200));
     const fault = deal();
     await faults[fault]();
     counts[fault] = (counts[fault] ?? 0) + 1;
+    await afterFault(done);
     progress(done);
   }
   await Promise.all(lasting);

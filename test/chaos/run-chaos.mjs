@@ -64,10 +64,11 @@ async function runUnderFaults({ generated, ...options }) {
   ];
   try {
     const upgrades = await startUpgrades({ ...options, client, openIds });
-    const faults = await injectFaults({ ...options, beforeFault: upgrades.between });
+    const faults = await injectFaults({ ...options, afterFault: upgrades.afterFault });
+    const unfounded = upgrades.finish();
     deadline = Date.now() + OVERDUE_MS;
     await Promise.all(lanes);
-    return { runs, faults, events: await sending, unfounded: await upgrades.finish() };
+    return { runs, faults, events: await sending, unfounded: await unfounded };
   } finally {
     deadline = 0;
     await client.close();

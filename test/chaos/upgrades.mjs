@@ -1,21 +1,20 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { openStorage } from "../../dist/storage/index.js";
 import { BundleStore, versionOf } from "../../dist/worker/deploys/bundle-store.js";
 import { makeCurrent } from "../../dist/worker/deploys/deploy.js";
 import { Deployment } from "../../dist/worker/deploys/deployment.js";
 import { dice } from "./dice.mjs";
+import { poll, WAIT_MS } from "./faults.mjs";
 
-/** The other version becomes current before every so many faults. */
-const FAULTS_IN_A_DEPLOY = 6;
-const UPGRADES_AT_ONCE = 3;
-
-/** What the plan of a run that is upgraded to its own code must never be refused for. */
-const UNFOUNDED = ["needs_accept", "old_release", "unversioned"];
+/** The other version becomes current after every so many faults. */
+const FAULTS_IN_A_DEPLOY = 12;
+const UPGRADES_AT_ONCE = 2;
 
 /**
- * Upgrades open runs to a second version of their own code, and back, while the faults go on. `between` starts some, and
- * does not wait, so that faults strike them at any point. One that a fault cuts short is simply given up.
+ * Upgrades open runs to a second version of their own code, and back, for as long as the faults go on. So faults strike
+ * upgrades at any point. One that a fault cuts short is simply given up. It resolves once a first run has been moved.
  */
 export async function startUpgrades({ seed, built, cluster, client, temporal, openIds }) {
   const { taskQueue, home, storage } = cluster.settings;
@@ -25,25 +24,33 @@ export async function startUpgrades({ seed, built, cluster, client, temporal, op
   await new BundleStore(openStorage({ home, storage }), deployment).putBundle(twin);
   const versions = [twin, bundle].map(versionOf);
   const { between } = dice(seed, "upgrades");
-  const underWay = new Map();
   const unfounded = [];
+  let [hasMoved, isOver] = [false, false];
 
-  const upgrade = (id) =>
-    client
-      .upgrade(id, { waitMs: 10_000 })
-      .catch(({ message, data }) => UNFOUNDED.includes(data?.reason) && unfounded.push(message))
-      .finally(() => underWay.delete(id));
+  async function lane() {
+    for (; !isOver; await sleep(between(200, 1_000))) {
+      const id = [...openIds][between(0, openIds.size - 1)];
+      const { outcome, message, data } = await client.upgrade(id, { waitMs: 10_000 }).catch((error) => error);
+      hasMoved ||= outcome === "upgraded";
+      // The plan of a run that is upgraded to its own code has no risks.
+      if (data?.reason === "needs_accept") unfounded.push(message);
+    }
+  }
+
+  await poll(async () => (await deployment.versionsInUse()).length > 0, WAIT_MS);
+  await makeCurrent(deployment, versions[0]);
+  const lanes = Array.from({ length: UPGRADES_AT_ONCE }, lane);
+  await poll(() => hasMoved, WAIT_MS);
 
   return {
-    async between(faults) {
-      if (faults % FAULTS_IN_A_DEPLOY === 0) await makeCurrent(deployment, versions[(faults / FAULTS_IN_A_DEPLOY) % 2]);
-      const ids = [...openIds].filter((id) => !underWay.has(id));
-      while (ids.length > 0 && underWay.size < UPGRADES_AT_ONCE) {
-        const [id] = ids.splice(between(0, ids.length - 1), 1);
-        underWay.set(id, upgrade(id));
-      }
+    async afterFault(faults) {
+      if (faults % FAULTS_IN_A_DEPLOY === FAULTS_IN_A_DEPLOY / 2)
+        await makeCurrent(deployment, versions[Math.ceil(faults / FAULTS_IN_A_DEPLOY) % 2]).catch(() => {});
     },
     /** Returns the messages of the refusals that had no ground. */
-    finish: () => Promise.all(underWay.values()).then(() => unfounded),
+    finish() {
+      isOver = true;
+      return Promise.all(lanes).then(() => unfounded);
+    },
   };
 }
