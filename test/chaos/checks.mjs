@@ -92,7 +92,7 @@ const overallChecks = {
 
   "written to the mount point": ({ onMountPoint }) => onMountPoint,
 
-  "upgrade refused with no ground": ({ unfounded }) => unfounded,
+  "upgrade refused with no ground": ({ upgrades }) => upgrades.unfounded,
 
   "worker died by itself": ({ crashes }) => crashes,
 };

@@ -46,18 +46,20 @@ const neverBegun = runs
   .flatMap(mutationsOf)
   .flatMap(({ call, approvedAt }) => approvedAt.filter((time) => call[0].at > time));
 const loop = runs.find(({ shape }) => shape === EVENT_LOOP);
-const summary = {
-  Faults: Object.entries(evidence.faults)
-    .map(([fault, times]) => `${fault} ${times}`)
+const counted = (counts) =>
+  Object.entries(counts)
+    .map(([what, times]) => `${what} ${times}`)
     .sort()
-    .join(", "),
+    .join(", ");
+const summary = {
+  Faults: counted(evidence.faults),
   Runs: `${runs.length}: ${["succeeded", "failed", "cancelled", "budget_exceeded"].map(ended).join(", ")}`,
   "Tool calls": `${calls.length}, in ${calls.flat().length} executions`,
   "Model calls": recorded("generation"),
   "Heavy selectors": `recorded in ${recorded("selectors")} workflows`,
   "Event loop": `${evidence.events} events, in ${loop.recorded.filter(({ continued }) => continued === loop.id).length + 1} histories`,
   "Unknown outcomes": `${runs.flatMap(({ approvals }) => approvals).length} approved, ${neverBegun.length} as never begun`,
-  Upgrades: runs.reduce((sum, { upgrades }) => sum + upgrades, 0),
+  Upgrades: `${runs.reduce((sum, { upgrades }) => sum + upgrades, 0)} made. Attempts: ${counted(evidence.upgrades.outcomes)}`,
   Time: `${seconds()} s`,
   Violations: violations.length,
 };

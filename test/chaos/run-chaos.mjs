@@ -65,10 +65,10 @@ async function runUnderFaults({ generated, ...options }) {
   try {
     const upgrades = await startUpgrades({ ...options, client, openIds });
     const faults = await injectFaults({ ...options, afterFault: upgrades.afterFault });
-    const unfounded = upgrades.finish();
+    const upgraded = upgrades.finish();
     deadline = Date.now() + OVERDUE_MS;
     await Promise.all(lanes);
-    return { runs, faults, events: await sending, unfounded: await unfounded };
+    return { runs, faults, events: await sending, upgrades: await upgraded };
   } finally {
     deadline = 0;
     await client.close();
