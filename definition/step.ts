@@ -1,3 +1,4 @@
+import type { Tags } from "../contracts/tags.js";
 import type { Step } from "./kinds/index.js";
 
 /** What a selector reads. Treat it as immutable. */
@@ -5,8 +6,8 @@ export interface Bindings {
   input: unknown;
   /** Each earlier step's output, under its id. */
   steps: Record<string, unknown>;
-  /** The root run. Times are in ISO 8601. */
-  run: { id: string; startedAt: string; scheduledAt?: string; cwd?: string };
+  /** The root run. Times are in ISO 8601. `tags` are those that it was started with, and not the workflow's own. */
+  run: { id: string; startedAt: string; scheduledAt?: string; cwd?: string; tags?: Readonly<Tags> };
   item?: unknown;
   index?: number;
   /** In the steps of a `catch`: the failure that they handle. */

@@ -30,7 +30,8 @@ export class BindingReader implements BindingSource {
 
   get runBinding(): Bindings["run"] {
     const { id, startedAt, scheduledAt, options } = this.execution.run;
-    return defined({ id, startedAt, scheduledAt, cwd: options.cwd });
+    // The tags are copied, so that no selector can give the run to another tenant.
+    return defined({ id, startedAt, scheduledAt, cwd: options.cwd, tags: options.tags && { ...options.tags } });
   }
 
   readonly read: Read = (value, how = "read") => {

@@ -16,7 +16,7 @@ import { admin, authenticate, caller, eventsOf, everything, readUntil, workflows
 Object.assign(process.env, { PERDURE_URL: "http://app.test/perdure", PERDURE_LINK_SECRET: "only the tests know this" });
 
 const { client, serve, file, address, home } = useOperations("http");
-const workflows = ["order", "pair", "nested", "paid", "echo", "failing", "cached", "chat", "detaches"];
+const workflows = ["order", "pair", "nested", "paid", "echo", "failing", "cached", "chat", "detaches", "debounced"];
 const options = { client, authenticate, basePath: "/perdure", workflows };
 const handler = createHandler(options);
 const as = (identity: Partial<Identity> | null) => caller(handler, identity && { ...admin, ...identity });
@@ -175,6 +175,11 @@ describe("starting", () => {
     await say(acme, "Our secret");
     expect(await say(globex, "Hello")).toMatch(/^(?!.*Our secret).*I have had 1 messages/);
     expect(await say(acme, "Again")).toContain("I have had 3 messages");
+  });
+
+  test("a workflow reads the tenant that the handler has vouched for, and keeps its keys apart by that", async () => {
+    const tenants = await Promise.all([acme, globex].map(async (who) => resultOf(await who.start("debounced"))));
+    expect(tenants).toEqual(["acme", "globex"]);
   });
 
   test("two tenants have a cache each under one key", async () => {

@@ -23,6 +23,13 @@ export const paid = defineWorkflow({ id: "paid", steps: [{ kind: "suspend", id: 
 
 export const echo = defineWorkflow({ id: "echo", steps: [{ kind: "transform", id: "say", compute: (b) => b.input }] });
 
+/** Two runs that have one key within its time would make one. */
+export const debounced = defineWorkflow({
+  id: "debounced",
+  debounce: { key: (b) => `${b.run.tags?.tenant}`, ms: 200 },
+  steps: [{ kind: "transform", id: "tenant", compute: (b) => b.run.tags?.tenant }],
+});
+
 export const detaches = defineWorkflow({
   id: "detaches",
   steps: [{ kind: "subworkflow", id: "sub", workflow: order, detach: true }],

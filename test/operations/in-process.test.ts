@@ -15,6 +15,24 @@ describe("tags", () => {
     expect(envelope.metadata.tags).toStrictEqual({ customer: "acme", plan: "pro", by: "cron" });
   });
 
+  test("a selector reads those given at the start, in a child too, and cannot change them", async () => {
+    const read = defineWorkflow({ id: "read", steps: [{ kind: "transform", id: "tags", compute: (b) => b.run.tags }] });
+    const outer = defineWorkflow({
+      id: "outer",
+      tags: () => ({ own: "1" }),
+      steps: [
+        { kind: "transform", id: "change", compute: (b) => Object.assign(b.run.tags ?? {}, { tenant: "globex" }) },
+        { kind: "subworkflow", id: "sub", workflow: read },
+      ],
+    });
+    const { envelope } = await testRun(outer, { tags: { tenant: "acme" } });
+    expect([envelope.outputs.result, envelope.metadata.tags]).toEqual([
+      { tenant: "acme" },
+      { tenant: "acme", own: "1" },
+    ]);
+    expect((await testRun(outer)).envelope.outputs.result).toBeUndefined();
+  });
+
   const many = Object.fromEntries(Array.from({ length: 33 }, (_, n) => [`t${n}`, ""]));
   test.each([
     [{ customer: 7 }, 'the tag "customer" must be a string, not the number 7'],
