@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { ModelMessage } from "ai";
 import { nameProblem, THREAD_EDIT, type ThreadEdit, type ThreadEditResult } from "../contracts/agents/thread.js";
-import type { Message } from "../contracts/agents/transcript.js";
 import { RunError } from "../contracts/errors.js";
 import { isRecord } from "../contracts/json.js";
 import { internalWire } from "../contracts/wire.js";
@@ -40,15 +39,10 @@ function checkName(name: string): void {
   if (problem !== undefined) throw new RunError("input_invalid", problem);
 }
 
-/** Returns all that a thread has, as it is stored. */
-export async function readStoredThread(storage: Storage, name: string): Promise<Message[]> {
+export async function readThread(storage: Storage, name: string): Promise<Thread> {
   checkName(name);
   const { state, unsent } = (await getHead(storage, threadFolder(name))).head.conversation;
-  return readTranscript(storage, state, unsent);
-}
-
-export async function readThread(storage: Storage, name: string): Promise<Thread> {
-  return { messages: toModelMessages(await readStoredThread(storage, name)) };
+  return { messages: toModelMessages(await readTranscript(storage, state, unsent)) };
 }
 
 /** A workflow makes the edit, since only a workflow can hold a thread. */

@@ -12,6 +12,8 @@ export interface ChatTurn {
   digest: string;
   /** The id of the thread's last message before the turn, unless the thread was empty. */
   after?: string;
+  /** The epoch of the thread's head before the turn. */
+  epoch?: number;
   /** How the run ended. */
   status?: "succeeded" | "failed" | "cancelled" | "interrupted";
 }

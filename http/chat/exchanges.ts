@@ -1,9 +1,10 @@
 import { shownMessages, type ThreadMessage } from "../../client/model-messages.js";
 import { argumentsOf } from "../../client/retry/read-arguments.js";
-import { readStoredThread } from "../../client/threads.js";
 import type { Json } from "../../contracts/json.js";
 import { digest } from "../../contracts/text.js";
 import type { ChatTurn } from "../../storage/chat-turns.js";
+import { getHead, threadFolder } from "../../storage/thread-heads.js";
+import { readTranscript } from "../../storage/transcripts.js";
 import { readValue } from "../../storage/values.js";
 import type { Chat, ChatInput } from "./chat.js";
 import type { UserMessage } from "./request.js";
@@ -17,6 +18,8 @@ export interface Exchange {
   turn?: ChatTurn;
   /** Its part of the thread. That is empty if its run has not got as far as the thread. */
   messages: ThreadMessage[];
+  /** Its run was stopped, or failed, and left nothing in the thread. So only that run has the message. */
+  unanswered?: boolean;
 }
 
 const isPrompt = ({ message }: ThreadMessage): boolean => message.role === "user";
@@ -41,14 +44,19 @@ function seededBy(turn: ChatTurn, messages: ThreadMessage[]): number {
 
 /** Divides a chat's thread among its turns. A turn whose place has been truncated or deleted is left out. */
 export async function readExchanges(chat: Chat, turns: ChatTurn[]): Promise<Exchange[]> {
-  const rest = shownMessages(await readStoredThread(chat.storage, chat.thread));
+  const { head, epoch } = await getHead(chat.storage, threadFolder(chat.thread));
+  const rest = shownMessages(await readTranscript(chat.storage, head.conversation.state, head.conversation.unsent));
+  // Only `truncate` and `delete` write a head with no turn. What they have removed must not come back from its run.
+  const isEdited = head.turns.length === 0 && epoch !== turns.at(-1)?.epoch;
   const exchanges: Exchange[] = [];
+  let restIsSeed = false;
   for (const turn of turns.toReversed()) {
     const start = turn.after === undefined ? 0 : rest.findLastIndex(({ id }) => id === turn.after) + 1;
     if (start === 0 && turn.after !== undefined) continue;
-    const messages = rest.splice(start + seededBy(turn, rest));
-    exchanges.push({ messageId: turn.messageId, replyId: chat.runId(turn), turn, messages });
-    if (start === 0) break;
+    const messages = restIsSeed ? [] : rest.splice(start + seededBy(turn, rest));
+    const unanswered = messages.length === 0 && !isEdited && turn.status !== undefined && turn.status !== "succeeded";
+    exchanges.push({ messageId: turn.messageId, replyId: chat.runId(turn), turn, messages, unanswered });
+    restIsSeed ||= start === 0;
   }
   return [...divided(rest), ...exchanges.reverse()];
 }

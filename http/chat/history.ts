@@ -42,11 +42,12 @@ export async function readMessages(chat: Chat): Promise<ChatMessage[]> {
 
   const messages: (ChatMessage | undefined)[] = [];
   for (const exchange of await readExchanges(chat, turns)) {
-    const underWay = exchange.replyId === openRun ? exchange.turn : undefined;
-    if (underWay === undefined && exchange.messages.length === 0) continue;
-    const prompt = promptOf(exchange) ?? (underWay && (await sentMessage(chat, underWay)));
+    const { turn, replyId, unanswered } = exchange;
+    const underWay = replyId === openRun;
+    const prompt = promptOf(exchange) ?? (turn && (underWay || unanswered) ? await sentMessage(chat, turn) : undefined);
+    if (prompt === undefined && exchange.messages.length === 0) continue;
     messages.push(prompt && toUserMessage(prompt));
-    messages.push(underWay ? await parkedReply(chat, exchange.replyId) : toReply(exchange));
+    messages.push(underWay ? await parkedReply(chat, replyId) : toReply(exchange));
   }
   return messages.filter((message) => message !== undefined);
 }

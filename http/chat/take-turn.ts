@@ -3,6 +3,7 @@ import { result } from "../../client/result.js";
 import { threadsOver } from "../../client/threads.js";
 import { RunError } from "../../contracts/errors.js";
 import { digest } from "../../contracts/text.js";
+import { getHead, threadFolder } from "../../storage/thread-heads.js";
 import type { Chat } from "./chat.js";
 import { type Exchange, promptOf, readExchanges, sentMessage } from "./exchanges.js";
 import type { Prompting, UserMessage } from "./request.js";
@@ -86,8 +87,11 @@ export async function takeTurn(chat: Chat, request: Prompting): Promise<string> 
     if (from !== undefined && !(await truncate(chat, from, deadline))) continue;
 
     const after = kept.flatMap(({ messages }) => messages).at(-1)?.id;
-    const turn = { number: next, messageId: message.id, digest: digest(message.text), after };
-    const earlier = kept.flatMap((exchange) => exchange.turn ?? []);
+    const { epoch } = await getHead(chat.storage, threadFolder(chat.thread));
+    const turn = { number: next, messageId: message.id, digest: digest(message.text), after, epoch };
+    const earlier = kept.flatMap(({ turn, messages, unanswered }) =>
+      turn && (messages.length > 0 || unanswered) ? turn : [],
+    );
     if (await chat.start(earlier, turn, message)) return chat.runId(turn);
   }
   throw busy("is still under way");

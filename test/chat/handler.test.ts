@@ -248,6 +248,22 @@ describe("a reply under way", () => {
     await expectChat(page, ["user: Hi.", "assistant: Hello."]);
   });
 
+  test("that fails before it has reached the thread keeps its message, until that is edited or the thread is deleted", async () => {
+    const page = await openPage(handlerOf("guarded"));
+    model.play(echo);
+    for (const text of ["Bad 1", "A", "Bad 2"]) await page.say(text);
+    const failed = (text: string) => [`user: ${text}`, "assistant: "];
+    await expectChat(page, [...failed("Bad 1"), "user: A", "assistant: Re A", ...failed("Bad 2")]);
+
+    model.play([{ status: 401, text: "bad key" }]);
+    await page.chat.sendMessage({ text: "B", messageId: page.chat.messages[0]!.id });
+    await expectChat(page, failed("B"));
+    await client.threads.delete(chatThread(people.ada!, page.id));
+    expect(await page.history()).toEqual([]);
+    await page.say("Bad 3");
+    expect(shown(await page.history())).toEqual(failed("Bad 3"));
+  });
+
   test("says what is wrong with a workflow that does not use the thread", async () => {
     const page = await openPage(handlerOf("threadless"));
     model.play(["Hello."]);

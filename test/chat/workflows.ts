@@ -50,6 +50,14 @@ export const screened = workflow({ id: "screened", inputSchema })
     ],
   });
 
+export const guarded = workflow({ id: "guarded", inputSchema })
+  .transform("guard", {
+    compute({ input: { text } }) {
+      if (text.startsWith("Bad")) throw new Error("The guard is down.");
+    },
+  })
+  .agent("reply", turn);
+
 export const checked = workflow({ id: "checked", inputSchema }).agent("reply", {
   ...turn,
   outputSchema: z.object({ n: z.number() }),
