@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { InterceptingCall, type Interceptor } from "@grpc/grpc-js";
 import { createClient } from "perdure/client";
+import type { Config } from "perdure/worker";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { watchRun } from "../../dist/cli/watch-run.js";
 import { openContext } from "../../dist/client/context.js";
@@ -217,6 +218,12 @@ test("every method refuses an option that it does not know, and names those that
   }
   await expect(client.list("failed" as never)).rejects.toThrow('must be an object, not the string "failed"');
   await createClient({ address, home, paths: ["flows"], config: {}, heartbeatIntervalMs: 5_000 } as never).close();
+  // This does not compile once the config has a new key.
+  const config: Required<Config> = {
+    ...{ storage: {}, codecs: [], limits: {}, submitters: {} },
+    ...{ serve: {}, adapters: {}, prices: {}, contextWindows: {} },
+  };
+  await createClient({ address, home, ...config }).close();
 });
 
 test("a query that the server is too busy to take is sent again", async () => {
