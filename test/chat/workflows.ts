@@ -51,10 +51,8 @@ export const screened = workflow({ id: "screened", inputSchema })
   });
 
 export const guarded = workflow({ id: "guarded", inputSchema })
-  .transform("guard", {
-    compute({ input: { text } }) {
-      if (text.startsWith("Bad")) throw new Error("The guard is down.");
-    },
+  .transform("guard", ({ input: { text } }) => {
+    if (text.startsWith("Bad")) throw new Error("The guard is down.");
   })
   .agent("reply", turn);
 

@@ -30,7 +30,7 @@ describe("tags", () => {
       { tenant: "acme" },
       { tenant: "acme", own: "1" },
     ]);
-    expect((await testRun(outer)).envelope.outputs.result).toBeUndefined();
+    expect((await testRun(outer)).envelope.outputs.result).toEqual({ $perdure: "undefined" });
   });
 
   const many = Object.fromEntries(Array.from({ length: 33 }, (_, n) => [`t${n}`, ""]));
