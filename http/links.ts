@@ -21,8 +21,9 @@ export async function openLink(handler: HandlerContext, token: string): Promise<
   const identity: Identity = { who, roles: role === undefined ? [] : [role], can: ["approve"] };
   const { root } = await visibleRun(context, identity, runId);
   const gate = await context.call(() => readGate(context, root, step));
-  if (gate?.kind !== "approval" || Date.parse(gate.since) > openedBy)
-    throw new RunError("gate_closed", "the gate has closed, and takes no more decisions");
+  if (gate?.kind !== "approval") throw new RunError("gate_closed", "the gate has closed, and takes no more decisions");
+  if (Date.parse(gate.since) > openedBy)
+    throw new RunError("gate_closed", "this link was made before the gate that is now open, and is not for that one");
   return { identity, gate, expiresAt: new Date(expires).toISOString() };
 }
 
