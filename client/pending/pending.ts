@@ -48,7 +48,7 @@ export interface PendingList {
   cursor?: string;
 }
 
-/** What the console asks of a page, beside the client's options. */
+/** What the HTTP handler asks of a page, beside the client's options. */
 export interface PageBounds {
   /** Only the approvals that pass this test. */
   accepts?(gate: PendingGate): boolean;

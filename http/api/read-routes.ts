@@ -1,6 +1,8 @@
 import { z } from "zod";
 import type { ListOptions } from "../../client/list.js";
+import { pending } from "../../client/pending/pending.js";
 import { readCursor } from "../../client/stream/cursor.js";
+import type { PendingGate } from "../../contracts/gates.js";
 import type { Tags } from "../../contracts/tags.js";
 import { mayDecide } from "../decide.js";
 import { tagFilterFor } from "../scope.js";
@@ -11,17 +13,18 @@ import { type Route, route } from "./route.js";
 
 const name = z.string().min(1);
 
+const tagsOf = (pairs: string[] = []): Tags => Object.fromEntries(pairs.map((pair) => pair.split(/=(.*)/s, 2)));
+
 const filters = {
   workflow: name.optional(),
   tag: z
     .array(z.string().regex(/^[^=]+=/, "it must be name=value"))
+    .refine((pairs) => Object.keys(tagsOf(pairs)).length === new Set(pairs).size, "a tag may have only one value")
     .optional()
     .describe("name=value. Only the runs that have all these tags."),
   limit: z.coerce.number().int().min(1).max(1000).optional().describe("Default: 50."),
   cursor: name.optional().describe("The cursor of the previous page."),
 };
-
-const tagsOf = (pairs: string[] = []): Tags => Object.fromEntries(pairs.map((pair) => pair.split(/=(.*)/s, 2)));
 
 export const readRoutes: Route[] = [
   route({
@@ -33,7 +36,10 @@ export const readRoutes: Route[] = [
     input: z.strictObject({
       ...filters,
       status: name.optional().describe("A run's status, or paused."),
-      since: z.iso.datetime({ offset: true }).optional().describe("Only the runs that started then or later."),
+      since: z.iso
+        .datetime({ offset: true, error: 'it must be a time such as 2030-01-01T00:00:00Z, with any "+" as %2B' })
+        .optional()
+        .describe("Only the runs that started then or later."),
     }),
     replies: { 200: { description: "A page of runs", schema: replies.runList } },
     async serve({ c, handler, identity, input: { tag, since, ...rest } }) {
@@ -102,12 +108,10 @@ export const readRoutes: Route[] = [
     replies: {
       200: { description: "A page of gates, which may be short and have a next", schema: replies.pendingList },
     },
-    async serve({ handler, identity, input: { tag, mine, ...rest } }) {
-      const page = await handler.client.pending({ ...rest, tags: tagFilterFor(identity, tagsOf(tag)) });
-      return Response.json({
-        ...page,
-        gates: page.gates.filter((gate) => mine !== "true" || mayDecide(identity, gate)),
-      });
+    async serve({ handler: { context }, identity, input: { tag, mine, ...rest } }) {
+      const options = { ...rest, tags: tagFilterFor(identity, tagsOf(tag)) };
+      const accepts = mine === "true" ? (gate: PendingGate) => mayDecide(identity, gate) : undefined;
+      return Response.json(await context.call(() => pending(context, options, { accepts })));
     },
   }),
 ];

@@ -3,7 +3,6 @@ import type { ClientContext } from "../../client/context.js";
 import { contextOf } from "../../client/create-client.js";
 import { RunError } from "../../contracts/errors.js";
 import { checkOptions, name, type Rules, required } from "../../contracts/rules.js";
-import { readBody } from "../api/route.js";
 import type { Handler } from "../create-handler.js";
 import { errorResponse } from "../errors.js";
 import { requirePermission } from "../identity.js";
@@ -11,6 +10,7 @@ import { type Authenticated, authenticated, permitted } from "../middleware/auth
 import { limitBody } from "../middleware/limit-body.js";
 import { sameOrigin } from "../middleware/same-origin.js";
 import { type CommonOptions, commonRules } from "../options.js";
+import { readBody } from "../read-request.js";
 import { SharedStreams } from "../shared-streams.js";
 import { answerApprovals } from "./approvals.js";
 import { Chat, type ChatContext } from "./chat.js";

@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { RunError } from "../../contracts/errors.js";
-import { check } from "../api/route.js";
+import { check } from "../read-request.js";
 import { type Answer, readApprovalId } from "./approvals.js";
 import type { ChatInput } from "./chat.js";
 

@@ -4,12 +4,12 @@ import { cors } from "hono/cors";
 import { inGroups } from "../../client/in-groups.js";
 import { RunError } from "../../contracts/errors.js";
 import { isStorageReference } from "../../internals/temporal-external-storage.js";
-import { check, readBody } from "../api/route.js";
 import { isConfined } from "../identity.js";
 import { type Authenticated, authenticated, permitted } from "../middleware/authenticate.js";
 import { limitBody } from "../middleware/limit-body.js";
 import { sameOrigin } from "../middleware/same-origin.js";
 import type { HandlerContext } from "../options.js";
+import { check, readBody } from "../read-request.js";
 import { type PayloadJson, payloadFromJson, payloadsBody, payloadToJson } from "./payload-json.js";
 import { decodePayload, encodePayload } from "./transcode.js";
 

@@ -238,6 +238,12 @@ describe("deciding", () => {
     expect([await inbox({ who: "ann" }), await inbox({ roles: ["sales"] }), await inbox({ who: "cy" })]).toEqual([
       0, 0, 1,
     ]);
+    // A gate that is not the caller's takes no place in their page.
+    const later = await root.start("pair");
+    await until(async () => (await inbox({ who: "cy" })) === 2);
+    await as({ who: "cy" }).post(`${pathOf(later)}/approve`, { approved: true, step: null, note: null });
+    const { gates } = (await as({ who: "cy" }).get("/pending?workflow=pair&mine=true&limit=1")).body;
+    expect(gates).toMatchObject([{ run: { id: runId } }]);
     await approve("cy");
     expect((await resultOf(runId)).decisions).toMatchObject(
       ["ann", "cy"].map((who) => ({ who, vouched_by: "handler" })),
@@ -281,6 +287,7 @@ describe("operating", () => {
     await client.result(runId);
     const capped = as({ tags: { tenant: "acme" }, runOptions: { maxTotalCostUsd: 1 } });
     expect((await capped.post(`${pathOf(runId)}/retry`, { maxTotalCostUsd: 2 })).status).toBe(403);
+    expect((await capped.post(`${pathOf(runId)}/retry`, { maxTotalCostUsd: Number.NaN })).status).toBe(400);
     const retry = () => acme.post(`${pathOf(runId)}/retry`, { id: "again" });
     const { status, body } = await retry();
     expect([status, (await retry()).status]).toEqual([201, 200]);
@@ -374,7 +381,12 @@ describe("approval links", () => {
         ({ code }) => code,
       );
     expect(await decideByLink(context, token({}), { approved: true })).toMatchObject({ outcome: "refused" });
-    expect(await codeOf(token({ since: new Date(Date.parse(since) - 1).toISOString() }))).toBe("gate_closed");
+    await expect(
+      openLink(context, token({ since: new Date(Date.parse(since) - 1).toISOString() })),
+    ).rejects.toMatchObject({
+      code: "gate_closed",
+      reason: expect.stringContaining("made before the gate"),
+    });
     expect(await codeOf(token({ secret: "somebody else's secret" }))).toBe("link_invalid");
     const brief = token({ expiresInMs: 1 });
     await until(async () => (await codeOf(brief)) === "link_expired");

@@ -99,7 +99,7 @@ describe("a request", () => {
     ["an id of Perdure's own", '{"workflow":"order","id":"perdure.ledger"}', 400, "body.id"],
     ["too long an id", `{"workflow":"order","id":"${"🧾".repeat(51)}"}`, 400, "body.id: it may have at most 200 bytes"],
     ["an id that no URL can name", '{"workflow":"order","id":".."}', 400, "body.id"],
-    ["a byte order mark, which is skipped,", '\uFEFF{"workflow":"other"}', 404, "Workflows: order"],
+    ["an integer that would be rounded", '{"workflow":"order","input":[-9007199254740993]}', 400, "-9007199254740993"],
     ["arrays within arrays", deep, 422, "nests deeper"],
   ])("with %s as its body is told what is wrong", async (_, body, status, message) => {
     const error = { message: expect.stringContaining(message) };
@@ -107,9 +107,23 @@ describe("a request", () => {
   });
 
   test.each([
+    ["a byte order mark", '\uFEFF{"workflow":"other"}'],
+    ["null for what it leaves out", '{"workflow":"other","id":null}'],
+    ["a long integer that is exact", '{"workflow":"other","input":9007199254740991}'],
+    [
+      "many digits in a text or a fraction",
+      '{"workflow":"other","input":["\\" 9007199254740993",0.90071992547409931]}',
+    ],
+  ])("whose body has %s is read, and gets as far as the handler's workflows", async (_, body) => {
+    expect((await root.get("/runs", { method: "POST", body })).body.error.message).toContain("Workflows: order");
+  });
+
+  test.each([
     ["/runs?limit=0", 400, "query.limit"],
     ["/runs?limit=1&limit=2", 400, "query.limit"],
     ["/runs?tag=tenant", 400, "name=value"],
+    ["/runs?tag=plan=free&tag=plan=pro", 400, "only one value"],
+    ["/runs?since=2030-01-01T00:00:00+02:00", 400, "%2B"],
     ["/pending?approvers=ann", 400, 'may not have "approvers"'],
     ["/run", 404, "/perdure/api/openapi.json lists the routes"],
     ["/runs/any/approve", 405, "takes POST"],
