@@ -31,10 +31,12 @@ async function timePage(client, path, identity = approver) {
 }
 
 async function pages({ client, count }) {
-  const row = table("Page", "Median, ms", "Slowest, ms", "kB");
+  const row = table("Page", "Median, ms", "Slowest, ms", "Had all their rows", "kB");
   const report = (name, samples) => {
     const taken = samples.map(({ ms }) => ms);
-    row(name, figure(median(taken)), figure(Math.max(...taken)), figure(samples.at(-1).page.length / 1_000));
+    const whole = samples.filter(({ page }) => !/aria-busy="true"|data-continue>/.test(page));
+    const share = `${whole.length} of ${samples.length}`;
+    row(name, figure(median(taken)), figure(Math.max(...taken)), share, figure(samples.at(-1).page.length / 1_000));
   };
   async function measure(name, path, check, identity) {
     const samples = [];
@@ -44,21 +46,20 @@ async function pages({ client, count }) {
   }
 
   await client.result((await client.start("items", 3, { id: "small" })).runId);
-  await measure("A run of 3 items", "/runs/small", (page) => assert.match(page, /3 items/));
+  await measure("A run of 3 items", "/runs/small", (page) => assert.match(page, /3 items|being read/));
 
   await client.start("items", ITEMS, { id: "large" });
   await until(async () => (await client.status("large")).steps[0]?.counts);
   const busy = [];
   do {
     busy.push(await timePage(client, "/runs/large"));
-    assert.match(busy.at(-1).page, /100,000 items/);
+    assert.match(busy.at(-1).page, /100,000 items|The steps are being read/);
     await sleep(1_000);
   } while ((await count("WorkflowId = 'large' AND ExecutionStatus = 'Running'")) > 0);
   report("A run of 100,000 items, while it keeps the worker busy", busy);
   await client.result("large");
   await measure("The same, once it has ended", "/runs/large", (page) => {
-    assert.match(page, /100,000 items.*100 failed/);
-    assert.match(page, /999 is refused|More are being read/);
+    if (!page.includes("being read")) assert.match(page, /100,000 items.*100 failed.*4999 is refused/s);
   });
 
   const isFull = (page) => assert.ok(occurrences(page, "Pay this out?") === 20 || page.includes("data-continue>"));

@@ -176,6 +176,7 @@ a.row:hover, .row[aria-expanded=true] { background: var(--sunk); text-decoration
   textarea { padding-block: 0.55rem; }
   .fields { grid-template-columns: 1fr; }
   .fields .field > span { padding: 0; }
+  dl.members > dd:has(> :is(dl, ul, pre)) { grid-column: 1 / -1; padding-left: 0.6rem; border-left: 2px solid var(--line); }
   .links { flex-basis: 100%; }
   .decide { flex-wrap: wrap; }
   .decide button { flex: 1; }

@@ -47,6 +47,13 @@ const send = (identity: unknown, path: string, init: RequestInit = {}) =>
   handler(
     new Request(`http://app.test/perdure${path}`, { ...init, headers: { ...signedIn(identity), ...init.headers } }),
   );
+const service = contextOf(client)!.temporal.workflowService;
+function spyOnQueries() {
+  const spy = vi.spyOn(service, "queryWorkflow");
+  onTestFinished(() => spy.mockRestore());
+  return spy;
+}
+
 const resultOf = async (runId: string): Promise<any> => (await client.result(runId)).outputs.result;
 const see = (page: Page, text: string | RegExp) => page.getByText(text).first().waitFor();
 const row = (page: Page, name: string) => page.locator(".row", { has: page.getByText(name, { exact: true }) });
@@ -85,7 +92,7 @@ describe("the inbox", () => {
     expect(await resultOf("refund-1042")).toMatchObject({
       who: ann.who,
       note: "as agreed ✓",
-      value: { order: "A-1042", dollars: 99.5, message, placed: new Date(0) },
+      value: { order: "A-1042", dollars: 99.5, message, placed: new Date("2031-03-01") },
     });
   });
 
@@ -136,11 +143,8 @@ describe("the inbox", () => {
     const { ann, start } = tenant("crowded");
     await start("ask", "mine", { prompt: "Is this mine?" }, 1);
     await Promise.all(Array.from({ length: 10 }, (_, n) => start("payout", `theirs-${n}`, undefined, 1)));
-    const service = contextOf(client)!.temporal.workflowService;
-    const query = service.queryWorkflow.bind(service);
-    const slowly = vi.spyOn(service, "queryWorkflow");
-    slowly.mockImplementationOnce((request: any) => setTimeout(400).then(() => query(request)));
-    onTestFinished(() => slowly.mockRestore());
+    const queries = spyOnQueries();
+    queries.mockImplementationOnce((request: any) => setTimeout(400).then(() => service.queryWorkflow(request)));
     const page = await open({ ...ann, roles: [] }, "/perdure");
     await see(page, "Is this mine?");
     expect(await page.evaluate("performance.getEntriesByType('resource').length")).toBeGreaterThan(0);
@@ -227,6 +231,7 @@ describe("a run's page", () => {
     await row(page, "write").click();
     await see(page, "Two have no");
     await page.locator(".call", { hasText: "shipped" }).waitFor();
+    await see(page, "I will check the order first.");
     expect(await page.locator(".draft p").textContent()).toBe("28 of 30 rows were imported. Two have no");
     await looksRight(page, "run-agent");
     const other = await open(ann, page.url());
@@ -278,6 +283,18 @@ describe("a run's page", () => {
     await row(page, "[1200]/square").click();
     await page.locator(".details", { hasText: "1440000" }).waitFor();
     await looksRight(page, "run-items");
+  });
+
+  test("it reaches into a fan-out within a fan-out and into a graph, and links to a detached run", async () => {
+    const { ann, start } = tenant("nested");
+    expect((await client.result(await start("nested", "nested-1"))).error).toEqual({});
+    const page = await open(ann, "/perdure/runs/nested-1?step=later");
+    await page.locator("#steps[aria-busy=false]").waitFor();
+    const shops = ["[0]", "fetch", "store", "[1]", "fetch", "store"];
+    expect(await rowNames(page)).toEqual(["regions", "[0]/shops", ...shops, "plan", "first", "later"]);
+    await looksRight(page, "run-nested");
+    await page.getByRole("link", { name: "Open the detached run" }).click();
+    await row(page, "note").waitFor();
   });
 
   test("it shows why a run has failed, retries it, and forks the retry", async () => {
@@ -344,15 +361,30 @@ describe("a run's page", () => {
     model.play([JSON.stringify({ kind: "RESULT", body: "With scrypt.", result_ir: { reconciliation } })]);
     await client.result(await start("audit", "audit-1", folder));
     const page = await open(ann, "/perdure/runs/audit-1");
+    await see(page, "Not held");
     expect(await page.locator("#evidence_refs .badge").allTextContents()).toEqual(["Not held", "Held"]);
     await looksRight(page, "run-evidence");
+  });
+
+  test("it is sent without waiting for a busy worker, and its steps follow", async () => {
+    const { ann, start } = tenant("busy");
+    await start("refund", "refund-busy", { order: "E-1", dollars: 1 }, 1);
+    let answer = () => {};
+    const free = new Promise<void>((resolve) => (answer = resolve));
+    const query = service.queryWorkflow.bind(service);
+    spyOnQueries().mockImplementation((request: any) => free.then(() => query(request)));
+    const sent = await (await send(ann, "/runs/refund-busy")).text();
+    answer();
+    expect(sent).toMatch(/Approval required.*The steps are being read/s);
+    expect(sent).not.toContain("data-final");
+    for await (const { patch } of eventsOf(await send(ann, "/runs/refund-busy/live")))
+      if (patch.join().includes("awaits approval")) break;
   });
 
   test("twenty viewers have Temporal asked no more often than one does", async () => {
     const { ann, start } = tenant("viewers");
     await start("ask", "watched", { times: 2 }, 2);
-    const queries = vi.spyOn(contextOf(client)!.temporal.workflowService, "queryWorkflow");
-    onTestFinished(() => queries.mockRestore());
+    const queries = spyOnQueries();
     const viewers = await Promise.all(
       Array.from({ length: 20 }, async () => eventsOf(await send(ann, "/runs/watched/live"))),
     );
@@ -405,9 +437,14 @@ test("HTML and javascript: links stay text, in a prompt, an artifact, a value, a
   const page = await open({ ...ann, who: markup }, "/perdure");
   expect(await page.locator("textarea").inputValue()).toBe(markup);
   await see(page, "javascript:alert(1)");
+  const policy = (await send(ann, "")).headers.get("content-security-policy");
+  expect(policy).toMatch(
+    /^default-src 'none'; style-src 'sha256-\S+'; script-src 'sha256-\S+';.*frame-ancestors 'none'/,
+  );
   const paths = [run, "/perdure/runs", "/perdure/runs/markup-reply?step=report", `${run}x`, `/perdure?done=${markup}`];
   for (const path of paths) {
     await page.goto(origin() + path);
+    await page.locator("#steps[aria-busy=true]").waitFor({ state: "detached" });
     expect(await page.locator("main").textContent()).toContain(path.endsWith("x") ? "<img src=x" : markup);
     expect(await page.locator("img, [onfocus], [href^=javascript]").count()).toBe(0);
   }
@@ -458,7 +495,7 @@ test("with no worker, the inbox does not pass for empty, and a run's page says s
   const { ann, start } = tenant("stalled");
   await start("refund", "refund-9", { order: "D-9", dollars: 9 }, 1);
   const run = await open(ann, "/perdure/runs/refund-9");
-  const [before] = await run.locator(".took").allTextContents();
+  const before = await run.locator(".took").textContent();
   await until(async () => (await run.locator(".took").textContent()) !== before);
   await stopWorker();
   await client.cancel("refund-9");
@@ -467,7 +504,7 @@ test("with no worker, the inbox does not pass for empty, and a run's page says s
   await see(inbox, "Some gates may be missing, since no worker answers for refund-9.");
   expect(await inbox.locator(".blank").count()).toBe(0);
   await looksRight(inbox, "inbox-stalled");
-  await see(run, /No worker serves this run.*It stops when one does/);
+  await see(run, /No worker serves this run.*It is cancelled when one does/);
   expect(await rowNames(run)).toEqual(["review"]);
   await looksRight(run, "run-stalled");
 });

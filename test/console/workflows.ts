@@ -9,7 +9,11 @@ export const refund = workflow({ id: "refund", inputSchema: z.object({ order: z.
   .approval("review", {
     prompt: (b) => `Refund $${b.input.dollars} on order ${b.input.order}?`,
     artifacts: () => ({ reason: "Arrived broken", ticket: "https://help.example.com/tickets/8841" }),
-    value: (b) => ({ ...b.input, message: "We are sorry.\r\nYour refund is on its way. 🙏", placed: new Date(0) }),
+    value: (b) => ({
+      ...b.input,
+      message: "We are sorry.\r\nYour refund is on its way. 🙏",
+      placed: new Date("2031-03-01"),
+    }),
     valueSchema: Refund,
     approvers: ["role:finance"],
     timeoutMs: 2 * 86_400_000,
@@ -116,6 +120,27 @@ export const wide = workflow({ id: "wide" }).map("each", {
       return index * index;
     }),
 });
+
+export const aside = workflow({ id: "aside" }).transform("note", () => "noted");
+
+export const nested = workflow({ id: "nested" })
+  .map("regions", {
+    over: () => ["north"],
+    body: (s) =>
+      s.pipeline("shops", {
+        over: () => [1, 2],
+        stages: (p) =>
+          p
+            .stage((s, row) => s.tool("fetch", { tool: checkRow, input: () => ({ row }) }))
+            .stage((s, row) => s.tool("store", { tool: checkRow, input: () => ({ row, fails: row === 2 }) })),
+        onError: "collect",
+      }),
+  })
+  .graph("plan", {
+    graph: () => ({ name: "plan", tasks: [{ id: "first", kind: "tool", tool: "rows.check", input: { row: 1 } }] }),
+    tools: [checkRow],
+  })
+  .subworkflow("later", { workflow: aside, input: () => undefined, detach: true });
 
 export const audit = workflow({ id: "audit", inputSchema: z.string() }).agent("report", {
   adapter: "anthropic/claude-haiku-4-5",

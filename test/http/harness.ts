@@ -11,7 +11,7 @@ export const admin: Identity = { who: "admin", roles: ["finance"], can: everythi
 export const authenticate = (request: Request) =>
   JSON.parse(decodeURIComponent(request.headers.get("x-identity") ?? "null"));
 
-const signedIn = (identity: unknown) => ({ "x-identity": encodeURIComponent(JSON.stringify(identity)) });
+export const signedIn = (identity: unknown) => ({ "x-identity": encodeURIComponent(JSON.stringify(identity)) });
 
 /** Calls a handler's API as someone. */
 export function caller(handler: Handler, identity: unknown, base = "http://app.test/perdure/api") {

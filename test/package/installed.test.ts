@@ -64,7 +64,7 @@ describe("the tarball", () => {
   // First, while the folder holds nothing that could stand in for a dependency that the package forgot.
   test("installed in an empty folder, runs a workflow through a gate", { timeout }, () => runThroughGate(folder));
 
-  test("in a Next build, lists gates on a page that approves one, and bundles no driver", {
+  test("in a Next build, serves the console, which approves a gate and follows its run, and bundles no driver", {
     timeout,
     tags: ["chromium"],
   }, async () => {
@@ -76,8 +76,8 @@ describe("the tarball", () => {
       .filter((file) => file.endsWith(".js"))
       .map((file) => readFileSync(join(folder, ".next/server", file), "utf8"));
     const isBundled = (text: string) => bundled.some((code) => code.includes(text));
-    // Text of the page, of the client, of the example's driver, and of the worker.
-    const texts = ["Nothing waits for you", "PerdureStatus", "refunds.jsonl", "no workflow found"];
+    // Text of the console, of the client, of the example's driver, and of the worker.
+    const texts = ["waits for you", "PerdureStatus", "refunds.jsonl", "no workflow found"];
     expect(texts.map(isBundled)).toEqual([true, true, false, false]);
 
     const address = await closedAddress();
@@ -92,11 +92,9 @@ describe("the tarball", () => {
     page.setDefaultTimeout(80_000);
 
     await client.start("refund", { order: "<b>B-2</b>", dollars: 7 }, { id: "refund-by-client" });
-    await page.goto(`http://${address}`);
-    await page.getByLabel("Order").fill("C-3");
-    await page.getByLabel("Dollars").fill("40");
-    await page.getByRole("button", { name: "Request" }).click();
-    await page.getByText("Started refund-C-3.").waitFor();
+    const body = JSON.stringify({ workflow: "refund", input: { order: "C-3", dollars: 40 }, id: "refund/C-3" });
+    expect((await fetch(`http://${address}/perdure/api/runs`, { method: "POST", body })).status).toBe(201);
+    await page.goto(`http://${address}/perdure`);
     const prompts = () => page.locator("article h2").allTextContents();
     const listed = await until(
       () => page.reload().then(prompts),
@@ -104,13 +102,18 @@ describe("the tarball", () => {
     );
     expect(listed).toEqual(["Refund $40 on order C-3?", "Refund $7 on order <b>B-2</b>?"]);
 
+    const run = await browser.newPage();
+    await run.goto(`http://${address}/perdure/runs/refund%2FC-3`);
+    await run.getByText("Approval required").waitFor();
+
     const gate = page.locator("article", { hasText: "C-3" });
     await gate.getByLabel("Note").fill("as agreed");
     await gate.getByRole("button", { name: "Approve" }).click();
-    await page.getByText("Approved refund-C-3.").waitFor();
+    await page.getByText("You have approved.").waitFor();
+    await run.locator(".title", { hasText: "Succeeded" }).waitFor({ timeout: 80_000 });
     expect(await prompts()).toEqual(listed.slice(1));
-    expect((await client.result("refund-C-3")).outputs.result).toMatchObject({
-      approvedBy: "finance",
+    expect((await client.result("refund/C-3")).outputs.result).toMatchObject({
+      approvedBy: "ann",
       note: "as agreed",
     });
     await gatesOf(client, "refund-by-client");

@@ -171,15 +171,15 @@ class RunWalk {
   }
 }
 
-/** Reads what a view of a run shows. It waits for the root, and then for `patienceMs` at most. */
+/** Reads what a view of a run shows below its root. What has not come within `patienceMs` is left out. */
 export async function readRun(
   reader: WorkflowReader,
-  run: DescribedRun,
+  root: Execution,
   view: View,
   patienceMs: number,
 ): Promise<RunReading> {
-  const root = await reader.root(run);
-  const walk = new RunWalk(reader, root, view, sleep(patienceMs, "late" as const, { ref: false }));
+  const { run } = root;
+  const walk = new RunWalk(reader, root, view, sleep(Math.max(0, patienceMs), "late" as const, { ref: false }));
   await walk.walk();
 
   const opened = walk.steps.get(view.step ?? "");
@@ -191,4 +191,17 @@ export async function readRun(
       : undefined;
   const { steps, partial, sawOpen } = walk;
   return { ...root, steps, transcript, partial, final: !(isOpen(run) || partial || sawOpen) };
+}
+
+/** As {@link readRun}, but it does not wait for the root's envelope either, which a busy worker may take seconds to give. */
+export async function readRunWithin(
+  reader: WorkflowReader,
+  run: DescribedRun,
+  view: View,
+  ms: number,
+): Promise<RunReading> {
+  const deadline = Date.now() + ms;
+  const root = await Promise.race([reader.root(run), sleep(ms, undefined, { ref: false })]);
+  if (root !== undefined) return readRun(reader, root, view, deadline - Date.now());
+  return { ...reader.outline(run), steps: new Map(), partial: true, final: false };
 }

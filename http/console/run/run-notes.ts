@@ -14,7 +14,7 @@ const stepLink = (state: RunPageState, step: string): Html => viewLink(state, { 
 function stall({ status, status_detail: detail, metadata }: Envelope): Content {
   if (status !== "stalled") return undefined;
   if (detail === "no_worker") {
-    const next = metadata.last_status === "cancelling" ? "It stops" : "It goes on";
+    const next = metadata.last_status === "cancelling" ? "It is cancelled" : "It goes on";
     return notice("warn", `No worker serves this run, so its steps cannot be read now. ${next} when one does.`);
   }
   return notice(

@@ -47,8 +47,8 @@ function steps(state: RunPageState): Content {
   const isMissing = step !== undefined && !steps.has(step) && !partial;
   const none = envelope.timestamps.ended_at ? "The run has left no record of a step." : "No step has begun yet.";
   return html`<section id="steps" aria-busy="${String(partial)}">
-    <h2>Steps ${partial && html`<small>More are being read.</small>`}</h2>
-    ${steps.size === 0 ? html`<p class="card padded hint">${none}</p>` : stepRows(state)}
+    <h2>Steps ${partial && steps.size > 0 && html`<small>More are being read.</small>`}</h2>
+    ${steps.size === 0 ? html`<p class="card padded hint">${partial ? "The steps are being read." : none}</p>` : stepRows(state)}
     ${isMissing && html`<p class="hint">The run has no record here of the step <code>${step}</code>.</p>`}
     ${omitted && html`<p class="hint">The run's envelope leaves out ${plural(omitted, "step")}.</p>`}
   </section>`;

@@ -11,12 +11,12 @@ import { html } from "../html.js";
 import { pageResponse } from "../layout.js";
 import { type Outcome, outcomeNotice } from "../parts.js";
 import { LivePages } from "./live-pages.js";
-import { readRun } from "./read-run.js";
+import { readRunWithin } from "./read-run.js";
 import { runContent } from "./run-page.js";
 import { readView } from "./view.js";
 
-/** How long a page waits for a run's children before it is sent. Its script fetches what has come later. */
-const PATIENCE_MS = 500;
+/** How long a page waits for the run before it is sent. Its script fetches what comes later. */
+const PATIENCE_MS = 700;
 
 /** A run's page, the stream that keeps it live, and what its buttons do. */
 export function runRoutes(site: ConsoleContext): Hono<Authenticated> {
@@ -33,7 +33,7 @@ export function runRoutes(site: ConsoleContext): Hono<Authenticated> {
     const id = root.workflowId;
     if (runId !== id) return c.redirect(urls.run(id, { step: runId.slice(id.length + 1).replace(/\[\d+-\d+\]$/, "") }));
     const view = readView(c.req.query());
-    const reading = await context.call(() => readRun(reader, root, view, PATIENCE_MS));
+    const reading = await context.call(() => readRunWithin(reader, root, view, PATIENCE_MS));
     const content = runContent({ urls, reading, view, mayOperate: identity.can.includes("operate") });
     const body = html`${outcomeNotice(c.req.query("done"))}
       <div id="offline" class="notice warn" role="status" hidden>This page is not being updated. It keeps trying to connect.</div>

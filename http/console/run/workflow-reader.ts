@@ -1,14 +1,21 @@
 import { askWorker } from "../../../client/ask-worker.js";
-import { closedEnvelope, recordedEnvelope } from "../../../client/closed-envelope.js";
+import { bareEnvelope, closedEnvelope, recordedEnvelope } from "../../../client/closed-envelope.js";
 import type { ClientContext } from "../../../client/context.js";
-import { type DescribedRun, describeRun, isOpen, rootOf, startedAt } from "../../../client/describe-run.js";
+import {
+  type DescribedRun,
+  describeRun,
+  isOpen,
+  recordedStatus,
+  rootOf,
+  startedAt,
+} from "../../../client/describe-run.js";
 import { ignoreNotFound } from "../../../client/grpc-errors.js";
 import type { RunSummary } from "../../../client/list.js";
 import { readEnvelope } from "../../../client/status.js";
 import { transcript } from "../../../client/transcripts/read-transcripts.js";
 import type { Transcript } from "../../../client/transcripts/transcript.js";
 import type { Envelope } from "../../../contracts/envelope.js";
-import { normalizeEnvelope } from "../../../contracts/normalize-envelope.js";
+import { normalizeEnvelope, normalizeStatus } from "../../../contracts/normalize-envelope.js";
 import { wire } from "../../../contracts/wire.js";
 import { SharedReads } from "./shared-reads.js";
 
@@ -22,6 +29,8 @@ export interface Execution {
 const FRESH_MS = { described: 400, asked: 10_000 };
 
 const COST_TIMEOUT_MS = 2_000;
+
+const closedAs: Record<string, string> = { COMPLETED: "succeeded", FAILED: "failed", CANCELLED: "cancelled" };
 
 const period = (ms: number): number => Math.floor(Date.now() / ms);
 
@@ -45,6 +54,12 @@ export class WorkflowReader {
       isOpen(run) ? readEnvelope(context, run.workflowId) : closedEnvelope(context, run),
     );
     return { run, envelope: envelope as Envelope };
+  }
+
+  /** Returns what the server alone knows of a root, for a page that cannot wait for a busy worker. */
+  outline(run: DescribedRun): Execution {
+    const status = normalizeStatus(isOpen(run) ? recordedStatus(run) : (closedAs[run.status.name] ?? "interrupted"));
+    return { run, envelope: { ...bareEnvelope(this.context, run), status } };
   }
 
   /**
