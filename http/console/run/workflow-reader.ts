@@ -101,7 +101,9 @@ export class WorkflowReader {
   }
 
   private describe(root: DescribedRun, id: string): Promise<DescribedRun | undefined> {
-    return this.descriptions.get([root.runId, id], [period(FRESH_MS.described)], () =>
+    // An upgrade starts a child again under its id, so even one that has closed is described again in time.
+    const key = [root.runId, id, isOpen(root) && period(FRESH_MS.asked)];
+    return this.descriptions.get(key, [period(FRESH_MS.described)], () =>
       this.context.temporal.workflow.getHandle(id).describe().catch(ignoreNotFound),
     );
   }
