@@ -1,14 +1,8 @@
-import { readdirSync, readFileSync } from "node:fs";
 import { defineConfig } from "vitest/config";
 import { programs } from "./test/support/programs.js";
+import { SpreadHeavyFiles } from "./test/support/sequencer.js";
 import { skipReporter } from "./test/support/skip-reporter.js";
-import { SlowestFirst } from "./test/support/slowest-first.js";
-
-/** Vitest would load even a file whose every test its filter skips, and a file may start a program as it loads. */
-const filesTaggedAsAWhole = () =>
-  readdirSync("test", { recursive: true, encoding: "utf8" })
-    .map((name) => `test/${name}`)
-    .filter((path) => path.endsWith(".test.ts") && /^\/\/ @module-tag /m.test(readFileSync(path, "utf8")));
+import { isTaggedAsAWhole, mayHaveTags, testFiles } from "./test/support/test-files.js";
 
 export default defineConfig(({ mode }) => ({
   test: {
@@ -17,15 +11,19 @@ export default defineConfig(({ mode }) => ({
       ...Object.keys(programs).map((name) => ({ name, description: "Needs the program of that name." })),
       { name: "slow", description: "Needs no program, but takes too long for `npm run test:quick`." },
     ],
-    // `npm run test:quick` takes the tests that have no tag.
-    ...(mode === "quick" && { tagsFilter: ["!*"], exclude: filesTaggedAsAWhole() }),
+    // Each test is in just one of these two modes.
+    ...(mode === "quick" && { tagsFilter: ["!*"], exclude: testFiles().filter(isTaggedAsAWhole) }),
+    ...(mode === "tagged" && { tagsFilter: ["*"], exclude: testFiles().filter((path) => !mayHaveTags(path)) }),
+    // Node loads the built package itself, as it does for users. Vite's transform would cost each file a second or two.
+    // The exception lets a test replace that module's timers.
+    server: { deps: { external: [/\/dist\/(?!worker\/deploys\/other-versions)/] } },
     globalSetup: ["test/support/global-setup.ts"],
     runner: "test/support/runner.ts",
     reporters: ["default", skipReporter],
-    // Test files start workers and servers of their own, so more at once only makes each slower.
-    maxWorkers: 2,
-    sequence: { sequencer: SlowestFirst },
-    testTimeout: 90_000,
-    hookTimeout: 90_000,
+    // A file waits for much of its time, on timers and round trips, so it takes four to keep two cores busy.
+    maxWorkers: 4,
+    sequence: { sequencer: SpreadHeavyFiles },
+    testTimeout: 180_000,
+    hookTimeout: 180_000,
   },
 }));

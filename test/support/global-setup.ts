@@ -20,6 +20,8 @@ export default async function setup({ vite }: TestProject) {
     return;
   }
 
+  // Temporal's servers are written in Go, and spend less time on garbage if they may keep more of it.
+  process.env.GOGC ??= "400";
   const server = await startDevServer({ binary, ui: true });
   process.env.PERDURE_TEMPORAL_CLI = binary;
   process.env.TEST_TEMPORAL_ADDRESS = server.address;

@@ -36,3 +36,15 @@ test("a quick run takes the tests that have no tag, and tries to install nothing
   expect(report).toMatch(/Test Files +1 passed \(1\)/);
   expect([code, cache]).toEqual([0, []]);
 });
+
+test("every file is in the quick run or the tagged run, and a file with both kinds of test is in both", async () => {
+  const listed = async (mode: string) => {
+    const args = ["node_modules/vitest/vitest.mjs", "list", "--filesOnly", "--mode", mode];
+    const { exited, output } = startNode(args);
+    await exited;
+    return output.stdout.trim().split("\n");
+  };
+  const [quick, tagged, all] = await Promise.all(["quick", "tagged", "test"].map(listed));
+  expect(new Set([...quick, ...tagged])).toEqual(new Set(all));
+  expect([quick, tagged].map((files) => files.includes("test/engine/retry.test.ts"))).toEqual([true, true]);
+});

@@ -9,6 +9,7 @@ import {
   test,
 } from "vitest";
 import { type ProgramName, pathVariable, programs } from "./programs.js";
+import { mayHaveTags } from "./test-files.js";
 
 /** For each missing program, why it is missing and how to get it. */
 type MissingPrograms = Record<string, string>;
@@ -40,6 +41,10 @@ export default class ProgramRunner extends TestRunner {
 
   async onBeforeRunFiles(files: RunnerTestFile[]) {
     for (const file of files) {
+      if (testsOf(file).some(({ tags }) => tags?.length) && !mayHaveTags(file.filepath)) {
+        const message = "This file gets its tags from a function that `mayHaveTags` does not know. Add that to it.";
+        file.result = { state: "fail", errors: [{ name: "Error", message }] };
+      }
       for (const task of testsOf(file).filter(({ mode }) => mode === "run")) {
         const missing = await this.#missing(task.tags ?? []);
         if (missing === undefined) continue;
