@@ -15,8 +15,10 @@ export default defineConfig(({ mode }) => ({
     ...(mode === "quick" && { tagsFilter: ["!*"], exclude: testFiles().filter(isTaggedAsAWhole) }),
     ...(mode === "tagged" && { tagsFilter: ["*"], exclude: testFiles().filter((path) => !mayHaveTags(path)) }),
     // Node loads the built package itself, as it does for users. Vite's transform would cost each file a second or two.
-    // The exception lets a test replace that module's timers.
-    server: { deps: { external: [/\/dist\/(?!worker\/deploys\/other-versions)/] } },
+    // `vi.mock` reaches only the imports of the modules that are listed as inline.
+    server: {
+      deps: { external: [/\/dist\//], inline: [/\/dist\/(worker\/deploys\/other-versions|http\/shared-streams)\.js/] },
+    },
     globalSetup: ["test/support/global-setup.ts"],
     runner: "test/support/runner.ts",
     reporters: ["default", skipReporter],
