@@ -4,6 +4,7 @@ import { clip } from "../contracts/text.js";
 import type { ChildUndo, JournalUndo, PackedUndo, PlainUndo } from "../contracts/undo.js";
 import type { Encoded } from "../contracts/values.js";
 import type { Step } from "../definition/kinds/index.js";
+import { finallyOf, type Workflow } from "../definition/workflow.js";
 import { isDelegated } from "./agents/tools/recursion.js";
 import { read, storeIfLarge } from "./calls/stored-values.js";
 import { followAddress } from "./children/follow-address.js";
@@ -13,7 +14,7 @@ import { inside, nonCancellable, type RunContext, type Site } from "./context.js
 import { stopAt } from "./ended.js";
 import type { CompensationReport } from "./execution/totals.js";
 import { runStep } from "./run-step.js";
-import { Scope } from "./scope.js";
+import { CLOSES, Scope } from "./scope.js";
 import { Value } from "./value.js";
 
 /**
@@ -87,6 +88,11 @@ function possiblyNotUndone({ name, items }: ChildUndo, how: string): Compensatio
 }
 
 async function undoStep({ execution, cancellation, undo }: RunContext, site: Site): Promise<void> {
+  const closed = site.scope.own.get(CLOSES)?.encoded.wire as string | undefined;
+  if (closed !== undefined) {
+    const ctx = { ...site, execution, cancellation, undo, path: closed };
+    return execution.runFinally(finallyOf(await followAddress<Workflow>(ctx)) ?? [], ctx, {});
+  }
   const ctx = inside({ ...site, execution, cancellation, undo, frame: undefined }, ["compensate"], {
     scope: site.scope.child(),
   });

@@ -24,6 +24,14 @@ function outcomeOf({ output, error }: Result): Value {
   return Value.record({ status, output, error: Value.record({ code, message, step }) });
 }
 
+const ranKey = ({ path }: RunContext): string => `${childPath(path, FINALLY)}/#ran`;
+
+/** Whether the journal that the run follows has the `finally` of the subworkflow at `ctx`, with whatever outcome. */
+export async function hasRunFinally(ctx: RunContext): Promise<boolean> {
+  const { entry, other } = (await ctx.execution.follower?.lookUp(ctx, { step: ranKey(ctx), inputs: null })) ?? {};
+  return (entry ?? other) !== undefined;
+}
+
 /**
  * Runs the `finally` of the workflow at `outer`, shielded from cancellation. It throws only if the workflow had succeeded.
  *
@@ -44,7 +52,7 @@ export async function runFinally(steps: readonly Step[], outer: RunContext, resu
   const scope = outer.scope.child(["outcome", outcome]);
   const changes = { path, scope, undo, depth: outer.depth, frame: undefined, cacheScope: null };
   const ctx = inside(nonCancellable(outer), [FINALLY], changes);
-  const key = `${path}/#ran`;
+  const key = ranKey(outer);
   const note = (inputs: Value): void => {
     if (!execution.isRoot)
       journal.note(ctx, { step: key, inputs: inputs.encoded.wire, output: Value.of(true).encoded });

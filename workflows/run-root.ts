@@ -15,6 +15,7 @@ import type { RootExecution } from "./execution/root-execution.js";
 import { runBody } from "./run-body.js";
 import { resultOfStop, runFinally } from "./run-finally.js";
 import { afterUpgrade } from "./upgrade/arrival.js";
+import { PendingFinally } from "./upgrade/pending-finally.js";
 import { Value } from "./value.js";
 
 export interface RootArguments {
@@ -38,6 +39,7 @@ export function runRoot(root: RootExecution, args: RootArguments, ctx: RunContex
   return root.runToEnd(async () => {
     // It stays unset for a run whose definition or options are wrong, since no step of that may run.
     let closing: readonly Step[] | undefined;
+    let pending: PendingFinally | undefined;
     let output: Encoded;
     try {
       const workflow = checkedDefinition(root, args.known);
@@ -48,11 +50,14 @@ export function runRoot(root: RootExecution, args: RootArguments, ctx: RunContex
       if (position === undefined) ctx.scope.set("input", await args.input());
       const steps = stepsFrom(ctx, position, args.upgraded);
       closing = finallyOf(workflow);
+      pending = new PendingFinally(ctx, closing !== undefined);
+      if (root.follower?.upgrade) await pending.takeBack();
       output = await rootOutput(ctx, await runBody(workflow, steps));
       ctx.cancellation.throwIfCancelled();
     } catch (thrown) {
       if (thrown instanceof Superseded) return { status: "skipped" };
       const stop = root.lifecycle.abortedBy ?? thrown;
+      pending?.begin();
       await compensate(ctx, ctx.undo, [""]);
       if (closing !== undefined) await runFinally(closing, ctx, resultOfStop(stopAt("", stop)));
       throw stop;

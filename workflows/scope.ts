@@ -6,6 +6,9 @@ export const STEP_KEY = "steps.";
 /** The key of a binding that replaces the run's seed of idempotency keys. */
 export const KEY_SEED = "key seed";
 
+/** The key of a binding that has a workflow's path, in a site that stands for its `finally` among compensations. */
+export const CLOSES = "closes";
+
 /** One layer of bindings. A key that this layer lacks is looked up in its parent. */
 export class Scope {
   private copy?: Scope;

@@ -20,7 +20,7 @@ export async function startUpgrades({ seed, built, cluster, client, temporal, op
   const { taskQueue, home, storage } = cluster.settings;
   const deployment = new Deployment(temporal.workflowService, "default", taskQueue);
   const bundle = readFileSync(join(built, "workflows.bundle"), "utf8");
-  const twin = `${bundle}\n// The same code, as another version.`;
+  const twin = `/* The same code, as another version. */${bundle}`;
   const store = new BundleStore(openStorage({ home, storage }), deployment);
   const versions = [twin, bundle].map(versionOf);
   const { between } = dice(seed, "upgrades");

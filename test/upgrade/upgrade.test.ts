@@ -180,6 +180,22 @@ describe.concurrent("an upgrade", () => {
     expect(labelsOf(run.id)).toEqual(["first", "second", "check", "undo-second", "undo-first"]);
   });
 
+  test("runs each finally once, if the run is cancelled before it has caught up", async () => {
+    const run = await startOld("closing");
+    await run.gates("open/review");
+    await client.upgrade(run.id);
+    await run.gates("done/stall", "open/review");
+    await run.cancel();
+    await run.result();
+    expect(labelsOf(run.id)).toEqual([
+      "work",
+      "close done succeeded undefined",
+      "lock",
+      "undo-lock",
+      "close open cancelled lock",
+    ]);
+  });
+
   test("leaves a tolerated item failed, and undoes an item's earlier steps once, when that item fails", async () => {
     const run = await startOld("gathered");
     await run.gates("each[1]/item/review", "each[2]/item/review");

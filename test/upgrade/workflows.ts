@@ -56,6 +56,10 @@ const undoable = (id: string, orders = {}) => probe(id, orders, { compensate: pr
 const event = (id: string, fields = {}) => ({ kind: "suspend", id, on: [id], ...fields });
 /** A call whose context is its run's id is never reused by a retry. */
 const anyRun = { context: () => "any run" };
+const closed = (id: string, steps: unknown[]) => {
+  const closing = probe("close", (b) => ({ label: `close ${id} ${b.outcome.status} ${b.steps.lock}` }));
+  return { kind: "subworkflow", id, workflow: { id: `closes-${id}`, steps, finally: [closing] } };
+};
 const last = (id: string) => (b: any) => b.steps[id];
 
 export function workflows(fixed: boolean) {
@@ -115,6 +119,11 @@ export function workflows(fixed: boolean) {
     ),
     flow("limited", sub("inner", [call(scarce, (b) => b.input)])),
     flow("streamed", probe("fetch", {}, anyRun), ...added(probe("check", {}, anyRun)), gate("review")),
+    flow(
+      "closing",
+      closed("done", [probe("work"), ...added(gate("stall", { prompt: "new" }))]),
+      closed("open", [undoable("lock"), gate("review")]),
+    ),
     flow("asked", gate("review", { prompt: `Pay ${dollars(1999)}?` })),
     { ...flow("shortened", ...removed(gate("needless")), event("paid")), gateHook: notify },
     flow(

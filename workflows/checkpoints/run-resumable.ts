@@ -5,7 +5,8 @@ import { compensate } from "../compensation.js";
 import type { RunContext } from "../context.js";
 import { stopAt } from "../ended.js";
 import { runBody } from "../run-body.js";
-import { resultOfStop, runFinally } from "../run-finally.js";
+import { hasRunFinally, resultOfStop, runFinally } from "../run-finally.js";
+import { PendingFinally } from "../upgrade/pending-finally.js";
 import type { Value } from "../value.js";
 import { pendingUndo, unpackPosition } from "./position.js";
 
@@ -27,12 +28,13 @@ export function runResumable(
     records.restore({ ...resumed.records, events: 0 });
     execution.undoable = undo.length > 0 || resumed.position.holdsUndo === true;
     for (const entry of undo) ctx.undo.push(entry);
-    for (const entry of pendingUndo({ undo, frame })) execution.underWay.undo.add(entry);
     for (const path of resumed.undone ?? []) execution.follower?.undone.push(path);
     if (resumed.cancelled) execution.cancel();
   }
   const closing = finallyOf(workflow);
   const keepsUndo = closing !== undefined;
+  const pending = new PendingFinally({ ...ctx, scope }, keepsUndo);
+  for (const entry of pendingUndo({ undo, frame })) execution.underWay.undo.add(entry);
   return new Promise((resolve, reject) => {
     let handedOver = false;
     continuation.successor = {
@@ -54,20 +56,29 @@ export function runResumable(
       },
     };
     const steps = continuation.track({ ...ctx, scope, undo: keepsUndo ? ctx.undo : [] }, frame);
-    const body = runBody(workflow, { ...steps, undo: ctx.undo });
+    const run = (): Promise<Value> => runBody(workflow, { ...steps, undo: ctx.undo });
+    const body = execution.follower?.upgrade ? pending.takeBack().then(run) : run();
     if (closing === undefined) return void body.then((value) => resolve({ value }), reject);
     // The steps of a child that has made way may still be cancelled as it closes. Its successor runs the `finally`.
     const close = (): unknown =>
-      handedOver || thenFinally(body, closing, steps).then((value) => resolve({ value }), reject);
+      handedOver || thenFinally(body, closing, steps, pending).then((value) => resolve({ value }), reject);
     void body.then(close, close);
   });
 }
 
-function thenFinally(body: Promise<Value>, steps: readonly Step[], ctx: RunContext): Promise<Value> {
+function thenFinally(
+  body: Promise<Value>,
+  steps: readonly Step[],
+  ctx: RunContext,
+  pending: PendingFinally,
+): Promise<Value> {
   return body.then(
     (output) => runFinally(steps, ctx, { output }).then(() => output),
     async (thrown) => {
       const stop = stopAt(ctx.path, ctx.execution.lifecycle.abortedBy ?? thrown);
+      // It had ended before an upgrade, and has only been stopped as it was walked again.
+      if (ctx.execution.follower?.upgrade && (await hasRunFinally(ctx))) throw stop;
+      pending.begin();
       await compensate(ctx, ctx.undo.splice(0), [ctx.path]);
       await runFinally(steps, ctx, resultOfStop(stop));
       throw stop;

@@ -17,6 +17,7 @@ import { Follower } from "../follow/follower.js";
 import { Gates, type SavedGates } from "../gates/gates.js";
 import type { Host } from "../host.js";
 import { JournalClient } from "../journal.js";
+import { runFinally } from "../run-finally.js";
 import { Planner } from "../upgrade/planner.js";
 import { UnderWay } from "../upgrade/under-way.js";
 import { BackgroundWork } from "./background-work.js";
@@ -99,6 +100,8 @@ export abstract class Execution {
   readonly bindings = new BindingReader(this);
   /** Steps contain steps, so `run-step.ts` reaches the table of kinds through this, and not by a circular import. */
   readonly dispatch = dispatch;
+  /** So does `compensation.ts` reach this. */
+  readonly runFinally = runFinally;
   /** A step that has a compensation has started here, or in a child that has closed. */
   undoable = false;
   /** A selector has drawn a random number here, and so all now draw theirs from the run's seed. */

@@ -9,6 +9,7 @@ import { limitedSchema } from "../evaluate.js";
 import type { RootExecution } from "../execution/root-execution.js";
 import { runBody } from "../run-body.js";
 import { checkedDefinition, type RootArguments, retryPosition, stepsFrom } from "../run-root.js";
+import { PendingFinally } from "./pending-finally.js";
 import type { Planner } from "./planner.js";
 
 /** Walks a workflow over a journal, and returns what its {@link Planner} has found. It never throws. */
@@ -26,6 +27,7 @@ export async function runPlan(root: RootExecution, args: RootArguments): Promise
       const schema = limitedSchema(ctx, "inputSchema", workflow.inputSchema);
       await parse(schema, await read(ctx, input), "input", `workflow "${workflow.id}"`);
     }
+    await new PendingFinally(ctx, false).takeBack();
     await runBody(workflow, steps);
     // This finds the pending compensations that the new code could not run.
     await compensate(ctx, [], [""]);
