@@ -44,6 +44,8 @@ export type Aspect =
   | "sleep"
   | "permit"
   | "began"
+  | "spent"
+  | "carries"
   | "compensable";
 
 export const aspectOf = (path: string, aspect: Aspect): string => `${path}#${aspect}`;

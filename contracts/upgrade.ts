@@ -69,13 +69,17 @@ export interface Standing {
   sleeps: { path: string; since: number; wake: number }[];
   /** The agent steps that are under way, each with a digest of its inputs. */
   turns: { path: string; identity: string; external?: true }[];
+  /** What those steps, and the graphs that are under way, have spent so far. */
+  spent: { path: string; spend: Spend }[];
+  /** When the work of a root or of a subworkflow began, from which its `timeoutMs` counts. */
+  began?: { path: string; at: number };
   claims: StandingClaim[];
   /** Its pending compensations. */
   undo?: ChildUndo;
   /** The paths under which it has run compensations that an earlier upgrade left it. */
   undone: string[];
   /** Of a child. */
-  child?: { began?: { path: string; at: number }; gathered: Gathered };
+  child?: { gathered: Gathered };
   /** Of a root. */
   root?: {
     /** What a plan needs of the run. The client passes it on as it is. */
@@ -127,6 +131,8 @@ export type Finding =
   /** Which of the steps inside it would run depends on a step that has yet to run. */
   | { step: string; is: "undecided" }
   | { step: string; is: "gate"; fate: "stays" | "changes" | "opens" }
+  /** A step or an item fails anew, though `catch` or `collect` may yet handle that. */
+  | { step: string; is: "fails"; failure: Failure }
   | { step: string; is: "lost compensation" };
 
 export interface PlanResult {

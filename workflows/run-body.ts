@@ -28,17 +28,27 @@ export async function runBody(workflow: Workflow, ctx: RunContext): Promise<Valu
 
   if (!ctx.frame?.resumed)
     ctx.scope.set("input", await parsed(workflow.inputSchema, ctx.scope.get("input") as Value, "input"));
-  const { isRoot, planner } = ctx.execution;
-  if (planner !== undefined)
+  const { execution } = ctx;
+  const { isRoot, planner, follower, host } = execution;
+  // An upgraded root has kept its own times.
+  const began = follower?.upgrade && (planner || !isRoot) ? await follower.takeOver<number>(ctx, "began") : undefined;
+  if (began !== undefined) execution.startedAt = began;
+  if (planner !== undefined) {
+    // A plan sets no timer, and the new code's `timeoutMs` may have run out already.
+    if (began !== undefined && host.now() - began >= (workflow.timeoutMs ?? Infinity)) throw timedOut(workflow);
     return runToEnd(workflow, ctx)
       .then((output) => parsed(workflow.outputSchema, output, "output"))
       .catch(unknownIfUnforeseen);
+  }
   if (isRoot && hasTenancy(workflow)) await admit(ctx, workflow);
   const output = await (workflow.timeoutMs === undefined
     ? runToEnd(workflow, ctx)
     : runTimed(workflow, ctx, workflow.timeoutMs));
   return parsed(workflow.outputSchema, output, "output");
 }
+
+const timedOut = ({ id, timeoutMs }: Workflow): RunError =>
+  new RunError("timeout", `workflow "${id}" did not finish within ${timeoutMs} ms`);
 
 function unknownIfUnforeseen(thrown: unknown): Value {
   if (isUnforeseen(thrown)) return unknownValue();
@@ -65,14 +75,11 @@ async function runToEnd(workflow: Workflow, ctx: RunContext): Promise<Value> {
 async function runTimed(workflow: Workflow, ctx: RunContext, timeoutMs: number): Promise<Value> {
   const { execution } = ctx;
   const { host, follower, pause } = execution;
-  const began = follower && !execution.isRoot ? await follower.takeOver<number>(ctx, "began") : undefined;
-  execution.startedAt = began ?? execution.startedAt;
   const startedAt = beganAt(execution);
   const leftMs = ctx.frame?.resumed || follower?.upgrade ? Math.max(0, startedAt + timeoutMs - host.now()) : timeoutMs;
   let output: Value | undefined;
   await concurrently(ctx, async ({ cancellation, fail }) => {
-    const timeOut = (): void =>
-      fail(new RunError("timeout", `workflow "${workflow.id}" did not finish within ${timeoutMs} ms`));
+    const timeOut = (): void => fail(timedOut(workflow));
     if (host.beforeCut !== undefined)
       void host.beforeCut({ ...ctx, cancellation }, { deadline: host.now() + leftMs }).then(timeOut);
     else

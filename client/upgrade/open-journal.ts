@@ -1,6 +1,5 @@
 import { RunError } from "../../contracts/errors.js";
-import type { FollowedJournal } from "../../contracts/follow.js";
-import { pathsAround } from "../../contracts/follow.js";
+import { aspectOf, type FollowedJournal, pathsAround } from "../../contracts/follow.js";
 import type { ChildUndo } from "../../contracts/undo.js";
 import type { WorkflowRef } from "../../internals/temporal-history.js";
 import { getJournal } from "../../storage/journal.js";
@@ -49,6 +48,28 @@ async function pendingUndo(
   return [...left, ...own];
 }
 
+/** Drops what an earlier upgrade found under way, unless the run has yet to come back to it. It may have ended since. */
+function dropStale({ entries, seen }: JournalBuilder, { root }: Standings): void {
+  const carried = new Set(root.root.carried.map(({ step }) => aspectOf(step, "gate")));
+  for (const key of entries.keys()) {
+    const isStale = key.endsWith("#gate") ? !carried.has(key) : /#(began|spent|permit)$/.test(key) && seen.has(key);
+    if (isStale) entries.delete(key);
+  }
+}
+
+function addUnderWay(builder: JournalBuilder, { all }: Standings): void {
+  for (const { gates, sleeps, turns, spent, began, claims } of all) {
+    for (const gate of gates) builder.add(gate.pending.step, "gate", null, gate);
+    for (const { path, ...span } of sleeps) builder.add(path, "sleep", null, span);
+    for (const { path, identity } of turns) builder.addReplies(path, identity);
+    for (const { path, spend } of spent) builder.add(path, "spent", null, spend);
+    if (began !== undefined) builder.add(began.path, "began", null, began.at);
+    for (const { path, key, claim } of claims) builder.add(path, "permit", key, claim.ticket);
+    const carried = [...gates.map(({ pending }) => pending.step), ...claims.map(({ path }) => path)];
+    for (const path of carried.flatMap(pathsAround)) builder.add(path, "carries", null, true);
+  }
+}
+
 /** Reads the journal of an open run: what its histories have since its last checkpoint, and what is under way. */
 export async function readOpenJournal(
   context: ClientContext,
@@ -64,13 +85,8 @@ export async function readOpenJournal(
     expired(run.workflowId, `the history of ${JSON.stringify(id)}`),
   );
 
-  for (const { gates, sleeps, turns, claims, child } of standings.all) {
-    for (const gate of gates) builder.add(gate.pending.step, "gate", null, gate);
-    for (const { path, ...span } of sleeps) builder.add(path, "sleep", null, span);
-    for (const { path, identity } of turns) builder.addReplies(path, identity);
-    for (const { path, key, claim } of claims) builder.add(path, "permit", key, claim.ticket);
-    if (child?.began !== undefined) builder.add(child.began.path, "began", null, child.began.at);
-  }
+  dropStale(builder, standings);
+  addUnderWay(builder, standings);
   const undo = await pendingUndo(context, standings, base?.undo ?? []);
   for (const path of [...(await undoPaths(context.storage, undo)), ...builder.undone])
     builder.add(path, "compensable", null, true);

@@ -59,6 +59,7 @@ const runMessage = z.discriminatedUnion("type", [
   ofType("refused", { ...answer.shape, reason: z.string() }),
   ofType("lost", { runId: id }),
   ofType("forwarded", { answer }),
+  ofType("passed", { path: z.string() }),
   ofType("answer", { key: z.string(), ticket: count, answer }),
   ofType("verdict", { key: z.string(), ticket: id, verdict }),
   ofType("capped", { runId: id, shortfall: shortfall.optional() }),

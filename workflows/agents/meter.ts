@@ -27,7 +27,7 @@ export function budgetOf({ id, keySeed, budget, cap, options: { maxTotalCostUsd 
 
 /** Counts what one agent step spends: in its record, in the run's totals and, under a cap, in its ledgers. */
 export class CostMeter {
-  private spent = noSpend();
+  spent = noSpend();
   private priced = true;
 
   constructor(private readonly ctx: StepContext) {
@@ -49,8 +49,13 @@ export class CostMeter {
 
   /** Adds a cost that the worker has already posted to the ledger. */
   count(spend: Spend): void {
-    this.spent = addSpend(this.spent, spend);
     this.ctx.execution.totals.add({ spend });
+    this.record(spend);
+  }
+
+  /** Adds a cost to the step's record alone, as for one from before an upgrade, which the run's totals have already. */
+  record(spend: Spend): void {
+    this.spent = addSpend(this.spent, spend);
     const { fields } = this.ctx.record;
     fields.usage = this.spent.usage;
     fields.cost_usd = this.priced ? this.spent.nanoUsd / NANO_PER_USD : undefined;

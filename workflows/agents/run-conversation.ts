@@ -1,6 +1,7 @@
 import { awaitsReply, type Conversation, importMessages, isEmpty } from "../../contracts/agents/thread.js";
 import { RunError } from "../../contracts/errors.js";
 import { canonicalJson, type Json } from "../../contracts/json.js";
+import { noSpend, type Spend } from "../../contracts/spend.js";
 import { digest } from "../../contracts/text.js";
 import type { AgentStep } from "../../definition/kinds/agent.js";
 import { runOperation } from "../calls/retrying.js";
@@ -90,10 +91,14 @@ async function takeTurnInThread(agent: EvaluatedStep & Agent, name: string, cond
 /** Returns the step's output with its session and its turn in a thread, since the journal and the cache must keep all. */
 async function runWithSession(evaluated: EvaluatedStep, conduct: Conduct): Promise<Value> {
   const agent: EvaluatedStep & Agent = { ...evaluated, kind: await kindOf(evaluated) };
-  const { ctx, thread, kind } = agent;
+  const { ctx, thread, kind, meter } = agent;
   const { follower, planner, underWay } = ctx.execution;
   const inputs = (): Json => identityOf(evaluated);
-  if (follower?.upgrade !== undefined) agent.follows = digest(canonicalJson(inputs()));
+  if (follower?.upgrade !== undefined) {
+    agent.follows = digest(canonicalJson(inputs()));
+    meter.record((await follower.takeOver<Spend>(ctx, "spent")) ?? noSpend());
+  }
+  underWay.spent.set(ctx.path, () => meter.spent);
   underWay.turns.set(ctx.path, { inputs, external: kind === "external" });
   try {
     // A plan only repeats the model's replies, for which it needs no conversation.
@@ -109,6 +114,7 @@ async function runWithSession(evaluated: EvaluatedStep, conduct: Conduct): Promi
     throw error;
   } finally {
     underWay.turns.delete(ctx.path);
+    underWay.spent.delete(ctx.path);
   }
 }
 

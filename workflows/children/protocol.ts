@@ -176,7 +176,10 @@ type GateMessage =
   /** A signal that was sent to a child. */
   | { type: "forwarded"; answer: Answer };
 
-export type RootMessage = GateMessage | LaunchMessage | CapRequest;
+/** After an upgrade: the step or the item at `path` has ended, and will ask for nothing that was carried inside it. */
+type Passed = { type: "passed"; path: string };
+
+export type RootMessage = GateMessage | LaunchMessage | CapRequest | Passed;
 
 /** From a parent to a shard: more of the shard's items may start. */
 export type SlotsMessage = { type: "slots"; slots: number };

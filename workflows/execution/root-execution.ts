@@ -2,6 +2,7 @@ import type { EnvelopeMetadata } from "../../contracts/envelope.js";
 import { RunError } from "../../contracts/errors.js";
 import type { Answer, PendingGate, Receipt } from "../../contracts/gates.js";
 import { defined } from "../../contracts/json.js";
+import { isWithin } from "../../contracts/paths.js";
 import { readRunOptions } from "../../contracts/run-options.js";
 import { NANO_PER_USD } from "../../contracts/spend.js";
 import type { Tags } from "../../contracts/tags.js";
@@ -128,7 +129,14 @@ export class RootExecution extends Execution {
       this.detachedRuns.push(message.runId);
       this.children.refs.push({ type: "run", id: message.runId, label: message.label });
     } else if (message.type === "graph") this.addGraphCost(message);
+    else if (message.type === "passed") this.dropCarried(message.path);
     else this.router.receive(message);
+  }
+
+  private dropCarried(path: string): void {
+    const isOver = (step: string): boolean => isWithin(step, path);
+    this.permits.dropCarried(isOver);
+    this.router.dropCarried(isOver);
   }
 
   private addGraphCost({ graphId, status, spend }: LaunchMessage & { type: "graph" }): void {

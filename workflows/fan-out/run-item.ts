@@ -8,6 +8,7 @@ import { compensate, type UndoEntry } from "../compensation.js";
 import type { RunContext } from "../context.js";
 import { isCatchable, isUnforeseen, stopAt } from "../ended.js";
 import type { Scope } from "../scope.js";
+import { dropLeftovers } from "../upgrade/leftovers.js";
 import { unknownValue } from "../upgrade/unknown.js";
 import { Value } from "../value.js";
 import { countFailures } from "./max-failures.js";
@@ -73,6 +74,7 @@ export async function runItem(step: FanOutStep, shard: RunContext, item: Item, s
       planner?.found({ step: path, is: "undecided" });
       return unknownValue();
     }
+    planner?.failed(path, stop);
     if (step.onBudget === "stop" && RunError.is(stop) && stop.code === "budget_exceeded") {
       execution.totals.add({ budgetStop: stop.toFailure() });
       return skippedItem(item, counts);
@@ -90,5 +92,6 @@ export async function runItem(step: FanOutStep, shard: RunContext, item: Item, s
     return rejected(reason);
   } finally {
     for (const entry of undo) shard.undo.push(entry);
+    dropLeftovers(execution, path);
   }
 }

@@ -1,6 +1,6 @@
 import { RunError } from "../../contracts/errors.js";
 import type { GraphOutcome, GraphTask, TaskGraph } from "../../contracts/graphs/graph.js";
-import { NANO_PER_USD } from "../../contracts/spend.js";
+import { addSpend, NANO_PER_USD, noSpend, type Spend } from "../../contracts/spend.js";
 import { sliceText } from "../../contracts/text.js";
 import type { GraphSettings } from "../../definition/kinds/graph.js";
 import { compensate } from "../compensation.js";
@@ -39,10 +39,14 @@ export async function runGraph(
 ): Promise<GraphEnd> {
   const { execution } = ctx;
   execution.setMetadata("settlement", { state: "pending" });
+  let beforeUpgrade: Spend | undefined;
+  const spent = (): Spend => addSpend(beforeUpgrade ?? noSpend(), execution.totals.progress.spend ?? noSpend());
+  execution.underWay.spent.set(ctx.path, spent);
   let tasks = Value.of({});
   let failed = false;
   let stop: Stop | undefined;
   try {
+    beforeUpgrade = execution.follower && (await execution.follower.takeOver<Spend>(ctx, "spent"));
     const { graph, settings } = await prepare();
     execution.setMetadata("graph", { name: sliceText(graph.name, 0, 200), tasks: graph.tasks.length });
     ctx = { ...ctx, quietChildren: graph.tasks.filter(runsInChild).length > MOST_REPORTING_CHILDREN };
@@ -61,8 +65,7 @@ export async function runGraph(
   const error = RunError.is(stop) ? { code: stop.code, message: stop.reason } : undefined;
   const status = stop !== undefined && !error ? "cancelled" : error || failed ? "failed" : "succeeded";
   const earlier = execution.follower && (await recalled(ctx, "cost", null));
-  const costUsd =
-    (earlier?.encoded.wire as number | undefined) ?? (execution.totals.progress.spend?.nanoUsd ?? 0) / NANO_PER_USD;
+  const costUsd = (earlier?.encoded.wire as number | undefined) ?? spent().nanoUsd / NANO_PER_USD;
   if (earlier === undefined && costUsd > 0 && !execution.isRoot) remember(ctx, "cost", null, Value.of(costUsd));
   const outcome = Value.record({ status, tasks, cost_usd: costUsd, error });
   await settle(execution, recipient, { status, costUsd, outcome });

@@ -5,7 +5,7 @@ import { keepSessions } from "../agents/sessions.js";
 import { movedOn } from "../checkpoints/frame.js";
 import { compensate, type UndoEntry } from "../compensation.js";
 import { inside, nonCancellable, type StepContext } from "../context.js";
-import { Ended, type Stop, stopAt } from "../ended.js";
+import { Ended, isUnforeseen, type Stop, stopAt } from "../ended.js";
 import type { Host } from "../host.js";
 import { WAITS_AGAIN } from "../journal.js";
 import { runSteps } from "../run-steps.js";
@@ -76,7 +76,11 @@ export async function runRace(step: RaceStep, ctx: StepContext): Promise<Value> 
   let alone = mayBeDecided ? await earlierWinner(ids, ctx) : undefined;
   // A plan cannot tell which branch would win, so it walks each to its end.
   if (planner !== undefined && alone === undefined) {
-    await Promise.allSettled(step.branches.map((_, index) => walkBranch(step, ctx, index, kept?.scopes?.[index])));
+    const walks = step.branches.map((_, index) => walkBranch(step, ctx, index, kept?.scopes?.[index]));
+    const stops = await Promise.all(walks.map((walk) => walk.catch((thrown) => stopAt(ctx.path, thrown))));
+    const failure = stops.find((stop) => RunError.is(stop) && !isUnforeseen(stop));
+    // In a race that is under way the walks stop at their waits, so a failure would come at once, and decide it.
+    if (failure !== undefined && journal.follows && (await planner.reaches(ctx, ctx.path))) throw failure;
     return planner.unknownWithin(step, ctx);
   }
   const outerOf = (id: string): Scope =>

@@ -35,7 +35,8 @@ import { runSubmitted, submittedGraphWorkflow } from "../graphs/run-submitted.js
 import { projectEnvelope } from "../project-envelope.js";
 import { runRoot } from "../run-root.js";
 import { editThread } from "../threads/edit-thread.js";
-import { arrive, Leftovers, settleIn } from "../upgrade/arrival.js";
+import { arrive, settleIn } from "../upgrade/arrival.js";
+import { Leftovers } from "../upgrade/leftovers.js";
 import { Value } from "../value.js";
 import { budgetWorkflow } from "./budget.js";
 import { continueAsNewWhenDue, type TemporalCheckpoint } from "./continue-as-new.js";
@@ -101,7 +102,6 @@ export function createEntry(
     const root = new RootExecution(host, run, definitionOf(run));
     if (checkpoint && upgrade) arrive(root, checkpoint, upgrade, given.environment.bundleVersion);
     else if (checkpoint) root.restore(checkpoint.state);
-    if (run.follows !== undefined) root.observers.push(new Leftovers(root));
     const work = async (): Promise<Envelope> => {
       if (parent === undefined && root.definition === undefined) await waitForOwnProject();
       if (upgrade !== undefined) await settleIn(root, upgrade);
@@ -125,6 +125,7 @@ function serve(
 ): Promise<Envelope> {
   host.run = execution.run;
   const publisher = new Publisher(execution);
+  if (execution.follower !== undefined) execution.observers.push(new Leftovers(execution));
   execution.observers.push(publisher);
   offerRecent(execution);
   if (execution.planner === undefined) reportToWorker(execution);

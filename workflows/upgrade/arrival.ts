@@ -1,6 +1,5 @@
 // The new code's part in an upgrade. A root takes over the state that the old code has saved, and then walks its steps
 // again, from the top or from its last checkpoint, following the journal.
-import { isWithin } from "../../contracts/paths.js";
 import { acquirePermit } from "../../contracts/semaphore.js";
 import type { Gathered, StandingClaim } from "../../contracts/upgrade.js";
 import { runOperation } from "../calls/retrying.js";
@@ -8,8 +7,7 @@ import type { Checkpoint } from "../checkpoints/checkpoint.js";
 import type { PackedFrame, PackedPosition } from "../checkpoints/position.js";
 import type { Resumption } from "../children/protocol.js";
 import { nonCancellable, rootContext } from "../context.js";
-import type { Observer } from "../execution/observer.js";
-import { isoTime, type LiveRecord, type SavedRecords } from "../execution/records.js";
+import { isoTime, type SavedRecords } from "../execution/records.js";
 import type { RootExecution } from "../execution/root-execution.js";
 
 /** What the checkpoint of an upgrade has beside those of a full history. An earlier release may have written it. */
@@ -87,16 +85,4 @@ export async function settleIn(root: RootExecution, { gone, claims }: Upgrade): 
     );
   // A step whose claim has been lost asks again.
   await Promise.allSettled(renewing);
-}
-
-/** Lets go of what an upgrade has carried, once the step that it was in has ended without asking for it. */
-export class Leftovers implements Observer {
-  constructor(private readonly root: RootExecution) {}
-
-  recordChanged({ path, endedAt }: LiveRecord): void {
-    const { router, permits } = this.root;
-    // A claim with no path is for the run's admission, which is over once any step has a record.
-    permits.dropCarried((step) => step === "" || (endedAt !== undefined && isWithin(step, path)));
-    if (endedAt !== undefined) router.dropCarried((step) => isWithin(step, path));
-  }
 }

@@ -1,3 +1,4 @@
+import { RunError } from "../../contracts/errors.js";
 import { followJournal, pathsAround } from "../../contracts/follow.js";
 import { canonicalJson, defined } from "../../contracts/json.js";
 import { digest } from "../../contracts/text.js";
@@ -9,7 +10,7 @@ import { SESSION_KEY } from "../agents/sessions.js";
 import { runOperation } from "../calls/retrying.js";
 import { read, storeIfLarge } from "../calls/stored-values.js";
 import type { RunContext, StepContext } from "../context.js";
-import { isUnforeseen } from "../ended.js";
+import { isUnforeseen, type Stop, stopAt } from "../ended.js";
 import type { Work } from "../follow/follow-or-run.js";
 import { STEP_KEY } from "../scope.js";
 import { Value } from "../value.js";
@@ -48,6 +49,10 @@ export class Planner {
     if (finding.is === "gate" && finding.fate !== "opens") this.waitsAt(finding.step);
   }
 
+  failed(path: string, stop: Stop): void {
+    if (RunError.is(stop)) this.found({ step: path, is: "fails", failure: stop.toFailure() });
+  }
+
   waitsAt(path: string): void {
     for (const each of pathsAround(path)) this.waiting.add(each);
   }
@@ -71,7 +76,10 @@ export class Planner {
       // What the run had yet to come to is no part of the plan.
       if (scope.get(LATER) === undefined || (await this.reaches(ctx, path))) return await dispatch();
     } catch (thrown) {
-      if (!isUnforeseen(thrown)) throw thrown;
+      if (!isUnforeseen(thrown)) {
+        if (!record.fields.reused) this.failed(path, stopAt(path, thrown));
+        throw thrown;
+      }
       this.foundUnforeseen(step, path);
     } finally {
       if (record.fields.reused) this.found({ step: path, is: "kept" });

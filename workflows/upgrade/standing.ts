@@ -3,6 +3,7 @@ import { canonicalJson, defined } from "../../contracts/json.js";
 import { digest } from "../../contracts/text.js";
 import type { ChildUndo } from "../../contracts/undo.js";
 import type { Standing, StandingClaim } from "../../contracts/upgrade.js";
+import { beganAt } from "../admission.js";
 import { packUndoWhole } from "../compensation.js";
 import { ChildExecution } from "../execution/child-execution.js";
 import type { Execution } from "../execution/execution.js";
@@ -21,9 +22,11 @@ function undoOf({ underWay, host, rootId, run, workflowId }: Execution): ChildUn
   return { name, type: workflowId, path: "", entries: packUndoWhole([...underWay.undo]) };
 }
 
-function asChild({ args: { work, site }, startedAt, totals }: ChildExecution): Standing["child"] {
-  const path = site.sites[0]?.path as string;
-  return { began: work.type === "workflow" ? { path, at: startedAt } : undefined, gathered: totals.gathered() };
+function beganOf(execution: Execution): Standing["began"] {
+  const at = beganAt(execution);
+  if (!(execution instanceof ChildExecution)) return (execution as RootExecution).queued ? undefined : { path: "", at };
+  const { work, site } = execution.args;
+  return work.type === "workflow" ? { path: site.sites[0]?.path as string, at } : undefined;
 }
 
 function asRoot({ run, router, metadata }: RootExecution): Standing["root"] {
@@ -50,10 +53,12 @@ export function standingOf(execution: Execution): Standing {
       identity: digest(canonicalJson(inputs())),
       external: external || undefined,
     })),
+    spent: Array.from(underWay.spent, ([path, spend]) => ({ path, spend: spend() })),
+    began: beganOf(execution),
     claims: claimsOf(execution),
     undo: undoOf(execution),
     undone: execution.follower?.undone ?? [],
-    child: execution instanceof ChildExecution ? asChild(execution) : undefined,
+    child: execution instanceof ChildExecution ? { gathered: execution.totals.gathered() } : undefined,
     root: execution instanceof RootExecution ? asRoot(execution) : undefined,
   });
 }
