@@ -20,7 +20,7 @@ import { flush, note } from "./print.js";
 
 /** The order of `--help`: these commands, in the order in which a user meets them, then the others by name. */
 const leading =
-  "init run dev worker serve start status transcript list pending approve resume pause unpause cancel retry backtest backtest upgrade schedule".split(
+  "init run dev worker serve start status transcript list pending approve resume pause unpause cancel retry backtest upgrade schedule".split(
     " ",
   );
 

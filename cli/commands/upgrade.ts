@@ -18,7 +18,7 @@ const SHOWN_IDS = 3;
 
 const rowOf = ({ runId: _, outcome, ...rest }: Upgrade): Row => ({
   ...rest,
-  outcome: rest.unaccepted.length > 0 ? "refused" : outcome === "current" ? "current already" : outcome,
+  outcome: rest.unaccepted.length > 0 ? "refused" : outcome,
 });
 
 async function select({ context }: Connected, flags: FilterFlags & { version?: string }): Promise<string[]> {
@@ -92,8 +92,9 @@ export default function upgrade(command: Command): void {
         if (goesOn) for (const [id, row] of await upgradeAll(ready, {})) rows.set(id, row);
 
         const results = ids.map((run_id) => ({ run_id, ...(rows.get(run_id) ?? { outcome: "not reached" }) }));
+        const outcomes = results.map(({ outcome }) => (outcome === "current" ? "current already" : outcome));
         if (isAsked && !goesOn) note("Nothing was changed.");
-        else note(results.length === 0 ? "0 runs to upgrade." : `${tally(results.map(({ outcome }) => outcome))}.`);
+        else note(results.length === 0 ? "0 runs to upgrade." : `${tally(outcomes)}.`);
         if (json) printJson(results);
         if (interrupted.aborted) process.exitCode = exitCodes.interrupted;
         else if ((isAsked && !goesOn) || results.some(({ outcome }) => outcome === "refused"))

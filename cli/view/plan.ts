@@ -10,6 +10,7 @@ const LABEL_WIDTH = 14;
 const riskLabels: Record<Risk, string> = {
   repeats: "would repeat a step that mutates",
   restarts: "would restart an agent's turn",
+  fails: "would fail before an open gate",
   drops_compensation: "would drop a pending compensation",
   voids_approval: "would void an approval",
 };

@@ -1,4 +1,5 @@
 import { type Difference, describeDifference, differences } from "../../contracts/differences.js";
+import { RunError } from "../../contracts/errors.js";
 import { type Aspect, aspectOf, type FollowedEntry, pathsAround } from "../../contracts/follow.js";
 import type { PendingGate } from "../../contracts/gates.js";
 import { isRecord, type Json } from "../../contracts/json.js";
@@ -43,6 +44,23 @@ function whyAgain({ inputs }: Run, entry: FollowedEntry, before: Json | undefine
   return found.length === 0 ? what : `${what}: ${found.map(describeDifference).join(", ")}`;
 }
 
+const idOf = (path: string): string => path.slice(path.lastIndexOf("/") + 1);
+
+/**
+ * A step that has been renamed or moved has a new path, under which the journal has nothing. This returns a function that
+ * finds its former path among the steps that the new code lacks: one with the same inputs, or with the same id elsewhere.
+ */
+function formerPaths(lacking: readonly FollowedEntry[]): (run: Run) => string | undefined {
+  const succeeded = lacking.filter(({ stopped }) => !stopped);
+  const byHash = new Map(succeeded.map(({ hash, step }) => [hash, step]));
+  const byId = new Map(succeeded.map(({ step }) => [idOf(step), step]));
+  return ({ step, inputs }) => {
+    const namesake = byId.get(idOf(step));
+    const hasMoved = namesake !== undefined && withoutIndexes(namesake) !== withoutIndexes(step);
+    return (inputs ? byHash.get(hashInputs(inputs)) : undefined) ?? (hasMoved ? namesake : undefined);
+  };
+}
+
 /** Sorts what a walk has found against what the run has done. */
 export function compare(findings: readonly Finding[], past: Past): Comparison {
   const { entries, gates } = past;
@@ -51,11 +69,14 @@ export function compare(findings: readonly Finding[], past: Past): Comparison {
     findings.flatMap((each) => (["kept", "run", "undecided"].includes(each.is) ? [[each.step, each]] : [])),
   );
   const fates = new Map(findings.flatMap((each) => (each.is === "gate" ? [[each.step, each.fate]] : [])));
+  const failures = new Map(findings.flatMap((each) => (each.is === "fails" ? [[each.step, each.failure]] : [])));
   const nearest = (path: string): Finding | undefined =>
     pathsAround(path).flatMap((each) => ofSteps.get(each) ?? [])[0];
 
   const [kept, again, added, lacking]: [Listed[], Listed[], Listed[], Listed[]] = [[], [], [], []];
   const risks: Comparison["risks"] = [];
+  /** The steps that mutate, and that have not run under their own paths. */
+  const unmade: Run[] = [];
   const finished = [...past.seen].filter((key) => !key.includes("#") && entries.has(key));
   // What some item has come to is no news, though other items have yet to.
   const familiar = new Set([...finished, ...gates.map(({ step }) => step)].map(withoutIndexes));
@@ -75,7 +96,10 @@ export function compare(findings: readonly Finding[], past: Past): Comparison {
       risks.push({ step, risk: "restarts", why });
     } else if (has(step, "approval") && (fates.get(step) === "opens" || run.inputs === undefined))
       risks.push({ step, risk: "voids_approval", why: "the call that was approved has changed" });
-    else if (!familiar.has(withoutIndexes(step)) && !has(step, "sleep")) added.push({ step });
+    else {
+      if (mutates) unmade.push(run);
+      if (!familiar.has(withoutIndexes(step)) && !has(step, "sleep")) added.push({ step });
+    }
   }
   for (const finding of findings) {
     if (finding.is === "run") sortRun(finding);
@@ -86,7 +110,9 @@ export function compare(findings: readonly Finding[], past: Past): Comparison {
   const reported = new Set<Finding>();
   for (const step of finished) {
     const around = nearest(step);
-    if (around === undefined) lacking.push({ step });
+    // Inside a tool step there is only its `catch`, which a call that is made again may not come to.
+    const isHandler = around?.is === "run" && around.kind === "tool" && around.step !== step;
+    if (around === undefined || isHandler) lacking.push({ step });
     else if (around.is === "run" || reported.has(around)) continue;
     else if (around.is === "kept") kept.push({ step: around.step });
     else {
@@ -97,12 +123,25 @@ export function compare(findings: readonly Finding[], past: Past): Comparison {
     if (around !== undefined) reported.add(around);
   }
 
+  const formerPathOf = formerPaths(lacking.flatMap(({ step }) => entries.get(step) ?? []));
+  for (const run of unmade) {
+    const former = formerPathOf(run);
+    if (former !== undefined) risks.push({ step: run.step, risk: "repeats", why: `it has run as '${former}'` });
+  }
+
   const [stay, change, go]: [Listed[], Listed[], Listed[]] = [[], [], []];
   for (const { step, reason, approved_by: approvers = [] } of gates) {
     const [fate, around] = [fates.get(step), nearest(step)];
     // A gate that Perdure has opened in the middle of a call opens again only when the call is made.
     if (fate === "stays" || (fate === undefined && reason !== undefined && around?.is === "run")) {
       stay.push({ step });
+      continue;
+    }
+    const failure = fate === undefined ? pathsAround(step).flatMap((each) => failures.get(each) ?? [])[0] : undefined;
+    if (failure !== undefined) {
+      const why = RunError.from(failure).message;
+      go.push({ step, why });
+      risks.push({ step: failure.step ?? step, risk: "fails", why });
       continue;
     }
     const isLeft =

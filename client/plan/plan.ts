@@ -8,8 +8,11 @@ export interface PlannedStep {
   why?: string;
 }
 
-/** `repeats`: a finished step that mutates would run again. `restarts`: an agent would begin its open turn anew. */
-export type Risk = "repeats" | "restarts" | "drops_compensation" | "voids_approval";
+/**
+ * `repeats`: a finished step that mutates would run again. `restarts`: an agent would begin its open turn anew.
+ * `fails`: a step would fail on the way back to an open gate, and the run would tolerate that.
+ */
+export type Risk = "repeats" | "restarts" | "fails" | "drops_compensation" | "voids_approval";
 
 /** What the current code would do with what a run has done so far. */
 export interface Plan {

@@ -40,6 +40,7 @@ const POLL_MS = { first: 50, longest: 1_000 };
 const harms: Record<Risk, string> = {
   repeats: "run again",
   restarts: "restart the turn of",
+  fails: "fail at",
   drops_compensation: "drop the compensation of",
   voids_approval: "void an approval at",
 };

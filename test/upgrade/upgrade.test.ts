@@ -180,6 +180,12 @@ describe.concurrent("an upgrade", () => {
     expect(labelsOf(run.id)).toEqual(["first", "second", "check", "undo-second", "undo-first"]);
   });
 
+  test("is refused if the new code throws in items that wait, though the map would tolerate that", async () => {
+    const run = await startOld("broken-item");
+    await run.gates("each[0]/item/review", "each[1]/item/review");
+    expect((await refusalOf(run.id)).message).toContain("fail at 'each[]/item/sum'");
+  });
+
   test("runs each finally once, if the run is cancelled before it has caught up", async () => {
     const run = await startOld("closing");
     await run.gates("open/review");
@@ -201,6 +207,7 @@ describe.concurrent("an upgrade", () => {
     await run.gates("each[1]/item/review", "each[2]/item/review");
     await client.upgrade(run.id);
     await until(() => labelsOf(run.id).includes("undo-take1"));
+    await run.until(({ metadata }) => String(stepsOf(metadata.pending)) === "each[2]/item/review");
     await approve(run.id, "each[2]/item/review");
     await run.result();
     expect(labelsOf(run.id).sort()).toEqual([
@@ -213,6 +220,28 @@ describe.concurrent("an upgrade", () => {
       "undo-take1",
       "undo-take2",
     ]);
+  });
+
+  test("sees a finished call in a step that has been renamed or moved, and lists a catch that is passed by", async () => {
+    const run = await startOld("moved");
+    await run.gates("review");
+    const { plan, unaccepted } = await client.upgrade(run.id, { dryRun: true });
+    expect([unaccepted, plan?.risks.map(({ why }) => why), stepsOf(plan?.lacking)]).toEqual([
+      ["pay", "bill/refund"],
+      ["it has run as 'charge'", "it has run as 'refund'"],
+      ["card/transfer", "charge", "refund"],
+    ]);
+  });
+
+  test("is refused if the new code would time out at once, or throw in a race", async () => {
+    const refusals = ["overdue", "overdue-inside", "broken-race"].map(async (id) => {
+      const run = await startOld(id);
+      await run.until(({ metadata }) => metadata.pending?.length);
+      return (await refusalOf(run.id)).data;
+    });
+    expect(await Promise.all(refusals)).toEqual(
+      ["timeout", "timeout", "step_failed"].map((code) => ({ reason: "new_code_fails", code })),
+    );
   });
 
   test("counts a step that reads a new one as at risk, and keeps it if its input turns out the same", async () => {
@@ -416,6 +445,22 @@ describe.concurrent("an upgrade", () => {
   });
 });
 
+test("a second upgrade opens a gate anew that was carried by the first, and has closed since", async () => {
+  await use(versions.fixed);
+  const run = await startOld("twice");
+  const [first] = (await run.gates("inner/review")).metadata.pending ?? [];
+  await client.upgrade(run.id);
+  await reopened(run.id);
+  await approve(run.id, "inner/review");
+  await run.gates("last");
+  const { plan } = await use(versions.old)
+    .then(() => client.upgrade(run.id, { accept: ["inner/review"] }))
+    .finally(() => use(versions.fixed));
+  const { metadata } = await run.until(({ metadata }) => metadata.pending?.length === 2);
+  const again = metadata.pending?.find(({ step }) => step === first.step) as typeof first;
+  expect([stepsOf(plan?.again), again.since > first.since]).toEqual([["inner/review"], true]);
+});
+
 describe("an agent's open turn", () => {
   const calling = (name: string) => ({
     toolCalls: [{ name, input: { input: 7 } }],
@@ -456,6 +501,17 @@ describe("an agent's open turn", () => {
     expect((await client.transcript(run.id, "desk/reply")).messages).toHaveLength(6);
   });
 
+  test("counts what it had spent before in its step's cost, as does a graph", async () => {
+    model.play(script);
+    const run = await startOld("priced");
+    const [gate] = stepsOf((await run.until(({ metadata }) => metadata.parked)).metadata.pending);
+    await client.upgrade(run.id);
+    await approve(run.id, gate);
+    const ended = await run.result();
+    const { cost_usd, tasks } = outputOf(ended);
+    expect([cost_usd, tasks.desk.output.cost_usd]).toEqual([ended.metadata.cost_usd, ended.metadata.cost_usd]);
+  });
+
   test("begins anew only if that is accepted, and does not repeat a call that the model asks for again", async () => {
     model.play(script);
     const run = await startOld("reworded", "Close it");
@@ -471,12 +527,12 @@ describe("an agent's open turn", () => {
   });
 
   test("refuses the upgrade if it is a coding agent's", async () => {
-    let finish = (_: string) => {};
+    let finish: ((reply: string) => void) | undefined;
     mine.reset({ reply: () => new Promise((resolve) => (finish = resolve)) });
     const run = await startOld("coding");
-    await until(() => mine.sessions.size > 0);
+    await until(() => finish !== undefined);
     expect(await refusalOf(run.id)).toMatchObject({ data: { reason: "coding_agent" } });
-    finish("Edited.");
+    finish?.("Edited.");
     expect(outputOf(await run.result()).text).toBe("Edited.");
   });
 });

@@ -1,7 +1,7 @@
 // Each workflow as it was, and with `fixed` as it is after a deploy.
 import { defineTool } from "perdure";
 import { z } from "zod";
-import { both, callsOf, compute, each, flow, gate, probe, sub } from "../engine/fixtures/probe.js";
+import { both, callsOf, compute, each, flow, gate, group, probe, sub } from "../engine/fixtures/probe.js";
 
 const CLAUDE = "anthropic/claude-sonnet-4-5";
 const HOUR = 3_600_000;
@@ -67,6 +67,8 @@ export function workflows(fixed: boolean) {
   const removed = (...steps: unknown[]) => (fixed ? [] : steps);
   const dollars = (cents: number) => (fixed ? cents / 100 : cents);
   const bill = [...added(probe("check")), gate("review"), call(charge, (b) => ({ amount: dollars(b.input) }))];
+  const repay = call(refund, () => dollars(1999));
+  const sum = compute("sum", () => (fixed ? (undefined as any).total : 1));
   const agent = (fields: object) => ({
     kind: "agent",
     id: "reply",
@@ -201,13 +203,40 @@ export function workflows(fixed: boolean) {
       compute("said", (b) => [b.steps.desk.text, fixed]),
     ),
     flow("reworded", agent({ prompt: (b: any) => `${b.input}${fixed ? ", please" : ""}` })),
-    flow("coding", { kind: "agent", id: "edit", adapter: "mine", cwd: "/repo", prompt: "Go." }),
-    { ...flow("strict", gate("review")), inputSchema: fixed ? z.number() : z.any() },
+    flow("priced", {
+      kind: "graph",
+      id: "plan",
+      workflows: [flow("desk", agent({ prompt: "Close it", details: true }))],
+      graph: () => ({ name: "plan", tasks: [{ id: "desk", kind: "workflow", workflow: "desk", input: null }] }),
+    }),
     flow(
-      "broken",
-      compute("sum", () => (fixed ? (undefined as any).total : 1)),
+      "moved",
+      probe("card", { fail: fixed ? undefined : "final" }, { catch: { steps: [probe("transfer")] } }),
+      call(charge, () => 1, { id: fixed ? "pay" : "charge" }),
+      fixed ? group("bill", repay) : repay,
       gate("review"),
     ),
+    { ...flow("overdue", gate("review")), timeoutMs: fixed ? 1 : undefined },
+    flow(
+      "overdue-inside",
+      sub("inner", [], { workflow: { ...flow("inner", gate("review")), timeoutMs: fixed ? 1 : HOUR } }),
+    ),
+    flow(
+      "broken-item",
+      each(2, () => group("item", sum, gate("review")), { onError: "collect" }),
+    ),
+    flow("broken-race", {
+      kind: "race",
+      id: "race",
+      branches: [
+        { id: "asked", steps: [sum, gate("review")] },
+        { id: "poked", steps: [event("poke")] },
+      ],
+    }),
+    flow("twice", sub("inner", [gate("review", { prompt: `Pay ${dollars(1999)}?` })]), gate("last")),
+    flow("coding", { kind: "agent", id: "edit", adapter: "mine", cwd: "/repo", prompt: "Go." }),
+    { ...flow("strict", gate("review")), inputSchema: fixed ? z.number() : z.any() },
+    flow("broken", sum, gate("review")),
     ...removed(flow("retired", gate("review"))),
     flow(
       "failing",
