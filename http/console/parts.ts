@@ -19,7 +19,7 @@ const tones: Record<string, Tone> = {
 
 export const toneOf = (status: string): Tone => tones[status] ?? "quiet";
 
-export const capitalised = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
+const capitalised = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** Turns a message of the client's into a sentence. */
 export const sentence = (text: string): string => capitalised(/[.?!]$/.test(text) ? text : `${text}.`);

@@ -1,7 +1,7 @@
 export type Query = Record<string, string | number | undefined>;
 
 /** Returns a query with its question mark, or nothing. Empty parameters are left out. */
-export function searchOf(query: Query = {}): string {
+function searchOf(query: Query = {}): string {
   const given = Object.entries(query).flatMap(([name, value]) => (value ? [[name, String(value)]] : []));
   return given.length === 0 ? "" : `?${new URLSearchParams(given as [string, string][])}`;
 }
