@@ -202,6 +202,13 @@ describe.concurrent("an upgrade", () => {
     ]);
   });
 
+  test("plans a loop that only computes to its end, and an endless one no further than the run has come", async () => {
+    const run = await startOld("counted");
+    await run.gates("ever[0]/tick");
+    const { plan } = await client.upgrade(run.id, { dryRun: true });
+    expect(plan).toMatchObject({ kept: [{ step: "charge" }], again: [], added: [], risks: [] });
+  });
+
   test("leaves a tolerated item failed, and undoes an item's earlier steps once, when that item fails", async () => {
     const run = await startOld("gathered");
     await run.gates("each[1]/item/review", "each[2]/item/review");

@@ -126,6 +126,18 @@ export function workflows(fixed: boolean) {
       closed("done", [probe("work"), ...added(gate("stall", { prompt: "new" }))]),
       closed("open", [undoable("lock"), gate("review")]),
     ),
+    flow(
+      "counted",
+      {
+        kind: "loop",
+        id: "count",
+        maxIterations: 5,
+        while: () => true,
+        body: [compute("n", (b) => (b.steps.n ?? 0) + 1)],
+      },
+      call(charge, last("n")),
+      { kind: "loop", id: "ever", maxIterations: 1e9, while: () => true, body: [event("tick")] },
+    ),
     flow("asked", gate("review", { prompt: `Pay ${dollars(1999)}?` })),
     { ...flow("shortened", ...removed(gate("needless")), event("paid")), gateHook: notify },
     flow(

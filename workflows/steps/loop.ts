@@ -18,11 +18,9 @@ export function iterationSequence(step: LoopStep, ctx: RunContext, onLimit?: () 
       // Here too, since a body may be empty.
       await ctx.execution.pacer.countStep();
       ctx.cancellation.throwIfCancelled();
-      const { planner } = ctx.execution;
-      // A plan shows one iteration that the run has not had. The others would tell nothing more.
-      if (planner && iteration > 0 && !(await planner.reaches(ctx, indexedPath(ctx.path, iteration - 1))))
-        if (!(await planner.reaches(ctx, indexedPath(ctx.path, iteration)))) return false;
       if (!(await evaluate(ctx, "while", (b) => step.while(b, iteration), iteration))) return false;
+      const { planner } = ctx.execution;
+      if (planner !== undefined && (await planner.endsLoop(ctx, iteration))) return false;
       if (iteration >= step.maxIterations) onLimit?.();
       return iteration < step.maxIterations;
     },

@@ -1,6 +1,7 @@
 import { RunError } from "../../contracts/errors.js";
 import { followJournal, pathsAround } from "../../contracts/follow.js";
 import { canonicalJson, defined } from "../../contracts/json.js";
+import { indexedPath } from "../../contracts/paths.js";
 import { digest } from "../../contracts/text.js";
 import type { Finding } from "../../contracts/upgrade.js";
 import { type Encoded, wireBytes } from "../../contracts/values.js";
@@ -41,6 +42,10 @@ export class Planner {
   private readonly sought = new Map<string, Work>();
   /** The paths of the waits that are still open, and of all that is around them. */
   private readonly waiting = new Set<string>();
+  /** Likewise, of the steps whose outputs are unknown. */
+  private readonly unknown = new Set<string>();
+  /** The paths of the loops that have not been walked to their ends. */
+  private readonly cutShort = new Set<string>();
 
   constructor(private readonly journal: string) {}
 
@@ -70,11 +75,24 @@ export class Planner {
     return found?.reached === true;
   }
 
+  /** A loop may be endless, so it is left once the journal has no more of it and an iteration has had an unknown output. */
+  async endsLoop(ctx: RunContext, iteration: number): Promise<boolean> {
+    const { path } = ctx;
+    if (!this.unknown.has(indexedPath(path, iteration - 1))) return false;
+    if (await this.reaches(ctx, indexedPath(path, iteration))) return false;
+    this.cutShort.add(path);
+    return true;
+  }
+
   async plan(step: Step, ctx: StepContext, dispatch: () => Promise<Value>): Promise<Value> {
     const { path, scope, record } = ctx;
     try {
       // What the run had yet to come to is no part of the plan.
-      if (scope.get(LATER) === undefined || (await this.reaches(ctx, path))) return await dispatch();
+      if (scope.get(LATER) === undefined || (await this.reaches(ctx, path))) {
+        const output = await dispatch();
+        if (!this.cutShort.delete(path)) return output;
+        for (const id of idsIn(step)) scope.set(STEP_KEY + id, unknownValue());
+      }
     } catch (thrown) {
       if (!isUnforeseen(thrown)) {
         if (!record.fields.reused) this.failed(path, stopAt(path, thrown));
@@ -90,7 +108,8 @@ export class Planner {
   }
 
   /** Returns an unknown output for the step, and binds one for each step inside it that has none. */
-  unknownWithin(step: Step, { scope }: RunContext): Value {
+  unknownWithin(step: Step, { scope, path }: RunContext): Value {
+    for (const each of pathsAround(path)) this.unknown.add(each);
     for (const id of [step.id, ...idsIn(step)])
       for (const key of [STEP_KEY + id, SESSION_KEY + id]) if (!scope.get(key)) scope.set(key, unknownValue());
     return unknownValue();
@@ -119,13 +138,17 @@ export class Planner {
   /** Of compensations that are only being tried out, all that matters is whether they could run. */
   pack(ctx: RunContext, isUndo = false): Promise<Encoded> {
     const findings = this.findings.filter(({ is }) => !isUndo || is === "lost compensation");
-    return storeIfLarge(ctx, Value.ofWire(JSON.stringify({ findings, waiting: [...this.waiting] })));
+    return storeIfLarge(
+      ctx,
+      Value.ofWire(JSON.stringify({ findings, waiting: [...this.waiting], unknown: [...this.unknown] })),
+    );
   }
 
   /** Takes over what a child has found. */
   async adopt(ctx: RunContext, packed: Encoded): Promise<void> {
-    const { findings, waiting } = JSON.parse((await read(ctx, new Value(packed))) as string);
+    const { findings, waiting, unknown } = JSON.parse((await read(ctx, new Value(packed))) as string);
     for (const finding of findings) this.findings.push(finding);
     for (const path of waiting) this.waiting.add(path);
+    for (const path of unknown) this.unknown.add(path);
   }
 }
