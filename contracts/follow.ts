@@ -3,6 +3,7 @@
 //
 // A retry reuses only what succeeded and still stands. A follower repeats all that happened: failures, rejections, the
 // winners of races, and compensations. So runs note those too, under keys that a retry passes over.
+import type { Generated } from "./agents/model-call.js";
 import type { TurnPoint } from "./agents/thread.js";
 import type { Failure } from "./errors.js";
 import type { BegunTurn, Journal, JournalEntry, Sought } from "./journal.js";
@@ -71,6 +72,11 @@ export interface FollowedJournal extends Pick<Journal, "v" | "keySeeds"> {
   /** The compensations that were pending, oldest first. */
   undo?: ChildUndo[];
 }
+
+/** A reply in a turn that an upgrade found open. Its entry has this as JSON text. */
+export type FollowedReply = Generated & { thread?: string };
+
+export const isReplyKey = (key: string): boolean => /#reply\d+\.\d+$/.test(key);
 
 export type FollowedTurn = BegunTurn & { resumes?: TurnPoint };
 

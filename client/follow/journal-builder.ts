@@ -5,6 +5,7 @@ import {
   type Followed,
   type FollowedEntry,
   type FollowedJournal,
+  type FollowedReply,
   type FollowedTurn,
   followJournal,
 } from "../../contracts/follow.js";
@@ -30,7 +31,7 @@ export class JournalBuilder implements OperationListener {
   private readonly keySeeds: Map<string, string>;
   private readonly turns: Map<string, FollowedTurn>;
   /** By the path of each agent step that has no entry yet: its model's replies, in order. */
-  private readonly replies = new Map<string, { turn: number; generation: number; reply: Generated }[]>();
+  private readonly replies = new Map<string, { turn: number; generation: number; reply: FollowedReply }[]>();
 
   /** If the run has followed a journal itself, `base` is that one. Entries that the run has yet to reach stay valid. */
   constructor(base?: FollowedJournal) {
@@ -91,12 +92,12 @@ export class JournalBuilder implements OperationListener {
     else this.inputs.set(step, inputs);
   }
 
-  private replied({ step, turn, generation, summarize }: ModelRequest, reply: Partial<Generated>): void {
+  private replied({ step, thread, turn, generation, summarize }: ModelRequest, reply: Partial<Generated>): void {
     if (summarize !== undefined || reply.calls === undefined) return;
     // A turn that has begun anew replaces what was said in it.
     const before = (this.replies.get(step) ?? []).filter(
       (each) => (each.turn - turn || each.generation - generation) < 0,
     );
-    this.replies.set(step, [...before, { turn, generation, reply: reply as Generated }]);
+    this.replies.set(step, [...before, { turn, generation, reply: { ...(reply as Generated), thread } }]);
   }
 }

@@ -48,12 +48,16 @@ export const startPosition = (): StreamPosition => ({
   texts: {},
 });
 
-/** The position at the start of the history that follows the one of `position`. Only counts of gates and children restart. */
+/**
+ * The position at the start of the history that follows the one of `position`. Only the counts of gates and children
+ * restart, and the numbers of the calls in a turn that an upgrade has found open.
+ */
 export const inNextHistory = (position: StreamPosition): StreamPosition => ({
   ...position,
   gates: 0,
   taken: 0,
   children: {},
+  texts: Object.fromEntries(Object.entries(position.texts).map(([step, text]) => [step, { ...text, call: 0 }])),
 });
 
 /** A `position` in the root's history with the Temporal run id `history`. A `position` of `null` is past the run's end. */

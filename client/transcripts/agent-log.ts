@@ -10,6 +10,7 @@ import {
   type RequestedCall,
 } from "../../contracts/agents/model-call.js";
 import type { TurnPoint } from "../../contracts/agents/thread.js";
+import { type Followed, type FollowedReply, followJournal, isReplyKey, pathOfKey } from "../../contracts/follow.js";
 import { type JournalEntry, type Lookup, type Noted, readJournal, writeJournal } from "../../contracts/journal.js";
 import { isRecord, type Json } from "../../contracts/json.js";
 import { type Invocation, runTool, type ToolRequest, type ToolResult } from "../../contracts/operations.js";
@@ -86,6 +87,8 @@ export class AgentLog {
       }
     } else if (op === readJournal.name) {
       for (const { entry } of outcome as Lookup[]) if (entry !== undefined) this.noted(entry, true);
+    } else if (op === followJournal.name) {
+      for (const { entry } of outcome as Followed[]) if (entry !== undefined && !entry.stopped) this.followed(entry);
     }
   }
 
@@ -104,6 +107,15 @@ export class AgentLog {
   private noted({ step, output }: JournalEntry, reused: boolean): void {
     this.returned(step, output.wire);
     this.journaled.set(step, { output: output.wire, reused });
+  }
+
+  /** An upgraded run takes an open turn again from its journal, so its history has no request for the earlier replies. */
+  private followed({ step: key, output }: JournalEntry): void {
+    if (!isReplyKey(key)) return this.returned(key, output.wire);
+    const { thread, transcript, calls }: FollowedReply = JSON.parse(output.wire as string);
+    const log = this.model(pathOfKey(key));
+    Object.assign(log, { thread, transcript, answered: log.calls.length });
+    log.calls.push(...calls);
   }
 
   /** A retry goes on with a turn, whose earlier calls keep their numbers. The note may come after its first request. */

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
+import { describeRun, hasContinued } from "../../client/describe-run.js";
 import { RunError } from "../../contracts/errors.js";
 import type { PendingGate } from "../../contracts/gates.js";
 import { decide } from "../decide.js";
@@ -45,6 +46,12 @@ export async function openGate(
     const { status, metadata } = await handler.events.status(runId);
     if (status !== "stalled") return metadata.pending?.find((open) => isSameGate(open, gate));
   }
+}
+
+/** Returns the open gates of a run that has been upgraded. Their openings are lost once no worker serves the old code. */
+export async function carriedGates({ handler: { context, events } }: Chat, runId: string): Promise<PendingGate[]> {
+  if (!hasContinued(await context.call(() => describeRun(context, runId)))) return [];
+  return (await events.status(runId)).metadata.pending ?? [];
 }
 
 /**

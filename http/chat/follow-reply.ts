@@ -4,13 +4,14 @@
 import type { UIMessageChunk } from "ai";
 import type { Envelope } from "../../contracts/envelope.js";
 import { RunError } from "../../contracts/errors.js";
+import type { RunEvent } from "../../contracts/events.js";
 import type { PendingGate } from "../../contracts/gates.js";
 import { defined } from "../../contracts/json.js";
 import type { ChatTurn } from "../../storage/chat-turns.js";
 import { mayDecide } from "../decide.js";
 import { failureOf } from "../errors.js";
 import { serverSentEvents } from "../server-sent-events.js";
-import { approvalId, type GateName, isSameGate, openGate } from "./approvals.js";
+import { approvalId, carriedGates, type GateName, isSameGate, openGate } from "./approvals.js";
 import type { Chat } from "./chat.js";
 import { ReplyWriter } from "./reply-writer.js";
 
@@ -64,15 +65,26 @@ export async function* replyChunks(
   const waiting = new Set<string>();
   for (const { step } of answered) asked.add(step);
   let pageIsAhead = answered.length > 0;
+  /** The gates that the page has been told of. */
+  const told = [...answered];
+  let carried: PendingGate[] | undefined;
+
+  async function gateOpenedBy(event: RunEvent): Promise<PendingGate | undefined> {
+    if (event.type === "gate_opened") return event.gate;
+    if (event.type !== "step_started" || !openCalls.has(event.step)) return undefined;
+    carried ??= await carriedGates(chat, runId);
+    return carried.find(({ step }) => step === event.step);
+  }
 
   async function* ask(opened: PendingGate): AsyncGenerator<UIMessageChunk> {
     const toolCallId = openCalls.get(opened.step);
     // A gate with a `reason` is Perdure's own question to an operator, such as whether a lost call has taken effect.
     if (toolCallId === undefined || opened.reason !== undefined) return;
-    const gate = answered.some((each) => isSameGate(each, opened))
+    const gate = told.some((each) => isSameGate(each, opened))
       ? undefined
       : await openGate(chat, runId, opened, signal);
     if (gate === undefined) return;
+    told.push(gate);
     const { step, approvers, deadline } = gate;
     const approvalDescriptor: ApprovalDescriptor = defined({
       mayDecide: mayDecide(identity, gate),
@@ -90,7 +102,8 @@ export async function* replyChunks(
     if (event.type === "tool_call" && answered.some(({ step }) => step === event.path)) pageIsAhead = false;
     else if (!pageIsAhead) yield* chunks;
 
-    if (event.type === "gate_opened") yield* ask(event.gate);
+    const opened = await gateOpenedBy(event);
+    if (opened !== undefined) yield* ask(opened);
     else if (event.type === "gate_closed") waiting.delete(event.step);
     else if (event.type === "run_ended") {
       if (pageIsAhead) throw new RunError("gate_closed", "the reply has ended. Load the chat's messages again.");
@@ -100,7 +113,7 @@ export async function* replyChunks(
     }
     const waitsForPerson =
       !pageIsAhead && openCalls.size > 0 && [...openCalls.keys()].every((path) => waiting.has(path));
-    if (waitsForPerson || (endsAt && event.type === "gate_opened" && isSameGate(event.gate, endsAt))) {
+    if (waitsForPerson || (endsAt && opened && isSameGate(opened, endsAt))) {
       yield* writer.endStep("whole");
       return yield { type: "finish", finishReason: "tool-calls" };
     }
