@@ -220,7 +220,7 @@ test("every method refuses an option that it does not know, and names those that
   await createClient({ address, home, paths: ["flows"], config: {}, heartbeatIntervalMs: 5_000 } as never).close();
   // This does not compile once the config has a new key.
   const config: Required<Config> = {
-    ...{ storage: {}, codecs: [], limits: {}, submitters: {} },
+    ...{ storage: { dir: home }, codecs: [], limits: {}, submitters: {} },
     ...{ serve: {}, adapters: {}, prices: {}, contextWindows: {} },
   };
   await createClient({ address, home, ...config }).close();
