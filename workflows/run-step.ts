@@ -96,7 +96,7 @@ async function recover(step: Step, ctx: StepContext, stop: Stop): Promise<Value>
         ...inside(ctx, ["catch"], { scope, depth: ctx.depth }),
         record,
       });
-      if (!handler.rethrow) {
+      if (execution.planner?.endsAt(ctx.path, ctx.scope) || !handler.rethrow) {
         record.fields.status_detail = "caught";
         return output;
       }

@@ -48,11 +48,14 @@ async function pendingUndo(
   return [...left, ...own];
 }
 
+/** The keys of what the new code takes over as it comes to it. */
+const TAKEN_OVER = /(#began|#spent|#permit|(^|\/)finally#compensable)$/;
+
 /** Drops what an earlier upgrade found under way, unless the run has yet to come back to it. It may have ended since. */
 function dropStale({ entries, seen }: JournalBuilder, { root }: Standings): void {
   const carried = new Set(root.root.carried.map(({ step }) => aspectOf(step, "gate")));
   for (const key of entries.keys()) {
-    const isStale = key.endsWith("#gate") ? !carried.has(key) : /#(began|spent|permit)$/.test(key) && seen.has(key);
+    const isStale = key.endsWith("#gate") ? !carried.has(key) : TAKEN_OVER.test(key) && seen.has(key);
     if (isStale) entries.delete(key);
   }
 }

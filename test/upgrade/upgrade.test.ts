@@ -251,6 +251,18 @@ describe.concurrent("an upgrade", () => {
     );
   });
 
+  test("plans no further than a gate in a catch, in an onReject or in a graph, though a failure follows", async () => {
+    const gates = { alerting: "pay/seen", appealed: "review/seen", tasks: "plan/seen" };
+    const checks = Object.entries(gates).map(async ([id, step]) => {
+      const run = await startOld(id);
+      if (id === "appealed") await approve(run.id, "review", { approved: false });
+      await run.gates(step);
+      const { plan } = await client.upgrade(run.id, { dryRun: true });
+      expect(plan).toMatchObject({ added: [], risks: [], gates: { stay: [{ step }] } });
+    });
+    await Promise.all(checks);
+  });
+
   test("counts a step that reads a new one as at risk, and keeps it if its input turns out the same", async () => {
     const run = await startOld("dependent");
     await run.gates("review");
@@ -346,7 +358,7 @@ describe.concurrent("an upgrade", () => {
       runs.push(run);
     }
     await client.upgrade(runs[1].id);
-    await runs[1].until(({ child_run_refs }) => child_run_refs.length > 1);
+    await runs[1].until(({ metadata, steps }) => metadata.upgrades && steps.length > 0);
     callsOf(key)[0].release();
     await Promise.all(runs.map((run) => run.result()));
     expect(labelsOf(key)).toEqual(runs.map(({ id }) => id));
@@ -452,7 +464,7 @@ describe.concurrent("an upgrade", () => {
   });
 });
 
-test("a second upgrade opens a gate anew that was carried by the first, and has closed since", async () => {
+test("a second upgrade forgets the gate and the finally that the first has carried, once those have ended", async () => {
   await use(versions.fixed);
   const run = await startOld("twice");
   const [first] = (await run.gates("inner/review")).metadata.pending ?? [];
@@ -466,6 +478,12 @@ test("a second upgrade opens a gate anew that was carried by the first, and has 
   const { metadata } = await run.until(({ metadata }) => metadata.pending?.length === 2);
   const again = metadata.pending?.find(({ step }) => step === first.step) as typeof first;
   expect([stepsOf(plan?.again), again.since > first.since]).toEqual([["inner/review"], true]);
+  await run.cancel();
+  const { child_run_refs: children } = await run.result();
+  expect([labelsOf(run.id), children.filter(({ id }) => id === `${run.id}/inner`).length]).toEqual([
+    ["close", "undo-close"],
+    1,
+  ]);
 });
 
 describe("an agent's open turn", () => {
@@ -517,6 +535,16 @@ describe("an agent's open turn", () => {
     const ended = await run.result();
     const { cost_usd, tasks } = outputOf(ended);
     expect([cost_usd, tasks.desk.output.cost_usd]).toEqual([ended.metadata.cost_usd, ended.metadata.cost_usd]);
+  });
+
+  test("keeps the records of its calls, if it had ended", async () => {
+    model.play(script);
+    const run = await startOld("answered");
+    await approve(run.id, stepsOf((await run.until(({ metadata }) => metadata.parked)).metadata.pending)[0]);
+    const before = await run.gates("review");
+    await client.upgrade(run.id);
+    const after = await reopened(run.id);
+    expect(after.steps.map(({ id }) => id)).toEqual(before.steps.map(({ id }) => id));
   });
 
   test("begins anew only if that is accepted, and does not repeat a call that the model asks for again", async () => {

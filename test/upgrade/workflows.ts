@@ -245,7 +245,34 @@ export function workflows(fixed: boolean) {
         { id: "poked", steps: [event("poke")] },
       ],
     }),
-    flow("twice", sub("inner", [gate("review", { prompt: `Pay ${dollars(1999)}?` })]), gate("last")),
+    flow(
+      "twice",
+      sub("inner", [], {
+        workflow: {
+          ...flow("closes-twice", gate("review", { prompt: `Pay ${dollars(1999)}?` })),
+          finally: [undoable("close")],
+        },
+      }),
+      gate("last"),
+    ),
+    flow(
+      "alerting",
+      probe("pay", { fail: "final" }, { catch: { rethrow: true, steps: [gate("seen")] } }),
+      probe("ship"),
+    ),
+    flow("appealed", gate("review", { onReject: [gate("seen")] }), probe("ship")),
+    flow("tasks", {
+      kind: "graph",
+      id: "plan",
+      graph: () => ({
+        name: "plan",
+        tasks: [
+          { id: "seen", kind: "approval", prompt: "Go on?" },
+          { id: "next", kind: "approval", prompt: "And on?", dependsOn: ["seen"] },
+        ],
+      }),
+    }),
+    flow("answered", agent({ prompt: "Close it" }), gate("review")),
     flow("coding", { kind: "agent", id: "edit", adapter: "mine", cwd: "/repo", prompt: "Go." }),
     { ...flow("strict", gate("review")), inputSchema: fixed ? z.number() : z.any() },
     flow("broken", sum, gate("review")),

@@ -32,7 +32,8 @@ export class OpenChildren {
   add(id: string, label: string, cancellation: CancellationToken, onMessage: LiveChild["onMessage"]): LiveChild {
     const child: LiveChild = { progress: {}, cancellation, onMessage };
     this.byId.set(id, child);
-    this.refs.push({ type: "run", id, label });
+    const startsAgain = this.execution.follower?.upgrade && this.refs.some((ref) => ref.id === id);
+    if (!startsAgain) this.refs.push({ type: "run", id, label });
     this.execution.notify("workChanged");
     return child;
   }

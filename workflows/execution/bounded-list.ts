@@ -19,6 +19,11 @@ export class BoundedList<T extends object> {
     if (this.entries.push(entry) > this.most) this.entries.splice(this.most >> 1, 1);
   }
 
+  /** Whether any of the entries that it still has passes the test. */
+  some(test: (entry: T) => boolean): boolean {
+    return this.entries.some(test);
+  }
+
   /** Takes over another list's entries, and its count of those that it left out. */
   adopt(entries: readonly T[], omitted = 0): void {
     for (const entry of entries) this.push(entry);

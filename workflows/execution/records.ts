@@ -2,6 +2,7 @@ import type { Envelope, ItemCounts, StepRecord, StepStatus } from "../../contrac
 import { RunError } from "../../contracts/errors.js";
 import { defined } from "../../contracts/json.js";
 import { limits } from "../../contracts/limits.js";
+import { isWithin } from "../../contracts/paths.js";
 import { clip } from "../../contracts/text.js";
 import { type Encoded, isUndefined, wireBytes } from "../../contracts/values.js";
 import type { RunContext, StepContext } from "../context.js";
@@ -197,7 +198,14 @@ export class Records {
     const { id: _, type, status, started_at, ended_at, output, error, ...fields } = earlier;
     if (ended_at === undefined || status !== record.status) return false;
     record.endedAt = Date.parse(ended_at);
-    if (record.fields.reused) Object.assign(record.fields, fields);
+    if (!record.fields.reused) return true;
+    Object.assign(record.fields, fields);
+    // What is inside a reused step, such as an agent's calls, is not walked again.
+    for (const inner of this.earlier.values()) {
+      if (inner.ended_at === undefined || !isWithin(inner.id, record.path)) continue;
+      this.earlier.delete(inner.id);
+      this.add([inner], { [inner.status]: 1 });
+    }
     return true;
   }
 

@@ -70,6 +70,9 @@ export async function runGraphTask(
   const undo: UndoEntry[] = [];
   const path = childPath(graph.path, task.id);
   const scope = scopeOf(graph, task, ends);
+  const { planner } = graph.execution;
+  if (planner && edgesOf(task).some((edge) => planner.endsAt(childPath(graph.path, edge.task), scope)))
+    planner.waitsAt(path);
   const forked = (): boolean => scope.get(FORKED) !== undefined || graph.execution.run.options.retryOf?.from === path;
   try {
     const step = taskStep(settings, task);

@@ -78,6 +78,8 @@ export async function runApproval(step: ApprovalStep, ctx: StepContext): Promise
   const failing = !approved && failsOnRejection(step);
   ctx.frame?.keep<Kept>({ decision, side, unfitForRetry: failing, values: [output] });
   await runSide(step, ctx, side, approved ? "onReject" : "onApprove");
+  const { planner } = ctx.execution;
+  if (failing && planner?.endsAt(ctx.path, ctx.scope)) return planner.unknownWithin(step, ctx);
   if (failing) throw rejection(decision);
   return output;
 }

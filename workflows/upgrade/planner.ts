@@ -13,8 +13,9 @@ import { read, storeIfLarge } from "../calls/stored-values.js";
 import type { RunContext, StepContext } from "../context.js";
 import { isUnforeseen, type Stop, stopAt } from "../ended.js";
 import type { Work } from "../follow/follow-or-run.js";
-import { STEP_KEY } from "../scope.js";
+import { type Scope, STEP_KEY } from "../scope.js";
 import { Value } from "../value.js";
+import { carriedReason } from "./take-over-gate.js";
 import { unknownValue } from "./unknown.js";
 
 /** The key of a binding that the steps after an open gate or a sleep see. */
@@ -62,6 +63,12 @@ export class Planner {
     for (const each of pathsAround(path)) this.waiting.add(each);
   }
 
+  /** Returns whether the run waits inside the step at `path`. If so, what follows in `scope` is no part of the plan. */
+  endsAt(path: string, scope: Scope): boolean {
+    if (this.waiting.has(path)) scope.set(LATER, Value.of(true));
+    return this.waiting.has(path);
+  }
+
   lookedUp({ path }: RunContext, work: Work): void {
     this.sought.set(path, work);
   }
@@ -99,9 +106,11 @@ export class Planner {
         throw thrown;
       }
       this.foundUnforeseen(step, path);
+      // A gate in the middle of a call, as at the cap, would open only once the call is made.
+      if ((await carriedReason(ctx)) !== undefined) this.waitsAt(path);
     } finally {
       if (record.fields.reused) this.found({ step: path, is: "kept" });
-      if (this.waiting.has(path)) scope.set(LATER, Value.of(true));
+      this.endsAt(path, scope);
       this.sought.delete(path);
     }
     return this.unknownWithin(step, ctx);
