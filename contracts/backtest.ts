@@ -85,8 +85,8 @@ export interface PastRun {
   /** Another run has started it. */
   launched: boolean;
   ended: Ended;
-  /** When it saw that it was to be cancelled. */
-  cancelledAt?: number;
+  /** By the id of the root or a child: when it saw that it was cancelled, or had timed out. */
+  cutAt: [workflowId: string, at: number][];
   /** By the keys of its journal. */
   steps: [key: string, step: PastStep][];
   /** The paths at which its children have failed. */

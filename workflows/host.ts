@@ -54,7 +54,7 @@ export type ChildEnd =
     };
 
 /** What ends work that runs side by side: a part that has failed, a race's branch that has ended, or a workflow's timeout. */
-export type Cut = { thrown: unknown } | { branch: string; thrown?: unknown } | { deadline: number };
+export type Cut = { thrown: unknown } | { branch: string; thrown?: unknown } | { timeout: true };
 
 /** What the user's code returns: a result, or a promise of one. */
 export type Computed<T> = T | PromiseLike<T>;

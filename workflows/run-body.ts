@@ -80,8 +80,7 @@ async function runTimed(workflow: Workflow, ctx: RunContext, timeoutMs: number):
   let output: Value | undefined;
   await concurrently(ctx, async ({ cancellation, fail }) => {
     const timeOut = (): void => fail(timedOut(workflow));
-    if (host.beforeCut !== undefined)
-      void host.beforeCut({ ...ctx, cancellation }, { deadline: host.now() + leftMs }).then(timeOut);
+    if (host.beforeCut !== undefined) void host.beforeCut({ ...ctx, cancellation }, { timeout: true }).then(timeOut);
     else
       execution.setTimer(leftMs, `${workflow.id}: timeout`, cancellation, () =>
         pause.unlessHeld(cancellation, timeOut),

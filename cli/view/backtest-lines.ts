@@ -25,7 +25,7 @@ const kindOf = ({ verdict, change = "output" }: RunVerdict): keyof typeof labels
   verdict === "changed" ? change : verdict;
 
 /** Such as `200 runs: 171 the same, 6 with another output, 23 diverge`. */
-export function tally(runs: readonly RunVerdict[]): string {
+function tally(runs: readonly RunVerdict[]): string {
   const counts = Object.entries(labels).flatMap(([kind, label]) => {
     const { length } = runs.filter((run) => kindOf(run) === kind);
     return length === 0 ? [] : `${count(length)} ${kind === "diverged" && length === 1 ? "diverges" : label}`;

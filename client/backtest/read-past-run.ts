@@ -66,8 +66,8 @@ const isClosed = (last?: HistoryEvent): boolean =>
 class PastRunReader {
   private readonly steps = new PastSteps();
   private readonly failedAt = new Set<string>();
+  private readonly cutAt = new Map<string, number>();
   private readonly unrecorded: string[] = [];
-  private cancelledAt?: number;
   private seeded = false;
 
   constructor(
@@ -97,7 +97,7 @@ class PastRunReader {
       const follows = await this.journalFollowedBy(events);
       if (follows !== followed) steps.inheritAll();
       followed = follows;
-      envelope = await this.take(events, true);
+      envelope = await this.take(id, events);
       await this.takeChildren(childrenOf(events), stopped || runId !== undefined);
     }
     if (envelope === undefined && !stopped)
@@ -110,7 +110,7 @@ class PastRunReader {
     }
     const scheduled = started.searchAttributes?.indexedFields?.TemporalScheduledStartTime?.data;
     return {
-      ...{ id, args, cancelledAt: this.cancelledAt, seeded: this.seeded, unrecorded: this.unrecorded },
+      ...{ id, args, cutAt: [...this.cutAt], seeded: this.seeded, unrecorded: this.unrecorded },
       workflow: started.workflowType?.name ?? "",
       startedAt: new Date(timeOf(first[0])).toISOString(),
       scheduledAt: scheduled
@@ -171,8 +171,10 @@ class PastRunReader {
   /** `mayBeStopped` says that the root's own history may have ended before these did. */
   private async takeChildren(children: WorkflowRef[], mayBeStopped: boolean): Promise<void> {
     while (children.length > 0) {
-      for (const events of await Promise.all(children.splice(-HISTORIES_AT_ONCE).map((child) => this.history(child)))) {
-        const failedAt = (await this.take(events, false))?.error.data?.step;
+      const group = children.splice(-HISTORIES_AT_ONCE);
+      for (const [index, events] of (await Promise.all(group.map((child) => this.history(child)))).entries()) {
+        const { workflowId } = group[index] as WorkflowRef;
+        const failedAt = (await this.take(workflowId, events))?.error.data?.step;
         if (failedAt !== undefined) this.failedAt.add(failedAt);
         if (isStopped(events.at(-1)) && !mayBeStopped)
           this.unrecorded.push("how a child that was terminated would have ended");
@@ -182,20 +184,35 @@ class PastRunReader {
   }
 
   /** Takes in one history, and returns the envelope with which it has closed, if any. */
-  private async take(events: HistoryEvent[], isRoot: boolean): Promise<Envelope | undefined> {
+  private async take(workflowId: string, events: HistoryEvent[]): Promise<Envelope | undefined> {
     const { steps } = this;
     const operations = new HistoryOperations(this.source.temporal, steps);
     const times = workflowTimes(events);
     for (const [index, event] of events.entries()) {
       steps.now = times[index] as number;
-      if (isRoot && event.workflowExecutionCancelRequestedEventAttributes) this.cancelledAt ??= steps.now;
       await operations.take(event);
     }
     const patches = events.map(patchIn);
     this.seeded ||= patches.includes(SEEDED_SELECTORS);
     const envelope = await this.envelopeOf(events);
     steps.closeHistory(envelope?.steps ?? [], patches.includes(NOTES_FOR_FOLLOWERS));
+    const timer = envelope?.error.code === "timeout" ? await this.timeoutTimerOf(events) : undefined;
+    const cut = events.findIndex(
+      ({ workflowExecutionCancelRequestedEventAttributes: cancel, timerFiredEventAttributes: fired }) =>
+        cancel ?? (fired && fired.timerId === timer),
+    );
+    if (cut !== -1) this.cutAt.set(workflowId, times[cut] as number);
     return envelope;
+  }
+
+  /** Returns the id of the timer for a workflow's `timeoutMs`. */
+  private async timeoutTimerOf(events: HistoryEvent[]): Promise<string | null | undefined> {
+    for (const { timerStartedEventAttributes: timer, userMetadata } of events) {
+      if (!timer || !userMetadata?.summary) continue;
+      const [summary] = await decodePayloads(this.source.temporal, { payloads: [userMetadata.summary] });
+      if (String(summary).endsWith(": timeout")) return timer.timerId;
+    }
+    return undefined;
   }
 
   private async envelopeOf(events: HistoryEvent[]): Promise<Envelope | undefined> {

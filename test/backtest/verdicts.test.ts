@@ -72,6 +72,15 @@ const oldRuns = {
       await until(() => callsOf(run.id).length > 0);
       await run.approve({ approved: true, step: "both/left/go" });
     }),
+  capped: () => ran("capped", {}, undefined, { maxTotalCostUsd: 0.006 }),
+  delegated: () => ran("delegated"),
+  outlasted: () =>
+    ran("outlasted", {}, async (run) => {
+      await until(() => code.world().release);
+      await run.cancel();
+      await run.until(({ status }) => status === "cancelling");
+      code.world().release?.();
+    }),
   async chat() {
     await ran("support", { chat: "c1", text: "I am Ada." });
     const options = { cacheKey: "k", budget: { key: "team", usd: 1 } };
@@ -85,6 +94,7 @@ const usage = { input: 0, output: 100 };
 function answers(text: string, ...orders: number[]) {
   model.play(({ messages }) => {
     const turn = messages.slice(messages.findLastIndex(({ role }) => role === "user"));
+    if (turn.length === 1 && turn[0]?.text === "Delegate.") return { toolCalls: [{ name: "helper", input: {} }] };
     const order = turn[0]?.text.includes("order")
       ? orders[turn.filter(({ role }) => role === "tool").length]
       : undefined;
@@ -116,6 +126,9 @@ describe("a backtest", () => {
     ["is a retry", "retried", code.rows],
     ["has undone a race's loser", "raced", code.raced],
     ["had a call cut short by another branch's failure", "cut", code.cut],
+    ["was cancelled during a call that then succeeded", "outlasted", code.outlasted],
+    ["has skipped items at its cap", "capped", code.capped],
+    ["has undone what an agent's workflow did", "delegated", code.delegated],
     ["has an agent with tools in a thread", "chat", code.support],
   ] as const)("of unchanged code is the same for a run that %s", async ([, name, workflow]) => {
     const verdict = await backtest.one(workflow, past[name]);

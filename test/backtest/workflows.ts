@@ -1,12 +1,12 @@
 // The exported workflows are the old code, which a worker runs. The functions make the new code from the same parts.
 import { defineTool, ToolError } from "perdure";
 import { z } from "zod";
-import { both, compute, each, flow, gate, probe, sub } from "../engine/fixtures/probe.js";
+import { both, compute, each, flow, gate, group, probe, sub } from "../engine/fixtures/probe.js";
 
 export const CLAUDE = "anthropic/claude-sonnet-4-5";
 
 /** While `forbidden` is set, a call of the tool below is counted, and throws. */
-export function world(): { forbidden?: boolean; touched: number } {
+export function world(): { forbidden?: boolean; touched: number; release?(): void } {
   (globalThis as any).backtestWorld ??= { touched: 0 };
   return (globalThis as any).backtestWorld;
 }
@@ -16,8 +16,9 @@ const echo = defineTool({
   description: "Gives its input.",
   inputSchema: z.looseObject({}),
   outputSchema: z.any(),
-  execute: ({ input }) => {
+  execute: async ({ input }) => {
     if (world().forbidden) throw new Error(`a backtest has made call ${++world().touched}`);
+    if (input.outlasts) await new Promise((resolve) => Object.assign(world(), { release: resolve }));
     if (input.fails) throw new ToolError({ code: "declined", message: "the card was declined" });
     return input;
   },
@@ -131,3 +132,34 @@ export const supportWith = (system = "Be kind.", fields: object = {}): any => ({
   output: (b: any) => b.steps.answer.text,
 });
 export const support = supportWith();
+
+const ask = (id: string, fields: object = {}) => ({
+  kind: "agent",
+  id,
+  adapter: CLAUDE,
+  prompt: "Go.",
+  maxOutputTokens: 100,
+  ...fields,
+});
+
+export const capped = flow(
+  "capped",
+  each(9, () => ask("ask"), { parallelism: 3, shardSize: 4, onError: "collect", onBudget: "stop" }),
+);
+
+const helper = { ...flow("helper", call("book", undefined, { compensate: call("unbook") })), description: "Books." };
+export const delegated = flow(
+  "delegated",
+  ask("lead", { prompt: "Delegate.", tools: [{ workflow: helper }] }),
+  call("last", () => ({ fails: true })),
+);
+
+/** Its call ends well after its cancellation, and the step that follows it, which leaves no record, never begins. */
+export const outlasted = flow(
+  "outlasted",
+  group(
+    "g",
+    call("slow", () => ({ outlasts: true })),
+    compute("next", () => JSON.parse("{")),
+  ),
+);

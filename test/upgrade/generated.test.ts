@@ -1,6 +1,7 @@
 // @module-tag temporal
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { backtestsOn } from "../backtest/past-runs.js";
 import { dice } from "../chaos/dice.mjs";
 import { buildWorkflow, operator } from "../engine/fixtures/generated.js";
 import { callsOf, labelsOf } from "../engine/fixtures/probe.js";
@@ -15,13 +16,15 @@ const cases = sampleShapes(seed, Number(process.env.WORKFLOWS ?? 14)).map((shape
 }));
 
 // The two versions differ only in a workflow that is never run.
-const { client, temporal, versions, use } = twoVersions((fixed) =>
+const { app, client, temporal, versions, use } = twoVersions((fixed) =>
   [
     `import { buildWorkflow } from ${JSON.stringify(`${import.meta.dirname}/../engine/fixtures/generated.ts`)};`,
     `export const other = buildWorkflow("other-${fixed}", [{ kind: "transform" }]);`,
     ...cases.map(({ id, shapes }, n) => `export const w${n} = buildWorkflow("${id}", ${JSON.stringify(shapes)});`),
   ].join("\n"),
 );
+
+const backtest = backtestsOn({ ...app.options, address: app.options.connection.address });
 
 /** Answers the run's gates as they open, until it ends. */
 async function operate(run: any) {
@@ -72,6 +75,7 @@ test("generated workflows that are upgraded to their own code at random moments 
       const { id, shapes } = group[n];
       const undisturbed = await operate(await inProcessHost().start(buildWorkflow(id, shapes), 1));
       expect(essence(envelope), `${id} of the seed ${seed}`).toEqual(essence(undisturbed));
+      expect(await backtest.one(buildWorkflow(id, shapes), envelope.run_id)).toMatchObject({ verdict: "same" });
       upgrades += envelope.metadata.upgrades?.length ?? 0;
     }
   }

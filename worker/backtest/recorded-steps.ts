@@ -1,4 +1,5 @@
 import type { PastRun, PastStep } from "../../contracts/backtest.js";
+import type { Failure } from "../../contracts/errors.js";
 import { pathsAround } from "../../contracts/follow.js";
 import type { Sought } from "../../contracts/journal.js";
 import { canonicalJson } from "../../contracts/json.js";
@@ -81,6 +82,21 @@ export class RecordedSteps {
     if (waiting.length === 0) return undefined;
     const lists = new Set(this.unreached().flatMap((path) => ["", ...pathsAround(path)]));
     return waiting.find(({ step }) => !this.steps.has(step) && lists.has(step.replace(/\/?[^/]*$/, "")));
+  }
+
+  /** Returns what finds, for a step in an item that never began, the failure with which its fan-out had met the cap. */
+  skippedAtCap(): (path: string) => Failure | undefined {
+    const [begun, capped] = [new Set<string>(), new Map<string, Failure>()];
+    for (const [key, { failure }] of this.steps) {
+      for (const path of pathsAround(key)) {
+        begun.add(path);
+        if (failure?.code === "budget_exceeded" && !capped.has(path)) capped.set(path, failure);
+      }
+    }
+    return (path) => {
+      const item = pathsAround(path).findLast((around) => !begun.has(around));
+      return item?.endsWith("]") ? capped.get(item.slice(0, item.lastIndexOf("["))) : undefined;
+    };
   }
 
   private unreached(): string[] {

@@ -5,7 +5,7 @@
 // if nothing is left that could cut it short.
 import type { Invoke } from "../../activities/handler.js";
 import { type Ended, endedAs, type PastRun, type PastStep } from "../../contracts/backtest.js";
-import { Cancelled, RunError } from "../../contracts/errors.js";
+import { Cancelled, type Failure, RunError } from "../../contracts/errors.js";
 import type { Followed } from "../../contracts/follow.js";
 import { SEEDED_SELECTORS, type Sought } from "../../contracts/journal.js";
 import type { Json } from "../../contracts/json.js";
@@ -46,6 +46,7 @@ interface Waiting extends Divergence {
   excused?: boolean;
   /** Present until the wait ends, in an agent step that may be asked. */
   ask?(): void;
+  fail?(error: RunError): void;
 }
 
 export interface RerunOptions {
@@ -144,8 +145,7 @@ export class Rerun {
     };
     const root = createRoot(shared, run);
     const ctx = rootContext(root);
-    if (past.ended.status === "cancelled")
-      this.cuts.holdDeadline(ctx, past.cancelledAt ?? Infinity, () => root.cancel());
+    if (past.ended.status === "cancelled") this.cuts.holdOutside(ctx, () => root.cancel());
 
     const end = await new Promise<Ended | Divergence | RunError>((resolve, reject) => {
       this.finish = (given) => {
@@ -176,6 +176,7 @@ export class Rerun {
     const recorded = this.steps.reach(found ?? candidates[0] ?? step, kind);
     if (found !== undefined && recorded?.entry !== undefined) {
       await new Promise<void>((resolve) => this.clock.after(recorded.at - this.clock.now(), resolve));
+      await this.cuts.beforeOutcome(ctx, recorded);
       return { entry: recorded.entry };
     }
 
@@ -232,8 +233,9 @@ export class Rerun {
     this.waited.push(waiting);
     this.waiting.add(waiting);
     try {
-      await cancellation.wait<void>((resolve) => {
+      await cancellation.wait<void>((resolve, reject) => {
         waiting.ask = ask && resolve;
+        waiting.fail = reject;
       });
     } finally {
       this.waiting.delete(waiting);
@@ -262,8 +264,10 @@ export class Rerun {
     const agents = waiting.filter(({ ask }) => ask);
     const inserted = this.steps.firstInserted(agents);
     if (inserted !== undefined) return inserted.ask?.();
+    if (this.cuts.resumeCapped()) return;
     const cut = this.cuts.takeNext();
     if (cut !== undefined) return this.release(cut);
+    if (this.cuts.resumeOverdue() || this.skipAtCap(waiting)) return;
     if (this.past.ended.status === "interrupted") {
       for (const each of waiting) each.excused = true;
       return this.finish(this.past.ended);
@@ -271,6 +275,17 @@ export class Rerun {
     if (agents.length > 0) return agents[0]?.ask?.();
     const first = waiting.find(({ recorded }) => recorded === undefined) ?? waiting[0];
     this.finish(first ?? { step: "", reason: "it waits for something that the old run did not record" });
+  }
+
+  /** Has the items that the old run skipped at its cap meet that too. Returns whether there were any. */
+  private skipAtCap(waiting: Waiting[]): boolean {
+    const failureOf = this.steps.skippedAtCap();
+    const skipped = waiting.filter(({ step }) => failureOf(step) !== undefined);
+    for (const each of skipped) {
+      each.excused = true;
+      each.fail?.(RunError.from(failureOf(each.step) as Failure));
+    }
+    return skipped.length > 0;
   }
 
   private release({ ctx, recorded, release }: HeldCut): void {
@@ -284,10 +299,7 @@ export class Rerun {
       recordChanged: (record) => record.error && this.live?.ended(record),
       stepSucceeded: async (ctx, output) => {
         this.live?.ended(ctx.record, output.encoded.wire);
-        const passed = this.cuts.takePassed(ctx);
-        if (passed === undefined) return;
-        this.release(passed);
-        await this.clock.nextTurn();
+        await this.cuts.afterStep(ctx);
       },
     };
   }
