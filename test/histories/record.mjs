@@ -8,6 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { gzipSync } from "node:zlib";
 import { Client, Connection } from "@temporalio/client";
+import { createClient } from "perdure/client";
 import { createWorker } from "perdure/worker";
 import { scriptedModel } from "perdure/testing";
 import { sha256 } from "../../dist/storage/content.js";
@@ -52,8 +53,24 @@ try {
     const ends = (await Promise.allSettled(all.map((run) => run.result()))).map(({ status }) => status).join();
     if (ends !== "fulfilled,rejected,fulfilled,rejected,rejected,fulfilled") throw new Error(`the runs ended as ${ends}`);
     const thread = `perdure.semaphore/${sha256('thread "chat"')}`;
-    return [...all, { workflowId: thread }];
+    return [...all, { workflowId: thread }, await parked("upgraded")];
   });
+
+  // The same workflows, as another version.
+  const extra = join(home, "extra.mjs");
+  writeFileSync(extra, 'export default { id: "extra", steps: [{ kind: "transform", id: "one", compute: () => 1 }] };');
+  const later = await createWorker({ ...options, paths: [...options.paths, extra], connection: { address: server.address } });
+  const perdure = createClient({ address: server.address, home, taskQueue: "corpus" });
+  await later.runUntil(async () => {
+    const upgraded = runs.at(-1);
+    await (await start("extra")).result();
+    await upgraded.signal("resume", { event: "paid" });
+    await upgraded.query("result");
+    await perdure.upgrade(upgraded.workflowId);
+    await upgraded.signal("approve", { approved: true });
+    await upgraded.result();
+  });
+  await perdure.close();
 
   const { program, storage } = await prepare(options);
   rmSync(folder, { recursive: true, force: true });
@@ -61,10 +78,10 @@ try {
   writeFileSync(join(folder, "bundle.gz"), gzipSync(program.bundle));
   for (const { workflowId } of runs)
     await recordHistories({ connection, namespace: "default", storage }, workflowId, folder);
-  // Nobody reads them, and on one line they are a third of the size. A stack would name this machine's folders.
+  // Nobody reads them, and on one line they are a third of the size. A stack or an identity would name this machine.
   for (const name of readdirSync(folder).filter((each) => each.endsWith(".json"))) {
     const history = JSON.parse(readFileSync(join(folder, name), "utf8"), (key, value) =>
-      key === "stackTrace" ? "" : value,
+      key === "stackTrace" ? "" : key === "identity" ? "corpus" : value,
     );
     writeFileSync(join(folder, name), `${JSON.stringify(history)}\n`);
   }
