@@ -46,6 +46,8 @@ function selectorFailure(field: string, error: unknown): RunError {
   return new RunError("step_failed", message + advice, { data: { selector: field, ...(location && { location }) } });
 }
 
+type Verdict = Awaited<ReturnType<Schema["~standard"]["validate"]>>;
+
 type Selector<T> = (b: Bindings, read: Read) => T | PromiseLike<T>;
 
 /** Calls the selector, and calls it again on copies if it tries to change a binding. */
@@ -114,6 +116,23 @@ export function limitedSchema(ctx: RunContext, field: string, schema: Schema | u
   const validate: Schema["~standard"]["validate"] = (value) => {
     const verdict = ctx.execution.host.compute(nonCancellable(ctx), field, () => schema["~standard"].validate(value));
     return isThenable(verdict) ? Promise.resolve(verdict) : verdict;
+  };
+  return { "~standard": { validate } };
+}
+
+/**
+ * Returns a {@link limitedSchema} that also has a selector's time and random numbers. A follower parses a workflow's input and
+ * output again, and a default such as `() => new Date()` must then give what it gave before.
+ */
+export function repeatableSchema(ctx: RunContext, field: string, schema: Schema): Schema {
+  const clock = new SelectorClock(ctx, field);
+  const validate = async (value: unknown): Promise<Verdict> => {
+    const watched = (): Computed<Verdict | Observed> => clock.watch(() => schema["~standard"].validate(value));
+    const given = await ctx.execution.host.compute(nonCancellable(ctx), field, watched);
+    if (!(given instanceof Observed)) return given;
+    if (!(await clock.accept(given))) return validate(value);
+    if ("error" in given.outcome) throw given.outcome.error;
+    return given.outcome.result as Verdict;
   };
   return { "~standard": { validate } };
 }

@@ -6,7 +6,7 @@ import { read } from "./calls/stored-values.js";
 import { concurrently } from "./concurrently.js";
 import { inside, nonCancellable, type RunContext } from "./context.js";
 import { Ended, isUnforeseen } from "./ended.js";
-import { evaluate, evaluateValue, limitedSchema } from "./evaluate.js";
+import { evaluate, evaluateValue, repeatableSchema } from "./evaluate.js";
 import { runSteps } from "./run-steps.js";
 import { unknownValue } from "./upgrade/unknown.js";
 import { Value } from "./value.js";
@@ -18,7 +18,7 @@ export async function runBody(workflow: Workflow, ctx: RunContext): Promise<Valu
       ? value
       : Value.of(
           await parse(
-            limitedSchema(ctx, `${role}Schema`, schema),
+            repeatableSchema(ctx, `${role}Schema`, schema),
             await read(ctx, value),
             role,
             `workflow "${workflow.id}"`,
