@@ -1,5 +1,8 @@
+import { mkdir } from "node:fs/promises";
 import type { Command } from "commander";
 import type { ClientContext } from "../../client/context.js";
+import type { PastRun } from "../../contracts/backtest.js";
+import { messageOf } from "../../contracts/errors.js";
 import { loadConfig } from "../../worker/config.js";
 import { withClientOf } from "../connect.js";
 import { exitCodes, UsageError } from "../exit.js";
@@ -23,6 +26,20 @@ async function chooseRuns(context: ClientContext, flags: Choice): Promise<string
   if (runs.length > 0) return runs.map(({ run_id }) => run_id);
   const which = `no closed run on the task queue ${JSON.stringify(context.taskQueue)}${filter ? " matches" : ""}`;
   throw new UsageError(`there is nothing to test: ${which}. \`perdure list\` shows the runs that there are.`);
+}
+
+async function makeFolder(path: string): Promise<void> {
+  await mkdir(path, { recursive: true }).catch((error) => {
+    throw new UsageError(`--save needs a folder, and ${oneLine(path)} cannot be one: ${messageOf(error)}`);
+  });
+}
+
+/** On a worker, a promise that a selector leaves rejected does no harm to its run, so here it must not end the command. */
+function noteStrayRejections(): void {
+  process.once("unhandledRejection", (error) => {
+    note(`The code has left a promise rejected, which a run ignores: ${oneLine(messageOf(error))}`);
+  });
+  process.on("unhandledRejection", () => {});
 }
 
 export default function backtest(command: Command): void {
@@ -57,19 +74,27 @@ export default function backtest(command: Command): void {
 
       const test = async ({ context }: { context: ClientContext }): Promise<void> => {
         const runIds = await chooseRuns(context, flags);
+        if (save !== undefined) await makeFolder(save);
         const source = serverHistories(context);
+        let saved = 0;
+        const read = async (runId: string): Promise<PastRun> => {
+          if (save === undefined) return readPastRun(source, runId);
+          const past = await readAndSave(source, runId, save);
+          saved++;
+          return past;
+        };
+        noteStrayRejections();
         const signal = interruption();
         let done = 0;
         const stopShowing = showCount(() => done, runIds.length);
         const report = await backtestRuns(runIds, {
-          ...{ workflows, config, maxCostUsd, signal, storage: context.storage },
-          read: (runId) => (save === undefined ? readPastRun(source, runId) : readAndSave(source, runId, save)),
+          ...{ workflows, config, maxCostUsd, signal, read, storage: context.storage },
           onVerdict: () => done++,
         }).finally(stopShowing);
 
         if (flags.json) printJson(report);
         else print(backtestLines(report).join("\n"));
-        if (save !== undefined) note(`Saved to ${oneLine(save)}. The files hold the runs' real data.`);
+        if (save !== undefined) note(`Saved ${plural(saved, "run")} to ${oneLine(save)}. The files hold real data.`);
         if (signal.aborted) note(`Stopped, with ${plural(runIds.length - done, "run")} not tested.`);
         const allSame = report.runs.every(({ verdict }) => verdict === "same");
         process.exitCode = signal.aborted ? exitCodes.interrupted : allSame ? exitCodes.success : exitCodes.failed;

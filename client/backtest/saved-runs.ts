@@ -1,6 +1,6 @@
 // A saved run is its histories, as files in one folder, and all that they refer to in storage, in a folder beside them.
 import { existsSync } from "node:fs";
-import { mkdir, writeFile } from "node:fs/promises";
+import { writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { Client } from "@temporalio/client";
 import type { PayloadCodec } from "@temporalio/common";
@@ -38,7 +38,7 @@ async function copyReferred(from: Storage, to: Storage, scanned: Uint8Array[]): 
   }
 }
 
-/** Reads a run, and writes it to `folder`. What was encrypted stays so. A run that cannot be read leaves no file. */
+/** Reads a run, and writes it to `folder`, which must exist. What was encrypted stays so. A run that cannot be read leaves no file. */
 export async function readAndSave(source: HistorySource, runId: string, folder: string): Promise<PastRun> {
   const files = new Map<string, string>();
   const scanned: Uint8Array[] = [];
@@ -51,7 +51,6 @@ export async function readAndSave(source: HistorySource, runId: string, folder: 
   };
   const past = await readPastRun({ ...source, read }, runId);
 
-  await mkdir(folder, { recursive: true });
   // A codec hides the references in a payload, so what was decoded is scanned too.
   scanned.push(Buffer.from(JSON.stringify(past)));
   const copy = openStorage({ home: folder, storage: { dir: join(folder, RECORDED_STORAGE) } });
