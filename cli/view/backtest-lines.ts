@@ -69,16 +69,26 @@ function outcomeCells(ended: Ended | undefined): string[] {
   return [clip(text, SHOWN.outputBytes), cost === undefined ? "" : dollars(cost)];
 }
 
+/** A step that was stopped, or that only one side has run to its end, would make the other side look dearer. */
+function costLine(asked: AskedAgent[], spent: number): string {
+  const whole = ({ before, after }: AskedAgent): boolean =>
+    before?.status === "succeeded" && after.status === "succeeded";
+  const compared = asked.filter(whole);
+  const sum = (side: "before" | "after"): string =>
+    dollars(compared.reduce((total, agent) => total + (agent[side]?.cost_usd ?? 0), 0));
+  const both = `${plural(compared.length, "agent step")} answered both times: ${sum("before")} → ${sum("after")}.`;
+  return `The backtest has spent ${dollars(spent)}.${compared.length > 0 ? ` ${both}` : ""}`;
+}
+
 function agentLines({ runs, cost_usd: spent = 0 }: BacktestReport): string[] {
   const asked = runs.flatMap(({ run_id, agents = [] }) => agents.map((agent) => ({ run_id, ...agent })));
-  const before = asked.reduce((sum, agent: AskedAgent) => sum + (agent.before?.cost_usd ?? 0), 0);
   const rows = asked
     .slice(0, SHOWN.agents)
     .map(({ run_id, step, before, after }) => [run_id, step, ...outcomeCells(before), ...outcomeCells(after)]);
   const heading = ["RUN", "STEP", "BEFORE", "COST", "AFTER", "COST"].map(style.dim);
   return [
     "",
-    `${plural(asked.length, "agent step")} asked, for ${dollars(spent)}. Before: ${dollars(before)}.`,
+    costLine(asked, spent),
     ...(rows.length > 0 ? table([heading, ...rows]) : []),
     ...more(asked.length - rows.length, "step"),
   ];

@@ -40,6 +40,9 @@ const oldRuns = {
   free: () => ran("invoice", { cents: 0 }),
   declined: () => ran("invoice", { cents: 500, fails: true }),
   stamped: () => ran("stamped"),
+  defaulted: () => ran("defaulted", {}),
+  consulted: () => ran("consulted"),
+  misspelt: () => ran("invoyse"),
   rejected: () =>
     ran(
       "review",
@@ -94,7 +97,8 @@ const usage = { input: 0, output: 100 };
 function answers(text: string, ...orders: number[]) {
   model.play(({ messages }) => {
     const turn = messages.slice(messages.findLastIndex(({ role }) => role === "user"));
-    if (turn.length === 1 && turn[0]?.text === "Delegate.") return { toolCalls: [{ name: "helper", input: {} }] };
+    if (turn.length === 1 && turn[0]?.text === "Delegate.")
+      return { toolCalls: [{ name: "helper", input: {} }], usage };
     const order = turn[0]?.text.includes("order")
       ? orders[turn.filter(({ role }) => role === "tool").length]
       : undefined;
@@ -114,10 +118,25 @@ describe("a backtest", () => {
     forbidModel();
   }, 120_000);
 
+  // A run that fails by a mistake in its definition would be the same too.
+  test("is given old runs that have ended as they were meant to", async () => {
+    const { terminated: _, ...closed } = past;
+    const endings = Object.entries(closed).map(async ([name, id]) => {
+      const { status, error } = await client.result(id);
+      return status === "succeeded" ? [] : [[name, error.code ?? status]];
+    });
+    expect(Object.fromEntries((await Promise.all(endings)).flat())).toEqual({
+      ...{ declined: "declined", delegated: "declined", rejected: "approval_rejected", late: "timeout" },
+      ...{ cut: "step_failed", misspelt: "unknown_workflow", cancelled: "cancelled", outlasted: "cancelled" },
+      capped: "budget_exceeded",
+    });
+  });
+
   test.for([
     ["has succeeded", "paid", code.invoice],
     ["has failed, and undone a step", "declined", code.invoice],
     ["has read the time and random numbers", "stamped", code.stamped],
+    ["has the time and a random number as its schemas' defaults", "defaulted", code.defaulted],
     ["was rejected", "rejected", code.review],
     ["was cancelled at a gate", "cancelled", code.review],
     ["was terminated", "terminated", code.review],
@@ -134,6 +153,10 @@ describe("a backtest", () => {
     const verdict = await backtest.one(workflow, past[name]);
     expect(verdict).toEqual({ run_id: past[name], workflow_id: workflow.id, verdict: "same" });
     expect(model.requests).toEqual([]);
+  });
+
+  test("is the same for a run whose workflow never existed", async () => {
+    expect((await backtest.one(code.invoice, past.misspelt)).verdict).toBe("same");
   });
 
   test("reads a detached run as a run of its own", async () => {
@@ -242,6 +265,15 @@ describe("a backtest", () => {
       expect([stored(), await client.threads.get("c1")]).toEqual([before, thread]);
     });
 
+    test("counts a sub-agent that is reused in both of its caller's costs, and not as spent", async () => {
+      answers("On its way.");
+      const { runs, cost_usd } = await backtest.all(code.consultedWith("Be brief."), [past.consulted], {
+        maxCostUsd: 1,
+      });
+      expect(runs).toMatchObject([{ agents: [{ before: { cost_usd: 0.0045 }, after: { cost_usd: 0.0045 } }] }]);
+      expect([model.requests.length, cost_usd]).toEqual([2, 0.003]);
+    });
+
     test("does not ask a step that is unchanged", async () => {
       forbidModel();
       const report = await backtest.all(code.support, [past.chat], { maxCostUsd: 1 });
@@ -284,15 +316,17 @@ describe("a backtest", () => {
     };
     const command = (...args: string[]) => perdure(["backtest", ...args], project);
 
-    test("groups the runs by cause, and exits with 1", async () => {
+    test("groups the runs by cause, outlives a promise that is left rejected, and exits with 1", async () => {
       const newCode = join(folder, "new.ts");
-      const made = `invoiceWith({ amount: (cents: number) => cents / 100, total: "sum" })`;
+      const amount = `(cents: number) => (Promise.reject(new Error("stray")), cents / 100)`;
+      const made = `invoiceWith({ amount: ${amount}, total: "sum" })`;
       writeFileSync(newCode, `import { invoiceWith } from ${JSON.stringify(oldCode)};\nexport default ${made};\n`);
       await until(
         async () => (await client.list({ workflow: "invoice" })).runs.filter((run) => run.ended_at).length === 3,
       );
       const { code: exit, stdout, stderr } = await command(newCode, "--workflow", "invoice", "--last", "200");
       expect([exit, stderr]).toEqual([1, expect.not.stringContaining("error")]);
+      expect(stderr.match(/left a promise rejected.*stray/g)).toHaveLength(1);
       expect(
         stdout
           .replace(/invoice-[\w-]+/g, "ID")
@@ -313,7 +347,7 @@ describe("a backtest", () => {
         stdout,
         stderr,
       } = await command(oldCode, ...ids.flatMap((id) => ["--run", id]), "--save", "saved", "--json");
-      expect([exit, stderr]).toEqual([0, expect.stringContaining("real data")]);
+      expect([exit, stderr]).toEqual([0, expect.stringMatching(/Saved 3 runs .* real data/)]);
       expect(JSON.parse(stdout).runs).toMatchObject(ids.map((run_id) => ({ run_id, verdict: "same" })));
 
       const histories = join(folder, "saved");
@@ -331,8 +365,9 @@ describe("a backtest", () => {
     test.for([
       [["--live-agents"], "--live-agents needs a cap"],
       [["--run", "a", "--workflow", "invoice"], "not both"],
+      [["--run", "a", "--save", oldCode], "--save needs a folder"],
       [["--workflow", "invoyce"], "there is nothing to test"],
-    ] as const)("refuses %j with 2", async ([args, why]) => {
+    ] as const)("refuses with 2: %#", async ([args, why]) => {
       expect(await command(oldCode, ...args)).toMatchObject({ code: 2, stderr: expect.stringContaining(why) });
     });
   });

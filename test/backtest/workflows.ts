@@ -61,6 +61,17 @@ export const stamped = flow(
   compute("all", (b) => ({ ...b.steps, ended: Date.now() })),
 );
 
+const defaults = z.object({ at: z.date().default(() => new Date()), ref: z.number().default(() => Math.random()) });
+const echoesInput = (id: string, ...more: any[]) => ({
+  ...flow(
+    id,
+    call("echo", (b) => b.input),
+    ...more,
+  ),
+  ...{ inputSchema: defaults, outputSchema: defaults, output: () => ({}) },
+});
+export const defaulted = echoesInput("defaulted", sub("s", [], { workflow: echoesInput("inner"), input: () => ({}) }));
+
 export const reviewWith = (prompt = "Pay?", before: any[] = []) =>
   flow("review", call("book", undefined, { compensate: call("unbook") }), ...before, gate("review", { prompt }));
 export const review = reviewWith();
@@ -147,12 +158,19 @@ export const capped = flow(
   each(9, () => ask("ask"), { parallelism: 3, shardSize: 4, onError: "collect", onBudget: "stop" }),
 );
 
-const helper = { ...flow("helper", call("book", undefined, { compensate: call("unbook") })), description: "Books." };
+const helperWith = (step: object) => ({ ...flow("helper", step), description: "Helps.", inputSchema: z.object({}) });
+const helper = helperWith(call("book", undefined, { compensate: call("unbook") }));
 export const delegated = flow(
   "delegated",
   ask("lead", { prompt: "Delegate.", tools: [{ workflow: helper }] }),
   call("last", () => ({ fails: true })),
 );
+
+export const consultedWith = (system = "Be kind."): any => {
+  const workflow = helperWith(ask("expert"));
+  return flow("consulted", ask("lead", { system, prompt: "Delegate.", tools: [{ workflow }] }));
+};
+export const consulted = consultedWith();
 
 /** Its call ends well after its cancellation, and the step that follows it, which leaves no record, never begins. */
 export const outlasted = flow(

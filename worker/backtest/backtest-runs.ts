@@ -43,6 +43,9 @@ export async function loadWorkflows(paths: readonly string[]): Promise<Workflow[
 async function judge(past: PastRun, plan: BacktestPlan, budget?: LiveBudget): Promise<Omit<RunVerdict, "run_id">> {
   const start = startOf(past, budget);
   const found = findWorkflow(plan.workflows, start.run.workflow);
+  const { code, step } = past.ended.error ?? {};
+  // A start with a misspelt id has failed for want of its workflow, and would do so again.
+  if (found === undefined && code === "unknown_workflow" && !step) return { verdict: "same" };
   if (found === undefined)
     return { verdict: "unreadable", reason: `the new code has no workflow ${JSON.stringify(start.run.workflow)}` };
   // Another run has taken its place before its first step, which is no doing of the code's.

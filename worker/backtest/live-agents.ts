@@ -11,8 +11,12 @@ import { resolveValue } from "../../storage/values.js";
 import type { LiveRecord } from "../../workflows/execution/records.js";
 import type { LiveBudget } from "./operations.js";
 
-const costWithin = (spend: Iterable<[string, number]>, agent: string): number =>
-  [...spend].reduce((sum, [path, nanoUsd]) => sum + (isWithin(path, agent) ? nanoUsd : 0), 0) / NANO_PER_USD;
+type SpendByPath = Iterable<[path: string, nanoUsd: number]>;
+
+const nanoUsdWithin = (spend: SpendByPath, agent: string): number =>
+  [...spend].reduce((sum, [path, nanoUsd]) => sum + (isWithin(path, agent) ? nanoUsd : 0), 0);
+
+const costWithin = (spend: SpendByPath, agent: string): number => nanoUsdWithin(spend, agent) / NANO_PER_USD;
 
 /** A session's id says nothing of what the model has answered. */
 function withoutSession(output: Json | undefined): Json | undefined {
@@ -38,6 +42,11 @@ export class LiveAgents {
     this.asked.set(path, { recorded });
   }
 
+  /** Counts a sub-agent that was not asked again at what it cost before, so that its caller's two costs are of the same work. */
+  reused(path: string, recordedAt: string): void {
+    this.spend.set(path, nanoUsdWithin(this.past.spend, recordedAt));
+  }
+
   /** Whether a step with these inputs continues a thread in which a model has now said something else. */
   hasChangedThread(inputs: Json): boolean {
     return this.heads.has((inputs as { thread?: string }).thread ?? "");
@@ -58,7 +67,7 @@ export class LiveAgents {
     const outcome = ("result" in reply ? reply.result : fault) as { spend?: Spend; kind?: AdapterKind } | undefined;
     if (op === describeAdapter.name) {
       if (outcome?.kind === "external") return "it differs, and is a coding agent's, whose actions cannot be held back";
-      return fault && `its model cannot be asked: ${fault.message}`;
+      return fault && `the backtest, which is its own worker, cannot ask the model: ${fault.message}`;
     }
     if (op !== callModel.name) return undefined;
     const [{ step }, nanoUsd] = [request as ModelRequest, outcome?.spend?.nanoUsd ?? 0];

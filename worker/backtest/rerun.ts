@@ -175,6 +175,7 @@ export class Rerun {
     const found = isStale ? undefined : await this.clock.hold(() => this.firstMatch(candidates, sought));
     const recorded = this.steps.reach(found ?? candidates[0] ?? step, kind);
     if (found !== undefined && recorded?.entry !== undefined) {
+      if (kind === "agent") this.live?.reused(step, found);
       await new Promise<void>((resolve) => this.clock.after(recorded.at - this.clock.now(), resolve));
       await this.cuts.beforeOutcome(ctx, recorded);
       return { entry: recorded.entry };

@@ -59,7 +59,7 @@ function changeOf(before: Ended, after: Ended): Omit<Finding, "verdict"> | undef
   if (before.status !== after.status) {
     const found = keptDifferences({ status: before.status }, { status: after.status });
     const why = after.error === undefined ? "" : `, with ${after.error.code}`;
-    return { change: "status", reason: `it ends as ${after.status}${why}`, step, differences: found };
+    return { change: "status", reason: `the run ends as ${after.status}${why}`, step, differences: found };
   }
   const inOutput = keptDifferences(before.output, after.output);
   if (inOutput.length > 0) return { change: "output", reason: "the output differs", differences: inOutput };
