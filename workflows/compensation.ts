@@ -32,7 +32,14 @@ export async function compensate(
   under: readonly string[] = [],
 ): Promise<void> {
   const { execution } = ctx;
-  const { follower, underWay } = execution;
+  const { follower, planner, underWay } = execution;
+  const steps = planner === undefined ? [] : entries.filter((entry) => "site" in entry);
+  // A plan only tries the steps out. It does so side by side, since their lookups then share one call.
+  if (steps.length > 1) {
+    await Promise.all(steps.map((step) => compensate(ctx, [step])));
+    const others = entries.filter((entry) => !("site" in entry));
+    return compensate(ctx, others, under);
+  }
   const shielded: RunContext = { ...nonCancellable(ctx), undo: [] };
   underWay.unwinding++;
   const inherited = follower?.upgrade?.hasUndo ? await inheritedUndo(shielded, under) : [];
