@@ -547,6 +547,18 @@ describe("an agent's open turn", () => {
     expect(after.steps.map(({ id }) => id)).toEqual(before.steps.map(({ id }) => id));
   });
 
+  test("keeps the one approval at the cap, whichever call meets that first", async () => {
+    model.play(() => "Done.");
+    const run = await startOld("capped", null, { maxTotalCostUsd: 0.000_001, onCap: { ask: [] } });
+    const [asked, stall] = ["both/left/reply", "both/left/stall"];
+    await run.gates(asked, "both/right/stall");
+    await client.upgrade(run.id);
+    await approve(run.id, asked, { value: 5 });
+    await run.until(({ steps }) => steps.some(({ id, status }) => id === "both/right/other" && status === "succeeded"));
+    await approve(run.id, stall);
+    expect((await run.result()).status).toBe("succeeded");
+  });
+
   test("begins anew only if that is accepted, and does not repeat a call that the model asks for again", async () => {
     model.play(script);
     const run = await startOld("reworded", "Close it");

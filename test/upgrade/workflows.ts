@@ -272,6 +272,13 @@ export function workflows(fixed: boolean) {
         ],
       }),
     }),
+    flow(
+      "capped",
+      both(
+        [...added(gate("stall")), agent({ prompt: "Close it" })],
+        [...removed(gate("stall")), agent({ id: "other", prompt: "Close it" })],
+      ),
+    ),
     flow("answered", agent({ prompt: "Close it" }), gate("review")),
     flow("coding", { kind: "agent", id: "edit", adapter: "mine", cwd: "/repo", prompt: "Go." }),
     { ...flow("strict", gate("review")), inputSchema: fixed ? z.number() : z.any() },

@@ -11,6 +11,7 @@ import type { RunMessage } from "../children/protocol.js";
 import { type RunContext, rootContext } from "../context.js";
 import { stopAt } from "../ended.js";
 import type { Execution } from "../execution/execution.js";
+import type { RootExecution } from "../execution/root-execution.js";
 import { rejection } from "../gates/ask-approval.js";
 import { Value } from "../value.js";
 
@@ -81,7 +82,7 @@ export class CapApproval {
   /** Closes the gate, while it is open. */
   private gate?: CancellationToken;
 
-  constructor(private readonly root: Execution) {}
+  constructor(private readonly root: RootExecution) {}
 
   /** Takes the messages that are about the cap, and ignores others. */
   receive(message: RunMessage): void {
@@ -110,8 +111,10 @@ export class CapApproval {
     const cancellation = new CancellationToken();
     this.gate = cancellation;
     let error: Failure | undefined;
+    // After an upgrade another call may be the first to meet the cap, but the approval is the one that was open.
+    const path = root.router.carried().find(({ reason }) => reason === "budget")?.step ?? shortfall.step;
     try {
-      root.run.cap = await this.ask({ ...rootContext(root), path: shortfall.step, cancellation }, shortfall);
+      root.run.cap = await this.ask({ ...rootContext(root), path, cancellation }, shortfall);
     } catch (thrown) {
       const stop = stopAt("", thrown);
       if (!RunError.is(stop)) return;
