@@ -24,13 +24,16 @@ const labels = {
 const kindOf = ({ verdict, change = "output" }: RunVerdict): keyof typeof labels =>
   verdict === "changed" ? change : verdict;
 
+const firstOf = (all: string[], most: number): string =>
+  [...all.slice(0, most), ...(all.length > most ? ["…"] : [])].join(", ");
+
 /** Such as `200 runs: 171 the same, 6 with another output, 23 diverge`. */
 function tally(runs: readonly RunVerdict[]): string {
   const counts = Object.entries(labels).flatMap(([kind, label]) => {
     const { length } = runs.filter((run) => kindOf(run) === kind);
     return length === 0 ? [] : `${count(length)} ${kind === "diverged" && length === 1 ? "diverges" : label}`;
   });
-  return `${plural(runs.length, "run")}: ${counts.join(", ")}`;
+  return [plural(runs.length, "run"), counts.join(", ")].filter(Boolean).join(": ");
 }
 
 /** Returns the runs that have each key, the most frequent key first. */
@@ -40,15 +43,24 @@ function groupsOf(runs: readonly RunVerdict[], keysOf: (run: RunVerdict) => stri
   return [...groups].sort(([, a], [, b]) => b.length - a.length);
 }
 
+/** A step that has gone must be seen even if the ending differs too. */
+function alsoUnused({ change, unused_steps: unused = [] }: RunVerdict): string {
+  const steps = change === "calls" ? [] : [...new Set(unused.map(withoutIndexes))];
+  return steps.length === 0 ? "" : `no longer taken: ${firstOf(steps, SHOWN.differences)}`;
+}
+
 /** Runs that differ at the same step and in the same fields have one cause, whatever their values. */
-function causeOf({ verdict, step = "", reason, differences = [] }: RunVerdict): string[] {
+function causeOf(run: RunVerdict): string[] {
+  const { verdict, step = "", reason, differences = [] } = run;
   const fields = new Set(differences.map(({ path }) => withoutIndexes(path)));
-  return verdict === "same" ? [] : [JSON.stringify([verdict, withoutIndexes(step), reason, [...fields].sort()])];
+  return verdict === "same"
+    ? []
+    : [JSON.stringify([verdict, withoutIndexes(step), reason, [...fields].sort(), alsoUnused(run)])];
 }
 
 function idsOf(runs: readonly RunVerdict[]): string {
-  const ids = runs.slice(0, SHOWN.ids).map(({ run_id }) => run_id);
-  return style.dim(`(${oneLine([...ids, ...(runs.length > ids.length ? ["…"] : [])].join(", "))})`);
+  const ids = runs.map(({ run_id }) => run_id);
+  return style.dim(`(${oneLine(firstOf(ids, SHOWN.ids))})`);
 }
 
 /** The differences are those of the first run that the line names. */
@@ -56,9 +68,8 @@ function causeLine(runs: RunVerdict[]): string {
   const { verdict, step, reason = "", differences = [] } = runs[0] as RunVerdict;
   const path = runs.every((run) => run.step === step) ? step : step?.replace(/\[\d+\]/g, "[*]");
   const where = path ? `at \`${path}\`` : verdict;
-  const shown = differences.slice(0, SHOWN.differences).map(describeDifference);
-  const how = [...shown, ...(differences.length > shown.length ? ["…"] : [])].join(", ");
-  const said = [`${count(runs.length)} ${where}: ${clip(reason, 400)}`, how].filter(Boolean).map(oneLine);
+  const how = [firstOf(differences.map(describeDifference), SHOWN.differences), alsoUnused(runs[0] as RunVerdict)];
+  const said = [`${count(runs.length)} ${where}: ${clip(reason, 400)}`, ...how].filter(Boolean).map(oneLine);
   return `  ${[...said, idsOf(runs)].join("   ")}`;
 }
 

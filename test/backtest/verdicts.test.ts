@@ -297,6 +297,16 @@ describe("a backtest", () => {
       expect(runs.find(({ verdict }) => verdict === "diverged")?.reason).toContain("cap");
     });
 
+    test("asks nothing more once it is interrupted, and gives the run no verdict", async () => {
+      const interruption = new AbortController();
+      model.play(() => {
+        interruption.abort();
+        return { toolCalls: [{ name: "echo", input: { order: 7 } }], usage };
+      });
+      const { runs } = await backtest.all(brief, [past.chat], { maxCostUsd: 1, signal: interruption.signal });
+      expect([runs, model.requests.length]).toEqual([[], 1]);
+    });
+
     test("never starts a coding agent", async () => {
       const coding = code.supportWith("Be brief.", {
         adapter: "claude-code",

@@ -23,7 +23,7 @@ export interface BacktestPlan {
   read(runId: string): Promise<PastRun>;
   /** Present if agent steps that differ are really asked. */
   maxCostUsd?: number;
-  /** Once it aborts, no further run is begun. */
+  /** Once it aborts, the runs that are under way are stopped, and the report has only those that had ended. */
   signal?: AbortSignal;
   onVerdict?(verdict: RunVerdict): void;
 }
@@ -53,7 +53,7 @@ async function judge(past: PastRun, plan: BacktestPlan, budget?: LiveBudget): Pr
   // A backtest has no other runs to wait for.
   const workflow = { ...found, concurrency: undefined, debounce: undefined };
   const storage = scratchStorage(plan.storage);
-  const rerun = new Rerun(past, { workflow, config: plan.config, storage, budget });
+  const rerun = new Rerun(past, { workflow, config: plan.config, storage, budget, signal: plan.signal });
   return verdictOf(rerun, await rerun.run(start), storage);
 }
 
@@ -87,12 +87,12 @@ export async function backtestRuns(runIds: readonly string[], plan: BacktestPlan
   const next = runIds.entries();
   const work = async (): Promise<void> => {
     for (const [index, runId] of next) {
-      if (signal?.aborted) return;
       const verdict = await testRun(runId, plan, budget);
+      if (signal?.aborted) return;
       runs[index] = verdict;
       onVerdict?.(verdict);
     }
   };
   await Promise.all(Array.from({ length: RUNS_AT_ONCE }, work));
-  return { runs, ...(budget && { cost_usd: budget.spent / NANO_PER_USD }) };
+  return { runs: runs.filter(Boolean), ...(budget && { cost_usd: budget.spent / NANO_PER_USD }) };
 }

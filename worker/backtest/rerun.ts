@@ -55,6 +55,8 @@ export interface RerunOptions {
   /** It is written to, so it must be a scratch one. */
   storage: Storage;
   budget?: LiveBudget;
+  /** Once it aborts, the rerun throws, and asks no model anything more. */
+  signal?: AbortSignal;
 }
 
 const never = <T>(): Promise<T> => new Promise(() => {});
@@ -137,7 +139,8 @@ export class Rerun {
   /** Returns how the new code ends the run, or where it diverges. It throws if a stored value cannot be read. */
   async run({ run, work }: Start): Promise<Ended | Divergence> {
     const { past, clock, executions } = this;
-    const { workflow, storage } = this.options;
+    const { workflow, storage, signal } = this.options;
+    signal?.throwIfAborted();
     const shared: SharedState = {
       ...{ workflow, clock, storage, executions, observer: this.observer() },
       invokerFor: (): Invoke => never,
@@ -152,6 +155,8 @@ export class Rerun {
         resolve(given);
         this.closed.abort();
       };
+      const stop = (): void => this.finish(new RunError("interrupted", "the backtest was stopped"));
+      signal?.addEventListener("abort", stop, { signal: this.closed.signal });
       this.awaitRest();
       work(root).then(() => this.finish(endedAs(projectEnvelope(root))), reject);
     });
