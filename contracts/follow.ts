@@ -3,11 +3,14 @@
 //
 // A retry reuses only what succeeded and still stands. A follower repeats all that happened: failures, rejections, the
 // winners of races, and compensations. So runs note those too, under keys that a retry passes over.
+
 import type { Generated } from "./agents/model-call.js";
 import type { TurnPoint } from "./agents/thread.js";
 import type { Failure } from "./errors.js";
 import type { BegunTurn, Journal, JournalEntry, Sought } from "./journal.js";
+import { canonicalJson, type Json } from "./json.js";
 import { operation } from "./operations.js";
+import { digest } from "./text.js";
 import type { ChildUndo } from "./undo.js";
 import type { Encoded } from "./values.js";
 
@@ -47,9 +50,13 @@ export type Aspect =
   | "began"
   | "spent"
   | "carries"
+  | `lacking${string}`
   | "compensable";
 
 export const aspectOf = (path: string, aspect: Aspect): string => `${path}#${aspect}`;
+
+/** The aspect, of the run as a whole, that has the path of a finished step with these inputs which the new code lacks. */
+export const lackingAspect = (inputs: Json): Aspect => `lacking${digest(canonicalJson(inputs))}`;
 
 export const isForFollowers = (key: string): boolean => /#(stopped|approval|cost|answer\d+)$/.test(key);
 

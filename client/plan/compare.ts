@@ -23,6 +23,7 @@ export interface Comparison {
   risks: (Listed & { risk: Risk })[];
   gone: string[];
   changed: string[];
+  lacking: string[];
 }
 
 type Run = Finding & { is: "run" };
@@ -156,7 +157,13 @@ export function compare(findings: readonly Finding[], past: Past): Comparison {
     gates: { stay: grouped(stay), change: grouped(change), go: grouped(go) },
     risks: grouped(risks),
   };
-  return { plan, risks, gone: go.map(({ step }) => step), changed: change.map(({ step }) => step) };
+  return {
+    plan,
+    risks,
+    gone: go.map(({ step }) => step),
+    changed: change.map(({ step }) => step),
+    lacking: lacking.map(({ step }) => step),
+  };
 }
 
 /** Whether the walk could not evaluate the step, and so cannot tell what it would ask. */

@@ -1,6 +1,6 @@
 import { checkpointIn } from "../../contracts/checkpoint.js";
 import { RunError } from "../../contracts/errors.js";
-import { type Following, reachOf } from "../../contracts/follow.js";
+import { type Following, lackingAspect, reachOf } from "../../contracts/follow.js";
 import type { Json } from "../../contracts/json.js";
 import type { ChildUndo } from "../../contracts/undo.js";
 import type { Commit } from "../../contracts/upgrade.js";
@@ -56,7 +56,12 @@ export async function planUpgrade(
 
   const gates = [...all.flatMap((standing) => standing.gates.map(({ pending }) => pending)), ...root.root.carried];
   const comparison = compare(findings, { entries: builder.entries, seen: builder.seen, inputs: builder.inputs, gates });
-  const { risks, gone, changed } = comparison;
+  const { risks, gone, changed, lacking } = comparison;
+  // A plan ends where the run waits, and one of these may have been moved beyond that.
+  for (const step of lacking) {
+    const inputs = builder.entries.get(step)?.stopped ? undefined : builder.inputs.get(step);
+    if (inputs !== undefined) builder.add("", lackingAspect(inputs), null, step);
+  }
   const dropped = new Set(risks.flatMap(({ step, risk }) => (risk === "drops_compensation" ? step : [])));
   return {
     ...comparison,

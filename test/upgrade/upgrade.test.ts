@@ -380,6 +380,18 @@ describe.concurrent("an upgrade", () => {
     expect(labelsOf(run.id)).toEqual(['charge {"amount":1999}', "hold", 'refund {"amount":1999}']);
   });
 
+  test("asks before it repeats a call that has been moved beyond the open gate", async () => {
+    const run = await startOld("postponed");
+    await run.gates("review");
+    await client.upgrade(run.id);
+    await approve(run.id, "review");
+    const { metadata } = await run.gates("pay");
+    expect(metadata.pending).toMatchObject([
+      { reason: "would_repeat", prompt: expect.stringContaining("as 'charge'") },
+    ]);
+    expect(labelsOf(run.id)).toEqual(["charge 1"]);
+  });
+
   test("takes a long run on from its checkpoint, though the history before has expired, and through the next", async () => {
     const run = await startOld("rows");
     const send = async (payload: string, next: string) => {

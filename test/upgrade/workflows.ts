@@ -228,6 +228,12 @@ export function workflows(fixed: boolean) {
       fixed ? group("bill", repay) : repay,
       gate("review"),
     ),
+    flow(
+      "postponed",
+      ...removed(call(charge, () => 1)),
+      gate("review"),
+      ...added(call(charge, () => 1, { id: "pay" })),
+    ),
     { ...flow("overdue", gate("review")), timeoutMs: fixed ? 1 : undefined },
     flow(
       "overdue-inside",

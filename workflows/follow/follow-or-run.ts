@@ -1,7 +1,7 @@
 // In a run that follows nothing, no function here makes its step wait. The steps of parallel branches take turns at each
 // wait, so one more would change the order of the commands in a history.
 import { RunError } from "../../contracts/errors.js";
-import { type Aspect, aspectOf } from "../../contracts/follow.js";
+import { type Aspect, aspectOf, lackingAspect } from "../../contracts/follow.js";
 import type { Json } from "../../contracts/json.js";
 import { isAccepted } from "../../contracts/upgrade.js";
 import type { RunContext, StepContext } from "../context.js";
@@ -27,8 +27,7 @@ export interface Work {
 const WAITS: readonly string[] = ["approval", "suspend", "sleep"];
 
 /** A plan cannot foresee all that follows from a new step's output, so what it has not cleared is asked about. */
-async function confirmRepeat(ctx: StepContext): Promise<void> {
-  const changed = "This step had finished before the run was upgraded, and now has another input";
+async function confirmRepeat(ctx: StepContext, changed: string): Promise<void> {
   const prompt = `${changed}. Approve to run it again; reject to fail the step.`;
   const decision = await askApproval(ctx, { prompt, reason: "would_repeat" });
   if (!decision.approved) throw new RunError("would_repeat", `${changed}. ${rejection(decision).reason}`);
@@ -59,10 +58,12 @@ async function follow(
   }
 
   await (WAITS.includes(work.kind) ? execution.pause.released(ctx) : execution.pause.wait(ctx));
-  if (other === "succeeded" && upgrade !== undefined) {
-    execution.records.repeat(record);
-    if (work.mutates && execution.planner === undefined && !isAccepted(upgrade.accepted, path))
-      await confirmRepeat(ctx);
+  if (other === "succeeded" && upgrade !== undefined) execution.records.repeat(record);
+  if (work.mutates && upgrade !== undefined && execution.planner === undefined && !isAccepted(upgrade.accepted, path)) {
+    const finished = "This step had finished before the run was upgraded";
+    const movedFrom = await follower.takeOver<string>({ ...ctx, path: "" }, lackingAspect(inputs));
+    if (other === "succeeded") await confirmRepeat(ctx, `${finished}, and now has another input`);
+    else if (movedFrom !== undefined) await confirmRepeat(ctx, `${finished}, as '${movedFrom}'`);
   }
   return run(other === undefined ? keySeed : follower.newKeySeed);
 }
