@@ -20,23 +20,29 @@ export async function recordHistories(
 ): Promise<string[]> {
   const client = new WorkflowClient({ connection, namespace });
   const files: string[] = [];
-  const pending = new Set([runId]);
-  for (const workflowId of pending) {
-    // The latest execution comes first, and each names the one that it continued.
-    let execution: string | undefined;
+  // By workflow id: Temporal's run ids of the executions to record. `undefined` stands for the latest, which comes first.
+  const pending = new Map([[runId, new Set<string | undefined>([undefined])]]);
+  for (const [workflowId, executions] of pending) {
     let age = 0;
-    do {
+    for (const execution of executions) {
       const events = (await client.getHandle(workflowId, execution).fetchHistory()).events ?? [];
+      const started = events[0]?.workflowExecutionStartedEventAttributes;
+      if (execution === undefined) executions.delete(started?.originalExecutionRunId ?? undefined);
+      if (started?.continuedExecutionRunId) executions.add(started.continuedExecutionRunId);
       for (const event of events) {
-        const child = event.childWorkflowExecutionStartedEventAttributes?.workflowExecution?.workflowId;
-        if (child) pending.add(child);
+        const child = event.childWorkflowExecutionStartedEventAttributes?.workflowExecution;
+        // An upgrade starts a child again under the same id.
+        if (child?.workflowId)
+          pending.set(
+            child.workflowId,
+            (pending.get(child.workflowId) ?? new Set<string | undefined>([undefined])).add(child.runId as string),
+          );
       }
       const file = join(folder, historyFileName(workflowId, age++));
       await mkdir(folder, { recursive: true });
       await writeFile(file, `${historyToJSON({ events })}\n`);
       files.push(file);
-      execution = events[0]?.workflowExecutionStartedEventAttributes?.continuedExecutionRunId ?? undefined;
-    } while (execution);
+    }
   }
 
   const copy = openStorage({ home: folder, storage: { dir: join(folder, RECORDED_STORAGE) } });

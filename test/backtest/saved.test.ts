@@ -34,7 +34,7 @@ test("a run that has taken a checkpoint, and one with a race, a queue and a thre
   );
   const all = [...workflows, { ...corpus.continued, steps }, corpus.tenant];
   const verdicts = await verdictsOf({ workflows: all, histories: recorded("0.2.0") });
-  expect(verdicts).toEqual({ ...allSame, continued: "same", tenant: "same" });
+  expect(verdicts).toEqual({ ...allSame, continued: "same", tenant: "same", upgraded: "same" });
 });
 
 test("the report says what an old run did not record", async () => {
