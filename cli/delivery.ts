@@ -17,7 +17,7 @@ export function deliveryLine(delivery: Delivery, done: string): string {
       return `${style.yellow("Counted:")} ${style.bold(oneLine(step))} needs ${plural(needed, "more approval")}.${why}`;
     }
     case "held":
-      return `${style.yellow("Held:")} no such gate is open. The run keeps the answer for when one opens.`;
+      return `${style.yellow("Held:")} the gate is not open yet, or the run is being upgraded. The run keeps the answer.`;
     case "duplicate":
       return `${style.yellow("Nothing changed:")} ${delivery.reason}`;
     case "refused":
