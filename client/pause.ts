@@ -1,9 +1,9 @@
 import { WorkflowNotFoundError } from "@temporalio/client";
 import { RunError } from "../contracts/errors.js";
 import { internalWire, wire } from "../contracts/wire.js";
-import { askWorker, type QueryResult } from "./ask-worker.js";
+import { askIfKnown } from "./ask-if-known.js";
 import type { ClientContext } from "./context.js";
-import { chainOf, type DescribedRun, describeRoot, isOpen } from "./describe-run.js";
+import { chainOf, describeRoot, isOpen } from "./describe-run.js";
 
 export interface PauseReceipt {
   /**
@@ -13,21 +13,10 @@ export interface PauseReceipt {
   outcome: "taken" | "unchanged" | "ended" | "queued";
 }
 
-/** Asks whether the run is paused. The value is `undefined` if its bundle lacks the query, and so would ignore the signal. */
-async function askPaused(context: ClientContext, run: DescribedRun): Promise<QueryResult<boolean | undefined>> {
-  const reply = await askWorker<boolean>(context, run, { name: internalWire.paused }).catch((error) =>
-    RunError.is(error) && error.code === "unknown_run" ? undefined : Promise.reject(error),
-  );
-  if (reply !== undefined && reply.unanswered !== "task_failing") return reply;
-  // With encryption, an unknown query reads as any other failure. So this asks one that every bundle has.
-  const other = await askWorker(context, run, { name: internalWire.gate, args: [null] });
-  return other.unanswered === undefined ? { value: undefined } : other;
-}
-
 export async function setPaused(context: ClientContext, runId: string, paused: boolean): Promise<PauseReceipt> {
   const run = await describeRoot(context, runId, paused ? "paused" : "unpaused");
   if (!isOpen(run) || run.raw.workflowExtendedInfo?.cancelRequested) return { outcome: "ended" };
-  const reply = await askPaused(context, run);
+  const reply = await askIfKnown<boolean>(context, run, internalWire.paused);
   if (reply.unanswered === undefined) {
     if (paused === (reply.value ?? false)) return { outcome: "unchanged" };
     if (reply.value === undefined) {

@@ -2,11 +2,11 @@ import { WorkflowNotFoundError } from "@temporalio/client";
 import { RunError } from "../../contracts/errors.js";
 import { type Standing, upgradeWire } from "../../contracts/upgrade.js";
 import { UNANSWERED } from "../answer.js";
+import { askIfKnown } from "../ask-if-known.js";
 import { askWorker } from "../ask-worker.js";
 import type { ClientContext } from "../context.js";
 import { type DescribedRun, describeRun } from "../describe-run.js";
 import { inGroups } from "../in-groups.js";
-import { status } from "../status.js";
 import { refusal } from "./refusal.js";
 
 export type RootStanding = Standing & Required<Pick<Standing, "root">>;
@@ -20,20 +20,14 @@ export interface Standings {
   complete: boolean;
 }
 
-/** A bundle that lacks the query is refused by the release that made it. */
-async function tooOld(context: ClientContext, runId: string): Promise<RunError> {
-  const { provenance } = await status(context, runId);
-  const release =
-    provenance.perdure_version === "0.1.0" ? "Perdure 0.1.0" : "a release of Perdure from before upgrades";
-  const remedy = "It finishes on its own code. To move its work, cancel it and use `perdure retry`.";
-  return refusal(runId, "old_release", `it was started by ${release}, whose runs cannot hand over. ${remedy}`);
-}
+const TOO_OLD =
+  "it was started by Perdure 0.1.0, or by another release from before upgrades, and so cannot hand over. " +
+  "It finishes on its own code. To move its work, cancel it and use `perdure retry`.";
 
 export async function rootStanding(context: ClientContext, run: DescribedRun): Promise<RootStanding> {
-  const reply = await askWorker<RootStanding>(context, run, { name: upgradeWire.standing }).catch(async (error) => {
-    throw RunError.is(error) && error.code === "unknown_run" ? await tooOld(context, run.workflowId) : error;
-  });
+  const reply = await askIfKnown<RootStanding>(context, run, upgradeWire.standing);
   if (reply.unanswered !== undefined) throw refusal(run.workflowId, "no_worker", UNANSWERED[reply.unanswered]);
+  if (reply.value === undefined) throw refusal(run.workflowId, "old_release", TOO_OLD);
   return reply.value;
 }
 

@@ -3,14 +3,20 @@ import { type DescribedRun, versionOf } from "../describe-run.js";
 import { findRoots } from "../find-roots.js";
 import { refusal } from "./refusal.js";
 
+/** A task queue reports a version only some time after a worker has first polled for it. Its deployment knows at once. */
+async function currentVersion({ temporal, namespace }: ClientContext, run: DescribedRun): Promise<string | undefined> {
+  const service = temporal.workflowService;
+  const { versioningInfo } = await service.describeTaskQueue({ namespace, taskQueue: { name: run.taskQueue } });
+  const routed = versioningInfo?.currentDeploymentVersion?.buildId;
+  const deploymentName = run.raw.workflowExecutionInfo?.versioningInfo?.deploymentVersion?.deploymentName;
+  if (routed || !deploymentName) return routed || undefined;
+  const { workerDeploymentInfo } = await service.describeWorkerDeployment({ namespace, deploymentName });
+  return workerDeploymentInfo?.routingConfig?.currentDeploymentVersion?.buildId || undefined;
+}
+
 /** Returns the version that an open run is on, and the one to which its task queue sends new runs. */
 export async function versionsOf(context: ClientContext, run: DescribedRun): Promise<{ from: string; to: string }> {
-  const { temporal, namespace } = context;
-  const from = versionOf(run);
-  const taskQueue = { name: run.taskQueue };
-  const { versioningInfo } = await temporal.workflowService.describeTaskQueue({ namespace, taskQueue });
-  const to = versioningInfo?.currentDeploymentVersion?.buildId;
-  if (!to && from) throw refusal(run.workflowId, "no_worker", "no worker has served the current version yet");
+  const [from, to] = [versionOf(run), await currentVersion(context, run)];
   if (!to)
     throw refusal(
       run.workflowId,
