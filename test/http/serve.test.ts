@@ -140,9 +140,9 @@ test("perdure dev prints a link that signs a browser in, starts what it serves, 
   const post = (path: string, body: object, ...more: string[]) =>
     curl("--cookie", jar, `${origin}/api${path}`, "-d", JSON.stringify(body), ...more);
   const mailbox = file();
-  expect((await post("/runs", { workflow: "mailed", id: "mine", input: mailbox })).status).toBe(201);
+  expect((await post("/runs", { workflow: "mailed", id: "mailed-by-dev", input: mailbox })).status).toBe(201);
   expect(await until(() => linesIn(mailbox)[0])).toContain(`${origin}/link/`);
-  const approve = (...more: string[]) => post("/runs/mine/approve", { approved: true }, ...more);
+  const approve = (...more: string[]) => post("/runs/mailed-by-dev/approve", { approved: true }, ...more);
   expect((await approve("-H", "Origin: http://127.0.0.1:1")).body.error.code).toBe("cross_origin");
   expect((await approve("-H", "Host: other.test")).body.error.code).toBe("foreign_host");
   expect((await approve()).body.outcome).toBe("taken");
