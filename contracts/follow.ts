@@ -6,11 +6,11 @@
 
 import type { Generated } from "./agents/model-call.js";
 import type { TurnPoint } from "./agents/thread.js";
+import { digestJson } from "./digest-json.js";
 import type { Failure } from "./errors.js";
 import type { BegunTurn, Journal, JournalEntry, Sought } from "./journal.js";
-import { canonicalJson, type Json } from "./json.js";
+import type { Json } from "./json.js";
 import { operation } from "./operations.js";
-import { digest } from "./text.js";
 import type { ChildUndo } from "./undo.js";
 import type { Encoded } from "./values.js";
 
@@ -56,7 +56,7 @@ export type Aspect =
 export const aspectOf = (path: string, aspect: Aspect): string => `${path}#${aspect}`;
 
 /** The aspect, of the run as a whole, that has the path of a finished step with these inputs which the new code lacks. */
-export const lackingAspect = (inputs: Json): Aspect => `lacking${digest(canonicalJson(inputs))}`;
+export const lackingAspect = (inputs: Json): Aspect => `lacking${digestJson(inputs)}`;
 
 export const isForFollowers = (key: string): boolean => /#(stopped|approval|cost|answer\d+)$/.test(key);
 

@@ -1,6 +1,7 @@
 import { awaitsReply, type Conversation, importMessages, isEmpty } from "../../contracts/agents/thread.js";
+import { digestJson } from "../../contracts/digest-json.js";
 import { RunError } from "../../contracts/errors.js";
-import { canonicalJson, type Json } from "../../contracts/json.js";
+import type { Json } from "../../contracts/json.js";
 import { noSpend, type Spend } from "../../contracts/spend.js";
 import { digest } from "../../contracts/text.js";
 import type { AgentStep } from "../../definition/kinds/agent.js";
@@ -95,7 +96,7 @@ async function runWithSession(evaluated: EvaluatedStep, conduct: Conduct): Promi
   const { follower, planner, underWay } = ctx.execution;
   const inputs = (): Json => identityOf(evaluated);
   if (follower?.upgrade !== undefined) {
-    agent.follows = digest(canonicalJson(inputs()));
+    agent.follows = digestJson(inputs());
     meter.record((await follower.takeOver<Spend>(ctx, "spent")) ?? noSpend());
   }
   underWay.spent.set(ctx.path, () => meter.spent);

@@ -1,8 +1,8 @@
+import { digestJson } from "../../contracts/digest-json.js";
 import type { ItemCounts } from "../../contracts/envelope.js";
 import { RunError } from "../../contracts/errors.js";
-import { canonicalJson, type Json } from "../../contracts/json.js";
+import type { Json } from "../../contracts/json.js";
 import { limits } from "../../contracts/limits.js";
-import { digest } from "../../contracts/text.js";
 import { checkItemStep } from "../../definition/check-workflow.js";
 import type { FanOutStep } from "../../definition/kinds/fan-out.js";
 import { kindOf, type Step } from "../../definition/kinds/index.js";
@@ -66,7 +66,7 @@ function countRepeats(items: Json[]): Record<number, number> {
   const seen = new Map<string, number>();
   const repeats: Record<number, number> = {};
   for (const [index, item] of items.entries()) {
-    const key = digest(canonicalJson(item));
+    const key = digestJson(item);
     const before = seen.get(key) ?? 0;
     if (before > 0) repeats[index] = before;
     seen.set(key, before + 1);

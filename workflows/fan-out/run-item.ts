@@ -1,8 +1,8 @@
+import { digestJson } from "../../contracts/digest-json.js";
 import type { ItemCounts } from "../../contracts/envelope.js";
 import { RunError } from "../../contracts/errors.js";
-import { canonicalJson } from "../../contracts/json.js";
 import { indexedPath } from "../../contracts/paths.js";
-import { clip, digest } from "../../contracts/text.js";
+import { clip } from "../../contracts/text.js";
 import type { FanOutStep } from "../../definition/kinds/fan-out.js";
 import { compensate, type UndoEntry } from "../compensation.js";
 import type { RunContext } from "../context.js";
@@ -38,9 +38,7 @@ export async function runItem(step: FanOutStep, shard: RunContext, item: Item, s
   const { value, index, repeat = 0 } = item;
   const path = indexedPath(shard.path, index);
   const cached = execution.run.options.cacheKey !== undefined && shard.cacheScope !== null;
-  const cacheScope = cached
-    ? `${shard.cacheScope}/${digest(canonicalJson(value.encoded.wire))}.${repeat}`
-    : shard.cacheScope;
+  const cacheScope = cached ? `${shard.cacheScope}/${digestJson(value.encoded.wire)}.${repeat}` : shard.cacheScope;
   const collect = step.onError === "collect";
   const undo: UndoEntry[] = [];
   const { journal, follower, planner } = execution;

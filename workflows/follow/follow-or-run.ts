@@ -68,14 +68,16 @@ async function follow(
   return run(other === undefined ? keySeed : follower.newKeySeed);
 }
 
+/** Returns `running` itself, and notes how it has stopped if it throws. */
+function notingStop(ctx: RunContext, inputs: () => Json, running: Promise<Value>): Promise<Value> {
+  running.catch((thrown) => noteStop(ctx, inputs, thrown));
+  return running;
+}
+
 /** Repeats the outcome that the followed journal has for these inputs, or else calls `run`, and notes it if that throws. */
 export function followOrRun(ctx: StepContext, work: Work, run: (keySeed?: string) => Promise<Value>): Promise<Value> {
   const { follower, planner, pause } = ctx.execution;
-  const runAndNote = (keySeed?: string): Promise<Value> => {
-    const running = run(keySeed);
-    running.catch((thrown) => noteStop(ctx, work.inputs, thrown));
-    return running;
-  };
+  const runAndNote = (keySeed?: string): Promise<Value> => notingStop(ctx, work.inputs, run(keySeed));
   planner?.lookedUp(ctx, work);
   if (follower !== undefined) return follow(ctx, follower, work, runAndNote);
   return pause.held ? pause.released(ctx).then(() => runAndNote()) : runAndNote();
@@ -86,11 +88,7 @@ export function followOrRun(ctx: StepContext, work: Work, run: (keySeed?: string
  * repeats its failure as a whole. One that has succeeded is walked again.
  */
 export function followIfStopped(ctx: StepContext, kind: string, run: () => Promise<Value>): Promise<Value> {
-  const runAndNote = (): Promise<Value> => {
-    const running = run();
-    running.catch((thrown) => noteStop(ctx, () => null, thrown));
-    return running;
-  };
+  const runAndNote = (): Promise<Value> => notingStop(ctx, () => null, run());
   const { follower } = ctx.execution;
   if (follower === undefined) return runAndNote();
   return follower.lookUp(ctx, { step: ctx.path, inputs: null }, kind).then(({ entry }) => {

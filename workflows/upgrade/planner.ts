@@ -1,8 +1,8 @@
+import { digestJson } from "../../contracts/digest-json.js";
 import { RunError } from "../../contracts/errors.js";
 import { followJournal, pathsAround } from "../../contracts/follow.js";
-import { canonicalJson, defined } from "../../contracts/json.js";
+import { defined } from "../../contracts/json.js";
 import { indexedPath } from "../../contracts/paths.js";
-import { digest } from "../../contracts/text.js";
 import type { Finding } from "../../contracts/upgrade.js";
 import { type Encoded, wireBytes } from "../../contracts/values.js";
 import { kindOf, type Step } from "../../definition/kinds/index.js";
@@ -139,7 +139,7 @@ export class Planner {
         kind: step.kind,
         mutates: harmful || undefined,
         inputs: inputs === undefined || wireBytes(inputs) <= SHOWN_BYTES ? inputs : null,
-        identity: step.kind === "agent" && inputs !== undefined ? digest(canonicalJson(inputs)) : undefined,
+        identity: step.kind === "agent" && inputs !== undefined ? digestJson(inputs) : undefined,
       }),
     );
   }

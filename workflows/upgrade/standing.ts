@@ -1,6 +1,6 @@
+import { digestJson } from "../../contracts/digest-json.js";
 import { SUBMITTED_GRAPH } from "../../contracts/graphs/submission.js";
-import { canonicalJson, defined } from "../../contracts/json.js";
-import { digest } from "../../contracts/text.js";
+import { defined } from "../../contracts/json.js";
 import type { ChildUndo } from "../../contracts/undo.js";
 import type { Standing, StandingClaim } from "../../contracts/upgrade.js";
 import { beganAt } from "../admission.js";
@@ -50,7 +50,7 @@ export function standingOf(execution: Execution): Standing {
     sleeps: Array.from(underWay.sleeps, ([path, span]) => ({ path, ...span })),
     turns: Array.from(underWay.turns, ([path, { inputs, external }]) => ({
       path,
-      identity: digest(canonicalJson(inputs())),
+      identity: digestJson(inputs()),
       external: external || undefined,
     })),
     spent: Array.from(underWay.spent, ([path, spend]) => ({ path, spend: spend() })),

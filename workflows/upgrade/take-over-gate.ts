@@ -1,7 +1,7 @@
+import { digestJson } from "../../contracts/digest-json.js";
 import { aspectOf } from "../../contracts/follow.js";
 import type { PendingGate } from "../../contracts/gates.js";
-import { canonicalJson, defined, type Json } from "../../contracts/json.js";
-import { digest } from "../../contracts/text.js";
+import { defined, type Json } from "../../contracts/json.js";
 import type { StandingGate } from "../../contracts/upgrade.js";
 import type { RunContext } from "../context.js";
 import type { GateSpec, LiveGate } from "../gates/gates.js";
@@ -14,7 +14,7 @@ export const GRACE_MS = 3_000;
 export function questionOf(spec: GateSpec<unknown>): string {
   const { prompt, approvers, exclude, quorum, on, key, value, artifacts } = spec;
   const shown = { value: value?.encoded.wire, artifacts: artifacts?.encoded.wire };
-  return digest(canonicalJson(defined({ prompt, approvers, exclude, quorum, on, key, ...shown }) as unknown as Json));
+  return digestJson(defined({ prompt, approvers, exclude, quorum, on, key, ...shown }) as unknown as Json);
 }
 
 /** Returns the `reason` of the gate that was open at `ctx.path` when the run was upgraded. */

@@ -1,7 +1,7 @@
 import type { OpenGate } from "../../../client/pending/pending.js";
 import { hasPerson, roleAt, senderProblem } from "../../../contracts/approvers.js";
-import { canonicalJson, type Json } from "../../../contracts/json.js";
-import { digest } from "../../../contracts/text.js";
+import { digestJson } from "../../../contracts/digest-json.js";
+import type { Json } from "../../../contracts/json.js";
 import { isUndefined, wireBytes } from "../../../contracts/values.js";
 import type { Identity } from "../../identity.js";
 import type { Form } from "../form.js";
@@ -33,7 +33,7 @@ const LISTED_BYTES = 20_000;
 const EDITABLE_BYTES = 100_000;
 
 /** Stands for all that a person decides on. A form sends it back, so that nobody approves what they have not seen. */
-export const versionOf = ({ since, value = null }: OpenGate): string => digest(canonicalJson([since, value]));
+export const versionOf = ({ since, value = null }: OpenGate): string => digestJson([since, value]);
 
 const isPresent = (wire?: Json): wire is Json => wire !== undefined && !isUndefined(wire);
 
