@@ -9,7 +9,7 @@ import { note, oneLine, print, printJson } from "../print.js";
 import { type FilterFlags, filterOf, parseDuration, readRuns } from "../run-filter.js";
 import { quote } from "../shell.js";
 import { style } from "../style.js";
-import { plural } from "../view/format.js";
+import { firstOf, plural } from "../view/format.js";
 import { planKey, planLines } from "../view/plan.js";
 
 type Row = Result & Partial<Pick<Upgrade, "from" | "to" | "plan" | "unaccepted">>;
@@ -44,7 +44,7 @@ function showPlans(rows: Map<string, Row>, show: (line: string) => void): void {
   }
   for (const { ids, row } of groups.values()) {
     const { from, to, plan, unaccepted = [] } = row;
-    const some = [...ids.slice(0, SHOWN_IDS).map(oneLine), ...(ids.length > SHOWN_IDS ? ["…"] : [])].join(", ");
+    const some = firstOf(ids.map(oneLine), SHOWN_IDS);
     show(`${style.bold(plural(ids.length, "run"))}, ${from} → ${to}  (${some})`);
     for (const line of plan === undefined ? [] : planLines(plan, unaccepted)) show(line);
     const flags = unaccepted.map((step) => `--accept ${quote(step)}`).join(" ");

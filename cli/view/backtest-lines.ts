@@ -5,7 +5,7 @@ import { clip } from "../../contracts/text.js";
 import { oneLine } from "../print.js";
 import { style } from "../style.js";
 import { table } from "../table.js";
-import { count, dollars, plural } from "./format.js";
+import { count, dollars, firstOf, plural } from "./format.js";
 
 const SHOWN = { ids: 2, differences: 3, groups: 20, agents: 50, outputBytes: 60 };
 
@@ -23,9 +23,6 @@ const labels = {
 
 const kindOf = ({ verdict, change = "output" }: RunVerdict): keyof typeof labels =>
   verdict === "changed" ? change : verdict;
-
-const firstOf = (all: string[], most: number): string =>
-  [...all.slice(0, most), ...(all.length > most ? ["…"] : [])].join(", ");
 
 /** Such as `200 runs: 171 the same, 6 with another output, 23 diverge`. */
 function tally(runs: readonly RunVerdict[]): string {

@@ -36,3 +36,7 @@ export function preview(value: unknown): string {
   if (lines.length > PREVIEW_LINES) shown.push(style.dim(`… ${plural(lines.length - PREVIEW_LINES, "more line")}`));
   return shown.join("\n");
 }
+
+/** Lists the first `most`, and an ellipsis if there are more. */
+export const firstOf = (all: string[], most: number): string =>
+  [...all.slice(0, most), ...(all.length > most ? ["…"] : [])].join(", ");
