@@ -22,11 +22,14 @@ async function serve(server: typeof replaying, finished: typeof onTestFinished, 
   let alive = true;
   void worker.exited.then(() => (alive = false));
   finished(() => worker.kill());
-  const calls = (name: string) =>
+  const noted = (name: string) =>
     readFileSync(log, "utf8")
       .split("\n")
-      .filter((line) => line === name).length;
-  return { ...worker, calls, isAlive: () => alive };
+      .filter((line) => line.startsWith(`${name}\t`));
+  /** A busy worker may replay a workflow twice, if one of its tasks times out. */
+  const mostInOneReplay = (name: string) =>
+    Math.max(...noted(name).map((line, _, all) => all.filter((other) => other === line).length));
+  return { ...worker, calls: (name: string) => noted(name).length, mostInOneReplay, isAlive: () => alive };
 }
 
 /** Shorter timeouts bring the limit on a selector down to two seconds. */
@@ -75,10 +78,10 @@ describe.concurrent("selectors that take time", { timeout: 180_000 }, () => {
     const large = (steps: any[]) => steps.find(({ id }) => id === "all/large/large").output;
     expect(large(recorded.steps)).toEqual(large(recordedSteps));
 
-    // A second has room for 33 calls of 30 ms. The stages are in two open workflows, and ten items are called at a time.
-    expect(second.calls("lookups")).toBeLessThanOrEqual(34);
-    expect(second.calls("gathering")).toBeLessThanOrEqual(34);
-    expect(second.calls("staged")).toBeLessThanOrEqual(60);
+    // Each has 100 calls of 30 ms, and a second has room for 33. The stages of ten items are called at a time.
+    expect(second.mostInOneReplay("lookups")).toBeLessThanOrEqual(34);
+    expect(second.mostInOneReplay("gathering")).toBeLessThanOrEqual(34);
+    expect(second.mostInOneReplay("staged")).toBeLessThanOrEqual(34 + 10);
     expect([second.calls("one-long"), second.calls("recorded")]).toEqual([0, 0]);
   });
 
