@@ -63,8 +63,10 @@ export async function againstPeers(settings) {
   const cwd = fileURLToPath(new URL(".", import.meta.url));
   if (!existsSync(`${cwd}node_modules`))
     execFileSync("npm", ["ci", "--ignore-scripts"], { cwd, stdio: ["ignore", 2, 2] });
-  const { startPostgres } = await createJiti(import.meta.url).import("../test/support/postgres.ts");
-  const postgres = await startPostgres();
+  const jiti = createJiti(import.meta.url);
+  const { programs } = await jiti.import("../test/support/programs.ts");
+  const { startPostgres } = await jiti.import("../test/support/postgres.ts");
+  const postgres = await startPostgres(await programs.postgres.find());
   try {
     await withEngines(
       ["perdure", "temporal", "dbos", "langgraph"],

@@ -9,8 +9,8 @@ import { programPath } from "./programs.js";
 import { until } from "./until.js";
 
 /** Starts a PostgreSQL server with its data in a scratch folder. `url` names no database. */
-export async function startPostgres() {
-  const bin = dirname(programPath("postgres"));
+export async function startPostgres(initdb = programPath("postgres")) {
+  const bin = dirname(initdb);
   const folder = mkdtempSync(join(tmpdir(), "perdure-pg-"));
   // It refuses to run as root.
   const id = (flag: string) => Number(execFileSync("id", [flag, "nobody"]));
