@@ -1,7 +1,6 @@
 // A run that lives long continues as new, so its root has many histories, each of which names the one before it. The
 // server keeps each for the namespace's retention, counted from that history's own end.
-import { internalWire } from "../contracts/wire.js";
-import type { HistoryEvent, WorkflowRef } from "../internals/temporal-history.js";
+import type { WorkflowRef } from "../internals/temporal-history.js";
 import type { ClientContext } from "./context.js";
 import { type DescribedRun, hasContinued } from "./describe-run.js";
 import { ignoreNotFound } from "./grpc-errors.js";
@@ -34,10 +33,4 @@ export async function historiesOf(context: ClientContext, run: DescribedRun, sin
     runId = started.continuedExecutionRunId;
   }
   return { retained: retained.reverse(), expired: false };
-}
-
-/** Whether an event initiates a child that runs some of the run's steps. A ledger runs none, and nor does a team's own. */
-export function startsPartOfRun({ startChildWorkflowExecutionInitiatedEventAttributes: child }: HistoryEvent): boolean {
-  const isMachinery = child?.workflowType?.name?.startsWith(internalWire.systemPrefix);
-  return child?.memo?.fields?.[internalWire.rootMemo] !== undefined && !isMachinery;
 }

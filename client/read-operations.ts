@@ -1,7 +1,5 @@
-import { ledgerWire } from "../contracts/agents/budget.js";
-import { PLAIN_MEMO } from "../contracts/temporal-target.js";
-import { internalWire } from "../contracts/wire.js";
 import { eventsOf, type WorkflowRef } from "../internals/temporal-history.js";
+import { ChildFinder } from "./child-finder.js";
 import type { ClientContext } from "./context.js";
 import { ignoreNotFound } from "./grpc-errors.js";
 import { HistoryOperations, type OperationListener } from "./history-operations.js";
@@ -16,16 +14,10 @@ async function readHistory(
 ): Promise<WorkflowRef[]> {
   const operations = new HistoryOperations(temporal, listener);
   const children: WorkflowRef[] = [];
-  // The children that are no part of this run.
-  const others = new Set<unknown>();
+  const finder = new ChildFinder();
   for await (const event of eventsOf(temporal, workflow)) {
-    const initiated = event.startChildWorkflowExecutionInitiatedEventAttributes;
-    const memo = initiated?.memo?.fields;
-    if (memo?.[PLAIN_MEMO] ?? memo?.[internalWire.detachedMemo]) others.add(initiated?.workflowId);
-    const child = event.childWorkflowExecutionStartedEventAttributes;
-    const { workflowId, runId } = child?.workflowExecution ?? {};
-    if (workflowId && runId && !others.has(workflowId) && child?.workflowType?.name !== ledgerWire.type)
-      children.push({ workflowId, runId });
+    const child = finder.take(event);
+    if (child !== undefined) children.push(child);
     await operations.take(event);
   }
   return children;

@@ -16,8 +16,9 @@ import {
   type WorkflowRef,
 } from "../../internals/temporal-history.js";
 import { resolveValue } from "../../storage/values.js";
+import { ChildFinder } from "../child-finder.js";
 import { isEnvelope } from "../closed-envelope.js";
-import { CONTINUE_AS_NEW_INITIATOR_WORKFLOW, startsPartOfRun } from "../histories.js";
+import { CONTINUE_AS_NEW_INITIATOR_WORKFLOW } from "../histories.js";
 import { HistoryOperations } from "../history-operations.js";
 import type { HistorySource } from "./history-source.js";
 import { PastSteps } from "./past-steps.js";
@@ -48,10 +49,8 @@ function earlierOf(events: HistoryEvent[]): string | undefined {
 }
 
 function childrenOf(events: HistoryEvent[]): WorkflowRef[] {
-  const initiated = new Set(events.filter(startsPartOfRun).map(({ eventId }) => String(eventId)));
-  return events.flatMap(({ childWorkflowExecutionStartedEventAttributes: child }) =>
-    child && initiated.has(String(child.initiatedEventId)) ? (child.workflowExecution as WorkflowRef) : [],
-  );
+  const finder = new ChildFinder();
+  return events.flatMap((event) => finder.take(event) ?? []);
 }
 
 const isStopped = (last?: HistoryEvent): boolean =>

@@ -1,7 +1,7 @@
 import { optionalTsToMs } from "@temporalio/common";
 import type { HistoryEvent, WorkflowRef } from "../../internals/temporal-history.js";
+import { ChildFinder } from "../child-finder.js";
 import type { ClientContext } from "../context.js";
-import { startsPartOfRun } from "../histories.js";
 
 export interface Child extends WorkflowRef {
   type: string;
@@ -12,8 +12,9 @@ export interface Child extends WorkflowRef {
 /** The children of one workflow in the order they started, read from its history, which needs no worker and no key. */
 export class Children {
   readonly all: Child[] = [];
-  /** Perdure's children, by the id of the event that initiated each. A child that is not Perdure's is left out. */
-  private readonly ours = new Map<string, Child | undefined>();
+  private readonly finder = new ChildFinder();
+  /** By the id of the event that records each one's start. */
+  private readonly byStart = new Map<string, Child>();
   private unread: HistoryEvent[] = [];
   private nextPageToken?: Uint8Array;
   private length = 0;
@@ -49,13 +50,11 @@ export class Children {
   private take(event: HistoryEvent): void {
     this.length = Number(event.eventId);
     const at = optionalTsToMs(event.eventTime) ?? 0;
-    if (startsPartOfRun(event)) this.ours.set(String(event.eventId), undefined);
-
-    const started = event.childWorkflowExecutionStartedEventAttributes;
-    if (started && this.ours.has(String(started.initiatedEventId))) {
-      const { workflowId, runId } = started.workflowExecution as WorkflowRef;
-      const child = { workflowId, runId, type: started.workflowType?.name ?? "", startedAt: at };
-      this.ours.set(String(started.initiatedEventId), child);
+    const started = this.finder.take(event);
+    if (started !== undefined) {
+      const type = event.childWorkflowExecutionStartedEventAttributes?.workflowType?.name ?? "";
+      const child = { ...started, type, startedAt: at };
+      this.byStart.set(String(event.eventId), child);
       this.all.push(child);
     }
     const closed =
@@ -64,7 +63,7 @@ export class Children {
       event.childWorkflowExecutionCanceledEventAttributes ??
       event.childWorkflowExecutionTerminatedEventAttributes ??
       event.childWorkflowExecutionTimedOutEventAttributes;
-    const child = closed && this.ours.get(String(closed.initiatedEventId));
+    const child = closed && this.byStart.get(String(closed.startedEventId));
     if (child) child.closedAt = at;
   }
 }

@@ -2,7 +2,7 @@ import type { Client } from "@temporalio/client";
 import { childPath, fitId, indexedPath } from "../../contracts/paths.js";
 import type { Encoded } from "../../contracts/values.js";
 import { decodePayloads, type HistoryEvent, type WorkflowRef } from "../../internals/temporal-history.js";
-import { startsPartOfRun } from "../histories.js";
+import { ChildFinder } from "../child-finder.js";
 import { HistoryOperations } from "../history-operations.js";
 import type { AgentLog } from "./agent-log.js";
 
@@ -11,7 +11,7 @@ export class HistoryReader {
   /** The children that are part of the run. */
   readonly children: WorkflowRef[] = [];
   private readonly operations: HistoryOperations;
-  private readonly ours = new Set<unknown>();
+  private readonly finder = new ChildFinder();
 
   constructor(
     private readonly temporal: Client,
@@ -27,10 +27,8 @@ export class HistoryReader {
   }
 
   private async takeChild(event: HistoryEvent): Promise<void> {
-    if (startsPartOfRun(event)) this.ours.add(event.startChildWorkflowExecutionInitiatedEventAttributes?.workflowId);
-    const started = event.childWorkflowExecutionStartedEventAttributes?.workflowExecution as WorkflowRef | undefined;
-    if (started && this.ours.has(started.workflowId))
-      this.children.push({ workflowId: started.workflowId, runId: started.runId });
+    const started = this.finder.take(event);
+    if (started !== undefined) this.children.push(started);
 
     const completed = event.childWorkflowExecutionCompletedEventAttributes;
     const path = completed && this.callRunBy(completed.workflowExecution?.workflowId, completed.workflowType?.name);

@@ -92,3 +92,12 @@ export const again = defineWorkflow({
     },
   ],
 });
+
+/** Its second invocation has the step `charge` too, with another input. */
+export const chargeThenAgain = defineWorkflow({
+  id: "charge-then-again",
+  steps: [
+    call("charge", echo, (b: any) => (b.input ? "again" : "first")),
+    { kind: "branch", id: "once", cond: (b) => !b.input, then: again.steps },
+  ],
+});

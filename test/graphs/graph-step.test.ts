@@ -1,8 +1,9 @@
 import { fileURLToPath } from "node:url";
+import { createClient } from "perdure/client";
 import { scriptedModel } from "perdure/testing";
-import { afterAll, describe, expect, test, vi } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { describeHosts, inProcessHost, outputOf, temporalHost, temporalRun } from "../support/hosts.js";
-import { again, graphStep, submit, submitEach, submitThenWait } from "./fixtures.js";
+import { again, chargeThenAgain, graphStep, submit, submitEach, submitThenWait } from "./fixtures.js";
 import { ADAPTER, agent, chain, gate, graph, many, tool } from "./tasks.js";
 
 const model = await scriptedModel([]);
@@ -210,5 +211,16 @@ describe("a graph that outlives its submitter", { tags: ["temporal"] }, () => {
     }
     expect(counts).toEqual([1, 2, 3, 4, 5]);
     expect(envelope.error).toMatchObject({ code: "limit_exceeded", message: expect.stringContaining("5 times") });
+  });
+
+  test("is no part of its submitter's retry, and nor is the run that it has reinvoked", async () => {
+    const submitter = await temporal.run(chargeThenAgain);
+    const ended = await follow(outputOf(submitter).graph_id).result();
+    expect((await follow(ended.child_run_refs[0].id!).result()).steps[0].output).toBe("again");
+
+    const client = createClient({ address: temporal.address, taskQueue: temporal.taskQueue, home: temporal.home });
+    onTestFinished(() => client.close());
+    const { runId } = await client.retry(submitter.run_id, { from: "once" });
+    expect((await client.result(runId)).steps[0]).toMatchObject({ id: "charge", output: "first", reused: true });
   });
 });
