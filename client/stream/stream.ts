@@ -1,6 +1,6 @@
-// A stream is built by polling, so that a run pays nothing for being streamable. A `Follower` for each workflow turns
+// A stream is built by polling, so that a run pays nothing for being streamable. A `Poller` for each workflow turns
 // its step records into events, finds its children in history, and reads agents' text from storage. Every event carries
-// the followers' position as a cursor, from which any client can resume.
+// the pollers' position as a cursor, from which any client can resume.
 import { setTimeout as sleep } from "node:timers/promises";
 import { RunError } from "../../contracts/errors.js";
 import type { RunEvent, RunEventData } from "../../contracts/events.js";
@@ -12,7 +12,7 @@ import { type DescribedRun, describeRun, firstHistoryOf, isOpen, rootOf } from "
 import { historiesOf } from "../histories.js";
 import { withResult } from "../status.js";
 import { inNextHistory, ofAnotherRun, readCursor, type StreamPosition, writeCursor } from "./cursor.js";
-import { Follower } from "./follower.js";
+import { Poller } from "./poller.js";
 import { StreamSource } from "./source.js";
 
 export interface StreamOptions {
@@ -121,7 +121,7 @@ async function* follow<Output>(
   skipUntil: number | undefined,
 ): AsyncGenerator<RunEvent<Output>, DescribedRun | undefined> {
   const { context } = source;
-  const follower = new Follower(source, history, position);
+  const poller = new Poller(source, history, position);
   const began = Date.now();
   const early = (share: number): number => Math.max(EARLY.leastMs, (Date.now() - began) * share);
   const wait = (ms: number): Promise<void> => call(() => sleep(ms, undefined, { signal: context.closed }));
@@ -137,7 +137,7 @@ async function* follow<Output>(
   }
 
   // The first call may be under way before the first poll has shown its step.
-  const watching = isOpen(first) ? follower.watch() : undefined;
+  const watching = isOpen(first) ? poller.watch() : undefined;
   let outageSince: number | undefined;
   let stuck = false;
   for (let run = first; ; pause = Math.min(pause * 1.25, PAUSE_MS.quiet)) {
@@ -145,7 +145,7 @@ async function* follow<Output>(
     try {
       if (stuck) run = await call(() => describeRun(context, run.workflowId));
       source.runClosed ||= !isOpen(run) || firstHistoryOf(run) !== firstHistoryOf(first);
-      const state = yield* withCursors(follower.poll(skipUntil));
+      const state = yield* withCursors(poller.poll(skipUntil));
       await watching;
       if (state === "done") return await call(() => source.describe(history));
       stuck = state === "blocked";
@@ -159,7 +159,7 @@ async function* follow<Output>(
       const due = Date.now() + (stuck ? pause : Math.min(Math.max(least, 2 * source.askedMs), PAUSE_MS.longest));
       while (early(EARLY.text) < Math.min(due - Date.now(), PAUSE_MS.shortest)) {
         await wait(early(EARLY.text));
-        yield* withCursors(follower.pollText());
+        yield* withCursors(poller.pollText());
       }
       await wait(Math.max(due - Date.now(), 0));
     } catch (error) {

@@ -29,9 +29,9 @@ function merge(steps: StepEvent[], gates: GateEventData[]): OwnEvent[] {
 }
 
 /** Yields the events of one workflow and its descendants. It advances `position` past an event before yielding it. */
-export class Follower {
+export class Poller {
   private readonly children: Children;
-  private readonly childFollowers = new Map<number, Follower>();
+  private readonly childPollers = new Map<number, Poller>();
   private readonly tools?: ToolEvents;
   /** The agent steps whose start has been yielded, and whose end has not. */
   private agents = new Set<string>();
@@ -179,7 +179,7 @@ export class Follower {
     wanted: (child: Child) => boolean,
     skipUntil?: number,
   ): AsyncGenerator<RunEventData, boolean> {
-    const { position, childFollowers } = this;
+    const { position, childPollers } = this;
     const { all } = this.children;
     const numbers = Object.keys(position.children).map(Number);
     const last = position.taken < all.length ? all.findLastIndex(wanted) : -1;
@@ -195,12 +195,12 @@ export class Follower {
       }
       const reached = position.children[number];
       if (reached === undefined || !wanted(child)) continue;
-      const follower = childFollowers.get(number) ?? new Follower(this.source, child, reached);
-      childFollowers.set(number, follower);
-      const state = yield* follower.poll(skipUntil);
+      const poller = childPollers.get(number) ?? new Poller(this.source, child, reached);
+      childPollers.set(number, poller);
+      const state = yield* poller.poll(skipUntil);
       if (state === "blocked") return false;
       if (state === "open") continue;
-      childFollowers.delete(number);
+      childPollers.delete(number);
       delete position.children[number];
     }
     return true;
