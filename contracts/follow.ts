@@ -31,6 +31,9 @@ export interface Following {
   };
 }
 
+/** Whether the world, and not the code, decides the outcome of a step of this kind. */
+export const isWork = (kind: string): boolean => ["tool", "agent", "approval", "suspend", "sleep"].includes(kind);
+
 /** A history that lacks this change has none of the notes that only a follower reads. */
 export const NOTES_FOR_FOLLOWERS = "perdure-notes-for-followers";
 

@@ -1,4 +1,5 @@
 // Compensations as JSON. Histories, checkpoints and storage hold these shapes, so keep the names of their fields.
+import type { EnvelopeMetadata } from "./envelope.js";
 import type { Encoded } from "./values.js";
 
 /** The compensations that a closed child has left, packed. A new child runs them, so they fill no other history. */
@@ -34,4 +35,21 @@ export interface PackedUndo<Sites = { sites: { path: string }[] }> {
   sites: Sites;
   /** `null` stands for the next of `sites`. */
   entries: (PlainUndo | null)[];
+}
+
+export type CompensationReport = NonNullable<EnvelopeMetadata["compensation"]>;
+
+/** How many steps each list of a {@link CompensationReport} names. */
+const LISTED = 200;
+
+export function addCompensation(
+  before: CompensationReport | undefined,
+  { undone = [], failed = [], undone_count = 0, failed_count = 0 }: Partial<CompensationReport>,
+): CompensationReport {
+  return {
+    undone: [...(before?.undone ?? []), ...undone].slice(0, LISTED),
+    failed: [...(before?.failed ?? []), ...failed].slice(0, LISTED),
+    undone_count: (before?.undone_count ?? 0) + undone_count,
+    failed_count: (before?.failed_count ?? 0) + failed_count,
+  };
 }

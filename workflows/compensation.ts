@@ -1,7 +1,7 @@
 import { messageOf, RunError } from "../contracts/errors.js";
 import { defined } from "../contracts/json.js";
 import { clip } from "../contracts/text.js";
-import type { ChildUndo, JournalUndo, PackedUndo, PlainUndo } from "../contracts/undo.js";
+import type { ChildUndo, CompensationReport, JournalUndo, PackedUndo, PlainUndo } from "../contracts/undo.js";
 import type { Encoded } from "../contracts/values.js";
 import type { Step } from "../definition/kinds/index.js";
 import { finallyOf, type Workflow } from "../definition/workflow.js";
@@ -12,7 +12,6 @@ import { type PackedSites, packSites, packSitesWhole, unpackSites } from "./chil
 import { resultOf, runChild } from "./children/run-child.js";
 import { inside, nonCancellable, type RunContext, type Site } from "./context.js";
 import { stopAt } from "./ended.js";
-import type { CompensationReport } from "./execution/totals.js";
 import { runStep } from "./run-step.js";
 import { CLOSES, Scope } from "./scope.js";
 import { Value } from "./value.js";

@@ -5,7 +5,7 @@ import { type Conversation, type Head, readHead } from "../../contracts/agents/t
 import { keyOfRequest, type PastStep } from "../../contracts/backtest.js";
 import type { Envelope } from "../../contracts/envelope.js";
 import type { Failure } from "../../contracts/errors.js";
-import { type Followed, type FollowedEntry, followJournal, type NotedStop } from "../../contracts/follow.js";
+import { type Followed, type FollowedEntry, followJournal, isWork, type NotedStop } from "../../contracts/follow.js";
 import { readJournal, toolInputs } from "../../contracts/journal.js";
 import { canonicalJson, isRecord, type Json } from "../../contracts/json.js";
 import { type AttemptResult, type Fault, type Invocation, runToolBatch } from "../../contracts/operations.js";
@@ -14,9 +14,6 @@ import { encodeValue } from "../../contracts/values.js";
 import { hashInputs } from "../../storage/journal.js";
 import { JournalBuilder } from "../follow/journal-builder.js";
 import { toolRequests } from "../follow/tool-calls.js";
-
-/** The kinds of step whose outcome the world decides. */
-const WORK: readonly string[] = ["tool", "agent", "approval", "suspend", "sleep"];
 
 /** The failures that are the world's doing although no call was made. Any other such failure is the code's. */
 const WITHOUT_CALL: readonly string[] = ["approval_rejected", "suspend_timeout", "budget_exceeded"];
@@ -92,8 +89,8 @@ export class PastSteps extends JournalBuilder {
       const { fault } = this.faults.get(id) ?? {};
       this.faults.delete(id);
       if (error === undefined || notesStops) {
-        if (status === "cancelled" && WORK.includes(type)) this.steps.set(id, known ?? { at });
-      } else if (!WORK.includes(type)) this.steps.set(id, { at, failure: error, inherited: true });
+        if (status === "cancelled" && isWork(type)) this.steps.set(id, known ?? { at });
+      } else if (!isWork(type)) this.steps.set(id, { at, failure: error, inherited: true });
       else if (known !== undefined || WITHOUT_CALL.includes(error.code))
         this.stop(id, fault?.code === error.code ? fault : error, at);
     }

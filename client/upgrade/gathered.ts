@@ -1,24 +1,16 @@
 import { limits } from "../../contracts/limits.js";
 import { addSpend } from "../../contracts/spend.js";
+import { addCompensation } from "../../contracts/undo.js";
 import type { Gathered } from "../../contracts/upgrade.js";
 
 function join(a: Gathered, b: Gathered): Gathered {
-  const [first, second] = [a.compensation, b.compensation];
   return {
     logs: [...a.logs, ...b.logs].slice(-limits.logs),
     artifacts: [...a.artifacts, ...b.artifacts].slice(-limits.refs),
     evidence: [...a.evidence, ...b.evidence].slice(-limits.refs),
     spend: a.spend && b.spend ? addSpend(a.spend, b.spend) : (a.spend ?? b.spend),
     budgetStop: a.budgetStop ?? b.budgetStop,
-    compensation:
-      first && second
-        ? {
-            undone: [...first.undone, ...second.undone].slice(0, limits.refs),
-            failed: [...first.failed, ...second.failed].slice(0, limits.refs),
-            undone_count: first.undone_count + second.undone_count,
-            failed_count: first.failed_count + second.failed_count,
-          }
-        : (first ?? second),
+    compensation: b.compensation ? addCompensation(a.compensation, b.compensation) : a.compensation,
   };
 }
 

@@ -1,17 +1,13 @@
-import type { EnvelopeMetadata, LogEntry, Ref } from "../../contracts/envelope.js";
+import type { LogEntry, Ref } from "../../contracts/envelope.js";
 import type { Failure } from "../../contracts/errors.js";
 import { limits } from "../../contracts/limits.js";
 import type { LogsAndArtifacts } from "../../contracts/operations.js";
 import { addSpend, noSpend, type Spend } from "../../contracts/spend.js";
+import { addCompensation, type CompensationReport } from "../../contracts/undo.js";
 import type { Gathered } from "../../contracts/upgrade.js";
 import type { ChildProgress, ChildResult } from "../children/protocol.js";
 import { BoundedList, type Excerpt } from "./bounded-list.js";
 import type { Execution } from "./execution.js";
-
-export type CompensationReport = NonNullable<EnvelopeMetadata["compensation"]>;
-
-/** How many steps each list of a {@link CompensationReport} names. */
-const LISTED_COMPENSATIONS = 200;
 
 export interface SavedTotals {
   logs: Excerpt<LogEntry>;
@@ -78,14 +74,8 @@ export class Totals {
     this.execution.notify("totalsChanged");
   }
 
-  addCompensation({ undone = [], failed = [], undone_count = 0, failed_count = 0 }: Partial<CompensationReport>): void {
-    const before = this.#compensation;
-    this.#compensation = {
-      undone: [...(before?.undone ?? []), ...undone].slice(0, LISTED_COMPENSATIONS),
-      failed: [...(before?.failed ?? []), ...failed].slice(0, LISTED_COMPENSATIONS),
-      undone_count: (before?.undone_count ?? 0) + undone_count,
-      failed_count: (before?.failed_count ?? 0) + failed_count,
-    };
+  addCompensation(report: Partial<CompensationReport>): void {
+    this.#compensation = addCompensation(this.#compensation, report);
   }
 
   save(): SavedTotals {

@@ -1,6 +1,6 @@
 import { digestJson } from "../../contracts/digest-json.js";
 import { RunError } from "../../contracts/errors.js";
-import { followJournal, pathsAround } from "../../contracts/follow.js";
+import { followJournal, isWork, pathsAround } from "../../contracts/follow.js";
 import { defined } from "../../contracts/json.js";
 import { indexedPath } from "../../contracts/paths.js";
 import type { Finding } from "../../contracts/upgrade.js";
@@ -23,8 +23,6 @@ const LATER = "later";
 
 /** Larger inputs are not shown in a plan. */
 const SHOWN_BYTES = 2_000;
-
-const CALLS: readonly string[] = ["tool", "agent", "approval", "suspend", "sleep"];
 
 function idsIn(step: Step): string[] {
   const inner = kindOf(step)
@@ -126,7 +124,7 @@ export class Planner {
 
   private foundUnforeseen(step: Step, path: string): void {
     const work = this.sought.get(path);
-    if (work === undefined && !CALLS.includes(step.kind)) {
+    if (work === undefined && !isWork(step.kind)) {
       if (step.kind !== "transform") this.found({ step: path, is: "undecided" });
       return;
     }
