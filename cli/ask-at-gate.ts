@@ -2,12 +2,13 @@ import { createInterface } from "node:readline/promises";
 import type { Delivery } from "../client/answer.js";
 import type { Client } from "../client/create-client.js";
 import { resolveGate } from "../client/resolve-gate.js";
-import { isListed, needsWho } from "../contracts/approvers.js";
+import { isListed, marksRole, needsWho } from "../contracts/approvers.js";
 import type { Decision, PendingGate } from "../contracts/gates.js";
 import { listChoices } from "../contracts/text.js";
 import type { Connected } from "./connect.js";
 import { deliveryLine } from "./delivery.js";
 import { noteError, UsageError } from "./exit.js";
+import { checkEdit } from "./input/check-edit.js";
 import { parseJson } from "./input/parse-json.js";
 import { readData } from "./input/read-data.js";
 import { note, oneLine, printable } from "./print.js";
@@ -84,7 +85,7 @@ async function askForData(ask: Ask, name: string, hint: string): Promise<unknown
 async function askWho(ask: Ask, gate: PendingGate): Promise<Pick<Decision, "who" | "role">> {
   const { approvers = [] } = gate;
   const listed = approvers.length === 0 ? "" : ` ${style.dim(`(${listChoices(approvers)})`)}`;
-  if (!needsWho(gate)) return listed ? { who: await ask(`Who are you?${listed}`) } : {};
+  if (!needsWho(gate) && !marksRole(approvers)) return listed ? { who: await ask(`Who are you?${listed}`) } : {};
   const who = await ask("What is your name?");
   return isListed(gate, { who }) ? { who } : { who, role: await ask(`In which role?${listed}`) };
 }
@@ -93,7 +94,8 @@ async function decide({ client, runId, gate, ask }: GatePrompt): Promise<Sent | 
   const { step } = gate;
   const choice = await choose(ask, "Approve?", ["yes", "no", ...(gate.value === undefined ? [] : ["edit"]), "later"]);
   if (choice === "later") return undefined;
-  const value = choice === "edit" ? await askForData(ask, "Value", "JSON or @file; Enter to go back") : undefined;
+  const edit = choice === "edit" ? await askForData(ask, "Value", "JSON or @file; Enter to go back") : undefined;
+  const value = checkEdit("Value", edit);
   if (choice === "edit" && value === undefined) return decide({ client, runId, gate, ask });
   const sender = await askWho(ask, gate);
   const approved = choice !== "no";

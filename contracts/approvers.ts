@@ -61,9 +61,10 @@ export function senderProblem(gate: Deciders, decision: Decision): string | unde
   return `${fault}. Approvers: ${listChoices(gate.approvers ?? [])}`;
 }
 
+export const marksRole = (approvers: readonly string[]): boolean => approvers.some((name) => name.startsWith(ROLE));
+
 /** Whether `approvers` is a list of people. A single entry may well be a role, which any number of people can have. */
-const listsPeople = (approvers: readonly string[]): boolean =>
-  approvers.length > 1 && !approvers.some((name) => name.startsWith(ROLE));
+const listsPeople = (approvers: readonly string[]): boolean => approvers.length > 1 && !marksRole(approvers);
 
 /** The approvers who are not excluded, each once. */
 function eligible({ approvers = [], exclude = [] }: Deciders): string[] {
@@ -96,4 +97,12 @@ export function exampleSender(gate: PendingGate, anyone: string): Pick<Decision,
   if (!needsWho(gate)) return { who: approvers[0] };
   if (!listsPeople(approvers)) return { who: anyone, role: approvers[0] };
   return { who: eligible(gate).find((name) => !hasPerson(gate.approved_by, name)) ?? anyone };
+}
+
+/** As `exampleSender`, for the person or the role with this name, whom the gate awaits. */
+export function exampleSenderNamed(gate: PendingGate, name: string, anyone: string): Pick<Decision, "who" | "role"> {
+  const { approvers = [] } = gate;
+  const entry = approvers.find((listed) => isListed({ approvers: [listed] }, { who: name, role: name }));
+  const mayBeRole = entry !== undefined && (approvers.length === 1 || marksRole([entry]));
+  return mayBeRole ? exampleSender({ ...gate, approvers: [entry] }, anyone) : { who: name };
 }

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { withClient } from "../connect.js";
 import { reportDelivery } from "../delivery.js";
+import { checkEdit } from "../input/check-edit.js";
 import { readData } from "../input/read-data.js";
 
 export default function approve(command: Command): void {
@@ -16,7 +17,8 @@ export default function approve(command: Command): void {
     .option("--value <json|@file|->", "an edit of the value that the gate shows")
     .option("--json", "print only the envelope on stdout")
     .action(async (runId, { reject, json, step, who, role, note, ...flags }) => {
-      const value = flags.value === undefined ? undefined : await readData("--value", flags.value);
+      const value =
+        flags.value === undefined ? undefined : checkEdit("--value", await readData("--value", flags.value));
       await withClient(async ({ client }) => {
         const delivery = await client.approve(runId, { approved: !reject, step, who, role, note, value });
         await reportDelivery(client, runId, delivery, { done: reject ? "Rejected" : "Approved", json });

@@ -66,7 +66,7 @@ async function fillPage(client: Client, options: Options): Promise<PendingList> 
 function describe(gate: OpenGate, approver: string | undefined): string {
   const { id, workflow } = gate.run;
   const heading = oneLine(`${style.bold(id)}  ${style.dim(facts(workflow, `since ${localTime(gate.since)}`))}`);
-  const answer = answerCommand(id, approver === undefined ? gate : { ...gate, approvers: [approver] });
+  const answer = answerCommand(id, gate, approver);
   return [heading, ...gateLines(gate), `  ${style.cyan(answer)}`].join("\n");
 }
 

@@ -1,4 +1,3 @@
-import { exampleSender, needsWho } from "../../contracts/approvers.js";
 import type { Envelope, StepRecord } from "../../contracts/envelope.js";
 import type { PendingGate } from "../../contracts/gates.js";
 import { isRecord } from "../../contracts/json.js";
@@ -7,6 +6,7 @@ import { clip, sliceText } from "../../contracts/text.js";
 import { encodeValue } from "../../contracts/values.js";
 import { shellCommand } from "../shell.js";
 import { standingGates } from "../standing-gates.js";
+import { answerCommand } from "../view/gate-lines.js";
 
 // Replies are kept short, since they take room in a model's context.
 const most = { resultCharacters: 20_000, outputBytes: 2_000, steps: 50, gates: 10 };
@@ -57,8 +57,7 @@ function nextFor(envelope: Envelope, { allowApprove }: DisplayOptions): string |
   const approval = gates.find(({ kind }) => kind === "approval");
   if (approval !== undefined && (status === "approval_required" || status === "cancelling")) {
     if (allowApprove) return "Decide with workflow_approve.";
-    const sender = needsWho(approval) ? exampleSender(approval, "YOUR_NAME") : {};
-    const command = shellCommand("approve", [run_id], { step: approval.step, ...sender });
+    const command = answerCommand(run_id, approval);
     return `A person must decide, and you cannot. Show the user the gate, and this command: ${command}`;
   }
   if (metadata.task_failure) return "The run's worker cannot run its code. Show the user the cause in taskFailure.";

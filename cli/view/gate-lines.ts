@@ -1,6 +1,6 @@
 import type { ClientContext } from "../../client/context.js";
 import { resolveGate } from "../../client/resolve-gate.js";
-import { exampleSender } from "../../contracts/approvers.js";
+import { exampleSender, exampleSenderNamed } from "../../contracts/approvers.js";
 import type { Envelope } from "../../contracts/envelope.js";
 import type { PendingGate } from "../../contracts/gates.js";
 import { oneLine } from "../print.js";
@@ -9,6 +9,7 @@ import { style } from "../style.js";
 import { facts, indent, localTime, plural, preview } from "./format.js";
 
 const MAX_GATES = 10;
+const ANYONE = "YOUR_NAME";
 
 export function gateHeading({ step, kind, on = [], key }: PendingGate): string {
   const awaited = kind === "approval" ? "approval" : `${on.join(" or ")}${key === undefined ? "" : ` (key ${key})`}`;
@@ -32,11 +33,12 @@ export function gateLines(gate: PendingGate): string[] {
   return [gateHeading(gate), ...parts.flatMap((part) => (part ? indent(part) : []))];
 }
 
-/** The command that approves at a gate, or sends it the first event that it listens for. */
-export function answerCommand(runId: string, gate: PendingGate): string {
+/** The command that approves at a gate, as `approver` if given, or sends it the first event that it listens for. */
+export function answerCommand(runId: string, gate: PendingGate, approver?: string): string {
   const { kind, step, on = [], key } = gate;
-  if (kind === "approval") return shellCommand("approve", [runId], { step, ...exampleSender(gate, "YOUR_NAME") });
-  return shellCommand("resume", [runId, on[0] ?? ""], { step, key });
+  if (kind !== "approval") return shellCommand("resume", [runId, on[0] ?? ""], { step, key });
+  const sender = approver === undefined ? exampleSender(gate, ANYONE) : exampleSenderNamed(gate, approver, ANYONE);
+  return shellCommand("approve", [runId], { step, ...sender });
 }
 
 /** A run's open gates, each with the command that answers it. */

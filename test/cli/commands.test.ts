@@ -23,14 +23,16 @@ test("start prints the id, status shows the gate, list finds the run, and approv
   expect(await gatesOf(client, runId)).toMatchObject([{ prompt }]);
   await eventually(async () => expect((await client.list({ status: "approval_required" })).runs).toHaveLength(1));
 
-  const [status, list, refused] = await Promise.all([
+  const [status, list, refused, nothing] = await Promise.all([
     perdure(["status", runId], project),
     perdure(["list", "--status", "approval_required", "--json"], project),
     perdure(["approve", runId, "--value", '{"tag":2}'], project),
+    perdure(["approve", runId, "--value", "null"], project),
   ]);
   expect(status.stdout).toContain("sign-off waits for approval\n  Ship\\u001b[2J it?\\u0007\n");
   expect(JSON.parse(list.stdout)).toMatchObject([{ run_id: runId, workflow_id: "release" }]);
   expect(refused).toMatchObject({ code: 2, stderr: expect.stringMatching(/^Refused: .*tag/) });
+  expect(nothing).toMatchObject({ code: 2, stderr: expect.stringContaining("--value cannot be null") });
 
   const watching = launch(["status", runId, "--watch"], project);
   await watching.says("sign-off waits for approval");

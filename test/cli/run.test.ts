@@ -77,7 +77,16 @@ test("two runs of different files at once each take their own code", async () =>
 // `script` gives the command a real terminal.
 test("on a terminal it asks at gates, and moves on when one is answered elsewhere", { tags: ["script"] }, async () => {
   const runId = `${taskQueue}-asked`;
-  const command = [process.execPath, main, ...run("two-gates", "--id", runId)].map(quote).join(" ");
+  const source = join(scratchFolder(), "gates.ts");
+  writeFileSync(
+    source,
+    `import { workflow } from "perdure";
+    export default workflow({ id: "gates" })
+      .approval("by-name", { prompt: "First?", approvers: ["ada", "legal"] })
+      .approval("by-role", { prompt: "Second?", approvers: ["role:finance"] })
+      .approval("last", { prompt: "Last?" });`,
+  );
+  const command = [process.execPath, main, "run", source, "--id", runId].map(quote).join(" ");
   const terminal = spawn(programPath("script"), ["-qec", command, "/dev/null"], {
     cwd: folder,
     env: { ...process.env, ...env, TERM: "xterm", NO_COLOR: "1" },
@@ -99,8 +108,11 @@ test("on a terminal it asks at gates, and moves on when one is answered elsewher
   await reply('"eve" is not an approver');
   await reply("Approve?", "yes");
   await reply("Who are you?", "ada");
-  await reply("Second?");
-  expect(await gatesOf(client, runId)).toMatchObject([{ step: "second" }]);
+  await reply("Approve?", "y");
+  await reply("What is your name?", "bo");
+  await reply("In which role?", "finance");
+  await reply("Last?");
+  expect(await gatesOf(client, runId)).toMatchObject([{ step: "last" }]);
   await client.approve(runId, { approved: false });
   await reply("approval_rejected");
   expect((await exited)[0]).toBe(1);

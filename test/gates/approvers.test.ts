@@ -109,6 +109,18 @@ test("the CLI says how many more are needed, and never offers a role as a person
 });
 
 test.for([
+  [{ approvers: ["role:finance"] }, "finance", "--who YOUR_NAME --role finance"],
+  [{ approvers: ["role:legal", "role:finance"] }, "role:finance", "--who YOUR_NAME --role finance"],
+  [{ approvers: ["role:finance", "cfo"] }, "cfo", "--who cfo"],
+  [{ approvers: ["finance"], quorum: 2 }, "finance", "--who YOUR_NAME --role finance"],
+  [{ approvers: ["ann", "bo"], quorum: 2 }, "bo", "--who bo"],
+  [{ quorum: 2 }, "bo", "--who bo"],
+] as const)("the command that answers %j for %s has %s", ([deciders, approver, flags]) => {
+  const pending = { step: "gate", kind: "approval", run_id: "r", since: "", ...deciders };
+  expect(answerCommand("r", pending as never, approver).split(" --step gate ")[1]).toBe(flags);
+});
+
+test.for([
   [{ approvers: ["ann", "bo", "cy"], quorum: 2, timeoutMs: 60_000 }, "2 of ann, bo, cy, within 1 min"],
   [
     { approvers: () => [], exclude: () => [], timeoutMs: () => 1 },
