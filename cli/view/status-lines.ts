@@ -39,8 +39,10 @@ function evidenceSection(refs: Ref[], omitted?: number): string[] {
 }
 
 export function refSections({ artifact_refs, evidence_refs, metadata: { omitted } }: Envelope): string[] {
+  // A file that several steps have written is listed once.
+  const artifacts = [...new Set(artifact_refs.map(refLine))];
   return [
-    ...section("Artifacts", artifact_refs, refLine, MAX_ENTRIES, omitted?.artifact_refs),
+    ...section("Artifacts", artifacts, (line) => line, MAX_ENTRIES, omitted?.artifact_refs),
     ...evidenceSection(evidence_refs, omitted?.evidence_refs),
   ];
 }

@@ -133,3 +133,9 @@ test("a run's page shows its cost, its tokens and its evidence", () => {
   expect(page).toContain("$0.0421 · 12,000 tokens in, 340 out");
   expect(page).toContain("Evidence\n  CI log · url · https://example.com/7");
 });
+
+test("a file that two steps have written is listed once", () => {
+  const artifact_refs = ["a.md", "b.md", "a.md"].map((path) => ({ type: "file", path }));
+  const lines = statusLines(normalizeEnvelope({ artifact_refs }), []);
+  expect(lines.join("\n").match(/\w\.md/g)).toEqual(["a.md", "b.md"]);
+});
