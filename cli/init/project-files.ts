@@ -64,7 +64,7 @@ A [workflow](workflows/refund.ts) that pays a refund, and waits up to three days
 Raise \`dollars\` in \`input.json\` above 100, and the run asks for approval. Stop it there with Ctrl-C: it lives on in
 \`.perdure/\`, and \`npx perdure list\` finds it.
 
-    npx perdure dev workflows      # a worker that reloads, and Temporal's Web UI
+    npx perdure dev workflows      # a worker that reloads, the console and Temporal's Web UI
     npx perdure graph workflows    # a Mermaid diagram
 
 \`vendor/\` holds the copy of Perdure that made this project. Commit it. To use another, \`npm install\` its tarball or
@@ -105,6 +105,6 @@ export function projectFiles(dependencies: Dependencies): Record<string, string>
     "workflows/refund.test.ts": testFile,
     "input.json": json({ order: "A-1", dollars: 25 }),
     "README.md": readme,
-    ".gitignore": "node_modules/\n.perdure/\n",
+    ".gitignore": "node_modules/\ndist/\n.perdure/\n",
   };
 }
