@@ -291,9 +291,7 @@ describe.concurrent("on the wire", { tags: ["temporal"] }, () => {
     const run = await temporal.start(flows.hostile);
     await run.gates("a`b");
     const { currentDetails } = await run.handle.query<any>("__temporal_workflow_metadata");
-    expect(currentDetails).toContain(
-      "`` a`b `` awaits approval: \\[click\\]\\(http\\://x\\.example\\) \\# \\<img src=x\\>",
-    );
+    expect(currentDetails).toContain("`` a`b `` awaits approval: \\[click]\\(http\\://x.example) # \\<img src=x>");
     expect(currentDetails).toContain('Signal `approve` with `` {"approved":true,"step":"a`b"} ``');
     expect((await run.handle.describe()).searchAttributes.PerdureStatus).toEqual(["approval_required"]);
     await run.cancel();

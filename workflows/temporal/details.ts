@@ -1,6 +1,7 @@
 import { setCurrentDetails } from "@temporalio/workflow";
 import { exampleSender } from "../../contracts/approvers.js";
 import type { StepStatus } from "../../contracts/envelope.js";
+import { dollars } from "../../contracts/format.js";
 import type { PendingGate } from "../../contracts/gates.js";
 import { defined } from "../../contracts/json.js";
 import { NANO_PER_USD, type Spend } from "../../contracts/spend.js";
@@ -46,7 +47,7 @@ function describeGates(gates: PendingGate[]): string {
 }
 
 function describeCost({ nanoUsd, usage }: Spend): string {
-  const cost = codeSpan(`$${(nanoUsd / NANO_PER_USD).toFixed(4)}`);
+  const cost = codeSpan(dollars(nanoUsd / NANO_PER_USD));
   return `**Cost:** ${cost}, for ${usage.input_tokens} tokens in and ${usage.output_tokens} out`;
 }
 

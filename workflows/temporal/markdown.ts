@@ -1,27 +1,45 @@
-import { clip } from "../../contracts/text.js";
+import { byteLength, sliceText } from "../../contracts/text.js";
 
-/** Temporal refuses a summary over 400 bytes, counted as a JSON payload with its metadata. */
-const SUMMARY_BYTES = 160;
+/** Of a summary as JSON. Temporal allows 400 bytes, which must also hold the payload's metadata, and what encryption adds. */
+const SUMMARY_BYTES = 200;
 
-/** Text in which Markdown finds nothing to do, such as most paths. */
-const inert = /^[A-Za-z0-9](?:[A-Za-z0-9 ,.:/+~%[\]-]|(?<=[A-Za-z0-9])_(?=[A-Za-z0-9]))*$/;
+/** The marks to which the Web UI's renderer would give a meaning where they stand. */
+const meaningful = [
+  /[\\`*<$]/,
+  /(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])/u,
+  /~(?=.*~)/,
+  /&(?=#?\w+;)/,
+  // Links, and addresses that it would turn into links.
+  /(?<=\] *)\(|(?<=\w):(?=\S)|(?<=www)\./,
+  // What begins a heading, a quotation, a list or a definition.
+  /^[#>+:[{-]|(?<=^\d+)[.)]/,
+  // What it would set as a dash, an ellipsis or a sign such as ©.
+  /(?<=-)-|(?<=\. ?)\.|\((?=(?:c|r|tm)\))/,
+];
 
-/** What the Web UI's renderer gives a meaning, and unescapes. It would show a backslash before any other mark. */
-const special = /[\\`*_{}[\]()#+\-.!:|&<>~^$]/g;
+const MEANINGFUL = new RegExp(meaningful.map(({ source }) => source).join("|"), "giu");
 
-/** The Web UI renders summaries and details as Markdown, and users' text must stay text. */
-export function escapeMarkdown(text: string): string {
-  const line = text.replace(/[\p{Cc}\u2028\u2029]+/gu, " ");
-  return inert.test(line) && !/~.*~|:\/\/|\]:/.test(line) ? line : line.replace(special, "\\$&");
-}
+const oneLine = (text: string): string => text.replace(/[\p{Cc}\u2028\u2029]+/gu, " ");
+
+/**
+ * Keeps users' text as text where the Web UI renders Markdown. The timeline and the `temporal` CLI show the same text as it
+ * is, with any backslash, so only the marks that need one get one.
+ */
+export const escapeMarkdown = (text: string): string => oneLine(text).trim().replace(MEANINGFUL, "\\$&");
 
 /** A code span, fenced by more backticks than the text holds in a row. */
 export function codeSpan(text: string): string {
-  const line = text.replace(/[\p{Cc}\u2028\u2029]+/gu, " ");
+  const line = oneLine(text);
   const fence = "`".repeat(Math.max(0, ...(line.match(/`+/g) ?? []).map(({ length }) => length)) + 1);
   return fence.length === 1 ? `\`${line}\`` : `${fence} ${line} ${fence}`;
 }
 
-export function summary(text: string): string {
-  return clip(escapeMarkdown(clip(text, SUMMARY_BYTES)), SUMMARY_BYTES + 10);
+/** A long text loses its middle, since its end names the step and says what that waits for. */
+export function summary(given: string): string {
+  const text = given.toWellFormed();
+  for (let half = SUMMARY_BYTES / 2; ; half -= 5) {
+    const kept = text.length <= 2 * half ? text : `${sliceText(text, 0, half)}…${sliceText(text, -half)}`;
+    const escaped = escapeMarkdown(kept);
+    if (byteLength(JSON.stringify(escaped)) <= SUMMARY_BYTES) return escaped;
+  }
 }
