@@ -129,11 +129,11 @@ export function readAnswer(kind: Answer["kind"], raw: unknown, vouching?: unknow
 
   const answer: Record<string, unknown> = { kind };
   for (const [key, value] of Object.entries(raw)) {
+    if (value === undefined || (value === null && !(kind === "suspend" && key === "payload"))) continue;
     const type = Object.hasOwn(fields, key) ? fields[key] : undefined;
     if (type === undefined) {
       return { problem: `${describeValue(key)} is not one of its fields: ${listChoices(Object.keys(fields))}` };
     }
-    if (value === undefined || (value === null && key !== "payload")) continue;
     if (type === "any" || typeof value === type) answer[key] = value;
     else if (type === "name" && (typeof value === "string" || typeof value === "number")) answer[key] = String(value);
     else return { problem: `"${key}" must be a ${type === "name" ? "string" : type}, but is ${describeValue(value)}` };

@@ -113,14 +113,16 @@ describe("a run", { concurrent: true }, () => {
       outcome: "refused",
       reason: expect.stringContaining('the string "yes"'),
     });
-    expect(await answer(nested, { approved: true, step: "payment/gate", who: "ann", note: null })).toEqual({
+    // Another language has one type for the argument, and writes null for each field that is not set.
+    const unset = { approved: null, note: null, event: null, payload: null };
+    expect(await answer(nested, { ...unset, approved: true, step: "payment/gate", who: "ann" })).toEqual({
       outcome: "taken",
       step: "payment/gate",
     });
     expect((await nested.result()).status).toBe("succeeded");
     expect(await gatesOnTimeline(nested.handle)).toEqual(["payment/gate: awaits approval (closed)"]);
 
-    expect(await answer(flat, { event: "paid", id: "1" })).toEqual({ outcome: "held" });
+    expect(await answer(flat, { ...unset, event: "paid", id: "1" })).toEqual({ outcome: "held" });
     expect(await answer(flat, { event: "paid", id: "1" })).toMatchObject({ outcome: "duplicate" });
     const byOldName = await flat.handle.executeUpdate("perdure.answer", {
       args: [{ kind: "approval", approved: true }],

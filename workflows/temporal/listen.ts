@@ -101,8 +101,9 @@ export function listen(execution: Execution, host: { signals: number }): void {
     if (isListening) guardHistory(execution, host.signals);
     if (!isRecord(answer)) return execution.receiveAnswer("approval", answer);
     // Perdure's client says which kind it sends. Other senders need not.
-    const { kind = "event" in answer ? "suspend" : "approval", ...fields } = answer;
-    return execution.receiveAnswer(kind === "suspend" ? kind : "approval", fields, vouching);
+    const { kind, ...fields } = answer;
+    const isEvent = kind == null ? fields.event != null : kind === "suspend";
+    return execution.receiveAnswer(isEvent ? "suspend" : "approval", fields, vouching);
   };
   for (const name of [wire.answer, internalWire.answer])
     setHandler(defineUpdate<Receipt, [unknown, unknown?]>(name), takeAnswer, described(name));
