@@ -10,4 +10,4 @@ const handler = createHandler({
   authenticate: () => ({ who: "ann", roles: ["finance"], can: ["read", "start", "approve", "operate"] }),
 });
 
-export { handler as GET, handler as POST };
+export { handler as GET, handler as POST, handler as OPTIONS };
