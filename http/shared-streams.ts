@@ -19,7 +19,12 @@ export class SharedStreams {
   constructor(private readonly context: ClientContext) {}
 
   /** Yields what `client.stream` would. */
-  async *subscribe(runId: string, options: StreamOptions = {}): AsyncGenerator<RunEvent> {
+  async *subscribe(runId: string, options?: StreamOptions): AsyncGenerator<RunEvent> {
+    for await (const batch of this.batches(runId, options)) yield* batch;
+  }
+
+  /** Yields the same events, with those that have come together in one list. */
+  async *batches(runId: string, options: StreamOptions = {}): AsyncGenerator<RunEvent[]> {
     const { include = [], signal } = options;
     const key = JSON.stringify([runId, ...new Set(include.toSorted())]);
     const since = options.from === "now" && options.cursor === undefined ? new Date().toISOString() : undefined;
@@ -35,11 +40,14 @@ export class SharedStreams {
           feed = this.join(key, place, (signal) => stream(this.context, runId, { ...startAt(place), include, signal }));
           next = feed.indexAfter(place) as number;
         }
-        const event = await feed.read(next++, signal);
-        if (event === undefined) return;
-        place = event.cursor;
+        const batch = await feed.read(next, signal);
+        const last = batch.at(-1);
+        if (last === undefined) return;
+        next += batch.length;
+        place = last.cursor;
         // A feed that began "now" did so before this viewer came.
-        if (since === undefined || !("at" in event) || event.at >= since) yield event;
+        const news = batch.filter((event) => since === undefined || !("at" in event) || event.at >= since);
+        if (news.length > 0) yield news;
       }
     } finally {
       if (feed !== undefined) this.leave(key, feed);

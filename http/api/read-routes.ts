@@ -80,7 +80,7 @@ export const readRoutes: Route[] = [
       // This status alone keeps an `EventSource` from connecting again.
       if (readCursor(run, cursor).position === null) return c.body(null, 204);
       const include = input.include?.split(",") as ("tools" | "reasoning")[] | undefined;
-      return eventStream((signal) => handler.events.subscribe(runId, { cursor, from: input.from, include, signal }));
+      return eventStream((signal) => handler.events.batches(runId, { cursor, from: input.from, include, signal }));
     },
   }),
   route({

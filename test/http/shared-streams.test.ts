@@ -21,8 +21,9 @@ vi.mock("../../dist/client/stream/stream.js", () => ({
     run.opened++;
     run.signals.push(signal);
     for (let index = cursor === undefined ? 0 : Number(cursor) + 1; index < run.length; index++) {
-      do await turn(undefined, { signal });
-      while (index >= run.happened);
+      // They come in threes, as the events of one poll do.
+      if (index % 3 === 0) await turn(undefined, { signal });
+      while (index >= run.happened) await turn(undefined, { signal });
       if (index === run.failsAt)
         throw new (await import("perdure/client")).RunError("server_unreachable", "it is gone");
       yield { type: "text", step: "say", text: run.text, cursor: String(index) };
@@ -76,9 +77,17 @@ test("a viewer who is too late for the kept events catches up alone, and then sh
   await Promise.all(viewers.map((viewer) => viewer.return(undefined)));
 });
 
+test("events that come together are sent together, and wait for no others", async () => {
+  const streams = begin({ length: 9, happened: 5 });
+  const batches = streams.batches("run");
+  const cursors = async () => (await batches.next()).value.map(({ cursor }: { cursor: string }) => cursor).join();
+  expect([await cursors(), await cursors()]).toEqual(["0,1,2", "3,4"]);
+  await batches.return(undefined);
+});
+
 test("a viewer who disconnects while nothing happens ends the stream", async () => {
   const streams = begin({ length: 2, happened: 0 });
-  const reader = eventStream((signal: AbortSignal) => streams.subscribe("run", { signal })).body!.getReader();
+  const reader = eventStream((signal: AbortSignal) => streams.batches("run", { signal })).body!.getReader();
   await reader.read();
   const waiting = reader.read();
   await until(() => openStreams() === 1);
@@ -90,7 +99,7 @@ test("a stream that fails tells each viewer why, and the next viewer gets a new 
   const streams = begin({ length: 2, failsAt: 1 });
   const view = () =>
     readUntil(
-      eventStream((signal: AbortSignal) => streams.subscribe("run", { signal })),
+      eventStream((signal: AbortSignal) => streams.batches("run", { signal })),
       "none",
     );
   const failed = [{ id: "0" }, { id: undefined, error: { code: "server_unreachable", message: "it is gone" } }];
