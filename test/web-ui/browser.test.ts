@@ -14,6 +14,9 @@ import { programPath } from "../support/programs.js";
 const example = resolve("examples/licence-audit/workflow.ts");
 const input = JSON.stringify({ allowed: ["MIT", "ISC", "Apache-2.0"] });
 
+const runTemporal = async (...args: string[]) =>
+  (await promisify(execFile)(programPath("temporal"), ["workflow", ...args], { maxBuffer: 1 << 24 })).stdout;
+
 async function openPage() {
   const browser = await chromium.launch({
     executablePath: programPath("chromium"),
@@ -42,7 +45,9 @@ test("the Web UI shows a run by its workflow's id, with its steps and its open g
   copyFileSync("package-lock.json", join(cwd, "package-lock.json"));
   const parked = await runPerdure(["run", example, "--id", "audit-42", "--input", input], { cwd, env });
   expect(parked.code, parked.stderr).toBe(3);
-  startPerdure(["worker", example], { cwd, env }); // The UI gets the gates from a query, which needs one.
+  // The UI gets the details from a query, which needs a worker, and it asks only once.
+  startPerdure(["worker", example], { cwd, env });
+  await eventually(() => runTemporal("query", "-w", "audit-42", "--name", "result", "--address", env.TEMPORAL_ADDRESS));
 
   const query = encodeURIComponent('PerdureStatus="approval_required" AND TaskQueue="audits"');
   await eventually(async () => {
@@ -87,9 +92,7 @@ test("the Web UI and the CLI read and answer an encrypted run through the codec 
     "--codec-auth",
     `Bearer ${token}`,
   ];
-  const temporal = async (...args: string[]) =>
-    (await promisify(execFile)(programPath("temporal"), ["workflow", ...args, ...flags], { maxBuffer: 1 << 24 }))
-      .stdout;
+  const temporal = (...args: string[]) => runTemporal(...args, ...flags);
   const start = (id: string, input: object) =>
     temporal("start", "--type", "order", "--task-queue", "perdure", "-w", id, "--input", JSON.stringify(input));
   const terms = "small print ".repeat(5_000);
@@ -100,6 +103,8 @@ test("the Web UI and the CLI read and answer an encrypted run through the codec 
   );
   expect(await temporal("show", "-w", "order-2", "--detailed")).toContain(terms);
 
+  // The server's list lags behind, and the UI reads it only once. It has the two runs, and the child of each.
+  await eventually(async () => expect(await temporal("count")).toContain("Total: 4"));
   const workflows = `${printed("Web UI")}/namespaces/default/workflows`;
   await page.goto(`${workflows}?query=${encodeURIComponent(printed("list query"))}`);
   await expectText("order-1", "order-2", "2 Running");
