@@ -60,6 +60,9 @@ export interface ItemCounts {
   skipped?: number;
 }
 
+/** The `type` of the record of a fan-out's item. Only one that has failed outside its steps has a record. */
+export const ITEM_RECORD = "item";
+
 export interface StepRecord {
   /** The step's path. */
   id: string;

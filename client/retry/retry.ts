@@ -1,4 +1,5 @@
 import type { SearchAttributePair } from "@temporalio/common";
+import { ITEM_RECORD } from "../../contracts/envelope.js";
 import { RunError } from "../../contracts/errors.js";
 import type { Journal, RetryOf } from "../../contracts/journal.js";
 import { defined, isRecord, type Json } from "../../contracts/json.js";
@@ -188,7 +189,7 @@ async function checkStep(
   const lastIndex = new Map<string, number>();
   for (const workflowId of new Set(workflows.map((workflow) => workflow.workflowId))) {
     const { steps } = await recordedEnvelope(context, await describeRun(context, workflowId));
-    for (const { id, counts } of steps.filter(({ status }) => status !== "skipped")) {
+    for (const { id, counts } of steps.filter(({ type, status }) => type !== ITEM_RECORD && status !== "skipped")) {
       if (id === from) return;
       if (!known.has(withoutIndexes(id))) known.set(withoutIndexes(id), id);
       if (counts !== undefined) lastIndex.set(id, counts.total - 1);

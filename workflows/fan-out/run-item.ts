@@ -1,5 +1,5 @@
 import { digestJson } from "../../contracts/digest-json.js";
-import type { ItemCounts } from "../../contracts/envelope.js";
+import { ITEM_RECORD, type ItemCounts } from "../../contracts/envelope.js";
 import { RunError } from "../../contracts/errors.js";
 import { indexedPath } from "../../contracts/paths.js";
 import { clip } from "../../contracts/text.js";
@@ -7,6 +7,7 @@ import type { FanOutStep } from "../../definition/kinds/fan-out.js";
 import { compensate, type UndoEntry } from "../compensation.js";
 import type { RunContext } from "../context.js";
 import { isCatchable, isUnforeseen, stopAt } from "../ended.js";
+import type { Execution } from "../execution/execution.js";
 import type { Scope } from "../scope.js";
 import { dropLeftovers } from "../upgrade/leftovers.js";
 import { unknownValue } from "../upgrade/unknown.js";
@@ -29,6 +30,13 @@ export function itemScope(enclosing: Scope, item: Value, index: number): Scope {
 export function skippedItem({ value, index }: Item, counts: ItemCounts): Value {
   counts.skipped = (counts.skipped ?? 0) + 1;
   return Value.record({ status: "skipped", index, item: value });
+}
+
+/** Gives an item a record of its own, if it has failed and no record of a step says so. */
+function recordFailure({ records }: Execution, path: string, error: RunError, reused?: true): void {
+  const record = records.open(path, ITEM_RECORD);
+  record.fields.reused = reused;
+  records.close(record, error);
 }
 
 /** Runs one item through every stage, a map having one. Under `collect`, gives its entry in `results`. */
@@ -56,6 +64,8 @@ export async function runItem(step: FanOutStep, shard: RunContext, item: Item, s
     else if (entry !== undefined) {
       planner?.found({ step: path, is: "kept" });
       counts.failed++;
+      const reason = typeof entry.output.wire === "string" ? entry.output.wire : "the item has failed before";
+      recordFailure(execution, path, new RunError("step_failed", reason), true);
       const excess = countFailures(step, shard, state, undefined);
       if (excess !== undefined) throw excess;
       return rejected(new Value(entry.output));
@@ -78,6 +88,7 @@ export async function runItem(step: FanOutStep, shard: RunContext, item: Item, s
       return skippedItem(item, counts);
     }
     if (RunError.is(stop)) counts.failed++;
+    if (RunError.is(stop) && stop.step === path) recordFailure(execution, path, stop);
     if (!collect || !isCatchable(stop)) throw stop;
     const excess = countFailures(step, shard, state, clip(stop.message, 500));
     if (excess !== undefined) throw excess;

@@ -1,5 +1,6 @@
 // The root keeps the gates and the claims that an upgrade has carried, until the new code asks for them. A step may end
 // without asking, as when a new step before its gate fails, and then the root must let them go.
+import { ITEM_RECORD } from "../../contracts/envelope.js";
 import { aspectOf } from "../../contracts/follow.js";
 import { rootContext } from "../context.js";
 import type { Execution } from "../execution/execution.js";
@@ -19,7 +20,9 @@ export function dropLeftovers(execution: Execution, path: string): void {
 export class Leftovers implements Observer {
   constructor(private readonly execution: Execution) {}
 
-  recordChanged({ path, endedAt, fields, error }: LiveRecord): void {
+  recordChanged({ path, kind, endedAt, fields, error }: LiveRecord): void {
+    // The fan-out itself tells of an item that has ended.
+    if (kind === ITEM_RECORD) return;
     const { execution } = this;
     // A claim with no path is for the run's admission, which is over once any step has a record.
     if (execution.isRoot) execution.permits.dropCarried((step) => step === "");
