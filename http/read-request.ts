@@ -52,20 +52,19 @@ export function checkedQuery<Schema extends z.ZodObject>({ req }: Context, schem
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|[\d.eE+-]+/g;
 
 /** Other languages have integers of 64 bits. One that is rounded would name another order. */
-function refuseRoundedIntegers(json: string): void {
+export function roundedInteger(json: string): string | undefined {
   for (const [token] of json.matchAll(STRING_OR_NUMBER)) {
-    if (/^-?\d{16,}$/.test(token) && String(Number(token)) !== token)
-      throw new RunError(
-        "input_invalid",
-        `the body's number ${clip(token, 40)} would be rounded. Send it as a string.`,
-      );
+    if (/^-?\d{16,}$/.test(token) && String(Number(token)) !== token) return clip(token, 40);
   }
+  return undefined;
 }
 
 /** Returns the body as the schema parses it. */
 export async function checkedBody<Schema extends z.ZodObject>(c: Context, schema: Schema): Promise<z.output<Schema>> {
   const { text, json } = await readJson(c);
-  refuseRoundedIntegers(text);
+  const rounded = roundedInteger(text);
+  if (rounded !== undefined)
+    throw new RunError("input_invalid", `the body's number ${rounded} would be rounded. Send it as a string.`);
   // Other languages write null for a field that is not set. A cap that is null may have been a NaN, and is refused.
   const isSet = ([name, value]: [string, unknown]): boolean =>
     value !== null || !["string", "boolean"].includes(optionalType(schema.shape[name]));

@@ -1,5 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { versionOf } from "../../dist/http/console/gates/gate-card.js";
+import { submitDecision } from "../../dist/http/console/gates/submit-decision.js";
 import { editedValue } from "../../dist/http/console/gates/value-fields.js";
 import { linePatch } from "../../dist/http/console/run/line-patch.js";
 
@@ -37,10 +39,20 @@ test.for([
 test.for([
   [{ dollars: 5 }, "", '"dollars" must be a number'],
   [{ dollars: 5 }, "1,5", '"dollars" must be a number'],
+  [{ account: 5 }, "9007199254740993", '"account" has the number 9007199254740993, which would be rounded'],
+  [{ accounts: [] }, "[9007199254740993]", '"accounts" has the number 9007199254740993'],
+  [{ due: date("2030-01-01T00:00:00.000Z") }, "2030-02-31", '"due" must be a time such as'],
   [{ rows: [] }, "[1,]", '"rows" must be JSON'],
   [{ due: date("2030-01-01T00:00:00.000Z") }, "2030-06-01T09:00", '"due" must be a time such as'],
 ] as const)("in the form of %j, the text %j is refused by the field's name", ([value, text, message]) => {
   expect(() => editedValue(value as never, { "value.0": text })).toThrow(message);
+});
+
+test("a value that is edited to null is refused, since its gate would approve the original", async () => {
+  const gate = { step: "review", since: "2030-01-01T00:00:00.000Z", value: [1] } as never;
+  const form = { version: versionOf(gate), decision: "approve", value: "null" };
+  const refusal = await submitDecision(gate, form, () => expect.fail("it was sent"));
+  expect(refusal).toEqual({ reason: "the value may not be null", typed: form });
 });
 
 test("a patch leads from any page to any other, and repeats no line that the viewer has", () => {

@@ -1,8 +1,10 @@
 // A gate does not publish its schema, so its form is made from the value that it shows: a field for each member of an
 // object, or one for the whole. The gate checks the edit.
+import { z } from "zod";
 import { messageOf, RunError } from "../../../contracts/errors.js";
 import { isRecord, type Json } from "../../../contracts/json.js";
 import { isTagged, isUndefined } from "../../../contracts/values.js";
+import { roundedInteger } from "../../read-request.js";
 import type { Form } from "../form.js";
 import { type Html, html } from "../html.js";
 
@@ -25,6 +27,28 @@ function fail(problem: string): never {
   throw new Error(problem);
 }
 
+/** Returns what was read from `text`, unless that is not what the person has typed. */
+function unrounded(value: Json, text: string): Json {
+  const rounded = roundedInteger(text);
+  return rounded === undefined ? value : fail(`has the number ${rounded}, which would be rounded`);
+}
+
+function parseJson(text: string): Json {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    return fail(`must be JSON: ${messageOf(error)}`);
+  }
+}
+
+const Day = z.iso.date();
+
+/** `Date.parse` alone would take the 31st of February for a day in March. */
+function parseTime(text: string): number {
+  const [, day] = /^(.{10})(T.+(Z|[+-]\d\d:\d\d))?$/.exec(text) ?? [];
+  return Day.safeParse(day).success ? Date.parse(text) : Number.NaN;
+}
+
 /** A browser drops a line break that directly follows the tag, so one is put there. */
 function textarea(name: string, text: string, kind: "prose" | "json"): Html {
   const rows = Math.min(16, text.split("\n").length + Math.floor(text.length / 70));
@@ -36,7 +60,8 @@ const editors = {
   string: { write: String, read: (text) => text, control: (name, text) => textarea(name, text, "prose") },
   number: {
     write: String,
-    read: (text) => (text.trim() !== "" && Number.isFinite(Number(text)) ? Number(text) : fail("must be a number")),
+    read: (text) =>
+      text.trim() !== "" && Number.isFinite(Number(text)) ? unrounded(Number(text), text) : fail("must be a number"),
     control: (name, text) => html`<input name="${name}" type="number" step="any" value="${text}">`,
   },
   boolean: {
@@ -49,21 +74,15 @@ const editors = {
   date: {
     write: (wire) => String((wire as { value: string }).value),
     read(text) {
-      const isTime = /^\d{4}-\d\d-\d\d(T.+(Z|[+-]\d\d:\d\d))?$/.test(text.trim()) && Date.parse(text.trim());
-      if (isTime === false || Number.isNaN(isTime)) fail("must be a time such as 2030-01-31T09:00:00Z");
-      return { $perdure: "Date", value: new Date(isTime).toISOString() };
+      const time = parseTime(text.trim());
+      if (Number.isNaN(time)) fail("must be a time such as 2030-01-31T09:00:00Z");
+      return { $perdure: "Date", value: new Date(time).toISOString() };
     },
     control: (name, text) => html`<input name="${name}" value="${text}">`,
   },
   json: {
     write: (wire) => JSON.stringify(wire, null, 2),
-    read(text) {
-      try {
-        return JSON.parse(text);
-      } catch (error) {
-        return fail(`must be JSON: ${messageOf(error)}`);
-      }
-    },
+    read: (text) => unrounded(parseJson(text), text),
     control: (name, text) => textarea(name, text, "json"),
   },
 } satisfies Record<string, Editor>;
