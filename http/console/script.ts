@@ -16,16 +16,35 @@ addEventListener("submit", (event) => {
   sent.add(event.target);
 });
 
+// A dialog dims the page, so it closes when the keyboard leaves it.
+addEventListener("focusin", ({ target }) => {
+  const dialog = document.querySelector(":popover-open");
+  if (dialog && !dialog.contains(target) && target.popoverTargetElement !== dialog) dialog.hidePopover();
+});
+
+async function fetchGates(url) {
+  const text = await fetch(url, { headers: { accept: "text/html" } }).then((reply) => reply.text(), () => "");
+  return new DOMParser().parseFromString(text, "text/html").getElementById("gates");
+}
+
 // The inbox goes on looking while its last page was short.
 async function continueInbox() {
   for (let link; (link = document.querySelector("[data-continue]")); ) {
     link.removeAttribute("data-continue");
     link.textContent = "Looking for more…";
-    const text = await fetch(link.href, { headers: { accept: "text/html" } }).then((reply) => reply.text(), () => "");
-    const more = new DOMParser().parseFromString(text, "text/html").getElementById("gates");
+    const more = await fetchGates(link.href);
     if (more) link.parentElement.replaceWith(...more.children);
     else link.textContent = "Older gates";
   }
+}
+
+// Only an empty inbox is refreshed, so that no button moves while a person is about to press it.
+async function refreshEmptyInbox() {
+  const empty = document.querySelector("[data-empty]");
+  const gates = empty && !document.hidden && (await fetchGates(location.href));
+  if (!gates || gates.querySelector("[data-empty]") || !empty.isConnected) return;
+  empty.replaceWith(...gates.children);
+  continueInbox();
 }
 
 // Changes only what differs, so that focus, selection, dialogs and typed text stay as they are.
@@ -113,5 +132,9 @@ function keepLive(run) {
 
 const run = document.getElementById("run");
 if (run) keepLive(run);
-else continueInbox();
+else {
+  continueInbox();
+  setInterval(refreshEmptyInbox, 10000);
+  addEventListener("focus", refreshEmptyInbox);
+}
 `;

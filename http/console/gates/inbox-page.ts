@@ -42,7 +42,8 @@ function ending(urls: Urls, { gates, unread, cursor }: PendingList, isFirst: boo
     return html`<p class="pager">${link}</p>`;
   }
   if (gates.length + unread.length > 0) return undefined;
-  return blank(`Nothing ${isFirst ? "" : "else "}waits for you`, "A gate appears here when a run needs your decision.");
+  if (!isFirst) return blank("Nothing else waits for you", "No older run needs your decision.");
+  return html`<div data-empty>${blank("Nothing waits for you", "A gate appears here when a run needs your decision.")}</div>`;
 }
 
 async function gateList({ context, urls }: ConsoleContext, identity: Identity, cursor?: string): Promise<Content> {
