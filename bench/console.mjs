@@ -31,12 +31,14 @@ async function timePage(client, path, identity = approver) {
 }
 
 async function pages({ client, count }) {
-  const row = table("Page", "Median, ms", "Slowest, ms", "Had all their rows", "kB");
+  const row = table("Page", "Median, ms", "Slowest, ms", "Had rows", "Had all their rows", "kB");
   const report = (name, samples) => {
     const taken = samples.map(({ ms }) => ms);
-    const whole = samples.filter(({ page }) => !/aria-busy="true"|data-continue>/.test(page));
-    const share = `${whole.length} of ${samples.length}`;
-    row(name, figure(median(taken)), figure(Math.max(...taken)), share, figure(samples.at(-1).page.length / 1_000));
+    const share = (holds) => `${samples.filter(({ page }) => holds(page)).length} of ${samples.length}`;
+    const some = share((page) => /class="row"|<article|scope="row"/.test(page));
+    const all = share((page) => !/aria-busy="true"|data-continue>/.test(page));
+    const size = figure(samples.at(-1).page.length / 1_000);
+    row(name, figure(median(taken)), figure(Math.max(...taken)), some, all, size);
   };
   async function measure(name, path, check, identity) {
     const samples = [];
@@ -53,7 +55,7 @@ async function pages({ client, count }) {
   const busy = [];
   do {
     busy.push(await timePage(client, "/runs/large"));
-    assert.match(busy.at(-1).page, /100,000 items|The steps are being read/);
+    assert.match(busy.at(-1).page, /100,000 items|being read/);
     await sleep(1_000);
   } while ((await count("WorkflowId = 'large' AND ExecutionStatus = 'Running'")) > 0);
   report("A run of 100,000 items, while it keeps the worker busy", busy);

@@ -13,12 +13,12 @@ export const isEnvelope = (value: unknown): boolean => isRecord(value) && value.
 /**
  * Returns a closed run's envelope from history. Where history has only a compact one, it asks a worker for the rest.
  */
-export async function closedEnvelope(context: ClientContext, run: DescribedRun): Promise<Envelope> {
+export async function closedEnvelope(context: ClientContext, run: DescribedRun, timeoutMs = 3000): Promise<Envelope> {
   const recorded = await recordedEnvelope(context, run);
   const compact = run.status.name === "CANCELLED" || rootOf(run) !== undefined;
   if (!compact || recorded.status === "interrupted") return recorded;
 
-  const reply = await askWorker(context, run, { name: wire.result, timeoutMs: 3000 }).catch(() => undefined);
+  const reply = await askWorker(context, run, { name: wire.result, timeoutMs }).catch(() => undefined);
   if (reply === undefined || reply.unanswered !== undefined) return recorded;
   const whole = normalizeEnvelope(reply.value);
   return isOpenStatus(whole.status) ? recorded : whole;

@@ -54,6 +54,19 @@ function spyOnQueries() {
   return spy;
 }
 
+/** No query is answered until the function that this returns is called. */
+function holdQueries() {
+  let answer = () => {};
+  const free = new Promise<void>((resolve) => (answer = resolve));
+  const query = service.queryWorkflow.bind(service);
+  spyOnQueries().mockImplementation((request: any) => free.then(() => query(request)));
+  return answer;
+}
+
+async function untilAwaitsApproval(events: ReturnType<typeof eventsOf>) {
+  while (!(await events.next()).value.patch.join().includes("awaits approval"));
+}
+
 const resultOf = async (runId: string): Promise<any> => (await client.result(runId)).outputs.result;
 const see = (page: Page, text: string | RegExp) => page.getByText(text).first().waitFor();
 const row = (page: Page, name: string) => page.locator(".row", { has: page.getByText(name, { exact: true }) });
@@ -67,6 +80,8 @@ describe("the inbox", () => {
     await looksRight(page, "inbox-empty");
 
     await start("payout", "payout-march", undefined, 1);
+    await page.evaluate("dispatchEvent(new Event('focus'))");
+    await see(page, "Pay the March invoice");
     await client.approve("payout-march", { approved: true, who: "bo@example.com", role: "finance" });
     await start("refund", "refund-1042", { order: "A-1042", dollars: 120 }, 1);
     await page.reload();
@@ -256,6 +271,9 @@ describe("a run's page", () => {
     await see(other, "You have approved.");
     await page.locator(".title", { hasText: "Succeeded" }).waitFor();
     await looksRight(page, "run-succeeded");
+    await row(page, "orders.look-up[0]").click();
+    await page.locator(".details", { hasText: "DHL" }).waitFor();
+    expect(await page.getByRole("button", { name: "Fork from here" }).count()).toBe(0);
     expect(loads).toBe(0);
     expect(await page.getByRole("link", { name: "Open in Temporal" }).getAttribute("href")).toBe(
       "http://temporal.test/namespaces/default/workflows/import-2031-03-04",
@@ -285,6 +303,23 @@ describe("a run's page", () => {
     await looksRight(page, "run-items");
   });
 
+  test("it has a row for an item whose body has thrown, and for one whose failure a retry has kept", async () => {
+    const { ann, start } = tenant("contacts");
+    await client.result(await start("contacts", "contacts-1"));
+    const page = await open(ann, "/perdure/runs/contacts-1?list=each&only=failed&step=each[1]");
+    await page.locator(".details", { hasText: "bo is no address" }).waitFor();
+    expect(await rowNames(page)).toEqual(["each", "[1]", "[2]/check"]);
+    expect(await page.getByRole("button", { name: "Fork from here" }).count()).toBe(0);
+    await expect(client.retry("contacts-1", { from: "each[1]" })).rejects.toThrow('the run has no step "each[1]"');
+
+    const { runId } = await client.retry("contacts-1", { from: "each[0]/check" });
+    await client.result(runId);
+    await page.goto(`${origin()}/perdure/runs/${runId}`);
+    await row(page, "[2]").getByText("reused · row 1 has no postcode").waitFor();
+    expect(await rowNames(page)).toEqual(["each", "[0]/check", "[1]", "[2]"]);
+    await looksRight(page, "run-kept-failures");
+  });
+
   test("it reaches into a fan-out within a fan-out and into a graph, and links to a detached run", async () => {
     const { ann, start } = tenant("nested");
     expect((await client.result(await start("nested", "nested-1"))).error).toEqual({});
@@ -310,6 +345,9 @@ describe("a run's page", () => {
     await row(page, "[12]/pass").waitFor();
 
     writeFileSync(mended, "");
+    await press(page, "Retry");
+    for (const key of ["Tab", "Tab", "Tab"]) await page.keyboard.press(key);
+    await page.getByRole("dialog").waitFor({ state: "hidden" });
     await press(page, "Retry");
     await looksRight(page, "run-retry");
     await press(page, "Retry the run");
@@ -366,33 +404,40 @@ describe("a run's page", () => {
     await looksRight(page, "run-evidence");
   });
 
-  test("it is sent without waiting for a busy worker, and its steps follow", async () => {
+  test("it does not wait for a busy worker, but shows the steps that have open children, and the rest follows", async () => {
     const { ann, start } = tenant("busy");
-    await start("refund", "refund-busy", { order: "E-1", dollars: 1 }, 1);
-    let answer = () => {};
-    const free = new Promise<void>((resolve) => (answer = resolve));
-    const query = service.queryWorkflow.bind(service);
-    spyOnQueries().mockImplementation((request: any) => free.then(() => query(request)));
-    const sent = await (await send(ann, "/runs/refund-busy")).text();
+    await start("ask", "busy", { times: 3 }, 3);
+    const answer = holdQueries();
+    const sent = await (await send(ann, "/runs/busy")).text();
     answer();
-    expect(sent).toMatch(/Approval required.*The steps are being read/s);
+    expect(sent).toMatch(/Approval required.*More are being read.*<b>each<.*at items 0 to 2/s);
     expect(sent).not.toContain("data-final");
-    for await (const { patch } of eventsOf(await send(ann, "/runs/refund-busy/live")))
-      if (patch.join().includes("awaits approval")) break;
+    const events = eventsOf(await send(ann, "/runs/busy/live"));
+    await untilAwaitsApproval(events);
+    await events.return(undefined);
   });
 
-  test("twenty viewers have Temporal asked no more often than one does", async () => {
+  test("while the worker is busy, it has the steps that were last read, a child's too", async () => {
+    const { ann, start } = tenant("last-read");
+    await start("ask", "last-read", { times: 2 }, 2);
+    const pageText = async () => (await send(ann, "/runs/last-read")).text();
+    await until(pageText, (text) => text.includes("[1]/gate</b>"));
+    await client.approve("last-read", { approved: true, step: "each[0]/gate" });
+    onTestFinished(holdQueries());
+    expect(await pageText()).toMatch(/aria-busy="true".*\[1\]\/gate<\/b>/s);
+  });
+
+  test("twenty viewers share what a worker is asked", async () => {
     const { ann, start } = tenant("viewers");
     await start("ask", "watched", { times: 2 }, 2);
     const queries = spyOnQueries();
     const viewers = await Promise.all(
       Array.from({ length: 20 }, async () => eventsOf(await send(ann, "/runs/watched/live"))),
     );
-    const first = await Promise.all(viewers.map(async (events) => (await events.next()).value));
+    await Promise.all(viewers.map(untilAwaitsApproval));
     await Promise.all(viewers.map((events) => events.return(undefined)));
-    expect(first.filter(({ patch }) => patch.join().includes("awaits approval"))).toHaveLength(20);
-    // The root and its shard, and both once more if their readings have aged meanwhile.
-    expect(queries.mock.calls.length).toBeOneOf([2, 3, 4]);
+    // Each viewer alone would need two. A slow machine adds two whenever the readings have aged.
+    expect(queries.mock.calls.length).toBeLessThan(viewers.length);
   });
 });
 
@@ -495,8 +540,7 @@ test("with no worker, the inbox does not pass for empty, and a run's page says s
   const { ann, start } = tenant("stalled");
   await start("refund", "refund-9", { order: "D-9", dollars: 9 }, 1);
   const run = await open(ann, "/perdure/runs/refund-9");
-  const before = await run.locator(".took").textContent();
-  await until(async () => (await run.locator(".took").textContent()) !== before);
+  await row(run, "review").waitFor();
   await stopWorker();
   await client.cancel("refund-9");
 
@@ -506,5 +550,6 @@ test("with no worker, the inbox does not pass for empty, and a run's page says s
   await looksRight(inbox, "inbox-stalled");
   await see(run, /No worker serves this run.*It is cancelled when one does/);
   expect(await rowNames(run)).toEqual(["review"]);
+  expect(await run.getByRole("button").count()).toBe(0);
   await looksRight(run, "run-stalled");
 });

@@ -121,6 +121,15 @@ export const wide = workflow({ id: "wide" }).map("each", {
     }),
 });
 
+export const contacts = workflow({ id: "contacts" }).map("each", {
+  over: () => ["ann@example.com", "bo", "cy@example.com"],
+  onError: "collect",
+  body(s, address) {
+    if (!address.includes("@")) throw new Error(`${address} is no address`);
+    return s.tool("check", { tool: checkRow, input: () => ({ row: 1, fails: address.startsWith("cy") }) });
+  },
+});
+
 export const aside = workflow({ id: "aside" }).transform("note", () => "noted");
 
 export const nested = workflow({ id: "nested" })

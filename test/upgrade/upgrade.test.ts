@@ -1,6 +1,7 @@
 // @module-tag temporal
 
 import { randomUUID } from "node:crypto";
+import { createHandler } from "perdure/http";
 import { describe, expect, test } from "vitest";
 import { openContext } from "../../dist/client/context.js";
 import { Hold } from "../../dist/client/upgrade/hold.js";
@@ -10,6 +11,7 @@ import { useEndpoint } from "../agents/endpoint.js";
 import { continued, expire } from "../checkpoints/fill.js";
 import { MemoryHost } from "../coding-agents/memory-host.js";
 import { callsOf, labelsOf, range } from "../engine/fixtures/probe.js";
+import { eventsOf } from "../http/harness.js";
 import { outputOf } from "../support/hosts.js";
 import { until } from "../support/until.js";
 import { said } from "../threads/support.js";
@@ -123,6 +125,32 @@ describe.concurrent("an upgrade", () => {
     expect(labelsOf(run.id)).toEqual(["check", "closing"]);
     const heard = labelsOf(`hook ${run.id}`).filter((label) => label.includes(board));
     expect(heard).toEqual([`opened ${board}`, `closed ${board} approved message-1`]);
+  });
+
+  test("is followed by the console's page of the run, through its children", async () => {
+    const run = await startOld("invoices", 1999);
+    const gates = [0, 1].map((n) => `lines/each[${n}]/line/review`);
+    await run.gates(...gates);
+    const handler = createHandler({ client, authenticate: () => ({ who: "ann", can: ["read"] }) });
+    const events = eventsOf(await handler(new Request(`http://app.test/runs/${run.id}/live`)));
+    let lines: string[] = [];
+    async function rowsOnce(holds: (page: string, final: boolean) => boolean) {
+      for (;;) {
+        const { patch, final } = (await events.next()).value;
+        lines = patch.flatMap((part: any) => (Array.isArray(part) ? lines.slice(...part) : part));
+        const page = lines.join("\n");
+        if (holds(page, final)) return Array.from(page.matchAll(/<b>(.*?)<\/b>/g), ([, name]) => name);
+      }
+    }
+    const awaitsBoth = (page: string) => page.split("awaits approval").length === 3;
+    const rows = (...item: string[]) => ["reserve", "lines", "each", "[0]/line", ...item, "[1]/line", ...item];
+    expect(await rowsOnce(awaitsBoth)).toEqual(rows("pack", "review"));
+
+    await client.upgrade(run.id);
+    const isUpgraded = (page: string) => page.includes("<span>upgraded ") && page.split("<b>check</b>").length === 3;
+    expect(await rowsOnce((page) => isUpgraded(page) && awaitsBoth(page))).toContain("review");
+    for (const step of gates) await approve(run.id, step);
+    expect((await rowsOnce((_, final) => final)).sort()).toEqual(rows("pack", "check", "review", "charge").sort());
   });
 
   test("is refused until each risk is accepted, and then undoes both charges under their own keys", async () => {

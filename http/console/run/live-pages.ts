@@ -28,13 +28,6 @@ interface Frame {
 /** What the page's script is sent. After a `final` one it does not connect again. */
 const messageOf = (patch: LinePatch, final: boolean): string => `data: ${JSON.stringify({ patch, final })}`;
 
-/** While a worker is slow or away, a page keeps the steps that it has. */
-function filledIn(reading: RunReading, before?: RunReading): RunReading {
-  if (before === undefined || !(reading.partial || reading.envelope.status === "stalled")) return reading;
-  const steps = new Map([...before.steps, ...reading.steps]);
-  return { ...reading, steps, transcript: reading.transcript ?? before.transcript };
-}
-
 class LivePage {
   viewers = 0;
   frame?: Frame;
@@ -62,7 +55,7 @@ class LivePage {
           throw new RunError("unknown_run", "another run has taken this id");
         const began = Date.now();
         const reading = await context.call(async () => readRun(reader, await reader.root(run), this.view, PATIENCE_MS));
-        this.reading = filledIn(reading, this.reading);
+        this.reading = { ...reading, transcript: reading.transcript ?? this.reading?.transcript };
         this.render();
         if (this.reading.final) return;
         void this.followDraft(this.reading);

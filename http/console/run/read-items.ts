@@ -26,21 +26,23 @@ export interface FoundItem {
 
 const SHARDS_AT_ONCE = 8;
 
-/** A long id has been shortened, and has lost its range. */
+/** Returns the first and the last index of a shard. A long id has been shortened, and has lost them. */
+export const rangeOf = (id: string): number[] | undefined => /\[(\d+)-(\d+)\]$/.exec(id)?.slice(1).map(Number);
+
 function mayHold({ id = "" }: Ref, { from, to }: ItemSearch): boolean {
-  const [, first = 0, last = Number.POSITIVE_INFINITY] = /\[(\d+)-(\d+)\]$/.exec(id) ?? [];
-  return Number(first) <= to && Number(last) >= from;
+  const [first = 0, last = Number.POSITIVE_INFINITY] = rangeOf(id) ?? [];
+  return first <= to && last >= from;
 }
 
 export const shardsOf = ({ envelope }: Execution, path: string): Ref[] =>
   envelope.child_run_refs.filter(({ id, label }) => label === path && !id?.endsWith("~undo"));
 
-/** An item has failed if one of its own steps has. A step further down may have been caught. */
+/** An item has failed if its record or one of its own steps has. A step further down may have been caught. */
 function indexesIn({ envelope }: Execution, { path, from, to, failedOnly }: ItemSearch): number[] {
   const indexes = envelope.steps.flatMap(({ id, status }) => {
     const index = itemIndex(id, path);
     if (index === undefined || index < from || index > to) return [];
-    return !failedOnly || (status === "failed" && id.slice(path.length).split("/").length === 2) ? [index] : [];
+    return !failedOnly || (status === "failed" && id.slice(path.length).split("/").length <= 2) ? [index] : [];
   });
   return [...new Set(indexes)].sort((a, b) => a - b);
 }
@@ -67,7 +69,7 @@ export async function findItems(read: ReadChild, holder: Execution, search: Item
   for await (const shard of shardsBelow(read, holder, search)) {
     const indexes = indexesIn(shard, search);
     found.push(...indexes.map((index) => ({ index, shard })));
-    // An item whose body has thrown has no record, and there may be a million of those.
+    // On an earlier release's bundle, an item whose body has thrown has no record, and there may be a million of those.
     if (indexes.length === 0 && shardsOf(shard, search.path).length === 0) fruitless++;
     if (found.length >= search.most || fruitless > search.most) break;
   }

@@ -5,9 +5,9 @@ import { type DescribedRun, isOpen } from "../../../client/describe-run.js";
 import type { Transcript } from "../../../client/transcripts/transcript.js";
 import type { ItemCounts, Ref, StepRecord } from "../../../contracts/envelope.js";
 import { RunError } from "../../../contracts/errors.js";
-import { indexedPath } from "../../../contracts/paths.js";
+import { indexedPath, isWithin } from "../../../contracts/paths.js";
 import { type FoundItem, findItems, type ReadChild, shardsOf } from "./read-items.js";
-import { isWithin, itemIndex, leadsInto, type View } from "./view.js";
+import { itemIndex, leadsInto, type View } from "./view.js";
 import type { Execution, WorkflowReader } from "./workflow-reader.js";
 
 /** What is known of one step. */
@@ -82,12 +82,12 @@ class RunWalk {
     }
   }
 
-  /** A read that is late goes on, and the next reading finds it done. */
-  async inTime<T>(read: Promise<T>): Promise<T | undefined> {
+  /** A read that is late goes on, and a later reading has what it gave. */
+  async inTime<T>(read: Promise<T>, otherwise?: () => T): Promise<T | undefined> {
     const result = await Promise.race([read, this.late]);
     if (result !== "late") return result;
     this.partial = true;
-    return undefined;
+    return otherwise?.();
   }
 
   private rank(path: string): number {
@@ -115,7 +115,8 @@ class RunWalk {
   }
 
   private readonly read: ReadChild = async ({ id = "", label = "" }, whole) => {
-    const child = await this.inTime(this.reader.child(this.root.run, id, whole));
+    const { reader, root } = this;
+    const child = await this.inTime(reader.child(root.run, id, whole), () => reader.lastRead(root.run, id, whole));
     if (child === "detached") return void this.note(label, { detached: id });
     this.sawOpen ||= child !== undefined && isOpen(child.run);
     return child;
@@ -203,5 +204,5 @@ export async function readRunWithin(
   const deadline = Date.now() + ms;
   const root = await Promise.race([reader.root(run), sleep(ms, undefined, { ref: false })]);
   if (root !== undefined) return readRun(reader, root, view, deadline - Date.now());
-  return { ...reader.outline(run), steps: new Map(), partial: true, final: false };
+  return { ...(await readRun(reader, reader.outline(run), view, 0)), partial: true, final: false };
 }

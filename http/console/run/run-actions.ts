@@ -1,6 +1,9 @@
 import { isOpen } from "../../../client/describe-run.js";
+import { ITEM_RECORD } from "../../../contracts/envelope.js";
+import { pathsAround } from "../../../contracts/follow.js";
 import { type Content, type Html, html } from "../html.js";
 import type { RunPageState } from "./page-state.js";
+import type { RunReading } from "./read-run.js";
 
 interface Confirmation {
   id: string;
@@ -34,7 +37,7 @@ function capField({ reading }: RunPageState): Content {
 
 function openActions(state: RunPageState): Content {
   const { run, envelope } = state.reading;
-  if (envelope.status === "cancelling") return undefined;
+  if ([envelope.status, envelope.metadata.last_status].includes("cancelling")) return undefined;
   const [route, label] = envelope.status_detail === "paused" ? ["unpause", "Unpause"] : ["pause", "Pause"];
   return [
     html`<form method="post" action="${state.urls.below(run.workflowId, route)}"><button>${label}</button></form>`,
@@ -71,8 +74,14 @@ export function runActions(state: RunPageState): Content {
   });
 }
 
+/** An item is no step, and an agent step is reused or done again as a whole, with its calls. */
+function canForkAt({ steps }: RunReading, step: string): boolean {
+  const [own, ...around] = pathsAround(step).map((path) => steps.get(path)?.record.type);
+  return own !== ITEM_RECORD && !around.includes("agent");
+}
+
 export function forkAction(state: RunPageState, step: string): Content {
-  if (!state.mayOperate || isOpen(state.reading.run)) return undefined;
+  if (!state.mayOperate || isOpen(state.reading.run) || !canForkAt(state.reading, step)) return undefined;
   return confirmed(state, {
     id: "fork",
     route: "retry",

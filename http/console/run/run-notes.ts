@@ -11,11 +11,12 @@ const LISTED = { gates: 5, refs: 100 };
 
 const stepLink = (state: RunPageState, step: string): Html => viewLink(state, { step }, html`<code>${step}</code>`);
 
-function stall({ status, status_detail: detail, metadata }: Envelope): Content {
+function stall({ status, status_detail: detail, metadata, steps }: Envelope): Content {
   if (status !== "stalled") return undefined;
   if (detail === "no_worker") {
     const next = metadata.last_status === "cancelling" ? "It is cancelled" : "It goes on";
-    return notice("warn", `No worker serves this run, so its steps cannot be read now. ${next} when one does.`);
+    const shown = steps.length === 0 ? "Its steps cannot be read now." : "Its steps are shown as they were last read.";
+    return notice("warn", `No worker serves this run. ${next} when one does. ${shown}`);
   }
   return notice(
     "warn",

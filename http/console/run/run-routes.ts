@@ -11,6 +11,7 @@ import { html } from "../html.js";
 import { pageResponse } from "../layout.js";
 import { type Outcome, outcomeNotice } from "../parts.js";
 import { LivePages } from "./live-pages.js";
+import { stepOfChild } from "./open-steps.js";
 import { readRunWithin } from "./read-run.js";
 import { runContent } from "./run-page.js";
 import { readView } from "./view.js";
@@ -31,7 +32,7 @@ export function runRoutes(site: ConsoleContext): Hono<Authenticated> {
     const { identity } = c.var;
     const { runId, root } = await target(c);
     const id = root.workflowId;
-    if (runId !== id) return c.redirect(urls.run(id, { step: runId.slice(id.length + 1).replace(/\[\d+-\d+\]$/, "") }));
+    if (runId !== id) return c.redirect(urls.run(id, { step: stepOfChild(id, runId) }));
     const view = readView(c.req.query());
     const reading = await context.call(() => readRunWithin(reader, root, view, PATIENCE_MS));
     const content = runContent({ urls, reading, view, mayOperate: identity.can.includes("operate") });

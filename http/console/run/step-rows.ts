@@ -101,7 +101,18 @@ class StepRows {
 
   private summary({ path, facts: known, children }: StepNode): Content {
     if (known === undefined) return undefined;
-    const { type, counts, error, output, status, status_detail: detail, attempts = 1, cached, reused } = known.record;
+    const {
+      type,
+      counts,
+      error,
+      output,
+      status,
+      status_detail: detail,
+      attempts = 1,
+      cached,
+      reused,
+      repeated,
+    } = known.record;
     const gate = this.gates.get(path);
     if (gate) return gate.kind === "approval" ? "awaits approval" : `awaits ${gate.on?.join(" or ")}`;
     const remarks = facts(
@@ -109,12 +120,14 @@ class StepRows {
       attempts > 1 && `${attempts} attempts`,
       cached && "cached",
       reused && "reused",
+      repeated === true && "repeated",
     );
     if (counts) return [countsText(counts), remarks && ` · ${remarks}`];
     if (error) return [remarks && `${remarks} · `, html`<span class="fault">${shortened(error.message, 140)}</span>`];
     if (status !== "succeeded") return facts(remarks, status !== "running" && status);
     const reply = type === "agent" && isRecord(output) ? (output.text ?? output.body) : undefined;
-    const said = reply ?? (children.length === 0 ? output : undefined);
+    // What is inside a tool step is its compensation or its `catch`. Any other step's output repeats those inside it.
+    const said = reply ?? (children.length === 0 || type === "tool" ? output : undefined);
     return facts(remarks, said !== undefined && outputLine(said));
   }
 }

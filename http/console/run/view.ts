@@ -1,3 +1,4 @@
+import { isWithin } from "../../../contracts/paths.js";
 import type { Form } from "../form.js";
 import type { Query } from "../urls.js";
 
@@ -21,12 +22,9 @@ export function readView({ step, list, from, only }: Form): View {
   };
 }
 
-/** Whether `path` is the step at `container`, or lies within it. */
-export const isWithin = (path: string | undefined, container: string): boolean =>
-  path?.startsWith(container) === true && /^(?:$|\/|\[\d)/.test(path.slice(container.length));
-
 /** Whether the view needs what is inside the step at this path. */
-export const leadsInto = ({ step, list }: View, path: string): boolean => isWithin(step, path) || isWithin(list, path);
+export const leadsInto = ({ step, list }: View, path: string): boolean =>
+  [step, list].some((opened) => opened !== undefined && isWithin(opened, path));
 
 /** Returns the index of the item of `fanOut` in which `path` lies, if it lies in one. */
 export function itemIndex(path: string | undefined, fanOut: string): number | undefined {

@@ -4,6 +4,7 @@ import type { ClientContext } from "../../../client/context.js";
 import {
   type DescribedRun,
   describeRun,
+  firstHistoryOf,
   isOpen,
   recordedStatus,
   rootOf,
@@ -17,6 +18,7 @@ import type { Transcript } from "../../../client/transcripts/transcript.js";
 import type { Envelope } from "../../../contracts/envelope.js";
 import { normalizeEnvelope, normalizeStatus } from "../../../contracts/normalize-envelope.js";
 import { wire } from "../../../contracts/wire.js";
+import { RecentMap } from "./recent-map.js";
 import { SharedReads } from "./shared-reads.js";
 
 /** A root or a child, as it was read. Values are in wire form. */
@@ -30,6 +32,9 @@ const FRESH_MS = { described: 400, asked: 10_000 };
 
 const COST_TIMEOUT_MS = 2_000;
 
+/** A worker must replay a closed child to give its records. A page does not wait for that, so it may take long. */
+const REPLAY_TIMEOUT_MS = 60_000;
+
 const closedAs: Record<string, string> = { COMPLETED: "succeeded", FAILED: "failed", CANCELLED: "cancelled" };
 
 const period = (ms: number): number => Math.floor(Date.now() / ms);
@@ -42,6 +47,8 @@ export class WorkflowReader {
   private readonly descriptions = new SharedReads<DescribedRun | undefined>(1_000, (run) => !!run && !isOpen(run));
   private readonly envelopes = new SharedReads<Envelope | undefined>(300);
   private readonly transcripts = new SharedReads<Transcript>(20);
+  /** What a page shows while a worker is slow or away, so that it never loses a step that it has had. */
+  private readonly latest = new RecentMap<Execution>(300);
   private readonly costs = new SharedReads<number>(10_000);
 
   constructor(private readonly context: ClientContext) {}
@@ -53,18 +60,28 @@ export class WorkflowReader {
     const envelope = await this.envelopes.get([run.runId], version, () =>
       isOpen(run) ? readEnvelope(context, run.workflowId) : closedEnvelope(context, run),
     );
-    return { run, envelope: envelope as Envelope };
+    const root = { run, envelope: envelope as Envelope };
+    const isBare = root.envelope.status === "stalled" && root.envelope.steps.length === 0;
+    return isBare ? this.withLastSteps(root) : this.keep(run, root, true);
   }
 
-  /** Returns what the server alone knows of a root, for a page that cannot wait for a busy worker. */
+  /** Returns what is known of a root without waiting, for a page that cannot wait for a busy worker. */
   outline(run: DescribedRun): Execution {
+    const last = this.lastRead(run, run.workflowId, true);
+    if (last !== undefined && isOpen(last.run) === isOpen(run)) return { ...last, run };
     const status = normalizeStatus(isOpen(run) ? recordedStatus(run) : (closedAs[run.status.name] ?? "interrupted"));
-    return { run, envelope: { ...bareEnvelope(this.context, run), status } };
+    return this.withLastSteps({ run, envelope: { ...bareEnvelope(this.context, run), status } });
+  }
+
+  /** Returns a workflow of this run as it was last read, if it has been. */
+  lastRead(root: DescribedRun, id: string, whole: boolean): Execution | undefined {
+    const run = firstHistoryOf(root);
+    return this.latest.get([run, id, whole]) ?? this.latest.get([run, id, !whole]);
   }
 
   /**
    * Reads a child of this root. History has only a few records of a closed one, and with `whole` a worker is asked for
-   * the rest. Returns `undefined` if there is no such child now, or if it is open and does not answer.
+   * the rest. Returns `undefined` if there is no such child now, or if it is open and has never answered.
    */
   async child(root: DescribedRun, id: string, whole: boolean): Promise<Execution | "detached" | undefined> {
     const { context, envelopes } = this;
@@ -78,8 +95,8 @@ export class WorkflowReader {
       ? await envelopes.get([run.runId], asked, () => this.ask(run))
       : await envelopes.get([run.runId, "recorded"], [], () => recordedEnvelope(context, run));
     if (whole && !isOpen(run) && envelope?.metadata.omitted?.steps)
-      envelope = await envelopes.get([run.runId], asked, () => closedEnvelope(context, run));
-    return envelope && { run, envelope };
+      envelope = await envelopes.get([run.runId], asked, () => closedEnvelope(context, run, REPLAY_TIMEOUT_MS));
+    return envelope ? this.keep(root, { run, envelope }, whole) : this.lastRead(root, id, whole);
   }
 
   /** `holder` is the workflow that runs the step. */
@@ -98,6 +115,16 @@ export class WorkflowReader {
       return envelope?.metadata.cost_usd ?? Promise.reject(new Error("its cost is not known"));
     };
     return this.costs.get([id, started_at], [ended_at ?? period(FRESH_MS.asked)], read).catch(() => undefined);
+  }
+
+  private keep(root: DescribedRun, execution: Execution, whole: boolean): Execution {
+    this.latest.set([firstHistoryOf(root), execution.run.workflowId, whole], execution);
+    return execution;
+  }
+
+  private withLastSteps({ run, envelope }: Execution): Execution {
+    const { steps = [], child_run_refs = [] } = this.lastRead(run, run.workflowId, true)?.envelope ?? {};
+    return { run, envelope: { ...envelope, steps, child_run_refs } };
   }
 
   private describe(root: DescribedRun, id: string): Promise<DescribedRun | undefined> {
