@@ -144,7 +144,7 @@ test("the tutorial's files and commands lead to a deployed chat with approvals",
   expect(lines(model.requests[1])?.at(-1)).toContain("receipt");
 
   await Promise.all([dev.stop(), server.stop(), run("npx perdure build")]);
-  const [worker, deployed] = [leave("npx perdure worker"), leave("npx jiti server.ts")];
+  const [worker, deployed] = [leave("node_modules/.bin/perdure worker"), leave("node_modules/.bin/jiti server.ts")];
   await worker.says(/Serving/);
   await page.goto(await deployed.says(/http\S+/));
   model.play(["You are welcome."]);
