@@ -71,15 +71,30 @@ test("it runs the user's own codecs", async () => {
   expect([encoded, await ask("decode", encoded)]).toEqual([[json(321)], [json(123)]]);
 });
 
+test("a payload that a user's codec refuses is noted, but a codec that is down fails the request", async () => {
+  let refuses = (data: string) => data === "1";
+  const decode = async (payloads: any[]) =>
+    refuses(String(Buffer.from(payloads[0].data))) ? Promise.reject(new Error("no such key")) : payloads;
+  const { ask } = codecServer({ keys: "", codecs: [{ encode: async (payloads: any[]) => payloads, decode }] });
+  const note = json({ unreadable: { code: "input_invalid", message: "no such key" } });
+  expect(await ask("decode", [json(1), json(2)])).toEqual([note, json(2)]);
+  refuses = () => true;
+  const log = vi.spyOn(console, "error").mockImplementation(() => {});
+  onTestFinished(() => log.mockRestore());
+  await expect(ask("decode", [json(2)])).rejects.toThrow("internal");
+});
+
 test("a payload that cannot be read says why, and does not hide the others", async () => {
   const { ask } = codecServer({ policy: "required" });
   const [sealed, stored] = await ask("encode", [small, large]);
   const damaged = { ...sealed, data: Buffer.from(sealed.data, "base64").subarray(0, -1).toString("base64") };
   const lost = { ...stored, data: base64(text(stored.data).replace(/[0-9a-f]{64}/, "0".repeat(64))) };
-  const decoded = await ask("decode", [damaged, lost, sealed, json("plain")]);
+  const foreign = { ...stored, data: base64(text(stored.data).replace('"perdure"', '"s3"')) };
+  const decoded = await ask("decode", [damaged, lost, foreign, sealed, json("plain")]);
   expect(decoded.map(({ data }) => JSON.parse(text(data)))).toMatchObject([
     { unreadable: { code: "storage_damaged" } },
     { unreadable: { code: "storage_missing" } },
+    { unreadable: { code: "input_invalid", message: expect.stringContaining("s3") } },
     { card: "4242 💳" },
     "plain",
   ]);
