@@ -1,5 +1,9 @@
+import { failureOf, type HttpFailure } from "./errors.js";
+
 /** Proxies close a connection that has been silent for about a minute. */
 const KEEP_ALIVE_MS = 15_000;
+
+const failureEvent = (error: HttpFailure["error"]): string => `event: failure\ndata: ${JSON.stringify({ error })}`;
 
 /**
  * Returns a response of server-sent events, each of which `open` yields as its lines. Nothing is read before the body is,
@@ -8,7 +12,7 @@ const KEEP_ALIVE_MS = 15_000;
  */
 export function serverSentEvents(
   open: (signal: AbortSignal) => AsyncGenerator<string>,
-  failure: (thrown: unknown) => string,
+  failure: typeof failureEvent = failureEvent,
   headers: Record<string, string> = {},
 ): Response {
   const encoder = new TextEncoder();
@@ -24,7 +28,7 @@ export function serverSentEvents(
       else send(value);
     } catch (thrown) {
       if (left.signal.aborted) return;
-      send(failure(thrown));
+      send(failure(failureOf(thrown).error));
       controller.close();
     } finally {
       clearInterval(keepAlive);

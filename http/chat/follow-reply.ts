@@ -9,7 +9,6 @@ import type { PendingGate } from "../../contracts/gates.js";
 import { defined } from "../../contracts/json.js";
 import type { ChatTurn } from "../../storage/chat-turns.js";
 import { mayDecide } from "../decide.js";
-import { failureOf } from "../errors.js";
 import { serverSentEvents } from "../server-sent-events.js";
 import { approvalId, carriedGates, type GateName, isSameGate, openGate } from "./approvals.js";
 import type { Chat } from "./chat.js";
@@ -135,7 +134,7 @@ export function followReply(chat: Chat, runId: string, answered?: GateName[]): R
       for await (const chunk of replyChunks(chat, runId, { signal, answered })) yield line(chunk);
       yield "data: [DONE]";
     },
-    (thrown) => line(errorChunk(failureOf(thrown).error)),
+    (error) => line(errorChunk(error)),
     { "x-vercel-ai-ui-message-stream": "v1" },
   );
 }

@@ -1,6 +1,5 @@
 import { type Context, Hono } from "hono";
 import { defined } from "../../../contracts/json.js";
-import { failureOf } from "../../errors.js";
 import { type Authenticated, permitted } from "../../middleware/authenticate.js";
 import { retryOptionsFor } from "../../retry-options.js";
 import { serverSentEvents } from "../../server-sent-events.js";
@@ -45,10 +44,7 @@ export function runRoutes(site: ConsoleContext): Hono<Authenticated> {
   app.get("/runs/:id/live", async (c) => {
     const { root } = await target(c);
     const [view, mayOperate] = [readView(c.req.query()), c.var.identity.can.includes("operate")];
-    return serverSentEvents(
-      (signal) => live.subscribe(root, view, mayOperate, signal),
-      (thrown) => `event: failure\ndata: ${JSON.stringify({ error: failureOf(thrown).error })}`,
-    );
+    return serverSentEvents((signal) => live.subscribe(root, view, mayOperate, signal));
   });
 
   app.post("/runs/:id/cancel", permitted("operate"), async (c) => {
