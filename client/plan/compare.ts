@@ -15,6 +15,7 @@ export interface Past {
   seen: Iterable<string>;
   inputs?: ReadonlyMap<string, Json>;
   gates: readonly PendingGate[];
+  isOpen: boolean;
 }
 
 /** A plan, and the whole paths that an upgrade acts on. */
@@ -79,8 +80,9 @@ export function compare(findings: readonly Finding[], past: Past): Comparison {
   /** The steps that mutate, and that have not run under their own paths. */
   const unmade: Run[] = [];
   const finished = [...past.seen].filter((key) => !key.includes("#") && entries.has(key));
-  // What some item has come to is no news, though other items have yet to.
-  const familiar = new Set([...finished, ...gates.map(({ step }) => step)].map(withoutIndexes));
+  // In an open run, what some item has come to is no news, though other items have yet to.
+  const reached = past.isOpen ? [...finished, ...gates.map(({ step }) => step)] : [];
+  const familiar = new Set(reached.map(withoutIndexes));
 
   function sortRun(run: Run): void {
     const { step, kind, mutates, identity } = run;

@@ -36,5 +36,5 @@ export async function planRetry(outer: ClientContext, runId: string, options: Re
   const recent = new JournalBuilder();
   await readOperations(context, [source], recent, (workflowId) => historyExpired(workflowId, "its history"));
   const entries = new Map((await getJournal(context.storage, journal)).entries.map((entry) => [entry.step, entry]));
-  return compare(findings, { entries, seen: entries.keys(), inputs: recent.inputs, gates: [] }).plan;
+  return compare(findings, { entries, seen: entries.keys(), inputs: recent.inputs, gates: [], isOpen: false }).plan;
 }

@@ -55,12 +55,13 @@ export async function planUpgrade(
   }
 
   const gates = [...all.flatMap((standing) => standing.gates.map(({ pending }) => pending)), ...root.root.carried];
-  const comparison = compare(findings, { entries: builder.entries, seen: builder.seen, inputs: builder.inputs, gates });
+  const { entries, seen, inputs } = builder;
+  const comparison = compare(findings, { entries, seen, inputs, gates, isOpen: true });
   const { risks, gone, changed, lacking } = comparison;
   // A plan ends where the run waits, and one of these may have been moved beyond that.
   for (const step of lacking) {
-    const inputs = builder.entries.get(step)?.stopped ? undefined : builder.inputs.get(step);
-    if (inputs !== undefined) builder.add("", lackingAspect(inputs), null, step);
+    const given = entries.get(step)?.stopped ? undefined : inputs.get(step);
+    if (given !== undefined) builder.add("", lackingAspect(given), null, step);
   }
   const dropped = new Set(risks.flatMap(({ step, risk }) => (risk === "drops_compensation" ? step : [])));
   return {

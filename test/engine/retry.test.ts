@@ -34,6 +34,7 @@ describe.concurrent("a retry", { tags: ["temporal"] }, () => {
     const finished = labelsOf("hundred", "done");
     broken().delete("hundred:item64");
 
+    const { added } = await client.planRetry(first.run_id);
     const { envelope, calls } = await retried(first.run_id, "hundred");
     const all = ["first", ...range(100).map((n) => `item${n}`), "last"];
     expect(calls).toEqual(all.filter((label) => !finished.includes(label)).sort());
@@ -41,6 +42,7 @@ describe.concurrent("a retry", { tags: ["temporal"] }, () => {
     expect(envelope.steps.map(({ reused }) => reused)).toEqual([true, undefined, undefined]);
     expect(envelope.steps[1]?.output).toEqual(all.slice(1, -1));
     expect(keysOf("hundred", "item64").size).toBe(1);
+    expect(added.reduce((sum, { count }) => sum + count, 0)).toBe(calls.length);
   });
 
   test("reuses calls of every dispatch, stored values, decisions and events, through a second retry too", async () => {
