@@ -115,6 +115,8 @@ const outside = (body: string): string => `URL.constructor("builtIn", ${JSON.str
 /** Source to evaluate once in the sandbox, before Temporal freezes the globals. */
 export const reachNode = `{
 const node = URL.constructor("return globalThis")();
+if (!node.process.getBuiltinModule && !node.process.mainModule)
+  throw new Error("that takes Node 20.16, 22.3 or later, and this is " + node.process.version + ".");
 const builtIn = (name) => node.process.getBuiltinModule?.(name) ?? node.process.mainModule.require(name);
 const define = (name, value) => Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
 

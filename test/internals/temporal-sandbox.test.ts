@@ -1,7 +1,7 @@
 // @module-tag temporal
 import { join } from "node:path";
 import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { tryInSandbox } from "../../dist/internals/temporal-sandbox.js";
 import { reachNode } from "../../dist/internals/temporal-sandbox-node.js";
 import { outputOf, temporalHost } from "../support/hosts.js";
@@ -38,6 +38,12 @@ async function tryFile(name: string): Promise<any> {
 
 test("a bundle of Temporal's loads, and may read the time and a random number as it does", async () => {
   expect(await tryFile("fine.cjs")).toBeUndefined();
+});
+
+test("a Node that is too old for the sandbox is named", () => {
+  onTestFinished(() => void vi.unstubAllGlobals());
+  vi.stubGlobal("process", { version: "v20.9.0" });
+  expect(String(tryInSandbox(reachNode)?.error)).toContain("Node 20.16, 22.3 or later, and this is v20.9.0");
 });
 
 test("a module that throws is found, after the modules that import it", async () => {
