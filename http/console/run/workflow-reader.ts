@@ -37,6 +37,9 @@ const REPLAY_TIMEOUT_MS = 60_000;
 
 const closedAs: Record<string, string> = { COMPLETED: "succeeded", FAILED: "failed", CANCELLED: "cancelled" };
 
+/** An upgrade terminates a child, and starts it again a moment later. */
+const hasEnded = (run?: DescribedRun): boolean => run !== undefined && !isOpen(run) && run.status.name !== "TERMINATED";
+
 const period = (ms: number): number => Math.floor(Date.now() / ms);
 
 /**
@@ -44,7 +47,7 @@ const period = (ms: number): number => Math.floor(Date.now() / ms);
  * read once, however many people look. It checks no permission, and what it returns must not be changed.
  */
 export class WorkflowReader {
-  private readonly descriptions = new SharedReads<DescribedRun | undefined>(1_000, (run) => !!run && !isOpen(run));
+  private readonly descriptions = new SharedReads<DescribedRun | undefined>(1_000, hasEnded);
   private readonly envelopes = new SharedReads<Envelope | undefined>(300);
   private readonly transcripts = new SharedReads<Transcript>(20);
   /** What a page shows while a worker is slow or away, so that it never loses a step that it has had. */
