@@ -11,10 +11,17 @@ import type { Encoded } from "./values.js";
  */
 export interface Operation<Request = never, Result = unknown> {
   readonly name: string;
+  /** It only waits for a workflow's answer, and so cannot be what kills a worker. It may be lost any number of times. */
+  readonly harmless?: true;
   readonly "~types"?: (request: Request) => Result;
 }
 
-export const operation = <Request, Result>(name: string): Operation<Request, Result> => ({ name });
+export function operation<Request, Result>(
+  name: string,
+  traits?: Pick<Operation, "harmless">,
+): Operation<Request, Result> {
+  return { name, ...traits };
+}
 
 /** The one argument of every Perdure activity. The activity's type is only a label. */
 export interface Invocation<Request = unknown> {

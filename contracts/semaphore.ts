@@ -177,10 +177,10 @@ export interface Acquired {
   certain?: true;
 }
 
-export const acquirePermit = operation<{ key: string; claim: Claim }, Acquired>("perdure.acquire");
+export const acquirePermit = operation<{ key: string; claim: Claim }, Acquired>("perdure.acquire", { harmless: true });
 
 /** Gives up a permit, or a place in the queue. */
-export const releasePermit = operation<{ key: string; ticket: string }, null>("perdure.release");
+export const releasePermit = operation<{ key: string; ticket: string }, null>("perdure.release", { harmless: true });
 
 /** Returns the tickets of those claims whose workflows have closed. */
 export const findAbandoned = operation<Pick<Claim, "ticket" | "workflow">[], string[]>("perdure.abandoned");

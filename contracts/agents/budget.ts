@@ -76,6 +76,7 @@ export interface ClosedLedger {
 /** With `withinMs`, the result is "wait" if the ledger has not answered by then. The entry is still on its way. */
 export const postEntry = operation<{ budget: Account; entry: LedgerEntry; withinMs?: number }, LedgerResult>(
   "perdure.ledger",
+  { harmless: true },
 );
 
 /** The names by which workers reach a ledger on Temporal. */

@@ -210,3 +210,14 @@ test("a call that is lost every time ends in a failure, whatever its policy", as
   );
   expect([error.code, error.step, attempts]).toEqual(["worker_lost", "poison", 5]);
 });
+
+test("a run outlasts any number of losses of its own request for a permit", async () => {
+  let losses = 0;
+  const intercept =
+    (invoke: any) =>
+    async (invocation: any, ...rest: unknown[]) =>
+      invocation.op === "perdure.acquire" && losses < 12 ? { lost: ++losses > 0 } : invoke(invocation, ...rest);
+  const workflow = { ...flow("w", probe("only")), concurrency: { limit: 1 } };
+  const { envelope } = await runInProcess({ workflow }, { intercept });
+  expect([envelope.status, losses]).toEqual(["succeeded", 12]);
+});

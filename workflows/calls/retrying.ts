@@ -17,6 +17,8 @@ export interface AttemptPolicy {
   policy?: RetryPolicy;
   /** The call is safe to repeat, so a crash or a timeout is retried. */
   safe?: boolean;
+  /** The call cannot be what kills a worker, so its losses have no limit. */
+  harmless?: boolean;
   /** Waited for before an attempt that was lost is made again. It may throw to prevent that. */
   beforeRepeat?(): Promise<void>;
   /** May mend the cause of a fault, and then returns true to make the attempt again, whatever the policy. */
@@ -29,7 +31,7 @@ export interface AttemptPolicy {
  */
 export async function retrying<Result>(
   { execution, cancellation, path }: RunContext,
-  { what, policy = {}, safe = false, beforeRepeat, rescue }: AttemptPolicy,
+  { what, policy = {}, safe = false, harmless, beforeRepeat, rescue }: AttemptPolicy,
   attempt: (number: number) => Promise<AttemptResult<Result>>,
 ): Promise<Result> {
   const { host } = execution;
@@ -43,7 +45,7 @@ export async function retrying<Result>(
     cancellation.throwIfCancelled();
 
     if ("lost" in reply) {
-      if (++losses >= limits.losses) {
+      if (++losses >= limits.losses && !(harmless && host.patched("perdure-harmless-losses"))) {
         throw new RunError(
           "worker_lost",
           `${what} was lost with its worker ${losses} times. It may be what kills or blocks the worker.`,
@@ -70,7 +72,7 @@ export function runOperation<Request, Result>(
   options?: Partial<CallOptions>,
 ): Promise<Result> {
   const { execution, path, cancellation } = ctx;
-  return retrying(ctx, { what: operation.name, safe: true }, () =>
+  return retrying(ctx, { what: operation.name, safe: true, harmless: operation.harmless }, () =>
     execution.host.call(operation, request, { path, cancellation, ...options }),
   );
 }

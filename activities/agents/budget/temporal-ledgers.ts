@@ -71,7 +71,8 @@ async function post(
       });
     if (results) return results;
     if (Date.now() > deadline) {
-      const message = `${what} cannot be reached: ${messageOf(rootCause(failure))}`;
+      const why = isNotFound(failure) ? "no worker has started its ledger in time" : messageOf(rootCause(failure));
+      const message = `${what} cannot be reached: ${why}`;
       throw new ToolError({ code: "budget_unreachable", message, retryable: true });
     }
     await sleep(waitMs);
