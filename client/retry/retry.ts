@@ -1,15 +1,11 @@
 import type { SearchAttributePair } from "@temporalio/common";
-import { ITEM_RECORD } from "../../contracts/envelope.js";
 import { RunError } from "../../contracts/errors.js";
-import type { Journal, RetryOf } from "../../contracts/journal.js";
+import type { RetryOf } from "../../contracts/journal.js";
 import { defined, isRecord, type Json } from "../../contracts/json.js";
-import { withoutIndexes } from "../../contracts/paths.js";
 import { amount, anything, checkOptions, flag, name } from "../../contracts/rules.js";
 import type { RunOptions } from "../../contracts/run-options.js";
-import { listChoices } from "../../contracts/text.js";
 import { decodeValue, encodeValue, isStoredRef } from "../../contracts/values.js";
 import { internalWire } from "../../contracts/wire.js";
-import type { WorkflowRef } from "../../internals/temporal-history.js";
 import { hashInputs, putJournal } from "../../storage/journal.js";
 import { resolveValue } from "../../storage/values.js";
 import { recordedEnvelope } from "../closed-envelope.js";
@@ -17,6 +13,7 @@ import type { ClientContext } from "../context.js";
 import { type DescribedRun, describeRun, isOpen, rootOf } from "../describe-run.js";
 import { type Started, start } from "../start.js";
 import { EarlierRetries, type EarlierRetry, type RetryRequest, replacedInputOf } from "./earlier-retries.js";
+import { checkForkPoint } from "./fork-point.js";
 import { argumentsOf } from "./read-arguments.js";
 import { journalForRetry, wholeJournal } from "./starting-point.js";
 
@@ -151,7 +148,7 @@ async function storeJournal(
   asked: RetryRequest,
 ): Promise<Pick<RetryOf, "journal" | "checkpoint">> {
   const { journal, workflows } = await journalForRetry(context, source, asked);
-  if (asked.from !== undefined) await checkStep(context, asked.from, journal.entries, workflows);
+  if (asked.from !== undefined) await checkForkPoint(context, asked.from, journal.entries, workflows);
   const entries = journal.entries.filter(({ tolerated }) => !(tolerated && asked.failedItems));
   return { journal: await putJournal(context.storage, { ...journal, entries }), checkpoint: journal.position && true };
 }
@@ -171,38 +168,6 @@ async function closedRoot(context: ClientContext, runId: string): Promise<Descri
   if (isOpen(run))
     throw new RunError("run_open", `${shown} is still open. Cancel it, or let it end, before retrying it.`);
   return run;
-}
-
-/**
- * Throws unless `from` is a step of the run. A child's envelope holds the records of only some of its items, so a path
- * is also accepted if another item has that step and the index is in range.
- */
-async function checkStep(
-  context: ClientContext,
-  from: string,
-  entries: Journal["entries"],
-  workflows: WorkflowRef[],
-): Promise<void> {
-  if (entries.some(({ step, tolerated }) => step === from && !tolerated)) return;
-
-  const known = new Map<string, string>();
-  const lastIndex = new Map<string, number>();
-  for (const workflowId of new Set(workflows.map((workflow) => workflow.workflowId))) {
-    const { steps } = await recordedEnvelope(context, await describeRun(context, workflowId));
-    for (const { id, counts } of steps.filter(({ type, status }) => type !== ITEM_RECORD && status !== "skipped")) {
-      if (id === from) return;
-      if (!known.has(withoutIndexes(id))) known.set(withoutIndexes(id), id);
-      if (counts !== undefined) lastIndex.set(id, counts.total - 1);
-    }
-  }
-  const inRange = [...from.matchAll(/\[(\d+)\]\//g)].every(
-    ({ 1: item, index }) => Number(item) <= (lastIndex.get(from.slice(0, index)) ?? -1),
-  );
-  if (inRange && known.has(withoutIndexes(from))) return;
-  throw new RunError(
-    "input_invalid",
-    `the run has no step ${JSON.stringify(from)}. Its steps: ${listChoices(known.values())}.`,
-  );
 }
 
 /**

@@ -174,6 +174,7 @@ describe("through the client", { tags: ["temporal"] }, () => {
     for await (const event of client.stream(run.id))
       if (event.type === "text" && event.step === "lead/researcher[0]/work") text += event.text;
     expect(text).toBe("On a");
+    await expect(retry(run.id, { from: "lead/researcher[0]" })).rejects.toThrow(/agent's call.* Fork at "lead"/);
     await (await retry(run.id, { from: "lead/researcher[0]/work" })).result();
     expect(resultsIn(model.requests.at(-1))).toEqual(["More on a"]);
   });

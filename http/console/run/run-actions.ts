@@ -1,9 +1,7 @@
 import { isOpen } from "../../../client/describe-run.js";
-import { ITEM_RECORD } from "../../../contracts/envelope.js";
-import { pathsAround } from "../../../contracts/follow.js";
+import { isForkPoint } from "../../../client/retry/fork-point.js";
 import { type Content, type Html, html } from "../html.js";
 import type { RunPageState } from "./page-state.js";
-import type { RunReading } from "./read-run.js";
 
 interface Confirmation {
   id: string;
@@ -74,14 +72,9 @@ export function runActions(state: RunPageState): Content {
   });
 }
 
-/** An item is no step, and an agent step is reused or done again as a whole, with its calls. */
-function canForkAt({ steps }: RunReading, step: string): boolean {
-  const [own, ...around] = pathsAround(step).map((path) => steps.get(path)?.record.type);
-  return own !== ITEM_RECORD && !around.includes("agent");
-}
-
 export function forkAction(state: RunPageState, step: string): Content {
-  if (!state.mayOperate || isOpen(state.reading.run) || !canForkAt(state.reading, step)) return undefined;
+  const { run, steps } = state.reading;
+  if (!state.mayOperate || isOpen(run) || !isForkPoint(step, (path) => steps.get(path)?.record.type)) return undefined;
   return confirmed(state, {
     id: "fork",
     route: "retry",
