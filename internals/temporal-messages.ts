@@ -20,3 +20,6 @@ export const UNKNOWN_QUERY = /did not register a handler|unknown queryType/i;
 
 /** With these words of its own, Perdure's worker fails a task or a query. See `temporal-late-queries.ts`. */
 export const RAN_AHEAD = "a query has run this workflow ahead of its last task, so it is replayed from its history";
+
+export const isHarmlessWarning = (message: string): boolean =>
+  HARMLESS_WARNINGS.some((start) => message.startsWith(start)) || message.includes(RAN_AHEAD);

@@ -1,7 +1,7 @@
 import { DefaultLogger, type Logger, type LogLevel, Runtime } from "@temporalio/worker";
 import { messageOf, ProjectError } from "../contracts/errors.js";
 import { listChoices } from "../contracts/text.js";
-import { HARMLESS_WARNINGS } from "../internals/temporal-messages.js";
+import { isHarmlessWarning } from "../internals/temporal-messages.js";
 import { sendWellFormedStrings } from "../internals/temporal-strings.js";
 import { logLine } from "./telemetry/log-line.js";
 import { readTelemetryOptions } from "./telemetry/options.js";
@@ -20,8 +20,7 @@ export function installRuntime({ metrics, logFormat } = readTelemetryOptions()):
   sendWellFormedStrings();
   const verbose = LEVELS.indexOf(level) < LEVELS.indexOf("WARN");
   const logger = new DefaultLogger(level, (entry) => {
-    const expected = HARMLESS_WARNINGS.some((start) => entry.message.startsWith(start));
-    if (verbose || !expected) process.stderr.write(logLine(logFormat, entry));
+    if (verbose || !isHarmlessWarning(entry.message)) process.stderr.write(logLine(logFormat, entry));
   });
   try {
     const filter = { core: level, other: "ERROR" } as const;
