@@ -11,7 +11,7 @@ import { createClient } from "../dist/client/index.js";
 import { createHandler } from "../dist/http/index.js";
 import { figure, median, table, times } from "./report.mjs";
 
-const [ITEMS, GATES, VIEWERS, WATCH_MS] = [100_000, 1_000, 100, 15_000];
+const [ITEMS, GATES, VIEWERS, WATCH_MS] = [100_000, 1_000, 100, 10_000];
 const pathOf = (name) => fileURLToPath(new URL(name, import.meta.url));
 const approver = { who: "ann", roles: ["finance"], can: ["read", "approve"] };
 const occurrences = (page, text) => page.split(text).length - 1;
@@ -105,7 +105,9 @@ async function viewers({ client, requests }) {
   const row = table("Following a run", "Each second", "1 viewer", "100 viewers", "Ratio");
   const streams = { "The console's page": "/runs/:id/live", "The API's events": "/api/runs/:id/events" };
   for (const [name, path] of Object.entries(streams)) {
-    const [one, many] = [await watch(path, 1), await watch(path, VIEWERS)];
+    const rounds = [];
+    for (let round = 0; round < 3; round++) rounds.push([await watch(path, 1), await watch(path, VIEWERS)]);
+    const [one, many] = [0, 1].map((side) => [0, 1].map((index) => median(rounds.map((each) => each[side][index]))));
     for (const [index, what] of ["Requests to Temporal", "The handler's CPU, ms"].entries())
       row(name, what, figure(one[index]), figure(many[index]), times(many[index] / one[index]));
   }
