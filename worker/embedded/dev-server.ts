@@ -35,6 +35,7 @@ type Ports = Record<"grpc" | "ui" | "http", number>;
 
 const START_TIMEOUT_MS = 90_000;
 const ATTEMPTS = 3;
+const STOPPED = "stopped while starting";
 
 const dynamicConfig = {
   // The defaults throttle a shared cluster. For one user they only add latency, about 70 ms to each step.
@@ -72,8 +73,8 @@ export async function startDevServer(options: DevServerOptions = {}): Promise<De
     try {
       return await launch(binary, options, ports);
     } catch (error) {
-      // Another process can take a port between our check and the server's bind.
-      if (attempt === ATTEMPTS || !/address already in use|only one usage/i.test(String(error))) throw error;
+      // Another process can take a port between our check and the server's bind, and the server does not always say so.
+      if (attempt === ATTEMPTS || !String(error).includes(STOPPED)) throw error;
     }
   }
 }
@@ -99,7 +100,7 @@ async function launch(binary: string, options: DevServerOptions, ports: Ports): 
   const deadline = Date.now() + START_TIMEOUT_MS;
   while (!(await answers(namespaceUrl))) {
     if (!server.isRunning || Date.now() > deadline) {
-      const what = server.isRunning ? `was not ready after ${START_TIMEOUT_MS / 1000} s` : "stopped while starting";
+      const what = server.isRunning ? `was not ready after ${START_TIMEOUT_MS / 1000} s` : STOPPED;
       await server.kill();
       throw new Error(`Temporal's dev server (${binary}) ${what}: ${server.stderrTail.trim() || "it printed nothing"}`);
     }
