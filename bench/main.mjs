@@ -13,6 +13,7 @@ import { againstPeers, againstTemporal } from "./peers.mjs";
 import { startUp } from "./start-up.mjs";
 import { manyTenants } from "./tenants.mjs";
 import { typeChecking } from "./types.mjs";
+import { memoryOfVersions } from "./versions.mjs";
 
 // The benchmark starts its own servers, and must never reach a cluster that the shell is set up for.
 for (const name of Object.keys(process.env))
@@ -43,6 +44,8 @@ const usual = {
 const parts = {
   ...usual,
   threads: script("threads.mjs"),
+  history: script("history.mjs"),
+  versions: withServer(memoryOfVersions),
   backtest: withServer(backtestAtSize),
   tenants: withServer(manyTenants),
   console: withServer(consolePages),
