@@ -13,6 +13,12 @@ export function indexedPath(step: string, index: number): string {
   return `${step}[${index}]`;
 }
 
+/** Splits a shard's name or id, such as `each[0-99]`, into what comes before its range, and its first and last index. */
+export function parseShard(name: string): { step: string; first: number; last: number } | undefined {
+  const [, step, first, last] = /^(.*)\[(\d+)-(\d+)\]$/s.exec(name) ?? [];
+  return step === undefined ? undefined : { step, first: Number(first), last: Number(last) };
+}
+
 /** Turns `each[2]/fetch` into `each[]/fetch`, which names the step in any item or iteration. A last index stays. */
 export const withoutIndexes = (path: string): string => path.replace(/\[\d+\]\//g, "[]/");
 

@@ -1,4 +1,5 @@
 import { RunError } from "../../contracts/errors.js";
+import { parseShard } from "../../contracts/paths.js";
 import { clip, listChoices } from "../../contracts/text.js";
 import { eventsOf, type WorkflowRef } from "../../internals/temporal-history.js";
 import { brieflyRetryingStorage } from "../../storage/retrying-storage.js";
@@ -23,10 +24,10 @@ function mayHold(rootId: string, childId: string, step: string): boolean {
   const name = childId.slice(rootId.length + 1);
   // A segment's name says only where it starts, and a long id has been shortened.
   if (/[+~%]/.test(name) || !childId.startsWith(`${rootId}/`)) return true;
-  const [, fanOut, from, to] = /^(.*)\[(\d+)-(\d+)\]$/s.exec(name) ?? [];
-  if (fanOut === undefined) return step === name || step.startsWith(`${name}/`);
-  const item = step.startsWith(`${fanOut}[`) ? Number.parseInt(step.slice(fanOut.length + 1), 10) : Number.NaN;
-  return item >= Number(from) && item <= Number(to);
+  const shard = parseShard(name);
+  if (shard === undefined) return step === name || step.startsWith(`${name}/`);
+  const item = step.startsWith(`${shard.step}[`) ? Number.parseInt(step.slice(shard.step.length + 1), 10) : Number.NaN;
+  return item >= shard.first && item <= shard.last;
 }
 
 /** Yields a log of each of these histories, and of those of their descendants that are `wanted`. */

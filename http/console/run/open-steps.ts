@@ -2,15 +2,17 @@
 // server knows a run's open children at once, and a child's id has its step's path.
 import type { DescribedRun } from "../../../client/describe-run.js";
 import { count } from "../../../contracts/format.js";
+import { parseShard } from "../../../contracts/paths.js";
 import { type Content, html } from "../html.js";
-import { rangeOf } from "./read-items.js";
 
 /** Returns the path of the step that a child of this root works for. */
-export const stepOfChild = (rootId: string, childId: string): string =>
-  childId.slice(rootId.length + 1).replace(/\[\d+-\d+\]$/, "");
+export function stepOfChild(rootId: string, childId: string): string {
+  const name = childId.slice(rootId.length + 1);
+  return parseShard(name)?.step ?? name;
+}
 
 function itemsText(childIds: string[]): string | undefined {
-  const indexes = childIds.flatMap((id) => rangeOf(id) ?? []);
+  const indexes = childIds.map(parseShard).flatMap((shard) => (shard ? [shard.first, shard.last] : []));
   if (indexes.length === 0) return undefined;
   return `at items ${count(Math.min(...indexes))} to ${count(Math.max(...indexes))}`;
 }

@@ -1,6 +1,7 @@
 // A fan-out's items are in a tree of shards. A shard's id ends with its range, and its envelope has its counts, so a few
 // items are found among millions by reading a few workflows.
 import type { ItemCounts, Ref } from "../../../contracts/envelope.js";
+import { parseShard } from "../../../contracts/paths.js";
 import { itemIndex } from "./view.js";
 import type { Execution } from "./workflow-reader.js";
 
@@ -26,11 +27,9 @@ export interface FoundItem {
 
 const SHARDS_AT_ONCE = 8;
 
-/** Returns the first and the last index of a shard. A long id has been shortened, and has lost them. */
-export const rangeOf = (id: string): number[] | undefined => /\[(\d+)-(\d+)\]$/.exec(id)?.slice(1).map(Number);
-
+/** A long id has been shortened, and has lost its range. */
 function mayHold({ id = "" }: Ref, { from, to }: ItemSearch): boolean {
-  const [first = 0, last = Number.POSITIVE_INFINITY] = rangeOf(id) ?? [];
+  const { first = 0, last = Number.POSITIVE_INFINITY } = parseShard(id) ?? {};
   return first <= to && last >= from;
 }
 
