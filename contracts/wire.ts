@@ -41,7 +41,7 @@ export const internalWire = {
   refusalPrefix: "perdure.refusal: ",
   /** Memo of a child: the root's id. */
   rootMemo: "perdure.root",
-  /** Memo of a detached subworkflow: the id of the root or the child that started it. */
+  /** Memo of a detached subworkflow: the id of the root or the child that started it. Earlier releases' clients read it. */
   detachedMemo: "perdure.detachedFrom",
   /** Memo of a run that an event has started: tells that call from others that tried at the same time. */
   starterMemo: "perdure.starter",
