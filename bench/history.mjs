@@ -17,12 +17,12 @@ Object.assign(process.env, model.env);
 const server = await startTestServer({ paths: [fileURLToPath(new URL("./history-workflows.mjs", import.meta.url))] });
 const { client } = server;
 const connection = await Connection.connect({ address: server.address });
-const handleOf = (runId) => new Client({ connection }).workflow.getHandle(runId);
+const temporal = new Client({ connection });
 
 async function eventsAtEnd(runId) {
   const { status, error } = await client.result(runId);
   assert.equal(status, "succeeded", error.message);
-  return (await handleOf(runId).describe()).historyLength;
+  return (await temporal.workflow.getHandle(runId).describe()).historyLength;
 }
 
 async function withRounds(count) {
@@ -39,7 +39,8 @@ async function perGate(answer) {
 }
 
 const bySignal = (runId, decision) =>
-  handleOf(runId)
+  temporal.workflow
+    .getHandle(runId)
     .signal("approve", decision)
     .then(() => sleep(SIGNAL_GAP_MS));
 
